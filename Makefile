@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup native test lint
+
+setup: .venv/ready native
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q cmake ninja -e '.[test,lint]' --config-settings=wheel.cmake=false
+	touch $@
+
+# Builds the library into crashscope/lib, where a wheel has it too.
+native: .venv/ready
+	@PATH="$(CURDIR)/$(BIN):$$PATH"; \
+	cmake -S . -B build/native -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo \
+		-DCMAKE_COMPILE_WARNING_AS_ERROR=ON --log-level=WARNING >/dev/null && \
+	cmake --build build/native -- --quiet && \
+	cmake --install build/native --prefix . >/dev/null
+
+test: setup
+	$(BIN)/pytest -n 2
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,1 @@
+"""Crash handler, call-stack symbolizer and heap monitor."""

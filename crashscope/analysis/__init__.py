@@ -1,0 +1,1 @@
+"""Merged stacks, cause, findings and signature: pure functions over the model."""

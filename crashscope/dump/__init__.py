@@ -1,0 +1,1 @@
+"""Dump text to model. Nothing here opens a file that a dump names."""

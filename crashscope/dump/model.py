@@ -1,0 +1,175 @@
+"""What a dump says, as typed values. docs/dump-format.md gives the meaning of each field.
+
+Every string here may come from a stranger. Named tuples are used throughout because they cost a
+tenth of a dataclass to define, which every command pays at start-up.
+"""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+Withheld = Literal["text", "data"]
+Word = int | Withheld
+FoundBy = Literal["context", "signal", "tables", "frame-pointer", "stack-pointer", "scan"]
+
+
+class Module(NamedTuple):
+    path: str  # the home folder is "~"
+    start: int
+    end: int
+    bias: int  # an address in the process, less this, is the address in the file
+    build_id: str | None = None
+    code_hash: str | None = None
+    unloaded: bool = False
+
+
+class PythonFile(NamedTuple):
+    path: str
+    size: int | None = None
+    crc32: int | None = None
+
+
+class NativeFrame(NamedTuple):
+    address: Word
+    found_by: FoundBy
+    module: Module | None = None
+
+    @property
+    def is_return_address(self) -> bool:
+        """A return address follows its call, so its source line is that of the byte before."""
+        return self.found_by not in ("context", "signal")
+
+
+class PythonFrame(NamedTuple):
+    function: str
+    file: PythonFile
+    line: int | None
+
+
+class Repeat(NamedTuple):
+    """The `length` frames before this entry occur `count_more` more times."""
+
+    length: int
+    count_more: int
+
+
+class Gap(NamedTuple):
+    """Frames that the dump leaves out."""
+
+    frames: int
+
+
+StackEntry = NativeFrame | PythonFrame | Repeat | Gap
+
+
+class Stack(NamedTuple):
+    entries: tuple[StackEntry, ...] = ()  # innermost first
+    end: str = "lost"  # "root", "limit" or "lost"
+
+
+class Process(NamedTuple):
+    pid: int = 0
+    time: int | None = None
+    uptime_ms: int | None = None
+    os: str = ""
+    arch: str = ""
+    program: str = ""
+    folder: str = ""
+    heap: str = "off"
+    interposed: bool = False
+
+
+class Signal(NamedTuple):
+    name: str
+    number: int
+    code: int
+    address: Word | None = None
+    access: str | None = None  # "read", "write" or "execute"
+    sender: int | None = None
+    sender_name: str | None = None
+
+
+class Instruction(NamedTuple):
+    address: int
+    code: bytes
+    before: bytes = b""
+
+
+class MemoryMapping(NamedTuple):
+    role: str
+    start: int
+    end: int
+    access: str
+    offset: int = 0
+    path: str | None = None
+    file_size: int | None = None
+
+
+class CppException(NamedTuple):
+    type: str  # mangled, without "_Z"
+    what: str | None = None
+
+
+class Thread(NamedTuple):
+    id: int
+    name: str
+    stack: Stack
+    crashed: bool = False
+    gil: bool | None = None  # None: no Python thread state, or no GIL
+    state: str | None = None
+    syscall: str | None = None
+    waits_for: int | None = None
+
+
+class Allocation(NamedTuple):
+    operation: str
+    address: int
+    size: int | None
+    thread: int
+    stack: Stack
+    old_address: int | None = None
+
+
+class Python(NamedTuple):
+    version: str
+    free_threaded: bool = False
+    frames_known: bool = True
+    finalizing: bool = False
+
+
+class Distribution(NamedTuple):
+    name: str
+    version: str
+    folder: str
+
+
+class Record(NamedTuple):
+    """One line of a dump, with its values decoded to text."""
+
+    name: str
+    fields: Mapping[str, str]
+
+
+class Dump(NamedTuple):
+    version: int
+    kind: str  # "crash", "hang", "request" or "heap"
+    complete: bool
+    text: str  # the dump as it was written, without what surrounded it
+    process: Process
+    signal: Signal | None
+    registers: Mapping[str, Word]
+    instruction: Instruction | None
+    mappings: tuple[MemoryMapping, ...]
+    abort_message: str | None
+    exception: CppException | None
+    hang_timeout_ms: int | None
+    threads: tuple[Thread, ...]
+    allocations: tuple[Allocation, ...]  # newest first
+    modules: tuple[Module, ...]
+    other_modules: tuple[str, ...]
+    annotations: Mapping[str, str]
+    system: Mapping[str, str]
+    python: Python | None
+    distributions: tuple[Distribution, ...]
+    notes: tuple[str, ...]
+    stacks: Mapping[int, Stack]  # by id, for the heap records
+    records: tuple[Record, ...]  # every record, in order

@@ -1,0 +1,30 @@
+"""What the symbols stage hands to analysis."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Origin = Literal["dwarf", "symtab", "dynsym", "inferred"]
+
+
+class SourceFrame(NamedTuple):
+    """One function at an address. Inlining gives an address several, innermost first."""
+
+    function: str | None  # demangled and qualified
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    inlined: bool = False
+    origin: Origin | None = None  # of the function's name
+
+
+class ModuleFiles(NamedTuple):
+    """Local files whose identity matches a module of a dump."""
+
+    binary: Path | None = None  # holds the code
+    debug: Path | None = None  # holds DWARF, else the fullest symbol table; may be `binary`
+    notes: tuple[str, ...] = ()  # what is missing or was refused, and how to get it
+
+
+class SourceLine(NamedTuple):
+    number: int
+    text: str

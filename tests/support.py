@@ -1,0 +1,90 @@
+"""Builds and runs real programs for the tests."""
+
+import functools
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+CRASHSCOPE = [sys.executable, "-m", "crashscope"]
+PYTHON_VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+
+
+def missing(what):
+    """Skips for want of a tool; CI installs every tool, so there it fails instead."""
+    if os.environ.get("CRASHSCOPE_REQUIRE_TOOLS"):
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"needs {what}")
+
+
+def tool(name):
+    return shutil.which(name) or missing(name)
+
+
+def package(name):
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        return missing(f"the Python package {name}")
+
+
+@functools.cache
+def find_python(version):
+    """Looks in $CRASHSCOPE_PYTHONS/VERSION, then in pyenv, then on the PATH."""
+    candidates = []
+    if folder := os.environ.get("CRASHSCOPE_PYTHONS"):
+        candidates.append(f"{folder}/{version}/bin/python")
+    if shutil.which("pyenv"):
+        prefix = subprocess.run(["pyenv", "prefix", version], capture_output=True, text=True)
+        if prefix.returncode == 0:
+            candidates.append(f"{prefix.stdout.strip()}/bin/python")
+    candidates.append(f"python{version}")
+    found = filter(None, map(shutil.which, candidates))
+    return next((path for path in found if run([path, "-V"]).returncode == 0), None)
+
+
+def python(version):
+    return find_python(version) or missing(f"Python {version}")
+
+
+def run(command, *, env=None, timeout=120, **options):
+    """Runs a command to its end. `env` adds to the environment; the checkout is importable."""
+    variables = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
+    options = {"capture_output": True, "text": True, "errors": "replace"} | options
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run(
+        [str(word) for word in command], env=variables, timeout=timeout, **options
+    )
+
+
+def crashscope(*arguments, **options):
+    return run([*CRASHSCOPE, *arguments], **options)
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"))
+    return path
+
+
+def build(source, *flags, compiler=None, output=None):
+    """Compiles one C or C++ file, with debug information unless the flags say otherwise."""
+    compiler = tool(compiler or ("gcc" if source.suffix == ".c" else "g++"))
+    output = output or source.with_suffix("")
+    built = run([compiler, "-w", "-g", source, "-o", output, *flags])
+    assert built.returncode == 0, built.stderr
+    return output
+
+
+def marked_line(source, marker):
+    """The number of the one line that ends with this comment."""
+    lines = enumerate(source.read_text().splitlines(), 1)
+    (number,) = [n for n, text in lines if text.endswith((f"// {marker}", f"# {marker}"))]
+    return number
