@@ -1,0 +1,123 @@
+"""Tells which build a file belongs to: by its build ID, else by a hash of its code."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from crashscope.dump.model import Module
+from crashscope.errors import CrashscopeError
+from crashscope.symbols import elf_headers
+from crashscope.symbols.contents import Contents
+from crashscope.symbols.safe_files import open_regular
+
+# Each format's first bytes, and its reader, which raises ValueError for a damaged file.
+FORMATS: dict[bytes, Callable[[BinaryIO], Contents]] = {
+    elf_headers.MAGIC: elf_headers.read_contents,
+}
+MAGIC_SIZE = max(map(len, FORMATS))
+
+# How the code hash samples a long segment; docs/dump-format.md defines it.
+HASHED_WHOLE, PIECE_SIZE, PIECE_COUNT = 1 << 20, 4096, 256
+
+
+class Identity(NamedTuple):
+    """Names one build. Made by `identity_of`, its value is safe in a file name and in a URL."""
+
+    kind: Literal["build-id", "code-hash"]
+    value: str
+
+    def __str__(self) -> str:
+        return f"{'build ID' if self.kind == 'build-id' else 'code hash'} {self.value}"
+
+
+class Candidate(NamedTuple):
+    """A local executable, library or debug file."""
+
+    path: Path
+    identity: Identity | None  # None for a debug file that has no build ID
+    contents: Contents
+
+
+def identity_of(module: Module) -> Identity | None:
+    """What a dump says of a module, if it is well formed."""
+    if module.build_id:
+        return _build_id(module.build_id)
+    if module.code_hash and re.fullmatch("[0-9a-fA-F]{1,16}-[0-9a-fA-F]{8}", module.code_hash):
+        return Identity("code-hash", module.code_hash.lower())
+    return None
+
+
+def _build_id(digits: str) -> Identity | None:
+    well_formed = re.fullmatch("(?:[0-9a-fA-F]{2}){2,64}", digits)
+    return Identity("build-id", digits.lower()) if well_formed else None
+
+
+def is_binary(start: bytes) -> bool:
+    """Whether a file with these first MAGIC_SIZE bytes is in a format that can be examined."""
+    return start.startswith(tuple(FORMATS))
+
+
+def examine(path: Path) -> Candidate:
+    """Raises OSError if the file cannot be read, and ValueError if it is no binary."""
+    with open_regular(path) as stream:
+        start = stream.read(MAGIC_SIZE)
+        for magic, read_contents in FORMATS.items():
+            if start.startswith(magic):
+                contents = read_contents(stream)
+                return Candidate(path, _identify(stream, contents), contents)
+    raise ValueError("not an executable, a library or a debug file")
+
+
+def try_examine(path: Path) -> Candidate | None:
+    try:
+        return examine(path)
+    except (OSError, ValueError):
+        return None
+
+
+def module_of(path: Path) -> Module:
+    """A local file, described as a dump would describe it, with no bias."""
+    try:
+        kind, value = examine(path).identity or (None, None)
+    except (OSError, ValueError) as error:
+        raise CrashscopeError(f"{path}: {reason(error)}") from error
+    build_id, code_hash = (value, None) if kind == "build-id" else (None, value)
+    return Module(str(path.absolute()), 0, 0, 0, build_id, code_hash)
+
+
+def reason(error: Exception) -> str:
+    """An error's text, without the number and file name that an OSError adds."""
+    text = getattr(error, "strerror", None) or str(error)
+    return text[:1].lower() + text[1:]
+
+
+def whole_file_crc(path: Path) -> str:
+    """The check that a debug link holds."""
+    crc = 0
+    with open_regular(path) as stream:
+        while block := stream.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return f"{crc:08x}"
+
+
+def _identify(stream: BinaryIO, contents: Contents) -> Identity | None:
+    if contents.build_id:
+        return _build_id(contents.build_id)
+    if not contents.code:
+        return None
+    crc = 0
+    for offset, size in _hashed_pieces(contents):
+        stream.seek(offset)
+        crc = zlib.crc32(stream.read(size), crc)
+    return Identity("code-hash", f"{sum(size for _, size in contents.code):x}-{crc:08x}")
+
+
+def _hashed_pieces(contents: Contents) -> Iterator[tuple[int, int]]:
+    for offset, size in contents.code:
+        if size <= HASHED_WHOLE:
+            yield offset, size
+        else:
+            step = (size - PIECE_SIZE) // (PIECE_COUNT - 1)
+            yield from ((offset + n * step, PIECE_SIZE) for n in range(PIECE_COUNT))

@@ -1,0 +1,138 @@
+"""Quotes source lines, but only from a file that can be trusted to be the one that ran."""
+
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from crashscope.dump.model import PythonFile
+from crashscope.errors import CrashscopeError
+from crashscope.symbols.model import ModuleFiles, SourceLine
+from crashscope.symbols.safe_files import local_path, open_regular
+
+LARGEST_SOURCE = 32 << 20  # Cython and amalgamations reach a third of this
+LONGEST_LINE = 400
+DEEPEST_PATH = 32
+
+
+class Sources:
+    def __init__(self, trees: Sequence[Path] = ()) -> None:
+        for tree in trees:
+            if not os.path.isdir(tree):
+                raise CrashscopeError(f"--source {tree}: no such folder")
+        self._trees = [Path(tree) for tree in trees]
+        self._python_lines: dict[tuple[PythonFile, str], list[str]] = {}
+        self._native_lines: dict[Path, list[bytes]] = {}
+        self._edited: dict[str, None] = {}
+
+    def notes(self) -> tuple[str, ...]:
+        """Why files that were asked for, and exist, were not quoted."""
+        return tuple(
+            f"{file} changed after it was compiled, so it is not quoted. "
+            "Pass --source with a folder that holds the version that was built."
+            for file in self._edited
+        )
+
+    def native(
+        self,
+        file: str,
+        line: int,
+        context: int = 2,
+        *,
+        built: ModuleFiles | None = None,
+        function: str | None = None,
+    ) -> tuple[SourceLine, ...]:
+        """Quotes a `file` that the DWARF of `built` names, where `function` is at `line`."""
+        for path, depth in _under(self._trees, file):
+            lines = self._lines(path)
+            # Many projects have a main.c or a util.h, so a bare file name proves little.
+            if line <= len(lines) and (depth > 1 or _mentions(lines, function)):
+                return _excerpt(lines, line, context)
+        # A relative name was relative to a folder that the build chose not to record.
+        if not os.path.isabs(file) or not (lines := self._lines(Path(file))):
+            return ()
+        if built and _is_newer(Path(file), built):
+            self._edited[file] = None
+            return ()
+        return _excerpt(lines, line, context)
+
+    def python(
+        self, file: PythonFile, line: int, context: int = 2, *, folder: str = ""
+    ) -> tuple[SourceLine, ...]:
+        """Quotes any copy with the recorded size and CRC. `folder` is the dump's working folder."""
+        if (file, folder) not in self._python_lines:
+            self._python_lines[file, folder] = self._find_python(file, folder)
+        return _excerpt(self._python_lines[file, folder], line, context)
+
+    def _find_python(self, file: PythonFile, folder: str) -> list[str]:
+        if file.size is None or file.crc32 is None:
+            return []
+        copies = (path for path, _ in _under([*self._trees, *map(Path, sys.path)], file.path))
+        for paths in ([local_path(file.path, folder)], copies):
+            for path in paths:
+                content = _read(path, file.size)
+                if content and zlib.crc32(content) == file.crc32:
+                    return _decode_python(content)
+        return []
+
+    def _lines(self, path: Path) -> list[bytes]:
+        if path not in self._native_lines:
+            self._native_lines[path] = _read(path).removeprefix(b"\xef\xbb\xbf").splitlines()
+        return self._native_lines[path]
+
+
+def _under(trees: Iterable[Path], file: str) -> Iterator[tuple[Path, int]]:
+    """Each tail of a path under each tree, longest first, with the number of its parts."""
+    parts = [
+        p for p in PurePosixPath(os.path.normpath(file)).parts if p.strip("/") not in ("", "..")
+    ]
+    for depth in range(min(len(parts), DEEPEST_PATH), 0, -1):
+        for tree in trees:
+            yield tree.joinpath(*parts[-depth:]), depth
+
+
+def _read(path: Path, expected_size: int | None = None) -> bytes:
+    """Nothing, unless this is a regular file of a source's size."""
+    try:
+        with open_regular(path) as stream:
+            size = os.fstat(stream.fileno()).st_size
+            fits = size <= LARGEST_SOURCE and expected_size in (None, size)
+            return stream.read(size) if fits else b""
+    except OSError:
+        return b""
+
+
+def _is_newer(source: Path, built: ModuleFiles) -> bool:
+    """Copying and stripping only make a file younger, so the older one dates the build best."""
+    times = [path.stat().st_mtime_ns for path in (built.binary, built.debug) if path]
+    return any(source.stat().st_mtime_ns > time for time in times)
+
+
+def _mentions(lines: list[bytes], function: str | None) -> bool:
+    if function is None:
+        return True
+    words = re.findall(rb"[A-Za-z_]\w*", function.encode(errors="replace").partition(b"(")[0])
+    return not words or bool(re.search(rb"\b(%b)\b" % b"|".join(words), b"\n".join(lines)))
+
+
+def _decode_python(content: bytes) -> list[str]:
+    from importlib.util import decode_source
+
+    try:
+        return decode_source(content).removesuffix("\n").split("\n")
+    except (SyntaxError, LookupError, ValueError):  # the interpreter cannot have run this
+        return []
+
+
+def _excerpt(lines: list[str] | list[bytes], line: int, context: int) -> tuple[SourceLine, ...]:
+    if not 1 <= line <= len(lines):
+        return ()
+    numbers = range(max(line - context, 1), min(line + context, len(lines)) + 1)
+    return tuple(SourceLine(number, _shown(lines[number - 1])) for number in numbers)
+
+
+def _shown(line: str | bytes) -> str:
+    text = (line if isinstance(line, str) else line.decode(errors="replace")).rstrip()
+    return text if len(text) <= LONGEST_LINE else text[:LONGEST_LINE] + "..."
