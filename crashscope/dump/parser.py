@@ -1,0 +1,250 @@
+"""Gives the records of one dump their meaning. A damaged record costs only itself."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from crashscope.dump import model
+from crashscope.dump.fields import DamagedRecordError, Fields, decode, parse_number
+from crashscope.dump.scan import RawDump
+from crashscope.dump.stacks import StackBuilder
+from crashscope.errors import CrashscopeError
+
+VERSION = 1
+# Threads and allocations share stacks, so a small dump could describe a vast report.
+MAX_FRAMES = 500_000
+_MAX_FRAME_CHARACTERS = 128 << 20
+_MAX_DAMAGE_NOTES = 5
+_LAST_TIME = 253_402_300_799  # the end of the year 9999
+
+T = TypeVar("T")
+
+
+def parse(raw: RawDump, name: str) -> model.Dump:
+    return _Parser(raw).dump(name)
+
+
+class _Parser:
+    def __init__(self, raw: RawDump) -> None:
+        self._raw = raw
+        self._by_name: dict[str, list[Fields]] = {}
+        self._records: list[model.Record] = []
+        for name, text in raw.records:
+            fields = Fields(text)
+            self._by_name.setdefault(name, []).append(fields)
+            values = fields.raw
+            if "%" in text:
+                values = {key: decode(value) for key, value in values.items()}
+            self._records.append(model.Record(name, values))
+        self._damage: list[str] = []
+        self._stacks: dict[int, model.Stack] = {}
+        self._threads: dict[int, model.Thread] = {}
+        self._frames_left = MAX_FRAMES
+
+    def dump(self, name: str) -> model.Dump:
+        header = self._by_name["crashscope-dump"][0]
+        version = _version(header, name)
+        modules = self._read_stacks()
+        self._each("thread", self._add_thread)
+        self._each("threads", self._add_alike_threads)
+        promised = self._first("end", lambda fields: fields.number("records"))
+        return model.Dump(
+            version=version,
+            kind=header.text("kind", "crash"),
+            complete=promised == len(self._records),
+            text=self._raw.text(),
+            process=self._first("process", _process) or model.Process(int(self._raw.tag)),
+            signal=self._first("signal", _signal),
+            registers=dict(self._joined("registers", _registers)),
+            instruction=self._first("instruction", _instruction),
+            mappings=tuple(self._each("mapping", _mapping)),
+            abort_message=self._first("abort", lambda fields: fields.text("message")),
+            exception=self._first("exception", _exception),
+            hang_timeout_ms=self._first("hang", lambda fields: fields.number("timeout-ms")),
+            threads=tuple(self._threads.values()),
+            allocations=tuple(self._each("allocation", self._allocation)),
+            modules=modules,
+            other_modules=tuple(self._joined("other-modules", lambda fields: fields.items("list"))),
+            annotations=dict(self._each("annotation", _annotation)),
+            system=self._system(),
+            python=self._first("python", _python),
+            distributions=tuple(self._joined("distributions", _distributions)),
+            stacks=self._stacks,
+            records=tuple(self._records),
+            notes=self._notes(promised),  # last, once all damage is known
+        )
+
+    def _each(self, name: str, read: Callable[[Fields], T]) -> list[T]:
+        values = []
+        for fields in self._by_name.get(name, ()):
+            try:
+                values.append(read(fields))
+            except DamagedRecordError as error:
+                self._damage.append(f"One `{name}` record of the dump was skipped: {error}.")
+        return values
+
+    def _first(self, name: str, read: Callable[[Fields], T]) -> T | None:
+        return next(iter(self._each(name, read)), None)
+
+    def _joined(self, name: str, read: Callable[[Fields], list[T]]) -> list[T]:
+        return [item for items in self._each(name, read) for item in items]
+
+    def _read_stacks(self) -> tuple[model.Module, ...]:
+        builder = StackBuilder()
+        self._each("module", builder.add_module)
+        self._each("file", builder.add_file)
+        self._each("code", builder.add_code)
+        self._each("frames", builder.add_frames)
+        self._stacks = builder.stacks()
+        self._frames_left = min(MAX_FRAMES, _MAX_FRAME_CHARACTERS // (builder.longest_name + 1))
+        return tuple(builder.modules)
+
+    def _spend(self, frames: int) -> None:
+        if frames > self._frames_left:
+            raise DamagedRecordError("it would take the report beyond its limit of frames")
+        self._frames_left -= frames
+
+    def _stack(self, fields: Fields) -> model.Stack:
+        number = fields.optional_number("stack")
+        stack = model.Stack() if number is None else self._stacks.get(number, model.Stack())
+        self._spend(len(stack.entries) + 1)
+        return stack
+
+    def _add_thread(self, fields: Fields) -> None:
+        thread = model.Thread(
+            fields.number("id"),
+            fields.text("name", ""),
+            self._stack(fields),
+            bool(fields.flag("crashed")),
+            fields.flag("gil"),
+            fields.optional_text("state"),
+            fields.optional_text("syscall"),
+            fields.optional_number("waits-for"),
+        )
+        self._threads.setdefault(thread.id, thread)
+
+    def _add_alike_threads(self, fields: Fields) -> None:
+        like = self._threads.get(fields.number("like"))
+        if like is None:
+            raise DamagedRecordError("the thread that it refers to is missing")
+        weight = len(like.stack.entries) + 1 + len(like.name) // 64
+        self._spend((fields.required("ids").count(",") + 1) * weight)
+        # Only one thread can have crashed or hold the GIL.
+        like = like._replace(crashed=False, gil=like.gil and False)
+        for number in [parse_number(item, "ids") for item in fields.items("ids")]:
+            self._threads.setdefault(number, like._replace(id=number))
+
+    def _allocation(self, fields: Fields) -> model.Allocation:
+        return model.Allocation(
+            fields.text("operation"),
+            fields.number("address"),
+            fields.optional_number("size"),
+            fields.number("thread"),
+            self._stack(fields),
+            fields.optional_number("old"),
+        )
+
+    def _system(self) -> dict[str, str]:
+        parts: dict[str, list[str]] = {}
+        for fields in self._by_name.get("system", ()):
+            for key in fields.raw:
+                parts.setdefault(key, []).append(fields.text(key))
+        return {key: ",".join(filter(None, values)) for key, values in parts.items()}
+
+    def _notes(self, promised: int | None) -> tuple[str, ...]:
+        notes = self._each("note", lambda fields: fields.text("text"))
+        notes += dict.fromkeys(self._damage[:_MAX_DAMAGE_NOTES])
+        if len(self._damage) > _MAX_DAMAGE_NOTES:
+            notes.append(f"In all, {len(self._damage):,} records of the dump were skipped.")
+        if promised is not None and promised != len(self._records):
+            notes.append(
+                f"The dump was written with {promised:,} records, and has {len(self._records):,}."
+            )
+        return tuple(notes)
+
+
+def _version(header: Fields, name: str) -> int:
+    try:
+        version = header.number("version")
+    except DamagedRecordError as error:
+        raise CrashscopeError(f"the first line of the dump in {name} is damaged: {error}") from None
+    if version > VERSION:
+        raise CrashscopeError(
+            f"{name} has a dump of format version {version}, and this crashscope reads version "
+            f"{VERSION}; upgrade to a newer crashscope"
+        )
+    return version
+
+
+def _process(fields: Fields) -> model.Process:
+    time = fields.optional_number("time")
+    return model.Process(
+        fields.number("pid"),
+        time if time is not None and time <= _LAST_TIME else None,
+        fields.optional_number("uptime-ms"),
+        fields.text("os", ""),
+        fields.text("arch", ""),
+        fields.path("program", ""),
+        fields.path("folder", ""),
+        fields.text("heap", "off"),
+        bool(fields.flag("interposed")),
+    )
+
+
+def _signal(fields: Fields) -> model.Signal:
+    return model.Signal(
+        fields.text("name"),
+        fields.number("number"),
+        fields.signed("code"),
+        fields.word("address") if "address" in fields.raw else None,
+        fields.optional_text("access"),
+        fields.optional_number("sender"),
+        fields.optional_text("sender-name"),
+    )
+
+
+def _registers(fields: Fields) -> list[tuple[str, model.Word]]:
+    return [(name, fields.word(name)) for name in fields.raw]
+
+
+def _instruction(fields: Fields) -> model.Instruction:
+    return model.Instruction(
+        fields.number("address"),
+        bytes.fromhex(fields.hex_digits("bytes")),
+        bytes.fromhex(fields.hex_digits("before")),
+    )
+
+
+def _mapping(fields: Fields) -> model.MemoryMapping:
+    return model.MemoryMapping(
+        fields.text("role"),
+        fields.number("start"),
+        fields.number("end"),
+        fields.text("access"),
+        fields.optional_number("offset") or 0,
+        fields.path("path", "") or None,
+        fields.optional_number("file-size"),
+    )
+
+
+def _exception(fields: Fields) -> model.CppException:
+    return model.CppException(fields.text("type"), fields.optional_text("what"))
+
+
+def _annotation(fields: Fields) -> tuple[str, str]:
+    return fields.text("key"), fields.text("value", "")
+
+
+def _python(fields: Fields) -> model.Python:
+    return model.Python(
+        fields.text("version"),
+        bool(fields.flag("free-threaded")),
+        fields.flag("frames") is not False,
+        bool(fields.flag("finalizing")),
+    )
+
+
+def _distributions(fields: Fields) -> list[model.Distribution]:
+    folder = fields.path("folder", "")
+    # Installers write a name's hyphens as "_" in the names of their folders.
+    pairs = (item.partition("-") for item in fields.items("list"))
+    return [model.Distribution(name, version, folder) for name, _, version in pairs]

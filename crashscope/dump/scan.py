@@ -1,0 +1,73 @@
+"""Finds the records in a text and sorts them into dumps. Knows the syntax, not the meaning."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote
+
+from crashscope.errors import CrashscopeError
+
+HEADER = "crashscope-dump"
+MAX_RECORDS = 2_000_000
+MAX_DUMPS = 50_000
+_MAX_INTERLEAVED = 8  # unfinished dumps of one process ID
+_MAX_PREFIX = 200
+
+# Between words may stand a line break and quotation marks, since mail programs wrap long lines.
+# A record's name has no "=" and so ends any attempt that began earlier: the search is linear.
+_RECORD = re.compile(
+    r"cs([0-9]{1,10})\s[\s>]*([a-z][a-z0-9-]*)((?:\s[\s>]*[a-z][\w-]*=[^\s;]*){0,200})\s[\s>]*;"
+)
+_NOT_AS_WRITTEN = re.compile(r"[^A-Za-z0-9_./:+~%,=\[\] -]|  ")
+
+
+class RawDump(NamedTuple):
+    tag: str  # the process ID
+    prefix: frozenset[str]  # the words before the first record, on its line
+    records: list[tuple[str, str]]  # name, and the fields with a space before each
+
+    def text(self) -> str:
+        return "".join([f"cs{self.tag} {name}{fields} ;\n" for name, fields in self.records])
+
+
+def scan(text: str, name: str) -> list[RawDump]:
+    """The dumps in the order in which they begin."""
+    dumps: list[RawDump] = []
+    unfinished: dict[str, list[RawDump]] = {}
+    for count, match in enumerate(_RECORD.finditer(text)):
+        tag, record, fields = match.groups()
+        if count >= MAX_RECORDS or len(dumps) > MAX_DUMPS:
+            raise CrashscopeError(
+                f"{name} is beyond the limit of {MAX_RECORDS:,} records or {MAX_DUMPS:,} dumps"
+            )
+        if record == HEADER:
+            dump = RawDump(tag, _prefix(match), [])
+            dumps.append(dump)
+            unfinished[tag] = [dump, *unfinished.get(tag, ())][:_MAX_INTERLEAVED]
+        elif candidates := unfinished.get(tag):
+            dump = candidates[0] if len(candidates) == 1 else _owner(candidates, _prefix(match))
+            if record == "end":
+                unfinished[tag] = [other for other in candidates if other is not dump]
+        else:
+            continue
+        dump.records.append((record, _tidy(fields) if _NOT_AS_WRITTEN.search(fields) else fields))
+    return dumps
+
+
+def has_records(text: str) -> bool:
+    return _RECORD.search(text) is not None
+
+
+def _prefix(match: re.Match[str]) -> frozenset[str]:
+    before = match.string[max(0, match.start() - _MAX_PREFIX) : match.start()]
+    return frozenset(before.rpartition("\n")[2].split())
+
+
+def _owner(newest_first: list[RawDump], prefix: frozenset[str]) -> RawDump:
+    """Containers share process IDs, so only the log's prefix tells their lines apart."""
+    return max(newest_first, key=lambda dump: len(dump.prefix & prefix))
+
+
+def _tidy(fields: str) -> str:
+    """Undoes wrapping, and escapes what a person typed in, such as `path=<secret>`."""
+    words = filter(None, (word.lstrip(">") for word in fields.split()))
+    return "".join(f" {quote(word, safe='/:+%,=[]')}" for word in words)

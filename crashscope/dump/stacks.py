@@ -1,0 +1,161 @@
+"""Builds stacks from `module`, `file`, `code` and `frames` records, taken in that order."""
+
+import re
+from bisect import bisect_right
+
+from crashscope.dump.fields import DamagedRecordError, Fields
+from crashscope.dump.model import (
+    FoundBy,
+    Gap,
+    Module,
+    NativeFrame,
+    PythonFile,
+    PythonFrame,
+    Repeat,
+    Stack,
+    StackEntry,
+    Word,
+)
+
+MAX_STACK_ENTRIES = 16_384
+UNKNOWN = "??"  # a Python function or file whose record is lost
+_FOUND_BY: dict[str, FoundBy] = {
+    "i": "context",
+    "x": "signal",
+    "t": "tables",
+    "f": "frame-pointer",
+    "s": "stack-pointer",
+    "g": "scan",
+}
+_ADDRESS = re.compile(r"[0-9a-fA-F]{1,16}")
+_COUNT = re.compile(r"[0-9]{1,10}")
+_PAIR = re.compile(r"([0-9]{1,20})\.([0-9]{1,10})")
+_CODE_HASH = re.compile(r"[0-9a-f]{1,16}-[0-9a-f]{8}")
+
+
+class ModuleMap:
+    def __init__(self, modules: list[Module]) -> None:
+        self._modules = sorted(modules, key=lambda module: module.start)
+        self._starts = [module.start for module in self._modules]
+
+    def find(self, address: int) -> Module | None:
+        index = bisect_right(self._starts, address) - 1
+        return self._modules[index] if index >= 0 and address < self._modules[index].end else None
+
+
+class StackBuilder:
+    def __init__(self) -> None:
+        self.modules: list[Module] = []
+        self.longest_name = 0
+        self._files: dict[int, PythonFile] = {}
+        self._codes: dict[int, tuple[str, PythonFile]] = {}
+        self._maps: tuple[ModuleMap, ModuleMap] | None = None
+        self._entries: dict[str, StackEntry] = {}  # stacks share most of their frames
+        self._parts: dict[int, list[StackEntry]] = {}
+        self._next_index: dict[int, int] = {}
+        self._ends: dict[int, str] = {}
+
+    def add_module(self, fields: Fields) -> None:
+        module = Module(
+            fields.path("path"),
+            fields.number("start"),
+            fields.number("end"),
+            fields.number("bias"),
+            fields.hex_digits("build-id") or None,
+            fields.optional_text("code-hash"),
+            bool(fields.flag("unloaded")),
+        )
+        if module.start >= module.end:
+            raise DamagedRecordError("it ends before it starts")
+        if module.code_hash is not None and not _CODE_HASH.fullmatch(module.code_hash):
+            raise DamagedRecordError("`code-hash` is not a size and a CRC")
+        self.longest_name = max(self.longest_name, len(module.path))
+        self.modules.append(module)
+
+    def add_file(self, fields: Fields) -> None:
+        self._files[fields.number("id")] = PythonFile(
+            fields.path("path"), fields.optional_number("size"), fields.optional_number("crc32")
+        )
+
+    def add_code(self, fields: Fields) -> None:
+        name = fields.text("name")
+        file = self._files.get(fields.number("file")) or PythonFile(UNKNOWN)
+        self.longest_name = max(self.longest_name, len(name) + len(file.path))
+        self._codes[fields.number("id")] = (name, file)
+
+    def add_frames(self, fields: Fields) -> None:
+        stack, at = fields.number("stack"), fields.number("at")
+        items = fields.raw.get("list", "")
+        if at + items.count(",") >= MAX_STACK_ENTRIES:
+            raise DamagedRecordError(f"a stack has more than {MAX_STACK_ENTRIES:,} entries")
+        lost = at - self._next_index.get(stack, 0)
+        if lost < 0:
+            raise DamagedRecordError("it overlaps an earlier part of its stack")
+        known = self._entries
+        part = [known.get(item) or self._entry(item) for item in items.split(",") if item]
+        entries = self._parts.setdefault(stack, [])
+        if lost:
+            entries.append(Gap(lost))
+        entries += part
+        self._next_index[stack] = at + len(part)
+        if "end" in fields.raw:
+            self._ends[stack] = fields.text("end")
+
+    def stacks(self) -> dict[int, Stack]:
+        repeats = any(item.startswith("r:") for item in self._entries)
+        return {
+            stack: Stack(
+                _checked_repeats(entries) if repeats else tuple(entries),
+                self._ends.get(stack, "lost"),
+            )
+            for stack, entries in self._parts.items()
+        }
+
+    def _entry(self, item: str) -> StackEntry:
+        kind, _, value = item.partition(":")
+        entry: StackEntry
+        if kind in _FOUND_BY:
+            entry = self._native_frame(value, _FOUND_BY[kind])
+        elif kind == "p" and (pair := _PAIR.fullmatch(value)):
+            name, file = self._codes.get(int(pair[1])) or (UNKNOWN, PythonFile(UNKNOWN))
+            entry = PythonFrame(name, file, int(pair[2]) or None)
+        elif kind == "r" and (pair := _PAIR.fullmatch(value)) and int(pair[1]):
+            entry = Repeat(int(pair[1]), int(pair[2]))
+        elif kind == "o" and _COUNT.fullmatch(value):
+            entry = Gap(int(value))
+        else:
+            raise DamagedRecordError("a stack entry is malformed")
+        self._entries[item] = entry
+        return entry
+
+    def _native_frame(self, value: str, found_by: FoundBy) -> NativeFrame:
+        if value in ("text", "data"):
+            withheld: Word = "text" if value == "text" else "data"
+            return NativeFrame(withheld, found_by)
+        if not _ADDRESS.fullmatch(value):
+            raise DamagedRecordError("a frame's address is malformed")
+        if self._maps is None:
+            self._maps = (
+                ModuleMap([module for module in self.modules if not module.unloaded]),
+                ModuleMap([module for module in self.modules if module.unloaded]),
+            )
+        loaded, unloaded = self._maps
+        address = int(value, 16)
+        # A call may be its module's last instruction.
+        inside = address if found_by in ("context", "signal") else address - 1
+        return NativeFrame(address, found_by, loaded.find(inside) or unloaded.find(inside))
+
+
+def _checked_repeats(entries: list[StackEntry]) -> tuple[StackEntry, ...]:
+    """A repeat of frames that are not there is known only as a number of missing frames."""
+    checked: list[StackEntry] = []
+    frames_in_a_row = 0
+    for entry in entries:
+        if isinstance(entry, Repeat) and entry.length > frames_in_a_row:
+            entry = Gap(min(entry.length * entry.count_more, 1 << 32))
+        if isinstance(entry, Gap):
+            frames_in_a_row = 0
+        elif not isinstance(entry, Repeat):
+            frames_in_a_row += 1
+        checked.append(entry)
+    return tuple(checked)
