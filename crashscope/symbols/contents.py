@@ -13,6 +13,7 @@ class Link(NamedTuple):
 class Contents(NamedTuple):
     build_id: str | None
     code: tuple[tuple[int, int], ...]  # offset and size of the machine code; none in a debug file
+    is_linked: bool  # an executable or library, or its debug file; not an object file
     has_dwarf: bool
     has_symtab: bool
     debug_link: Link | None = None  # to a separate debug file, by the CRC-32 of all of it

@@ -13,6 +13,7 @@ from typing import BinaryIO, NamedTuple
 from crashscope.symbols.contents import Contents, Link
 
 MAGIC = b"\x7fELF"
+ET_EXEC, ET_DYN, ET_CORE = 2, 3, 4
 PT_LOAD, PT_NOTE, PF_X = 1, 4, 1
 SHT_NOTE, SHT_NOBITS = 7, 8
 NT_GNU_BUILD_ID = 3
@@ -34,6 +35,7 @@ class Section(NamedTuple):
     address: int
     offset: int
     size: int
+    link: int
     alignment: int
 
 
@@ -45,7 +47,7 @@ class ElfHeaders:
         self.file_size = stream.seek(0, io.SEEK_END)
         header = self.read(0, 64)
         if not header.startswith(MAGIC) or header[4] not in (1, 2) or header[5] not in (1, 2):
-            raise ValueError("not an ELF file")
+            raise ValueError("not a whole executable, library or debug file")
         self._wide, self._order = header[4] == 2, "<" if header[5] == 1 else ">"
         layout = struct.Struct(self._order + ("16xHH12xQQ4x6H" if self._wide else "16xHH8xII4x6H"))
         self.type, self.machine, segments_at, sections_at, *rest = layout.unpack_from(header)
@@ -72,7 +74,7 @@ class ElfHeaders:
         return [Segment._make((kind, flags, *place, align)) for kind, *place, flags, align in rows]
 
     def _read_sections(self, offset: int, count: int, names_index: int) -> dict[bytes, Section]:
-        rows = self._table("IIQQQQ8xQ8x" if self._wide else "6I8xI4x", offset, count)
+        rows = self._table("IIQQQQI4xQ8x" if self._wide else "7I4xI4x", offset, count)
         if names_index >= len(rows):
             return {}
         names = self.read(*rows[names_index][4:6])
@@ -87,6 +89,7 @@ class ElfHeaders:
         return Contents(
             build_id=self._build_id(),
             code=tuple((a, b - a) for a, b in pieces if a < b) if whole and not hollow else (),
+            is_linked=self.type in (ET_EXEC, ET_DYN),
             has_dwarf=self._holds(b".debug_info") or self._holds(b".zdebug_info"),
             has_symtab=self._holds(b".symtab"),
             debug_link=self._debug_link(),
@@ -137,4 +140,7 @@ class ElfHeaders:
 
 
 def read_contents(stream: BinaryIO) -> Contents:
-    return ElfHeaders(stream).contents()
+    headers = ElfHeaders(stream)
+    if headers.type == ET_CORE:
+        raise ValueError("a core file, not an executable, a library or a debug file")
+    return headers.contents()

@@ -23,7 +23,7 @@ HASHED_WHOLE, PIECE_SIZE, PIECE_COUNT = 1 << 20, 4096, 256
 
 
 class Identity(NamedTuple):
-    """Names one build. Made by `identity_of`, its value is safe in a file name and in a URL."""
+    """Names one build. Made by `parse_identity`, its value is safe in a file name and in a URL."""
 
     kind: Literal["build-id", "code-hash"]
     value: str
@@ -42,16 +42,15 @@ class Candidate(NamedTuple):
 
 def identity_of(module: Module) -> Identity | None:
     """What a dump says of a module, if it is well formed."""
-    if module.build_id:
-        return _build_id(module.build_id)
-    if module.code_hash and re.fullmatch("[0-9a-fA-F]{1,16}-[0-9a-fA-F]{8}", module.code_hash):
-        return Identity("code-hash", module.code_hash.lower())
+    return parse_identity(module.build_id or module.code_hash or "")
+
+
+def parse_identity(text: str) -> Identity | None:
+    if re.fullmatch("(?:[0-9a-fA-F]{2}){2,64}", text):
+        return Identity("build-id", text.lower())
+    if re.fullmatch("[0-9a-fA-F]{1,16}-[0-9a-fA-F]{8}", text):
+        return Identity("code-hash", text.lower())
     return None
-
-
-def _build_id(digits: str) -> Identity | None:
-    well_formed = re.fullmatch("(?:[0-9a-fA-F]{2}){2,64}", digits)
-    return Identity("build-id", digits.lower()) if well_formed else None
 
 
 def is_binary(start: bytes) -> bool:
@@ -104,7 +103,7 @@ def whole_file_crc(path: Path) -> str:
 
 def _identify(stream: BinaryIO, contents: Contents) -> Identity | None:
     if contents.build_id:
-        return _build_id(contents.build_id)
+        return parse_identity(contents.build_id)
     if not contents.code:
         return None
     crc = 0

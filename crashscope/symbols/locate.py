@@ -1,35 +1,158 @@
-"""Finds the local files that belong to a module of a dump."""
+"""Finds the local files that belong to a module of a dump.
 
-from collections.abc import Sequence
+Places only suggest paths, cheapest first. Whether a file is used depends on its identity alone.
+"""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from crashscope.dump.model import Module
-from crashscope.symbols.identity import identity_of, try_examine
+from crashscope.symbols import advice, debuginfod, links, vdso
+from crashscope.symbols.environment import environment_folders
+from crashscope.symbols.identity import (
+    Candidate,
+    Identity,
+    identity_of,
+    parse_identity,
+    try_examine,
+)
 from crashscope.symbols.model import ModuleFiles
-from crashscope.symbols.safe_files import local_path
+from crashscope.symbols.safe_files import local_path, tails
+from crashscope.symbols.search_paths import SearchPaths
+from crashscope.symbols.store_layout import default_store, slots
+
+
+class Search:
+    """The best files of one build among those offered so far."""
+
+    def __init__(self, wanted: Identity) -> None:
+        self.wanted = wanted
+        self.binary: Candidate | None = None
+        self.debug: Candidate | None = None
+        self.refused: list[str] = []
+
+    @property
+    def has_dwarf(self) -> bool:
+        return self.debug is not None and self.debug.contents.has_dwarf
+
+    @property
+    def is_complete(self) -> bool:
+        return self.binary is not None and self.has_dwarf
+
+    def take(self, file: Candidate) -> None:
+        if file.contents.code and not self.binary:
+            self.binary = file
+        if not self.debug or _detail(file) > _detail(self.debug):
+            self.debug = file
 
 
 class Locator:
     def __init__(self, symbols: Sequence[Path] = ()) -> None:
-        self._symbols = symbols
+        self._given = SearchPaths(symbols)
+        self._servers = debuginfod.Debuginfod()
+        self._found: dict[tuple[str, Identity | None], ModuleFiles] = {}
 
     def find(self, module: Module) -> ModuleFiles:
-        wanted = identity_of(module)
-        if wanted is None:
-            return ModuleFiles()
-        paths = [local_path(module.path), *self._symbols, _system_path(wanted.value)]
-        found = [c for c in map(try_examine, paths) if c and c.identity == wanted]
-        binary = next((c.path for c in found if c.contents.code), None)
-        return ModuleFiles(binary, next((c.path for c in found if c.contents.has_dwarf), binary))
+        key = module.path, identity_of(module)
+        if key not in self._found:
+            self._found[key] = self._find(module, key[1])
+        return self._found[key]
 
     def supplement(self, debug: Path) -> Path | None:
         """The file into which dwz moved part of this file's DWARF."""
         owner = try_examine(debug)
-        if not owner or not (link := owner.contents.supplement):
+        link = owner.contents.supplement if owner else None
+        if not owner or not link or not (wanted := parse_identity(link.check)):
             return None
-        found = map(try_examine, [debug.resolve().parent / link.name, _system_path(link.check)])
-        return next((c.path for c in found if c and c.contents.build_id == link.check), None)
+        for paths in (links.supplement_paths(owner), self._kept(wanted)):
+            if found := next(_of_build(paths, wanted), None):
+                return found.path
+        return self._servers.fetch(wanted, "debuginfo", os.path.basename(link.name))
+
+    def _find(self, module: Module, wanted: Identity | None) -> ModuleFiles:
+        if wanted is None:
+            return ModuleFiles(notes=(advice.no_identity(module),))
+        search = Search(wanted)
+        for file in _of_build(self._places(module, search), wanted):
+            search.take(file)
+            if not search.has_dwarf and file.contents.code:
+                self._follow_debug_link(file, search)
+            if search.is_complete:
+                break
+        binary, debug = (file.path if file else None for file in (search.binary, search.debug))
+        return ModuleFiles(binary, debug, self._notes(module, search))
+
+    def _places(self, module: Module, search: Search) -> Iterator[Path]:
+        wanted = search.wanted
+        if module.path in vdso.NAMES:
+            yield from filter(None, [vdso.copy_of_own(wanted)])
+        else:
+            yield local_path(module.path)
+        yield from self._kept(wanted)
+        folders = environment_folders()
+        copies = (f"{folder}/{tail}" for tail in tails(module.path) for folder in folders)
+        yield from map(Path, filter(os.path.isfile, copies))
+        name = posixpath.basename(module.path)
+        if not search.has_dwarf:
+            yield from filter(None, [self._servers.fetch(wanted, "debuginfo", name)])
+        if not search.binary:
+            yield from filter(None, [self._servers.fetch(wanted, "executable", name)])
+
+    def _kept(self, wanted: Identity) -> Iterator[Path]:
+        """The places that need only the identity, without the network."""
+        for root in (*self._given.paths, default_store(), *links.SYSTEM_FOLDERS):
+            yield from slots(root, wanted)[:2]
+        yield from self._given.matching(wanted)
+        yield from debuginfod.downloaded(wanted)
+
+    def _follow_debug_link(self, binary: Candidate, search: Search) -> None:
+        for path in self._linked(binary, search.wanted):
+            file = try_examine(path)
+            if file and links.is_debug_file_of(binary, file):
+                search.take(file)
+            elif file:
+                search.refused.append(str(path))
+            if search.has_dwarf:
+                return
+
+    def _linked(self, binary: Candidate, wanted: Identity) -> Iterator[Path]:
+        yield from links.debug_paths(binary)
+        # With a build ID, these files are found by that.
+        if wanted.kind == "code-hash" and binary.contents.debug_link:
+            yield from (slots(root, wanted).debug for root in (*self._given.paths, default_store()))
+            yield from self._given.named(links.debug_name(binary))
+
+    def _notes(self, module: Module, search: Search) -> tuple[str, ...]:
+        if search.has_dwarf or (search.binary and module.path in vdso.NAMES):
+            return ()
+        asked = bool(self._servers.servers)
+        if search.binary:
+            cause = advice.no_dwarf(module, asked)
+        else:
+            cause = advice.no_binary(module, search.wanted, asked)
+        stem = _stem(posixpath.basename(module.path))
+        refused = search.refused + [
+            str(entry)
+            for entry in self._given.entries
+            if _stem(entry.name) == stem and entry.identity not in (search.wanted, None)
+        ]
+        others = [
+            f"{path} is of another build, and is not used." for path in dict.fromkeys(refused)
+        ]
+        details = [*others[:2], *self._given.problems[:2], *self._servers.explain(search.wanted)]
+        return (" ".join([cause, *details]),)
 
 
-def _system_path(build_id: str) -> Path:
-    return Path(f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+def _of_build(paths: Iterable[Path], wanted: Identity) -> Iterator[Candidate]:
+    return (file for file in map(try_examine, paths) if file and file.identity == wanted)
+
+
+def _detail(file: Candidate) -> tuple[bool, bool, bool]:
+    # Of two stripped files, the one with code has the exported names.
+    return file.contents.has_dwarf, file.contents.has_symtab, bool(file.contents.code)
+
+
+def _stem(name: str) -> str:
+    return name.partition(".")[0]

@@ -1,20 +1,26 @@
-"""Opens paths that a stranger may have chosen."""
+"""Reads paths that a stranger may have chosen, and writes files whole or not at all."""
 
 import errno
 import os
+import posixpath
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 # These hold files that look regular, but block or act on the machine when read.
 KERNEL_FOLDERS = ("/proc/", "/sys/")
+DEEPEST_PATH = 32
 
 
 def open_regular(path: Path) -> BinaryIO:
     """Opens an ordinary file. Anything else is an OSError, and is not even opened."""
-    if "\0" in str(path):
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
-    if not stat.S_ISREG(path.stat().st_mode) or os.path.realpath(path).startswith(KERNEL_FOLDERS):
+    try:
+        mode = path.stat().st_mode
+    except ValueError as error:  # no file can have this name
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT)) from error
+    if not stat.S_ISREG(mode) or os.path.realpath(path).startswith(KERNEL_FOLDERS):
         raise OSError(errno.EINVAL, "Not a regular file")
     return path.open("rb")
 
@@ -22,4 +28,23 @@ def open_regular(path: Path) -> BinaryIO:
 def local_path(recorded: str, folder: str = "") -> Path:
     """A dump's path on this machine: `~` is the home folder, and `folder` is the working one."""
     path = os.path.join(folder, recorded) if recorded.partition("/")[0] != "~" else recorded
-    return Path(os.path.expanduser(path) if path.partition("/")[0] == "~" else path)
+    return Path(os.path.expanduser("~") + path[1:] if path.partition("/")[0] == "~" else path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, and moves it into place only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"partial-{os.urandom(8).hex()}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def tails(path: str) -> Iterator[str]:
+    """`a/b/c`, `b/c`, `c`: where a file may lie below a folder that moved. None leads upwards."""
+    parts = posixpath.normpath(path.replace("\\", "/")).split("/")
+    parts = [part for part in parts if part not in ("", ".", "..") and not part.endswith(":")]
+    return ("/".join(parts[-depth:]) for depth in range(min(len(parts), DEEPEST_PATH), 0, -1))

@@ -2,19 +2,19 @@
 
 import os
 import re
-import sys
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from itertools import chain, product
+from pathlib import Path
 
 from crashscope.dump.model import PythonFile
 from crashscope.errors import CrashscopeError
+from crashscope.symbols.environment import environment_folders
 from crashscope.symbols.model import ModuleFiles, SourceLine
-from crashscope.symbols.safe_files import local_path, open_regular
+from crashscope.symbols.safe_files import local_path, open_regular, tails
 
 LARGEST_SOURCE = 32 << 20  # Cython and amalgamations reach a third of this
 LONGEST_LINE = 400
-DEEPEST_PATH = 32
 
 
 class Sources:
@@ -45,10 +45,10 @@ class Sources:
         function: str | None = None,
     ) -> tuple[SourceLine, ...]:
         """Quotes a `file` that the DWARF of `built` names, where `function` is at `line`."""
-        for path, depth in _under(self._trees, file):
-            lines = self._lines(path)
+        for tail, tree in product(tails(file), self._trees):
+            lines = self._lines(tree / tail)
             # Many projects have a main.c or a util.h, so a bare file name proves little.
-            if line <= len(lines) and (depth > 1 or _mentions(lines, function)):
+            if line <= len(lines) and ("/" in tail or _mentions(lines, function)):
                 return _excerpt(lines, line, context)
         # A relative name was relative to a folder that the build chose not to record.
         if not os.path.isabs(file) or not (lines := self._lines(Path(file))):
@@ -69,28 +69,18 @@ class Sources:
     def _find_python(self, file: PythonFile, folder: str) -> list[str]:
         if file.size is None or file.crc32 is None:
             return []
-        copies = (path for path, _ in _under([*self._trees, *map(Path, sys.path)], file.path))
-        for paths in ([local_path(file.path, folder)], copies):
-            for path in paths:
-                content = _read(path, file.size)
-                if content and zlib.crc32(content) == file.crc32:
-                    return _decode_python(content)
+        roots = [*self._trees, *map(Path, environment_folders())]
+        copies = (root / tail for tail in tails(file.path) for root in roots)
+        for path in chain([local_path(file.path, folder)], copies):
+            content = _read(path, file.size)
+            if content and zlib.crc32(content) == file.crc32:
+                return _decode_python(content)
         return []
 
     def _lines(self, path: Path) -> list[bytes]:
         if path not in self._native_lines:
             self._native_lines[path] = _read(path).removeprefix(b"\xef\xbb\xbf").splitlines()
         return self._native_lines[path]
-
-
-def _under(trees: Iterable[Path], file: str) -> Iterator[tuple[Path, int]]:
-    """Each tail of a path under each tree, longest first, with the number of its parts."""
-    parts = [
-        p for p in PurePosixPath(os.path.normpath(file)).parts if p.strip("/") not in ("", "..")
-    ]
-    for depth in range(min(len(parts), DEEPEST_PATH), 0, -1):
-        for tree in trees:
-            yield tree.joinpath(*parts[-depth:]), depth
 
 
 def _read(path: Path, expected_size: int | None = None) -> bytes:

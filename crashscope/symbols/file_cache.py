@@ -1,0 +1,65 @@
+"""A bounded folder of whole files that can be had again: downloads and members of wheels."""
+
+import functools
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from crashscope.symbols.safe_files import replacing
+from crashscope.symbols.user_folders import cache_folder
+
+LARGEST_TOTAL = 4 << 30
+IN_USE_SECONDS = 3600  # a file this fresh may be in the hands of a running report
+UNUSED_SECONDS = 30 * 86400
+
+
+def path_of(name: str) -> Path:
+    return cache_folder() / "files" / name
+
+
+def writable_path_of(name: str) -> Path:
+    """As `path_of`, but in a temporary folder if the cache cannot be written."""
+    path = path_of(name)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return path if os.access(path.parent, os.W_OK) else _temporary_folder() / name
+
+
+@contextmanager
+def keeping(path: Path) -> Iterator[Path]:
+    """As `replacing`, and then makes room."""
+    with replacing(path) as partial:
+        yield partial
+    _evict(path.parent)
+
+
+def set_build_time(path: Path, seconds: float) -> None:
+    """The modification time dates the build, for source quoting. Eviction goes by access time."""
+    os.utime(path, (time.time(), seconds))
+
+
+def _evict(folder: Path) -> None:
+    files = []
+    for path in folder.iterdir():
+        with suppress(OSError):
+            status = path.stat()
+            files.append((time.time() - status.st_atime, status.st_size, path))
+    total = 0
+    for idle, size, path in sorted(files):
+        total += size
+        if idle > (IN_USE_SECONDS if total > LARGEST_TOTAL else UNUSED_SECONDS):
+            with suppress(OSError):
+                path.unlink()
+
+
+@functools.cache
+def _temporary_folder() -> Path:
+    import atexit
+    import shutil
+    import tempfile
+
+    folder = tempfile.mkdtemp(prefix="crashscope-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
