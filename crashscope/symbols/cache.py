@@ -1,19 +1,29 @@
-"""Results that depend only on a file's content, kept between runs as JSON."""
+"""Results that depend only on the content of files, kept between runs as JSON.
+
+An entry appears whole or not at all, and carries its key and a checksum, so concurrent use and
+damage cost only time. So does a folder that cannot be written.
+"""
 
 import json
 import os
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
-from zlib import crc32
+from zlib import adler32, crc32
+
+LIMIT = 256 << 20
+BLOCK_SIZE = 4096  # what the smallest file takes on disk
+
+_unchecked_bytes: int | None = None  # written since this process last measured the folder
 
 
 def folder() -> Path:
-    if base := os.environ.get("XDG_CACHE_HOME"):
-        return Path(base, "crashscope", "results")
+    # platformdirs gives the same, but importing it adds a tenth to a cached report.
     if sys.platform == "linux":
-        return Path.home() / ".cache/crashscope/results"
+        base = os.environ.get("XDG_CACHE_HOME", "").strip() or os.path.expanduser("~/.cache")
+        return Path(base, "crashscope", "results")
     import platformdirs
 
     return platformdirs.user_cache_path("crashscope") / "results"
@@ -25,27 +35,74 @@ def file_key(path: Path | None) -> str:
         status = path.stat() if path else None
     except OSError:
         status = None
-    return f"{path}:{status.st_size}:{status.st_mtime_ns}:{status.st_ino}" if status else "-"
+    if status is None:
+        return "-"
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def load(kind: str, key: str) -> Any:
     """What `store` last kept under this kind and key, else None."""
+    path = _path(kind, key)
     try:
-        stored_key, value = json.loads(_path(kind, key).read_bytes())
-    except (OSError, ValueError, TypeError):
+        heading, _, body = path.read_bytes().partition(b"\n")
+        value = json.loads(body) if heading == _heading(key, body) else None
+    except (OSError, ValueError):
         return None
-    return value if stored_key == key else None
+    with suppress(OSError):
+        os.utime(path)
+    return value
 
 
 def store(kind: str, key: str, value: Any) -> None:
-    """Keeps a value that JSON can hold. A cache that cannot be written is only slower."""
-    path = _path(kind, key)
+    """Keeps a value that JSON can hold."""
+    global _unchecked_bytes
+    path, body = _path(kind, key), json.dumps(value, separators=(",", ":")).encode()
+    partial = path.with_suffix(f".{os.urandom(6).hex()}")
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_text(json.dumps([key, value]))
-        partial.replace(path)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(b"%b\n%b" % (_heading(key, body), body))
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        if _unchecked_bytes is None or _unchecked_bytes + len(body) > LIMIT // 16:
+            _unchecked_bytes = 0
+            _evict(path.parent)
+        else:
+            _unchecked_bytes += len(body) + BLOCK_SIZE
 
 
 def _path(kind: str, key: str) -> Path:
-    return folder() / f"{kind}-{crc32(os.fsencode(key)):08x}.json"
+    encoded = ascii(key).encode()
+    return folder() / f"{kind}-{crc32(encoded):08x}{adler32(encoded):08x}"
+
+
+def _heading(key: str, body: bytes) -> bytes:
+    return f"{crc32(body):08x} {_code_version()} {key!a}".encode()
+
+
+@cache
+def _code_version() -> str:
+    """Changes with the code that computes the results, so that none outlives a fix."""
+    checksum = 0
+    for parent, folders, names in os.walk(os.path.dirname(__file__)):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        for name in sorted(names):
+            with open(os.path.join(parent, name), "rb", buffering=0) as source:
+                checksum = crc32(source.read(), checksum)
+    return f"{checksum:08x}"
+
+
+def _evict(entries: Path) -> None:
+    """Removes the entries used longest ago, leaving room for what is written before next time."""
+    files = []
+    for entry in os.scandir(entries):
+        with suppress(OSError):
+            status = entry.stat()
+            files.append((status.st_mtime_ns, status.st_size + BLOCK_SIZE, entry.path))
+    room = LIMIT - LIMIT // 16
+    for _, size, path in sorted(files, reverse=True):
+        room -= size
+        if room < 0:
+            with suppress(OSError):
+                os.unlink(path)

@@ -1,13 +1,47 @@
-"""C++ and Rust linkage names as their authors wrote them."""
+"""Linkage names as their authors wrote them."""
+
+import re
+
+MANGLED = ("_Z", "_R", "?")
+# The demangler recurses in C, so its input must be too short to exhaust the stack.
+LONGEST_NAME = 8192
+
+# What compilers and linkers append to a copy or a part of a function, and symbol versions.
+SUFFIX = (
+    r"(?<=.)(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|specialized|__uniq|\d+)(\.|$)"
+    r"|@).*"
+)
+LEGACY_RUST = r"(_ZN.*)17h[0-9a-f]{16}E"
+RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
 
 
 def demangle(name: str) -> str:
-    """The readable form of a linkage name. Any other name comes back unchanged."""
-    if not name.startswith(("_Z", "_R", "?")):
+    """The readable form of a C++ or Rust name. Any other name comes back unchanged."""
+    if not name.startswith(MANGLED) or len(name) > LONGEST_NAME:
         return name
     import pycxxfilt
 
+    rust = re.fullmatch(LEGACY_RUST, name) if name[-20:-17] == "17h" else None
     try:
-        return pycxxfilt.demangle(name) or name
+        readable = pycxxfilt.demangle(f"{rust[1]}E" if rust else name)
     except ValueError:
         return name
+    return _unescape_rust(readable) if rust and readable else readable or name
+
+
+def function_name(symbol: str) -> str:
+    """The function that a symbol is a copy or a part of, so that all builds name it alike."""
+    if ("." in symbol or "@" in symbol) and not symbol.startswith("?"):
+        symbol = re.sub(SUFFIX, "", symbol)
+    return demangle(symbol)
+
+
+def _unescape_rust(path: str) -> str:
+    path = re.sub(r"(^|::)_\$", r"\1$", path).replace("..", "::")
+    return re.sub(r"\$(?:u([0-9a-f]{2,4})|([A-Z]{1,2}))\$", _unescaped, path)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape[1] and (character := chr(int(escape[1], 16))).isprintable():
+        return character
+    return RUST_ESCAPES.get(escape[2], escape[0])

@@ -17,6 +17,9 @@ class SourceFrame(NamedTuple):
     origin: Origin | None = None  # of the function's name
 
 
+Frames = tuple[SourceFrame, ...]  # at one address
+
+
 class ModuleFiles(NamedTuple):
     """Local files whose identity matches a module of a dump."""
 

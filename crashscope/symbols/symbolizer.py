@@ -1,74 +1,118 @@
-"""Addresses in a dump's modules to functions, files and lines."""
+"""Addresses in a dump's modules to functions, files and lines.
 
-from collections.abc import Iterable, Sequence
+Answers come from memory, then from the cache, and only then from the files. The readers are
+imported on the first miss, because imports are most of the time that a cached report takes.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crashscope.dump.model import Module
-from crashscope.symbols.demangle import demangle
+from crashscope.symbols import answers, cache
 from crashscope.symbols.locate import Locator
-from crashscope.symbols.model import ModuleFiles, SourceFrame
+from crashscope.symbols.model import Frames, ModuleFiles
 
 if TYPE_CHECKING:
-    from elftools.dwarf.compileunit import CompileUnit
+    from elftools.dwarf.die import DIE
+
+    from crashscope.symbols.module_reader import ModuleReader
+
+# Large batches have a cache entry of their own, so that a crash report need not load them.
+LARGE_BATCH = 512
+SMALL_BATCH_LIMIT, LARGE_BATCH_LIMIT = 2048, 65536  # addresses kept for a module
 
 
 class Symbolizer:
     def __init__(self, symbols: Sequence[Path] = ()) -> None:
         self._locator = Locator(symbols)
-        self._opened: dict[Path, Any] = {}
+        self._builds: dict[tuple[Path | None, Path | None], Build] = {}
 
     def files(self, module: Module) -> ModuleFiles:
         return self._locator.find(module)
 
+    def resolve(self, module: Module, addresses: Iterable[int]) -> dict[int, Frames]:
+        """The frames at each file address, innermost first; () where nothing is known.
+
+        Addresses are looked up exactly: subtract 1 from a return address first.
+        """
+        return self._build(module).resolve(list(addresses))
+
     def notes(self, module: Module) -> tuple[str, ...]:
-        return self.files(module).notes
+        """What is missing, and what the lookups so far found damaged."""
+        return (*self.files(module).notes, *self._build(module).notes)
 
-    def resolve(
-        self, module: Module, addresses: Iterable[int]
-    ) -> dict[int, tuple[SourceFrame, ...]]:
-        """Frames at each file address, innermost first; () where nothing is known."""
-        return {address: self._frames(module, address) for address in addresses}
+    def entries(self, module: Module, address: int) -> "list[DIE]":
+        """The DWARF entries of the functions at a file address, innermost first.
 
-    def unit(self, module: Module, address: int) -> "CompileUnit | None":
-        """The DWARF unit that covers a file address, for reading with pyelftools."""
-        dwarf, ranges, _ = self._open(module)
-        offset = ranges.cu_offset_at_addr(address) if ranges else None
-        return None if offset is None else dwarf.get_CU_at(offset)
+        They are read by pyelftools, which may raise anything if the file is damaged.
+        """
+        return self._build(module).reader.entries(address)
 
-    def _open(self, module: Module) -> Any:
-        from elftools.elf.elffile import ELFFile
+    def remember(self, module: Module, kind: str, key: str, compute: Callable[[], Any]) -> Any:
+        """Caches a JSON value that depends only on `key` and the module's files."""
+        return self._build(module).remember(kind, key, compute)
 
+    def _build(self, module: Module) -> "Build":
         files = self.files(module)
-        path = files.debug or files.binary
-        if path is None:
-            return None, None, []
-        if path not in self._opened:
-            elf: Any = ELFFile(path.open("rb"))
-            table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
-            symbols = [
-                (symbol["st_value"], symbol["st_size"], symbol.name, table.name[1:])
-                for symbol in (table.iter_symbols() if table else ())
-                if symbol["st_info"]["type"] == "STT_FUNC"
-            ]
-            dwarf = elf.get_dwarf_info()
-            self._opened[path] = dwarf, dwarf.get_aranges(), symbols
-        return self._opened[path]
+        paths = files.binary, files.debug
+        if paths not in self._builds:
+            self._builds[paths] = Build(module, files, self._locator)
+        return self._builds[paths]
 
-    def _frames(self, module: Module, address: int) -> tuple[SourceFrame, ...]:
-        frame = SourceFrame(None)
-        for start, size, name, origin in self._open(module)[2]:
-            if start <= address < start + size:
-                frame = SourceFrame(demangle(name), origin=origin)
-        unit: Any = self.unit(module, address)
-        program = unit.dwarfinfo.line_program_for_CU(unit) if unit else None
-        rows = [entry.state for entry in program.get_entries() if entry.state] if program else []
-        for row, after in zip(rows, rows[1:], strict=False):  # noqa: RUF007
-            if program and not row.end_sequence and row.address <= address < after.address:
-                first = program["version"] < 5
-                entry = program["file_entry"][row.file - first]
-                base = unit.get_top_DIE().attributes["DW_AT_comp_dir"].value
-                folder = ([b""] * first + list(program["include_directory"]))[entry.dir_index]
-                file = Path(base.decode(), folder.decode(), entry.name.decode())
-                frame = frame._replace(file=str(file), line=row.line, column=row.column)
-        return (frame,) if any(frame) else ()
+
+class Build:
+    """What is known of one build of a module, wherever and in however many dumps it is loaded.
+
+    Nothing is cached once there is a note: the note would be lost, and its cause may be mended.
+    """
+
+    def __init__(self, module: Module, files: ModuleFiles, locator: Locator) -> None:
+        self._files, self._locator = files, locator
+        # A build ID alone is not enough: a stripped and a full copy of a file share it.
+        states = map(cache.file_key, (files.binary, files.debug))
+        self._key = " ".join([module.build_id or module.code_hash or "-", *states])
+        self._known: dict[int, Frames] = {}
+        self._remembered: dict[tuple[str, str], Any] = {}
+
+    @cached_property
+    def reader(self) -> "ModuleReader":
+        from crashscope.symbols.module_reader import ModuleReader
+
+        return ModuleReader(self._files, self._key, self._locator.supplement)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self.reader.notes.values()) if "reader" in vars(self) else ()
+
+    def resolve(self, addresses: list[int]) -> dict[int, Frames]:
+        if not (self._files.binary or self._files.debug):
+            return dict.fromkeys(addresses, ())
+        if missing := set(addresses).difference(self._known):
+            self._look_up(missing, is_large=len(addresses) > LARGE_BATCH)
+        return {address: self._known[address] for address in addresses}
+
+    def remember(self, kind: str, key: str, compute: Callable[[], Any]) -> Any:
+        if (kind, key) not in self._remembered:
+            full_key = f"{self._key} {key}"
+            if (stored := cache.load(kind, full_key)) is None:
+                stored = [compute()]
+                if not self.notes:
+                    cache.store(kind, full_key, stored)
+            self._remembered[kind, key] = stored[0]
+        return self._remembered[kind, key]
+
+    def _look_up(self, addresses: set[int], is_large: bool) -> None:
+        limit = LARGE_BATCH_LIMIT if is_large else SMALL_BATCH_LIMIT
+        key = f"{self._key} {limit}"
+        stored = answers.load(key, addresses)
+        self._known |= stored
+        if not (missing := sorted(addresses.difference(stored))):
+            return
+        found = self.reader.resolve(missing)
+        self._known |= found
+        if is_large:  # a unit's table loads faster than its many answers would
+            found = {at: found[at] for at in found.keys() - self.reader.indexed}
+        if found and not self.notes:
+            answers.add(key, found, limit)

@@ -1,0 +1,56 @@
+"""Hands entries to pyelftools, for readers of variables and types."""
+
+import inspect
+import io
+from typing import Any
+
+from elftools.dwarf.die import DIE
+from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
+
+from crashscope.symbols.dwarf.units import DebugInfo
+from crashscope.symbols.sections import Section
+
+
+class _SectionStream(io.RawIOBase):
+    """Lets pyelftools seek in a section without inflating or copying the rest of it."""
+
+    def __init__(self, section: Section) -> None:
+        self._section, self._position = section, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._section.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._section.read(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def entries_at(info: DebugInfo, offset: int, positions: list[int]) -> list[DIE]:
+    """The entries at these positions in the unit at an offset."""
+    unit = _open(info, info.unit_at(offset).sizes.address).get_CU_at(offset)
+    return [unit.get_DIE_from_refaddr(offset + position) for position in positions]
+
+
+def _open(info: DebugInfo, address_size: int) -> DWARFInfo:
+    # It takes each section as a parameter of the section's name, and each release adds some.
+    parameters = [name for name in inspect.signature(DWARFInfo).parameters if name != "config"]
+    sections = {name: _describe(info, "." + name.removesuffix("_sec")) for name in parameters}
+    dwarf = DWARFInfo(DwarfConfig(True, "", address_size), **sections)
+    if sections["gnu_debugaltlink_sec"] and (supplement := info.supplement()):
+        dwarf.supplementary_dwarfinfo = _open(supplement, address_size)
+    return dwarf
+
+
+def _describe(info: DebugInfo, name: str) -> DebugSectionDescriptor | None:
+    section = info.section(name)
+    stream = io.BufferedReader(_SectionStream(section))
+    return DebugSectionDescriptor(stream, name, None, section.size, 0) if section.size else None

@@ -1,0 +1,113 @@
+"""The header of a line program: how its opcodes work, and its files."""
+
+import os.path
+import posixpath
+import re
+from functools import lru_cache
+
+from crashscope.symbols.dwarf import constants as dw
+from crashscope.symbols.dwarf.encoding import Layout, Values, initial_length, uleb, unsigned
+from crashscope.symbols.dwarf.units import Unit
+from crashscope.symbols.sections import DamageError
+
+PATH, DIRECTORY_INDEX, TIMESTAMP, SIZE = range(1, 5)
+FORM_UDATA = 0x0F
+# Before DWARF 5 the tables have these shapes, and end with an empty name.
+OLD_DIRECTORY = [(PATH, dw.FORM_STRING, 0)]
+OLD_FILE = OLD_DIRECTORY + [(field, FORM_UDATA, 0) for field in (DIRECTORY_INDEX, TIMESTAMP, SIZE)]
+ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
+
+Entries = tuple[Layout, list[Values]]
+
+
+class LineHeader:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        section, offset = unit.info.section(".debug_line"), unit.root_values[dw.AT_STMT_LIST]
+        size, offset_size, position = initial_length(section.read(offset, 12))
+        data = section.read(offset, size)
+        if len(data) < size:
+            raise DamageError("a line program is cut short")
+        self._version = version = unsigned(data, position, 2)
+        if not 2 <= version <= 5:
+            raise DamageError(f"line program version {version} is not supported")
+        self._sizes = unit.sizes._replace(offset=offset_size)
+        position += (4 if version == 5 else 2) + offset_size
+        self.program = data[position + unsigned(data, position - offset_size, offset_size) :]
+        self.instruction_size = data[position]
+        position += 3 if version >= 4 else 2
+        line_base, line_range, self.opcode_base = data[position : position + 3]
+        line_base -= 256 if line_base > 127 else 0
+        self.advances = _advances(self.instruction_size, line_base, line_range, self.opcode_base)
+        position += 2
+        self.operand_counts = data[position : position + self.opcode_base]  # by opcode
+        self._directories, position = self._entries(
+            data, position + self.opcode_base, OLD_DIRECTORY
+        )
+        self._files, _ = self._entries(data, position, OLD_FILE)
+
+    def path(self, file: int) -> str | None:
+        layout, files = self._files
+        index = file if self._version == 5 else file - 1
+        if not 0 <= index < len(files):
+            return None
+        if not (name := self._unit.string(layout, files[index], PATH)):
+            return None
+        unit, directory = self._unit, files[index].get(DIRECTORY_INDEX, 0)
+        working = unit.string(unit.root, unit.root_values, dw.AT_COMP_DIR) or ""
+        if self._version < 5:
+            return _join(working, self._directory(directory - 1) if directory else "", name)
+        # Directory 0 is the working one again, and in a reproducible build it is relative.
+        if directory == 0 and (first := self._directory(0)):
+            return _join(first, name)
+        return _join(working, self._directory(directory), name)
+
+    def _directory(self, index: int) -> str:
+        layout, directories = self._directories
+        return self._unit.string(layout, directories[index], PATH) or ""
+
+    def _entries(
+        self, data: bytes, position: int, old_fields: list[tuple[int, int, int]]
+    ) -> tuple[Entries, int]:
+        entries = []
+        if self._version < 5:
+            layout = Layout(old_fields, self._sizes)
+            while data[position]:
+                values, position = layout.read(data, position)
+                entries.append(values)
+            return (layout, entries), position + 1
+        fields = []
+        count, position = data[position], position + 1
+        for _ in range(count):
+            content, position = uleb(data, position)
+            form, position = uleb(data, position)
+            fields.append((content, form, 0))
+        layout = Layout(fields, self._sizes)
+        count, position = uleb(data, position)
+        if count > len(data):
+            raise DamageError("a line program has more files than bytes")
+        for _ in range(count):
+            values, position = layout.read(data, position)
+            entries.append(values)
+        return (layout, entries), position
+
+
+@lru_cache(maxsize=16)
+def _advances(
+    instruction_size: int, line_base: int, line_range: int, opcode_base: int
+) -> list[tuple[int, int]]:
+    """What each special opcode adds to the address and to the line."""
+    steps = (divmod(opcode - opcode_base, line_range) for opcode in range(256))
+    return [(address * instruction_size, line_base + line) for address, line in steps]
+
+
+@lru_cache(maxsize=4096)
+def _join(*parts: str) -> str:
+    path = ""
+    for part in filter(None, parts):
+        path = part if not path or ABSOLUTE.match(part) else f"{path}/{part}"
+    tidy = posixpath.normpath(path)
+    # After a symbolic link ".." leads elsewhere: clang finds its headers at /bin/../lib/gcc/...
+    if path.startswith("/") and "/../" in path and not os.path.exists(tidy):
+        return os.path.realpath(path) if os.path.exists(path) else tidy
+    return tidy

@@ -1,0 +1,154 @@
+"""Finds the unit that holds an address, and reads a unit into a table."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain
+
+from crashscope.symbols.dwarf import constants as dw
+from crashscope.symbols.dwarf.line_header import LineHeader
+from crashscope.symbols.dwarf.lines import Rows, read_rows
+from crashscope.symbols.dwarf.names import Names, SymbolsAt
+from crashscope.symbols.dwarf.ranges import listed_ranges, ranges_of
+from crashscope.symbols.dwarf.scopes import Scope, innermost, read_scopes
+from crashscope.symbols.dwarf.table import ROW_SIZE, SCOPE_SIZE, Table
+from crashscope.symbols.dwarf.units import DebugInfo, Unit
+from crashscope.symbols.sections import DAMAGE
+from crashscope.symbols.spans import Span, Spans
+
+
+class DwarfReader:
+    """Damage costs only the part that it is in: it goes to `on_damage`, and reading goes on."""
+
+    def __init__(
+        self,
+        info: DebugInfo,
+        code: range,
+        symbols_at: SymbolsAt,
+        on_damage: Callable[[Exception], None],
+    ) -> None:
+        """Linkers move what they discard outside `code`, to address 0, 1, -1 or -2."""
+        self.info, self._code, self._on_damage = info, code, on_damage
+        self._names = Names(symbols_at)
+        self._unlisted: list[Spans] = []
+        self._unread = self._read_unlisted()
+
+    def group(self, addresses: Sequence[int]) -> dict[int, list[int]]:
+        """Sorted addresses, by the offset of the unit that holds them."""
+        groups: dict[int, list[int]] = {}
+        inside = addresses[
+            bisect_left(addresses, self._code.start) : bisect_left(addresses, self._code.stop)
+        ]
+        rest = _assign(inside, self._listed[0], groups)
+        for spans in self._unlisted:
+            rest = _assign(rest, spans, groups)
+        while rest and (more := next(self._unread, None)):
+            self._unlisted.append(more)
+            rest = _assign(rest, more, groups)
+        return groups
+
+    def table(self, offset: int, wanted: Sequence[int] | None = None) -> Table:
+        """A whole unit, or a table that is right only for the sorted `wanted` addresses."""
+        table = Table.empty()
+        with self._contained():
+            unit = self.info.unit_at(offset)
+            with self._contained():
+                table = self._with_scopes(table, unit, read_scopes(unit, self._code, wanted))
+            if dw.AT_STMT_LIST in unit.root_values:
+                header = LineHeader(unit)
+                with self._contained():
+                    table = _with_rows(table, read_rows(header, self._code, wanted))
+                for file in {*table.rows[::ROW_SIZE], *table.scopes[2::SCOPE_SIZE]}:
+                    if path := header.path(file):
+                        table.files[file] = path
+        return table
+
+    def scopes_at(self, address: int) -> tuple[int, list[int]] | None:
+        """The offset of a unit, and the positions of its scopes at an address, innermost first."""
+        with self._contained():
+            for offset in self.group([address]):
+                scopes = read_scopes(self.info.unit_at(offset), self._code, [address])
+                return offset, [scope.position for scope in reversed(scopes)]
+        return None
+
+    def _with_scopes(self, table: Table, unit: Unit, scopes: list[Scope]) -> Table:
+        names: dict[str | None, int] = {}
+        numbers: list[int] = []
+        for scope in scopes:
+            try:
+                name = self._names.of(unit, scope)
+            except DAMAGE as error:
+                name = None
+                self._on_damage(error)
+            value = scope.values.get
+            numbers += (
+                names.setdefault(name or None, len(names)),
+                scope.caller,
+                value(dw.AT_CALL_FILE, -1),
+                value(dw.AT_CALL_LINE, 0),
+                value(dw.AT_CALL_COLUMN, 0),
+            )
+        addresses, owners = innermost(scopes)
+        return table._replace(
+            names=list(names),
+            scope_addresses=array("Q", addresses),
+            innermost=array("i", owners),
+            scopes=array("i", numbers),
+        )
+
+    @cached_property
+    def _listed(self) -> tuple[Spans, set[int]]:
+        """The code that .debug_aranges lists, and the units that it belongs to."""
+        units: list[list[Span]] = []
+        with self._contained():
+            aranges = self.info.section(".debug_aranges").whole()
+            units.extend(filter(None, listed_ranges(aranges, self._code)))
+        return Spans(chain.from_iterable(units)), {spans[0][2] for spans in units}
+
+    def _read_unlisted(self) -> Iterator[Spans]:
+        """The code of the other units, in batches that double. Clang lists none by default."""
+        spans: list[Span] = []
+        batch_size = 256
+        with self._contained():
+            for offset in self.info.unit_offsets():
+                if offset in self._listed[1]:
+                    continue
+                with self._contained():
+                    unit = self.info.unit_at(offset)
+                    ranges = ranges_of(unit, unit.root, unit.root_values)
+                    spans += [(low, high, offset) for low, high in ranges if low in self._code]
+                if len(spans) >= batch_size:
+                    yield Spans(spans)
+                    spans, batch_size = [], 2 * batch_size
+        yield Spans(spans)
+
+    @contextmanager
+    def _contained(self) -> Iterator[None]:
+        try:
+            yield
+        except DAMAGE as error:
+            self._on_damage(error)
+
+
+def _with_rows(table: Table, rows: Rows) -> Table:
+    addresses = sorted(rows)
+    places = list(chain.from_iterable(map(rows.__getitem__, addresses)))
+    return table._replace(row_addresses=array("Q", addresses), rows=array("i", places))
+
+
+def _assign(addresses: Sequence[int], spans: Spans, groups: dict[int, list[int]]) -> list[int]:
+    """Adds sorted addresses to the groups of their units, and returns those that have none."""
+    rest: list[int] = []
+    first = 0
+    while first < len(addresses):
+        address = addresses[first]
+        covering = spans.covering(address)
+        change = spans.start_after(address) or addresses[-1] + 1
+        last = bisect_left(addresses, min([change, *(end for _, end, _ in covering)]), first)
+        # Several units may describe a function of which the linker kept the first copy.
+        group = groups.setdefault(min(unit for _, _, unit in covering), []) if covering else rest
+        group += addresses[first:last]
+        first = last
+    return rest

@@ -1,0 +1,1 @@
+"""What symbolizing needs of an ELF file: its sections and its symbols."""

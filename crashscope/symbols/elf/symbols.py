@@ -1,0 +1,69 @@
+"""The functions of an ELF symbol table."""
+
+import struct
+from collections.abc import Sequence
+
+from crashscope.symbols.sections import Section
+from crashscope.symbols.spans import Spans
+
+# Values of st_info: a binding times 16, plus a type. Local symbols without a type are labels
+# or mapping symbols (`$x`), which name no function.
+LOCAL_FUNCTIONS = frozenset({0x02, 0x0A})
+FUNCTIONS = LOCAL_FUNCTIONS | {0x10, 0x12, 0x1A, 0x20, 0x22, 0x2A}
+# A span's number is the offset of the name, with these flags below it.
+LOCAL, SIZELESS, FLAG_BITS = 1, 2, 2
+# The C runtime's start and end stubs have no size, and none is longer than this.
+LONGEST_STUB = 128
+
+
+class SymbolTable:
+    def __init__(
+        self, entries: memoryview, strings: Section, address_size: int, code: Sequence[range]
+    ) -> None:
+        self._strings, self._code = strings, code
+        layout = struct.Struct("<IBxHQQ" if address_size == 8 else "<IIIBxH")
+        rows = layout.iter_unpack(entries[: len(entries) - len(entries) % layout.size])
+        if address_size == 4:
+            rows = ((name, info, where, start, size) for name, start, size, info, where in rows)
+        spans = [
+            (start, start + (size or 1), name << FLAG_BITS | (not size) << 1 | (info < 0x10))
+            for name, info, where, start, size in rows
+            if info in FUNCTIONS and where and name
+        ]
+        self._spans = Spans(spans)
+        self._has_locals = any(number & LOCAL for _, _, number in spans)
+
+    def names_at(self, address: int) -> list[str]:
+        """The names of the function that starts at an address, the most public first."""
+        symbols = [
+            (self._strings.string(number >> FLAG_BITS), number & LOCAL)
+            for start, _, number in self._spans.covering(address)
+            if start == address
+        ]
+        return [name for name, _ in sorted(symbols, key=_obscurity)]
+
+    def name_covering(self, address: int) -> str | None:
+        section = next((section for section in self._code if address in section), None)
+        if section is None:
+            return None
+        covering = self._spans.covering(address)
+        start = covering[0][0] if covering else self._sizeless_start(address, section)
+        return None if start is None else self.names_at(start)[0]
+
+    def _sizeless_start(self, address: int, section: range) -> int | None:
+        """Assembly often gives no size. Such a function ends at the next, if none is missing."""
+        start = self._spans.start_before(address)
+        if start is None or start not in section or not self._has_locals:
+            return None
+        flags = [number for at, _, number in self._spans.covering(start) if at == start]
+        if not all(flag & SIZELESS for flag in flags):
+            return None
+        end = min(self._spans.start_after(address) or section.stop, section.stop)
+        is_local = all(flag & LOCAL for flag in flags)
+        return None if is_local and end - start > LONGEST_STUB else start
+
+
+def _obscurity(symbol: tuple[str, int]) -> tuple[int, int, int, str]:
+    versioned, is_local = symbol
+    name = versioned.partition("@")[0]
+    return len(name) - len(name.lstrip("_")), is_local, len(name), name

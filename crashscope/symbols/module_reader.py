@@ -1,0 +1,148 @@
+"""Looks addresses up in one module's files: in DWARF, then in symbols, then by inference."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache as memoize
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from crashscope.symbols import cache
+from crashscope.symbols.demangle import function_name
+from crashscope.symbols.dwarf.reader import DwarfReader
+from crashscope.symbols.dwarf.table import Table
+from crashscope.symbols.dwarf.units import DebugInfo
+from crashscope.symbols.elf.file import ElfFile
+from crashscope.symbols.elf.symbols import SymbolTable
+from crashscope.symbols.identity import reason
+from crashscope.symbols.model import Frames, ModuleFiles, Origin, SourceFrame
+from crashscope.symbols.sections import DAMAGE, describe
+
+if TYPE_CHECKING:
+    from elftools.dwarf.die import DIE
+
+Result = TypeVar("Result")
+
+# A unit is read whole, and cached, once this many addresses or separate lookups have hit it.
+MANY_ADDRESSES, MANY_LOOKUPS = 64, 4
+SYMBOL_ORIGINS: tuple[Origin, ...] = ("symtab", "dynsym")
+
+
+class ModuleReader:
+    """Nothing here raises for a damaged file: it adds a note, and gives what can still be read."""
+
+    def __init__(
+        self, files: ModuleFiles, key: str, find_supplement: Callable[[Path], Path | None]
+    ) -> None:
+        self._files, self._key, self._find_supplement = files, key, find_supplement
+        self.notes: dict[Path, str] = {}  # the first for each file
+        self.indexed: set[int] = set()  # addresses that cached tables of whole units answer
+        self._open = memoize(self._open_file)
+        self._symbol_table = memoize(self._read_symbol_table)
+        self._tables: dict[int, Table] = {}
+        self._lookups: Counter[int] = Counter()
+
+    def resolve(self, addresses: Sequence[int]) -> dict[int, Frames]:
+        """The frames at each of these sorted addresses."""
+        found: dict[int, Frames] = dict.fromkeys(addresses, ())
+        if dwarf := self._dwarf:
+            for offset, group in dwarf.group(addresses).items():
+                found |= self._table(dwarf, offset, group).frames(group)
+                if offset in self._tables:
+                    self.indexed.update(group)
+        nameless = [at for at, frames in found.items() if not frames or not frames[-1].function]
+        for address, name, origin in self._names_without_dwarf(nameless):
+            *inner, outer = found[address] or [SourceFrame(None)]
+            found[address] = (*inner, outer._replace(function=name, origin=origin))
+        return found
+
+    def entries(self, address: int) -> "list[DIE]":
+        if not self._dwarf or not (scopes := self._dwarf.scopes_at(address)):
+            return []
+        from crashscope.symbols.dwarf.entries import entries_at
+
+        return entries_at(self._dwarf.info, *scopes)
+
+    def _table(self, dwarf: DwarfReader, offset: int, addresses: list[int]) -> Table:
+        if offset in self._tables:
+            return self._tables[offset]
+        self._lookups[offset] += 1
+        key = f"{self._key} {offset}"
+        if stored := cache.load("unit", key):
+            table = Table.from_json(stored)
+        elif len(addresses) < MANY_ADDRESSES and self._lookups[offset] < MANY_LOOKUPS:
+            return dwarf.table(offset, addresses)
+        else:
+            table = dwarf.table(offset)
+            if not self.notes:
+                cache.store("unit", key, table.to_json())
+        self._tables[offset] = table
+        return table
+
+    def _names_without_dwarf(self, addresses: list[int]) -> Iterator[tuple[int, str, Origin]]:
+        readable = memoize(function_name)
+        for path, table, origin in self._symbol_tables() if addresses else ():
+            unnamed = []
+            for address in addresses:
+                if name := self._attempt(path, partial(table.name_covering, address)):
+                    yield address, readable(name), origin
+                else:
+                    unnamed.append(address)
+            if not (addresses := unnamed):
+                return
+        if addresses and self._files.binary:
+            from crashscope.symbols.inference import infer_names
+
+            for address, name in infer_names(self._files.binary, addresses).items():
+                yield address, name, "inferred"
+
+    def _symbols_at(self, address: int) -> list[str]:
+        for path, table, _ in self._symbol_tables():
+            if names := self._attempt(path, partial(table.names_at, address)):
+                return names
+        return []
+
+    def _symbol_tables(self) -> Iterator[tuple[Path, SymbolTable, Origin]]:
+        """The fullest first. Each is read only when the ones before it have failed."""
+        for origin in SYMBOL_ORIGINS:
+            for path in dict.fromkeys(filter(None, (self._files.debug, self._files.binary))):
+                if table := self._symbol_table(path, origin):
+                    yield path, table, origin
+
+    def _read_symbol_table(self, path: Path, origin: Origin) -> SymbolTable | None:
+        file = self._open(path)
+        return self._attempt(path, partial(file.symbol_table, origin)) if file else None
+
+    @cached_property
+    def _dwarf(self) -> DwarfReader | None:
+        if not (path := self._files.debug) or not (file := self._open(path)) or not file.code:
+            return None
+        code = range(min(part.start for part in file.code), max(part.stop for part in file.code))
+        info = DebugInfo(file.section, partial(self._supplement, path))
+        return DwarfReader(info, code, self._symbols_at, partial(self._note_damage, path))
+
+    def _supplement(self, debug: Path) -> DebugInfo | None:
+        if (path := self._find_supplement(debug)) and (file := self._open(path)):
+            return DebugInfo(file.section)
+        self.notes.setdefault(
+            debug,
+            f"{debug} keeps some names in a file that dwz made, which was not found. "
+            "Pass that file or its folder with --symbols.",
+        )
+        return None
+
+    def _open_file(self, path: Path) -> ElfFile | None:
+        return self._attempt(path, partial(ElfFile.open, path))
+
+    def _attempt(self, path: Path, read: Callable[[], Result]) -> Result | None:
+        try:
+            return read()
+        except OSError as error:
+            self.notes.setdefault(path, f"{path} could not be read: {reason(error)}.")
+        except DAMAGE as error:
+            self._note_damage(path, error)
+        return None
+
+    def _note_damage(self, path: Path, error: Exception) -> None:
+        note = f"Some debug information in {path} could not be used: {describe(error)}."
+        self.notes.setdefault(path, note)
