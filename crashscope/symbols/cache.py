@@ -6,12 +6,14 @@ damage cost only time. So does a folder that cannot be written.
 
 import json
 import os
-import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 from zlib import adler32, crc32
+
+from crashscope.symbols.safe_files import replacing
+from crashscope.symbols.user_folders import cache_folder
 
 LIMIT = 256 << 20
 BLOCK_SIZE = 4096  # what the smallest file takes on disk
@@ -20,13 +22,7 @@ _unchecked_bytes: int | None = None  # written since this process last measured 
 
 
 def folder() -> Path:
-    # platformdirs gives the same, but importing it adds a tenth to a cached report.
-    if sys.platform == "linux":
-        base = os.environ.get("XDG_CACHE_HOME", "").strip() or os.path.expanduser("~/.cache")
-        return Path(base, "crashscope", "results")
-    import platformdirs
-
-    return platformdirs.user_cache_path("crashscope") / "results"
+    return cache_folder() / "results"
 
 
 def file_key(path: Path | None) -> str:
@@ -37,7 +33,7 @@ def file_key(path: Path | None) -> str:
         status = None
     if status is None:
         return "-"
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
 
 
 def load(kind: str, key: str) -> Any:
@@ -57,14 +53,9 @@ def store(kind: str, key: str, value: Any) -> None:
     """Keeps a value that JSON can hold."""
     global _unchecked_bytes
     path, body = _path(kind, key), json.dumps(value, separators=(",", ":")).encode()
-    partial = path.with_suffix(f".{os.urandom(6).hex()}")
     with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
+        with replacing(path) as partial:
             partial.write_bytes(b"%b\n%b" % (_heading(key, body), body))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
         if _unchecked_bytes is None or _unchecked_bytes + len(body) > LIMIT // 16:
             _unchecked_bytes = 0
             _evict(path.parent)
