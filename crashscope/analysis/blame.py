@@ -1,0 +1,65 @@
+"""Whose code crashed: the project that the reporter should tell."""
+
+import re
+from collections.abc import Callable
+
+from crashscope.analysis.model import Blame, Frame, Frames
+from crashscope.analysis.names import basename
+from crashscope.analysis.ownership import first_program_frame
+from crashscope.dump.model import Distribution, Dump
+
+# Whether a distribution installed a file, given by its path below the distribution's folder.
+Installs = Callable[[Distribution, str], bool]
+
+# Packages whose distribution has quite another name, for dumps from other machines.
+_DISTRIBUTION_OF = {
+    "pil": "pillow",
+    "cv2": "opencv",
+    "sklearn": "scikit_learn",
+    "skimage": "scikit_image",
+    "google": "protobuf",
+    "grpc": "grpcio",
+    "fitz": "pymupdf",
+    "crypto": "pycryptodome",
+    "osgeo": "gdal",
+    "cffi_backend": "cffi",
+}
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower().strip("_")
+
+
+def _path_of(frame: Frame, dump: Dump) -> str:
+    if frame.language == "python":
+        return frame.file or ""
+    named = (module for module in dump.modules if basename(module.path) == frame.module)
+    return next((m.path for m in named if m.start <= (frame.address or 0) <= m.end), "")
+
+
+def _distribution(path: str, dump: Dump, installs: Installs) -> Distribution | None:
+    path = path.replace("\\", "/")
+    for folder in sorted({d.folder for d in dump.distributions}, key=len, reverse=True):
+        inside = path.removeprefix(folder.replace("\\", "/").rstrip("/") + "/")
+        if inside == path:
+            continue
+        beside = [d for d in dump.distributions if d.folder == folder]
+        package = _normal(re.split(r"[/.]", inside)[0])
+        alias = _DISTRIBUTION_OF.get(package, package)
+        similar = re.compile(rf"(?:py|python_)?{re.escape(alias)}(?:_\w+)?")
+        found = (
+            [d for d in beside if _normal(d.name) == package]
+            or [d for d in beside if installs(d, inside)]
+            or [d for d in beside if similar.fullmatch(_normal(d.name))]
+        )
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def blame(frames: Frames, dump: Dump, installs: Installs) -> Blame | None:
+    frame = first_program_frame(frames)
+    if frame is None:
+        return None
+    found = _distribution(_path_of(frame, dump), dump, installs)
+    return Blame(frame, found.name, found.version) if found else Blame(frame)

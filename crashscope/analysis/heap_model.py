@@ -1,0 +1,42 @@
+"""What a report says about the heap."""
+
+from typing import NamedTuple
+
+from crashscope.analysis.frame import Frame, Frames
+
+
+class Finding(NamedTuple):
+    kind: str
+    bytes: int
+    blocks: int
+    summary: str
+    allocated: Frames = ()
+    freed: Frames = ()
+    misused: Frames = ()
+    pattern: str | None = None  # of a leak: "constant", "occasional", "one-time" or "implicit"
+
+
+class HeapSite(NamedTuple):
+    """Live memory of one line of the user's code, however many stacks reach it."""
+
+    frame: Frame
+    bytes: int
+    blocks: int
+    share: float  # of the process's resident memory
+    growing: bool
+    history: tuple[int, ...]  # live bytes at each of `Heap.sample_times_ms`
+
+
+class HeapStack(NamedTuple):
+    frames: Frames
+    bytes: int
+    blocks: int
+
+
+class Heap(NamedTuple):
+    live_bytes: int
+    live_blocks: int
+    resident_bytes: int
+    sample_times_ms: tuple[int, ...]
+    sites: tuple[HeapSite, ...]  # largest first
+    stacks: tuple[HeapStack, ...]  # live memory by whole stack, largest first

@@ -1,0 +1,94 @@
+"""Names of functions, files and frames, as short as they can be said. The results are plain text."""
+
+import functools
+import re
+
+from crashscope.analysis.frame import Frame
+
+# Brackets that are part of a name, and so open or close nothing.
+_TOKEN = re.compile(
+    r"operator ?(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|\(anonymous namespace\)|->|[<>()]|[^<>()o-]+|.",
+    re.S,
+)
+_CLONE = re.compile(
+    r" \[clone [^\]]*\]|\[abi:\w+\]|::h[0-9a-f]{16}\b|@@?[A-Z][\w.]*$| \(\.[\w.]+\)$"
+    r"|(?:\.(?:cold|isra|constprop|part|llvm|lto_priv|localalias|__uniq)(?:\.\d+)?)+$"
+)
+_QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+")
+_LIBC_ALIAS = re.compile(r"^(?:__GI_)?(?:_*libc_|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?")
+_CPU_VARIANT = re.compile(r"^__(\w+?)_(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*$")
+_LONGEST_WHOLE = 60
+
+
+def basename(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def _collapse(name: str, arguments: str, parameters: str) -> str:
+    """Replaces what stands in the outermost angle and round brackets."""
+    kept: list[str] = []
+    depth = 0
+    for token in _TOKEN.findall(name):
+        if token in ("<", "("):
+            if depth == 0:
+                kept.append(arguments if token == "<" else parameters)
+            depth += 1
+        elif token in (">", ")") and depth:
+            depth -= 1
+        elif depth == 0:
+            kept.append(token)
+    return "".join(kept)
+
+
+def _split_rust_impl(name: str) -> str:
+    """`<Type as Trait>::method` is `Type::method`."""
+    found = re.match(r"<(?:&(?:mut )?|dyn )?([\w:]+).*>(::[^<>]+)(?:<.*>)?$", name)
+    return found[1] + found[2] if found else name
+
+
+@functools.lru_cache(maxsize=8192)
+def bare_name(function: str) -> str:
+    """Without return type, template arguments, parameters or the marks of a compiler's clones."""
+    name = _CLONE.sub("", function)
+    if not re.search(r"[<( ]", name) or re.fullmatch(r"<[\w ]+>", name):
+        return name
+    name = _collapse(_QUALIFIERS.sub("", _split_rust_impl(name)), "", "")
+    name = name.replace("(anonymous namespace)::", "")
+    head, operator, tail = name.partition("operator")
+    return (head.rpartition(" ")[2] + operator + tail).strip(": ") or function
+
+
+def shorten(function: str) -> str:
+    """For display: a long name loses its parameters, then its template arguments."""
+    if len(function) <= _LONGEST_WHOLE:
+        return function
+    name = _QUALIFIERS.sub("", _split_rust_impl(_CLONE.sub("", function)))
+    return _collapse(name, "<...>", "") or function
+
+
+def public_name(function: str) -> str:
+    """A C library function as its callers know it: `__strlen_avx2` is `strlen`."""
+    name = _CPU_VARIANT.sub(r"\1", _LIBC_ALIAS.sub("", bare_name(function)))
+    return "free" if name == "cfree" else name
+
+
+def label(frame: Frame) -> str:
+    """The function's name, else the best that stands in for it."""
+    if frame.function:
+        return public_name(frame.function) if frame.owner == "runtime" else bare_name(frame.function)
+    if frame.module and frame.offset is not None:
+        return f"{frame.module}+{frame.offset:#x}"
+    return "(overwritten address)" if frame.address is None else f"{frame.address:#x}"
+
+
+def location(frame: Frame) -> str:
+    """`ledger.c:11`, or nothing."""
+    if not frame.file:
+        return ""
+    return basename(frame.file) + (f":{frame.line}" if frame.line else "")
+
+
+def describe(frame: Frame) -> str:
+    """`credit (ledger.c:11)`."""
+    place = location(frame) or (frame.function and frame.module)
+    return f"{label(frame)} ({place})" if place else label(frame)

@@ -1,0 +1,83 @@
+"""Tells the program's code from that of the runtimes and the interpreter."""
+
+import functools
+import re
+
+from crashscope.analysis.frame import Frame, Frames, Owner
+from crashscope.analysis.names import bare_name, basename
+
+_RUNTIME_MODULE = re.compile(
+    r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|unwind|crashscope|std)(?:-[\w.]+)?"
+    r"|ld(?:-[\w.-]+)?|libc\.musl-\w+|linux-(?:vdso|gate))\.so[.\d]*|\[vdso\]"
+    r"|(?:ntdll|kernel32|kernelbase|msvcrt|ucrtbase|(?:lib)?crashscope|libstdc\+\+-6)\.dll",
+    re.I,
+)
+_INTERPRETER_CORE = re.compile(r"(?:lib)?python[\d.]*[dmtw]{0,2}(?:-dbg|\.so[.\d]*|\.exe|\.dll)?")
+_INTERPRETER_PART = re.compile(r"/lib-dynload/|[/\\]DLLs[/\\]|/libffi[^/]*$")
+# Code of a language's library that is compiled into the program.
+_RUNTIME_SOURCE = re.compile(r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc)/src/")
+_RUNTIME_FUNCTION = re.compile(
+    r"(?:std|__gnu_cxx|__cxxabiv1|panic_abort|panic_unwind)::|__cxa_|_Unwind_|__rust_|__rdl_"
+    r"|(?:core|alloc)::(?:panic|ptr|ops|fmt|option|result|slice|alloc|raw_vec|vec|iter|intrinsics)"
+    r"|(?:_start|rust_panic|rust_begin_unwind|__clang_call_terminate|__stack_chk_fail\w*)$"
+)
+_INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
+_STANDARD_LIBRARY = re.compile(r"^<frozen |/lib(?:64)?/python\d[\w.]*/|\\Lib\\")
+_INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
+
+
+def is_interpreter_core(module: str | None) -> bool:
+    """The executable or libpython, as opposed to an extension of the standard library."""
+    return bool(module and _INTERPRETER_CORE.fullmatch(module))
+
+
+def is_installed(path: str) -> bool:
+    return bool(_INSTALLED.search(path))
+
+
+@functools.lru_cache(maxsize=1024)
+def module_owner(path: str) -> Owner:
+    name = basename(path)
+    if _RUNTIME_MODULE.fullmatch(name):
+        return "runtime"
+    if is_interpreter_core(name) or _INTERPRETER_PART.search(path):
+        return "interpreter"
+    return "program"
+
+
+def native_owner(module_path: str, function: str | None, file: str | None) -> Owner:
+    owner = module_owner(module_path)
+    if owner != "program":
+        return owner
+    if _RUNTIME_SOURCE.search(file or "") or _RUNTIME_FUNCTION.match(bare_name(function or "")):
+        return "runtime"
+    return "interpreter" if _INTERPRETER_HEADER.search(file or "") else "program"
+
+
+def python_owner(path: str) -> Owner:
+    return "interpreter" if _STANDARD_LIBRARY.search(path) and not is_installed(path) else "program"
+
+
+def is_program_code(frame: Frame) -> bool:
+    """Leaves out addresses that belong to no module: generated code, or no code at all."""
+    return frame.owner == "program" and (frame.language == "python" or frame.module is not None)
+
+
+def first_program_frame(frames: Frames) -> Frame | None:
+    return next(filter(is_program_code, frames), None)
+
+
+def first_python_frame(frames: Frames) -> Frame | None:
+    """The innermost line that the user wrote, else of a package, else of the standard library."""
+    python = [frame for frame in frames if frame.language == "python"]
+    return min(
+        python, key=lambda f: (f.owner != "program", is_installed(f.file or "")), default=None
+    )
+
+
+def above_program(frames: Frames) -> Frames:
+    """The native frames of runtimes and the interpreter in which a stack ends."""
+    for index, frame in enumerate(frames):
+        if frame.language == "python" or frame.owner == "program":
+            return frames[:index]
+    return frames

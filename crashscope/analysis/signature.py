@@ -1,0 +1,77 @@
+"""A name for a bug that is the same in every dump of it.
+
+It is made of what outlasts a run, a machine and a build: the kind of cause, and the names of the
+program's own innermost functions and their modules. It holds no address, line or folder, and no
+frame of the C library or the interpreter, whose names depend on the CPU and on installed symbols.
+A function without a name stands as its offset, which holds for one build.
+"""
+
+import re
+import zlib
+from collections.abc import Iterable
+
+from crashscope.analysis.frame import Frame, Frames
+from crashscope.analysis.names import bare_name, basename, label
+from crashscope.analysis.ownership import is_program_code
+from crashscope.analysis.stacks import recursion
+
+_DEPTH = 5
+# Which of these one stray pointer turns into depends on the layout of memory in that run.
+_STRAY_POINTER = {"wild-pointer", "truncated-pointer", "use-after-free", "write-to-readonly"}
+# Versions, the tag of an extension, and the hash that auditwheel adds.
+_MODULE_SUFFIX = re.compile(
+    r"(?:-[0-9a-f]{8,16})*(?:[-_.]v?\d+(?:\.\d+)+)?"
+    r"(?:\.(?:cpython-[\w-]+|cp\d+[\w-]*|abi3))?(?:\.so[.\d]*|\.pyd|\.dll|\.exe)?$"
+)
+_NUMBERED = re.compile(r"(?<=#)\d+|(?<=\$_)\d+|(?<=^__pyx_p[fw]_)\d+|(?<=[_a-z])\d+(?=[a-z_])")
+
+
+def _key(frame: Frame) -> str:
+    if frame.language == "python":
+        # Names are qualified only from Python 3.11.
+        return f"{basename(frame.file or '')}:{(frame.function or '').rpartition('.')[2]}"
+    module = _MODULE_SUFFIX.sub("", frame.module or "", count=1)
+    if not frame.function:
+        return f"{module}+{frame.offset}"
+    name = bare_name(frame.function)
+    # Cython and C++ compilers number functions in the order in which they meet them.
+    return f"{module}:{_NUMBERED.sub('', name) if re.search(r'^__pyx_|[#$]', name) else name}"
+
+
+def _telling(frames: Frames) -> list[Frame]:
+    """The program's innermost frames: native code up to the Python that called it, else one line."""
+    found = [frame for frame in frames if frame.found_by != "scan"]
+    own = list(filter(is_program_code, found))
+    if not own:
+        placed = [frame for frame in found if frame.module or frame.language == "python"]
+        return [frame for frame in placed if frame.owner != "runtime"] or placed
+    if own[0].language == "python":
+        # The standard library's functions tell apart the crashes of one function of the user's.
+        return [frame for frame in found[: found.index(own[0]) + 1] if frame.language == "python"]
+    python = next((n for n, frame in enumerate(own) if frame.language == "python"), len(own))
+    return own[:python]
+
+
+def _distinct(keys: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(keys))
+
+
+def _cycle(cause: str | None, frames: Frames) -> list[Frame]:
+    """A stack may end in any function of the recursion, or in any that those call."""
+    cycle = recursion(frames) if cause == "stack-overflow" else ()
+    return sorted(list(filter(is_program_code, cycle)) or cycle, key=_key)
+
+
+def signature(cause: str | None, frames: Frames, detail: str = "") -> str:
+    """`detail` tells apart bugs with one stack, as the text of an assertion does."""
+    keys = _distinct(map(_key, _cycle(cause, frames) or _telling(frames)))[:_DEPTH]
+    kind = "stray-pointer" if cause in _STRAY_POINTER else cause or ""
+    text = "\n".join([kind, detail, *keys]).encode(errors="replace")
+    # Two checksums give 64 bits without the 3 ms that it takes to import hashlib.
+    return f"{zlib.crc32(text):08x}{zlib.crc32(text[::-1]):08x}"
+
+
+def title(cause: str | None, frames: Frames) -> str:
+    """`null-dereference in credit < ledger_post`."""
+    names = _distinct(map(label, _cycle(cause, frames) or _telling(frames)))[:3]
+    return (cause or "no crash") + (f" in {' < '.join(names)}" if names else "")

@@ -1,0 +1,141 @@
+"""Chooses what a reader sees of a report, in any format. Every string here is still unescaped."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from crashscope.analysis.model import Frame, Frames, Report, Thread
+from crashscope.analysis.names import label, public_name, shorten
+from crashscope.analysis.ownership import above_program, is_interpreter_core
+from crashscope.analysis.wording import count
+
+_SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
+_INNERMOST_SHOWN = 3
+_FOUND_BY = {"scan": "guessed from the stack", "signal": "interrupted by a signal"}
+
+
+class Fold(NamedTuple):
+    """A line that stands for frames: hidden ones, repeats of those above, or ones the dump lacks."""
+
+    kind: Literal["hidden", "recursion", "omitted"]
+    text: str
+    frames: Frames = ()  # the hidden ones
+
+
+Row = Frame | Fold
+
+
+def headline(report: Report) -> str:
+    dump = report.dump
+    if report.diagnosis:
+        return (f"{dump.signal.name}: " if dump.signal else "") + report.diagnosis.summary
+    if dump.kind == "heap":
+        return f"Heap report: {count(len(report.findings), 'finding')}"
+    return "No crash: the program asked for this dump"
+
+
+def display_name(frame: Frame, verbose: bool = False) -> str:
+    if not frame.function:
+        return label(frame)
+    if verbose or frame.language == "python":
+        return frame.function
+    return shorten(public_name(frame.function) if frame.owner == "runtime" else frame.function)
+
+
+def remarks(frame: Frame, verbose: bool = False) -> list[str]:
+    """What a reader must know before trusting a frame."""
+    found = ["inlined"] if frame.inlined else []
+    if frame.name_origin == "inferred":
+        found.append("name inferred")
+    if frame.language == "native" and frame.module is None and frame.address is not None:
+        found.append("in no module")
+    if frame.found_by in _FOUND_BY:
+        found.append(_FOUND_BY[frame.found_by])
+    elif verbose and frame.found_by and not frame.inlined:
+        found.append(f"by {frame.found_by}")
+    return found
+
+
+def _is_plumbing(frame: Frame) -> bool:
+    if frame.language == "python":
+        return (frame.file or "").startswith(("<frozen importlib", "<frozen runpy"))
+    return frame.owner != "program"
+
+
+def _shown(frames: Frames) -> set[int]:
+    shown = {index for index, frame in enumerate(frames) if not _is_plumbing(frame)}
+    # Of a runtime's frames, the one that the program called says what they are all doing.
+    shown |= {
+        index
+        for index, (frame, caller) in enumerate(itertools.pairwise(frames))
+        if frame.owner == "runtime" and caller.owner == "program" and not frame.inlined
+    }
+    top = above_program(frames)
+    inside = [index for index, frame in enumerate(top) if frame.owner == "interpreter"]
+    if inside and inside[0]:
+        shown.add(inside[0] - 1)
+    if top and not any(label(frame).startswith(_SIGNALLING) for frame in top):
+        shown.add(0)
+    # So does the interpreter's innermost code, unless that is only on its way to abort().
+    working = [index for index in inside if "fatal" not in label(top[index]).lower()]
+    return shown | set(working[:_INNERMOST_SHOWN])
+
+
+def _hidden(frames: Frames) -> Fold:
+    if all(frame.owner == "runtime" for frame in frames):
+        return Fold("hidden", count(len(frames), "runtime frame"), frames)
+    modules = [f.module for f in frames if f.module and f.owner == "interpreter"]
+    parts = dict.fromkeys(m.partition(".")[0] for m in modules if not is_interpreter_core(m))
+    through = f" ({', '.join(parts)})" if parts else ""
+    return Fold("hidden", count(len(frames), "interpreter frame") + through, frames)
+
+
+def fold(frames: Frames, verbose: bool = False) -> list[Row]:
+    """The rows of a stack. With `verbose`, only recursion is folded."""
+    shown = set(range(len(frames))) if verbose else _shown(frames)
+    for index, frame in enumerate(frames):
+        members = range(index + 1 - frame.cycle.length, index + 1) if frame.cycle else ()
+        if shown.isdisjoint(members):
+            shown.update(members)
+    return list(_rows(frames, shown))
+
+
+def _rows(frames: Frames, shown: set[int]) -> Iterator[Row]:
+    hidden: list[Frame] = []
+    for index, frame in enumerate(frames):
+        if index not in shown:
+            hidden.append(frame)
+        ends_run = frame.cycle or frame.omitted_after or index + 1 == len(frames)
+        if hidden and (index in shown or ends_run):
+            yield _hidden(tuple(hidden))
+            hidden = []
+        if index in shown:
+            yield frame
+        if frame.cycle:
+            length, times = frame.cycle
+            these = "the frame above repeats" if length == 1 else f"the last {length} frames repeat"
+            yield Fold("recursion", f"{these} {count(times - 1, 'more time')}")
+        if frame.omitted_after:
+            yield Fold("omitted", f"{count(frame.omitted_after, 'frame')} left out of the dump")
+
+
+def group_threads(threads: Sequence[Thread]) -> list[list[Thread]]:
+    """Threads with one stack and state, in the order of the first of each group."""
+    groups: dict[object, list[Thread]] = {}
+    for thread in threads:
+        groups.setdefault(thread._replace(id=0, name=""), []).append(thread)
+    return list(groups.values())
+
+
+def thread_status(thread: Thread) -> list[str]:
+    """`crashed`, `holds the GIL`, `waiting in futex`."""
+    status = ["crashed"] if thread.crashed else []
+    if thread.gil:
+        status.append("holds the GIL")
+    if thread.waits_for:
+        status.append(f"waiting for a mutex that thread {thread.waits_for} holds")
+    elif thread.syscall and not thread.crashed:
+        status.append(f"waiting in {thread.syscall}")
+    elif thread.state == "R" and not thread.crashed:
+        status.append("running")
+    return status

@@ -1,0 +1,157 @@
+"""The report for a terminal. Its first screen says what happened, where, and what to do next."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from crashscope.analysis.model import Allocation, Report, Thread
+from crashscope.analysis.names import basename, describe, label, location
+from crashscope.analysis.ownership import first_program_frame, first_python_frame
+from crashscope.analysis.wording import count, size
+from crashscope.report import heap_text
+from crashscope.report.folding import group_threads, headline, thread_status
+from crashscope.report.text_stack import Pen, stack_lines
+
+_ALLOCATIONS_SHOWN = 6
+_THREAD_GROUPS_NAMED = 4
+_IDS_SHOWN = 4
+
+
+def render(
+    report: Report, *, verbose: bool = False, all_threads: bool = False, colour: bool = False
+) -> str:
+    pen = Pen(verbose, colour)
+    kind = report.dump.kind
+    every_thread = all_threads or kind in ("hang", "request")
+    shown = report.threads if every_thread else report.threads[: kind != "heap"]
+    sections = [
+        list(_opening(report, pen)),
+        *(_thread_lines(group, pen) for group in group_threads(shown)),
+        heap_text.finding_lines(report.findings, pen),
+        heap_text.heap_lines(report.heap, pen) if report.heap else [],
+        _allocation_lines(report, pen) if kind == "crash" or verbose else [],
+        _other_threads(report.threads[len(shown) :], pen) if shown else [],
+        list(_registers(report, pen)) if verbose else [],
+        [pen("Note: ", fg="yellow") + pen(note) for note in report.notes],
+        list(_environment(report, pen)),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def _opening(report: Report, pen: Pen) -> Iterator[str]:
+    diagnosis = report.diagnosis
+    yield pen(headline(report), bold=True, fg="red" if diagnosis else None)
+    if not report.complete:
+        yield pen("  The dump was cut short: this is what its first part says.", fg="yellow")
+    if diagnosis is None:
+        return
+    if report.blame:
+        python = first_python_frame(report.threads[0].frames)
+        caller = f", called from {describe(python)}" if python else ""
+        yield pen(f"  in {describe(report.blame.frame)}", bold=True) + pen(
+            "" if python and describe(python) == describe(report.blame.frame) else caller
+        )
+    for sentence in diagnosis.evidence:
+        yield pen(f"  - {sentence}")
+    for index, sentence in enumerate(diagnosis.advice):
+        yield "  " + pen("      " if index else "Next: ", fg="green", bold=True) + pen(sentence)
+
+
+def _threads_title(group: Sequence[Thread]) -> str:
+    if len(group) == 1:
+        return f'Thread {group[0].id} "{group[0].name}"'
+    ids = ", ".join(str(thread.id) for thread in group[:_IDS_SHOWN])
+    return f"{len(group)} threads ({ids}{', ...' if len(group) > _IDS_SHOWN else ''})"
+
+
+def _thread_lines(group: Sequence[Thread], pen: Pen) -> list[str]:
+    thread = group[0]
+    status = ", ".join(thread_status(thread))
+    lines = [pen(_threads_title(group), bold=True) + pen(f" ({status})" if status else "")]
+    lines += stack_lines(thread.frames, pen)
+    if not thread.frames:
+        lines.append("      (the dump has no stack for this thread)")
+    elif thread.end != "root":
+        why = "no caller could be found" if thread.end == "lost" else "the dump keeps no more"
+        lines.append(pen(f"      ... the stack goes on, but {why}", dim=True))
+    return lines
+
+
+def _other_threads(threads: Sequence[Thread], pen: Pen) -> list[str]:
+    if not threads:
+        return []
+    lines = [pen(count(len(threads), "other thread"), bold=True) + " (--all-threads shows them)"]
+    for group in group_threads(threads)[:_THREAD_GROUPS_NAMED]:
+        frame = first_program_frame(group[0].frames)
+        facts = [*thread_status(group[0]), *([f"in {describe(frame)}"] if frame else [])]
+        lines.append(pen(f"  {_threads_title(group)}: {', '.join(facts) or 'state unknown'}"))
+    return lines
+
+
+def _allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
+    native = tuple(frame for frame in allocation.frames if frame.language == "native")
+    frame = first_program_frame(native) or next(iter(native), None)
+    python = first_python_frame(allocation.frames)
+    failed = "" if allocation.address or allocation.size is None else " (failed)"
+    return (
+        allocation.operation + failed,
+        "" if allocation.size is None else size(allocation.size),
+        describe(frame) if frame else "",
+        f"from {location(python) or label(python)}" if python else "",
+    )
+
+
+def _allocation_lines(report: Report, pen: Pen) -> list[str]:
+    crashed = {thread.id for thread in report.threads if thread.crashed}
+    own = [allocation for allocation in report.allocations if allocation.thread in crashed]
+    if pen.verbose and report.allocations:
+        lines = [pen("Last allocations, newest first", bold=True)]
+        for allocation in report.allocations:
+            what = " ".join(filter(None, _allocation_row(allocation)[:2]))
+            lines.append(pen(f"  {what} at {allocation.address:#x} by thread {allocation.thread}"))
+            lines += ["  " + line for line in stack_lines(allocation.frames, pen, quote=False)]
+        return lines
+    runs = itertools.groupby(map(_allocation_row, own or report.allocations))
+    rows = [(row, len(list(run))) for row, run in itertools.islice(runs, _ALLOCATIONS_SHOWN)]
+    if not rows:
+        return []
+    widths = [max(len(row[column]) for row, _ in rows) for column in range(3)]
+    where = "this thread" if own else "other threads"
+    lines = [pen(f"Last allocations in {where}", bold=True) + ", newest first"]
+    for (operation, amount, site, python), times in rows:
+        cells = [operation.ljust(widths[0]), amount.rjust(widths[1]), site.ljust(widths[2]), python]
+        repeats = f"  ({times} times)" if times > 1 else ""
+        lines.append(pen(f"  {'  '.join(cells)}".rstrip() + repeats))
+    return lines
+
+
+def _registers(report: Report, pen: Pen) -> Iterator[str]:
+    cells = [
+        f"{name:>6} {hex(value) if isinstance(value, int) else f'({value})':<18}"
+        for name, value in report.dump.registers.items()
+    ]
+    if cells:
+        yield pen("Registers", bold=True)
+    for start in range(0, len(cells), 4):
+        yield pen("".join(cells[start : start + 4]).rstrip())
+
+
+def _environment(report: Report, pen: Pen) -> Iterator[str]:
+    dump = report.dump
+    if dump.annotations:
+        yield pen("Annotations: " + ", ".join(f"{k}={v}" for k, v in dump.annotations.items()))
+    facts = [
+        f"{basename(dump.process.program)} (process {dump.process.pid})".lstrip(),
+        dump.python and f"Python {dump.python.version}",
+        dump.system.get("distribution"),
+        dump.system.get("libc"),
+        dump.process.arch,
+    ]
+    yield pen(", ".join(filter(None, facts)), dim=True)
+    if pen.verbose and dump.distributions:
+        yield pen("Installed: " + ", ".join(f"{d.name} {d.version}" for d in dump.distributions))
+    verdict = ""
+    if diagnosis := report.diagnosis:
+        sure = "" if diagnosis.certainty == "unknown" else f" ({diagnosis.certainty})"
+        verdict = f"Cause: {diagnosis.cause}{sure}. "
+    more = "" if pen.verbose else " --verbose shows every frame."
+    yield pen(f"{verdict}Signature: {report.signature}.{more}", dim=True)

@@ -1,0 +1,98 @@
+"""Stacks as lines of text, and the pen that every line of the text report is written with."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from crashscope.analysis.model import Frame, Frames
+from crashscope.analysis.names import location
+from crashscope.analysis.ownership import first_python_frame, is_program_code
+from crashscope.report.folding import Fold, Row, display_name, fold, remarks
+from crashscope.report.plain import printable
+
+_WIDEST_NAME = 44
+_WIDEST_PLACE = 32
+_WIDEST_SOURCE = 160
+
+
+class Pen(NamedTuple):
+    verbose: bool = False
+    colour: bool = False
+
+    def __call__(self, text: str, **style: Any) -> str:
+        """Makes text safe for a terminal, and styles it with the arguments of `click.style`."""
+        text = printable(text)
+        if not (self.colour and style and text):
+            return text
+        import click
+
+        return click.style(text, **style)
+
+
+def _source_lines(frame: Frame, context: int, pen: Pen) -> Iterator[str]:
+    near = [line for line in frame.source if abs(line.number - (frame.line or 0)) <= context]
+    near = [line for line in near if line.text.strip()]
+    texts = textwrap.dedent("\n".join(printable(line.text.expandtabs(4)) for line in near))
+    for line, text in zip(near, texts.split("\n"), strict=False):
+        text = text if len(text) <= _WIDEST_SOURCE else text[:_WIDEST_SOURCE] + "..."
+        number = f"{line.number:>{len(str(near[-1].number))}}"
+        if line.number == frame.line:
+            yield f"      {pen('>', fg='red', bold=True)} {number}  {pen(text)}"
+        else:
+            yield "        " + pen(f"{number}  {text}", dim=True)
+
+
+def _place(frame: Frame, pen: Pen) -> str:
+    if pen.verbose and frame.file:
+        return frame.file + (f":{frame.line}" if frame.line else "")
+    return location(frame)
+
+
+def _frame_line(frame: Frame, widths: tuple[int, int], pen: Pen) -> str:
+    name, place = display_name(frame, pen.verbose), _place(frame, pen)
+    module = (frame.module or "") if frame.function else ""
+    if module and frame.offset is not None and (pen.verbose or not frame.line):
+        module += f"+{frame.offset:#x}"
+    notes = ", ".join(remarks(frame, pen.verbose))
+    tail = "  ".join(filter(None, [module, notes and f"({notes})"]))
+    tag = pen("Py", fg="green") if frame.language == "python" else pen("C ", fg="blue")
+    columns = [
+        pen(name, bold=frame.owner == "program") + " " * (widths[0] - len(name)),
+        pen(place, fg="cyan") + " " * (widths[1] - len(place)),
+        pen(tail, dim=True),
+    ]
+    return f"  {tag}  {'  '.join(columns)}".rstrip()
+
+
+def _without_calls(rows: Sequence[Row]) -> Iterator[Row]:
+    """Drops the folds that say only that Python called Python, or how the thread began."""
+    for index, row in enumerate(rows):
+        if isinstance(row, Fold) and row.kind == "hidden" and index:
+            around = [*rows[index - 1 : index], *rows[index + 1 : index + 2]]
+            if all(isinstance(other, Frame) and other.language == "python" for other in around):
+                continue
+            if index + 1 == len(rows):
+                continue
+        yield row
+
+
+def stack_lines(frames: Frames, pen: Pen, *, quote: bool = True) -> list[str]:
+    """A folded stack. `quote` adds source to the first native and the user's first Python frame."""
+    rows = list(_without_calls(fold(frames, pen.verbose)))
+    shown = [row for row in rows if isinstance(row, Frame)]
+    widths = (
+        min(_WIDEST_NAME, max((len(display_name(f, pen.verbose)) for f in shown), default=0)),
+        min(_WIDEST_PLACE, max((len(_place(f, pen)) for f in shown), default=0)),
+    )
+    first = next((frame for frame in shown if is_program_code(frame) and frame.source), None)
+    python = first_python_frame(frames)
+    lines = []
+    for row in rows:
+        if isinstance(row, Fold):
+            lines.append("      " + pen(f"... {row.text}", dim=row.kind == "hidden"))
+            continue
+        lines.append(_frame_line(row, widths, pen))
+        if quote and (row is first or row is python or pen.verbose):
+            lines += _source_lines(row, 2 if row is first else 0, pen)
+            first, python = (None if row is first else first), (None if row is python else python)
+    return lines
