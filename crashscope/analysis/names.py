@@ -15,7 +15,9 @@ _CLONE = re.compile(
     r"|(?:\.(?:cold|isra|constprop|part|llvm|lto_priv|localalias|__uniq)(?:\.\d+)?)+$"
 )
 _QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+")
-_LIBC_ALIAS = re.compile(r"^(?:__GI_)?(?:_*libc_|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?")
+_LIBC_ALIAS = re.compile(
+    r"^(?:__GI_)?(?:_*libc_|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?"
+)
 _CPU_VARIANT = re.compile(r"^__(\w+?)_(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*$")
 _LONGEST_WHOLE = 60
 
@@ -75,7 +77,9 @@ def public_name(function: str) -> str:
 def label(frame: Frame) -> str:
     """The function's name, else the best that stands in for it."""
     if frame.function:
-        return public_name(frame.function) if frame.owner == "runtime" else bare_name(frame.function)
+        return (
+            public_name(frame.function) if frame.owner == "runtime" else bare_name(frame.function)
+        )
     if frame.module and frame.offset is not None:
         return f"{frame.module}+{frame.offset:#x}"
     return "(overwritten address)" if frame.address is None else f"{frame.address:#x}"

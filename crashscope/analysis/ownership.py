@@ -15,7 +15,9 @@ _RUNTIME_MODULE = re.compile(
 _INTERPRETER_CORE = re.compile(r"(?:lib)?python[\d.]*[dmtw]{0,2}(?:-dbg|\.so[.\d]*|\.exe|\.dll)?")
 _INTERPRETER_PART = re.compile(r"/lib-dynload/|[/\\]DLLs[/\\]|/libffi[^/]*$")
 # Code of a language's library that is compiled into the program.
-_RUNTIME_SOURCE = re.compile(r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc)/src/")
+_RUNTIME_SOURCE = re.compile(
+    r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc)/src/"
+)
 _RUNTIME_FUNCTION = re.compile(
     r"(?:std|__gnu_cxx|__cxxabiv1|panic_abort|panic_unwind)::|__cxa_|_Unwind_|__rust_|__rdl_"
     r"|(?:core|alloc)::(?:panic|ptr|ops|fmt|option|result|slice|alloc|raw_vec|vec|iter|intrinsics)"

@@ -1,0 +1,92 @@
+"""Works out, from the signal, the instruction and the registers, which access went wrong."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from crashscope.analysis.instruction.model import Cpu, Decoded, Operand
+from crashscope.dump.model import Dump, NativeFrame, Word
+
+SI_KERNEL = 128  # on x86, a general protection fault, for which the CPU gives no address
+PAGE = 4096
+
+
+class Fault(NamedTuple):
+    address: Word | None
+    access: str  # "read", "write", "execute" or, if nothing says, "access"
+    operand: Operand | None = None
+    register: str | None = None  # holds the pointer
+    pointer: Word | None = None  # that register's value
+    worked_out: bool = False  # the kernel gave no address
+
+    @property
+    def number(self) -> int | None:
+        return self.address if isinstance(self.address, int) else None
+
+
+def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu) -> Word | None:
+    if operand.opaque:
+        return None
+    total = operand.offset
+    for name, scale in ((operand.base, 1), (operand.index, operand.scale)):
+        value = registers.get(name) if name else 0
+        if not isinstance(value, int):
+            return value
+        total += value * scale
+    return total % (1 << cpu.bits)
+
+
+def _pointer_register(operand: Operand, registers: Mapping[str, Word]) -> str | None:
+    """With a scale of 1 a compiler may put the pointer in either place."""
+    base, index = registers.get(operand.base or ""), registers.get(operand.index or "")
+    if operand.scale == 1 and isinstance(base, int) and index is not None:
+        index_is_pointer = not isinstance(index, int) or (index == 0 or index >= 1 << 32)
+        if 0 < base < 1 << 32 and index_is_pointer:
+            return operand.index
+        if base == 0 and (not isinstance(index, int) or index >= 1 << 32):
+            return operand.index
+    return operand.base
+
+
+def _rank(operand: Operand, address: Word | None, seen: Fault, cpu: Cpu, alignment: int) -> int:
+    """How well an operand explains the fault; 0 if it cannot."""
+    if not isinstance(address, int):
+        return 1 + (operand.access == seen.access)
+    if seen.number is not None:
+        return 3 * (address <= seen.number < address + max(operand.width, 1))
+    return 3 * (not cpu.is_canonical(address) or address % alignment != 0)
+
+
+def _explain(seen: Fault, decoded: Decoded, registers: Mapping[str, Word], cpu: Cpu) -> Fault:
+    addresses = {o: _effective_address(o, registers, cpu) for o in decoded.operands}
+    ranks = {o: _rank(o, address, seen, cpu, decoded.alignment) for o, address in addresses.items()}
+    operand = max(ranks, key=ranks.__getitem__, default=None)
+    if operand and ranks[operand]:
+        register = _pointer_register(operand, registers)
+        return Fault(
+            addresses[operand] if seen.address is None else seen.address,
+            operand.access if seen.access == "access" else seen.access,
+            operand,
+            register,
+            registers.get(register or ""),
+            worked_out=seen.address is None,
+        )
+    if seen.address is None and decoded.kind in ("call", "jump", "return"):
+        target = registers.get(decoded.register or "")
+        return Fault(target, "execute", None, decoded.register, target, worked_out=True)
+    return seen
+
+
+def find_fault(dump: Dump, decoded: Decoded | None, cpu: Cpu | None) -> Fault | None:
+    """None unless the CPU refused an access to memory."""
+    signal = dump.signal
+    if signal is None or signal.name not in ("SIGSEGV", "SIGBUS") or signal.code <= 0:
+        return None
+    if signal.code == SI_KERNEL:
+        seen = Fault(None, "access")
+    else:
+        seen = Fault(signal.address, signal.access or "access")
+        entries = (entry for t in dump.threads if t.crashed for entry in t.stack.entries)
+        pc = next((entry.address for entry in entries if isinstance(entry, NativeFrame)), None)
+        if seen.access == "execute" or (pc is not None and pc == signal.address):
+            return seen._replace(access="execute")
+    return _explain(seen, decoded, dump.registers, cpu) if decoded and cpu else seen

@@ -1,0 +1,10 @@
+"""Decodes and traces machine code. A port adds a module that defines a `Cpu`, and a line here."""
+
+from crashscope.analysis.instruction import x86
+from crashscope.analysis.instruction.model import Cpu
+
+_CPUS = {"x86_64": x86.X86_64}
+
+
+def cpu_of(arch: str) -> Cpu | None:
+    return _CPUS.get(arch)

@@ -1,0 +1,60 @@
+"""One machine instruction, in terms that hold for any CPU."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from crashscope.dump.model import Instruction, Word
+from crashscope.symbols.expressions import FrameLayout, Load, Value
+
+
+class Operand(NamedTuple):
+    """Memory at base + index * scale + offset. Registers go by their names in the dump."""
+
+    access: str  # "read" or "write"
+    width: int
+    base: str | None = None
+    index: str | None = None
+    scale: int = 1
+    offset: int = 0
+    opaque: bool = False  # the address also depends on something that the dump lacks
+
+
+class Decoded(NamedTuple):
+    text: str
+    # "call", "jump", "return", "divide", "trap" (undefined on purpose), "breakpoint",
+    # "privileged" or "other"
+    kind: str
+    operands: tuple[Operand, ...] = ()
+    register: str | None = None  # holds the target of a call or jump, or the divisor
+    width: int = 0  # of that register's part that is used
+    alignment: int = 1  # that the instruction demands of its memory operand
+    features: tuple[str, ...] = ()  # that the CPU must have, named as in /proc/cpuinfo
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> "Decoded":
+        plain = cls(*fields)
+        operands = tuple(Operand(*operand) for operand in plain.operands)
+        return plain._replace(operands=operands, features=tuple(plain.features))
+
+
+# What to trace: a register, the memory operand with this index, or (None) the target of the call
+# that ends where the instruction begins.
+Wanted = str | int | None
+
+
+class Cpu(NamedTuple):
+    """All that the rules know of a CPU. `decode` and `trace` take addresses in the module's file."""
+
+    bits: int
+    pc: str
+    sp: str
+    arguments: tuple[str, ...]  # the registers that carry a call's first arguments
+    dwarf_registers: tuple[str, ...]  # by DWARF number
+    is_canonical: Callable[[int], bool]  # whether the CPU would even look the address up
+    decode: Callable[[Instruction], Decoded | None]
+    trace: Callable[[Instruction, Wanted], Value | Load | None]
+    frame_layout: Callable[[Mapping[str, Word]], FrameLayout | None]
+
+    def signed(self, value: int, bits: int = 0) -> int:
+        half = 1 << (bits or self.bits) - 1
+        return (value + half) % (2 * half) - half

@@ -1,0 +1,53 @@
+"""The x86 family. capstone is slow to import, so the modules that use it are loaded on demand."""
+
+from collections.abc import Mapping
+
+from crashscope.analysis.instruction.model import Cpu, Decoded, Wanted
+from crashscope.dump.model import Instruction, Word
+from crashscope.symbols.expressions import FrameLayout, Load, Value
+
+_REGISTERS = (
+    "rax",
+    "rdx",
+    "rcx",
+    "rbx",
+    "rsi",
+    "rdi",
+    "rbp",
+    "rsp",
+    *(f"r{n}" for n in range(8, 16)),
+)
+_LARGEST_FRAME = 1 << 24
+
+
+def _decode(instruction: Instruction) -> Decoded | None:
+    from crashscope.analysis.instruction import x86_decode
+
+    return x86_decode.decode(instruction, 64)
+
+
+def _trace(instruction: Instruction, wanted: Wanted) -> Value | Load | None:
+    from crashscope.analysis.instruction import x86_trace
+
+    return x86_trace.trace(instruction, wanted, X86_64)
+
+
+def _frame_layout(registers: Mapping[str, Word]) -> FrameLayout | None:
+    """Above the saved rbp lies the return address, and above that the caller's frame."""
+    frame, stack = registers.get("rbp"), registers.get("rsp")
+    if isinstance(frame, int) and isinstance(stack, int) and 0 <= frame - stack < _LARGEST_FRAME:
+        return FrameLayout(_REGISTERS.index("rbp"), 16)
+    return None
+
+
+X86_64 = Cpu(
+    bits=64,
+    pc="rip",
+    sp="rsp",
+    arguments=("rdi", "rsi", "rdx", "rcx", "r8", "r9"),
+    dwarf_registers=_REGISTERS,
+    is_canonical=lambda address: address >> 47 in (0, 0x1FFFF),
+    decode=_decode,
+    trace=_trace,
+    frame_layout=_frame_layout,
+)

@@ -1,0 +1,148 @@
+"""Describes one x86 instruction."""
+
+import functools
+import re
+from typing import Any
+
+import capstone
+from capstone import x86
+
+from crashscope.analysis.instruction.model import Decoded, Operand
+from crashscope.dump.model import Instruction
+
+_KINDS = {
+    "call": "call",
+    "jmp": "jump",
+    "ret": "return",
+    "div": "divide",
+    "idiv": "divide",
+    "ud0": "trap",
+    "ud1": "trap",
+    "ud2": "trap",
+    "ud2b": "trap",
+    "int3": "breakpoint",
+    "hlt": "privileged",
+}
+# capstone's groups that /proc/cpuinfo has a flag for.
+_FEATURES = {
+    **{name: name for name in ("avx", "avx2", "fma", "fma4", "f16c", "bmi2", "adx", "aes", "xop")},
+    **{name: name for name in ("ssse3", "sse4a", "tbm", "rtm", "3dnow", "fsgsbase")},
+    "sse3": "pni",
+    "sse41": "sse4_1",
+    "sse42": "sse4_2",
+    "bmi": "bmi1",
+    "sha": "sha_ni",
+    "pclmul": "pclmulqdq",
+    "avx512": "avx512f",
+    "bwi": "avx512bw",
+    "dqi": "avx512dq",
+    "cdi": "avx512cd",
+    "vlx": "avx512vl",
+    "eri": "avx512er",
+    "pfi": "avx512pf",
+}
+# Instructions that capstone puts in no group, or in that of an older extension.
+_FEATURE_OF_MNEMONIC = {
+    r"vfn?m(add|sub)\w*\d{3}": "fma",
+    r"vfn?m(add|sub)[a-z]+$": "fma4",
+    r"vperm(i2|t2)?b|vpmultishiftqb": "avx512vbmi",
+    r"vp(compress|expand)[bw]|vpsh[lr]d": "avx512_vbmi2",
+    r"vpdp": "avx512_vnni",
+    r"vpopcnt[dq]": "avx512_vpopcntdq",
+    r"vpmadd52": "avx512ifma",
+    r"v?gf2p8": "gfni",
+    r"k(mov|and|or|xor|xnor|not|test|ortest|shift|unpck|add)": "avx512f",
+    r"popcnt": "popcnt",
+    r"movbe": "movbe",
+    r"rdrand": "rdrand",
+    r"rdseed": "rdseed",
+    r"cmpxchg16b": "cx16",
+}
+_EVEX = 0x62
+_STORE = re.compile(r"v?(mov|pextr|extract|p?maskmov)|stos|set|fi?st")
+_NEEDS_ALIGNMENT = re.compile(r"v?mov(ap[sd]|dqa|nt(dq|p))|cmpxchg16b")
+_TAKES_ANY_ALIGNMENT = re.compile(r"v|mov(up|dqu)|lddqu|pcmp[ei]str")
+
+
+@functools.cache
+def disassembler(bits: int) -> Any:
+    engine = capstone.Cs(capstone.CS_ARCH_X86, getattr(capstone, f"CS_MODE_{bits}"))
+    engine.detail = True
+    return engine
+
+
+def whole_register(found: Any, register: int, bits: int) -> str | None:
+    """`al`, `ax` and `eax` are all `rax`."""
+    if not register:
+        return None
+    name: str = found.reg_name(register)
+    if numbered := re.fullmatch(r"(r\d+)[bwd]?", name):
+        return numbered[1]
+    if named := re.fullmatch(r"[re]?([abcd])[xlh]|[re]?(si|di|bp|sp|ip)l?", name):
+        return ("r" if bits == 64 else "e") + (named[2] or named[1] + "x")
+    return name
+
+
+def mnemonic(found: Any) -> str:
+    """Without `rep`, `lock` or `notrack`."""
+    return str(found.mnemonic).rpartition(" ")[2]
+
+
+def memory_operands(found: Any) -> list[Any]:
+    touches = not mnemonic(found).startswith(("lea", "nop", "prefetch", "ud"))
+    return [operand for operand in found.operands if touches and operand.type == x86.X86_OP_MEM]
+
+
+def describe_operand(found: Any, operand: Any, bits: int) -> Operand:
+    memory = operand.mem
+    base = whole_register(found, memory.base, bits)
+    # capstone marks many vector stores as reads.
+    stores = operand is found.operands[0] and _STORE.match(mnemonic(found))
+    return Operand(
+        "write" if stores or operand.access & capstone.CS_AC_WRITE else "read",
+        operand.size,
+        base,
+        whole_register(found, memory.index, bits),
+        memory.scale,
+        memory.disp + (found.size if base == "rip" else 0),
+        opaque=memory.segment in (x86.X86_REG_FS, x86.X86_REG_GS),
+    )
+
+
+def _features(found: Any) -> tuple[str, ...]:
+    groups = (found.group_name(group) for group in found.groups)
+    features = [_FEATURES[group] for group in groups if group in _FEATURES]
+    features += [f for rule, f in _FEATURE_OF_MNEMONIC.items() if re.match(rule, mnemonic(found))]
+    if found.bytes[0] == _EVEX and mnemonic(found).startswith("v"):
+        features.insert(0, "avx512f")
+    return tuple(dict.fromkeys(features))
+
+
+def _alignment(name: str, operands: tuple[Operand, ...]) -> int:
+    width = operands[0].width if operands else 0
+    if _NEEDS_ALIGNMENT.match(name) or (width == 16 and not _TAKES_ANY_ALIGNMENT.match(name)):
+        return max(width, 1)
+    return 1
+
+
+def _unknown(code: bytes, bits: int) -> Decoded | None:
+    """An instruction newer than capstone still shows its family by its first byte."""
+    if bits == 64 and code[:1] == bytes([_EVEX]):
+        return Decoded("(an AVX-512 instruction)", "other", features=("avx512f",))
+    return None
+
+
+def decode(instruction: Instruction, bits: int) -> Decoded | None:
+    found = next(disassembler(bits).disasm(instruction.code, instruction.address, 1), None)
+    if found is None:
+        return _unknown(instruction.code, bits)
+    name = mnemonic(found)
+    kind = _KINDS.get(name, "privileged" if found.group(capstone.CS_GRP_PRIVILEGE) else "other")
+    operands = tuple(describe_operand(found, operand, bits) for operand in memory_operands(found))
+    register, width = None, 0
+    if kind in ("call", "jump", "divide") and found.operands[0].type == x86.X86_OP_REG:
+        register, width = whole_register(found, found.operands[0].reg, bits), found.operands[0].size
+    text = f"{found.mnemonic} {found.op_str}".rstrip()
+    return Decoded(
+        text, kind, operands, register, width, _alignment(name, operands), _features(found)
+    )

@@ -1,0 +1,57 @@
+"""How machine code came by a value, and what the source calls it.
+
+Analysis traces the instructions; debug information puts names to the trace. Every address here is
+one in the module's file, so the answer holds for each dump that stops at that instruction.
+"""
+
+from typing import NamedTuple
+
+
+class Value(NamedTuple):
+    """What a register holds before the instruction at `pc` runs."""
+
+    register: int  # by its DWARF number
+    pc: int
+    origin: "Sum | Load | Result | None" = None
+
+
+class Sum(NamedTuple):
+    """base + index * scale + offset."""
+
+    base: Value | None = None
+    index: Value | None = None
+    scale: int = 1
+    offset: int = 0
+
+
+class Load(NamedTuple):
+    address: Sum
+    width: int
+    pc: int
+
+
+class Result(NamedTuple):
+    """What a call returned."""
+
+    function: int
+
+
+class FrameLayout(NamedTuple):
+    """Where locals are: the canonical frame address is this register plus this offset."""
+
+    register: int
+    offset: int
+
+
+class Names(NamedTuple):
+    """For `account->balance += 1`, `account->balance` is the whole and `account` the pointer."""
+
+    whole: str | None = None
+    pointer: str | None = None
+
+
+class Argument(NamedTuple):
+    name: str
+    register: int
+    kind: str  # "pointer", "signed" or "unsigned"
+    width: int
