@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup native test lint
+C_FILES = $(shell find crashscope/native tools -name '*.[ch]')
+
+.PHONY: setup native test lint format
 
 setup: .venv/ready native
 
@@ -25,4 +27,10 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
+	@$(BIN)/clang-format --dry-run -Werror $(C_FILES)
+
+format: .venv/ready
+	$(BIN)/ruff check -q --fix-only .
+	$(BIN)/ruff format -q .
+	@$(BIN)/clang-format -i $(C_FILES)

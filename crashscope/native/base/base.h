@@ -1,0 +1,43 @@
+/* What every file of the library uses. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define CS_EXPORT __attribute__((visibility("default")))
+#define CS_INLINE static inline __attribute__((always_inline))
+#define CS_NOINLINE __attribute__((noinline))
+#define CS_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define CS_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define CS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CS_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define CS_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Any other model may allocate on first use, which neither a hook nor a handler can afford. */
+#define CS_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+#define CS_WORD sizeof(uintptr_t)
+#define CS_PATH_SIZE 4096
+
+CS_INLINE bool cs_within(uintptr_t address, uintptr_t start, uintptr_t end) {
+    return address - start < end - start;
+}
+
+CS_INLINE uint64_t cs_hash_mix(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+    return hash ^ (hash >> 32);
+}
+
+CS_INLINE uint64_t cs_hash_bytes(uint64_t hash, const void *data, size_t size) {
+    const char *bytes = data;
+    hash = cs_hash_mix(hash, size);
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + at, CS_MIN(sizeof word, size - at));
+        hash = cs_hash_mix(hash, word);
+    }
+    return hash;
+}

@@ -1,0 +1,76 @@
+/* The C++ exception behind std::terminate(). libstdc++ and libc++ share what is used here. */
+#include "base/peek.h"
+#include "capture/records.h"
+#include "capture/sections.h"
+#include "os/modules.h"
+#include "os/os.h"
+#include "unwind/walk.h"
+
+/* Slots of virtual tables. */
+enum { TYPE_CAN_CATCH = 4, EXCEPTION_WHAT = 2 };
+
+struct exception {
+    struct cs_module runtime;
+    uintptr_t type;
+    char what[1024];
+};
+
+/* Like std::exception_ptr, this is returned through memory. */
+struct exception_pointer {
+    uintptr_t object, padding[7];
+};
+
+static uintptr_t virtual_function(uintptr_t object, size_t slot) {
+    return cs_peek(cs_peek(object) + slot * CS_WORD);
+}
+
+/* A process may hold several runtimes; the right one is the one that called abort(). */
+static bool find_runtime(const struct cs_fault *fault, struct cs_module *runtime) {
+    enum { DEEPEST = 8 };
+    struct cs_walk walk = cs_walk_from(&fault->registers, CS_BY_CONTEXT);
+    for (int depth = 0; depth < DEEPEST && cs_walk_step(&walk); depth++)
+        if (cs_module_at(walk.registers.pc, runtime) &&
+            cs_module_symbol(runtime, "__cxa_current_exception_type"))
+            return true;
+    return false;
+}
+
+static uintptr_t runtime_symbol(const struct exception *exception, const char *name) {
+    uintptr_t address = cs_module_symbol(&exception->runtime, name);
+    return address ? address : cs_module_symbol(NULL, name);
+}
+
+static void read_exception(void *argument) {
+    struct exception *exception = argument;
+    exception->type =
+        ((uintptr_t (*)(void))runtime_symbol(exception, "__cxa_current_exception_type"))();
+    uintptr_t base_type = runtime_symbol(exception, "_ZTISt9exception");
+    uintptr_t current = runtime_symbol(exception, "_ZSt17current_exceptionv");
+    if (!exception->type || !base_type || !current) return;
+
+    uintptr_t object = ((struct exception_pointer(*)(void))current)().object;
+    bool (*can_catch)(uintptr_t, uintptr_t, uintptr_t *, unsigned) =
+        (bool (*)(uintptr_t, uintptr_t, uintptr_t *, unsigned))virtual_function(base_type,
+                                                                                TYPE_CAN_CATCH);
+    if (!object || !can_catch(base_type, exception->type, &object, 1)) return;
+    uintptr_t what = ((uintptr_t (*)(uintptr_t))virtual_function(object, EXCEPTION_WHAT))(object);
+    cs_peek_string(exception->what, what, sizeof exception->what);
+}
+
+void cs_write_exception(const struct cs_occasion *occasion) {
+    enum { LIMIT_MS = 500 };
+    static struct exception exception;
+    exception = (struct exception){.type = 0};
+    if (!occasion->fault || !occasion->fault->aborted ||
+        !find_runtime(occasion->fault, &exception.runtime))
+        return;
+    /* what() is the program's code, and may wait for a thread that we have stopped. */
+    cs_os_attempt(read_exception, &exception, LIMIT_MS);
+    if (!exception.type) return;
+    char type[512];
+    cs_peek_string(type, cs_peek(exception.type + CS_WORD), sizeof type);
+    cs_record("exception");
+    cs_field_text("type", type + (type[0] == '*')); /* the mark of a type with internal linkage */
+    cs_field_text("what", exception.what);
+    cs_record_end();
+}

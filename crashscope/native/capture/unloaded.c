@@ -1,0 +1,62 @@
+#include "capture/unloaded.h"
+
+#include "os/os.h"
+#include "unwind/rules.h"
+
+enum { REMEMBERED = 32 };
+
+_Atomic uint32_t cs_unload_count;
+static struct cs_module_facts unloaded[REMEMBERED];
+
+struct cs_census cs_census_take(void) {
+    struct cs_census census = {.capacity = 0};
+    struct cs_module_cursor counting = {0}, reading = {0};
+    struct cs_module module;
+    while (cs_module_next(&counting, &module)) census.capacity++;
+    census.modules = cs_os_map(census.capacity * sizeof *census.modules);
+    while (census.modules && census.count < census.capacity && cs_module_next(&reading, &module))
+        cs_module_describe(&module, &census.modules[census.count++]);
+    return census;
+}
+
+void cs_census_compare(struct cs_census census) {
+    if (!census.modules) return;
+    bool changed = false;
+    for (const struct cs_module_facts *before = census.modules;
+         before < census.modules + census.count; before++) {
+        struct cs_module now;
+        if (cs_module_at(before->start, &now) && now.start == before->start &&
+            now.end == before->end)
+            continue;
+        unloaded[cs_unload_count++ % REMEMBERED] = *before;
+        changed = true;
+    }
+    if (changed) cs_rules_forget();
+    cs_os_unmap(census.modules, census.capacity * sizeof *census.modules);
+}
+
+static const struct cs_module_facts *holding(uint32_t number, uintptr_t address) {
+    const struct cs_module_facts *facts = &unloaded[number % REMEMBERED];
+    return cs_within(address, facts->start, facts->end) ? facts : NULL;
+}
+
+const struct cs_module_facts *cs_unloaded_at(uintptr_t address) {
+    const struct cs_module_facts *found = NULL;
+    uint32_t count = cs_unload_count;
+    for (uint32_t age = 1; !found && age <= CS_MIN(count, (uint32_t)REMEMBERED); age++)
+        found = holding(count - age, address);
+    return found;
+}
+
+const struct cs_module_facts *cs_unloaded_since(uintptr_t address, uint32_t unload_count) {
+    const struct cs_module_facts *found = NULL;
+    uint32_t count = cs_unload_count;
+    for (uint32_t age = CS_MIN(count - unload_count, (uint32_t)REMEMBERED); !found && age; age--)
+        found = holding(count - age, address);
+    return found;
+}
+
+bool cs_same_module(const struct cs_module_facts *a, const struct cs_module_facts *b) {
+    return a->start == b->start && a->end == b->end && strcmp(a->build_id, b->build_id) == 0 &&
+           strcmp(a->path, b->path) == 0;
+}

@@ -1,0 +1,27 @@
+/* Libraries that were closed. Stale pointers and older allocation records still lead into them. */
+#pragma once
+
+#include "os/modules.h"
+
+/* Rises with each unloading. Keep it beside return addresses that are stored for later. */
+extern _Atomic uint32_t cs_unload_count;
+
+/* The modules before a call that may unload some. */
+struct cs_census {
+    struct cs_module_facts *modules;
+    size_t count, capacity;
+};
+
+struct cs_census cs_census_take(void);
+
+/* Remembers the modules that have gone since, and frees the census. */
+void cs_census_compare(struct cs_census census);
+
+/* The module that was last unloaded from this address, or NULL. */
+const struct cs_module_facts *cs_unloaded_at(uintptr_t address);
+
+/* The module that held this address when cs_unload_count had this value, if it was unloaded since.
+ */
+const struct cs_module_facts *cs_unloaded_since(uintptr_t address, uint32_t unload_count);
+
+bool cs_same_module(const struct cs_module_facts *a, const struct cs_module_facts *b);

@@ -1,0 +1,56 @@
+#include "capture/watchdog.h"
+
+#include "capture/dump.h"
+#include "crashscope.h"
+#include "os/os.h"
+
+enum { LONGEST_SLEEP_MS = 1000 };
+
+static _Atomic uint64_t timeout, last_heartbeat;
+static _Atomic uint32_t changes;
+static atomic_bool watching;
+
+CS_EXPORT void crashscope_heartbeat(void) {
+    atomic_store_explicit(&last_heartbeat, cs_os_monotonic_ms(), memory_order_relaxed);
+}
+
+/* One dump a hang: the next needs a heartbeat first. */
+static void watch(void) {
+    static char path[CS_PATH_SIZE];
+    uint64_t dumped_heartbeat = 0;
+    while (!cs_os_program_threads_ended()) {
+        uint32_t seen = changes;
+        uint64_t limit = timeout, heartbeat = last_heartbeat,
+                 silence = cs_os_monotonic_ms() - heartbeat;
+        if (!limit) {
+            watching = false;
+            /* A timeout that was set just now found us still watching, and started no thread. */
+            if (!timeout || atomic_exchange(&watching, true)) return;
+        } else if (silence >= limit && heartbeat != dumped_heartbeat) {
+            dumped_heartbeat = heartbeat;
+            cs_dump_now(&(struct cs_dump_request){
+                .kind = "hang", .timeout_ms = limit, .announce = true, .path = path});
+        } else {
+            uint64_t due = silence < limit ? limit - silence : limit;
+            cs_os_wait(&changes, seen, (unsigned)CS_MIN(due, (uint64_t)LONGEST_SLEEP_MS));
+        }
+    }
+}
+
+bool cs_watchdog_set(uint64_t timeout_ms) {
+    crashscope_heartbeat();
+    timeout = timeout_ms;
+    changes++;
+    if (!timeout_ms && !watching) return true;
+    cs_os_wake(&changes);
+    if (!timeout_ms || atomic_exchange(&watching, true) ||
+        cs_os_start_service(watch, "crashscope-hang"))
+        return true;
+    watching = false;
+    return false;
+}
+
+void cs_watchdog_after_fork(void) {
+    timeout = 0;
+    watching = false;
+}

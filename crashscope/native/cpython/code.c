@@ -1,0 +1,105 @@
+#include "cpython/code.h"
+
+#include "unwind/reader.h"
+
+static const struct cs_python_layout *const layout = &cs_python.layout;
+
+bool cs_python_is_code(uintptr_t object) {
+    return object && cs_peek(object + layout->object_type) == cs_python.code_type;
+}
+
+static bool is_text(uintptr_t object) {
+    uintptr_t type = cs_peek(object + layout->object_type);
+    for (int depth = 0; type && type != cs_python.text_type && depth < 16; depth++)
+        type = cs_peek(type + layout->type_base);
+    return type == cs_python.text_type;
+}
+
+static void add_character(struct cs_text *text, uint32_t character) {
+    /* Python keeps a file name's undecodable bytes as lone surrogates. */
+    if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
+        cs_text_add_char(text, (char)(character & 0xff));
+        return;
+    }
+    int more = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    cs_text_add_char(text, (char)((0xff80U >> more | character >> 6 * more) & 0xff));
+    while (more--) cs_text_add_char(text, (char)(0x80 | (character >> 6 * more & 0x3f)));
+}
+
+static void copy_text(uintptr_t object, char *copy, size_t capacity) {
+    struct cs_text text = cs_text_in(copy, capacity);
+    if (!is_text(object)) return;
+    size_t length = CS_MIN(cs_peek(object + layout->text_length), capacity - 1);
+    unsigned width = CS_MIN(cs_python_bits(object, layout->text_kind_bit, 3), 4U);
+    bool ascii = cs_python_bits(object, layout->text_ascii_bit, 1);
+    uintptr_t data = object + (ascii ? layout->text_ascii_data : layout->text_compact_data);
+    if (!cs_python_bits(object, layout->text_compact_bit, 1))
+        data = cs_peek(object + layout->text_data_pointer);
+    if (ascii) {
+        copy[cs_peek_bytes(copy, data, length)] = '\0';
+        return;
+    }
+    struct cs_reader reader = {data, data + length * width, false};
+    while (cs_reader_has_more(&reader))
+        add_character(&text, (uint32_t)cs_read_unsigned(&reader, width));
+}
+
+void cs_python_code_names(uintptr_t code, struct cs_python_names *names) {
+    copy_text(cs_peek(code + layout->code_file), names->file, sizeof names->file);
+    copy_text(cs_peek(code + layout->code_name), names->function, sizeof names->function);
+}
+
+/* One entry of a line table. */
+struct span {
+    uint32_t instructions, line_change;
+    bool has_line;
+};
+
+/* 3.10: pairs of a length in bytes and a signed change of line. */
+static struct span read_pair(struct cs_reader *table) {
+    enum { NO_LINE = -128 };
+    uint32_t instructions = cs_read_byte(table) / 2U;
+    int32_t change = (int32_t)cs_read_signed(table, 1);
+    return (struct span){instructions, change == NO_LINE ? 0 : (uint32_t)change, change != NO_LINE};
+}
+
+static uint32_t read_signed_varint(struct cs_reader *table) {
+    uint32_t value = 0;
+    for (unsigned shift = 0; shift < 32; shift += 6) {
+        uint8_t byte = cs_read_byte(table);
+        value |= (uint32_t)(byte & 63) << shift;
+        if (!(byte & 64)) break;
+    }
+    return value & 1 ? 0 - (value >> 1) : value >> 1;
+}
+
+/* Since 3.11: only an entry's first byte has its top bit set, and holds its form and length. */
+static struct span read_location(struct cs_reader *table) {
+    enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14, NO_LOCATION = 15 };
+    unsigned first = cs_read_byte(table), form = first >> 3 & 15;
+    struct span span = {(first & 7) + 1, 0, form != NO_LOCATION};
+    if (form == NO_COLUMNS || form == LONG)
+        span.line_change = read_signed_varint(table);
+    else if (form >= ONE_LINE && form < NO_COLUMNS)
+        span.line_change = form - ONE_LINE;
+    while (cs_reader_has_more(table) && !(cs_peek8(table->at) & 0x80)) table->at++;
+    return span;
+}
+
+uint32_t cs_python_code_line(uintptr_t code, intptr_t instruction) {
+    enum { LARGEST_TABLE = 16 << 20 };
+    uint32_t line = cs_peek32(code + layout->code_first_line);
+    if (instruction < 0) return line;
+    uintptr_t bytes = cs_peek(code + layout->code_lines),
+              size = cs_peek(bytes + layout->bytes_size);
+    uintptr_t start = bytes + layout->bytes_data;
+    struct cs_reader table = {start, start + size,
+                              size > LARGEST_TABLE || !cs_readable(start + size)};
+    while (cs_reader_has_more(&table)) {
+        struct span span = layout->code_bytecode ? read_location(&table) : read_pair(&table);
+        line += span.line_change;
+        instruction -= (intptr_t)span.instructions;
+        if (instruction < 0) return span.has_line ? line : 0;
+    }
+    return 0;
+}

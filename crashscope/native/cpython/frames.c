@@ -1,0 +1,63 @@
+#include "cpython/frames.h"
+
+#include "cpython/code.h"
+
+enum { MOST_FRAMES = 1 << 22, CODE_UNIT = 2 };
+
+static const struct cs_python_layout *const layout = &cs_python.layout;
+
+static uintptr_t previous_frame(uintptr_t frame) { return cs_peek(frame + layout->frame_previous); }
+
+struct cs_python_walk cs_python_walk_from(uintptr_t thread_state) {
+    struct cs_python_walk walk = {.leaves_call = layout->owner_entry};
+    if (!thread_state) return walk;
+    walk.next = cs_python_top_frame(thread_state);
+    if (!layout->owner_entry) walk.anchor = cs_peek(thread_state + layout->thread_cframe);
+    return walk;
+}
+
+/* From 3.12 the marker is an entry frame in the chain itself; before, markers have their own. */
+static uintptr_t next_anchor(struct cs_python_walk *walk) {
+    if (!layout->owner_entry) return cs_peek(walk->anchor + layout->cframe_previous);
+    uintptr_t frame = walk->next;
+    while (frame && !cs_python_is_entry_frame(frame) && walk->steps++ < MOST_FRAMES)
+        frame = previous_frame(frame);
+    return frame;
+}
+
+bool cs_python_walk_step(struct cs_python_walk *walk) {
+    while (walk->next && cs_python_is_entry_frame(walk->next) && walk->steps++ < MOST_FRAMES) {
+        walk->next = previous_frame(walk->next);
+        walk->leaves_call = true;
+    }
+    if (!walk->next || walk->steps++ >= MOST_FRAMES) return false;
+    if (walk->leaves_call) walk->anchor = next_anchor(walk);
+    walk->frame = cs_python_frame_at(walk->next);
+    walk->leaves_call = layout->frame_is_entry ? cs_peek8(walk->next + layout->frame_is_entry)
+                                               : !layout->owner_entry;
+    walk->next = previous_frame(walk->next);
+    return true;
+}
+
+static intptr_t instruction_index(const struct cs_python_frame *frame) {
+    if (!layout->code_bytecode) return (int32_t)frame->position;
+    uintptr_t bytecode = frame->code + layout->code_bytecode;
+    if (layout->free_threaded) { /* each thread may run its own copy */
+        uintptr_t copy = cs_peek32(frame->address + layout->frame_copy_index);
+        bytecode = cs_peek(cs_peek(frame->code + layout->code_copies) + layout->copies_entries +
+                           copy * CS_WORD);
+    }
+    return (intptr_t)(frame->position - bytecode) / CODE_UNIT;
+}
+
+bool cs_python_frame_is_real(const struct cs_python_frame *frame) {
+    if (!cs_python_is_code(frame->code)) return false;
+    return !layout->code_bytecode ||
+           cs_peek8(frame->address + layout->frame_owner) == layout->owner_generator ||
+           instruction_index(frame) >=
+               (int32_t)cs_peek32(frame->code + layout->code_first_traceable);
+}
+
+uint32_t cs_python_frame_line(const struct cs_python_frame *frame) {
+    return cs_python_code_line(frame->code, instruction_index(frame));
+}

@@ -1,0 +1,117 @@
+#include "cpython/places.h"
+
+#include "base/lock.h"
+
+enum { SMALL_TABLE = 1 << 20, KEPT_TABLE = 64 << 20, BUCKETS = 1 << 14, INDEX_BITS = 24 };
+
+bool cs_places_ready;
+struct cs_pair cs_place_cache[CS_PLACE_CACHE_SIZE];
+_Atomic uint32_t cs_code_generations[CS_CODE_SLOTS];
+
+/* Strings and places are both items, each stored once and known by its index in `words`. */
+struct item {
+    uint32_t next, size;
+    char bytes[];
+};
+
+struct place {
+    uint32_t file, function, line;
+};
+
+static struct {
+    uint32_t *words, used, capacity, buckets[BUCKETS];
+    uint8_t era; /* the top bits of a place; counts the fresh starts */
+    bool keep;
+} table;
+
+static cs_lock lock;
+static void (*free_code)(uintptr_t code);
+
+static struct item *item_at(uint32_t index) { return (struct item *)&table.words[index]; }
+
+static uint32_t words_for(size_t size) { return (uint32_t)((sizeof(struct item) + size + 3) / 4); }
+
+static void start_afresh(void) {
+    table.era++;
+    if (table.used) memset(table.buckets, 0, sizeof table.buckets);
+    table.used = 1;
+    cs_pairs_clear(cs_place_cache, CS_PLACE_CACHE_SIZE);
+}
+
+static uint32_t intern(const void *bytes, size_t size) {
+    uint32_t *bucket = &table.buckets[cs_hash_bytes(0, bytes, size) % BUCKETS];
+    for (uint32_t index = *bucket; index; index = item_at(index)->next)
+        if (item_at(index)->size == size && memcmp(item_at(index)->bytes, bytes, size) == 0)
+            return index;
+    struct item *item = item_at(table.used);
+    item->next = *bucket;
+    item->size = (uint32_t)size;
+    memcpy(item->bytes, bytes, size);
+    *bucket = table.used;
+    table.used += words_for(size);
+    return *bucket;
+}
+
+static cs_place intern_place(const struct cs_python_names *names, uint32_t line) {
+    if (table.capacity - table.used < 3 * words_for(sizeof *names)) {
+        if (table.keep) return 0;
+        start_afresh();
+    }
+    struct place place = {intern(names->file, strlen(names->file) + 1),
+                          intern(names->function, strlen(names->function) + 1), line};
+    return (uint32_t)table.era << INDEX_BITS | intern(&place, sizeof place);
+}
+
+cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key) {
+    uint64_t generation = *cs_code_generation(frame->code);
+    if (!cs_python_frame_is_real(frame)) return 0;
+    struct cs_python_names names;
+    cs_python_code_names(frame->code, &names);
+    uint32_t line = cs_python_frame_line(frame);
+    cs_lock_take(&lock);
+    cs_place place = intern_place(&names, line);
+    cs_pair_set(cs_place_entry(key), key, generation << 32 | place);
+    cs_lock_release(&lock);
+    return place;
+}
+
+bool cs_place_describe(cs_place place, struct cs_python_names *names, uint32_t *line) {
+    uint8_t era = (uint8_t)(place >> INDEX_BITS);
+    if (!place || era != table.era) return false;
+    struct place found;
+    memcpy(&found, item_at(place & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
+    if (found.file >= table.used || found.function >= table.used) return false;
+    cs_copy_string(names->file, item_at(found.file)->bytes, sizeof names->file);
+    cs_copy_string(names->function, item_at(found.function)->bytes, sizeof names->function);
+    *line = found.line;
+    atomic_thread_fence(memory_order_acquire);
+    return era == table.era;
+}
+
+static void note_death_and_free(uintptr_t code) {
+    atomic_fetch_add_explicit(cs_code_generation(code), 1, memory_order_relaxed);
+    free_code(code);
+}
+
+void cs_places_start(bool keep) {
+    if (!cs_python.frames_known) return;
+    if (!table.words || keep > table.keep) {
+        uint32_t size = keep ? KEPT_TABLE : SMALL_TABLE, *words = cs_os_map(size);
+        if (!words) return;
+        cs_lock_take(&lock);
+        start_afresh();
+        table.words = words;
+        table.capacity = size / 4;
+        table.keep = keep;
+        cs_lock_release(&lock);
+    }
+    void (**slot)(uintptr_t) = (void *)(cs_python.code_type + cs_python.layout.type_dealloc);
+    if (!cs_places_ready) {
+        free_code = *slot;
+        *slot = note_death_and_free;
+    }
+    atomic_thread_fence(memory_order_release);
+    cs_places_ready = true;
+}
+
+void cs_places_after_fork(void) { cs_lock_release(&lock); }

@@ -1,0 +1,61 @@
+/* A place is a Python file, function and line under one number, for allocation records. The names
+ * are copied, because a record outlives code objects and their addresses are reused. */
+#pragma once
+
+#include "base/pair.h"
+#include "cpython/code.h"
+#include "cpython/frames.h"
+
+typedef uint32_t cs_place; /* 0 is none */
+
+enum { CS_PLACE_CACHE_SIZE = 1 << 13, CS_CODE_SLOTS = 1 << 12 };
+
+extern bool cs_places_ready;
+extern struct cs_pair cs_place_cache[CS_PLACE_CACHE_SIZE];
+
+/* Rises when a code object whose address has this slot dies, which outdates its cached places. */
+extern _Atomic uint32_t cs_code_generations[CS_CODE_SLOTS];
+
+/* With `keep` a place is valid for good. Without, a small table starts afresh whenever it is full.
+ */
+void cs_places_start(bool keep);
+void cs_places_after_fork(void);
+
+/* False if the table has started afresh since. */
+bool cs_place_describe(cs_place place, struct cs_python_names *names, uint32_t *line);
+
+cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key);
+
+CS_INLINE _Atomic uint32_t *cs_code_generation(uintptr_t code) {
+    return &cs_code_generations[code / 16 % CS_CODE_SLOTS];
+}
+
+CS_INLINE struct cs_pair *cs_place_entry(uint64_t key) {
+    return &cs_place_cache[(key * 0x9e3779b97f4a7c15U >> 40) % CS_PLACE_CACHE_SIZE];
+}
+
+/* For a frame of the calling thread, which must be marked busy. 0 for a frame that is not real. */
+CS_INLINE cs_place cs_place_of(const struct cs_python_frame *frame) {
+    uint64_t key = (uint64_t)frame->position << 32 ^ frame->code, value;
+    uint32_t generation =
+        atomic_load_explicit(cs_code_generation(frame->code), memory_order_relaxed);
+    if (CS_LIKELY(cs_pair_get(cs_place_entry(key), key, &value) && value >> 32 == generation))
+        return (cs_place)value;
+    return cs_place_missed(frame, key);
+}
+
+/* The calling thread's innermost Python line. */
+CS_INLINE cs_place cs_place_here(void) {
+    enum { MOST_SHIMS = 8 };
+    uintptr_t state = cs_places_ready ? cs_python.this_thread_state() : 0;
+    uintptr_t address = state ? cs_python_top_frame(state) : 0;
+    for (int i = 0; address && i < MOST_SHIMS; i++) {
+        if (!cs_python_is_entry_frame(address)) {
+            struct cs_python_frame frame = cs_python_frame_at(address);
+            cs_place place = cs_place_of(&frame);
+            if (place) return place;
+        }
+        address = cs_peek(address + cs_python.layout.frame_previous);
+    }
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* What every allocation hook does first. */
+#pragma once
+
+#include "base/settings.h"
+#include "heap/recent.h"
+
+/* The calling thread, or NULL if this call is not to be recorded. */
+CS_INLINE struct cs_thread *cs_watched_thread(void) {
+    if (CS_UNLIKELY(cs_settings.heap == CRASHSCOPE_HEAP_OFF)) return NULL;
+    struct cs_thread *thread = cs_thread_current();
+    return CS_LIKELY(thread && !thread->busy) ? thread : NULL;
+}
+
+/* The same for the C allocator, whose next call may be the work of an operator that is recorded. */
+CS_INLINE struct cs_thread *cs_recording_thread(void) {
+    struct cs_thread *thread = cs_watched_thread();
+    if (CS_LIKELY(!thread || !thread->in_operator)) return thread;
+    thread->in_operator = false;
+    return NULL;
+}
+
+#define CS_RECORD(operation, block, size)                                                          \
+    do {                                                                                           \
+        struct cs_thread *recording = cs_recording_thread();                                       \
+        if (recording)                                                                             \
+            cs_recent_add(recording, operation, (uintptr_t)(block), size, &CS_CALLER());           \
+    } while (0)

@@ -1,0 +1,58 @@
+/* crashscope for C and C++. `crashscope flags` prints what the compiler and linker need.
+ *
+ * Define CRASHSCOPE_DISABLE to compile every call out; the library is then not needed. */
+#ifndef CRASHSCOPE_H
+#define CRASHSCOPE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum crashscope_heap {
+    CRASHSCOPE_HEAP_OFF,
+    CRASHSCOPE_HEAP_RECENT, /* the last allocations of each thread; cheap enough to leave on */
+    CRASHSCOPE_HEAP_TRACK,  /* every live block: leaks, growth and bad frees */
+    CRASHSCOPE_HEAP_CHECK   /* also overflow and use after free */
+};
+
+#ifdef CRASHSCOPE_DISABLE
+
+#define crashscope_install(path, heap, hang_timeout) crashscope_no_error()
+#define crashscope_uninstall() ((void)0)
+#define crashscope_annotate(key, value) crashscope_no_error()
+#define crashscope_heartbeat() ((void)0)
+#define crashscope_write_dump(path, size) crashscope_no_error()
+
+static inline const char *crashscope_no_error(void) { return NULL; }
+
+#else
+
+/* A function that can fail returns NULL, or a constant sentence that says what went wrong. */
+
+/* From now on a crash leaves a dump at `path` (NULL is "core.txt", "-" is standard error), and so
+ * do `hang_timeout` seconds without a heartbeat, unless that is 0. A later call changes the
+ * settings. */
+const char *crashscope_install(const char *path, enum crashscope_heap heap, double hang_timeout);
+
+/* Gives the signals back to the program. Under `crashscope run` the handler stays. */
+void crashscope_uninstall(void);
+
+/* Sets a note that later dumps carry. A NULL value removes it. */
+const char *crashscope_annotate(const char *key, const char *value);
+
+/* Restarts the hang timeout. */
+void crashscope_heartbeat(void);
+
+/* Dumps every thread now and carries on. Unless `path` is NULL it receives the file's name. */
+const char *crashscope_write_dump(char *path, size_t size);
+
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,115 @@
+/* Installing and uninstalling. */
+#include "install.h"
+
+#include "base/lock.h"
+#include "base/settings.h"
+#include "base/thread.h"
+#include "capture/dump.h"
+#include "capture/watchdog.h"
+#include "cpython/places.h"
+#include "heap/heap.h"
+#include "os/modules.h"
+
+static cs_lock lock;
+
+static const char *set_path(const char *path) {
+    char absolute[CS_PATH_SIZE] = "-";
+    if (!*cs_file_name(path)) return "the dump's path must end in a file name";
+    if (strcmp(path, "-") != 0 && !cs_make_absolute(absolute, path))
+        return "the dump's path is too long";
+    uint64_t held = cs_dump_lock();
+    cs_copy_string(cs_settings.path, absolute, sizeof cs_settings.path);
+    cs_os_find_folders();
+    cs_dump_unlock(held);
+    return NULL;
+}
+
+static void start(void) {
+    if (!cs_settings.installed) {
+        cs_settings.started_ms = cs_os_monotonic_ms();
+        if (!cs_settings.started_unix) cs_settings.started_unix = cs_os_unix_time();
+        cs_os_start();
+        cs_settings.installed = true;
+    }
+    cs_os_start_this_thread();
+    cs_python_find();
+    if (cs_python.start && !cs_os_interposed()) cs_module_pin(cs_python.start);
+}
+
+/* Under `crashscope run`, what its user chose stands unless the program asks for something else. */
+static const char *install(const char *path, enum crashscope_heap heap, uint64_t timeout_ms) {
+    bool under_run = cs_settings.under_run;
+    const char *error = under_run ? NULL : cs_heap_refusal(heap);
+    if (!error && (path || !under_run)) error = set_path(path ? path : "core.txt");
+    if (error) return error;
+    start();
+    if (!under_run) cs_heap_start(heap);
+    if ((timeout_ms || !under_run) && !cs_watchdog_set(timeout_ms))
+        return "the thread for the hang timeout could not be started";
+    return NULL;
+}
+
+CS_EXPORT const char *crashscope_install(const char *path, enum crashscope_heap heap,
+                                         double hang_timeout) {
+    static const double longest_timeout = 1e12;
+    if ((unsigned)heap > CRASHSCOPE_HEAP_CHECK) return "there is no such heap level";
+    if (!(hang_timeout >= 0 && hang_timeout < longest_timeout))
+        return "the hang timeout must be a positive number of seconds";
+    cs_lock_take(&lock);
+    const char *error =
+        install(path, heap, (uint64_t)(hang_timeout * 1000 + (hang_timeout > 0 ? 0.999 : 0)));
+    cs_lock_release(&lock);
+    return error;
+}
+
+CS_EXPORT void crashscope_uninstall(void) {
+    cs_lock_take(&lock);
+    cs_watchdog_set(0);
+    if (cs_settings.installed && !cs_settings.under_run) {
+        cs_heap_start(CRASHSCOPE_HEAP_OFF);
+        cs_settings.installed = false;
+        cs_os_stop();
+    }
+    cs_lock_release(&lock);
+}
+
+CS_EXPORT const char *crashscope_write_dump(char *path, size_t size) {
+    char written[CS_PATH_SIZE];
+    if (!cs_settings.installed) return "crashscope is not installed";
+    if (!cs_dump_now(
+            &(struct cs_dump_request){.kind = "request", .caller = CS_CALLER(), .path = written}))
+        return "the dump could not be written to its folder, the temporary folder or standard "
+               "error";
+    if (path && size) cs_copy_string(path, written, size);
+    return NULL;
+}
+
+static uint64_t number_from(const char *variable) {
+    const char *text = cs_os_variable(variable);
+    return cs_parse_number(&text, 10);
+}
+
+/* The variables are those that crashscope/launch/environment.py sets. */
+void cs_install_for_run(void) {
+    const char *path = cs_os_variable("CRASHSCOPE_DUMP");
+    if (!*path || !cs_os_interposed()) return;
+    cs_copy_string(cs_settings.journal, cs_os_variable("CRASHSCOPE_JOURNAL"),
+                   sizeof cs_settings.journal);
+    /* The launched process keeps its parent across exec; its descendants only leave crash dumps. */
+    bool launched = number_from("CRASHSCOPE_RUNNER") == cs_os_parent_id();
+    enum crashscope_heap heap = CRASHSCOPE_HEAP_RECENT;
+    for (unsigned level = 0; level <= (launched ? CRASHSCOPE_HEAP_CHECK : CRASHSCOPE_HEAP_RECENT);
+         level++)
+        if (strcmp(cs_os_variable("CRASHSCOPE_HEAP"), cs_heap_names[level]) == 0) heap = level;
+    install(path, heap, launched ? number_from("CRASHSCOPE_HANG_MS") : 0);
+    cs_settings.under_run = cs_settings.installed;
+}
+
+void cs_after_fork(void) {
+    cs_lock_release(&lock);
+    cs_dump_after_fork();
+    cs_threads_after_fork();
+    cs_places_after_fork();
+    cs_watchdog_after_fork();
+    cs_heap_after_fork();
+}

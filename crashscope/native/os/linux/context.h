@@ -1,0 +1,16 @@
+/* What arch/NAME/linux.c knows about a signal handler's context. */
+#pragma once
+
+#include <signal.h>
+#include <ucontext.h>
+
+#include "arch.h"
+
+void cs_context_read(const ucontext_t *context, struct cs_registers *registers);
+uintptr_t *cs_context_pc(ucontext_t *context);
+
+/* "read", "write" or "execute" after a page fault; else NULL. */
+const char *cs_context_access(const ucontext_t *context);
+
+/* How far the instruction pointer has moved past an instruction that raised this signal. */
+uintptr_t cs_context_trap_length(int number, int code);

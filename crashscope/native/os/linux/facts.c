@@ -1,0 +1,90 @@
+/* What a dump says about the process and the system. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+
+#include "base/peek.h"
+#include "base/settings.h"
+#include "os/linux/kernel.h"
+#include "os/modules.h"
+#include "os/os.h"
+
+const char cs_os_name[] = "linux";
+
+static char path_as_started[CS_PATH_SIZE];
+
+void cs_os_program_path(char *path, size_t capacity) {
+    long length = CS_SYSCALL(readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, capacity - 1);
+    path[CS_MAX(length, 0)] = '\0';
+}
+
+void cs_os_program_path_as_started(char *path, size_t capacity) {
+    cs_copy_string(path, path_as_started, capacity);
+}
+
+void cs_os_working_folder(char *path, size_t capacity) {
+    if (CS_SYSCALL(getcwd, path, capacity) < 0 || path[0] != '/') path[0] = '\0';
+}
+
+void cs_os_process_name(uint32_t process, char *name, size_t capacity) {
+    cs_read_proc(process, "comm", name, capacity);
+    name[strcspn(name, "\n")] = '\0';
+}
+
+void cs_os_kernel(char *text, size_t capacity) {
+    struct utsname names;
+    cs_copy_string(text, uname(&names) == 0 ? names.release : "", capacity);
+}
+
+void cs_os_distribution(char *text, size_t capacity) {
+    static const char key[] = "PRETTY_NAME=";
+    char release[2048];
+    cs_os_read_start("/etc/os-release", release, sizeof release);
+    char *name = strstr(release, key);
+    if (name) {
+        name += strlen(key);
+        name += *name == '"';
+        name[strcspn(name, "\"\n")] = '\0';
+    }
+    cs_copy_string(text, name ? name : "", capacity);
+}
+
+void cs_os_libc(char *text, size_t capacity) {
+    const char *(*version)(void) =
+        (const char *(*)(void))cs_module_symbol(NULL, "gnu_get_libc_version");
+    struct cs_text libc = cs_text_in(text, capacity);
+    if (version) CS_TEXT_ADD(&libc, "glibc-", version());
+}
+
+/* glibc keeps its last words for debuggers: a size, and then the text. */
+void cs_os_abort_message(char *text, size_t capacity) {
+    uintptr_t variable = cs_module_symbol(NULL, "__abort_msg");
+    uintptr_t message = variable ? cs_peek(variable) : 0;
+    cs_peek_string(text, message ? message + sizeof(unsigned) : 0, capacity);
+}
+
+/* A setuid program must not let its caller choose where it writes. */
+const char *cs_os_variable(const char *name) {
+    const char *value = secure_getenv(name);
+    return value ? value : "";
+}
+
+void cs_os_find_folders(void) {
+    const char *temporary = cs_os_variable("TMPDIR"), *home = cs_os_variable("HOME");
+    cs_copy_string(cs_settings.temporary_folder, temporary[0] == '/' ? temporary : "/tmp",
+                   CS_PATH_SIZE);
+
+    char *spelled = cs_settings.homes[0], *resolved = cs_settings.homes[1];
+    cs_copy_string(spelled, home[0] == '/' ? home : "", CS_PATH_SIZE);
+    for (size_t length = strlen(spelled); length && spelled[length - 1] == '/';)
+        spelled[--length] = '\0';
+    int saved = errno;
+    if (!spelled[0] || !realpath(spelled, resolved) || !resolved[1]) resolved[0] = '\0';
+    errno = saved;
+
+    /* Now, since the program may change its folder, or write its title over this string. */
+    const char *started = (const char *)getauxval(AT_EXECFN);
+    if (started && !path_as_started[0]) cs_make_absolute(path_as_started, started);
+}

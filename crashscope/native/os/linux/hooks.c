@@ -1,0 +1,160 @@
+/* Finding the functions that we hook, and redirecting references to them. */
+#include "os/linux/hooks.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/peek.h"
+#include "os/linux/elf_tables.h"
+#include "os/linux/kernel.h"
+#include "os/os.h"
+
+extern struct cs_hook first_hook[] __asm__("__start_cs_hooks");
+extern struct cs_hook last_hook[] __asm__("__stop_cs_hooks");
+
+static atomic_bool resolved;
+static bool interposed;
+
+static uintptr_t real_of(const struct cs_hook *hook) { return *(uintptr_t *)hook->real; }
+
+static bool is_ours(const struct cs_module *module) { return cs_is_own_code(module->start); }
+
+static bool comes_before_libc(void) {
+    struct cs_module_cursor cursor = {0};
+    struct cs_module module;
+    while (cs_module_next(&cursor, &module) && !cs_module_symbol(&module, "__libc_start_main"))
+        if (is_ours(&module)) return true;
+    return false;
+}
+
+/* dlsym() will not do: it allocates, may give the executable's own stub, and from a library that
+ * was loaded late it skips a preloaded allocator. */
+void cs_hooks_resolve(void) {
+    if (resolved) return;
+    interposed = comes_before_libc();
+    bool searching = !interposed; /* what precedes us may itself be calling us */
+    struct cs_module_cursor cursor = {0};
+    for (struct cs_module module; cs_module_next(&cursor, &module);) {
+        if (is_ours(&module)) {
+            searching = true;
+        } else if (searching) {
+            struct cs_elf_tables tables = cs_elf_tables(&module);
+            for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+                if (!real_of(hook)) *(uintptr_t *)hook->real = cs_elf_symbol(&tables, hook->name);
+        }
+    }
+    resolved = true;
+}
+
+bool cs_os_interposed(void) {
+    cs_hooks_resolve();
+    return interposed;
+}
+
+static void overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value) {
+    uintptr_t page_size = (uintptr_t)getpagesize(), page = slot & -page_size;
+    ElfW(Phdr) segment = cs_elf_segment_at(module, PT_LOAD, slot);
+    ElfW(Phdr) sealed = cs_elf_segment_at(module, PT_GNU_RELRO, slot);
+    /* The loader seals only whole pages. */
+    bool writable =
+        segment.p_flags & PF_W &&
+        (!sealed.p_type || page + page_size > module->bias + sealed.p_vaddr + sealed.p_memsz);
+    int access = PROT_READ | (segment.p_flags & PF_X ? PROT_EXEC : 0);
+    if (!writable && CS_SYSCALL(mprotect, page, page_size, access | PROT_WRITE) < 0) return;
+    atomic_store((_Atomic uintptr_t *)slot, value);
+    if (!writable) CS_SYSCALL(mprotect, page, page_size, access);
+}
+
+struct redirection {
+    const char *name;
+    uintptr_t from, to;
+};
+
+/* Changing the symbol table makes the loader itself bind to the hook: in libraries loaded later,
+ * before their constructors run; in lazy slots; and in dlsym(). So dlopen() needs no wrapper, which
+ * would change its caller and break $ORIGIN. */
+static void redirect_definition(const struct redirection *change, uintptr_t real) {
+    struct cs_module module;
+    if (!cs_module_at(real, &module)) return;
+    struct cs_elf_tables tables = cs_elf_tables(&module);
+    for (uint32_t index = 0; (index = cs_elf_next_definition(&tables, change->name, index));) {
+        uintptr_t slot = cs_elf_symbol_value_slot(&tables, index);
+        if (module.bias + cs_peek(slot) == change->from)
+            overwrite(&module, slot, change->to - module.bias);
+    }
+}
+
+struct redirections {
+    struct redirection each[64];
+    size_t count;
+    uint64_t filter; /* a bit for each `from`, to pass over most slots at once */
+};
+
+static uint64_t filter_bit(uintptr_t address) { return 1ULL << (address >> 4) % 64; }
+
+static void redirect_slot(const struct cs_module *module, const struct cs_elf_tables *tables,
+                          const ElfW(Rel) * relocation, const struct redirections *changes) {
+    uint32_t symbol = (uint32_t)(relocation->r_info >> (CS_WORD == 8 ? 32 : 8));
+    uintptr_t slot = module->bias + relocation->r_offset;
+    if (!symbol || slot % CS_WORD) return;
+    uintptr_t value = cs_peek(slot);
+    if (!(changes->filter & filter_bit(value))) return;
+    for (const struct redirection *change = changes->each; change < changes->each + changes->count;
+         change++)
+        if (value == change->from && cs_elf_symbol_is_named(tables, symbol, change->name))
+            overwrite(module, slot, change->to);
+}
+
+/* Runs under the loader's lock, so the module cannot be unloaded meanwhile. */
+static int redirect_references(struct dl_phdr_info *info, size_t size, void *changes) {
+    (void)size;
+    struct cs_module module;
+    uintptr_t inside = 0;
+    for (size_t i = 0; i < info->dlpi_phnum; i++)
+        if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            inside = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr;
+    if (!cs_module_at(inside, &module) || is_ours(&module)) return 0;
+    struct cs_elf_tables tables = cs_elf_tables(&module);
+    for (size_t table = 0; table < CS_COUNT(tables.relocations); table++)
+        for (size_t at = 0; at < tables.relocations[table].size; at += tables.relocation_size)
+            redirect_slot(&module, &tables,
+                          (const ElfW(Rel) *)(tables.relocations[table].start + at), changes);
+    return 0;
+}
+
+void cs_module_pin(uintptr_t address) {
+    struct cs_module module;
+    if (cs_module_at(address, &module) && cs_peek8(module.name))
+        dlopen((const char *)module.name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+void cs_hooks_redirect(enum cs_hook_group group, bool on) {
+    static unsigned groups_on;
+    if (cs_os_interposed() || (groups_on >> group & 1) == on) return;
+    groups_on ^= 1U << group;
+
+    struct redirections changes = {.count = 0};
+    for (struct cs_hook *hook = first_hook;
+         hook != last_hook && changes.count < CS_COUNT(changes.each); hook++) {
+        uintptr_t real = real_of(hook), ours = (uintptr_t)hook->replacement;
+        if (hook->group != group || !real) continue;
+        struct redirection *change = &changes.each[changes.count++];
+        *change = (struct redirection){hook->name, on ? real : ours, on ? ours : real};
+        changes.filter |= filter_bit(change->from);
+        redirect_definition(change, real);
+    }
+    /* Waits for any load in progress. Later ones bind to the new targets and are left alone. */
+    dlopen(NULL, RTLD_LAZY);
+    dl_iterate_phdr(redirect_references, &changes);
+}
+
+void cs_hooks_pin_originals(void) {
+    cs_hooks_resolve();
+    struct cs_module pinned = {.start = 0};
+    for (struct cs_hook *hook = first_hook; hook != last_hook && !interposed; hook++) {
+        uintptr_t real = real_of(hook);
+        if (real && !cs_within(real, pinned.start, pinned.end) && cs_module_at(real, &pinned))
+            cs_module_pin(real);
+    }
+}

@@ -1,0 +1,38 @@
+/* Standing in for functions of the C library. A hook is exported under the function's name, which
+ * is enough when we are preloaded or linked; loaded later, we redirect the references ourselves.
+ * Hooks run from the first instruction of the process and after uninstalling, so each must work as
+ * a plain pass-through too. Our own code calls such a function as CS_REAL(name). */
+#pragma once
+
+#include "base/base.h"
+
+enum cs_hook_group { CS_HOOKS_PROCESS, CS_HOOKS_HEAP, CS_HOOKS_RESOURCES };
+
+struct cs_hook {
+    const char *name;
+    void (*replacement)(void);
+    void *real; /* points at a function pointer */
+    uintptr_t group;
+};
+
+/* Opens the definition of a hook, and enters it in the table that the linker gathers. */
+#define CS_HOOK(group, type, name, ...) CS_HOOK_NAMED(group, type, name, #name, __VA_ARGS__)
+#define CS_HOOK_NAMED(group, type, name, symbol, ...)                                              \
+    type (*cs_real_##name)(__VA_ARGS__);                                                           \
+    CS_EXPORT type cs_hook_##name(__VA_ARGS__) __asm__(symbol);                                    \
+    __attribute__((used, section("cs_hooks"),                                                      \
+                   aligned(CS_WORD))) static struct cs_hook cs_entry_##name = {                    \
+        symbol, (void (*)(void))cs_hook_##name, (void *)&cs_real_##name, group};                   \
+    type cs_hook_##name(__VA_ARGS__)
+
+/* The definition that the program would use without us; NULL if there was none at the start. */
+#define CS_REAL(name)                                                                              \
+    (CS_LIKELY(cs_real_##name) ? cs_real_##name : (cs_hooks_resolve(), cs_real_##name))
+
+void cs_hooks_resolve(void);
+
+/* Does nothing when we are interposed. */
+void cs_hooks_redirect(enum cs_hook_group group, bool on);
+
+/* A late start may find an original in a library that the program could close. */
+void cs_hooks_pin_originals(void);

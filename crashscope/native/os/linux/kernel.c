@@ -1,0 +1,79 @@
+/* Processes, time and memory. */
+#include "os/linux/kernel.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "os/os.h"
+
+long cs_syscall(long number, long a, long b, long c, long d, long e, long f) {
+    int saved = errno;
+    long result = syscall(number, a, b, c, d, e, f);
+    if (result == -1) result = -errno;
+    errno = saved;
+    return result;
+}
+
+uint32_t cs_os_process_id(void) { return (uint32_t)CS_SYSCALL(getpid, 0); }
+uint32_t cs_os_parent_id(void) { return (uint32_t)CS_SYSCALL(getppid, 0); }
+uint32_t cs_os_thread_id(void) { return (uint32_t)CS_SYSCALL(gettid, 0); }
+
+uint64_t cs_os_monotonic_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+int64_t cs_os_unix_time(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec;
+}
+
+void cs_os_sleep_us(unsigned microseconds) {
+    struct timespec span = {microseconds / 1000000, (long)(microseconds % 1000000) * 1000};
+    CS_SYSCALL(nanosleep, &span);
+}
+
+void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds) {
+    struct timespec span = {milliseconds / 1000, (long)(milliseconds % 1000) * 1000000};
+    CS_SYSCALL(futex, word, FUTEX_WAIT_PRIVATE, expected, &span);
+}
+
+void cs_os_wake(_Atomic uint32_t *word) { CS_SYSCALL(futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX); }
+
+void *cs_os_map(size_t size) {
+    long memory = CS_SYSCALL(mmap, 0, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    return memory < 0 && memory > -4096 ? NULL : (void *)memory;
+}
+
+void *cs_os_map_stack(size_t size) {
+    size_t guard = (size_t)getpagesize();
+    char *memory = cs_os_map(guard + size);
+    if (!memory) return NULL;
+    CS_SYSCALL(mprotect, memory, guard, PROT_NONE);
+    return memory + guard;
+}
+
+void cs_os_unmap(void *memory, size_t size) { CS_SYSCALL(munmap, memory, size); }
+
+void cs_read_proc(uint32_t id, const char *file, char *text, size_t capacity) {
+    CS_TEXT(path, 80);
+    /* The long form gives a thread's own figures rather than its process's. */
+    for (int part = 0; part < 2; part++) {
+        CS_TEXT_ADD(&path, part ? "/task/" : "/proc/");
+        cs_text_add_decimal(&path, id);
+    }
+    CS_TEXT_ADD(&path, "/", file);
+    cs_os_read_start(path.data, text, capacity);
+}
+
+const char *cs_stat_field(const char *stat, int number) {
+    const char *at = strrchr(stat, ')'); /* the name before it may hold anything */
+    for (int field = 2; at && field < number; field++) at = strchr(at + 1, ' ');
+    return at ? at + 1 : "";
+}

@@ -1,0 +1,110 @@
+/* The start and end of the process, its threads and its libraries. */
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+
+#include "base/settings.h"
+#include "base/thread.h"
+#include "capture/dump.h"
+#include "capture/unloaded.h"
+#include "install.h"
+#include "os/linux/signals.h"
+#include "os/os.h"
+
+static pthread_key_t ending_key;
+static CS_THREAD_LOCAL int ending_rounds;
+
+/* Asks to be called again, so that it runs after the program's own destructors. */
+static void end_thread(void *thread) {
+    if (++ending_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1 &&
+        pthread_setspecific(ending_key, thread) == 0)
+        return;
+    cs_signal_stack_give_back();
+    cs_thread_leave();
+}
+
+void cs_os_thread_entered(struct cs_thread *thread) {
+    int saved = errno;
+    pthread_setspecific(ending_key, thread);
+    cs_signal_stack_take();
+    errno = saved;
+}
+
+static void *start_thread(void *reserved) {
+    struct cs_thread *thread = reserved;
+    cs_thread_enter(thread);
+    cs_mask_take(thread->start.blocked_faults);
+    void *argument = thread->start.argument;
+    thread->start.argument = NULL;
+    return thread->start.function(argument);
+}
+
+CS_HOOK(CS_HOOKS_PROCESS, int, pthread_create, pthread_t *handle, const pthread_attr_t *attributes,
+        void *(*function)(void *), void *argument) {
+    struct cs_thread *thread = cs_settings.installed ? cs_thread_reserve() : NULL;
+    if (!thread) return CS_REAL(pthread_create)(handle, attributes, function, argument);
+    thread->start.function = function;
+    thread->start.argument = argument;
+    thread->start.blocked_faults = cs_blocked_faults;
+    int error = CS_REAL(pthread_create)(handle, attributes, start_thread, thread);
+    if (error) cs_thread_unreserve(thread);
+    return error;
+}
+
+CS_HOOK(CS_HOOKS_PROCESS, int, dlclose, void *library) {
+    struct cs_census census = cs_settings.installed ? cs_census_take() : (struct cs_census){0};
+    int result = CS_REAL(dlclose)(library);
+    cs_census_compare(census);
+    return result;
+}
+
+#define HOOK_EXIT(name)                                                                            \
+    CS_HOOK(CS_HOOKS_PROCESS, void, name, int status) {                                            \
+        cs_on_exit(status, CS_CALLER());                                                           \
+        CS_REAL(name)(status);                                                                     \
+    }
+
+HOOK_EXIT(exit)
+HOOK_EXIT(_exit)
+HOOK_EXIT(_Exit)
+
+static void after_fork(void) {
+    cs_dispositions_after_fork();
+    cs_handler_after_fork();
+    cs_services_after_fork();
+    cs_after_fork();
+}
+
+void cs_os_start(void) {
+    static bool prepared;
+    if (!prepared) {
+        cs_hooks_pin_originals();
+        pthread_key_create(&ending_key, end_thread);
+        pthread_atfork(NULL, NULL, after_fork);
+        prepared = true;
+    }
+    cs_dispositions_take();
+    cs_hooks_redirect(CS_HOOKS_PROCESS, true);
+}
+
+void cs_os_start_this_thread(void) {
+    if (cs_thread_current()) cs_signal_stack_take();
+    cs_mask_take(cs_blocked_faults);
+}
+
+void cs_os_stop(void) {
+    cs_hooks_redirect(CS_HOOKS_PROCESS, false);
+    cs_dispositions_give_back();
+    cs_mask_give_back();
+    cs_signal_stack_give_back();
+}
+
+__attribute__((constructor)) static void on_load(void) {
+    int saved = errno;
+    cs_hooks_resolve();
+    cs_install_for_run();
+    errno = saved;
+}
+
+/* Returning from main() does not pass through the exit hooks. */
+__attribute__((destructor)) static void on_unload(void) { cs_dump_await_death(); }

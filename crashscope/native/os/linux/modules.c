@@ -1,0 +1,160 @@
+/* Modules, from the list that the loader keeps for debuggers. */
+#include <sys/auxv.h>
+
+#include "base/crc32.h"
+#include "base/peek.h"
+#include "os/linux/elf_tables.h"
+
+enum { MOST_MODULES = 1 << 14, PAGE = 4096 };
+
+#define LINK(link, field) cs_peek((link) + offsetof(struct link_map, field))
+
+extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+extern const char own_code_end[] __asm__("__etext") __attribute__((visibility("hidden")));
+
+static uintptr_t first_link(void) { return (uintptr_t)_r_debug.r_map; }
+
+static bool is_elf_header(uintptr_t address) {
+    uint32_t magic = cs_peek32(address);
+    return memcmp(&magic, ELFMAG, SELFMAG) == 0;
+}
+
+static bool find_headers(uintptr_t link, struct cs_module *module) {
+    if (link == first_link()) {
+        module->headers = getauxval(AT_PHDR);
+        module->header_count = getauxval(AT_PHNUM);
+        return true;
+    }
+    uintptr_t address = module->bias;
+    if (address < PAGE || address > module->dynamic || !is_elf_header(address)) {
+        /* The library was linked for an address other than 0. */
+        for (address = module->dynamic & -(uintptr_t)PAGE; !is_elf_header(address); address -= PAGE)
+            if (!cs_readable(address)) return false;
+    }
+    ElfW(Ehdr) header;
+    if (cs_peek_bytes(&header, address, sizeof header) != sizeof header) return false;
+    module->headers = address + header.e_phoff;
+    module->header_count = header.e_phnum;
+    return true;
+}
+
+static bool read_module(uintptr_t link, struct cs_module *module) {
+    *module = (struct cs_module){.start = UINTPTR_MAX,
+                                 .bias = LINK(link, l_addr),
+                                 .name = LINK(link, l_name),
+                                 .dynamic = LINK(link, l_ld)};
+    if (!module->dynamic || !find_headers(link, module)) return false;
+    for (size_t i = 0; i < module->header_count; i++) {
+        ElfW(Phdr) segment = cs_elf_segment(module, i);
+        uintptr_t start = module->bias + segment.p_vaddr;
+        if (segment.p_type == PT_GNU_EH_FRAME) module->unwind_index = start;
+        if (segment.p_type != PT_LOAD) continue;
+        module->start = CS_MIN(module->start, start & -(uintptr_t)PAGE);
+        module->end = CS_MAX(module->end, start + segment.p_memsz);
+    }
+    return module->start < module->end;
+}
+
+bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module) {
+    do {
+        if (cursor->count && !cursor->position) return false;
+        cursor->position = cursor->count ? LINK(cursor->position, l_next) : first_link();
+        if (!cursor->position || cursor->count++ == MOST_MODULES) return false;
+    } while (!read_module(cursor->position, module));
+    return true;
+}
+
+static bool link_holds(uintptr_t link, uintptr_t address, struct cs_module *module) {
+    return link && read_module(link, module) && cs_within(address, module->start, module->end);
+}
+
+/* Every module has a dynamic section inside it, so the one that holds an address owns the nearest
+ * such section on one side or the other. */
+bool cs_module_at(uintptr_t address, struct cs_module *module) {
+    uintptr_t above = 0, below = 0, least_above = UINTPTR_MAX, least_below = UINTPTR_MAX;
+    uintptr_t link = first_link();
+    for (int count = 0; link && count < MOST_MODULES; count++, link = LINK(link, l_next)) {
+        uintptr_t dynamic = LINK(link, l_ld);
+        if (dynamic - address < least_above) {
+            least_above = dynamic - address;
+            above = link;
+        }
+        if (address - dynamic < least_below) {
+            least_below = address - dynamic;
+            below = link;
+        }
+    }
+    return link_holds(above, address, module) || link_holds(below, address, module);
+}
+
+bool cs_module_is_code(const struct cs_module *module, uintptr_t address) {
+    return cs_elf_segment_at(module, PT_LOAD, address).p_flags & PF_X;
+}
+
+bool cs_is_own_code(uintptr_t address) {
+    return cs_within(address, (uintptr_t)own_start, (uintptr_t)own_code_end);
+}
+
+static bool add_build_id(uintptr_t note, uintptr_t end, uintptr_t alignment, struct cs_text *text) {
+    ElfW(Nhdr) header;
+    while (note < end && cs_peek_bytes(&header, note, sizeof header) == sizeof header) {
+        uintptr_t name = note + sizeof header;
+        uintptr_t content = (name + header.n_namesz + alignment - 1) & -alignment;
+        uint32_t owner = cs_peek32(name);
+        if (header.n_type == NT_GNU_BUILD_ID && memcmp(&owner, "GNU", sizeof owner) == 0) {
+            if (header.n_descsz > text->capacity / 2) return false;
+            for (uint32_t i = 0; i < header.n_descsz; i++)
+                cs_text_add_hex(text, cs_peek8(content + i), 2);
+            return true;
+        }
+        note = (content + header.n_descsz + alignment - 1) & -alignment;
+    }
+    return false;
+}
+
+void cs_module_describe(const struct cs_module *module, struct cs_module_facts *facts) {
+    facts->start = module->start;
+    facts->end = module->end;
+    facts->bias = module->bias;
+    cs_peek_string(facts->path, module->name, sizeof facts->path);
+    struct cs_text build_id = cs_text_in(facts->build_id, sizeof facts->build_id);
+    for (size_t i = 0; i < module->header_count; i++) {
+        ElfW(Phdr) segment = cs_elf_segment(module, i);
+        uintptr_t start = module->bias + segment.p_vaddr;
+        if (segment.p_type == PT_NOTE &&
+            add_build_id(start, start + segment.p_memsz, segment.p_align == 8 ? 8 : 4, &build_id))
+            return;
+    }
+}
+
+static bool hash_memory(uint32_t *crc, uintptr_t start, size_t size) {
+    for (size_t at = 0; at < size; at += PAGE)
+        if (!cs_readable(start + at) || !cs_readable(start + CS_MIN(at + PAGE, size) - 1))
+            return false;
+    *crc = cs_crc32(*crc, (const void *)start, size);
+    return true;
+}
+
+void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *text) {
+    enum { PIECES = 256 };
+    uint32_t crc = 0;
+    size_t total = 0;
+    for (size_t i = 0; i < module->header_count; i++) {
+        ElfW(Phdr) segment = cs_elf_segment(module, i);
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X)) continue;
+        /* Stripping a file changes its header. */
+        size_t header =
+            segment.p_offset < sizeof(ElfW(Ehdr)) ? sizeof(ElfW(Ehdr)) - segment.p_offset : 0;
+        uintptr_t start = module->bias + segment.p_vaddr + header;
+        size_t size = segment.p_filesz - CS_MIN(header, segment.p_filesz);
+        bool sampled = size > (size_t)PIECES * PAGE;
+        for (size_t piece = 0; piece < (sampled ? PIECES : 1); piece++)
+            if (!hash_memory(&crc, start + piece * ((size - PAGE) / (PIECES - 1)),
+                             sampled ? PAGE : size))
+                return;
+        total += size;
+    }
+    cs_text_add_hex(text, total, 1);
+    cs_text_add_char(text, '-');
+    cs_text_add_hex(text, crc, 8);
+}

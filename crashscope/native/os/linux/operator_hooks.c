@@ -1,0 +1,89 @@
+/* Every form of operator new and delete. The C++ runtime's own still do the work, since a program
+ * may have replaced them. Where none was loaded at the start, malloc and free do. */
+#include <stdlib.h>
+
+#include "heap/hooking.h"
+#include "os/linux/heap_hooks.h"
+#include "os/modules.h"
+
+#if __SIZEOF_SIZE_T__ == 8
+#define SIZE "m"
+#else
+#define SIZE "j"
+#endif
+#define ALIGNED "St11align_val_t"
+#define NOTHROW "RKSt9nothrow_t"
+
+/* Every form takes at most three words, and ignores what it does not take. */
+typedef void *operator_new(size_t size, uintptr_t second, uintptr_t third);
+typedef void operator_delete(void *block, uintptr_t second, uintptr_t third);
+
+/* Operators call each other and then the C allocator; only the outermost call is recorded. The
+ * flag cannot be held across the call, as an exception would leave it set. */
+CS_INLINE struct cs_thread *enter_operator(void) {
+    struct cs_thread *thread = cs_watched_thread();
+    if (!thread || thread->in_operator) return NULL;
+    thread->in_operator = true;
+    return thread;
+}
+
+/* Only a runtime can run the new-handler and throw std::bad_alloc. */
+static void *new_in_late_runtime(const char *symbol, size_t size, uintptr_t second,
+                                 uintptr_t third) {
+    struct cs_module_cursor cursor = {0};
+    for (struct cs_module module; cs_module_next(&cursor, &module);) {
+        operator_new *found = (operator_new *)cs_module_symbol(&module, symbol);
+        if (found && cs_module_symbol(&module, "_ZSt15get_new_handlerv"))
+            return found(size, second, third);
+    }
+    if (!strstr(symbol, NOTHROW)) abort();
+    return NULL;
+}
+
+CS_INLINE void *new_without_runtime(const char *symbol, bool aligned, size_t size, uintptr_t second,
+                                    uintptr_t third) {
+    void *block = aligned ? CS_REAL(memalign)(second, size) : CS_REAL(malloc)(size);
+    return CS_LIKELY(block) ? block : new_in_late_runtime(symbol, size, second, third);
+}
+
+#define HOOK_NEW(name, symbol, operation, aligned)                                                 \
+    CS_HOOK_NAMED(CS_HOOKS_HEAP, void *, name, symbol, size_t size, uintptr_t second,              \
+                  uintptr_t third) {                                                               \
+        operator_new *real = CS_REAL(name);                                                        \
+        struct cs_thread *thread = enter_operator();                                               \
+        void *block = real ? real(size, second, third)                                             \
+                           : new_without_runtime(symbol, aligned, size, second, third);            \
+        if (thread) {                                                                              \
+            thread->in_operator = false;                                                           \
+            cs_recent_add(thread, operation, (uintptr_t)block, size, &CS_CALLER());                \
+        }                                                                                          \
+        return block;                                                                              \
+    }
+
+#define HOOK_DELETE(name, symbol, operation)                                                       \
+    CS_HOOK_NAMED(CS_HOOKS_HEAP, void, name, symbol, void *block, uintptr_t second,                \
+                  uintptr_t third) {                                                               \
+        operator_delete *real = CS_REAL(name);                                                     \
+        struct cs_thread *thread = block ? enter_operator() : NULL;                                \
+        if (thread) cs_recent_add(thread, operation, (uintptr_t)block, 0, &CS_CALLER());           \
+        if (real)                                                                                  \
+            real(block, second, third);                                                            \
+        else                                                                                       \
+            CS_REAL(free)(block);                                                                  \
+        if (thread) thread->in_operator = false;                                                   \
+    }
+
+#define HOOK_OPERATORS(form, new_symbol, delete_symbol, new_operation, delete_operation)           \
+    HOOK_NEW(new_##form, new_symbol SIZE, new_operation, false)                                    \
+    HOOK_NEW(new_##form##_nothrow, new_symbol SIZE NOTHROW, new_operation, false)                  \
+    HOOK_NEW(new_##form##_aligned, new_symbol SIZE ALIGNED, new_operation, true)                   \
+    HOOK_NEW(new_##form##_aligned_nothrow, new_symbol SIZE ALIGNED NOTHROW, new_operation, true)   \
+    HOOK_DELETE(delete_##form, delete_symbol, delete_operation)                                    \
+    HOOK_DELETE(delete_##form##_sized, delete_symbol SIZE, delete_operation)                       \
+    HOOK_DELETE(delete_##form##_nothrow, delete_symbol NOTHROW, delete_operation)                  \
+    HOOK_DELETE(delete_##form##_aligned, delete_symbol ALIGNED, delete_operation)                  \
+    HOOK_DELETE(delete_##form##_sized_aligned, delete_symbol SIZE ALIGNED, delete_operation)       \
+    HOOK_DELETE(delete_##form##_aligned_nothrow, delete_symbol ALIGNED NOTHROW, delete_operation)
+
+HOOK_OPERATORS(object, "_Znw", "_ZdlPv", CS_NEW, CS_DELETE)
+HOOK_OPERATORS(array, "_Zna", "_ZdaPv", CS_NEW_ARRAY, CS_DELETE_ARRAY)

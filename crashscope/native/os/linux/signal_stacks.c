@@ -1,0 +1,66 @@
+/* Alternate signal stacks, without which a stack overflow cannot be handled. The program's own is
+ * used where it has one; ours stands in, unseen, whenever it has none. */
+#include "base/thread.h"
+#include "os/linux/kernel.h"
+#include "os/linux/signals.h"
+
+/* The program's stack while ours is registered in its place; else empty. */
+static CS_THREAD_LOCAL stack_t displaced;
+
+static bool is_ours(const stack_t *stack) {
+    return cs_this_thread && stack->ss_sp == cs_thread_signal_stack(cs_this_thread);
+}
+
+static stack_t registered(void) {
+    stack_t stack = {.ss_flags = SS_DISABLE};
+    CS_SYSCALL(sigaltstack, NULL, &stack);
+    return stack;
+}
+
+static void register_ours(void *thread) {
+    stack_t ours = {.ss_sp = cs_thread_signal_stack(thread), .ss_size = CS_SIGNAL_STACK_SIZE};
+    CS_SYSCALL(sigaltstack, &ours);
+}
+
+void cs_signal_stack_take(void) {
+    if (cs_this_thread && registered().ss_flags & SS_DISABLE) register_ours(cs_this_thread);
+}
+
+static stack_t as_program_sees_it(void) {
+    if (!displaced.ss_size) return (stack_t){.ss_flags = SS_DISABLE};
+    stack_t stack = displaced;
+    bool on_it = (uintptr_t)&stack - (uintptr_t)stack.ss_sp < stack.ss_size;
+    stack.ss_flags = on_it ? SS_ONSTACK : 0;
+    return stack;
+}
+
+void cs_signal_stack_give_back(void) {
+    stack_t stack = registered();
+    if (!is_ours(&stack)) return;
+    stack = as_program_sees_it();
+    CS_SYSCALL(sigaltstack, &stack);
+}
+
+/* A handler that ends in abort() now brings on a second signal frame, for which a small stack such
+ * as Rust's has no room. So later signals go to ours, until this one returns. */
+void cs_signal_stack_make_room(const ucontext_t *context) {
+    enum { ROOMY = 64 << 10 };
+    const stack_t *stack = &context->uc_stack;
+    struct cs_thread *thread = cs_this_thread;
+    bool on_it = (uintptr_t)context - (uintptr_t)stack->ss_sp < stack->ss_size;
+    if (!thread || !on_it || stack->ss_size >= ROOMY) return;
+    displaced = *stack;
+    /* The kernel refuses the change from the stack that is in use. */
+    cs_arch_call_on_stack(register_ours, thread, thread);
+}
+
+CS_HOOK(CS_HOOKS_PROCESS, int, sigaltstack, const stack_t *stack, stack_t *old) {
+    int result = CS_REAL(sigaltstack)(stack, old);
+    if (result != 0) return result;
+    if (old && is_ours(old)) *old = as_program_sees_it();
+    if (stack && cs_signals_are_ours()) {
+        displaced.ss_size = 0;
+        cs_signal_stack_take();
+    }
+    return 0;
+}

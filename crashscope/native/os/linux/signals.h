@@ -1,0 +1,82 @@
+/* How the files that deal with signals fit together.
+ *
+ * Our handler is always the real one for the six fatal signals. What the program asks for (its
+ * handlers, masks and alternate stacks) is kept beside the truth and reported back to it. */
+#pragma once
+
+#include <pthread.h>
+#include <time.h>
+
+#include "os/linux/context.h"
+#include "os/linux/hooks.h"
+
+/* Signal sets as the kernel has them. */
+#define CS_SIGNAL_BIT(number) (1ULL << ((number) - 1))
+
+/* The kernel kills a thread that faults with its signal blocked, so these never are. */
+#define CS_FAULT_SIGNALS                                                                           \
+    (CS_SIGNAL_BIT(SIGSEGV) | CS_SIGNAL_BIT(SIGBUS) | CS_SIGNAL_BIT(SIGFPE) |                      \
+     CS_SIGNAL_BIT(SIGILL) | CS_SIGNAL_BIT(SIGTRAP))
+#define CS_FATAL_SIGNALS (CS_FAULT_SIGNALS | CS_SIGNAL_BIT(SIGABRT))
+
+CS_INLINE uint64_t cs_signal_bits(const sigset_t *set) {
+    uint64_t bits;
+    memcpy(&bits, set, sizeof bits);
+    return bits;
+}
+
+CS_INLINE void cs_set_signal_bits(sigset_t *set, uint64_t bits) { memcpy(set, &bits, sizeof bits); }
+
+/* Sent by a process or a timer, rather than raised by an instruction. */
+CS_INLINE bool cs_was_sent(const siginfo_t *info) { return info->si_code <= 0; }
+
+/* handler.c */
+void cs_on_signal(int number, siginfo_t *info, void *context);
+void cs_send_again(const siginfo_t *info);
+void cs_on_exit(int status, struct cs_caller caller);
+void cs_handler_after_fork(void);
+
+/* The context of the fault that the thread is dying of, if it is; else the one given. */
+const ucontext_t *cs_original_context(const ucontext_t *context);
+
+/* dispositions.c */
+void cs_dispositions_take(void);
+void cs_dispositions_give_back(void);
+void cs_dispositions_after_fork(void);
+struct sigaction cs_program_action(int number);
+void cs_reset_program_action(int number);
+void cs_restore_default_action(int number);
+bool cs_handler_is_ours(int number);
+
+/* Whether to step in: we are installed, and this is not a vfork child that shares our memory. */
+bool cs_signals_are_ours(void);
+
+/* masks.c */
+extern CS_THREAD_LOCAL uint64_t cs_blocked_faults; /* as the program believes */
+uint64_t cs_change_real_mask(int how, uint64_t signals);
+void cs_mask_take(uint64_t inherited);
+void cs_mask_give_back(void);
+
+/* signal_stacks.c */
+void cs_signal_stack_take(void);
+void cs_signal_stack_give_back(void);
+void cs_signal_stack_make_room(const ucontext_t *context);
+
+/* isolation.c and threads.c send signals of their own. Each returns whether this was one. */
+bool cs_isolation_intercept(int number, const siginfo_t *info);
+bool cs_threads_intercept(const siginfo_t *info, const ucontext_t *context);
+
+/* timers.c: a timer that signals one thread, with `mark` in si_value. Negative on failure. */
+int cs_timer_start(clockid_t clock, uint32_t thread, int number, void *mark, int64_t nanoseconds);
+void cs_timer_stop(int timer);
+
+/* A fault signal that reaches our handler, or 0. These need no signal of their own, which the
+ * program might use or block. */
+int cs_private_signal(void);
+
+/* services.c */
+bool cs_is_service_thread(uint32_t id);
+void cs_services_after_fork(void);
+
+extern int (*cs_real_pthread_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *),
+                                     void *);

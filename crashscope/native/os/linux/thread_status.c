@@ -1,0 +1,114 @@
+#include "os/linux/thread_status.h"
+
+#include <linux/futex.h>
+
+#include "base/peek.h"
+#include "os/linux/kernel.h"
+#include "os/os.h"
+
+/* "NUMBER ARGUMENT... SP PC" in a system call, "-1 SP PC" if blocked otherwise, or "running". */
+static void read_syscall(struct cs_thread_status *status) {
+    enum { ARGUMENTS = 6 };
+    char text[256];
+    cs_read_proc(status->id, "syscall", text, sizeof text);
+    const char *cursor = text;
+    if (text[0] == '-') {
+        cursor += 2;
+    } else if (text[0] >= '0' && text[0] <= '9') {
+        status->syscall = (long)cs_parse_number(&cursor, 10);
+        for (size_t i = 0; i < ARGUMENTS; i++) {
+            uintptr_t argument = (uintptr_t)cs_parse_number(&cursor, 16);
+            if (i < CS_COUNT(status->arguments)) status->arguments[i] = argument;
+        }
+    } else {
+        return;
+    }
+    status->sp = (uintptr_t)cs_parse_number(&cursor, 16);
+    status->pc = (uintptr_t)cs_parse_number(&cursor, 16);
+}
+
+bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
+    enum { STATE_FIELD = 3, BLOCKED_FIELD = 32 };
+    char stat[1024];
+    cs_read_proc(id, "stat", stat, sizeof stat);
+    const char *name = strchr(stat, '('), *name_end = strrchr(stat, ')');
+    char state = *cs_stat_field(stat, STATE_FIELD);
+    if (!name || !name_end || state == 'Z' || state == 'X') return false;
+    const char *blocked = cs_stat_field(stat, BLOCKED_FIELD);
+    *status = (struct cs_thread_status){.id = id,
+                                        .state = state,
+                                        .syscall = -1,
+                                        .blocked = (uint32_t)cs_parse_number(&blocked, 10)};
+    struct cs_text text = cs_text_in(status->name, sizeof status->name);
+    cs_text_add_bytes(&text, name + 1, (size_t)(name_end - name - 1));
+    read_syscall(status);
+    return true;
+}
+
+static const char *syscall_name(long number) {
+#define CALL(name) {SYS_##name, #name}
+    static const struct {
+        long number;
+        const char *name;
+    } calls[] = {
+        CALL(futex),
+        CALL(read),
+        CALL(readv),
+        CALL(write),
+        CALL(writev),
+        CALL(openat),
+        CALL(ioctl),
+        CALL(flock),
+        CALL(fcntl),
+        CALL(fsync),
+        CALL(ppoll),
+        CALL(pselect6),
+        CALL(epoll_pwait),
+        CALL(nanosleep),
+        CALL(clock_nanosleep),
+        CALL(wait4),
+        CALL(waitid),
+        CALL(accept4),
+        CALL(connect),
+        CALL(recvfrom),
+        CALL(recvmsg),
+        CALL(sendto),
+        CALL(sendmsg),
+        CALL(rt_sigsuspend),
+        CALL(rt_sigtimedwait),
+#ifdef SYS_accept
+        CALL(accept),
+#endif
+#ifdef SYS_poll /* newer architectures have only the forms above */
+        CALL(poll),
+        CALL(select),
+        CALL(epoll_wait),
+        CALL(pause),
+#endif
+    };
+    for (size_t i = 0; i < CS_COUNT(calls); i++)
+        if (calls[i].number == number) return calls[i].name;
+    return NULL;
+}
+
+/* A contended glibc mutex starts with 2, and names its owner two words on. */
+static uint32_t mutex_owner(const struct cs_thread_status *status) {
+    enum { CONTENDED = 2, OWNER_OFFSET = 8 };
+    uintptr_t mutex = status->arguments[0];
+    if (status->syscall != SYS_futex || cs_peek32(mutex) != CONTENDED ||
+        (status->arguments[1] & (unsigned)FUTEX_CMD_MASK) != FUTEX_WAIT)
+        return 0;
+    uint32_t owner = cs_peek32(mutex + OWNER_OFFSET);
+    return CS_SYSCALL(tgkill, cs_os_process_id(), owner, 0) == 0 ? owner : 0;
+}
+
+void cs_describe_thread(const struct cs_thread_status *status, struct cs_thread_view *view) {
+    *view = (struct cs_thread_view){.id = status->id,
+                                    .state = status->state,
+                                    .syscall = syscall_name(status->syscall),
+                                    .waits_for = mutex_owner(status)};
+    memcpy(view->name, status->name, sizeof view->name);
+    view->registers.pc = status->pc;
+    view->registers.value[CS_REGISTER_SP] = status->sp;
+    view->registers.known = 1ULL << CS_REGISTER_SP;
+}

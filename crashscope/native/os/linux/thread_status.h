@@ -1,0 +1,19 @@
+/* What /proc says about a thread. */
+#pragma once
+
+#include "os/threads.h"
+
+struct cs_thread_status {
+    uint32_t id;
+    uint32_t blocked; /* the first 32 signals */
+    char name[16];
+    char state;
+    long syscall; /* negative if it is in none */
+    uintptr_t arguments[2];
+    uintptr_t sp, pc; /* 0 while it runs */
+};
+
+/* False if the thread has ended. */
+bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status);
+
+void cs_describe_thread(const struct cs_thread_status *status, struct cs_thread_view *view);

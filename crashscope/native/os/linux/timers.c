@@ -1,0 +1,23 @@
+#include "os/linux/kernel.h"
+#include "os/linux/signals.h"
+
+/* The kernel's struct sigevent, whose last member the C libraries name differently or hide. */
+struct thread_event {
+    union sigval value;
+    int number, notify, thread;
+    char padding[64];
+};
+
+int cs_timer_start(clockid_t clock, uint32_t thread, int number, void *mark, int64_t nanoseconds) {
+    enum { SECOND = 1000000000 };
+    struct thread_event event = {{.sival_ptr = mark}, number, SIGEV_THREAD_ID, (int)thread, {0}};
+    struct itimerspec once = {.it_value = {nanoseconds / SECOND, nanoseconds % SECOND}};
+    int timer;
+    if (!number || CS_SYSCALL(timer_create, clock, &event, &timer) < 0) return -1;
+    CS_SYSCALL(timer_settime, timer, 0, &once);
+    return timer;
+}
+
+void cs_timer_stop(int timer) {
+    if (timer >= 0) CS_SYSCALL(timer_delete, timer);
+}

@@ -1,0 +1,41 @@
+/* The executable and the libraries that are loaded. Nothing here takes the loader's lock, so a
+ * module that another thread is loading or unloading may be missed. */
+#pragma once
+
+#include "base/text.h"
+
+struct cs_module {
+    uintptr_t start, end, bias;
+    uintptr_t unwind_index; /* .eh_frame_hdr, or 0 */
+    uintptr_t name;         /* of the loader's string, to be peeked */
+    uintptr_t headers, header_count, dynamic;
+};
+
+/* A module as a dump describes it, which outlasts the module. */
+struct cs_module_facts {
+    uintptr_t start, end, bias;
+    char build_id[2 * 64 + 1];
+    char path[1024];
+};
+
+/* Start from a zeroed cursor. Modules come in the order of loading. */
+struct cs_module_cursor {
+    uintptr_t position;
+    unsigned count;
+};
+
+bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module);
+bool cs_module_at(uintptr_t address, struct cs_module *module);
+bool cs_module_is_code(const struct cs_module *module, uintptr_t address);
+bool cs_is_own_code(uintptr_t address);
+void cs_module_describe(const struct cs_module *module, struct cs_module_facts *facts);
+
+/* As docs/dump-format.md defines it. For the dumping thread only. */
+void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *text);
+
+/* The address of an exported symbol in a module or, given NULL, in the first that has it; else 0.
+ */
+uintptr_t cs_module_symbol(const struct cs_module *module, const char *name);
+
+/* Keeps the module loaded for good, as we hold pointers into it. Not for signal handlers. */
+void cs_module_pin(uintptr_t address);

@@ -1,0 +1,110 @@
+/* What each os/NAME provides, beside modules.h, mappings.h and threads.h.
+ *
+ * Up to "Installation", everything here is safe in a signal handler, goes through no hook, and
+ * leaves errno as it was. */
+#pragma once
+
+#include "base/base.h"
+
+struct cs_thread;
+
+uint32_t cs_os_process_id(void);
+uint32_t cs_os_parent_id(void);
+uint32_t cs_os_thread_id(void);
+uint64_t cs_os_monotonic_ms(void);
+int64_t cs_os_unix_time(void);
+void cs_os_sleep_us(unsigned microseconds);
+
+/* Sleeps until the time is up or cs_os_wake() is called, unless `*word` is not `expected`. */
+void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds);
+void cs_os_wake(_Atomic uint32_t *word);
+
+/* Zeroed memory, or NULL. A stack has an inaccessible page below it. */
+void *cs_os_map(size_t size);
+void *cs_os_map_stack(size_t size);
+void cs_os_unmap(void *memory, size_t size);
+
+/* Files */
+
+typedef intptr_t cs_file;
+enum { CS_FILE_FAILED = -1, CS_FILE_EXISTS = -2 };
+
+struct cs_file_info {
+    uint64_t size;
+    int64_t modified_unix;
+};
+
+/* Makes a new file that only its owner can read. */
+cs_file cs_os_create(const char *path);
+cs_file cs_os_open_to_append(const char *path);
+cs_file cs_os_open(const char *path);
+size_t cs_os_read(cs_file file, void *data, size_t size);
+bool cs_os_write(cs_file file, const void *data, size_t size);
+void cs_os_close(cs_file file);
+void cs_os_remove(const char *path);
+bool cs_os_rename(const char *from, const char *to);
+
+/* False for anything but a regular file. */
+bool cs_os_file_info(const char *path, struct cs_file_info *info);
+
+/* The start of a file, as a string that is empty on failure. */
+void cs_os_read_start(const char *path, char *text, size_t capacity);
+
+void cs_os_list_folder(const char *path, void (*visit)(const char *name, void *state), void *state);
+
+/* Gives up soon if nobody reads standard error. */
+bool cs_os_write_error(const char *data, size_t size);
+
+/* The process is dying, so its descriptors may be closed to make room. */
+void cs_os_allow_closing_descriptors(void);
+
+/* Facts for a dump; each is an empty string if unknown. */
+
+extern const char cs_os_name[];
+void cs_os_program_path(char *path, size_t capacity);
+void cs_os_program_path_as_started(char *path, size_t capacity);
+void cs_os_working_folder(char *path, size_t capacity);
+void cs_os_process_name(uint32_t process, char *name, size_t capacity);
+void cs_os_kernel(char *text, size_t capacity);
+void cs_os_distribution(char *text, size_t capacity);
+void cs_os_libc(char *text, size_t capacity);
+void cs_os_abort_message(char *text, size_t capacity);
+
+/* Protection for the thread that holds the dump lock */
+
+/* Holds back the calling thread's signals, so that no handler runs while it has the lock. */
+uint64_t cs_os_hold_signals(void);
+void cs_os_release_signals(uint64_t held);
+
+/* With signals held, runs a function on a stack that is reserved for dumps. */
+void cs_os_run_isolated(void (*function)(void *), void *argument);
+
+/* Within that, runs a function and abandons it if it faults or (unless 0) overruns its time. */
+enum cs_attempt { CS_ATTEMPT_DONE, CS_ATTEMPT_FAULTED, CS_ATTEMPT_TIMED_OUT };
+enum cs_attempt cs_os_attempt(void (*function)(void *), void *argument, unsigned limit_ms);
+
+/* Installation */
+
+/* Whether the library comes before the C library, as it does when preloaded or linked. Then every
+ * call of a hooked function in the process reaches us. */
+bool cs_os_interposed(void);
+
+/* Takes the fault signals and the calls that could take them away again. */
+void cs_os_start(void);
+void cs_os_start_this_thread(void);
+void cs_os_stop(void);
+
+/* Gives the calling thread its signal stack, and has cs_thread_leave() called when it ends. */
+void cs_os_thread_entered(struct cs_thread *thread);
+
+/* Starts a thread of our own, which takes no signal of the program and is left out of dumps. It
+ * must end when cs_os_program_threads_ended(), or it would keep the process alive. */
+bool cs_os_start_service(void (*function)(void), const char *name);
+bool cs_os_program_threads_ended(void);
+
+/* An environment variable; empty if it is not set. */
+const char *cs_os_variable(const char *name);
+
+/* Fills in the home and temporary folders of cs_settings. */
+void cs_os_find_folders(void);
+bool cs_os_is_absolute(const char *path);

@@ -1,0 +1,30 @@
+/* Looking at the program's threads, for the thread that holds the dump lock. */
+#pragma once
+
+#include "arch.h"
+
+struct cs_thread_view {
+    uint32_t id;
+    char name[16];
+    char state;                    /* as ps shows it, or 0 */
+    const char *syscall;           /* the one that it is blocked in, or NULL */
+    uint32_t waits_for;            /* the owner of the mutex that it waits for, or 0 */
+    struct cs_registers registers; /* none are known if the thread could not be reached */
+};
+
+/* Lists the program's threads other than the caller, and returns how many there are. With `stop`
+ * they are halted, and their system calls may be interrupted. */
+size_t cs_os_list_threads(bool stop);
+
+/* Calls `read` with a listed thread while its stack holds still, and again if it turns out not to
+ * have. Unless it was stopped the thread notices nothing. False if the thread is gone. */
+bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
+                       void (*read)(const struct cs_thread_view *view));
+
+/* Lets every thread run again, even those that were stopped. */
+void cs_os_release_threads(void);
+
+void cs_os_view_this_thread(struct cs_thread_view *view);
+
+/* The ID of the thread that the threading library knows by this handle, or 0. */
+uint32_t cs_os_thread_id_of(uintptr_t handle);

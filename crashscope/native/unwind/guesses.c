@@ -1,0 +1,69 @@
+#include "unwind/guesses.h"
+
+#include "base/peek.h"
+#include "os/modules.h"
+#include "unwind/tables.h"
+
+enum { LARGEST_FRAME = 8 << 20, LARGEST_FUNCTION = 64 << 10, SCANNED_WORDS = 2048 };
+
+static bool could_be_frame(uintptr_t fp, uintptr_t sp) {
+    return fp % CS_WORD == 0 && fp - sp < LARGEST_FRAME;
+}
+
+bool cs_follow_frame_pointer(struct cs_caller *frame) {
+    if (!could_be_frame(frame->fp, frame->sp)) return false;
+    uintptr_t return_address = cs_peek(frame->fp + CS_WORD), target;
+    if (!cs_arch_follows_call(return_address, &target)) return false;
+    *frame = (struct cs_caller){return_address, frame->fp + 2 * CS_WORD, cs_peek(frame->fp)};
+    return true;
+}
+
+bool cs_guess_frameless(struct cs_caller *frame) {
+    uintptr_t return_address = cs_peek(frame->sp), target, framed_target;
+    if (!cs_arch_follows_call(return_address, &target)) return false;
+
+    /* The word may be left from an earlier call. It is, if the call that the frame pointer knows
+     * went to a nearer start for this function. */
+    struct cs_caller framed = *frame;
+    if (target && cs_follow_frame_pointer(&framed) &&
+        cs_arch_follows_call(framed.pc, &framed_target) &&
+        frame->pc - framed_target < CS_MIN(frame->pc - target, (uintptr_t)LARGEST_FUNCTION))
+        return false;
+    frame->pc = return_address;
+    frame->sp += CS_WORD;
+    return true;
+}
+
+/* Whether a call of `target` can have led into `function`. Within a module a direct call goes to
+ * the function itself; into another it goes through a stub, which starts no table entry. */
+static bool may_lead_to(uintptr_t target, uintptr_t function, const struct cs_module *caller) {
+    if (!target || !function || target == function) return true;
+    struct cs_function_entry entry;
+    bool is_stub = !cs_find_function_entry(target, &entry) || entry.start != target;
+    return is_stub && !cs_within(function, caller->start, caller->end);
+}
+
+static bool scan(struct cs_caller *frame, uintptr_t function) {
+    uintptr_t end = frame->sp + SCANNED_WORDS * CS_WORD;
+    for (uintptr_t slot = frame->sp; slot < end && cs_readable(slot); slot += CS_WORD) {
+        uintptr_t word = cs_peek(slot), target;
+        struct cs_module module;
+        if (!cs_arch_follows_call(word, &target) || !cs_module_at(word, &module) ||
+            !cs_module_is_code(&module, word) || !may_lead_to(target, function, &module))
+            continue;
+        /* A function with a frame saves its caller's frame pointer just below the return address.
+         */
+        uintptr_t saved_fp = cs_peek(slot - CS_WORD);
+        if (!could_be_frame(frame->fp, slot))
+            frame->fp = could_be_frame(saved_fp, slot) ? saved_fp : 0;
+        frame->pc = word;
+        frame->sp = slot + CS_WORD;
+        return true;
+    }
+    return false;
+}
+
+bool cs_guess_by_scan(struct cs_caller *frame, uintptr_t function) {
+    /* The second search finds the caller of a function that was entered by a jump. */
+    return scan(frame, function) || (function && scan(frame, 0));
+}

@@ -1,0 +1,165 @@
+#include "unwind/walk.h"
+
+#include "unwind/guesses.h"
+#include "unwind/rules.h"
+#include "unwind/tables.h"
+
+enum {
+    CAREFUL_DEPTH = 256, /* beyond it cached rules serve, as an overflowed stack is very deep */
+    MOST_FRAMES = 1 << 22,
+};
+
+static bool is_known(const struct cs_registers *registers, uintptr_t number) {
+    return number < CS_REGISTER_COUNT && registers->known >> number & 1;
+}
+
+static struct cs_caller to_frame(const struct cs_registers *registers) {
+    uintptr_t fp = is_known(registers, CS_REGISTER_FP) ? registers->value[CS_REGISTER_FP] : 0;
+    return (struct cs_caller){registers->pc, registers->value[CS_REGISTER_SP], fp};
+}
+
+static void set_frame(struct cs_registers *registers, struct cs_caller frame) {
+    registers->pc = frame.pc;
+    registers->value[CS_REGISTER_SP] = frame.sp;
+    registers->value[CS_REGISTER_FP] = frame.fp;
+    registers->known = 1ULL << CS_REGISTER_SP | (frame.fp ? 1ULL << CS_REGISTER_FP : 0);
+}
+
+struct cs_walk cs_walk_from(const struct cs_registers *registers, enum cs_found_by found_by) {
+    return (struct cs_walk){.registers = *registers, .found_by = found_by};
+}
+
+struct cs_walk cs_walk_from_caller(struct cs_caller caller) {
+    struct cs_walk walk = {.found_by = CS_BY_TABLES};
+    set_frame(&walk.registers, caller);
+    return walk;
+}
+
+/* A return address may be the first byte of the next function, if the call never returns. */
+static uintptr_t address_to_look_up(const struct cs_walk *walk) {
+    return walk->registers.pc - !cs_is_interrupted(walk->found_by);
+}
+
+static bool recover(const struct cs_registers *callee, const struct cs_row *row, uintptr_t cfa,
+                    size_t column, uintptr_t *value) {
+    uintptr_t operand = row->operands[column];
+    *value = cfa;
+    switch (row->kinds[column]) {
+    case CS_UNCHANGED:
+        if (column == CS_REGISTER_SP) return true;
+        *value = callee->value[column];
+        return is_known(callee, column) &&
+               (CS_CALLEE_SAVED >> column & 1 || (column == CS_REGISTER_RA && !CS_CALL_PUSHES));
+    case CS_IN_REGISTER:
+        if (!is_known(callee, operand)) return false;
+        *value = callee->value[operand];
+        return true;
+    case CS_IS_OFFSET: *value += operand; return true;
+    case CS_IS_EXPRESSION: return cs_evaluate(operand, callee, value);
+    case CS_AT_OFFSET: *value += operand; break;
+    case CS_AT_EXPRESSION:
+        if (!cs_evaluate(operand, callee, value)) return false;
+        break;
+    default: return false;
+    }
+    if (!cs_readable(*value)) return false;
+    *value = cs_peek(*value);
+    return true;
+}
+
+static bool apply_row(struct cs_walk *walk, const struct cs_function_entry *entry,
+                      const struct cs_row *row) {
+    const struct cs_registers *callee = &walk->registers;
+    uintptr_t cfa = 0;
+    if (row->cfa_expression) {
+        if (!cs_evaluate(row->cfa_expression, callee, &cfa)) return false;
+    } else {
+        if (!is_known(callee, row->cfa_register)) return false;
+        cfa = callee->value[row->cfa_register] + row->cfa_offset;
+    }
+
+    struct cs_registers caller = {.known = 0};
+    for (size_t column = 0; column < CS_REGISTER_COUNT; column++)
+        if (recover(callee, row, cfa, column, &caller.value[column]))
+            caller.known |= 1ULL << column;
+    if (!is_known(&caller, entry->return_column) || !is_known(&caller, CS_REGISTER_SP))
+        return false;
+    caller.pc = caller.value[entry->return_column];
+
+    /* Only a signal frame, or code that switches stacks, may lead to a lower address. */
+    bool climbs =
+        caller.value[CS_REGISTER_SP] + cs_is_interrupted(walk->found_by) > cs_walk_sp(walk);
+    bool may_descend =
+        (entry->is_signal_frame || row->cfa_expression) && walk->depth < CAREFUL_DEPTH;
+    if (!(climbs || may_descend) || !(caller.pc || entry->is_signal_frame)) return false;
+    walk->registers = caller;
+    walk->found_by = entry->is_signal_frame ? CS_BY_SIGNAL : CS_BY_TABLES;
+    return true;
+}
+
+/* Sets `*function` to the start of the frame's function if the tables know it. */
+static bool step_by_row(struct cs_walk *walk, uintptr_t *function) {
+    uintptr_t address = address_to_look_up(walk);
+    struct cs_function_entry entry;
+    struct cs_row row;
+    if (!cs_find_function_entry(address, &entry) || !cs_compute_row(&entry, address, &row))
+        return false;
+    *function = entry.start;
+    walk->at_root = row.kinds[entry.return_column] == CS_UNDEFINED;
+    return !walk->at_root && apply_row(walk, &entry, &row);
+}
+
+static bool step_by_rule(struct cs_walk *walk) {
+    if (walk->depth < CAREFUL_DEPTH || cs_is_interrupted(walk->found_by)) return false;
+    struct cs_caller frame = to_frame(&walk->registers);
+    union cs_rule rule = cs_rule_for(frame.pc);
+    if (!cs_rule_is_simple(rule) || !cs_apply_rule(&frame, rule)) return false;
+    set_frame(&walk->registers, frame);
+    walk->found_by = CS_BY_TABLES;
+    return true;
+}
+
+static bool step_by_guess(struct cs_walk *walk, uintptr_t function) {
+    struct cs_caller frame = to_frame(&walk->registers);
+    if (!function && cs_is_interrupted(walk->found_by) && cs_guess_frameless(&frame))
+        walk->found_by = CS_BY_STACK_POINTER;
+    else if (!function && cs_follow_frame_pointer(&frame))
+        walk->found_by = CS_BY_FRAME_POINTER;
+    else if (cs_guess_by_scan(&frame, function))
+        walk->found_by = CS_BY_SCAN;
+    else
+        return false;
+    set_frame(&walk->registers, frame);
+    return true;
+}
+
+bool cs_walk_step(struct cs_walk *walk) {
+    uintptr_t function = 0;
+    if (walk->depth++ == MOST_FRAMES) return false;
+    if (step_by_rule(walk) || step_by_row(walk, &function)) return true;
+    return !walk->at_root && step_by_guess(walk, function);
+}
+
+uintptr_t cs_walk_function(const struct cs_walk *walk) {
+    struct cs_function_entry entry;
+    return cs_find_function_entry(address_to_look_up(walk), &entry) ? entry.start : 0;
+}
+
+bool cs_step_without_rule(struct cs_caller *frame, enum cs_rule_kind kind) {
+    if (kind == CS_RULE_NO_TABLE) return cs_follow_frame_pointer(frame);
+    struct cs_walk walk = cs_walk_from_caller(*frame);
+    uintptr_t function;
+    if (!step_by_row(&walk, &function) || !walk.registers.pc) return false;
+    *frame = to_frame(&walk.registers);
+    /* Rules are looked up one byte back, as suits a return address. */
+    if (walk.found_by == CS_BY_SIGNAL) frame->pc++;
+    return true;
+}
+
+enum cs_found_by cs_step_method(uintptr_t return_address) {
+    if (!return_address) return CS_BY_TABLES;
+    unsigned kind = cs_rule_for(return_address).kind;
+    return kind == CS_RULE_NO_TABLE ? CS_BY_FRAME_POINTER
+           : kind == CS_RULE_SIGNAL ? CS_BY_SIGNAL
+                                    : CS_BY_TABLES;
+}

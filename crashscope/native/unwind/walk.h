@@ -1,0 +1,42 @@
+/* The careful way up a stack, for dumps. It starts from any instruction, follows every register
+ * that the tables describe, and where they fail tries the frame pointer and then a search. */
+#pragma once
+
+#include "arch.h"
+
+/* The values are the letters of the dump format. */
+enum cs_found_by {
+    CS_BY_CONTEXT = 'i',
+    CS_BY_SIGNAL = 'x',
+    CS_BY_TABLES = 't',
+    CS_BY_FRAME_POINTER = 'f',
+    CS_BY_STACK_POINTER = 's',
+    CS_BY_SCAN = 'g',
+};
+
+struct cs_walk {
+    struct cs_registers registers;
+    enum cs_found_by found_by;
+    size_t depth;
+    bool at_root; /* the last step failed because there is no caller */
+};
+
+struct cs_walk cs_walk_from(const struct cs_registers *registers, enum cs_found_by found_by);
+struct cs_walk cs_walk_from_caller(struct cs_caller caller);
+
+/* Moves to the caller. Every walk ends, however damaged the stack. */
+bool cs_walk_step(struct cs_walk *walk);
+
+/* How cs_step() finds the caller of the frame with this return address. */
+enum cs_found_by cs_step_method(uintptr_t return_address);
+
+/* 0 if the tables do not cover the frame. */
+uintptr_t cs_walk_function(const struct cs_walk *walk);
+
+CS_INLINE uintptr_t cs_walk_sp(const struct cs_walk *walk) {
+    return walk->registers.value[CS_REGISTER_SP];
+}
+
+CS_INLINE bool cs_is_interrupted(enum cs_found_by found_by) {
+    return found_by == CS_BY_CONTEXT || found_by == CS_BY_SIGNAL;
+}

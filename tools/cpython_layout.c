@@ -1,0 +1,111 @@
+/* Prints one row of crashscope/native/cpython/layouts.inc for the headers it is compiled with. */
+#define Py_BUILD_CORE 1
+#include <Python.h>
+#include <frameobject.h>
+#include <stddef.h>
+
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#elif PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+
+#define VALUE(name, value) printf("    ." #name " = %d,\n", (int)(value))
+#define OFFSET(name, type, member) VALUE(name, offsetof(type, member))
+
+/* A bit field has no offset, so set it in an empty structure and see which bit changed. */
+#define BIT(name, type, member, value)                                                             \
+    do {                                                                                           \
+        static type probe;                                                                         \
+        probe.member = value;                                                                      \
+        int bit = 0;                                                                               \
+        while (!(((unsigned char *)&probe)[bit / 8] >> bit % 8 & 1)) bit++;                        \
+        VALUE(name, bit);                                                                          \
+    } while (0)
+
+static void print_thread(void) {
+    OFFSET(thread_next, PyThreadState, next);
+    OFFSET(thread_handle, PyThreadState, thread_id);
+#if PY_MINOR_VERSION == 10
+    OFFSET(thread_frame, PyThreadState, frame);
+    OFFSET(thread_cframe, PyThreadState, cframe);
+    OFFSET(cframe_previous, CFrame, previous);
+#elif PY_MINOR_VERSION <= 12
+    OFFSET(thread_cframe, PyThreadState, cframe);
+    OFFSET(cframe_frame, _PyCFrame, current_frame);
+    OFFSET(cframe_previous, _PyCFrame, previous);
+#else
+    OFFSET(thread_frame, PyThreadState, current_frame);
+#endif
+#if PY_MINOR_VERSION >= 12
+    BIT(thread_active_bit, PyThreadState, _status.active, 1);
+#endif
+}
+
+static void print_frame(void) {
+#if PY_MINOR_VERSION == 10
+    OFFSET(frame_previous, PyFrameObject, f_back);
+    OFFSET(frame_code, PyFrameObject, f_code);
+    OFFSET(frame_position, PyFrameObject, f_lasti);
+#else
+    OFFSET(frame_previous, _PyInterpreterFrame, previous);
+    OFFSET(frame_owner, _PyInterpreterFrame, owner);
+    VALUE(owner_generator, FRAME_OWNED_BY_GENERATOR);
+#if PY_MINOR_VERSION <= 12
+    OFFSET(frame_code, _PyInterpreterFrame, f_code);
+    OFFSET(frame_position, _PyInterpreterFrame, prev_instr);
+#else
+    OFFSET(frame_code, _PyInterpreterFrame, f_executable);
+    OFFSET(frame_position, _PyInterpreterFrame, instr_ptr);
+#endif
+#if PY_MINOR_VERSION == 11
+    OFFSET(frame_is_entry, _PyInterpreterFrame, is_entry);
+#elif PY_MINOR_VERSION <= 13
+    VALUE(owner_entry, FRAME_OWNED_BY_CSTACK);
+#else
+    VALUE(owner_entry, FRAME_OWNED_BY_INTERPRETER);
+#endif
+#endif
+}
+
+static void print_objects(void) {
+    OFFSET(object_type, PyObject, ob_type);
+    OFFSET(type_base, PyTypeObject, tp_base);
+    OFFSET(type_dealloc, PyTypeObject, tp_dealloc);
+    OFFSET(code_file, PyCodeObject, co_filename);
+    OFFSET(code_first_line, PyCodeObject, co_firstlineno);
+    OFFSET(code_lines, PyCodeObject, co_linetable);
+#if PY_MINOR_VERSION == 10
+    OFFSET(code_name, PyCodeObject, co_name);
+#else
+    OFFSET(code_name, PyCodeObject, co_qualname);
+    OFFSET(code_first_traceable, PyCodeObject, _co_firsttraceable);
+    OFFSET(code_bytecode, PyCodeObject, co_code_adaptive);
+#endif
+    OFFSET(bytes_size, PyVarObject, ob_size);
+    OFFSET(bytes_data, PyBytesObject, ob_sval);
+    OFFSET(text_length, PyASCIIObject, length);
+    BIT(text_kind_bit, PyASCIIObject, state.kind, 1);
+    BIT(text_compact_bit, PyASCIIObject, state.compact, 1);
+    BIT(text_ascii_bit, PyASCIIObject, state.ascii, 1);
+    VALUE(text_ascii_data, sizeof(PyASCIIObject));
+    VALUE(text_compact_data, sizeof(PyCompactUnicodeObject));
+    OFFSET(text_data_pointer, PyUnicodeObject, data);
+}
+
+int main(void) {
+    printf("{\n");
+    VALUE(minor, PY_MINOR_VERSION);
+    VALUE(word_size, sizeof(void *));
+#ifdef Py_GIL_DISABLED
+    VALUE(free_threaded, 1);
+    OFFSET(frame_copy_index, _PyInterpreterFrame, tlbc_index);
+    OFFSET(code_copies, PyCodeObject, co_tlbc);
+    OFFSET(copies_entries, _PyCodeArray, entries);
+#endif
+    print_thread();
+    print_frame();
+    print_objects();
+    printf("},\n");
+    return 0;
+}
