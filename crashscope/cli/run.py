@@ -1,0 +1,94 @@
+"""`crashscope run`: watch any dynamically linked program."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from crashscope import library
+from crashscope.errors import CrashscopeError
+from crashscope.launch import environment, process
+
+if TYPE_CHECKING:
+    from crashscope.analysis.model import Report
+
+HEAP_FAULT_STATUS = 23
+NOT_EXECUTABLE_STATUS = 126
+NOT_FOUND_STATUS = 127
+WARNINGS = {"growth", "descriptor-leak", "mapping-leak"}
+
+
+def warn(message: str) -> None:
+    click.echo(f"crashscope: {message}", err=True)
+
+
+def print_report(dump: Path) -> "Report | None":
+    import crashscope
+    from crashscope.report import text
+
+    try:
+        report = crashscope.symbolize(dump)
+    except CrashscopeError as error:
+        warn(str(error))
+        return None
+    click.echo(f"\n{text.render(report, colour=sys.stderr.isatty()).rstrip()}", err=True)
+    return report
+
+
+def has_heap_faults(report: "Report") -> bool:
+    return any(finding.kind not in WARNINGS for finding in report.findings)
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--heap",
+    type=click.Choice(library.HEAP_LEVELS),
+    default="recent",
+    show_default=True,
+    help="What to record about allocations: track finds leaks, growth and bad frees; "
+    "check also finds overflows and use after free.",
+)
+@click.option(
+    "--dump",
+    type=click.Path(allow_dash=True),
+    default="core.txt",
+    show_default=True,
+    help="Where dumps go. An existing file is never overwritten; - is standard error.",
+)
+@click.option(
+    "--hang-timeout",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="SECONDS",
+    help="Dump every thread after this long without a heartbeat. The program goes on.",
+)
+@click.argument("program", nargs=-1, required=True, metavar="-- COMMAND...")
+def command(heap: str, dump: str, hang_timeout: float | None, program: tuple[str, ...]) -> None:
+    """Run a program, and report its crashes, hangs and heap faults.
+
+    The exit status is the program's: 128+N after signal N, and 23 if it exited with 0 but lost
+    memory or misused the heap.
+    """
+    if not dump or dump.endswith("/") or os.path.isdir(dump):
+        dump = os.path.join(dump, "core.txt")
+    with tempfile.NamedTemporaryFile(prefix="crashscope-run-") as journal_file:
+        journal = Path(journal_file.name)
+        try:
+            child = process.start(program, environment.variables(dump, heap, hang_timeout, journal))
+        except OSError as error:
+            warn(f"cannot run {program[0]}: {error.strerror}")
+            missing = isinstance(error, FileNotFoundError)
+            sys.exit(NOT_FOUND_STATUS if missing else NOT_EXECUTABLE_STATUS)
+
+        from crashscope.launch import preloading  # slow to import, so once the program runs
+
+        if obstacle := preloading.obstacle(program[0]):
+            warn(f"{obstacle}, so crashscope cannot be preloaded and does not watch it")
+        heap_faults = False
+        for path in process.dumps_until_exit(child, journal):
+            report = print_report(path)
+            if report and report.dump.process.pid == child.pid:
+                heap_faults |= has_heap_faults(report)
+    sys.exit(process.exit_status(child) or (HEAP_FAULT_STATUS if heap_faults else 0))

@@ -1,0 +1,1 @@
+"""Starting a program with the native library preloaded, for `crashscope run`."""

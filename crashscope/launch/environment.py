@@ -1,0 +1,43 @@
+"""The variables through which the preloaded library gets its settings."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from crashscope import library
+from crashscope.errors import CrashscopeError
+
+
+def preloadable_library() -> str:
+    """LD_PRELOAD splits at spaces and colons, so such a path is reached through a lasting link."""
+    if not os.path.exists(library.PATH):
+        raise CrashscopeError(f"the native library is missing: {library.PATH}")
+    if not re.search("[ :$]", library.PATH):
+        return library.PATH
+    import hashlib
+
+    import platformdirs
+
+    name = hashlib.sha256(os.fsencode(library.FOLDER)).hexdigest()[:16]
+    link = platformdirs.user_cache_path("crashscope", ensure_exists=True) / f"lib-{name}"
+    if not link.is_symlink():
+        link.symlink_to(library.FOLDER)
+    return str(link / Path(library.PATH).name)
+
+
+def variables(dump: str, heap: str, hang_timeout: float | None, journal: Path) -> Mapping[str, str]:
+    def before_existing(name: str, value: str) -> str:
+        return ":".join(filter(None, [value, os.environ.get(name)]))
+
+    return os.environ | {
+        "LD_PRELOAD": before_existing("LD_PRELOAD", preloadable_library()),
+        # AddressSanitizer otherwise refuses to start unless its library comes first.
+        "ASAN_OPTIONS": before_existing("ASAN_OPTIONS", "verify_asan_link_order=0"),
+        "CRASHSCOPE_DUMP": dump if dump == "-" else os.path.abspath(dump),
+        "CRASHSCOPE_HEAP": heap,
+        "CRASHSCOPE_HANG_MS": str(math.ceil((hang_timeout or 0) * 1000)),
+        "CRASHSCOPE_JOURNAL": str(journal),
+        "CRASHSCOPE_RUNNER": str(os.getpid()),
+    }

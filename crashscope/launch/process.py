@@ -1,0 +1,58 @@
+"""Runs the program as if we were not there, and learns of the dumps that it leaves."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+FORWARDED = {
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGHUP,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGABRT,
+    signal.SIGALRM,
+}
+AWAITED = FORWARDED | {signal.SIGCHLD}
+POLL_SECONDS = 0.2
+FROM_KERNEL = 0x80
+
+
+def start(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Starts the program with all our descriptors. From then on our signals are meant for it."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
+    return subprocess.Popen(
+        command,
+        env=variables,
+        close_fds=False,
+        preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, mask),
+    )
+
+
+def _forward_next_signal(process: subprocess.Popen[bytes]) -> None:
+    info = signal.sigtimedwait(AWAITED, POLL_SECONDS)
+    if info and info.si_signo in FORWARDED:
+        # A terminal sends the keyboard's signals to the program as well.
+        typed = info.si_code == FROM_KERNEL and info.si_signo != signal.SIGHUP
+        if not typed and info.si_pid != process.pid:
+            process.send_signal(info.si_signo)
+
+
+def dumps_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterator[Path]:
+    """Yields each dump that is entered in the journal, until the program has ended."""
+    with journal.open("rb", buffering=0) as entries:
+        unfinished = b""
+        ended = False
+        while not ended:
+            _forward_next_signal(process)
+            ended = process.poll() is not None
+            *paths, unfinished = (unfinished + entries.readall()).split(b"\0")
+            yield from (Path(os.fsdecode(path)) for path in paths)
+
+
+def exit_status(process: subprocess.Popen[bytes]) -> int:
+    """As a shell gives it."""
+    return 128 - process.returncode if process.returncode < 0 else process.returncode

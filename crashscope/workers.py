@@ -1,0 +1,67 @@
+"""Carries `install()` into the children that multiprocessing starts afresh.
+
+A forked child has the handler already. For the others, each process object inherits a private
+dictionary that is pickled to its child; unpickling our entry there installs. So nothing is patched
+and the environment is unchanged.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Settings = tuple[str, Literal["off", "recent"]]
+
+annotations: dict[str, str | None] = {}
+_settings: "Settings | None" = None
+
+
+class _Carrier:
+    def __reduce__(self) -> tuple[object, ...]:
+        return _arrive, (_settings, annotations)
+
+
+def _arrive(settings: "Settings | None", notes: dict[str, str | None]) -> _Carrier:
+    from crashscope import runtime
+
+    if settings:
+        runtime.install(settings[0], heap=settings[1])
+        runtime.annotate(**notes)
+    return _Carrier()
+
+
+def _attach() -> bool:
+    current = getattr(sys.modules.get("multiprocessing.process"), "_current_process", None)
+    if current is not None:
+        current._config.setdefault("crashscope", _Carrier())
+    return current is not None
+
+
+class _ImportWatcher:
+    """Finds no module, but sees multiprocessing being imported, which costs too much to do now."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name.startswith("multiprocessing."):
+            _attach()
+
+
+def follow(path: str, heap: 'Literal["off", "recent"]') -> None:
+    global _settings
+    if path == "core.txt" and "CRASHSCOPE_DUMP" in os.environ:
+        path = os.environ["CRASHSCOPE_DUMP"]
+    try:
+        _settings = (path if path == "-" else os.path.abspath(path), heap)
+    except FileNotFoundError:  # the working folder was deleted
+        _settings = (path, heap)
+    if not _attach() and _ImportWatcher not in sys.meta_path:
+        sys.meta_path.insert(0, _ImportWatcher)
+
+
+def stop_following() -> None:
+    global _settings
+    _settings = None
+    if _ImportWatcher in sys.meta_path:
+        sys.meta_path.remove(_ImportWatcher)
