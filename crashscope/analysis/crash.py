@@ -1,6 +1,7 @@
 """Everything that a rule may look at."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,9 +12,16 @@ from crashscope.analysis.instruction import cpu_of
 from crashscope.analysis.instruction.model import Decoded, Wanted
 from crashscope.analysis.model import Diagnosis, Frame, Frames, FramesOf, Thread
 from crashscope.analysis.names import label
-from crashscope.analysis.ownership import above_program, first_program_frame
-from crashscope.dump.model import Dump, MemoryMapping, Module
+from crashscope.analysis.ownership import above_program, first_program_frame, is_interpreter_core
+from crashscope.dump.model import Allocation, Dump, MemoryMapping, Module
 from crashscope.symbols.expressions import Argument, Names
+
+_RECENT = 8  # records of the crashed thread
+_LEAVES = r"w?mem|str[nlcrsp]|stp|wcs|bcopy|bzero|pthread_mutex_"
+_NEEDS_NO_GIL = (
+    r"PyGILState_|PyEval_(?:Restore|Acquire)Thread|PyMem_Raw|PyThread_|_?Py_FatalError|PyOS_"
+    r"|Py_(?:Initialize|PreInitialize|BytesMain|Main|RunMain|Finalize|Exit)|PyConfig_|main$|_start$"
+)
 
 
 class Variables(NamedTuple):
@@ -69,11 +77,58 @@ class Crash:
     @functools.cached_property
     def names(self) -> Names:
         """What the source calls the memory that could not be accessed, and the pointer to it."""
-        if not (self.fault and self.fault.operand and self.instruction and self.frames):
+        operand = self.fault and self.fault.operand
+        if not (operand and self.instruction and self.frames):
             return Names()
-        return self.variables.names(
-            self.frames[0], self.instruction.operands.index(self.fault.operand)
+        return self.variables.names(self.frames[0], self.instruction.operands.index(operand))
+
+    @functools.cached_property
+    def passed(self) -> str | None:
+        """What the caller calls a bad pointer that it gave to a routine such as `strlen`."""
+        register = self.fault and self.fault.register
+        if not (self.cpu and self.culprit and self.top) or register not in self.cpu.arguments[:2]:
+            return None
+        # Only these are sure to have left their arguments in place. A stripped library names none.
+        routine = self.top[0]
+        if routine.owner != "runtime" or (routine.function and not find_frame((routine,), _LEAVES)):
+            return None
+        if any(frame.address not in (routine.address, self.culprit.address) for frame in self.top):
+            return None
+        names = self.variables.names(self.culprit, register)
+        return None if names.callee else names.whole
+
+    @functools.cached_property
+    def failed_allocation(self) -> Allocation | None:
+        own = [record for record in self.dump.allocations if record.thread == self.thread.id]
+        failed = (
+            r for r in own[:_RECENT] if r.operation not in allocations.RELEASES and not r.address
         )
+        return next((record for record in failed if record.size), None)
+
+    @functools.cached_property
+    def through_ctypes(self) -> bool:
+        """Whether the native code that crashed was reached through ctypes."""
+        native = itertools.takewhile(lambda frame: frame.language == "native", self.frames)
+        return any((frame.module or "").startswith("_ctypes.") for frame in native)
+
+    @functools.cached_property
+    def api_without_gil(self) -> Frame | None:
+        """The interpreter's function that other code called without holding the GIL."""
+        python = self.dump.python
+        if not python or python.free_threaded or not python.frames_known or self.thread.gil:
+            return None
+        if self.thread.gil is None and python.finalizing:
+            return None
+        native = itertools.takewhile(lambda frame: frame.language == "native", self.frames)
+        callers = itertools.dropwhile(lambda frame: frame.owner == "runtime", native)
+        inside = list(itertools.takewhile(lambda f: is_interpreter_core(f.module), callers))
+        if not inside or (self.fault and self.frames[0].owner == "runtime"):
+            return None  # the interpreter lets go of the GIL around its own calls to the C library
+        entry = inside[-1]
+        caller = self.frames[self.frames.index(entry) + 1 :][:1]
+        if not caller or caller[0].language == "python" or caller[0].owner == "runtime":
+            return None
+        return None if find_frame((entry,), _NEEDS_NO_GIL) else entry
 
 
 Rule = Callable[[Crash], Diagnosis | None]

@@ -27,7 +27,7 @@ def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu
     if operand.opaque:
         return None
     total = operand.offset
-    for name, scale in ((operand.base, 1), (operand.index, operand.scale)):
+    for name, scale in ((operand.base, 1), (operand.scaled, operand.scale)):
         value = registers.get(name) if name else 0
         if not isinstance(value, int):
             return value
@@ -37,13 +37,13 @@ def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu
 
 def _pointer_register(operand: Operand, registers: Mapping[str, Word]) -> str | None:
     """With a scale of 1 a compiler may put the pointer in either place."""
-    base, index = registers.get(operand.base or ""), registers.get(operand.index or "")
+    base, index = registers.get(operand.base or ""), registers.get(operand.scaled or "")
     if operand.scale == 1 and isinstance(base, int) and index is not None:
         index_is_pointer = not isinstance(index, int) or (index == 0 or index >= 1 << 32)
         if 0 < base < 1 << 32 and index_is_pointer:
-            return operand.index
+            return operand.scaled
         if base == 0 and (not isinstance(index, int) or index >= 1 << 32):
-            return operand.index
+            return operand.scaled
     return operand.base
 
 

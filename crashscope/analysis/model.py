@@ -69,6 +69,7 @@ class Identity(NamedTuple):
     signature: str
     cause: str | None  # None for a dump that is not of a crash or a hang, and has no finding
     title: str
+    blame: Blame | None = None
 
 
 class Report(NamedTuple):

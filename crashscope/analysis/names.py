@@ -1,4 +1,4 @@
-"""Names of functions, files and frames, as short as they can be said. The results are plain text."""
+"""Names of functions, files and frames, as short as they can be said."""
 
 import functools
 import re

@@ -8,14 +8,16 @@ A function without a name stands as its offset, which holds for one build.
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from crashscope.analysis.frame import Frame, Frames
+from crashscope.analysis.model import Diagnosis, Finding, Frame, Frames, Identity
 from crashscope.analysis.names import bare_name, basename, label
 from crashscope.analysis.ownership import is_program_code
 from crashscope.analysis.stacks import recursion
+from crashscope.dump.model import Dump
 
 _DEPTH = 5
+_NAMED_IN_TITLE = 3
 # Which of these one stray pointer turns into depends on the layout of memory in that run.
 _STRAY_POINTER = {"wild-pointer", "truncated-pointer", "use-after-free", "write-to-readonly"}
 # Versions, the tag of an extension, and the hash that auditwheel adds.
@@ -39,7 +41,7 @@ def _key(frame: Frame) -> str:
 
 
 def _telling(frames: Frames) -> list[Frame]:
-    """The program's innermost frames: native code up to the Python that called it, else one line."""
+    """The program's native code up to the Python that called it, else that Python function."""
     found = [frame for frame in frames if frame.found_by != "scan"]
     own = list(filter(is_program_code, found))
     if not own:
@@ -62,16 +64,28 @@ def _cycle(cause: str | None, frames: Frames) -> list[Frame]:
     return sorted(list(filter(is_program_code, cycle)) or cycle, key=_key)
 
 
-def signature(cause: str | None, frames: Frames, detail: str = "") -> str:
-    """`detail` tells apart bugs with one stack, as the text of an assertion does."""
-    keys = _distinct(map(_key, _cycle(cause, frames) or _telling(frames)))[:_DEPTH]
+def _detail(dump: Dump, diagnosis: Diagnosis | None) -> str:
+    """Tells apart bugs that have one stack. Messages with values in them would not do."""
+    if diagnosis and diagnosis.cause == "uncaught-exception" and dump.exception:
+        return dump.exception.type
+    return diagnosis.summary if diagnosis and diagnosis.cause == "assertion" else ""
+
+
+def identify(
+    dump: Dump, diagnosis: Diagnosis | None, frames: Frames, findings: Sequence[Finding]
+) -> Identity:
+    """`frames` are those of the thread that the report is about."""
+    cause = diagnosis.cause if diagnosis else None
+    if findings and not diagnosis:
+        worst = findings[0]
+        cause, frames = worst.kind, worst.misused or worst.allocated
+    elif dump.signal and cause == "sent-signal" and dump.signal.sender != dump.process.pid:
+        frames = ()  # where an outsider's signal finds the thread is chance
+    telling = _cycle(cause, frames) or _telling(frames)
     kind = "stray-pointer" if cause in _STRAY_POINTER else cause or ""
-    text = "\n".join([kind, detail, *keys]).encode(errors="replace")
+    keys = _distinct(map(_key, telling))[:_DEPTH] or [basename(dump.process.program)]
+    text = "\n".join([kind, _detail(dump, diagnosis), *keys]).encode(errors="replace")
+    names = " < ".join(_distinct(map(label, telling))[:_NAMED_IN_TITLE])
     # Two checksums give 64 bits without the 3 ms that it takes to import hashlib.
-    return f"{zlib.crc32(text):08x}{zlib.crc32(text[::-1]):08x}"
-
-
-def title(cause: str | None, frames: Frames) -> str:
-    """`null-dereference in credit < ledger_post`."""
-    names = _distinct(map(label, _cycle(cause, frames) or _telling(frames)))[:3]
-    return (cause or "no crash") + (f" in {' < '.join(names)}" if names else "")
+    signature = f"{zlib.crc32(text):08x}{zlib.crc32(text[::-1]):08x}"
+    return Identity(signature, cause, (cause or "no crash") + (names and f" in {names}"))

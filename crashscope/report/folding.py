@@ -4,18 +4,24 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from crashscope.analysis.model import Frame, Frames, Report, Thread
-from crashscope.analysis.names import label, public_name, shorten
-from crashscope.analysis.ownership import above_program, is_interpreter_core
-from crashscope.analysis.wording import count
+from crashscope.analysis.model import Allocation, Frame, Frames, Report, Thread
+from crashscope.analysis.names import describe, label, location, public_name, shorten
+from crashscope.analysis.ownership import (
+    above_program,
+    first_program_frame,
+    first_python_frame,
+    is_interpreter_core,
+)
+from crashscope.analysis.wording import count, size
 
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
 _INNERMOST_SHOWN = 3
+_IDS_SHOWN = 4
 _FOUND_BY = {"scan": "guessed from the stack", "signal": "interrupted by a signal"}
 
 
 class Fold(NamedTuple):
-    """A line that stands for frames: hidden ones, repeats of those above, or ones the dump lacks."""
+    """A line that stands for hidden frames, repeats of those above, or ones the dump lacks."""
 
     kind: Literal["hidden", "recursion", "omitted"]
     text: str
@@ -139,3 +145,32 @@ def thread_status(thread: Thread) -> list[str]:
     elif thread.state == "R" and not thread.crashed:
         status.append("running")
     return status
+
+
+def threads_title(group: Sequence[Thread]) -> str:
+    if len(group) == 1:
+        return f'Thread {group[0].id} "{group[0].name}"'
+    ids = ", ".join(str(thread.id) for thread in group[:_IDS_SHOWN])
+    return f"{len(group)} threads ({ids}{', ...' if len(group) > _IDS_SHOWN else ''})"
+
+
+def allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
+    """The operation, the size, the native caller and the Python line."""
+    native = tuple(frame for frame in allocation.frames if frame.language == "native")
+    frame = first_program_frame(native) or next(iter(native), None)
+    python = first_python_frame(allocation.frames)
+    failed = "" if allocation.address or allocation.size is None else " (failed)"
+    return (
+        allocation.operation + failed,
+        "" if allocation.size is None else size(allocation.size),
+        describe(frame) if frame else "",
+        f"from {location(python) or label(python)}" if python else "",
+    )
+
+
+def stack_ending(thread: Thread) -> str | None:
+    """Why a stack stops short of the thread's first function, if it does."""
+    if not thread.frames:
+        return "the dump has no stack for this thread"
+    why = "no caller could be found" if thread.end == "lost" else "the dump keeps no more"
+    return None if thread.end == "root" else f"the stack goes on, but {why}"

@@ -3,17 +3,23 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from crashscope.analysis.model import Allocation, Report, Thread
-from crashscope.analysis.names import basename, describe, label, location
+from crashscope.analysis.model import Report, Thread
+from crashscope.analysis.names import basename, describe
 from crashscope.analysis.ownership import first_program_frame, first_python_frame
-from crashscope.analysis.wording import count, size
+from crashscope.analysis.wording import count
 from crashscope.report import heap_text
-from crashscope.report.folding import group_threads, headline, thread_status
+from crashscope.report.folding import (
+    allocation_row,
+    group_threads,
+    headline,
+    stack_ending,
+    thread_status,
+    threads_title,
+)
 from crashscope.report.text_stack import Pen, stack_lines
 
 _ALLOCATIONS_SHOWN = 6
 _THREAD_GROUPS_NAMED = 4
-_IDS_SHOWN = 4
 
 
 def render(
@@ -25,10 +31,10 @@ def render(
     shown = report.threads if every_thread else report.threads[: kind != "heap"]
     sections = [
         list(_opening(report, pen)),
-        *(_thread_lines(group, pen) for group in group_threads(shown)),
+        *(thread_lines(group, pen) for group in group_threads(shown)),
         heap_text.finding_lines(report.findings, pen),
         heap_text.heap_lines(report.heap, pen) if report.heap else [],
-        _allocation_lines(report, pen) if kind == "crash" or verbose else [],
+        allocation_lines(report, pen) if kind == "crash" or verbose else [],
         _other_threads(report.threads[len(shown) :], pen) if shown else [],
         list(_registers(report, pen)) if verbose else [],
         [pen("Note: ", fg="yellow") + pen(note) for note in report.notes],
@@ -56,23 +62,13 @@ def _opening(report: Report, pen: Pen) -> Iterator[str]:
         yield "  " + pen("      " if index else "Next: ", fg="green", bold=True) + pen(sentence)
 
 
-def _threads_title(group: Sequence[Thread]) -> str:
-    if len(group) == 1:
-        return f'Thread {group[0].id} "{group[0].name}"'
-    ids = ", ".join(str(thread.id) for thread in group[:_IDS_SHOWN])
-    return f"{len(group)} threads ({ids}{', ...' if len(group) > _IDS_SHOWN else ''})"
-
-
-def _thread_lines(group: Sequence[Thread], pen: Pen) -> list[str]:
+def thread_lines(group: Sequence[Thread], pen: Pen) -> list[str]:
     thread = group[0]
     status = ", ".join(thread_status(thread))
-    lines = [pen(_threads_title(group), bold=True) + pen(f" ({status})" if status else "")]
+    lines = [pen(threads_title(group), bold=True) + pen(f" ({status})" if status else "")]
     lines += stack_lines(thread.frames, pen)
-    if not thread.frames:
-        lines.append("      (the dump has no stack for this thread)")
-    elif thread.end != "root":
-        why = "no caller could be found" if thread.end == "lost" else "the dump keeps no more"
-        lines.append(pen(f"      ... the stack goes on, but {why}", dim=True))
+    if ending := stack_ending(thread):
+        lines.append(pen(f"      ... {ending}", dim=True))
     return lines
 
 
@@ -83,34 +79,21 @@ def _other_threads(threads: Sequence[Thread], pen: Pen) -> list[str]:
     for group in group_threads(threads)[:_THREAD_GROUPS_NAMED]:
         frame = first_program_frame(group[0].frames)
         facts = [*thread_status(group[0]), *([f"in {describe(frame)}"] if frame else [])]
-        lines.append(pen(f"  {_threads_title(group)}: {', '.join(facts) or 'state unknown'}"))
+        lines.append(pen(f"  {threads_title(group)}: {', '.join(facts) or 'state unknown'}"))
     return lines
 
 
-def _allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
-    native = tuple(frame for frame in allocation.frames if frame.language == "native")
-    frame = first_program_frame(native) or next(iter(native), None)
-    python = first_python_frame(allocation.frames)
-    failed = "" if allocation.address or allocation.size is None else " (failed)"
-    return (
-        allocation.operation + failed,
-        "" if allocation.size is None else size(allocation.size),
-        describe(frame) if frame else "",
-        f"from {location(python) or label(python)}" if python else "",
-    )
-
-
-def _allocation_lines(report: Report, pen: Pen) -> list[str]:
+def allocation_lines(report: Report, pen: Pen) -> list[str]:
     crashed = {thread.id for thread in report.threads if thread.crashed}
     own = [allocation for allocation in report.allocations if allocation.thread in crashed]
     if pen.verbose and report.allocations:
         lines = [pen("Last allocations, newest first", bold=True)]
         for allocation in report.allocations:
-            what = " ".join(filter(None, _allocation_row(allocation)[:2]))
+            what = " ".join(filter(None, allocation_row(allocation)[:2]))
             lines.append(pen(f"  {what} at {allocation.address:#x} by thread {allocation.thread}"))
             lines += ["  " + line for line in stack_lines(allocation.frames, pen, quote=False)]
         return lines
-    runs = itertools.groupby(map(_allocation_row, own or report.allocations))
+    runs = itertools.groupby(map(allocation_row, own or report.allocations))
     rows = [(row, len(list(run))) for row, run in itertools.islice(runs, _ALLOCATIONS_SHOWN)]
     if not rows:
         return []

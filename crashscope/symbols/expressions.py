@@ -10,16 +10,16 @@ from typing import NamedTuple
 class Value(NamedTuple):
     """What a register holds before the instruction at `pc` runs."""
 
-    register: int  # by its DWARF number
+    register: int | None  # by its DWARF number; None for a value that no register holds
     pc: int
     origin: "Sum | Load | Result | None" = None
 
 
 class Sum(NamedTuple):
-    """base + index * scale + offset."""
+    """base + scaled * scale + offset."""
 
     base: Value | None = None
-    index: Value | None = None
+    scaled: Value | None = None
     scale: int = 1
     offset: int = 0
 
@@ -48,6 +48,7 @@ class Names(NamedTuple):
 
     whole: str | None = None
     pointer: str | None = None
+    callee: str | None = None  # of a direct call to a function of the same module
 
 
 class Argument(NamedTuple):

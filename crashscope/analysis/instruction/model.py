@@ -8,12 +8,12 @@ from crashscope.symbols.expressions import FrameLayout, Load, Value
 
 
 class Operand(NamedTuple):
-    """Memory at base + index * scale + offset. Registers go by their names in the dump."""
+    """Memory at base + scaled * scale + offset. Registers go by their names in the dump."""
 
     access: str  # "read" or "write"
     width: int
     base: str | None = None
-    index: str | None = None
+    scaled: str | None = None
     scale: int = 1
     offset: int = 0
     opaque: bool = False  # the address also depends on something that the dump lacks
@@ -43,7 +43,7 @@ Wanted = str | int | None
 
 
 class Cpu(NamedTuple):
-    """All that the rules know of a CPU. `decode` and `trace` take addresses in the module's file."""
+    """All that the rules know of a CPU. Instructions come with their address in the file."""
 
     bits: int
     pc: str

@@ -65,8 +65,9 @@ class _Tracer:
     ) -> Value | Load | None:
         if operand.type == x86.X86_OP_REG:
             return self.value(self._name(found, operand.reg), position, depth)
-        if operand.type != x86.X86_OP_MEM:
-            return None
+        if operand.type == x86.X86_OP_IMM:
+            called = found.group(capstone.CS_GRP_CALL)
+            return Value(None, found.address, Result(operand.imm)) if called else None
         memory = x86_decode.describe_operand(found, operand, self._cpu.bits)
         base, index = (self.value(name, position, depth) for name in (memory.base, memory.index))
         offset = memory.offset + (found.address if memory.base == "rip" else 0)
@@ -98,11 +99,13 @@ class _Tracer:
         if name == "lea":
             return source.address if isinstance(source, Load) else None
         if name in _COPIES:
+            if last.type == x86.X86_OP_IMM:  # in code that is not relocated, perhaps an address
+                return Sum(offset=last.imm)
             return Sum(source) if isinstance(source, Value) else source
         if last.type == x86.X86_OP_IMM:
             return _with_constant(name, source if isinstance(source, Value) else old, last.imm)
         if name == "add" and source:
-            added = source if isinstance(source, Value) else Value(-1, found.address, source)
+            added = source if isinstance(source, Value) else Value(None, found.address, source)
             return Sum(old, added)
         return None
 

@@ -1,0 +1,208 @@
+"""Facts that bear on a crash whatever its cause. Each function may add to a diagnosis."""
+
+import re
+from collections.abc import Callable
+
+from crashscope.analysis import evidence as say
+from crashscope.analysis.allocations import block_at
+from crashscope.analysis.crash import Crash, find_frame
+from crashscope.analysis.model import Diagnosis
+from crashscope.analysis.names import basename, label
+from crashscope.analysis.ownership import is_interpreter_core
+from crashscope.analysis.wording import size
+from crashscope.symbols.expressions import Argument
+
+_COLLECTOR = (
+    r"_?PyGC_Collect|_Py_RunGC|gc_collect|collect(?:_with_callback|_generations)?$|deduce_unreachable"
+    r"|visit_(?:decref|reachable)|subtract_refs|move_unreachable|update_refs|delete_garbage"
+)
+_EXITING = r"exit$|__run_exit_handlers|_dl_fini|__cxa_finalize"
+_RUNTIMES = {
+    "OpenMP": r"lib(?:gomp|iomp5|omp)(?:[-.]|md)",
+    "the C++ library": r"libstdc\+\+[-.]",
+    "Python": r"libpython3\.\d",
+}
+_BAD_POINTER = (
+    "null-dereference",
+    "wild-pointer",
+    "bad-call",
+    "write-to-readonly",
+    "use-after-free",
+)
+_ARGUMENTS_SHOWN = 6
+
+
+def _add(diagnosis: Diagnosis, evidence: str | None, *advice: str | None) -> Diagnosis:
+    return diagnosis._replace(
+        evidence=say.sentences(*diagnosis.evidence, evidence),
+        advice=tuple(dict.fromkeys(say.sentences(*diagnosis.advice, *advice))),
+    )
+
+
+def _instead(diagnosis: Diagnosis, evidence: str, *advice: str | None) -> Diagnosis:
+    """For a fact that explains the crash better than the rule's advice supposed."""
+    return _add(diagnosis._replace(advice=()), evidence, *advice)
+
+
+def library_routine(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    top = crash.top
+    if not (crash.fault and top and top[0].owner == "runtime" and top[0].module):
+        return diagnosis
+    if (
+        diagnosis.cause not in (*_BAD_POINTER, "truncated-pointer")
+        or crash.fault.access == "execute"
+    ):
+        return diagnosis
+    called = [frame for frame in top if frame.module == top[0].module][-1]
+    if crash.culprit and called.module == crash.culprit.module:
+        return diagnosis  # a template or inline function, which the stack shows in its place
+    routine = f"`{label(called)}`" if called.function else f"a routine of {called.module}"
+    given = f"`{crash.passed}`" if crash.passed else "the pointer"
+    return _add(diagnosis, f"The fault is inside {routine}, whose caller gave it {given}.")
+
+
+def _value(crash: Crash, argument: Argument) -> str | None:
+    value = crash.register(crash.cpu and crash.cpu.dwarf_registers[argument.register])
+    if value is None or crash.cpu is None:
+        return None
+    if argument.kind == "pointer":
+        return f"{value:#x}" if value else "NULL"
+    bits = 8 * argument.width
+    return str(crash.cpu.signed(value, bits) if argument.kind == "signed" else value % (1 << bits))
+
+
+def arguments(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    if not crash.frames or diagnosis.cause in ("hang", "sent-signal", "stack-smash"):
+        return diagnosis
+    frame = crash.frames[0]
+    values = [(a.name, _value(crash, a)) for a in crash.variables.arguments(frame)]
+    held = ", ".join([f"{name} = {value}" for name, value in values if value][:_ARGUMENTS_SHOWN])
+    return _add(diagnosis, held and f"Arguments of {label(frame)} still in registers: {held}.")
+
+
+def failed_allocation(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    record = crash.failed_allocation
+    if record is None or diagnosis.cause not in ("null-dereference", "abort", "uncaught-exception"):
+        return diagnosis
+    wanted = record.size or 0
+    amount = f"{crash.signed(wanted):,} bytes" if crash.signed(wanted) < 0 else size(wanted)
+    where = say.site(crash.frames_of(record.stack))
+    return _instead(
+        diagnosis,
+        f"Just before, `{record.operation}` of {amount} failed and returned NULL, {where}.",
+        "Check that size, and handle the failure of the allocation.",
+    )
+
+
+def freed_in_register(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    """Only a hint: a register may well keep a pointer that is no longer in use."""
+    if diagnosis.cause not in ("wild-pointer", "bad-call", "unknown"):
+        return diagnosis
+    for name, value in crash.dump.registers.items():
+        block = block_at(crash.blocks, value) if isinstance(value, int) else None
+        if block and block.freed and isinstance(value, int):
+            freed = say.event(crash, "freed", block.freed)
+            return _add(
+                diagnosis, f"Perhaps related: {name} is {say.position(value, block)}. {freed}"
+            )
+    return diagnosis
+
+
+def without_gil(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    entry = crash.api_without_gil
+    if entry is None or diagnosis.cause in ("hang", "sent-signal", "stack-overflow"):
+        return diagnosis
+    called = f"`{label(entry)}`" if entry.function else "Python's C API"
+    return _instead(
+        diagnosis._replace(summary=f"Python was called without the GIL: {diagnosis.summary}"),
+        f"This thread does not hold the GIL, and {called} needs it.",
+        "Call Python's C API through `ctypes.PyDLL` or `ctypes.pythonapi`: `CDLL` releases the GIL."
+        if crash.through_ctypes
+        else "Put the call between `PyGILState_Ensure` and `PyGILState_Release`.",
+    )
+
+
+def through_ctypes(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    if not crash.through_ctypes or crash.api_without_gil or diagnosis.cause not in _BAD_POINTER:
+        return diagnosis
+    advice = "ctypes checks nothing: check this call's arguments, `argtypes` and `restype`."
+    if crash.fault and crash.fault.access == "execute" and crash.fault.address != 0:
+        advice = "Keep a reference to each ctypes callback for as long as C code may call it."
+    return diagnosis._replace(advice=(advice, *diagnosis.advice))
+
+
+def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    python = (frame for frame in crash.frames if frame.owner == "interpreter")
+    collector = find_frame(tuple(python), _COLLECTOR)
+    if collector is None or diagnosis.cause in ("hang", "sent-signal", "heap-corruption"):
+        return diagnosis
+    if not find_frame(crash.top, _COLLECTOR):
+        return _add(
+            diagnosis, "The garbage collector called this code, to visit or destroy an object."
+        )
+    return _instead(diagnosis, say.victim("the garbage collector"), say.check_the_heap(crash))
+
+
+def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    """With no native caller to blame, the interpreter has tripped over a damaged object."""
+    if diagnosis.cause not in _BAD_POINTER or not crash.frames or find_frame(crash.top, _COLLECTOR):
+        return diagnosis
+    alone = crash.top and all(is_interpreter_core(frame.module) for frame in crash.top[:8])
+    if not alone or (crash.culprit and crash.culprit.language == "native") or crash.through_ctypes:
+        return diagnosis
+    why = "An extension may have freed or overwritten an object that was still in use."
+    return _instead(diagnosis, f"{say.victim('the interpreter')} {why}", say.check_the_heap(crash))
+
+
+def shutdown(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    python = crash.dump.python
+    ending = next(
+        (t for t in crash.threads if find_frame(t.frames, f"Py_Finalize|{_EXITING}")), None
+    )
+    if ending and ending is not crash.thread:
+        return _add(
+            diagnosis,
+            f"Thread {ending.id} was shutting the program down while this one still ran.",
+            "Stop and join threads before the program ends.",
+        )
+    if python and python.finalizing:
+        return _add(
+            diagnosis, "Python was shutting down, so modules and objects may be gone already."
+        )
+    if ending:
+        return _add(
+            diagnosis, "The program was shutting down, running exit handlers and destructors."
+        )
+    return diagnosis
+
+
+def doubled_runtime(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    loaded = [module.path for module in crash.dump.modules if not module.unloaded]
+    names = [*map(basename, dict.fromkeys(loaded)), *crash.dump.other_modules]
+    for runtime, pattern in _RUNTIMES.items():
+        copies = [name for name in names if re.match(pattern, name)]
+        if len(copies) < 2:
+            continue
+        fact = f"{len(copies)} copies of {runtime} are loaded ({', '.join(copies)})"
+        if any(frame.module in copies for frame in crash.frames):
+            advice = f"Install these packages from one source, so that they share {runtime}."
+            diagnosis = _add(diagnosis, f"{fact}, and this thread is inside one.", advice)
+        else:
+            diagnosis = _add(
+                diagnosis, f"{fact}. That can cause crashes, though this one is outside them."
+            )
+    return diagnosis
+
+
+CIRCUMSTANCES: tuple[Callable[[Crash, Diagnosis], Diagnosis], ...] = (
+    library_routine,
+    arguments,
+    failed_allocation,
+    freed_in_register,
+    inside_interpreter,
+    garbage_collection,
+    through_ctypes,
+    without_gil,
+    shutdown,
+    doubled_runtime,
+)

@@ -1,0 +1,126 @@
+"""Sentences that several rules say. Code and names from the program stand between backticks."""
+
+import shlex
+
+from crashscope.analysis.allocations import Block
+from crashscope.analysis.crash import Crash
+from crashscope.analysis.fault import Fault
+from crashscope.analysis.model import Frames
+from crashscope.analysis.names import basename, describe, location
+from crashscope.analysis.ownership import first_program_frame, first_python_frame, is_installed
+from crashscope.analysis.wording import count, size
+from crashscope.dump.model import Allocation, MemoryMapping, Word
+
+_VERBS = {"read": "reads", "write": "writes"}
+_WITHHELD = {"text": "holds text", "data": "holds something that is no address"}
+
+
+def sentences(*candidates: str | None) -> tuple[str, ...]:
+    return tuple(sentence for sentence in candidates if sentence)
+
+
+def holds(value: Word) -> str:
+    """`is NULL`, `is 0x28`, `holds text`."""
+    if isinstance(value, str):
+        return _WITHHELD[value]
+    return f"is {value:#x}" if value else "is NULL"
+
+
+def action(fault: Fault) -> str:
+    return "call" if fault.access == "execute" else fault.access
+
+
+def target(crash: Crash) -> str:
+    """The end of a summary: the source's name for what was accessed, if it is known."""
+    name = crash.names.whole or crash.names.pointer
+    return f", `{name}`" if name else ""
+
+
+def the_access(crash: Crash) -> str | None:
+    """What the instruction did, and the register that led it there."""
+    fault, decoded = crash.fault, crash.instruction
+    if fault is None:
+        return None
+    where = f" at {fault.number:#x}" if fault.number is not None else ""
+    if not (decoded and fault.operand):
+        return f"The {action(fault)}{where} was refused." if where else None
+    done = f"{_VERBS.get(fault.access, 'uses')} {count(fault.operand.width, 'byte')}{where}"
+    if fault.pointer is None or (crash.cpu and fault.register == crash.cpu.pc):
+        return f"`{decoded.text}` {done}."
+    name = f" (`{crash.names.pointer}`)" if crash.names.pointer else ""
+    return f"`{decoded.text}` {done}; {fault.register}{name} {holds(fault.pointer)}."
+
+
+def site(frames: Frames) -> str:
+    """`in open_account (ledger.c:19), from billing.py:22`."""
+    native = tuple(frame for frame in frames if frame.language == "native")
+    own, python = first_program_frame(native), first_python_frame(frames)
+    if own and python:
+        return f"in {describe(own)}, from {location(python)}"
+    frame = own or python or next(iter(frames), None)
+    return f"in {describe(frame)}" if frame else "at an unknown place"
+
+
+def event(crash: Crash, verb: str, record: Allocation | None) -> str | None:
+    if record is None:
+        return None
+    thread = "" if record.thread == crash.thread.id else f" by thread {record.thread}"
+    return f"It was {verb}{thread} {site(crash.frames_of(record.stack))}."
+
+
+def a_block(block: Block) -> str:
+    noun = "region" if block.freed and block.freed.operation == "munmap" else "block"
+    return f"a {noun}" if block.size is None else f"a {noun} of {_length(block.size)}"
+
+
+def _length(number: int) -> str:
+    return count(number, "byte") if number < 10_000 else size(number)
+
+
+def position(address: int, block: Block) -> str:
+    """`16 bytes into a block of 64 bytes`."""
+    if address == block.address:
+        return f"the start of {a_block(block)}"
+    if address < block.address:
+        return f"{count(block.address - address, 'byte')} before {a_block(block)}"
+    if block.size is None or address < block.end:
+        return f"{count(address - block.address, 'byte')} into {a_block(block)}"
+    beyond = count(address - block.end, "byte") if address > block.end else "just"
+    return f"{beyond} past the end of {a_block(block)}"
+
+
+def history(crash: Crash, block: Block) -> tuple[str, ...]:
+    how = {"munmap": "unmapped", "realloc": "moved by realloc"}
+    freed = how.get(block.freed.operation, "freed") if block.freed else ""
+    return sentences(event(crash, "allocated", block.allocated), event(crash, freed, block.freed))
+
+
+def a_mapping(mapping: MemoryMapping) -> str:
+    if mapping.path in ("[heap]", "[stack]"):
+        return f"the {mapping.path.strip('[]')}"
+    return f"a mapping of {mapping.path or _length(mapping.end - mapping.start)}"
+
+
+def _command(crash: Crash) -> str:
+    """A dump holds no arguments, so this is the program and its script as far as they show."""
+    process = crash.dump.process
+    if crash.dump.python is None:
+        here = process.folder and process.program == f"{process.folder}/{basename(process.program)}"
+        return ("./" if here else "") + shlex.quote(basename(process.program) or "PROGRAM")
+    modules = (f for t in crash.threads for f in reversed(t.frames) if f.function == "<module>")
+    script = next((f.file or "" for f in modules if f.owner == "program"), "")
+    if not script.endswith(".py") or is_installed(script):
+        return "python ..."
+    script = script.removeprefix(f"{process.folder}/")
+    home = "~/" if script.startswith("~/") else ""
+    return f"python {home}{shlex.quote(script.removeprefix(home))}"
+
+
+def check_the_heap(crash: Crash, purpose: str = "find the code that did the damage") -> str | None:
+    if crash.dump.process.heap == "check":
+        return None
+    return f"To {purpose}, run `crashscope run --heap check -- {_command(crash)}`"
+
+
+def victim(where: str) -> str:
+    return f"A crash inside {where} is probably the victim of earlier damage, not its cause."

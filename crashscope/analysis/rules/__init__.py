@@ -1,0 +1,42 @@
+"""One small pure function for each cause. A rule returns None unless the evidence is there."""
+
+from crashscope.analysis.crash import Rule
+from crashscope.analysis.rules import (
+    aborts,
+    allocator,
+    calls,
+    hang,
+    pointers,
+    signals,
+    stack,
+    stale,
+)
+
+# The first to answer is right, so a rule stands before the more general ones that it refines.
+RULES: tuple[Rule, ...] = (
+    hang.hang,
+    signals.sent_signal,
+    stack.stack_overflow,
+    stack.stack_protector,
+    allocator.double_free,
+    allocator.invalid_free,
+    allocator.heap_corruption,
+    aborts.python_fatal_error,
+    aborts.assertion,
+    aborts.rust_panic,
+    aborts.uncaught_exception,
+    aborts.abort,
+    signals.divide_by_zero,
+    signals.illegal_instruction,
+    signals.truncated_mapping,
+    stack.smashed_return,
+    stale.unloaded_module,
+    pointers.overrun,
+    stale.use_after_free,
+    stale.pointer_from_freed_block,
+    pointers.null_dereference,
+    pointers.truncated_pointer,
+    calls.bad_call,
+    pointers.write_to_readonly,
+    pointers.wild_pointer,
+)

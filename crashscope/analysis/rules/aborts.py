@@ -1,0 +1,196 @@
+"""Programs that ended themselves."""
+
+import re
+
+from crashscope.analysis import evidence as say
+from crashscope.analysis.crash import Crash, find_frame
+from crashscope.analysis.model import Diagnosis, Frame
+from crashscope.analysis.names import describe, label, shorten
+from crashscope.analysis.ownership import is_interpreter_core
+from crashscope.symbols.demangle import demangle
+
+_ASSERTION = r"(?:.*?: )?(\S+:\d+): (?:(.*): )?Assertion [`'](.*)' failed"
+_ASSERTS = (
+    r"__assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
+)
+_FATAL_ERROR = r"_?Py_FatalError|_Py_Fatal|fatal_error|Py_ExitStatusException"
+_PANIC = r"rust_panic|rust_begin_unwind|__rust_start_panic|(?:std|core)::panicking::(?!try|catch)"
+_TERMINATE = r"std::terminate|__cxxabiv1::__terminate|__\w+_call_terminate|__cxa_(?:re)?throw"
+_SEE_STDERR = "was printed on standard error, and is not in the dump."
+
+_REFERENCE_COUNT = (
+    "An object was released more often than it was referenced.",
+    "Look for a missing `Py_INCREF` in an extension, as in `return Py_None`.",
+)
+_DAMAGED_BLOCK = ("Python's debug allocator found a damaged block.", "")
+# What the function that gives up says about the reason, and what to do.
+_FATAL_REASONS = {
+    r"_enter_buffered_busy": (
+        "A daemon thread was using a file, such as `sys.stdin`, when Python had to close it.",
+        "Stop and join that thread before the program ends, or let it use `os.read`.",
+    ),
+    r"(?:none|bool|notimplemented|ellipsis)_dealloc|_Py_NegativeRefcount": _REFERENCE_COUNT,
+    r"_PyMem_Debug(?:CheckAddress|RawFree)": _DAMAGED_BLOCK,
+    r"_Py_Check(?:FunctionResult|SlotResult)": (
+        "A C function returned a result with an exception set, or NULL without one.",
+        "",
+    ),
+    r"_Py_CheckRecursiveCall": (
+        "The recursion went on after Python had raised RecursionError.",
+        "Look for an `except` that catches RecursionError and recurses again.",
+    ),
+}
+# Frames that say why abort() was called, with the summary and what to do.
+_ABORT_REASONS = {
+    r"__cxa_pure_virtual": (
+        "a pure virtual method was called",
+        "Look for a virtual call in a constructor or destructor, or on a destroyed object.",
+    ),
+    r"__chk_fail|__fortify_fail|__\w+_chk$": (
+        "the C library stopped a buffer overflow",
+        "Check the length passed here against the size of the buffer.",
+    ),
+    r"std::thread::~thread": (
+        "a std::thread was destroyed while it could still be joined",
+        "Call `join` or `detach` first, also when an exception passes.",
+    ),
+    r"(?:std|alloc)::alloc::(?:rust_oom|handle_alloc_error)": (
+        "Rust could not allocate memory",
+        "Check the size that was asked for, and the process's memory limit.",
+    ),
+    r"std::terminate": ("std::terminate was called with no exception in flight", ""),
+    r"os_abort": ("the program called os.abort()", ""),
+}
+
+
+def _ended_itself(crash: Crash) -> bool:
+    return crash.signal in ("SIGABRT", "SIGILL", "SIGTRAP")
+
+
+def assertion(crash: Crash) -> Diagnosis | None:
+    if crash.signal != "SIGABRT":
+        return None
+    advice = (
+        "Find out why the condition does not hold: the callers below show how it came about.",
+    )
+    if found := re.match(_ASSERTION, crash.message[:2000], re.S):
+        place, function, condition = found.groups()
+        where = f"in {shorten(function)} at {place}" if function else f"at {place}"
+        evidence = (f"The `assert` is {where}.",)
+        return Diagnosis(
+            "assertion", f"assertion failed: `{condition}`", evidence, "certain", advice
+        )
+    if frame := find_frame(crash.frames[: len(crash.top) + 3], _ASSERTS):
+        said = f"The message is `{crash.message}`." if crash.message else f"Its text {_SEE_STDERR}"
+        evidence = (f"`{label(frame)}` ended the program. {said}",)
+        return Diagnosis("assertion", "an assertion failed", evidence, "certain", advice)
+    return None
+
+
+def _gave_up(crash: Crash) -> Frame | None:
+    """The caller of Python's functions for fatal errors."""
+    fatal = [n for n, frame in enumerate(crash.top) if find_frame((frame,), _FATAL_ERROR)]
+    return next(iter(crash.frames[fatal[-1] + 1 :]), crash.frames[-1]) if fatal else None
+
+
+def python_fatal_error(crash: Crash) -> Diagnosis | None:
+    if crash.signal != "SIGABRT":
+        return None
+    message = f"Python's own message {_SEE_STDERR}"
+    if caller := _gave_up(crash):
+        reasons = (said for rule, said in _FATAL_REASONS.items() if find_frame(crash.top, rule))
+        reason, advice = next(reasons, ("", ""))
+        if reason == _DAMAGED_BLOCK[0]:
+            advice = say.check_the_heap(crash) or ""
+        summary = "fatal Python error" + (f" in {label(caller)}" if caller.function else "")
+        advice = (
+            advice or "Read the line that starts `Fatal Python error:` in the program's output."
+        )
+        evidence = say.sentences(reason, message)
+        return Diagnosis("python-fatal-error", summary, evidence, "certain", (advice,))
+    # In a stripped interpreter, the only other caller of abort() is os.abort.
+    caller = next((frame for frame in crash.frames if frame.owner != "runtime"), None)
+    if caller and is_interpreter_core(caller.module) and not caller.function and not crash.message:
+        unnamed = next(
+            (n for n, f in enumerate(crash.top[crash.top.index(caller) :]) if f.function), 9
+        )
+        if unnamed > 2 and not crash.dump.exception:
+            evidence = ("The interpreter itself called `abort`.", message)
+            return Diagnosis("python-fatal-error", "fatal Python error", evidence, "likely")
+    return None
+
+
+def rust_panic(crash: Crash) -> Diagnosis | None:
+    if not _ended_itself(crash) or not find_frame(crash.top, _PANIC):
+        return None
+    reasons = {
+        r".*panic_bounds_check|core::slice::index::slice_\w+_fail": "an index was out of bounds",
+        r"core::result::unwrap_failed": "`unwrap` or `expect` met an `Err`",
+        r"core::option::(?:unwrap|expect)_failed": "`unwrap` or `expect` met `None`",
+        r"core::panicking::assert_failed": "an assertion failed",
+    }
+    reason = next((text for rule, text in reasons.items() if find_frame(crash.top, rule)), None)
+    return Diagnosis(
+        "rust-panic",
+        "Rust code panicked" + (f": {reason}" if reason else ""),
+        (
+            "It could not unwind: the code is built with `panic=abort`, or has a C caller.",
+            f"The panic's message {_SEE_STDERR}",
+        ),
+        "certain",
+        ("Read the line with `panicked at` in the program's output.",),
+    )
+
+
+def _in_cxx_runtime(crash: Crash) -> bool:
+    return any(re.match(r"lib(?:std)?c\+\+", frame.module or "") for frame in crash.top)
+
+
+def uncaught_exception(crash: Crash) -> Diagnosis | None:
+    """A thread has an exception in a `catch` block too, where it may abort for any reason."""
+    exception = crash.dump.exception
+    if crash.signal != "SIGABRT" or find_frame(crash.top, "__cxa_pure_virtual"):
+        return None
+    if exception and (_in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)):
+        kind = demangle(f"_ZTS{exception.type}").removeprefix("typeinfo name for ")
+        what = f": {exception.what}" if exception.what else ""
+        summary = f"uncaught C++ exception {shorten(kind.removeprefix('_ZTS'))}{what}"
+    elif find_frame(crash.top, r"__cxa_(?:re)?throw"):
+        summary = "uncaught C++ exception"
+    else:
+        return None
+    thrown = find_frame(crash.top, r"__cxa_(?:re)?throw") and not find_frame(crash.top, "_Unwind_")
+    where = describe(crash.culprit) if crash.culprit else "the C++ library"
+    return Diagnosis(
+        "uncaught-exception",
+        summary,
+        (
+            f"It was thrown in {where}, and no caller has a `catch` for it."
+            if thrown
+            else f"It could not pass {where}, or a function there that is `noexcept`.",
+        ),
+        "certain",
+        (
+            "Python's `except` cannot catch it: the extension must, and raise a Python exception."
+            if any(frame.language == "python" for frame in crash.frames)
+            else "Catch it, or avoid the condition that it reports.",
+        ),
+    )
+
+
+def abort(crash: Crash) -> Diagnosis | None:
+    if crash.signal != "SIGABRT":
+        return None
+    said = crash.message and f"The C library's last words were `{crash.message}`."
+    for rule, (summary, advice) in _ABORT_REASONS.items():
+        if frame := find_frame(crash.top, rule):
+            evidence = say.sentences(said or f"`{label(frame)}` ended the program.")
+            return Diagnosis("abort", summary, evidence, "certain", say.sentences(advice))
+    called = find_frame(crash.top, "abort$") or not find_frame(crash.top, "raise|gsignal")
+    return Diagnosis(
+        "abort",
+        "the program ended itself with " + ("abort()" if called else "raise(SIGABRT)"),
+        say.sentences(said),
+        "certain",
+        ("The code gave up on purpose. Its reason is usually the last thing that it printed.",),
+    )

@@ -1,0 +1,135 @@
+"""Crashes inside the allocator. Its messages name symptoms; the records tell the causes apart."""
+
+import re
+
+from crashscope.analysis import evidence as say
+from crashscope.analysis.allocations import RELEASES, Block, block_at, blocks
+from crashscope.analysis.crash import Crash, find_frame
+from crashscope.analysis.model import Diagnosis
+from crashscope.analysis.names import basename, label
+from crashscope.dump.model import Allocation, NativeFrame
+
+_COMPLAINT = (
+    r"^(?:_?int_)?(?:malloc|free|realloc|calloc|memalign|m\w+_chunk|malloc_\w+|tcache_\w+)\(\)"
+    r"|^double free|^corrupted |^invalid (?:fastbin|chunk)|^break adjusted"
+    r"|malloc assertion|malloc\.c:\d+"
+)
+_FREED_ALREADY = r"double free detected|double free or corruption \((?:fasttop|top|!prev)\)"
+_NEVER_ALLOCATED = r"invalid pointer|(?:free|realloc)\(\): invalid (?:old )?size"
+_C_ALLOCATOR = (
+    r"(?:_int_|_mid_|sys|je_|tc_|_?mi_)?(?:malloc|free|realloc|calloc|memalign)(?:_consolidate)?$"
+    r"|unlink_chunk|tcache_|aligned_alloc|posix_memalign"
+)
+_PYTHON_ALLOCATOR = (
+    r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
+)
+_HEADER = 16  # bytes of the allocator's own before each block
+
+
+def _complaint(crash: Crash) -> str | None:
+    said = re.search(_COMPLAINT, crash.message)
+    return f"The allocator stopped the program with `{crash.message}`." if said else None
+
+
+def _pending_release(crash: Crash) -> Allocation | None:
+    """A release is recorded before it is made, so the newest may be the one that crashed."""
+    newest = next((r for r in crash.dump.allocations if r.thread == crash.thread.id), None)
+    if newest is None or newest.operation not in RELEASES - {"munmap"} or not crash.top:
+        return None
+    caller = next((e.address for e in newest.stack.entries if isinstance(e, NativeFrame)), None)
+    callers = crash.frames[1 : len(crash.top) + 1]
+    return newest if any(frame.address == caller for frame in callers) else None
+
+
+def _released(crash: Crash) -> tuple[Allocation, Block | None] | None:
+    """The release that crashed, and what was known of its address until then."""
+    release = _pending_release(crash) if crash.fault or _complaint(crash) else None
+    if release is None:
+        return None
+    records = crash.dump.allocations
+    earlier = [record for record in records if record is not release]
+    return release, block_at(blocks(earlier), release.address)
+
+
+def double_free(crash: Crash) -> Diagnosis | None:
+    release, block = _released(crash) or (None, None)
+    recorded = bool(release and block and block.freed and block.address == release.address)
+    # A live block gets the same words when an overrun has cleared a bit in the next one's header.
+    said = re.search(_FREED_ALREADY, crash.message) and (not block or "detected" in crash.message)
+    if not (recorded or said):
+        return None
+    return Diagnosis(
+        "double-free",
+        f"{say.a_block(block) if block else 'a block'} was freed twice",
+        say.sentences(
+            _complaint(crash),
+            *(say.history(crash, block) if block else ()),
+            f"It is being freed again {say.site(crash.frames)}.",
+        ),
+        "certain" if recorded or "detected" in crash.message else "likely",
+        say.sentences(
+            "Give the block one owner, or clear the pointer when it is freed.",
+            None if recorded else say.check_the_heap(crash, "find the first free"),
+        ),
+    )
+
+
+def _not_a_block(crash: Crash, address: int, block: Block | None) -> str | None:
+    stack = crash.mapping("stack")
+    if block:
+        return None if block.address == address else say.position(address, block)
+    if module := crash.module_at(address):
+        return f"in the static data of {basename(module.path)}"
+    if stack and stack.start <= address < stack.end:
+        return "on the stack"
+    if crash.fault and 0 <= address - (crash.fault.number or 0) <= _HEADER:
+        return "in no memory that the process can use"
+    return None
+
+
+def invalid_free(crash: Crash) -> Diagnosis | None:
+    release, block = _released(crash) or (None, None)
+    where = release and _not_a_block(crash, release.address, block)
+    if not where and (block or not re.search(_NEVER_ALLOCATED, crash.message)):
+        return None
+    return Diagnosis(
+        "invalid-free",
+        "free of a pointer that the allocator never returned",
+        say.sentences(
+            _complaint(crash),
+            f"{release.address:#x} is {where}."
+            if release and where
+            else "An overrun of the block before a valid pointer looks the same to the allocator.",
+            *(say.history(crash, block) if block else ()),
+        ),
+        "certain" if where else "likely",
+        say.sentences(
+            "Free only the very pointer that was allocated, with the function that matches.",
+            None if where else say.check_the_heap(crash, "tell the two apart"),
+        ),
+    )
+
+
+def heap_corruption(crash: Crash) -> Diagnosis | None:
+    complaint, released = _complaint(crash), _released(crash)
+    inside = None
+    if crash.fault and not crash.api_without_gil:
+        own = tuple(frame for frame in crash.top if frame.owner == "runtime")
+        inside = find_frame(own, _C_ALLOCATOR) or find_frame(crash.top[:3], _PYTHON_ALLOCATOR)
+    if not (complaint or inside or released):
+        return None
+    block = released and released[1]
+    return Diagnosis(
+        "heap-corruption",
+        "the heap was damaged earlier, and the allocator has now "
+        + ("noticed" if complaint else f"crashed in {label(inside) if inside else 'free'}"),
+        say.sentences(
+            complaint or say.the_access(crash),
+            say.victim("the allocator"),
+            "The usual causes are a write past the end of a block, or to one that was freed.",
+            block and f"What is being freed is {say.a_block(block)}, and the pointer is valid.",
+            *(say.history(crash, block) if block else ()),
+        ),
+        "certain" if complaint else "likely",
+        say.sentences(say.check_the_heap(crash)),
+    )

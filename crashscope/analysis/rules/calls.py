@@ -1,0 +1,49 @@
+"""Calls to where there is no code."""
+
+from crashscope.analysis import evidence as say
+from crashscope.analysis.crash import Crash
+from crashscope.analysis.model import Diagnosis
+from crashscope.analysis.rules.patterns import poison
+from crashscope.dump.model import Word
+from crashscope.symbols.expressions import Names
+
+
+def _names(crash: Crash) -> Names:
+    fault = crash.fault
+    if fault and fault.worked_out and crash.frames:  # the CPU refused to leave the call
+        return crash.variables.names(crash.frames[0], fault.register or 0)
+    caller = next((frame for frame in crash.frames if frame.found_by != "context"), None)
+    return crash.variables.names(caller, None) if caller else Names()
+
+
+def _destination(crash: Crash, address: Word | None) -> str:
+    if not isinstance(address, int):
+        return f"The pointer {say.holds(address or 'data')}."
+    if pattern := poison(address):
+        return f"{address:#x} is {pattern.meaning}."
+    if mapping := crash.mapping("fault"):
+        return f"{address:#x} is in {say.a_mapping(mapping)} that is not executable."
+    return f"The CPU went to address {address:#x}, where there is no code."
+
+
+def bad_call(crash: Crash) -> Diagnosis | None:
+    fault = crash.fault
+    if fault is None or fault.access != "execute":
+        return None
+    names, null = _names(crash), fault.address == 0
+    pointer = f"`{names.whole}`" if names.whole else "the function pointer"
+    return Diagnosis(
+        "bad-call",
+        f"call through {'a NULL' if null else 'an invalid'} function pointer"
+        + (f", {pointer}" if names.whole else ""),
+        say.sentences(
+            _destination(crash, fault.address),
+            names.callee and f"The call is the last act of `{names.callee}`, whose frame is gone.",
+        ),
+        "certain",
+        say.sentences(
+            f"Find out why {pointer} was not set, or check it before the call."
+            if null
+            else say.check_the_heap(crash, f"find what freed or overwrote {pointer}")
+        ),
+    )

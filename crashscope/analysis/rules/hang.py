@@ -1,0 +1,112 @@
+"""In a hang: who waits for whom, and who holds the GIL."""
+
+from collections.abc import Sequence
+
+from crashscope.analysis import evidence as say
+from crashscope.analysis.crash import Crash, find_frame
+from crashscope.analysis.model import Diagnosis, Thread
+from crashscope.analysis.names import label
+from crashscope.analysis.ownership import above_program
+from crashscope.analysis.wording import count
+
+_TAKES_GIL = r"take_gil|PyEval_(?:Restore|Acquire)Thread|PyGILState_Ensure|_PyThreadState_Attach"
+_TAKES_LOCK = r"PyThread_acquire_lock|_PyMutex_Lock|r?lock_PyThread_acquire|r?lock_acquire"
+_THREADS_NAMED = 4
+
+
+def _wants_gil(thread: Thread) -> bool:
+    return not thread.gil and bool(find_frame(above_program(thread.frames), _TAKES_GIL))
+
+
+def _waits(threads: Sequence[Thread]) -> dict[int, int]:
+    """For each thread that waits for a known one, that one."""
+    holder = next((thread.id for thread in threads if thread.gil), None)
+    known = {thread.id for thread in threads}
+    awaited = {t.id: t.waits_for or (holder if _wants_gil(t) else None) for t in threads}
+    return {waiter: owner for waiter, owner in awaited.items() if owner in known and owner}
+
+
+def _deadlock(threads: Sequence[Thread]) -> list[Thread]:
+    waits, by_id = _waits(threads), {thread.id: thread for thread in threads}
+    while waits:
+        path = [next(iter(waits))]
+        while path[-1] in waits:
+            path.append(waits.pop(path[-1]))
+        if path[-1] in path[:-1]:
+            return [by_id[member] for member in path[path.index(path[-1]) : -1]]
+    return []
+
+
+def holding_up(threads: Sequence[Thread], main: int) -> Thread | None:
+    """The thread to look at first, chosen so that each dump of one hang has the same."""
+    if circle := _deadlock(threads):
+        return min(
+            circle, key=lambda thread: [label(f) for f in thread.frames if f.owner == "program"]
+        )
+    waits = _waits(threads)
+    roots = set(waits.values()) - set(waits)
+    return min(threads, key=lambda t: (t.id not in roots, not t.gil, t.id != main), default=None)
+
+
+def _activity(thread: Thread) -> str:
+    if thread.waits_for:
+        owner = (
+            "it holds itself"
+            if thread.waits_for == thread.id
+            else f"thread {thread.waits_for} holds"
+        )
+        return f"waits for a mutex that {owner}"
+    if _wants_gil(thread):
+        return "waits for the GIL"
+    if find_frame(above_program(thread.frames), _TAKES_LOCK):
+        return "waits for a Python lock"
+    if thread.syscall:
+        return f"is blocked in the system call `{thread.syscall}`"
+    return "is running" if thread.state == "R" else "is stopped"
+
+
+def _doing(thread: Thread) -> str:
+    gil = "holds the GIL and " if thread.gil else ""
+    return f"Thread {thread.id} {gil}{_activity(thread)}, {say.site(thread.frames)}."
+
+
+def hang(crash: Crash) -> Diagnosis | None:
+    if crash.dump.kind != "hang":
+        return None
+    first, circle = crash.thread, _deadlock(crash.threads)
+    waits = _waits(crash.threads)
+    waiting = [thread for thread in crash.threads if waits.get(thread.id) == first.id]
+    timeout = crash.dump.hang_timeout_ms
+    summary = "no progress" + (f" for {timeout / 1000:g} s" if timeout else "")
+    if len(circle) == 1:
+        summary, advice = "deadlock: a thread waits for itself", "Unlock the mutex on every path."
+    elif circle:
+        summary = f"deadlock: {len(circle)} threads wait for each other"
+        advice = "Take the locks in one order everywhere."
+        if any(thread.gil for thread in circle):
+            advice = "Release the GIL before waiting for a mutex (`Py_BEGIN_ALLOW_THREADS`)."
+    elif first.gil and waiting:
+        summary += (
+            f": thread {first.id} holds the GIL, and {count(len(waiting), 'other')} must wait"
+        )
+        advice = "Native code that blocks or runs long must release the GIL."
+    else:
+        summary += f": thread {first.id} {_activity(first)}"
+        advice = "If this is only slow, raise the timeout or call `crashscope.heartbeat()` here."
+    others = [thread for thread in crash.threads[1:] if waits.get(thread.id) != first.id]
+    named = circle or [first, *waiting, *others]
+    rest = len(crash.threads) - min(len(named), _THREADS_NAMED)
+    has_gil = crash.dump.python and not crash.dump.python.free_threaded
+    return Diagnosis(
+        "hang",
+        summary,
+        say.sentences(
+            *map(_doing, named[:_THREADS_NAMED]),
+            "No thread holds the GIL."
+            if has_gil and not any(t.gil for t in crash.threads)
+            else None,
+            f"The report shows {count(rest, 'more thread')} below." if rest > 0 else None,
+        ),
+        "certain",
+        (advice,),
+    )

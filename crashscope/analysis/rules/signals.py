@@ -1,0 +1,157 @@
+"""Signals that name their cause: sent ones, arithmetic, bad instructions and lost file pages."""
+
+from crashscope.analysis import evidence as say
+from crashscope.analysis.crash import Crash, find_frame
+from crashscope.analysis.instruction.model import Decoded
+from crashscope.analysis.model import Certainty, Diagnosis
+from crashscope.analysis.wording import count
+
+_SI_TKILL = -6
+_FPE_INTDIV, _FPE_FLTDIV = 1, 3
+_FLOAT_TRAPS = {4: "overflow", 5: "underflow", 6: "inexact result", 7: "invalid operation"}
+_FEATURE_NAMES = {"pni": "SSE3", "sse4_1": "SSE4.1", "sse4_2": "SSE4.2", "sha_ni": "SHA"}
+
+
+def sent_signal(crash: Crash) -> Diagnosis | None:
+    signal = crash.dump.signal
+    if signal is None or signal.code > 0:
+        return None
+    own = signal.sender in (None, crash.dump.process.pid)
+    if own and signal.name == "SIGABRT" and signal.code == _SI_TKILL:
+        # That is how abort() works, unless this thread was busy with something else.
+        busy = crash.frames and crash.frames[0].owner != "runtime" and crash.frames[0].function
+        if not busy or find_frame(crash.frames, r".*(?:abort|raise|kill)"):
+            return None
+    name = f" ({signal.sender_name})" if signal.sender_name else ""
+    sender = (
+        f"process {signal.sender}{name}" if signal.sender else "a process outside its container"
+    )
+    return Diagnosis(
+        "sent-signal",
+        f"the signal was sent by {'the program itself' if own else sender}",
+        (
+            "It came from `kill` or `raise`, and not from a fault.",
+            *(() if own else ("The stack shows only where the thread happened to be.",)),
+        ),
+        "certain",
+        ()
+        if own
+        else ("Find out why it was sent: watchdogs do so when a program stops answering.",),
+    )
+
+
+def _divisor(crash: Crash, decoded: Decoded) -> int | None:
+    value = crash.register(decoded.register)
+    return crash.cpu.signed(value, 8 * decoded.width) if crash.cpu and value is not None else None
+
+
+def divide_by_zero(crash: Crash) -> Diagnosis | None:
+    signal, decoded = crash.dump.signal, crash.instruction
+    if signal is None or signal.name != "SIGFPE":
+        return None
+    if signal.code == _FPE_FLTDIV or signal.code in _FLOAT_TRAPS:
+        cause = "divide-by-zero" if signal.code == _FPE_FLTDIV else "unknown"
+        summary = f"floating-point {_FLOAT_TRAPS.get(signal.code, 'division by zero')}"
+        why = "That stops a program only after something has called `feenableexcept`."
+        return Diagnosis(cause, summary, (why,), "certain")
+    if signal.code != _FPE_INTDIV:
+        return None
+    if not (decoded and decoded.kind == "divide" and crash.frames):
+        return Diagnosis("divide-by-zero", "integer division by zero", (), "likely")
+    divisor = _divisor(crash, decoded)
+    name = crash.variables.names(crash.frames[0], decoded.register or 0).whole
+    what = f"`{name}`" if name else "the divisor"
+    # x86 raises the same fault when the quotient does not fit, as that of INT_MIN / -1 does not.
+    lowest = any(crash.register(r) in (1 << 31, 1 << 63) for r in ("rax", "eax"))
+    if divisor or (divisor is None and lowest):
+        why = f"`{decoded.text}` has a result too large for its type, as in `INT_MIN / -1`."
+        advice = f"Handle the case that {what} is -1 apart, or use a wider type."
+        certainty: Certainty = "certain" if divisor else "likely"
+        return Diagnosis("unknown", "integer division overflowed", (why,), certainty, (advice,))
+    return Diagnosis(
+        "divide-by-zero",
+        "integer division by zero" + (f": {what} is 0" if name else ""),
+        (f"`{decoded.text}` divides by {decoded.register or 'a value in memory'}, which is 0.",),
+        "certain",
+        (f"Check {what} before dividing: in native code there is no exception to catch.",),
+    )
+
+
+def _missing_feature(crash: Crash, decoded: Decoded) -> Diagnosis | None:
+    present = set(crash.dump.system.get("cpu-features", "").split(",")) - {""}
+    lacking = [feature for feature in decoded.features if feature not in present]
+    if not lacking:
+        return None
+    name = _FEATURE_NAMES.get(lacking[0], lacking[0].upper().replace("AVX512", "AVX-512"))
+    cpu = crash.dump.system.get("cpu")
+    built = crash.frames[0].module if crash.frames else None
+    return Diagnosis(
+        "illegal-instruction",
+        f"the code needs {name}, which this CPU {'lacks' if present else 'seems to lack'}",
+        say.sentences(
+            f"`{decoded.text}` needs the CPU feature `{lacking[0]}`.",
+            f"The CPU ({cpu or 'model unknown'}) does not list it." if present else None,
+        ),
+        "certain" if present else "likely",
+        (f"Use a build of {built or 'the code'} for this CPU: one made without `-march=native`.",),
+    )
+
+
+def illegal_instruction(crash: Crash) -> Diagnosis | None:
+    decoded = crash.instruction
+    kind = decoded.kind if decoded else None
+    if crash.signal == "SIGTRAP":
+        why = (
+            "That is `int3`, `__builtin_debugtrap` or a failed check, with no debugger to take it."
+        )
+        return Diagnosis(
+            "illegal-instruction", "a breakpoint instruction was hit", (why,), "likely"
+        )
+    if decoded and kind == "privileged" and not (crash.fault and crash.fault.address is not None):
+        summary = f"`{decoded.text}` is an instruction that only the kernel may run"
+        return Diagnosis("illegal-instruction", summary, (), "certain")
+    if crash.signal != "SIGILL":
+        return None
+    if decoded and kind == "trap":
+        return Diagnosis(
+            "illegal-instruction",
+            f"the program reached a deliberate trap, `{decoded.text}`",
+            ("The CPU is not at fault: compilers put this where a program must never arrive.",),
+            "certain",
+            ("Look there for `__builtin_trap`, a failed check, or a missing `return`.",),
+        )
+    if decoded and (found := _missing_feature(crash, decoded)):
+        return found
+    code = crash.dump.instruction
+    what = f"`{decoded.text}`" if decoded else f"the bytes {code.code[:8].hex(' ')}" if code else ""
+    why = what and f"It refused {what}: the code is for another CPU, or a stray jump led into data."
+    summary = "the CPU met an instruction that it cannot run"
+    return Diagnosis("illegal-instruction", summary, say.sentences(why), "certain")
+
+
+def truncated_mapping(crash: Crash) -> Diagnosis | None:
+    fault, mapping = crash.fault, crash.mapping("fault")
+    if crash.signal != "SIGBUS" or not (fault and mapping and mapping.path) or fault.number is None:
+        return None
+    offset = fault.number - mapping.start + mapping.offset
+    at = f"The {say.action(fault)} is at byte {offset:,} of {mapping.path}"
+    if mapping.file_size is not None and offset < mapping.file_size:
+        return Diagnosis(
+            "unknown",
+            f"a page of the mapped file {mapping.path} could not be loaded or stored",
+            (f"{at}, which now has {count(mapping.file_size, 'byte')}.",),
+            "likely",
+            ("Check whether its file system is full or failing, or the file was being rewritten.",),
+        )
+    known = mapping.file_size is not None
+    now = f"now has only {count(mapping.file_size or 0, 'byte')}" if known else "no longer has it"
+    return Diagnosis(
+        "truncated-mapping",
+        f"{say.action(fault)} beyond the end of the mapped file {mapping.path}",
+        (
+            f"{at}, which {now}.",
+            "The file shrank while it was mapped, or was mapped beyond its end.",
+        ),
+        "certain" if known else "likely",
+        ("Do not truncate or overwrite a file that is mapped: write a new one and rename it.",),
+    )

@@ -1,0 +1,111 @@
+"""Decodes the faulting instruction and names variables.
+
+The answers are cached with the module's other results, so that a second report of a crash imports
+neither capstone nor pyelftools.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crashscope.analysis.instruction import cpu_of
+from crashscope.analysis.instruction.model import Decoded, Wanted
+from crashscope.analysis.model import Frame
+from crashscope.analysis.ownership import module_owner
+from crashscope.dump.model import Dump, Instruction, Module
+from crashscope.symbols.elf_headers import PT_LOAD, ElfHeaders
+from crashscope.symbols.expressions import Argument, Names
+from crashscope.symbols.safe_files import open_regular
+from crashscope.symbols.symbolizer import Symbolizer
+
+if TYPE_CHECKING:
+    from crashscope.symbols.dwarf.variables import Scope
+
+_CODE_TRACED = 128  # bytes before an instruction
+
+
+def _code_before(binary: Path, address: int) -> bytes:
+    with open_regular(binary) as stream:
+        elf = ElfHeaders(stream)
+        for segment in elf.segments:
+            inside = address - segment.address
+            if segment.type == PT_LOAD and 0 < inside <= segment.size:
+                length = min(inside, _CODE_TRACED)
+                return elf.read(segment.offset + inside - length, length)
+    return b""
+
+
+class Code:
+    def __init__(
+        self, dump: Dump, symbolizer: Symbolizer, module_of: Callable[[Frame], Module | None]
+    ) -> None:
+        self._dump, self._symbolizer, self._module_of = dump, symbolizer, module_of
+        self._cpu = cpu_of(dump.process.arch)
+        self._layout = self._cpu.frame_layout(dump.registers) if self._cpu else None
+
+    def decode(self, frame: Frame) -> Decoded | None:
+        """The instruction of the innermost frame, if the CPU refused it."""
+        cpu, instruction, signal = self._cpu, self._dump.instruction, self._dump.signal
+        if not (cpu and instruction and signal) or signal.code <= 0:
+            return None
+        module = self._module_of(frame)
+        if module is None or frame.offset is None:
+            return cpu.decode(instruction)
+        placed = instruction._replace(address=frame.offset)
+        key = f"{self._dump.process.arch} {frame.offset} {instruction.code.hex()}"
+        fields = self._symbolizer.remember(module, "instruction", key, lambda: cpu.decode(placed))
+        return Decoded.from_json(fields) if fields else None
+
+    def names(self, frame: Frame, wanted: Wanted) -> Names:
+        def find(module: Module, address: int, scope: "Scope") -> Names:
+            from crashscope.symbols.dwarf.variables import Namer
+
+            instruction = self._instruction(frame, module, address)
+            if not (self._cpu and instruction):
+                return Names()
+            entries = self._symbolizer.entries
+            namer = Namer(scope, lambda start: next(reversed(entries(module, start)), None))
+            traced = self._cpu.trace(instruction, wanted)
+            names = namer.names(traced) if traced else Names()
+            call = None if instruction.code else self._cpu.trace(instruction, None)
+            return names._replace(callee=namer.names(call).callee) if call else names
+
+        seen = self._dump.instruction
+        code = (seen.before + seen.code).hex() if seen and frame.found_by == "context" else ""
+        return Names(*self._ask(frame, f"names {wanted} {code}", find))
+
+    def arguments(self, frame: Frame) -> list[Argument]:
+        if frame.found_by != "context" or self._cpu is None:
+            return []
+        found = self._ask(frame, "arguments", lambda _module, _address, scope: scope.arguments())
+        arguments = (Argument(*fields) for fields in found)
+        return [a for a in arguments if a.register < len(self._cpu.dwarf_registers) and a.width]
+
+    def _instruction(self, frame: Frame, module: Module, address: int) -> Instruction | None:
+        if frame.found_by == "context":
+            return self._dump.instruction and self._dump.instruction._replace(address=address)
+        binary = self._symbolizer.files(module).binary
+        return Instruction(address + 1, b"", _code_before(binary, address + 1)) if binary else None
+
+    def _ask(self, frame: Frame, question: str, find: Callable[[Module, int, "Scope"], Any]) -> Any:
+        module, address = self._module_of(frame), frame.offset
+        if module is None or address is None or frame.name_origin != "dwarf":
+            return ()
+        if module_owner(module.path) == "runtime":  # its variables mean nothing to the reader
+            return ()
+
+        def compute() -> Any:
+            from crashscope.symbols.dwarf.variables import Scope
+
+            try:
+                functions = self._symbolizer.entries(module, address)
+                return (
+                    find(module, address, Scope(functions, address, self._layout))
+                    if functions
+                    else ()
+                )
+            except Exception:  # noqa: BLE001 - pyelftools raises anything on a damaged file
+                return ()
+
+        key = f"{address} {self._layout} {question}"
+        return self._symbolizer.remember(module, "variables", key, compute)

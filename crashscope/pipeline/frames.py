@@ -1,0 +1,62 @@
+"""Resolves the stacks of one dump, and quotes their source."""
+
+from collections.abc import Iterable
+
+from crashscope.analysis import stacks
+from crashscope.analysis.model import Frame, Frames
+from crashscope.analysis.names import basename
+from crashscope.dump.model import Dump, Module, NativeFrame, PythonFile, PythonFrame, Stack
+from crashscope.symbols.source import Sources
+from crashscope.symbols.symbolizer import Symbolizer
+
+
+class Resolver:
+    def __init__(self, dump: Dump, symbolizer: Symbolizer, sources: Sources) -> None:
+        self._dump, self._symbolizer, self._sources = dump, symbolizer, sources
+        self._native: dict[NativeFrame, Frames] = {}
+        # By identity: hashing a stack means hashing each of its frames, with their modules.
+        self._stacks: dict[int, tuple[Stack, Frames]] = {}
+        self._modules: dict[tuple[str, int | None], Module] = {}
+        self._python_files: dict[str, PythonFile] = {}
+
+    def prepare(self, wanted: Iterable[Stack]) -> None:
+        """Looks up many stacks at once, which takes one pass over each module."""
+        entries = {entry for stack in wanted for entry in stack.entries}
+        self._python_files |= {e.file.path: e.file for e in entries if isinstance(e, PythonFrame)}
+        new = [e for e in entries if isinstance(e, NativeFrame) and e not in self._native]
+        found = {
+            module: self._symbolizer.resolve(module, sorted(addresses))
+            for module, addresses in stacks.addresses_by_module(new).items()
+        }
+        for entry in new:
+            address = stacks.file_address(entry)
+            functions = found[entry.module][address] if entry.module and address is not None else ()
+            self._native[entry] = stacks.native_frames(entry, functions)
+            if entry.module and isinstance(entry.address, int):
+                self._modules[basename(entry.module.path), entry.address] = entry.module
+
+    def frames_of(self, stack: Stack) -> Frames:
+        if id(stack) not in self._stacks:
+            self.prepare([stack])
+            self._stacks[id(stack)] = stack, stacks.expand(stack, self._native.__getitem__)
+        return self._stacks[id(stack)][1]
+
+    def module_of(self, frame: Frame) -> Module | None:
+        return self._modules.get((frame.module or "", frame.address))
+
+    def quoted(self, frames: Frames) -> Frames:
+        return tuple(map(self._quoted, frames))
+
+    def _quoted(self, frame: Frame) -> Frame:
+        if not (frame.file and frame.line):
+            return frame
+        if frame.language == "python" and (file := self._python_files.get(frame.file)):
+            lines = self._sources.python(file, frame.line, folder=self._dump.process.folder)
+        elif frame.owner != "runtime" and (module := self.module_of(frame)):
+            built = self._symbolizer.files(module)
+            lines = self._sources.native(
+                frame.file, frame.line, built=built, function=frame.function
+            )
+        else:
+            return frame
+        return frame._replace(source=lines)

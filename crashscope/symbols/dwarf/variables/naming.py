@@ -1,0 +1,193 @@
+"""Turns the trace of a value into an expression of the source, such as `list->items[i].name`."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from crashscope.symbols.dwarf.variables import types
+from crashscope.symbols.dwarf.variables.scope import Scope
+from crashscope.symbols.dwarf.variables.types import Entry
+from crashscope.symbols.expressions import Load, Names, Result, Sum, Value
+
+_LIBRARY_MEMBERS = ("_M_", "__", "_vptr")
+_DEEPEST_TYPE = 24
+
+
+class Term(NamedTuple):
+    """An expression and its type."""
+
+    text: str
+    type: Entry = None
+    closed: bool = False  # it has reached the inside of a library's class, which stays unnamed
+
+
+class Part(NamedTuple):
+    """One summand of an address."""
+
+    value: Value
+    term: Term | None
+    scale: int
+
+
+class Index(NamedTuple):
+    text: str | None
+    scale: int
+
+
+def _operand(text: str) -> str:
+    return f"({text})" if text.startswith("*") else text
+
+
+def _subscript(index: Index | None, stride: int, constant: int) -> str:
+    if index is None:
+        return f"[{constant}]"
+    if index.text is None or index.scale != stride:
+        return "[...]"
+    step = f" {constant:+}".replace("+", "+ ").replace("-", "- ") if constant else ""
+    return f"[{index.text}{step}]"
+
+
+class Namer:
+    def __init__(self, scope: Scope, function_at: Callable[[int], Entry]) -> None:
+        self._scope, self._function_at = scope, function_at
+
+    def names(self, traced: Value | Load) -> Names:
+        if isinstance(traced, Load):
+            whole, pointer = self._place(traced)
+            return Names(whole and whole.text, pointer and pointer.text)
+        if traced.register is None and isinstance(traced.origin, Result):
+            function = self._function_at(traced.origin.function)
+            return Names(callee=function and types.name_of(function))
+        parts, offset = self._flatten(Sum(traced), 1)
+        if len(parts) != 1 or parts[0].scale != 1 or parts[0].term is None:
+            return Names()
+        term = parts[0].term
+        if offset == 0 and not types.is_pointer(term.type):
+            return Names(term.text)
+        inside = self._target(term, offset, None, 1)  # `user->name`, if that is an array
+        if inside and inside.text.endswith("[0]") and inside.text != f"{term.text}[0]":
+            return Names(inside.text.removesuffix("[0]"), term.text)
+        return Names(term.text if offset == 0 else None, term.text)
+
+    def _term(self, value: Value) -> tuple[Term, int] | None:
+        """An expression, and what must be added to it to give the value."""
+        held = [] if value.register is None else self._scope.in_register(value.register, value.pc)
+        variable, offset = next(iter(held), (None, 0))
+        named = variable and (Term(variable.name, types.type_of(variable.entry)), -offset)
+        if variable and not variable.is_internal:
+            return named
+        if isinstance(value.origin, Load) and (place := self._place(value.origin)[0]):
+            return place, 0
+        if isinstance(value.origin, Result) and (
+            function := self._function_at(value.origin.function)
+        ):
+            return Term(f"{types.name_of(function)}()", types.type_of(function)), 0
+        return named
+
+    def _flatten(self, total: Sum, scale: int) -> tuple[list[Part], int]:
+        parts: list[Part] = []
+        offset = total.offset * scale
+        for value, factor in ((total.base, scale), (total.scaled, scale * total.scale)):
+            if value is None:
+                continue
+            if named := self._term(value):
+                parts.append(Part(value, named[0], factor))
+                offset += named[1] * factor
+            elif isinstance(value.origin, Sum):
+                inner, more = self._flatten(value.origin, factor)
+                parts, offset = parts + inner, offset + more
+            else:
+                parts.append(Part(value, None, factor))
+        return parts, offset
+
+    def _place(self, load: Load) -> tuple[Term | None, Term | None]:
+        """What is at an address, and the pointer that the address comes from."""
+        parts, offset = self._flatten(load.address, 1)
+        bases = [part for part in parts if part.scale == 1]
+        pointers = [part for part in bases if part.term and types.is_pointer(part.term.type)]
+        if not pointers and len(parts) == 1 and bases and bases[0].term:
+            pointers = bases  # an integer, or something of unknown type, is used as one
+        if len(pointers) == 1 and (pointer := pointers[0].term):
+            index = _index([part for part in parts if part is not pointers[0]])
+            return self._target(pointer, offset, index, load.width), pointer
+        frames = [part for part in bases if part.term is None and part.value.origin is None]
+        # A local is found from a frame's register, and a global from nothing but its address.
+        for base in [*frames, *([None] if offset > 0 and not frames else [])]:
+            if found := self._scope.in_memory(base and base.value.register, offset, load.pc):
+                variable, inside = found
+                whole = Term(variable.name, types.type_of(variable.entry))
+                index = _index([part for part in parts if part is not base])
+                return self._within(whole, inside, index, load.width), None
+        return None, None
+
+    def _target(self, pointer: Term, offset: int, index: Index | None, width: int) -> Term | None:
+        """What lies at a pointer plus an offset and an index."""
+        if pointer.closed:
+            return None
+        kind = types.type_of(pointer.type) if types.is_pointer(pointer.type) else None
+        size, text = types.size_of(kind), _operand(pointer.text)
+        if types.is_reference(pointer.type):
+            return self._within(Term(text, kind), offset, index, width)
+        open_ended = any(not types.size_of(member.type) for member in types.members(kind))
+        steps = index is not None and size and index.scale % size == 0 and not open_ended
+        if steps or (size and not index and (offset < 0 or (offset >= size and not open_ended))):
+            element = Term(text + _subscript(index, size, offset // size), kind)
+            return self._within(element, offset % size, None, width)
+        found = self._within(Term("", kind), offset, index, width)
+        if found and found.text.startswith("."):
+            arrow = "." if self._scope.is_rust else "->"
+            return found._replace(text=text + arrow + found.text[1:])
+        if found and found.text:
+            return found._replace(text=f"(*{text}){found.text}")
+        return found and found._replace(text=f"*{pointer.text}")
+
+    def _within(self, whole: Term, offset: int, index: Index | None, width: int) -> Term | None:
+        """The member or element of `whole` that an access of this width begins at."""
+        text, kind, closed = whole
+        for _ in range(_DEEPEST_TYPE):
+            if types.is_array(kind):
+                lengths, kind = types.dimensions(kind), types.type_of(kind)
+                for level in range(len(lengths)):
+                    stride = types.size_of(kind) * math.prod(lengths[level + 1 :])
+                    if not stride:
+                        return None
+                    used = index if index and index.scale % stride == 0 else None
+                    text += "" if closed else _subscript(used, stride, offset // stride)
+                    offset, index = offset % stride, None if used else index
+                continue
+            member = _member_at(kind, offset)
+            if member is None or (
+                not offset and width >= types.size_of(kind) > types.size_of(member.type) > 0
+            ):
+                break
+            closed = closed or (member.name or "").startswith(_LIBRARY_MEMBERS)
+            text += f".{member.name}" if member.name and not closed else ""
+            kind, offset = member.type, offset - member.offset
+        if index or offset >= max(types.size_of(kind), 1):
+            return None
+        return Term(text, None if offset else kind, closed)
+
+
+def _member_at(kind: Entry, offset: int) -> types.Member | None:
+    found = None
+    for member in types.members(kind):
+        size = types.size_of(member.type)
+        fits = offset < member.offset + size or (not size and types.is_array(member.type))
+        # An empty base class has the offset of the member after it.
+        if (
+            member.offset <= offset
+            and fits
+            and (found is None or size >= types.size_of(found.type))
+        ):
+            found = member
+    return found
+
+
+def _index(parts: list[Part]) -> Index | None:
+    """Compilers multiply by adding: `i * 24` is `(i + i + i) * 8`."""
+    if not parts:
+        return None
+    texts = {part.term and part.term.text for part in parts}
+    if len(texts) == 1:
+        return Index(texts.pop(), sum(part.scale for part in parts))
+    return Index(None, math.gcd(*(part.scale for part in parts)))
