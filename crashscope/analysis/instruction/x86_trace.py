@@ -69,7 +69,7 @@ class _Tracer:
             called = found.group(capstone.CS_GRP_CALL)
             return Value(None, found.address, Result(operand.imm)) if called else None
         memory = x86_decode.describe_operand(found, operand, self._cpu.bits)
-        base, index = (self.value(name, position, depth) for name in (memory.base, memory.index))
+        base, index = (self.value(name, position, depth) for name in (memory.base, memory.scaled))
         offset = memory.offset + (found.address if memory.base == "rip" else 0)
         address = Sum(base, index, memory.scale, offset)
         return None if memory.opaque else Load(address, memory.width, found.address)
