@@ -3,6 +3,14 @@
 #include "capture/unloaded.h"
 #include "unwind/rules.h"
 
+static CS_NOINLINE void store_frames(const struct cs_caller *caller, uintptr_t *frames) {
+    struct cs_caller frame = *caller;
+    size_t depth = 0;
+    do frames[depth++] = frame.pc;
+    while (depth < CS_RECENT_FRAMES && cs_step(&frame));
+    if (depth < CS_RECENT_FRAMES) frames[depth] = 0;
+}
+
 struct cs_recent_record *cs_recent_add(struct cs_thread *thread, enum cs_operation operation,
                                        uintptr_t address, size_t size,
                                        const struct cs_caller *caller) {
@@ -12,12 +20,9 @@ struct cs_recent_record *cs_recent_add(struct cs_thread *thread, enum cs_operati
     atomic_store_explicit(&record->operation, CS_NO_OPERATION, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
 
-    struct cs_caller frame = *caller;
-    size_t depth = 0;
-    do record->frames[depth++] = frame.pc;
-    while (depth < CS_RECENT_FRAMES && cs_step(&frame));
-    if (depth < CS_RECENT_FRAMES) record->frames[depth] = 0;
-
+    if (CS_UNLIKELY(
+            !cs_backtrace_from_sp(caller->pc, caller->sp, record->frames, CS_RECENT_FRAMES)))
+        store_frames(caller, record->frames);
     record->address = address;
     record->size = size;
     record->time = cs_recent_time(recent);

@@ -1,12 +1,11 @@
 /* The quick way up a stack. Nearly every unwind row says only "the caller's stack pointer is a
- * constant away from sp or fp", which fits one word and is cached by return address. */
+ * constant away from sp or fp", which is reduced to a rule and cached by return address. */
 #pragma once
 
-#include "base/pair.h"
 #include "base/peek.h"
 
 enum cs_rule_kind {
-    CS_RULE_FROM_SP = 1,
+    CS_RULE_FROM_SP,
     CS_RULE_FROM_FP,
     CS_RULE_ROOT,
     CS_RULE_NO_TABLE,
@@ -14,16 +13,21 @@ enum cs_rule_kind {
     CS_RULE_FULL_ROW,
 };
 
+enum { CS_RULE_BITS = 30, CS_RULE_KIND_SHIFT = 27, CS_RULE_INDEX_BITS = 14 };
+
 union cs_rule {
     struct {
-        uint32_t cfa_offset : 28, kind : 4;
-        int16_t fp_slot, ra_slot; /* in words from the CFA; an fp_slot of 0 leaves fp as it is */
+        uint32_t cfa_words : 16; /* from sp or fp to the CFA, which is the caller's sp */
+        uint32_t fp_slot : 11;   /* words below the CFA where fp is saved; 0 if it is unchanged */
+        uint32_t kind : 3;
     };
-    uint64_t bits;
+    uint32_t bits;
 };
 
-enum { CS_RULE_CACHE_SIZE = 1 << 14 };
-extern struct cs_pair cs_rule_cache[CS_RULE_CACHE_SIZE];
+/* An entry is one word, so threads need no lock: the rule, mixed with the address shifted up. The
+ * index implies the address's low bits, so undoing the mix leaves a bare rule only on a hit. */
+extern _Atomic uint64_t cs_rule_cache[1 << CS_RULE_INDEX_BITS]
+    __attribute__((visibility("hidden")));
 
 union cs_rule cs_rule_missed(uintptr_t return_address);
 void cs_rules_forget(void);
@@ -31,29 +35,42 @@ void cs_rules_forget(void);
 /* For what no rule describes. It never guesses. */
 bool cs_step_without_rule(struct cs_caller *frame, enum cs_rule_kind kind);
 
-CS_INLINE size_t cs_rule_index(uintptr_t return_address) {
-    return return_address % CS_RULE_CACHE_SIZE;
+CS_INLINE _Atomic uint64_t *cs_rule_entry(uintptr_t return_address) {
+    return &cs_rule_cache[return_address % CS_COUNT(cs_rule_cache)];
+}
+
+CS_INLINE uint64_t cs_rule_mix(uint64_t value, uintptr_t return_address) {
+    return value ^ (uint64_t)return_address << (CS_RULE_BITS - CS_RULE_INDEX_BITS);
+}
+
+CS_INLINE uint64_t cs_rule_probe(uintptr_t return_address) {
+    uint64_t entry = atomic_load_explicit(cs_rule_entry(return_address), memory_order_relaxed);
+    return cs_rule_mix(entry, return_address);
 }
 
 CS_INLINE union cs_rule cs_rule_for(uintptr_t return_address) {
-    union cs_rule rule;
-    struct cs_pair *entry = &cs_rule_cache[cs_rule_index(return_address)];
-    if (CS_LIKELY(cs_pair_get(entry, return_address, &rule.bits))) return rule;
-    return cs_rule_missed(return_address);
+    uint64_t probe = cs_rule_probe(return_address);
+    if (CS_UNLIKELY(probe >> CS_RULE_BITS)) return cs_rule_missed(return_address);
+    return (union cs_rule){.bits = (uint32_t)probe};
 }
 
 CS_INLINE bool cs_rule_is_simple(union cs_rule rule) { return rule.kind <= CS_RULE_FROM_FP; }
 
 CS_INLINE uintptr_t cs_rule_ra_address(union cs_rule rule, uintptr_t cfa) {
-    return cfa + (uintptr_t)(CS_CALL_PUSHES ? -1 : rule.ra_slot) * CS_WORD;
+    (void)rule;
+    return cfa - CS_WORD;
 }
 
 CS_INLINE uintptr_t cs_rule_fp_address(union cs_rule rule, uintptr_t cfa) {
-    return cfa + (uintptr_t)rule.fp_slot * CS_WORD;
+    return cfa - rule.fp_slot * CS_WORD;
+}
+
+CS_INLINE uintptr_t cs_rule_cfa(union cs_rule rule, const struct cs_caller *frame) {
+    return (rule.kind == CS_RULE_FROM_FP ? frame->fp : frame->sp) + rule.cfa_words * CS_WORD;
 }
 
 CS_INLINE bool cs_apply_rule(struct cs_caller *frame, union cs_rule rule) {
-    uintptr_t cfa = (rule.kind == CS_RULE_FROM_FP ? frame->fp : frame->sp) + rule.cfa_offset;
+    uintptr_t cfa = cs_rule_cfa(rule, frame);
     if (CS_UNLIKELY(cfa <= frame->sp)) return false;
     if (rule.fp_slot) frame->fp = cs_peek(cs_rule_fp_address(rule, cfa));
     frame->pc = cs_peek(cs_rule_ra_address(rule, cfa));
@@ -70,4 +87,22 @@ CS_INLINE bool cs_step(struct cs_caller *frame) {
     bool found = cs_step_without_rule(&copy, rule.kind);
     *frame = copy;
     return found;
+}
+
+/* Stores a fixed, small number of return addresses, ending early with a 0. It handles only stacks
+ * whose rules are all cached and counted from sp, which need no fp, and else returns false. */
+CS_INLINE bool cs_backtrace_from_sp(uintptr_t pc, uintptr_t sp, uintptr_t *frames, size_t count) {
+    frames[0] = pc;
+#pragma GCC unroll 16
+    for (size_t depth = 1; depth < count; depth++) {
+        uint64_t probe = cs_rule_probe(pc);
+        if (CS_UNLIKELY(probe >= 1 << CS_RULE_KIND_SHIFT)) {
+            frames[depth] = 0;
+            return probe >> CS_RULE_KIND_SHIFT == CS_RULE_ROOT;
+        }
+        union cs_rule rule = {.bits = (uint32_t)probe};
+        sp += rule.cfa_words * CS_WORD;
+        frames[depth] = pc = cs_peek(cs_rule_ra_address(rule, sp));
+    }
+    return true;
 }

@@ -27,7 +27,7 @@ enum { CS_REGISTER_FP = 6, CS_REGISTER_SP = 7, CS_REGISTER_RA = 16, CS_REGISTER_
 
 /* Each leaves `value` as it is if the load faults. */
 CS_INLINE uintptr_t cs_arch_load_word(uintptr_t address, uintptr_t value) {
-    __asm__ volatile(CS_GUARDED("movq (%1), %0") : "+r"(value) : "r"(address));
+    __asm__ volatile(CS_GUARDED("movq %a1, %0") : "+r"(value) : "p"(address));
     return value;
 }
 
