@@ -1,0 +1,86 @@
+"""Weighs the evidence for a function's name. No name is better than a wrong one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+from crashscope.symbols.inference.exports import Exports
+from crashscope.symbols.inference.flow import Flow
+from crashscope.symbols.inference.functions import CALL, Functions
+from crashscope.symbols.inference.image import Image
+from crashscope.symbols.inference.tables import Tables
+from crashscope.symbols.inference.tracebacks import Tracebacks
+
+# What Cython adds to the name of a specialisation, and to those of its own types.
+DECORATION = re.compile(r"(?<!\w)__pyx_fuse_\d+(_\d+)*|^_cython_\w+\.")
+
+
+class Namer:
+    def __init__(self, image: Image) -> None:
+        self._image = image
+        self._functions = Functions(image)
+        self._tracebacks = Tracebacks(image, self._functions)
+        self._name_of = cache(self._weigh)
+
+    def name_at(self, address: int) -> str | None:
+        part = self._functions.around(address)
+        return (self._name_of(part) or self._parallel_region(part)) if part else None
+
+    def _parallel_region(self, part: range) -> str | None:
+        """GCC makes a function of an OpenMP loop's body, and passes it to GOMP_parallel."""
+        if b"GOMP_parallel" not in self._image.imports.values():
+            return None
+        owners = set()
+        for load in self._image.loads.get(part.start, ()):
+            if not (owner := self._functions.around(load)):
+                return None
+            calls = self._image.references(CALL, owner)
+            starts = {at for at, to in calls if self._image.import_at(to) == b"GOMP_parallel"}
+            passed = starts.intersection(
+                Flow(self._image, [owner]).places_with_first_argument(load)
+            )
+            owners.add(self._name_of(owner) if passed else None)
+        return f"{name}.<parallel>" if len(owners) == 1 and (name := owners.pop()) else None
+
+    def _weigh(self, part: range) -> str | None:
+        parts = self._functions.whole(part)
+        reported = self._tracebacks.name_of(parts)
+        offered = self._offered.get(parts[0].start)
+        if not offered and not (reported and reported.is_raised):
+            offered = self._exported.get(parts[0].start)
+        offered = _without_abbreviations(offered or set())
+        if reported and (not offered or any(_is_same(reported.name, name) for name in offered)):
+            is_fuller = "." in reported.name or len(offered) != 1
+            return reported.name if is_fuller else offered.pop()
+        return offered.pop() if len(offered) == 1 else None
+
+    @cached_property
+    def _offered(self) -> dict[int, set[str]]:
+        return _by_function(Tables(self._image, self._functions.starts).names())
+
+    @cached_property
+    def _exported(self) -> dict[int, set[str]]:
+        return _by_function(Exports(self._image, self._functions).names())
+
+
+def _by_function(pairs: Iterable[tuple[int, str]]) -> dict[int, set[str]]:
+    names = defaultdict(set)
+    for function, name in pairs:
+        names[function].add(DECORATION.sub("", name))
+    return names
+
+
+def _without_abbreviations(names: set[str]) -> set[str]:
+    """Cython defines a method both in its type's table and on its own."""
+    return names - {name.rpartition(".")[2] for name in names if "." in name}
+
+
+def _is_same(reported: str, offered: str) -> bool:
+    """If not, the function cannot fail itself, and reports the name of code inlined into it."""
+    constructor = {"__cinit__": "__new__"}
+    ours, theirs = (
+        [constructor.get(p, p) for p in name.split(".")] for name in (reported, offered)
+    )
+    shared = min(len(ours), len(theirs), 2)
+    return ours[-shared:] == theirs[-shared:]

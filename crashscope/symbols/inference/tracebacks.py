@@ -1,0 +1,92 @@
+"""Names Cython's functions by the string that each adds to a traceback when it fails.
+
+A function also holds the strings of those inlined into it. An exception travels outwards, so the
+function's own name is the one reported last.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crashscope.symbols.inference.flow import Flow
+from crashscope.symbols.inference.functions import CALL, Functions
+from crashscope.symbols.inference.image import LOAD_ADDRESS, Image
+
+TRACEBACK_NAME = re.compile(r"(init )?\w+(\.\w+)*")  # a generator's is not qualified
+# What gives away __Pyx_AddTraceback, and __Pyx_WriteUnraisable for a function that cannot raise.
+RAISING, UNRAISABLE = b"PyTraceBack_Here", b"PyErr_WriteUnraisable"
+MOST_REPORTS = 500
+
+
+class Report(NamedTuple):
+    """A place where a function reports that it failed."""
+
+    name: str | None  # None where the compiler hid it
+    is_raised: bool
+    load: int
+    call: int
+
+
+class Reported(NamedTuple):
+    name: str
+    is_raised: bool  # if not, a caller that inlines it need not report anything itself
+
+
+class Tracebacks:
+    def __init__(self, image: Image, functions: Functions) -> None:
+        self._image, self._functions = image, functions
+        # Other compilers, such as mypyc, add to tracebacks too, with other arguments.
+        self._is_cython = b"cython_runtime\0" in image.section(b".rodata")
+
+    def name_of(self, parts: list[range]) -> Reported | None:
+        calls = self._reporting_calls(parts) if self._is_cython else {}
+        if not 0 < len(calls) <= MOST_REPORTS:
+            return None
+        flow = Flow(self._image, parts)
+        reports = list(self._named_reports(flow, parts, calls))
+        unnamed = calls.keys() - {report.call for report in reports}
+        reports += [Report(None, calls[call], call, call) for call in unnamed]
+        names = {report.name for report in reports}
+        if len(names) > 1:
+            names = _reported_last(flow, reports)
+        name = names.pop() if len(names) == 1 else None
+        # Every dispatcher of a fused function reports the same name.
+        if not name or name.endswith(".__pyx_fused_cpdef"):
+            return None
+        is_raised = any(report.is_raised for report in reports if report.name == name)
+        return Reported(re.sub("^init (.*)", r"\1.<module>", name), is_raised)
+
+    def _reporting_calls(self, parts: list[range]) -> dict[int, bool]:
+        """The calls that take a traceback name, and whether each raises the error."""
+        calls: dict[int, bool] = {}
+        imported: dict[bytes | None, list[int]] = {}
+        for call, target in (c for part in parts for c in self._image.references(CALL, part)):
+            if target not in self._functions.starts:
+                imported.setdefault(self._image.import_at(target), []).append(call)
+            elif (called := self._functions.imports_of(target)) & {RAISING, UNRAISABLE}:
+                calls[call] = RAISING in called
+        if UNRAISABLE in imported:
+            # The helper is inlined where only one function uses it, and makes the name an object.
+            calls |= dict.fromkeys(
+                imported.get(b"PyUnicode_FromString", imported[UNRAISABLE]), False
+            )
+        return calls
+
+    def _named_reports(
+        self, flow: Flow, parts: list[range], calls: dict[int, bool]
+    ) -> Iterator[Report]:
+        for part in parts:
+            for load, target in self._image.references(LOAD_ADDRESS, part):
+                if TRACEBACK_NAME.fullmatch(name := self._image.string(target)):
+                    passed_to = calls.keys() & flow.places_with_first_argument(load)
+                    yield from (Report(name, calls[call], load, call) for call in passed_to)
+
+
+def _reported_last(flow: Flow, reports: list[Report]) -> set[str | None]:
+    """The names with a report after which no other name can be reported."""
+    loads = {report.load: report.name for report in reports}
+    last = set()
+    for name, _, _, call in reports:
+        if name not in last and all(loads.get(at, name) == name for at in flow.reachable(call)):
+            last.add(name)
+    return last
