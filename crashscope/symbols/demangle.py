@@ -8,7 +8,7 @@ LONGEST_NAME = 8192
 
 # What compilers and linkers append to a copy or a part of a function, and symbol versions.
 SUFFIX = (
-    r"(?<=.)(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|specialized|__uniq|\d+)(\.|$)"
+    r"(?<=.)(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|specialized|__uniq|__part|\d+)(\.|$)"
     r"|@).*"
 )
 LEGACY_RUST = r"(_ZN.*)17h[0-9a-f]{16}E"

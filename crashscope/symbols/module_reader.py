@@ -1,5 +1,6 @@
 """Looks addresses up in one module's files: in DWARF, then in symbols, then by inference."""
 
+import os.path
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache as memoize
@@ -10,12 +11,14 @@ from typing import TYPE_CHECKING, TypeVar
 from crashscope.symbols import cache
 from crashscope.symbols.demangle import function_name
 from crashscope.symbols.dwarf.reader import DwarfReader
+from crashscope.symbols.dwarf.split import split_path, split_unit
 from crashscope.symbols.dwarf.table import Table
-from crashscope.symbols.dwarf.units import DebugInfo
+from crashscope.symbols.dwarf.units import DebugInfo, Unit
 from crashscope.symbols.elf.file import ElfFile
 from crashscope.symbols.elf.symbols import SymbolTable
 from crashscope.symbols.identity import reason
 from crashscope.symbols.model import Frames, ModuleFiles, Origin, SourceFrame
+from crashscope.symbols.safe_files import tails
 from crashscope.symbols.sections import DAMAGE, describe
 
 if TYPE_CHECKING:
@@ -119,7 +122,24 @@ class ModuleReader:
             return None
         code = range(min(part.start for part in file.code), max(part.stop for part in file.code))
         info = DebugInfo(file.section, partial(self._supplement, path))
-        return DwarfReader(info, code, self._symbols_at, partial(self._note_damage, path))
+        find_split, on_damage = partial(self._split_unit, path), partial(self._note_damage, path)
+        return DwarfReader(info, code, self._symbols_at, find_split, on_damage)
+
+    def _split_unit(self, debug: Path, skeleton: Unit) -> Unit | None:
+        if not (recorded := split_path(skeleton)):
+            return None
+        owners = dict.fromkeys(filter(None, (self._files.binary, debug)))
+        moved = (f"{owner.parent}/{tail}" for owner in owners for tail in tails(recorded))
+        for path in filter(os.path.isfile, [*(f"{o}.dwp" for o in owners), recorded, *moved]):
+            file = self._open(Path(path))
+            if file and (unit := split_unit(skeleton, file.section)):
+                return unit
+        self.notes.setdefault(
+            debug,
+            f"{recorded} is missing or of another build, so inlined calls in {debug.name} show "
+            "as lines of their callers. Put that file, or a .dwp package, beside the binary.",
+        )
+        return None
 
     def _supplement(self, debug: Path) -> DebugInfo | None:
         if (path := self._find_supplement(debug)) and (file := self._open(path)):

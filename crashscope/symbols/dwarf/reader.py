@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 from crashscope.symbols.dwarf import constants as dw
@@ -27,11 +27,12 @@ class DwarfReader:
         info: DebugInfo,
         code: range,
         symbols_at: SymbolsAt,
+        find_split: Callable[[Unit], Unit | None],
         on_damage: Callable[[Exception], None],
     ) -> None:
         """Linkers move what they discard outside `code`, to address 0, 1, -1 or -2."""
         self.info, self._code, self._on_damage = info, code, on_damage
-        self._names = Names(symbols_at)
+        self._names, self._find_split = Names(symbols_at), cache(find_split)
         self._unlisted: list[Spans] = []
         self._unread = self._read_unlisted()
 
@@ -55,7 +56,8 @@ class DwarfReader:
         with self._contained():
             unit = self.info.unit_at(offset)
             with self._contained():
-                table = self._with_scopes(table, unit, read_scopes(unit, self._code, wanted))
+                full = self._find_split(unit) or unit
+                table = self._with_scopes(table, full, read_scopes(full, self._code, wanted))
             if dw.AT_STMT_LIST in unit.root_values:
                 header = LineHeader(unit)
                 with self._contained():

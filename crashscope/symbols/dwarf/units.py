@@ -63,6 +63,7 @@ class Unit:
 
     def __init__(self, info: DebugInfo, offset: int) -> None:
         self.info, self.offset = info, offset
+        self.split_id: int | None = None  # pairs a skeleton with the unit that has its entries
         head = info.section(".debug_info").read(offset, HEAD_SIZE)
         position = self._read_header(head)
         try:
@@ -71,6 +72,7 @@ class Unit:
             self.first_child = HEAD_SIZE
         if self.first_child >= HEAD_SIZE:
             self.root, self.root_values, self.first_child = self.entry(position)
+        self.split_id = self.root_values.get(dw.AT_GNU_DWO_ID, self.split_id)
         self.is_flat = self.root_values.get(dw.AT_LANGUAGE) in dw.FLAT_LANGUAGES
 
     def _read_header(self, head: bytes) -> int:
@@ -82,8 +84,10 @@ class Unit:
             kind, address_size = head[position + 2 : position + 4]
             table = unsigned(head, position + 4, offset_size)
             position += 4 + offset_size
-            position += 8 if kind in SKELETON_AND_SPLIT_UNITS else 0
-            position += 8 + offset_size if kind in TYPE_UNITS else 0
+            if kind in SKELETON_AND_SPLIT_UNITS:
+                self.split_id, position = unsigned(head, position, 8), position + 8
+            elif kind in TYPE_UNITS:
+                position += 8 + offset_size
         else:
             table = unsigned(head, position + 2, offset_size)
             address_size = head[position + 2 + offset_size]

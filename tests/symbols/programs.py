@@ -1,0 +1,57 @@
+"""Builds the programs in `sources` in the many ways that change their DWARF."""
+
+import shutil
+from pathlib import Path
+
+from tests.support import python, run, tool
+
+SOURCES = Path(__file__).parent / "sources"
+SHAPES = [SOURCES / "shapes.cpp", SOURCES / "area.cpp"]
+LLD, GC = "-fuse-ld=lld", "-ffunction-sections -Wl,--gc-sections"
+I386 = "-m32 -idirafter /usr/include/x86_64-linux-gnu"
+
+
+def succeed(*command, **options):
+    done = run([tool(command[0]), *command[1:]], **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def compile_cpp(folder, command, sources=SHAPES):
+    """`command` is a compiler and its flags, which come after -g -O2."""
+    compiler, *flags = command.split()
+    if LLD in flags:
+        tool("ld.lld")
+    folder.mkdir(exist_ok=True)
+    output = folder / "program"
+    succeed(compiler, "-g", "-O2", "-Wl,--build-id", *flags, *sources, "-o", output, cwd=folder)
+    return output
+
+
+def compile_rust(folder, flags=""):
+    folder.mkdir(exist_ok=True)
+    succeed("rustc", "-g", "-O", *flags.split(), SOURCES / "words.rs", "-o", folder / "words")
+    return folder / "words"
+
+
+def dwz(binary, *flags):
+    """Moves what a binary shares with a copy of itself into another file, and returns that."""
+    twin = shutil.copy(binary, binary.with_name("twin"))
+    succeed("dwz", *flags, "-m", "common.debug", binary, twin, cwd=binary.parent)
+    return binary.with_name("common.debug")
+
+
+def libpython(version="3.12"):
+    script = "import sysconfig; print(*sysconfig.get_config_vars('LIBDIR', 'INSTSONAME'), sep='/')"
+    return Path(run([python(version), "-c", script]).stdout.strip())
+
+
+def full_comparison(scratch):
+    yield "libpython 3.12", libpython()
+    yield "Debian's libc", Path("/lib/x86_64-linux-gnu/libc.so.6")
+    yield "Debian's python3.11", Path("/usr/bin/python3.11")
+    sources = [*SHAPES, SOURCES / "library_user.cpp"]
+    commands = ["g++", f"g++ -gdwarf-4 -flto {GC}", f"clang++ {LLD}", f"clang++ -gdwarf-4 {GC}"]
+    for number, command in enumerate(commands):
+        yield command, compile_cpp(scratch / str(number), command, sources)
+    yield "rustc", compile_rust(scratch / "rust")
