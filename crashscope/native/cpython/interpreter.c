@@ -85,10 +85,6 @@ void cs_python_find(void) {
 
 bool cs_python_is_finalizing(void) { return api.is_finalizing && api.is_finalizing(); }
 
-uintptr_t cs_python_thread_handle(uintptr_t state) {
-    return cs_peek(state + cs_python.layout.thread_handle);
-}
-
 bool cs_python_holds_gil(uintptr_t state) {
     if (cs_python.layout.thread_active_bit)
         return cs_python_bits(state, cs_python.layout.thread_active_bit, 1);

@@ -44,7 +44,6 @@ uintptr_t cs_python_thread_state(uint32_t thread_id);
 /* Notes which thread each state belongs to, for cs_python_thread_state(). Needs the dump lock. */
 void cs_python_list_threads(void);
 uintptr_t cs_python_listed_thread(size_t index); /* 0 after the last */
-uintptr_t cs_python_thread_handle(uintptr_t state);
 bool cs_python_holds_gil(uintptr_t state);
 
 CS_INLINE bool cs_python_contains(uintptr_t address) {
@@ -53,6 +52,10 @@ CS_INLINE bool cs_python_contains(uintptr_t address) {
 
 CS_INLINE unsigned cs_python_bits(uintptr_t object, unsigned first_bit, unsigned count) {
     return cs_peek32(object + first_bit / 8) >> first_bit % 8 & ((1U << count) - 1);
+}
+
+CS_INLINE uintptr_t cs_python_thread_handle(uintptr_t state) {
+    return cs_peek(state + cs_python.layout.thread_handle);
 }
 
 CS_INLINE uintptr_t cs_python_top_frame(uintptr_t state) {

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/thread.h"
-#include "cpython/places.h"
+#include "cpython/last_place.h"
+#include "unwind/short_stacks.h"
 
 enum cs_operation {
     CS_NO_OPERATION, /* a record that is unused or half written */
@@ -18,20 +19,22 @@ enum cs_operation {
     CS_MUNMAP,
 };
 
-enum { CS_RECENT_RECORDS = 256, CS_RECENT_FRAMES = 8 };
+enum { CS_RECENT_RECORDS = 256 };
 
 struct cs_recent_record {
-    uintptr_t frames[CS_RECENT_FRAMES]; /* ends early with a 0 */
+    uintptr_t frames[CS_SHORT_STACK];
     uintptr_t address, size, old_address;
     uint64_t time;
     uint32_t thread, unload_count;
     cs_place place;
-    _Atomic uint32_t operation;
+    uint8_t depth;
+    _Atomic uint8_t operation;
 };
 
 struct cs_recent {
+    uint64_t count, history;
+    struct cs_last_place last_place;
     struct cs_recent_record records[CS_RECENT_RECORDS];
-    uint64_t count;
 };
 
 _Static_assert(sizeof(struct cs_recent) <= CS_THREAD_HEAP_SIZE, "the ring must fit");

@@ -111,9 +111,8 @@ static void choose_suspects(const struct cs_fault *fault) {
 
 static void write_record(const struct cs_recent_record *record) {
     cs_stack_begin();
-    size_t depth = 0;
-    for (; depth < CS_RECENT_FRAMES && record->frames[depth]; depth++)
-        cs_stack_add_stored(record->frames[depth], record->unload_count);
+    size_t depth = CS_MIN(record->depth, (size_t)CS_SHORT_STACK);
+    for (size_t i = 0; i < depth; i++) cs_stack_add_stored(record->frames[i], record->unload_count);
     if (depth && cs_rule_for(record->frames[depth - 1]).kind == CS_RULE_ROOT)
         cs_stack_reached_root();
     cs_stack_add_place(record->place);

@@ -13,7 +13,7 @@ enum cs_rule_kind {
     CS_RULE_FULL_ROW,
 };
 
-enum { CS_RULE_BITS = 30, CS_RULE_KIND_SHIFT = 27, CS_RULE_INDEX_BITS = 14 };
+enum { CS_RULE_BITS = 30, CS_RULE_INDEX_BITS = 14 };
 
 union cs_rule {
     struct {
@@ -78,9 +78,7 @@ CS_INLINE bool cs_apply_rule(struct cs_caller *frame, union cs_rule rule) {
     return frame->pc != 0;
 }
 
-/* Moves from a frame, whose pc is a return address, to its caller. */
-CS_INLINE bool cs_step(struct cs_caller *frame) {
-    union cs_rule rule = cs_rule_for(frame->pc);
+CS_INLINE bool cs_step_by(struct cs_caller *frame, union cs_rule rule) {
     if (CS_LIKELY(cs_rule_is_simple(rule))) return cs_apply_rule(frame, rule);
     if (rule.kind == CS_RULE_ROOT) return false;
     struct cs_caller copy = *frame; /* so that the caller's frame can stay in registers */
@@ -89,20 +87,7 @@ CS_INLINE bool cs_step(struct cs_caller *frame) {
     return found;
 }
 
-/* Stores a fixed, small number of return addresses, ending early with a 0. It handles only stacks
- * whose rules are all cached and counted from sp, which need no fp, and else returns false. */
-CS_INLINE bool cs_backtrace_from_sp(uintptr_t pc, uintptr_t sp, uintptr_t *frames, size_t count) {
-    frames[0] = pc;
-#pragma GCC unroll 16
-    for (size_t depth = 1; depth < count; depth++) {
-        uint64_t probe = cs_rule_probe(pc);
-        if (CS_UNLIKELY(probe >= 1 << CS_RULE_KIND_SHIFT)) {
-            frames[depth] = 0;
-            return probe >> CS_RULE_KIND_SHIFT == CS_RULE_ROOT;
-        }
-        union cs_rule rule = {.bits = (uint32_t)probe};
-        sp += rule.cfa_words * CS_WORD;
-        frames[depth] = pc = cs_peek(cs_rule_ra_address(rule, sp));
-    }
-    return true;
+/* Moves from a frame, whose pc is a return address, to its caller. */
+CS_INLINE bool cs_step(struct cs_caller *frame) {
+    return cs_step_by(frame, cs_rule_for(frame->pc));
 }
