@@ -77,9 +77,9 @@ def command(
     dumps = _chosen(_read(dump, output), index, format_name)
     pipeline = Pipeline(symbols, sources)
     render = importlib.import_module(f"crashscope.report.{format_name}").render
-    options = {}
-    if format_name == "text":
-        options = {"verbose": verbose, "all_threads": all_threads, "colour": wants_colour(output)}
+    detail = {"verbose": verbose, "all_threads": all_threads}  # the other formats hold everything
+    styled = {**detail, "colour": wants_colour(output)}
+    options = {"text": styled, "markdown": detail}.get(format_name, {})
     reports = [render(pipeline.report(each), **options) for each in dumps]
     write_result(_joined(reports, format_name), output)
 

@@ -1,0 +1,107 @@
+"""The report as an issue: what happened, the stack, the environment, and the dump folded beneath.
+
+It gets posted in public, so unlike the other formats it quotes no source.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from crashscope.analysis.model import Finding, Frames, Report, Thread
+from crashscope.analysis.names import describe
+from crashscope.report import heap_text, text
+from crashscope.report.facts import environment, packages
+from crashscope.report.folding import group_threads, headline
+from crashscope.report.markdown_syntax import (
+    Block,
+    code,
+    cost,
+    fenced,
+    prose,
+    share_out,
+    verbatim,
+)
+from crashscope.report.text_stack import Pen
+
+GITHUB_LIMIT = 65_536
+_BUDGET = GITHUB_LIMIT - 500  # leaves the reporter room for a few words
+_LEAST_FOR_REPORT = 4_000
+_MOST_FOR_REPORT = 30_000
+_MOST_STACKS = 100
+_THREADS_IN_FULL = {"crash": 1, "heap": 0}
+_DUMP_TITLE = "Dump: <code>crashscope symbolize</code> reads this text as it is"
+_CUT_DUMP_TITLE = "First part of the dump. The whole is too long for an issue: attach its file"
+
+
+def render(report: Report, *, verbose: bool = False, all_threads: bool = False) -> str:
+    pen = Pen(verbose)
+    groups = group_threads(report.threads)[:_MOST_STACKS]
+    in_full = len(groups) if all_threads else _THREADS_IN_FULL.get(report.dump.kind, len(groups))
+    main = [
+        Block(list(_opening(report))),
+        _threads(groups[:in_full], pen),
+        _heap(report, pen),
+        Block(list(_environment(report)), "**Environment**\n\n"),
+    ]
+    extras = [
+        Block([f"- {prose(note)}" for note in report.notes]).folded("Limits of this report"),
+        fenced(text.allocation_lines(report, pen)).folded("Last allocations"),
+        _threads(groups[in_full:], pen).folded("Other threads"),
+        fenced(packages(report.dump)).folded("Installed packages"),
+    ]
+    # The whole dump comes before a whole report, since a report can be made again from it.
+    raw = verbatim(report.dump.text.splitlines())
+    dump = raw.folded(_DUMP_TITLE).whole()
+    is_cut = cost(dump) > _BUDGET - _LEAST_FOR_REPORT
+    budget = _MOST_FOR_REPORT if is_cut else _BUDGET - cost(dump)
+    body = "".join(share_out(main, budget))
+    body += "".join(share_out(extras, budget - cost(body)))
+    if is_cut:
+        dump = raw.folded(_CUT_DUMP_TITLE).within(_BUDGET - cost(body))
+    return (body + dump).rstrip() + "\n"
+
+
+def _opening(report: Report) -> Iterator[str]:
+    yield f"### {prose(headline(report))}"
+    if not report.complete:
+        yield "\n**The dump was cut short.** This is what its first part says."
+    if not (diagnosis := report.diagnosis):
+        return
+    sure = "" if diagnosis.certainty == "unknown" else f" ({diagnosis.certainty})"
+    place = f" in {code(describe(report.blame.frame))}" if report.blame else ""
+    yield f"\nCause: {code(diagnosis.cause)}{sure}{place}.\n"
+    yield from (f"- {prose(sentence)}" for sentence in diagnosis.evidence)
+    yield from (f"- **Next:** {prose(sentence)}" for sentence in diagnosis.advice)
+
+
+def _environment(report: Report) -> Iterator[str]:
+    for label, value in environment(report):
+        yield f"- {label}: {code(value)}"
+    for key, value in report.dump.annotations.items():
+        yield f"- {code(key)}: {code(value)}"
+
+
+def _unquoted(frames: Frames) -> Frames:
+    return tuple(frame._replace(source=()) for frame in frames)
+
+
+def _threads(groups: Sequence[Sequence[Thread]], pen: Pen) -> Block:
+    lines = []
+    for first, *rest in groups:
+        group = [first._replace(frames=_unquoted(first.frames)), *rest]
+        lines += [*text.thread_lines(group, pen), ""]
+    return fenced(lines[:-1])
+
+
+def _unquoted_finding(finding: Finding) -> Finding:
+    return finding._replace(
+        allocated=_unquoted(finding.allocated),
+        freed=_unquoted(finding.freed),
+        misused=_unquoted(finding.misused),
+    )
+
+
+def _heap(report: Report, pen: Pen) -> Block:
+    findings = [_unquoted_finding(finding) for finding in report.findings]
+    lines = heap_text.finding_lines(findings, pen)
+    if report.heap:
+        lines += [""] * bool(lines) + heap_text.heap_lines(report.heap, pen)
+    return fenced(lines)
