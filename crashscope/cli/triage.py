@@ -1,0 +1,109 @@
+"""`crashscope triage`: many dumps, grouped by bug."""
+
+import json
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crashscope.analysis.wording import count
+from crashscope.cli.output import wants_colour, write_result
+from crashscope.cli.symbolize import symbols_option
+from crashscope.errors import CrashscopeError
+from crashscope.pipeline import Pipeline
+from crashscope.report.facts import utc
+from crashscope.report.plain import printable
+from crashscope.report.text_stack import Pen
+from crashscope.triage import Group, Triage
+
+_VERSIONS_SHOWN = 4
+_FILES_NAMED = 5
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True, path_type=Path))
+@click.option("--format", "format_name", type=click.Choice(["text", "json"]), default="text")
+@symbols_option
+def command(paths: tuple[Path, ...], format_name: str, symbols: tuple[Path, ...]) -> None:
+    """Group many dumps by bug, the commonest first.
+
+    Each of PATHS is a dump, a log that holds dumps, a folder to search, or `-` for standard input.
+    """
+    triage = Triage(Pipeline(symbols))
+    files = triage.files_in(paths)
+    with click.progressbar(
+        files,
+        label="Reading dumps",
+        file=sys.stderr,
+        hidden=not sys.stderr.isatty(),
+        show_pos=True,
+        update_min_steps=max(1, len(files) // 200),
+    ) as progress:
+        for path in progress:
+            triage.add(sys.stdin.buffer if path == Path("-") else path)
+    for _, message in triage.errors:
+        click.echo(f"Skipped: {printable(message)}", err=True)
+    if not triage.groups():
+        raise CrashscopeError(f"found no dump that can be read in {count(len(files), 'file')}")
+    if format_name == "json":
+        write_result(json.dumps(_document(triage), indent=2), None)
+    else:
+        write_result("\n".join(_lines(triage, Pen(colour=wants_colour(None)))), None)
+
+
+def _document(triage: Triage) -> dict[str, Any]:
+    return {
+        "groups": [
+            {
+                "signature": group.identity.signature,
+                "count": len(group.dumps),
+                "cause": group.identity.cause,
+                "title": group.identity.title,
+                "first_seen": utc(min(group.times)) if group.times else None,
+                "last_seen": utc(max(group.times)) if group.times else None,
+                "versions": group.versions,
+                "example": str(group.example),
+                "example_index": group.example_index,
+                "dumps": list(map(str, group.dumps)),
+            }
+            for group in triage.groups()
+        ],
+        "errors": [{"path": str(path), "message": message} for path, message in triage.errors],
+        "without_dump": list(map(str, triage.without_dump)),
+    }
+
+
+def _lines(triage: Triage, pen: Pen) -> Iterator[str]:
+    groups = triage.groups()
+    total = sum(len(group.dumps) for group in groups)
+    yield pen(f"{count(total, 'dump')} in {count(len(groups), 'group')}", bold=True)
+    width = len(f"{len(groups[0].dumps):,}")
+    for group in groups:
+        yield ""
+        yield pen(f"{len(group.dumps):>{width},}  {group.identity.title}", bold=True)
+        for label, value in _facts(group):
+            yield " " * (width + 2) + pen(f"{label:<11}", dim=True) + pen(value)
+    if others := triage.without_dump:
+        names = ", ".join(map(str, others[:_FILES_NAMED])) + ", ..." * (len(others) > _FILES_NAMED)
+        yield ""
+        yield pen(f"{count(len(others), 'file')} with no dump: {names}", dim=True)
+
+
+def _facts(group: Group) -> Iterator[tuple[str, str]]:
+    yield "signature", group.identity.signature
+    if group.times:
+        yield "seen", " to ".join(dict.fromkeys([utc(min(group.times)), utc(max(group.times))]))
+    if group.versions:
+        yield "versions", "; ".join(f"{name} {_tally(n)}" for name, n in group.versions.items())
+    index = f" --index {group.example_index}" if group.example_index else ""
+    yield "example", f"crashscope symbolize {shlex.quote(str(group.example))}{index}"
+
+
+def _tally(versions: Counter[str]) -> str:
+    shown = [f"{version} ({times:,})" for version, times in versions.most_common(_VERSIONS_SHOWN)]
+    rest = len(versions) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
