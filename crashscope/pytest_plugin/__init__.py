@@ -1,0 +1,41 @@
+"""The pytest plugin. Every pytest run loads this, so it does nothing until `--crashscope`."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("crashscope")
+    group.addoption(
+        "--crashscope",
+        action="store_true",
+        help="report native crashes with their test, and check tests marked no_leaks",
+    )
+    group.addoption(
+        "--crashscope-dump",
+        default="core.txt",
+        metavar="PATH",
+        help="where dumps are written (default: core.txt, then core.1.txt and so on)",
+    )
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    """Runs before output is captured, and before conftest files import what may crash."""
+    options = early_config.known_args_namespace
+    if options.crashscope:
+        from crashscope.pytest_plugin.watcher import Watcher
+
+        watcher = Watcher(early_config.invocation_params.dir / options.crashscope_dump)
+        watcher.start()
+        early_config.pluginmanager.register(watcher, "crashscope-watcher")
+    yield
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "no_leaks: with --crashscope, fail the test if it leaks memory or descriptors"
+    )

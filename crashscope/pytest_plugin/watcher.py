@@ -1,0 +1,124 @@
+"""The hooks of a run with `--crashscope`: they label dumps with the test, and print reports."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import crashscope
+from crashscope.cli.output import wants_colour, write_result
+from crashscope.dump.files import dumps
+from crashscope.errors import CrashscopeError
+from crashscope.pytest_plugin.supervisor import supervise
+
+if TYPE_CHECKING:
+    from crashscope.dump.model import Dump
+
+
+class Watcher:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._run = f"{os.getpid()}-{time.time_ns():x}"  # tells ours from a concurrent run's dumps
+        self._known = set(self._files())
+
+    def start(self) -> None:
+        supervise(self._print_last_words)
+        try:
+            crashscope.install(self._path)
+        except CrashscopeError as error:
+            raise pytest.UsageError(f"--crashscope: {error}") from error
+        crashscope.annotate(pytest_run=self._run, pytest_phase="start-up")
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if worker := getattr(config, "workerinput", None):
+            crashscope.annotate(pytest_run=worker["crashscope"], pytest_worker=worker["workerid"])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["crashscope"] = self._run
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        crashscope.annotate(pytest_test=collector.nodeid or None, pytest_phase="collection")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        crashscope.annotate(pytest_test=item.nodeid, pytest_phase="setup")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        crashscope.annotate(pytest_phase="call")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self) -> None:
+        crashscope.annotate(pytest_phase="teardown")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        crashscope.annotate(pytest_test=None, pytest_phase="shutdown")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, report: Any) -> None:
+        """Makes the report the failure of the test that killed an xdist worker."""
+        worker = report.node.gateway.id
+        for path, dump in self._take(lambda dump: dump.annotations.get("pytest_worker") == worker):
+            report.longrepr = f"{report.longrepr}\n\n{_describe(path, dump)}"
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        """Crashes that failed no test by themselves, such as those of a test's child processes."""
+        for path, dump in self._take(lambda dump: True):
+            terminalreporter.section("crashscope", red=True)
+            terminalreporter.line(_describe(path, dump))
+
+    def _print_last_words(self, pid: int) -> None:
+        for path, dump in self._take(lambda dump: dump.process.pid == pid):
+            text = _describe(path, dump, colour=wants_colour(None))
+            write_result(f"\n{' crashscope '.center(79, '=')}\n{text}", None)
+
+    def _files(self) -> list[tuple[Path, int]]:
+        """With their times, since the name of a deleted dump is used again."""
+        files = []
+        for path in reversed(dumps(self._path)):
+            with contextlib.suppress(OSError):
+                files.append((path, path.stat().st_mtime_ns))
+        return files
+
+    def _take(self, is_wanted: Callable[[Dump], bool]) -> list[tuple[Path, Dump]]:
+        """This run's crashes that have not been taken before."""
+        taken = []
+        for path, written in self._files():
+            if (path, written) in self._known:
+                continue
+            from crashscope.dump.reader import read_dump
+
+            with contextlib.suppress(CrashscopeError):
+                dump = read_dump(path)
+                is_ours = dump.annotations.get("pytest_run") == self._run
+                if is_ours and dump.kind == "crash" and is_wanted(dump):
+                    self._known.add((path, written))
+                    taken.append((path, dump))
+        return taken
+
+
+def _describe(path: Path, dump: Dump, colour: bool = False) -> str:
+    from crashscope.pipeline import Pipeline
+    from crashscope.report.plain import printable
+    from crashscope.report.text import render
+
+    notes = dump.annotations
+    test, phase = notes.get("pytest_test"), notes.get("pytest_phase")
+    place = f"in {test} ({phase})" if test else f"during pytest's {phase}"
+    others = {key: value for key, value in notes.items() if not key.startswith("pytest_")}
+    report = Pipeline().report(dump._replace(annotations=others))
+    return (
+        f"{printable(f'Process {dump.process.pid} crashed {place}')}\n\n"
+        f"{render(report, colour=colour)}\n"
+        f"{printable(f'Read it again: crashscope symbolize {shlex.quote(str(path))}')}"
+    )
