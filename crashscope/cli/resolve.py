@@ -3,11 +3,10 @@
 import gc
 import io
 import re
+import select
 import sys
-from collections.abc import Callable, Iterator
-from functools import cache
-from itertools import filterfalse
-from json.encoder import encode_basestring_ascii
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -15,15 +14,14 @@ import click
 from crashscope.cli.output import write_result
 from crashscope.cli.symbolize import symbols_option
 from crashscope.errors import CrashscopeError
+from crashscope.report.addresses import json_format, render, text_format
 from crashscope.report.plain import printable
 from crashscope.symbols.identity import module_of
-from crashscope.symbols.model import Frames, SourceFrame
 from crashscope.symbols.symbolizer import Symbolizer
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES, PIPE_PIECE, PAUSE_SECONDS = 4 << 20, 1024, 0.02
 LONGEST_WORD = 64
 ADDRESS = re.compile(r"\+?(?:0[xX])?[0-9a-fA-F]{1,16}")
-WORD = re.compile(r"[^\s,\ufeff]+")
 
 
 @click.command()
@@ -41,13 +39,12 @@ def command(
     """
     gc.disable()  # a large batch makes millions of tuples, and no cycles
     module, symbolizer = module_of(binary), Symbolizer(symbols)
-    render = _json_renderer(module.path) if format_name == "json" else _text_renderer()
+    form = json_format(module.path) if format_name == "json" else text_format()
     told: set[str] = set()
     for text in [" ".join(addresses)] if addresses else _input_batches():
         numbers, bad_word = _parse(text)
-        found = symbolizer.resolve(module, numbers)
-        if numbers:
-            write_result("".join([render(number, found[number]) for number in numbers]), None)
+        for piece in render(numbers, symbolizer.resolve(module, sorted(numbers)), form):
+            write_result(piece, None)
         for note in symbolizer.notes(module):
             if note not in told:
                 told.add(note)
@@ -67,6 +64,9 @@ def _input_batches() -> Iterator[str]:
     rest = b""
     while arrived := stream.read1(BATCH_BYTES):
         data = rest + arrived
+        # A pipe hands over a long list in small pieces, and one large batch is much quicker.
+        while len(arrived) >= PIPE_PIECE and len(data) < BATCH_BYTES and _has_more(stream):
+            data += (arrived := stream.read1(BATCH_BYTES))
         end = max(map(data.rfind, b"\n\r\t ,")) + 1
         end = end if len(data) - end <= LONGEST_WORD else len(data)
         yield data[:end].decode(errors="replace")
@@ -74,50 +74,18 @@ def _input_batches() -> Iterator[str]:
     yield rest.decode(errors="replace")
 
 
+def _has_more(stream: io.BufferedIOBase) -> bool:
+    with suppress(OSError):
+        return bool(select.select([stream], [], [], PAUSE_SECONDS)[0])
+    return False
+
+
 def _parse(text: str) -> tuple[list[int], str | None]:
     """The addresses up to the first word that is none, and that word."""
-    words = WORD.findall(text)
-    bad_word = next(filterfalse(ADDRESS.fullmatch, words), None)
-    good = words[: words.index(bad_word)] if bad_word else words
-    return [int(word, 16) for word in good], bad_word
-
-
-def _text_renderer() -> Callable[[int, Frames], str]:
-    clean = cache(printable)
-
-    def describe(frame: SourceFrame) -> str:
-        function, file, line, column, inlined, origin = frame
-        text = clean(function or "??")
-        if origin == "inferred":
-            text += " (inferred)"
-        if file:
-            place = f":{line}:{column}" if column else f":{line}" if line else ""
-            text = f"{text} at {clean(file)}{place}"
-        return f"{text}\n    inlined into " if inlined else text
-
-    described = cache(describe)
-
-    def render(address: int, frames: Frames) -> str:
-        return f"{address:#x} {''.join(map(described, frames)) or '??'}\n"
-
-    return render
-
-
-def _json_renderer(module: str) -> Callable[[int, Frames], str]:
-    """Fills in a template, because `json.dumps` of each line would take most of the time."""
-    quoted = cache(lambda text: "null" if text is None else encode_basestring_ascii(text))
-    module = quoted(module)
-
-    @cache
-    def describe(frame: SourceFrame) -> str:
-        function, file, line, column, inlined, origin = frame
-        return (
-            f'{{"language":"native","function":{quoted(function)},"file":{quoted(file)},'
-            f'"line":{line or "null"},"column":{column or "null"},"module":{module},'
-            f'"inlined":{"true" if inlined else "false"},"origin":{quoted(origin)}}}'
-        )
-
-    def render(address: int, frames: Frames) -> str:
-        return f'{{"address":"{address:#x}","frames":[{",".join(map(describe, frames))}]}}\n'
-
-    return render
+    words = text.replace(",", " ").replace("\ufeff", " ").split()
+    with suppress(ValueError):
+        numbers = [int(word, 16) for word in words]
+        if not numbers or 0 <= min(numbers) <= max(numbers) < 1 << 64:
+            return numbers, None
+    count = next(index for index, word in enumerate(words) if not ADDRESS.fullmatch(word))
+    return [int(word, 16) for word in words[:count]], words[count]

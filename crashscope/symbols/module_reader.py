@@ -39,25 +39,26 @@ class ModuleReader:
     ) -> None:
         self._files, self._key, self._find_supplement = files, key, find_supplement
         self.notes: dict[Path, str] = {}  # the first for each file
-        self.indexed: set[int] = set()  # addresses that cached tables of whole units answer
         self._open = memoize(self._open_file)
         self._symbol_table = memoize(self._read_symbol_table)
         self._tables: dict[int, Table] = {}
         self._lookups: Counter[int] = Counter()
 
-    def resolve(self, addresses: Sequence[int]) -> dict[int, Frames]:
-        """The frames at each of these sorted addresses."""
+    def resolve(self, addresses: Sequence[int]) -> tuple[dict[int, Frames], set[int]]:
+        """The frames at each of these sorted addresses, and the addresses that took more than
+        a look into the cached table of a whole unit."""
         found: dict[int, Frames] = dict.fromkeys(addresses, ())
+        costly: set[int] = set()
         if dwarf := self._dwarf:
             for offset, group in dwarf.group(addresses).items():
                 found |= self._table(dwarf, offset, group).frames(group)
-                if offset in self._tables:
-                    self.indexed.update(group)
+                if offset not in self._tables:
+                    costly.update(group)
         nameless = [at for at, frames in found.items() if not frames or not frames[-1].function]
         for address, name, origin in self._names_without_dwarf(nameless):
             *inner, outer = found[address] or [SourceFrame(None)]
             found[address] = (*inner, outer._replace(function=name, origin=origin))
-        return found
+        return found, costly.union(nameless)
 
     def entries(self, address: int) -> "list[DIE]":
         if not self._dwarf or not (scopes := self._dwarf.scopes_at(address)):

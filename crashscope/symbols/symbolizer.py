@@ -6,6 +6,7 @@ imported on the first miss, because imports are most of the time that a cached r
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -89,9 +90,10 @@ class Build:
     def resolve(self, addresses: list[int]) -> dict[int, Frames]:
         if not (self._files.binary or self._files.debug):
             return dict.fromkeys(addresses, ())
-        if missing := set(addresses).difference(self._known):
+        known = self._known
+        if missing := [*filterfalse(known.__contains__, dict.fromkeys(addresses))]:
             self._look_up(missing, is_large=len(addresses) > LARGE_BATCH)
-        return {address: self._known[address] for address in addresses}
+        return dict(zip(addresses, map(known.__getitem__, addresses), strict=True))
 
     def remember(self, kind: str, key: str, compute: Callable[[], Any]) -> Any:
         if (kind, key) not in self._remembered:
@@ -103,16 +105,16 @@ class Build:
             self._remembered[kind, key] = stored[0]
         return self._remembered[kind, key]
 
-    def _look_up(self, addresses: set[int], is_large: bool) -> None:
+    def _look_up(self, addresses: list[int], is_large: bool) -> None:
         limit = LARGE_BATCH_LIMIT if is_large else SMALL_BATCH_LIMIT
         key = f"{self._key} {limit}"
         stored = answers.load(key, addresses)
         self._known |= stored
-        if not (missing := sorted(addresses.difference(stored))):
+        if not (missing := sorted(filterfalse(stored.__contains__, addresses))):
             return
-        found = self.reader.resolve(missing)
+        found, costly = self.reader.resolve(missing)
         self._known |= found
         if is_large:  # a unit's table loads faster than its many answers would
-            found = {at: found[at] for at in found.keys() - self.reader.indexed}
+            found = {address: found[address] for address in costly}
         if found and not self.notes:
             answers.add(key, found, limit)

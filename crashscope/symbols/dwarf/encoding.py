@@ -15,6 +15,7 @@ Field = tuple[int, int, int]  # attribute, form, and the value if the form is im
 STRUCT_CODES = {1: "B", 2: "H", 4: "I", 8: "Q", 16: "16s"}
 FIXED_SIZES = {form: size for size, forms in dw.FORMS_BY_SIZE.items() for form in forms}
 LONGEST_LEB = 20
+NEVER = 1 << 64  # beyond every address
 
 
 class Sizes(NamedTuple):

@@ -4,13 +4,12 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from crashscope.symbols.dwarf.encoding import finish_leb, signed
+from crashscope.symbols.dwarf.encoding import NEVER, finish_leb, signed
 from crashscope.symbols.dwarf.line_header import LineHeader
 
 Place = tuple[int, int, int]  # file, line and column
 Rows = dict[int, Place]  # each holds from its address up to the next
 NOWHERE: Place = (-1, 0, 0)
-NEVER = 1 << 70
 
 # Standard opcodes, then extended ones.
 EXTENDED, COPY, ADVANCE_PC, ADVANCE_LINE, SET_FILE, SET_COLUMN, NEGATE_STMT = range(7)

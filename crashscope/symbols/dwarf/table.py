@@ -6,7 +6,10 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from crashscope.symbols.dwarf.encoding import NEVER
 from crashscope.symbols.model import Frames, SourceFrame
+
+Stack = tuple[str | None, Frames]  # the name of a scope, and the frames of its callers
 
 ARRAY_TYPES = "QiQii"
 ROW_SIZE, SCOPE_SIZE = 3, 5
@@ -37,31 +40,32 @@ class Table(NamedTuple):
         return cls(dict(files), names, *map(array, ARRAY_TYPES, map(a2b_base64, packed)))
 
     def frames(self, addresses: Iterable[int]) -> dict[int, Frames]:
-        """The frames at each address of which something is known, innermost first."""
+        """The frames at each of these sorted addresses. Neighbours share one tuple if they can."""
         file_named, row_addresses, rows = self.files.get, self.row_addresses, self.rows
-        scope_addresses, innermost = self.scope_addresses, self.innermost
         make: Any = tuple.__new__  # at half the cost of calling SourceFrame
-        stacks: dict[int, tuple[str | None, Frames]] = {-1: (None, ())}
+        stacks: dict[int, Stack] = {-1: (None, ())}
         found: dict[int, Frames] = {}
+        row = row_end = scope_end = 0
         for address in addresses:
-            index = bisect_right(scope_addresses, address)
-            scope = innermost[index - 1] if index else -1
-            name, callers = stacks.get(scope) or self._stack(scope, stacks)
-            row = bisect_right(row_addresses, address) * ROW_SIZE
-            if row and (file := file_named(rows[row - 3])):
-                line, column = rows[row - 2] or None, rows[row - 1] or None
-            elif scope < 0:
-                continue
-            else:
-                file = line = column = None
-            fields = (name, file, line, line and column, callers != (), name and "dwarf")
-            found[address] = (make(SourceFrame, fields), *callers)
+            if address >= scope_end:
+                index = bisect_right(self.scope_addresses, address)
+                scope = self.innermost[index - 1] if index else -1
+                scope_end = self.scope_addresses[index] if index < len(self.innermost) else NEVER
+                name, callers = stacks.get(scope) or self._stack(scope, stacks)
+                inlined, origin, row_end = callers != (), name and "dwarf", 0
+            if address >= row_end:
+                row = bisect_right(row_addresses, address, row)
+                row_end = row_addresses[row] if row < len(row_addresses) else NEVER
+                at = row * ROW_SIZE
+                file = file_named(rows[at - 3]) if row else None
+                line = rows[at - 2] or None if file else None
+                fields = name, file, line, line and (rows[at - 1] or None), inlined, origin
+                frames = (make(SourceFrame, fields), *callers) if file or scope >= 0 else ()
+            found[address] = frames
         return found
 
-    def _stack(
-        self, scope: int, stacks: dict[int, tuple[str | None, Frames]]
-    ) -> tuple[str | None, Frames]:
-        """A scope's name and the frames of its callers, which it adds to `stacks`."""
+    def _stack(self, scope: int, stacks: dict[int, Stack]) -> Stack:
+        """Adds a scope to `stacks`, after those of its callers that are not there yet."""
         scopes, unknown = self.scopes, [scope]
         make: Any = tuple.__new__
         while unknown:
