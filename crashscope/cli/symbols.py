@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from crashscope.errors import CrashscopeError
+from crashscope.report.plain import printable
 from crashscope.symbols.store import Build, Store
 from crashscope.symbols.store_layout import default_store
 
@@ -37,7 +38,7 @@ def add(paths: tuple[Path, ...], root: Path) -> None:
     if not added and not unchanged and not problems:
         problems = [f"no executable, library or debug file in {', '.join(map(str, paths))}"]
     if problems:
-        raise CrashscopeError("\n".join(map(_printable, problems)))
+        raise CrashscopeError("\n".join(map(printable, problems)))
     click.echo(f"The store is {root}")
     if all(build.detail != "debug information" for build in added + unchanged):
         click.echo(
@@ -68,9 +69,4 @@ def remove(ids: tuple[str, ...], root: Path) -> None:
 
 def _line(build: Build) -> str:
     size = f"{build.size / 1e6:.1f} MB" if build.size >= 1e6 else f"{build.size / 1e3:.0f} kB"
-    return f"{build.identity.value}  {_printable(build.name)}  ({build.detail}, {size})"
-
-
-def _printable(text: str) -> str:
-    """A wheel chooses its members' names."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return f"{build.identity.value}  {printable(build.name)}  ({build.detail}, {size})"

@@ -34,7 +34,7 @@ def download(url: str, target: Path, label: str) -> None:
             _receive(response, target, label, timeout)
             with suppress(KeyError, ValueError, OverflowError):
                 built = parsedate_to_datetime(response.headers["Last-Modified"])
-                set_build_time(target, built.timestamp())
+                set_build_time(target, built.timestamp() + 1)  # the header is rounded down
     except HTTPError as error:
         raise _plain(error) from error
 

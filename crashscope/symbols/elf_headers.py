@@ -17,6 +17,7 @@ ET_EXEC, ET_DYN, ET_CORE = 2, 3, 4
 PT_LOAD, PT_NOTE, PF_X = 1, 4, 1
 SHT_NOTE, SHT_NOBITS = 7, 8
 NT_GNU_BUILD_ID = 3
+MOST_CODE_SEGMENTS = 64  # each may cost a megabyte of hashing
 LARGEST_TABLE = 8 << 20
 
 
@@ -84,7 +85,9 @@ class ElfHeaders:
         code = [s for s in self.segments if s.type == PT_LOAD and s.flags & PF_X]
         # A separate debug file keeps the headers of the code, but not its bytes.
         hollow = b".text" in self.sections and self.sections[b".text"].type == SHT_NOBITS
-        whole = all(0 < s.size <= self.file_size - s.offset for s in code)
+        whole = len(code) <= MOST_CODE_SEGMENTS and all(
+            0 < s.size <= self.file_size - s.offset for s in code
+        )
         pieces = [(max(s.offset, self.header_size), s.offset + s.size) for s in code]
         return Contents(
             build_id=self._build_id(),

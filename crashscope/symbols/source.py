@@ -15,6 +15,7 @@ from crashscope.symbols.safe_files import local_path, open_regular, tails
 
 LARGEST_SOURCE = 32 << 20  # Cython and amalgamations reach a third of this
 LONGEST_LINE = 400
+BRACKETED = r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}|\[[^][]*\]"
 
 
 class Sources:
@@ -41,19 +42,21 @@ class Sources:
         line: int,
         context: int = 2,
         *,
-        built: ModuleFiles | None = None,
-        function: str | None = None,
+        built: ModuleFiles,
+        function: str | None,
     ) -> tuple[SourceLine, ...]:
         """Quotes a `file` that the DWARF of `built` names, where `function` is at `line`."""
         for tail, tree in product(tails(file), self._trees):
             lines = self._lines(tree / tail)
-            # Many projects have a main.c or a util.h, so a bare file name proves little.
-            if line <= len(lines) and ("/" in tail or _mentions(lines, function)):
+            # Many projects have a util.h or a src/lib.rs, so a short match proves little.
+            if line <= len(lines) and (
+                tail.count("/") > 1 or _may_define(lines[:line], function, tail.endswith(".rs"))
+            ):
                 return _excerpt(lines, line, context)
         # A relative name was relative to a folder that the build chose not to record.
         if not os.path.isabs(file) or not (lines := self._lines(Path(file))):
             return ()
-        if built and _is_newer(Path(file), built):
+        if _is_newer(Path(file), built):
             self._edited[file] = None
             return ()
         return _excerpt(lines, line, context)
@@ -96,15 +99,23 @@ def _read(path: Path, expected_size: int | None = None) -> bytes:
 
 def _is_newer(source: Path, built: ModuleFiles) -> bool:
     """Copying and stripping only make a file younger, so the older one dates the build best."""
-    times = [path.stat().st_mtime_ns for path in (built.binary, built.debug) if path]
-    return any(source.stat().st_mtime_ns > time for time in times)
-
-
-def _mentions(lines: list[bytes], function: str | None) -> bool:
-    if function is None:
+    try:
+        times = [path.stat().st_mtime_ns for path in (built.binary, built.debug) if path]
+        return any(source.stat().st_mtime_ns > time for time in times)
+    except OSError:  # a build or a checkout is replacing it right now
         return True
-    words = re.findall(rb"[A-Za-z_]\w*", function.encode(errors="replace").partition(b"(")[0])
-    return not words or bool(re.search(rb"\b(%b)\b" % b"|".join(words), b"\n".join(lines)))
+
+
+def _may_define(lines: list[bytes], function: str | None, is_rust: bool) -> bool:
+    """Whether the function's own name, without scope, arguments or lambdas, is in these lines."""
+    name, removed = re.sub(r"\boperator\b.*", "", function or ""), 1
+    while removed:
+        name, removed = re.subn(BRACKETED, "", name)
+    words = re.findall(r"(?<![\w$.])(?!const\b|volatile\b)[^\W\d]\w*", name)
+    if not words:
+        return True
+    wanted = (rb"\bfn\s+" if is_rust else rb"\b") + words[-1].encode() + rb"\b"
+    return bool(re.search(wanted, b"\n".join(lines)))
 
 
 def _decode_python(content: bytes) -> list[str]:

@@ -88,7 +88,10 @@ class Store:
         changes = {place: file for place, file in best.items() if _improves(file, place)}
         for place, file in changes.items():
             with replacing(place) as partial:
-                shutil.copyfile(file.path, partial)
+                with file.path.open("rb") as original, partial.open("wb") as copy:
+                    shutil.copyfileobj(original, copy)
+                    copy.flush()
+                    os.fsync(copy.fileno())  # the build is often deleted next
                 # Source that is younger than this time is not quoted.
                 built = file.path.stat()
                 os.utime(partial, ns=(built.st_atime_ns, built.st_mtime_ns))

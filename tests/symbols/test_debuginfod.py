@@ -96,7 +96,7 @@ def test_real_server(tmp_path):
     got_binary, got_debug, no_notes, _, _, notes = done.stdout.splitlines()
     assert Path(got_binary).read_bytes() == binary.read_bytes()
     assert Path(got_debug).read_bytes() == debug.read_bytes()
-    assert Path(got_debug).stat().st_mtime == int(debug.stat().st_mtime)
+    assert Path(got_debug).stat().st_mtime == int(debug.stat().st_mtime) + 1
     assert no_notes == "()"
     assert "debuginfod at 127.0.0.1:8002: not found" in notes
 

@@ -91,9 +91,9 @@ def test_source_edited_after_the_build_is_not_quoted(tmp_path):
 
 def test_moved_tree_prefers_the_longest_match(tmp_path):
     write(tmp_path / "util.c", "scale at the top")
-    write(tmp_path / "net/util.c", "in net")
-    assert quote(Sources([tmp_path]), "/build/project/net/util.c") == ["in net"]
-    assert quote(Sources([tmp_path]), "C:\\build\\net\\util.c") == ["in net"]
+    write(tmp_path / "net/util.c", "scale in net")
+    assert quote(Sources([tmp_path]), "/build/project/net/util.c") == ["scale in net"]
+    assert quote(Sources([tmp_path]), "C:\\build\\net\\util.c") == ["scale in net"]
     assert quote(Sources([tmp_path]), "../util.c") == ["scale at the top"]
 
 
@@ -102,6 +102,31 @@ def test_namesake_from_another_project_is_not_quoted(tmp_path):
     sources = Sources([tmp_path])
     assert quote(sources, "/build/cpython/Modules/main.c", function="Py_RunMain") == []
     assert quote(sources, "/build/app/main.c", function="main") == ["int main(void) {}"]
+
+
+def test_dependency_is_not_taken_for_the_crate_that_calls_it(tmp_path):
+    write(tmp_path / "src/lib.rs", "fn load() {\n    json::parse();\n}")
+    sources = Sources([tmp_path])
+    assert quote(sources, "/cargo/json-1.0/src/lib.rs", 2, "json::parse") == []
+    assert quote(sources, "/ci/app/src/lib.rs", 2, "app::load::{closure#0}")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "bank::Ledger<std::pair<int, long> >::post(Entry const&) const",
+        "(anonymous namespace)::post(int) [clone .cold]",
+        "post(int)::{lambda(Entry)#1}::operator()(Entry) const",
+        "post()::$_0::operator()() const",
+        "post::operator<(Entry)",
+        "void post<3>(int)",
+        "post.constprop.0",
+        None,
+    ],
+)
+def test_decorated_names_are_recognised_in_a_moved_tree(tmp_path, function):
+    write(tmp_path / "a.cpp", "void post() {}")
+    assert quote(Sources([tmp_path]), "/build/a.cpp", function=function)
 
 
 def test_relative_names_stay_inside_the_trees(tmp_path, monkeypatch):

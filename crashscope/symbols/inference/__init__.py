@@ -7,7 +7,6 @@ from pathlib import Path
 from crashscope.symbols.elf_headers import ElfHeaders
 from crashscope.symbols.safe_files import open_regular
 
-VERSION = 1  # part of the cache's key: raise it when the same file would get other names
 EM_X86_64 = 62
 
 

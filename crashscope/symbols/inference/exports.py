@@ -5,6 +5,7 @@ Many of them cannot fail, so they have no traceback string.
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from crashscope.symbols.inference.functions import Functions
 from crashscope.symbols.inference.image import LOAD_ADDRESS, Image
@@ -17,6 +18,7 @@ CALL_SETUP = 48  # bytes
 RDI, RSI = b"\x48\x8d\x3d", b"\x48\x8d\x35"
 # From 3.2: the end of the last signature, one empty field for each repeat of it, and the names.
 NAME_LIST = re.compile(rb"\)\0+((?:[A-Za-z_]\w*\0)+)[A-Za-z_]")
+MOST_TABLES = 32  # other data can unpack too, and at length
 SHORTEST_ARRAY = 8  # a shorter run of functions could be anything
 
 
@@ -61,7 +63,7 @@ class Exports:
             for start in self._image.loads
             if len(array := self._array(start)) >= SHORTEST_ARRAY
         ]
-        for table in string_tables(self._image) if arrays else ():
+        for table in islice(string_tables(self._image), MOST_TABLES) if arrays else ():
             for match in NAME_LIST.finditer(table):
                 # The last name runs into the next constant, so it is left out.
                 names = match[1].decode().split("\0")[:-1]
