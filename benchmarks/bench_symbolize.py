@@ -40,7 +40,9 @@ def crash_twice(command: Sequence[str | Path], folder: Path) -> tuple[Path, Path
 
 def symbolize(dump: Path, cache: Path | None) -> float:
     with tempfile.TemporaryDirectory(dir=dump.parent) as empty:
-        return milliseconds([CRASHSCOPE, "symbolize", dump], {"XDG_CACHE_HOME": str(cache or empty)})
+        return milliseconds(
+            [CRASHSCOPE, "symbolize", dump], {"XDG_CACHE_HOME": str(cache or empty)}
+        )
 
 
 def backtrace(program: str | Path, core: Path) -> float:

@@ -124,7 +124,7 @@ class ModuleReader:
         code = range(min(part.start for part in file.code), max(part.stop for part in file.code))
         info = DebugInfo(file.section, partial(self._supplement, path))
         find_split, on_damage = partial(self._split_unit, path), partial(self._note_damage, path)
-        return DwarfReader(info, code, self._symbols_at, find_split, on_damage)
+        return DwarfReader(info, code, file.entry_point, self._symbols_at, find_split, on_damage)
 
     def _split_unit(self, debug: Path, skeleton: Unit) -> Unit | None:
         if not (recorded := split_path(skeleton)):

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from crashscope.symbols.dwarf import constants as dw
-from crashscope.symbols.dwarf.encoding import Layout, Values, initial_length, uleb, unsigned
+from crashscope.symbols.dwarf.encoding import Field, Layout, initial_length, uleb, unsigned
 from crashscope.symbols.dwarf.units import Unit
 from crashscope.symbols.sections import DamageError
 
@@ -17,7 +17,7 @@ OLD_DIRECTORY = [(PATH, dw.FORM_STRING, 0)]
 OLD_FILE = OLD_DIRECTORY + [(field, FORM_UDATA, 0) for field in (DIRECTORY_INDEX, TIMESTAMP, SIZE)]
 ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 
-Entries = tuple[Layout, list[Values]]
+Entries = tuple[Layout, list[int]]  # their shape and their positions: few are ever read
 
 
 class LineHeader:
@@ -25,7 +25,7 @@ class LineHeader:
         self._unit = unit
         section, offset = unit.info.section(".debug_line"), unit.root_values[dw.AT_STMT_LIST]
         size, offset_size, position = initial_length(section.read(offset, 12))
-        data = section.read(offset, size)
+        self._data = data = section.read(offset, size)
         if len(data) < size:
             raise DamageError("a line program is cut short")
         self._version = version = unsigned(data, position, 2)
@@ -41,41 +41,37 @@ class LineHeader:
         self.advances = _advances(self.instruction_size, line_base, line_range, self.opcode_base)
         position += 2
         self.operand_counts = data[position : position + self.opcode_base]  # by opcode
-        self._directories, position = self._entries(
-            data, position + self.opcode_base, OLD_DIRECTORY
-        )
-        self._files, _ = self._entries(data, position, OLD_FILE)
+        self._directories, position = self._read_entries(position + self.opcode_base, OLD_DIRECTORY)
+        self._files, _ = self._read_entries(position, OLD_FILE)
+        self._cwd = unit.string(unit.root, unit.root_values, dw.AT_COMP_DIR) or ""
 
     def path(self, file: int) -> str | None:
-        layout, files = self._files
         index = file if self._version == 5 else file - 1
-        if not 0 <= index < len(files):
+        if not 0 <= index < len(self._files[1]):
             return None
-        if not (name := self._unit.string(layout, files[index], PATH)):
+        name, directory = self._entry(self._files, index)
+        if not name:
             return None
-        unit, directory = self._unit, files[index].get(DIRECTORY_INDEX, 0)
-        working = unit.string(unit.root, unit.root_values, dw.AT_COMP_DIR) or ""
-        if self._version < 5:
-            return _join(working, self._directory(directory - 1) if directory else "", name)
+        if self._version == 5:
+            within = self._entry(self._directories, directory)[0]
+        else:
+            within = self._entry(self._directories, directory - 1)[0] if directory else ""
         # Directory 0 is the working one again, and in a reproducible build it is relative.
-        if directory == 0 and (first := self._directory(0)):
-            return _join(first, name)
-        return _join(working, self._directory(directory), name)
+        return _join(within, name) if within and not directory else _join(self._cwd, within, name)
 
-    def _directory(self, index: int) -> str:
-        layout, directories = self._directories
-        return self._unit.string(layout, directories[index], PATH) or ""
+    def _entry(self, entries: Entries, index: int) -> tuple[str, int]:
+        layout, positions = entries
+        values, _ = layout.read(self._data, positions[index])
+        return self._unit.string(layout, values, PATH) or "", values.get(DIRECTORY_INDEX, 0)
 
-    def _entries(
-        self, data: bytes, position: int, old_fields: list[tuple[int, int, int]]
-    ) -> tuple[Entries, int]:
-        entries = []
+    def _read_entries(self, position: int, old_fields: list[Field]) -> tuple[Entries, int]:
+        data, positions = self._data, []
         if self._version < 5:
             layout = Layout(old_fields, self._sizes)
             while data[position]:
-                values, position = layout.read(data, position)
-                entries.append(values)
-            return (layout, entries), position + 1
+                positions.append(position)
+                position = layout.skip(data, position)
+            return (layout, positions), position + 1
         fields = []
         count, position = data[position], position + 1
         for _ in range(count):
@@ -87,9 +83,9 @@ class LineHeader:
         if count > len(data):
             raise DamageError("a line program has more files than bytes")
         for _ in range(count):
-            values, position = layout.read(data, position)
-            entries.append(values)
-        return (layout, entries), position
+            positions.append(position)
+            position = layout.skip(data, position)
+        return (layout, positions), position
 
 
 @lru_cache(maxsize=16)

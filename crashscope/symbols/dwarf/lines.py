@@ -1,6 +1,6 @@
 """Runs a unit's line program."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -18,7 +18,7 @@ END_SEQUENCE, SET_ADDRESS, SET_DISCRIMINATOR = 1, 2, 4
 
 
 def read_rows(header: LineHeader, code: range, wanted: Sequence[int] | None) -> Rows:
-    """The rows of a whole unit, or enough of them for the `wanted` addresses, which are sorted.
+    """The rows of a whole unit, or one for each of the `wanted` addresses, which are sorted.
 
     Where sequences overlap, because the linker merged functions, the first one counts.
     """
@@ -35,14 +35,17 @@ def read_rows(header: LineHeader, code: range, wanted: Sequence[int] | None) -> 
             continue
         starts.insert(index, start)
         ends.insert(index, end)
-        if remaining is not None:
-            first, last = bisect_left(remaining, start), bisect_left(remaining, end)
+        if remaining is None:
+            sequence.pop(end, None)
+            rows.update(sequence)
+            rows.setdefault(end, NOWHERE)
+        elif (first := bisect_left(remaining, start)) < (last := bisect_left(remaining, end)):
+            starts_of_rows = sorted(sequence)
+            for address in remaining[first:last]:
+                rows[address] = sequence[starts_of_rows[bisect_right(starts_of_rows, address) - 1]]
             del remaining[first:last]
-            if first == last:
-                continue
-        sequence.pop(end, None)
-        rows.update(sequence)
-        rows.setdefault(end, NOWHERE)
+    if remaining:
+        rows.update(dict.fromkeys(remaining, NOWHERE))
     return rows
 
 

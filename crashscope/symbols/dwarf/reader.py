@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, count, filterfalse
 
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.line_header import LineHeader
@@ -18,6 +18,9 @@ from crashscope.symbols.dwarf.units import DebugInfo, Unit
 from crashscope.symbols.sections import DAMAGE
 from crashscope.symbols.spans import Span, Spans
 
+FIRST_BATCH_BYTES = 1 << 20
+START_UP_STUB_SIZE = 64
+
 
 class DwarfReader:
     """Damage costs only the part that it is in: it goes to `on_damage`, and reading goes on."""
@@ -26,12 +29,14 @@ class DwarfReader:
         self,
         info: DebugInfo,
         code: range,
+        entry_point: int,
         symbols_at: SymbolsAt,
         find_split: Callable[[Unit], Unit | None],
         on_damage: Callable[[Exception], None],
     ) -> None:
         """Linkers move what they discard outside `code`, to address 0, 1, -1 or -2."""
         self.info, self._code, self._on_damage = info, code, on_damage
+        self._entry_point, self._symbols_at = entry_point, symbols_at
         self._names, self._find_split = Names(symbols_at), cache(find_split)
         self._unlisted: list[Spans] = []
         self._unread = self._read_unlisted()
@@ -43,11 +48,16 @@ class DwarfReader:
             bisect_left(addresses, self._code.start) : bisect_left(addresses, self._code.stop)
         ]
         rest = _assign(inside, self._listed[0], groups)
-        for spans in self._unlisted:
-            rest = _assign(rest, spans, groups)
-        while rest and (more := next(self._unread, None)):
-            self._unlisted.append(more)
-            rest = _assign(rest, more, groups)
+        for batch in count():
+            if batch == 1:
+                rest = list(filterfalse(self._is_in_start_up_stub, rest))
+            if not rest:
+                break
+            if batch == len(self._unlisted):
+                if not (more := next(self._unread, None)):
+                    break
+                self._unlisted.append(more)
+            rest = _assign(rest, self._unlisted[batch], groups)
         return groups
 
     def table(self, offset: int, wanted: Sequence[int] | None = None) -> Table:
@@ -112,19 +122,25 @@ class DwarfReader:
     def _read_unlisted(self) -> Iterator[Spans]:
         """The code of the other units, in batches that double. Clang lists none by default."""
         spans: list[Span] = []
-        batch_size = 256
+        batch_end = FIRST_BATCH_BYTES
         with self._contained():
             for offset in self.info.unit_offsets():
+                if offset >= batch_end:
+                    yield Spans(spans)
+                    spans, batch_end = [], 2 * offset
                 if offset in self._listed[1]:
                     continue
                 with self._contained():
                     unit = self.info.unit_at(offset)
                     ranges = ranges_of(unit, unit.root, unit.root_values)
                     spans += [(low, high, offset) for low, high in ranges if low in self._code]
-                if len(spans) >= batch_size:
-                    yield Spans(spans)
-                    spans, batch_size = [], 2 * batch_size
         yield Spans(spans)
+
+    def _is_in_start_up_stub(self, address: int) -> bool:
+        """`_start` is in nearly every dump and nearly never in DWARF, and learning that would
+        touch every unit. Its object is linked first, so only the first units are searched."""
+        is_near = 0 <= address - self._entry_point < START_UP_STUB_SIZE
+        return is_near and "_start" in self._symbols_at(self._entry_point)
 
     @contextmanager
     def _contained(self) -> Iterator[None]:

@@ -21,6 +21,7 @@ class ElfFile:
     def __init__(self, stream: BinaryIO, data: memoryview) -> None:
         self._headers, self._data = ElfHeaders(stream), data
         self.address_size = 8 if data[4] == 2 else 4
+        self.entry_point = int.from_bytes(data[24 : 24 + self.address_size], "little")
         if data[5] != 1:
             raise DamageError("big-endian files are not supported")
         if self._headers.type == ET_REL and self.code:
