@@ -6,7 +6,7 @@ from collections.abc import Callable
 from crashscope.analysis.model import Blame, Frame, Frames
 from crashscope.analysis.names import basename
 from crashscope.analysis.ownership import first_program_frame
-from crashscope.dump.model import Distribution, Dump
+from crashscope.dump.model import Distribution, Dump, Module
 
 # Whether a distribution installed a file, given by its path below the distribution's folder.
 Installs = Callable[[Distribution, str], bool]
@@ -30,11 +30,9 @@ def _normal(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower().strip("_")
 
 
-def _path_of(frame: Frame, dump: Dump) -> str:
-    if frame.language == "python":
-        return frame.file or ""
-    named = (module for module in dump.modules if basename(module.path) == frame.module)
-    return next((m.path for m in named if m.start <= (frame.address or 0) <= m.end), "")
+def _module_of(frame: Frame, dump: Dump) -> Module | None:
+    holding = (m for m in dump.modules if m.start <= (frame.address or 0) <= m.end)
+    return next((module for module in holding if basename(module.path) == frame.module), None)
 
 
 def _distribution(path: str, dump: Dump, installs: Installs) -> Distribution | None:
@@ -61,5 +59,8 @@ def blame(frames: Frames, dump: Dump, installs: Installs) -> Blame | None:
     frame = first_program_frame(frames)
     if frame is None:
         return None
-    found = _distribution(_path_of(frame, dump), dump, installs)
+    module = _module_of(frame, dump)
+    if module and module.unloaded and frame is frames[0]:  # none of its code ran
+        return blame(frames[1:], dump, installs)
+    found = _distribution(module.path if module else frame.file or "", dump, installs)
     return Blame(frame, found.name, found.version) if found else Blame(frame)

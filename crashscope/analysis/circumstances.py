@@ -57,8 +57,8 @@ def library_routine(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     if crash.culprit and called.module == crash.culprit.module:
         return diagnosis  # a template or inline function, which the stack shows in its place
     routine = f"`{label(called)}`" if called.function else f"a routine of {called.module}"
-    given = f"`{crash.passed}`" if crash.passed else "the pointer"
-    return _add(diagnosis, f"The fault is inside {routine}, whose caller gave it {given}.")
+    given = f"`{crash.passed}`" if crash.passed else "a bad pointer or length"
+    return _add(diagnosis, f"The fault is inside {routine}, which was given {given}.")
 
 
 def _value(crash: Crash, argument: Argument) -> str | None:
@@ -76,6 +76,8 @@ def arguments(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
         return diagnosis
     frame = crash.frames[0]
     values = [(a.name, _value(crash, a)) for a in crash.variables.arguments(frame)]
+    if all(name == crash.names.pointer for name, value in values if value):
+        return diagnosis
     held = ", ".join([f"{name} = {value}" for name, value in values if value][:_ARGUMENTS_SHOWN])
     return _add(diagnosis, held and f"Arguments of {label(frame)} still in registers: {held}.")
 

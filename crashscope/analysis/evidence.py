@@ -32,7 +32,7 @@ def action(fault: Fault) -> str:
 
 def target(crash: Crash) -> str:
     """The end of a summary: the source's name for what was accessed, if it is known."""
-    name = crash.names.whole or crash.names.pointer
+    name = crash.names.whole or crash.names.pointer or crash.passed
     return f", `{name}`" if name else ""
 
 

@@ -74,6 +74,11 @@ def public_name(function: str) -> str:
     return "free" if name == "cfree" else name
 
 
+def short_module(module: str) -> str:
+    """An extension goes by the name that imports it."""
+    return module.partition(".cpython-")[0]
+
+
 def label(frame: Frame) -> str:
     """The function's name, else the best that stands in for it."""
     if frame.function:
@@ -81,7 +86,7 @@ def label(frame: Frame) -> str:
             public_name(frame.function) if frame.owner == "runtime" else bare_name(frame.function)
         )
     if frame.module and frame.offset is not None:
-        return f"{frame.module}+{frame.offset:#x}"
+        return f"{short_module(frame.module)}+{frame.offset:#x}"
     return "(overwritten address)" if frame.address is None else f"{frame.address:#x}"
 
 
@@ -89,10 +94,13 @@ def location(frame: Frame) -> str:
     """`ledger.c:11`, or nothing."""
     if not frame.file:
         return ""
-    return basename(frame.file) + (f":{frame.line}" if frame.line else "")
+    name = basename(frame.file)
+    if name in ("__init__.py", "__main__.py", "mod.rs") and name != frame.file:
+        name = f"{basename(frame.file[: -len(name) - 1])}/{name}"
+    return name + (f":{frame.line}" if frame.line else "")
 
 
 def describe(frame: Frame) -> str:
     """`credit (ledger.c:11)`."""
-    place = location(frame) or (frame.function and frame.module)
+    place = location(frame) or (frame.function and short_module(frame.module or ""))
     return f"{label(frame)} ({place})" if place else label(frame)

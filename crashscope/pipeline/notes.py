@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from crashscope.analysis.model import Frame
 from crashscope.analysis.names import basename
-from crashscope.analysis.ownership import module_owner
+from crashscope.analysis.ownership import is_interpreter_core, module_owner
 from crashscope.analysis.wording import count
 from crashscope.dump.model import Module
 from crashscope.symbols.symbolizer import Symbolizer
@@ -20,14 +20,15 @@ def _listed(modules: list[Module]) -> str:
 
 
 def symbol_notes(frames: Iterable[tuple[Frame, Module]], symbolizer: Symbolizer) -> list[str]:
-    """In full for the program's modules. The same advice stands only once."""
-    unnamed: dict[Module, bool] = {}
+    """The same advice stands once, and none for a system library that a stack only passes."""
+    matters: dict[Module, bool] = {}
     for frame, module in frames:
-        unnamed[module] = unnamed.get(module, False) or frame.function is None
+        central = frame.found_by == "context" or is_interpreter_core(frame.module)
+        matters[module] = matters.get(module, False) or (central and frame.function is None)
     notes: list[str] = []
     stripped: list[Module] = []
     system: list[Module] = []
-    for module, lacks_names in unnamed.items():
+    for module, lacks_names in matters.items():
         files = symbolizer.files(module)
         if module_owner(module.path) != "program" and files.notes:
             system += [module] * lacks_names

@@ -1,6 +1,7 @@
 """Chooses what a reader sees of a report, in any format. Every string here is still unescaped."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -15,6 +16,8 @@ from crashscope.analysis.ownership import (
 from crashscope.analysis.wording import count, size
 
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
+_UNTELLING = r"libffi|\S+ (?:_?Py_Fatal|fatal_error|_call_function_pointer|_ctypes_callproc)"
+_ALLOCATOR = r"_?Py(?:Mem|Object)_|operator |(?:m|c|re)alloc$|free$|ffi_|libffi"
 _INNERMOST_SHOWN = 3
 _IDS_SHOWN = 4
 _FOUND_BY = {"scan": "guessed from the stack", "signal": "interrupted by a signal"}
@@ -68,6 +71,10 @@ def _is_plumbing(frame: Frame) -> bool:
     return frame.owner != "program"
 
 
+def _said_by(frame: Frame) -> str:
+    return f"{frame.module} {label(frame)}"
+
+
 def _shown(frames: Frames) -> set[int]:
     shown = {index for index, frame in enumerate(frames) if not _is_plumbing(frame)}
     # Of a runtime's frames, the one that the program called says what they are all doing.
@@ -83,7 +90,7 @@ def _shown(frames: Frames) -> set[int]:
     if top and not any(label(frame).startswith(_SIGNALLING) for frame in top):
         shown.add(0)
     # So does the interpreter's innermost code, unless that is only on its way to abort().
-    working = [index for index in inside if "fatal" not in label(top[index]).lower()]
+    working = [index for index in inside if not re.match(_UNTELLING, _said_by(top[index]))]
     return shown | set(working[:_INNERMOST_SHOWN])
 
 
@@ -113,7 +120,8 @@ def _rows(frames: Frames, shown: set[int]) -> Iterator[Row]:
             hidden.append(frame)
         ends_run = frame.cycle or frame.omitted_after or index + 1 == len(frames)
         if hidden and (index in shown or ends_run):
-            yield _hidden(tuple(hidden))
+            alone = len(hidden) == 1 and hidden[0].owner == "runtime" and index in shown
+            yield hidden[0] if alone else _hidden(tuple(hidden))
             hidden = []
         if index in shown:
             yield frame
@@ -157,13 +165,16 @@ def threads_title(group: Sequence[Thread]) -> str:
 def allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
     """The operation, the size, the native caller and the Python line."""
     native = tuple(frame for frame in allocation.frames if frame.language == "native")
-    frame = first_program_frame(native) or next(iter(native), None)
+    telling = (frame for frame in native if not re.match(_ALLOCATOR, label(frame)))
+    own, inner = first_program_frame(native), above_program(native)
+    frame = own or next(telling, None)
+    through = inner[-1] if own and inner and not re.match(_ALLOCATOR, label(inner[-1])) else None
     python = first_python_frame(allocation.frames)
     failed = "" if allocation.address or allocation.size is None else " (failed)"
     return (
         allocation.operation + failed,
         "" if allocation.size is None else size(allocation.size),
-        describe(frame) if frame else "",
+        (describe(frame) if frame else "") + (f" via {label(through)}" if through else ""),
         f"from {location(python) or label(python)}" if python else "",
     )
 

@@ -3,9 +3,10 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+from crashscope.analysis.evidence import site
 from crashscope.analysis.model import Report, Thread
 from crashscope.analysis.names import basename, describe
-from crashscope.analysis.ownership import first_program_frame, first_python_frame
+from crashscope.analysis.ownership import first_python_frame
 from crashscope.analysis.wording import count
 from crashscope.report import heap_text
 from crashscope.report.folding import (
@@ -77,9 +78,8 @@ def _other_threads(threads: Sequence[Thread], pen: Pen) -> list[str]:
         return []
     lines = [pen(count(len(threads), "other thread"), bold=True) + " (--all-threads shows them)"]
     for group in group_threads(threads)[:_THREAD_GROUPS_NAMED]:
-        frame = first_program_frame(group[0].frames)
-        facts = [*thread_status(group[0]), *([f"in {describe(frame)}"] if frame else [])]
-        lines.append(pen(f"  {threads_title(group)}: {', '.join(facts) or 'state unknown'}"))
+        facts = [*thread_status(group[0]), site(group[0].frames)]
+        lines.append(pen(f"  {threads_title(group)}: {', '.join(facts)}"))
     return lines
 
 
@@ -100,8 +100,13 @@ def allocation_lines(report: Report, pen: Pen) -> list[str]:
     widths = [max(len(row[column]) for row, _ in rows) for column in range(3)]
     where = "this thread" if own else "other threads"
     lines = [pen(f"Last allocations in {where}", bold=True) + ", newest first"]
-    for (operation, amount, site, python), times in rows:
-        cells = [operation.ljust(widths[0]), amount.rjust(widths[1]), site.ljust(widths[2]), python]
+    for (operation, amount, caller, python), times in rows:
+        cells = [
+            operation.ljust(widths[0]),
+            amount.rjust(widths[1]),
+            caller.ljust(widths[2]),
+            python,
+        ]
         repeats = f"  ({times} times)" if times > 1 else ""
         lines.append(pen(f"  {'  '.join(cells)}".rstrip() + repeats))
     return lines

@@ -1,12 +1,13 @@
 """Stacks as lines of text, and the pen that every line of the text report is written with."""
 
+import itertools
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from crashscope.analysis.model import Frame, Frames
 from crashscope.analysis.names import location
-from crashscope.analysis.ownership import first_python_frame, is_program_code
+from crashscope.analysis.ownership import first_python_frame, is_installed, is_program_code
 from crashscope.report.folding import Fold, Row, display_name, fold, remarks
 from crashscope.report.plain import printable
 
@@ -31,7 +32,8 @@ class Pen(NamedTuple):
 
 def _source_lines(frame: Frame, context: int, pen: Pen) -> Iterator[str]:
     near = [line for line in frame.source if abs(line.number - (frame.line or 0)) <= context]
-    near = [line for line in near if line.text.strip()]
+    runs = (list(run) for _, run in itertools.groupby(near, lambda line: bool(line.text.strip())))
+    near = next((run for run in runs if any(line.number == frame.line for line in run)), [])
     texts = textwrap.dedent("\n".join(printable(line.text.expandtabs(4)) for line in near))
     for line, text in zip(near, texts.split("\n"), strict=False):
         text = text if len(text) <= _WIDEST_SOURCE else text[:_WIDEST_SOURCE] + "..."
@@ -42,6 +44,10 @@ def _source_lines(frame: Frame, context: int, pen: Pen) -> Iterator[str]:
             yield "        " + pen(f"{number}  {text}", dim=True)
 
 
+def _name(frame: Frame, pen: Pen) -> str:
+    return "??" if frame.module and not frame.function else display_name(frame, pen.verbose)
+
+
 def _place(frame: Frame, pen: Pen) -> str:
     if pen.verbose and frame.file:
         return frame.file + (f":{frame.line}" if frame.line else "")
@@ -49,8 +55,7 @@ def _place(frame: Frame, pen: Pen) -> str:
 
 
 def _frame_line(frame: Frame, widths: tuple[int, int], pen: Pen) -> str:
-    name, place = display_name(frame, pen.verbose), _place(frame, pen)
-    module = (frame.module or "") if frame.function else ""
+    name, place, module = _name(frame, pen), _place(frame, pen), frame.module or ""
     if module and frame.offset is not None and (pen.verbose or not frame.line):
         module += f"+{frame.offset:#x}"
     notes = ", ".join(remarks(frame, pen.verbose))
@@ -58,7 +63,7 @@ def _frame_line(frame: Frame, widths: tuple[int, int], pen: Pen) -> str:
     tag = pen("Py", fg="green") if frame.language == "python" else pen("C ", fg="blue")
     columns = [
         pen(name, bold=frame.owner == "program") + " " * (widths[0] - len(name)),
-        pen(place, fg="cyan") + " " * (widths[1] - len(place)),
+        *([pen(place, fg="cyan") + " " * (widths[1] - len(place))] if place else []),
         pen(tail, dim=True),
     ]
     return f"  {tag}  {'  '.join(columns)}".rstrip()
@@ -81,7 +86,7 @@ def stack_lines(frames: Frames, pen: Pen, *, quote: bool = True) -> list[str]:
     rows = list(_without_calls(fold(frames, pen.verbose)))
     shown = [row for row in rows if isinstance(row, Frame)]
     widths = (
-        min(_WIDEST_NAME, max((len(display_name(f, pen.verbose)) for f in shown), default=0)),
+        min(_WIDEST_NAME, max((len(_name(f, pen)) for f in shown), default=0)),
         min(_WIDEST_PLACE, max((len(_place(f, pen)) for f in shown), default=0)),
     )
     first = next((frame for frame in shown if is_program_code(frame) and frame.source), None)
@@ -93,6 +98,7 @@ def stack_lines(frames: Frames, pen: Pen, *, quote: bool = True) -> list[str]:
             continue
         lines.append(_frame_line(row, widths, pen))
         if quote and (row is first or row is python or pen.verbose):
-            lines += _source_lines(row, 2 if row is first else 0, pen)
+            library = row.language == "python" and is_installed(row.file or "")
+            lines += _source_lines(row, 2 if row is first and not library else 0, pen)
             first, python = (None if row is first else first), (None if row is python else python)
     return lines

@@ -58,7 +58,8 @@ _FEATURE_OF_MNEMONIC = {
     r"rdseed": "rdseed",
     r"cmpxchg16b": "cx16",
 }
-_EVEX = 0x62
+_EVEX, _VEX = 0x62, 0xC4
+_TILE_OPCODES = (0x49, 0x4B, 0x5C, 0x5E)
 _STORE = re.compile(r"v?(mov|pextr|extract|p?maskmov)|stos|set|fi?st")
 _NEEDS_ALIGNMENT = re.compile(r"v?mov(ap[sd]|dqa|nt(dq|p))|cmpxchg16b")
 _TAKES_ANY_ALIGNMENT = re.compile(r"v|mov(up|dqu)|lddqu|pcmp[ei]str")
@@ -126,9 +127,14 @@ def _alignment(name: str, operands: tuple[Operand, ...]) -> int:
 
 
 def _unknown(code: bytes, bits: int) -> Decoded | None:
-    """An instruction newer than capstone still shows its family by its first byte."""
-    if bits == 64 and code[:1] == bytes([_EVEX]):
-        return Decoded("(an AVX-512 instruction)", "other", features=("avx512f",))
+    """An instruction newer than capstone still shows its family in its first bytes."""
+    if bits != 64 or len(code) < 4:
+        return None
+    if code[0] == _EVEX:
+        half_floats = ("avx512_fp16",) if code[1] & 7 in (5, 6) else ()
+        return Decoded(code[:6].hex(" "), "other", features=("avx512f", *half_floats))
+    if code[0] == _VEX and code[1] & 31 == 2 and code[3] in _TILE_OPCODES:
+        return Decoded(code[:5].hex(" "), "other", features=("amx_tile",))
     return None
 
 

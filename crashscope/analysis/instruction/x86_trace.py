@@ -99,6 +99,8 @@ class _Tracer:
         if name == "lea":
             return source.address if isinstance(source, Load) else None
         if name in _COPIES:
+            if register == "rbp" and found.op_str.endswith(self._cpu.sp):
+                return None  # the frame pointer, by which locals are found
             if last.type == x86.X86_OP_IMM:  # in code that is not relocated, perhaps an address
                 return Sum(offset=last.imm)
             return Sum(source) if isinstance(source, Value) else source

@@ -73,7 +73,7 @@ def assertion(crash: Crash) -> Diagnosis | None:
     advice = (
         "Find out why the condition does not hold: the callers below show how it came about.",
     )
-    if found := re.match(_ASSERTION, crash.message[:2000], re.S):
+    if found := re.match(_ASSERTION, crash.message[:1024], re.S):
         place, function, condition = found.groups()
         where = f"in {shorten(function)} at {place}" if function else f"at {place}"
         evidence = (f"The `assert` is {where}.",)

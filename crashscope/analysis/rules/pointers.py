@@ -1,12 +1,13 @@
 """Reads and writes through a pointer that was never right."""
 
 from crashscope.analysis import evidence as say
-from crashscope.analysis.allocations import block_at
+from crashscope.analysis.allocations import Block, block_at
 from crashscope.analysis.crash import Crash
 from crashscope.analysis.fault import PAGE, Fault
 from crashscope.analysis.model import Certainty, Diagnosis
 from crashscope.analysis.names import basename
 from crashscope.analysis.rules.patterns import poison
+from crashscope.dump.model import MemoryMapping
 
 _NEVER_MAPPED = 1 << 16  # Linux keeps the lowest addresses free
 _FARTHEST_ELEMENT = 1 << 32
@@ -39,6 +40,7 @@ def null_dereference(crash: Crash) -> Diagnosis | None:
     if certainty is None:
         return None
     name = crash.names.pointer or crash.passed
+    pointer = f"`{name}`" if name else "the pointer"
     summary = f"{fault.access} through a NULL pointer{say.target(crash)}"
     near = (
         f"An address as low as {offset:#x} is usually NULL plus the offset of a field or element."
@@ -48,18 +50,30 @@ def null_dereference(crash: Crash) -> Diagnosis | None:
         summary + (f" (offset {offset:#x})" if offset else ""),
         say.sentences(say.the_access(crash), near if certainty == "likely" else None),
         certainty,
-        say.sentences(name and f"Find out why `{name}` is NULL here, or check it before use."),
+        (
+            f"Find out why {f'`{name}`' if name else 'the pointer'} is NULL, or check it before use.",
+        ),
     )
 
 
+def _whole_pointer(crash: Crash, half: int) -> tuple[int, MemoryMapping, Block | None] | None:
+    """Of the addresses with this lower half, one in a known block, else the smallest mapping."""
+    mappings = [mapping for mapping in crash.dump.mappings if mapping.role == "truncated"]
+    wholes = [(m.start + (half - m.start) % (1 << 32), m) for m in mappings]
+    found = [(whole, mapping, block_at(crash.blocks, whole)) for whole, mapping in wholes]
+    return min(found, key=lambda each: (each[2] is None, each[1].end - each[1].start), default=None)
+
+
 def truncated_pointer(crash: Crash) -> Diagnosis | None:
-    fault, mapping = crash.fault, crash.mapping("truncated")
-    if not (fault and mapping) or fault.number is None or poison(fault.pointer or fault.number):
+    fault = crash.fault
+    if fault is None or fault.number is None or poison(fault.pointer or fault.number):
         return None
     if abs(crash.signed(fault.number)) < _NEVER_MAPPED or crash.mapping("fault"):
         return None
-    whole = mapping.start + (fault.number - mapping.start) % (1 << 32)
-    block = block_at(crash.blocks, whole)
+    found = _whole_pointer(crash, fault.number)
+    if found is None:
+        return None
+    whole, mapping, block = found
     if not (
         block or crash.through_ctypes or mapping.end - mapping.start < _LARGEST_TELLING_MAPPING
     ):
@@ -157,7 +171,7 @@ def _what_is_wrong(crash: Crash, fault: Fault) -> tuple[str, str | None]:
             "A string has overwritten it, or is being taken for one.",
         )
     if index := _wild_index(crash, fault):
-        return "an index that is out of range", index
+        return "an array whose index is out of range", index
     if fault.number is None or not isinstance(pointer, int):
         return "a garbage pointer", "It was never set, or something has overwritten it."
     if pattern := poison(pointer):

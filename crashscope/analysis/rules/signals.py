@@ -144,7 +144,7 @@ def truncated_mapping(crash: Crash) -> Diagnosis | None:
             ("Check whether its file system is full or failing, or the file was being rewritten.",),
         )
     known = mapping.file_size is not None
-    now = f"now has only {count(mapping.file_size or 0, 'byte')}" if known else "no longer has it"
+    now = f"now has {count(mapping.file_size or 0, 'byte')}" if known else "no longer has it"
     return Diagnosis(
         "truncated-mapping",
         f"{say.action(fault)} beyond the end of the mapped file {mapping.path}",

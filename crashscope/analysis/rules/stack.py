@@ -4,7 +4,7 @@ from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.fault import PAGE
 from crashscope.analysis.model import Diagnosis, Frames
-from crashscope.analysis.names import describe, label
+from crashscope.analysis.names import describe, label, short_module
 from crashscope.analysis.stacks import depth, recursion
 from crashscope.analysis.wording import count, size
 
@@ -33,6 +33,8 @@ def _ran_out(crash: Crash) -> bool:
 def _cycle_text(cycle: Frames) -> str:
     telling = [f for f in cycle if f.owner == "program" or f.language == "python"] or cycle
     names = list(dict.fromkeys(label(frame) for frame in reversed(telling)))
+    if not any(frame.function for frame in telling):
+        return f"recursion in {short_module(telling[0].module or 'generated code')}"
     if len(names) == 1:
         return f"{names[0]} calls itself"
     shown = names if len(names) <= _CYCLE_NAMED else [*names[:_CYCLE_NAMED], "..."]

@@ -1,0 +1,68 @@
+"""Crashes inside malloc and free, where one message may have several causes."""
+
+import pytest
+
+from tests.analysis.crashing import said
+
+PRELUDE = "char *volatile a, *volatile b, *volatile c; volatile size_t n;\n"
+CASES = {
+    "double free": ("a = malloc(32); free(a); free(a);", "double-free", "32 bytes was freed twice"),
+    "double free, larger": (
+        "a = malloc(4000); b = malloc(4000); free(a); free(a);",
+        "double-free",
+        "It was freed in main",
+    ),
+    "double free, unmapped": ("a = malloc(1 << 20); free(a); free(a);", "double-free", "1 MiB"),
+    "double free, long ago": (
+        "a = malloc(32); free(a); for (int i = 0; i < 9999; i++) free(b = malloc(500)); free(a);",
+        "double-free",
+        "find the first free",
+    ),
+    "reused, then overrun": (
+        """a = malloc(4000); free(a); a = malloc(4000); b = malloc(4000);
+        memset(a, 0, n = 4016); free(a);""",
+        "heap-corruption",
+        "the pointer is valid",
+    ),
+    "middle": ("a = calloc(1, 64); free(a + 16);", "invalid-free", "16 bytes into a block of 64"),
+    "stack": ("char local[64] = {0}; a = local + 16; free(a);", "invalid-free", "on the stack"),
+    "static": ("static char s[64]; a = s + 16; free(a);", "invalid-free", "static data of program"),
+    "wild": ("a = (char *)0x123456789000; free(a);", "invalid-free", "in no memory"),
+    "small number": ("a = (char *)0x20; free(a);", "invalid-free", "in no memory"),
+    "realloc of the middle": (
+        "a = calloc(1, 64); b = realloc(a + 16, 99);",
+        "invalid-free",
+        "realloc",
+    ),
+    "valid pointer, header overrun": (
+        "a = malloc(24); b = malloc(24); memset(a, 0x7f, n = 32); free(b);",
+        "heap-corruption",
+        "probably the victim",
+    ),
+    "top overrun": (
+        "a = malloc(4000); memset(a, 0x7f, n = 4016); b = malloc(8000);",
+        "heap-corruption",
+        "run `crashscope run --heap check -- ./program`",
+    ),
+    "fault in malloc": (
+        "a = malloc(4000); b = malloc(32); free(a); memset(a, 0x70, n = 16); c = malloc(4000);",
+        "heap-corruption",
+        "crashed in malloc",
+    ),
+    "fault just after a free": ("free(a = malloc(32)); *b = 1;", "null-dereference", "`b`"),
+    "abort just after a free": ("free(a = malloc(32)); abort();", "abort", "abort()"),
+}
+
+
+@pytest.mark.parametrize(("body", "cause", "words"), CASES.values(), ids=CASES)
+def test_cause(crash, body, cause, words):
+    report = crash.c(f"{PRELUDE}int main(void) {{ {body}\nreturn 1; }}", "-fno-builtin")
+    assert report.diagnosis.cause == cause, said(report)
+    assert words in said(report)
+
+
+def test_double_delete(crash):
+    report = crash.cpp(
+        "int *volatile p; int main() { p = new int[9]; delete[] p; delete[] p; return 1; }"
+    )
+    assert report.diagnosis.summary == "a block of 36 bytes was freed twice"

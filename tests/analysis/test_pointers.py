@@ -1,0 +1,192 @@
+"""Faults on memory. Each rule has a crash that it must name, and one that only looks like it."""
+
+import pytest
+
+from tests.analysis.crashing import said
+
+READ = "KEEP int load(volatile char *p) { return *p; }\n"
+ANONYMOUS = "MAP_PRIVATE | MAP_ANONYMOUS, -1, 0"
+
+# The body of main, the cause, and words that the diagnosis must hold.
+CASES = {
+    "null": ("load(0);", "null-dereference", "read through a NULL pointer"),
+    "null, far field": (
+        "struct { char skip[1 << 20]; int last; } *volatile p = 0; p->last = 1;",
+        "null-dereference",
+        "`p->last` (offset 0x100000)",
+    ),
+    "null, negative offset": ("long *volatile p = 0; return p[-1];", "null-dereference", "-0x8"),
+    "large offset that is not null": ("load((char *)0x100000);", "wild-pointer", "Nothing is"),
+    "small number": ("load((char *)0x8000);", "wild-pointer", "small number"),
+    "failed malloc": (
+        "volatile size_t n = 1ul << 50; char *volatile p = malloc(n); load(p + 100000);",
+        "null-dereference",
+        "`malloc` of 1 PiB failed and returned NULL",
+    ),
+    "failed mmap": ("load(mmap(0, 0, 0, 0, -1, 0));", "wild-pointer", "MAP_FAILED"),
+    "non-canonical": (
+        "load((char *)0xdeadbeefdeadbeef);",
+        "wild-pointer",
+        "reads 1 byte at 0xdeadbeefdeadbeef",
+    ),
+    "uninitialised pattern": ("load((char *)0xcdcdcdcdcdcdcdcd);", "wild-pointer", "never set"),
+    "freed pattern": ("load((char *)0xdddddddddddddddd);", "use-after-free", "over freed memory"),
+    "text": ('load(*(char **)"password");', "wild-pointer", "pointer that holds text"),
+    "garbage": ("load((char *)0x91f3a07c55e2b481);", "wild-pointer", "garbage pointer"),
+    "misaligned": (
+        'static char b[64] __attribute__((aligned(16))); asm volatile("movaps (%0), %%xmm0" :: "r"(b + 1));',
+        "wild-pointer",
+        "multiple of 16",
+    ),
+    "index": (
+        "static volatile int table[4]; volatile long i = 1l << 34; return table[i];",
+        "wild-pointer",
+        "17,179,869,184, lies far outside",
+    ),
+    "overrun": (
+        "char *volatile p = malloc(1 << 20); for (long i = 0;; i++) ((volatile char *)p)[-i * 4096 - 17];",
+        "wild-pointer",
+        "before a block of 1 MiB",
+    ),
+    "guard page": (f"load(mmap(0, 4096, PROT_NONE, {ANONYMOUS}));", "wild-pointer", "no access"),
+    "literal": ('char *volatile s = "a"; *s = 1;', "write-to-readonly", "constants of program"),
+    "read-only mapping": (
+        f"*(volatile char *)mmap(0, 4096, PROT_READ, {ANONYMOUS}) = 1;",
+        "write-to-readonly",
+        "which is read-only",
+    ),
+    "write to a guard page": (
+        f"*(volatile char *)mmap(0, 4096, PROT_NONE, {ANONYMOUS}) = 1;",
+        "wild-pointer",
+        "no access",
+    ),
+    "truncated": (
+        "volatile int half = (long)malloc(64); load((char *)(long)half + 16);",
+        "truncated-pointer",
+        "16 bytes into a block of 64 bytes",
+    ),
+    "32 bits that are no half": ("load((char *)0xdeadbeef);", "wild-pointer", "marker"),
+    "freed": (
+        "char *volatile p = malloc(64 << 20); free(p); load(p + 16);",
+        "use-after-free",
+        "16 bytes into a block of 64 MiB",
+    ),
+    "moved by realloc": (
+        "char *volatile p = malloc(1 << 20), *volatile q = realloc(p, 64 << 20); load(p + 8);",
+        "use-after-free",
+        "moved by realloc",
+    ),
+    "unmapped": (
+        f"char *p = mmap(0, 8192, PROT_READ, {ANONYMOUS}); munmap(p, 8192); load(p + 5000);",
+        "use-after-free",
+        "5,000 bytes into a region of 8,192 bytes",
+    ),
+    "reused since its free": (
+        """char *volatile p = malloc(64 << 20); free(p);
+        mmap(p - 16, 4096, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); load(p);""",
+        "wild-pointer",
+        "no access",
+    ),
+    "link in a freed block": (
+        "char *volatile *volatile p = calloc(4, 8); free((void *)p); load(p[0] + 8);",
+        "use-after-free",
+        "the link that `free` wrote",
+    ),
+    "unrelated free": (
+        "void *volatile p = malloc(32); free(p); load((char *)0x123456789000);",
+        "wild-pointer",
+        "Nothing is mapped",
+    ),
+    "null call": ("int (*volatile f)(void) = 0; return f() + 1;", "bad-call", "NULL function"),
+    "call into data": (
+        "int (*volatile f)(void) = malloc(64); return f() + 1;",
+        "bad-call",
+        "the heap that is not executable",
+    ),
+    "non-canonical call": (
+        "int (*volatile f)(void) = (void *)0xdeadbeefdeadbeef; return f() + 1;",
+        "bad-call",
+        "function pointer, `f`",
+    ),
+    "call through a null table": (
+        "struct { long id; int (*f)(void); } *volatile ops = 0; return ops->f() + 1;",
+        "null-dereference",
+        "`ops->f`",
+    ),
+    "truncated file": (
+        """int fd = open("table.bin", O_RDWR | O_CREAT, 0600); ftruncate(fd, 16384);
+        char *p = mmap(0, 16384, PROT_READ, MAP_SHARED, fd, 0); ftruncate(fd, 100); load(p + 9000);""",
+        "truncated-mapping",
+        "table.bin, which now has 100 bytes",
+    ),
+    "file mapped read-only": (
+        """int fd = open("table.bin", O_RDWR | O_CREAT, 0600); ftruncate(fd, 16384);
+        *(volatile char *)mmap(0, 16384, PROT_READ, MAP_SHARED, fd, 0) = 1;""",
+        "write-to-readonly",
+        "table.bin",
+    ),
+}
+
+
+@pytest.mark.parametrize(("body", "cause", "words"), CASES.values(), ids=CASES)
+def test_cause(crash, body, cause, words):
+    report = crash.c(f"{READ}int main(void) {{ {body}\nreturn 0; }}")
+    assert report.diagnosis.cause == cause, said(report)
+    assert words in said(report)
+
+
+def test_history_names_the_thread_that_freed(crash):
+    report = crash.c("""
+        char *volatile image;
+        KEEP void *discard(void *unused) { free(image); return 0; }
+        KEEP void create(void) { image = malloc(64 << 20); }
+        int main(void) {
+            pthread_t thread;
+            create();
+            pthread_create(&thread, 0, discard, 0);
+            pthread_join(thread, 0);
+            return image[40 << 20];
+        }
+    """)
+    (freer,) = [
+        a.thread for a in report.allocations if a.operation == "free" and a.size == 64 << 20
+    ]
+    assert "It was allocated in create (program.c:3)." in report.diagnosis.evidence
+    assert f"It was freed by thread {freer} in discard (program.c:2)." in report.diagnosis.evidence
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_virtual_call_on_a_deleted_object(crash, level):
+    code = """
+        struct Shape { virtual ~Shape() {} virtual int area() { return 1; } long sides[3]; };
+        KEEP int measure(Shape *shape) { return shape->area() + 1; }
+        KEEP void discard(Shape *shape) { delete shape; }
+        int main() { Shape *volatile shape = new Shape; discard(shape); return measure(shape); }
+    """
+    report = crash.cpp(code, level)
+    assert report.diagnosis.cause == "use-after-free", said(report)
+    assert [a.operation for a in report.allocations[:2]] == ["delete", "new"]
+
+
+PLUGIN = "int counter = 1; int entry(void) { return *(volatile int *)0; }"
+
+
+@pytest.mark.parametrize(
+    ("use", "cause", "words"),
+    [
+        ("dlclose(plugin); return entry() + 1;", "unloaded-module", "was `entry` in"),
+        ("dlclose(plugin); return *counter;", "unloaded-module", "read from plugin.so"),
+        ("return entry() + 1;", "null-dereference", "NULL"),
+    ],
+)
+def test_unloaded_module(crash, use, cause, words):
+    crash.library(PLUGIN, "plugin.so")
+    report = crash.c(f"""
+        int main(void) {{
+            void *plugin = dlopen("./plugin.so", RTLD_NOW);
+            int (*entry)(void) = dlsym(plugin, "entry"), *counter = dlsym(plugin, "counter");
+            {use}
+        }}
+    """)
+    assert (report.diagnosis.cause, words in said(report)) == (cause, True)
+    assert report.blame.frame.function == ("main" if "dlclose" in use else "entry")

@@ -1,0 +1,82 @@
+"""Stacks that ran out or were overwritten, and deep ones that did neither."""
+
+import pytest
+
+from tests.analysis.crashing import said
+
+SMALL_THREAD = """
+int main(void) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 256 << 10);
+    pthread_create(&thread, &attributes, work, 0);
+    pthread_join(thread, 0);
+}
+"""
+OVERRUN = """
+volatile size_t length = %d;
+KEEP void fill(char *buffer) { memset(buffer, %s, length); }
+KEEP int parse(void) { char buffer[16]; fill(buffer); return 0; }
+int main(void) { return parse() + 1; }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_overflow_has_its_cycle_and_depth(crash, compiler, level):
+    code = """
+        volatile int more = 1;
+        int term(int);
+        KEEP int expression(int n) { char text[32]; sprintf(text, "%d", n); return term(n + 1) ^ more; }
+        KEEP int term(int n) { return more ? expression(n) ^ more : 0; }
+        void *work(void *unused) { return (char *)0 + expression(0); }
+    """
+    report = crash.c(code + SMALL_THREAD, level, compiler=compiler)
+    assert report.diagnosis.cause == "stack-overflow"
+    assert "expression" in report.diagnosis.summary
+    assert "term" in report.diagnosis.summary
+    depth = said(report).partition("at a depth of ")[2].split()[0]
+    assert 1000 < int(depth.replace(",", "")) < 17000
+
+
+@pytest.mark.parametrize("flag", ["-fno-stack-clash-protection", "-fstack-clash-protection"])
+def test_overflow_by_one_huge_frame(crash, flag):
+    code = """
+        KEEP int use(volatile char *buffer) { return buffer[0] = 1; }
+        int main(void) { char buffer[200 << 20]; return use(buffer) + 1; }
+    """
+    assert crash.c(code, flag).diagnosis.summary == "stack overflow without recursion"
+
+
+def test_deep_recursion_that_did_not_overflow(crash):
+    report = crash.c("""
+        int *volatile target;
+        volatile int salt;
+        KEEP int descend(int n) { return n ? descend(n - 1) ^ salt : *target; }
+        int main(void) { return descend(100000); }
+    """)
+    assert report.diagnosis.cause == "null-dereference"
+    assert any(frame.cycle and frame.cycle.times > 99000 for frame in report.threads[0].frames)
+
+
+def test_stack_protector(crash):
+    report = crash.c(OVERRUN % (96, "'A'"), "-fstack-protector-all")
+    assert report.diagnosis[:2] == ("stack-smash", "a local buffer of parse was overrun")
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize(("length", "byte"), [(96, "'A'"), (96, "0"), (1 << 20, "'A'")])
+def test_overwritten_return_address(crash, level, length, byte):
+    report = crash.c(OVERRUN % (length, byte), level, "-fno-stack-protector")
+    assert (report.diagnosis.cause, report.diagnosis.certainty) == ("stack-smash", "likely")
+
+
+def test_jump_to_null_is_no_smash(crash):
+    report = crash.c("""
+        int (*volatile handler)(void);
+        KEEP int dispatch(void) { return handler(); }
+        int main(void) { return dispatch() + 1; }
+    """)
+    assert report.diagnosis.cause == "bad-call"
+    assert "last act of `dispatch`" in said(report)
