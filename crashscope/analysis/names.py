@@ -55,7 +55,7 @@ def bare_name(function: str) -> str:
     if not re.search(r"[<( ]", name) or re.fullmatch(r"<[\w ]+>", name):
         return name
     name = _collapse(_QUALIFIERS.sub("", _split_rust_impl(name)), "", "")
-    name = name.replace("(anonymous namespace)::", "")
+    name = name.replace("(anonymous namespace)::", "").replace("::::", "::")
     head, operator, tail = name.partition("operator")
     return (head.rpartition(" ")[2] + operator + tail).strip(": ") or function
 

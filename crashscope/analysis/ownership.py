@@ -16,10 +16,10 @@ _INTERPRETER_CORE = re.compile(r"(?:lib)?python[\d.]*[dmtw]{0,2}(?:-dbg|\.so[.\d
 _INTERPRETER_PART = re.compile(r"/lib-dynload/|[/\\]DLLs[/\\]|/libffi[^/]*$")
 # Code of a language's library that is compiled into the program.
 _RUNTIME_SOURCE = re.compile(
-    r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc)/src/"
+    r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc|panic_\w+)/src/"
 )
 _RUNTIME_FUNCTION = re.compile(
-    r"(?:std|__gnu_cxx|__cxxabiv1|panic_abort|panic_unwind)::|__cxa_|_Unwind_|__rust_|__rdl_"
+    r"(?:std|__gnu_cxx|__cxxabiv1|__rustc|panic_abort|panic_unwind)::|__cxa_|_Unwind_|__rust_|__rdl_"
     r"|(?:core|alloc)::(?:panic|ptr|ops|fmt|option|result|slice|alloc|raw_vec|vec|iter|intrinsics)"
     r"|(?:_start|rust_panic|rust_begin_unwind|__clang_call_terminate|__stack_chk_fail\w*)$"
 )

@@ -41,7 +41,6 @@ class Code:
     ) -> None:
         self._dump, self._symbolizer, self._module_of = dump, symbolizer, module_of
         self._cpu = cpu_of(dump.process.arch)
-        self._layout = self._cpu.frame_layout(dump.registers) if self._cpu else None
 
     def decode(self, frame: Frame) -> Decoded | None:
         """The instruction of the innermost frame, if the CPU refused it."""
@@ -94,18 +93,20 @@ class Code:
         if module_owner(module.path) == "runtime":  # its variables mean nothing to the reader
             return ()
 
+        # A caller shares the frame pointer of a leaf routine, but not its frame address.
+        registers = dict(self._dump.registers)
+        if frame.found_by != "context":
+            registers.pop("cfa", None)
+        layout = self._cpu.frame_layout(registers) if self._cpu else {}
+
         def compute() -> Any:
             from crashscope.symbols.dwarf.variables import Scope
 
             try:
                 functions = self._symbolizer.entries(module, address)
-                return (
-                    find(module, address, Scope(functions, address, self._layout))
-                    if functions
-                    else ()
-                )
+                return find(module, address, Scope(functions, address, layout)) if functions else ()
             except Exception:  # noqa: BLE001 - pyelftools raises anything on a damaged file
                 return ()
 
-        key = f"{address} {self._layout} {question}"
+        key = f"{address} {layout} {question}"
         return self._symbolizer.remember(module, "variables", key, compute)

@@ -36,11 +36,8 @@ class Result(NamedTuple):
     function: int
 
 
-class FrameLayout(NamedTuple):
-    """Where locals are: the canonical frame address is this register plus this offset."""
-
-    register: int
-    offset: int
+# Where locals are: for each of these registers, how far above it the canonical frame address lies.
+FrameLayout = dict[int, int]
 
 
 class Names(NamedTuple):

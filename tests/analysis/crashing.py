@@ -1,5 +1,6 @@
 """Crashes small real programs, and returns their reports."""
 
+import os
 import sys
 import sysconfig
 import textwrap
@@ -59,10 +60,11 @@ class Crasher:
     def dump(self, *command, env=None, preload=True):
         self.runs += 1
         path = self.folder / f"core-{self.runs}.txt"
-        variables = {"CRASHSCOPE_DUMP": str(path)} | (env or {})
+        variables = {"CRASHSCOPE_DUMP": str(path), "CRASHSCOPE_RUNNER": str(os.getpid())}
+        variables |= env or {}
         if preload:
             variables["LD_PRELOAD"] = library.PATH
-        ended = support.run(command, env=variables, cwd=self.folder)
+        ended = support.run(command, env=variables, cwd=self.folder, timeout=30)
         assert path.exists(), f"no dump; status {ended.returncode}\n{ended.stderr}"
         return read_dump(path)
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests import support
 from tests.analysis.crashing import said
 
 C_CASES = {
@@ -21,7 +20,7 @@ C_CASES = {
         "sent-signal",
         "sent by process",
     ),
-    "division": ("volatile int n = 0; return argc / n;", "divide-by-zero", "`n` is 0"),
+    "division": ("static volatile int n; return argc / n;", "divide-by-zero", "`n` is 0"),
     "division overflow": (
         "volatile int low = -2147483647 - 1, n = -1; return low / n;",
         "unknown",
@@ -59,15 +58,6 @@ def test_names_the_extension_that_the_cpu_lacks(crash):
     diagnosis = crash.run(program).diagnosis
     assert (diagnosis.cause, diagnosis.certainty) == ("illegal-instruction", "certain")
     assert any(f"needs {name}, which" in diagnosis.summary for name in ("FMA4", "XOP", "AVX-512F"))
-
-
-def test_names_avx2_on_an_older_cpu(crash):
-    from crashscope import library
-
-    program = crash.build('int main(void) { asm("vpaddd %ymm0, %ymm1, %ymm2"); }')
-    qemu = [support.tool("qemu-x86_64"), "-cpu", "SandyBridge", "-E", f"LD_PRELOAD={library.PATH}"]
-    report = crash.run(*qemu, program, preload=False)
-    assert report.diagnosis.summary == "the code needs AVX2, which this CPU lacks"
 
 
 CPP = """

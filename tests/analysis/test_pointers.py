@@ -11,7 +11,7 @@ ANONYMOUS = "MAP_PRIVATE | MAP_ANONYMOUS, -1, 0"
 CASES = {
     "null": ("load(0);", "null-dereference", "read through a NULL pointer"),
     "null, far field": (
-        "struct { char skip[1 << 20]; int last; } *volatile p = 0; p->last = 1;",
+        "static struct { char skip[1 << 20]; int last; } *volatile p; return p->last;",
         "null-dereference",
         "`p->last` (offset 0x100000)",
     ),
@@ -34,22 +34,26 @@ CASES = {
     "text": ('load(*(char **)"password");', "wild-pointer", "pointer that holds text"),
     "garbage": ("load((char *)0x91f3a07c55e2b481);", "wild-pointer", "garbage pointer"),
     "misaligned": (
-        'static char b[64] __attribute__((aligned(16))); asm volatile("movaps (%0), %%xmm0" :: "r"(b + 1));',
+        'asm volatile("movaps (%0), %%xmm0" :: "r"((char *)malloc(64) + 1));',
         "wild-pointer",
         "multiple of 16",
     ),
     "index": (
-        "static volatile int table[4]; volatile long i = 1l << 34; return table[i];",
+        "static volatile int table[4]; volatile long i = -(1l << 34); return table[i];",
         "wild-pointer",
         "17,179,869,184, lies far outside",
     ),
     "overrun": (
-        "char *volatile p = malloc(1 << 20); for (long i = 0;; i++) ((volatile char *)p)[-i * 4096 - 17];",
+        "char *p = malloc(1 << 20); for (long i = 0;; i--) load(p + i);",
         "wild-pointer",
         "before a block of 1 MiB",
     ),
     "guard page": (f"load(mmap(0, 4096, PROT_NONE, {ANONYMOUS}));", "wild-pointer", "no access"),
-    "literal": ('char *volatile s = "a"; *s = 1;', "write-to-readonly", "constants of program"),
+    "literal": (
+        'volatile char *volatile s = "a"; *s = 1;',
+        "write-to-readonly",
+        "constants of program",
+    ),
     "read-only mapping": (
         f"*(volatile char *)mmap(0, 4096, PROT_READ, {ANONYMOUS}) = 1;",
         "write-to-readonly",
@@ -104,18 +108,19 @@ CASES = {
         "the heap that is not executable",
     ),
     "non-canonical call": (
-        "int (*volatile f)(void) = (void *)0xdeadbeefdeadbeef; return f() + 1;",
+        "static int (*volatile f)(void) = (void *)0xdeadbeefdeadbeef; return f() + 1;",
         "bad-call",
         "function pointer, `f`",
     ),
     "call through a null table": (
-        "struct { long id; int (*f)(void); } *volatile ops = 0; return ops->f() + 1;",
+        "static struct { long id; int (*f)(void); } *volatile ops; return ops->f() + 1;",
         "null-dereference",
         "`ops->f`",
     ),
     "truncated file": (
         """int fd = open("table.bin", O_RDWR | O_CREAT, 0600); ftruncate(fd, 16384);
-        char *p = mmap(0, 16384, PROT_READ, MAP_SHARED, fd, 0); ftruncate(fd, 100); load(p + 9000);""",
+        char *p = mmap(0, 16384, PROT_READ, MAP_SHARED, fd, 0); ftruncate(fd, 100);
+        load(p + 9000);""",
         "truncated-mapping",
         "table.bin, which now has 100 bytes",
     ),
@@ -183,7 +188,7 @@ def test_unloaded_module(crash, use, cause, words):
     crash.library(PLUGIN, "plugin.so")
     report = crash.c(f"""
         int main(void) {{
-            void *plugin = dlopen("./plugin.so", RTLD_NOW);
+            void *plugin = dlopen(realpath("plugin.so", 0), RTLD_NOW);
             int (*entry)(void) = dlsym(plugin, "entry"), *counter = dlsym(plugin, "counter");
             {use}
         }}

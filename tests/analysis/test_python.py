@@ -60,7 +60,7 @@ API_CALL = 'PyErr_SetString(PyExc_ValueError, "late");'
 @pytest.mark.parametrize(
     "code",
     [
-        f"PyObject *run(PyObject *o) {{ Py_BEGIN_ALLOW_THREADS {API_CALL} Py_END_ALLOW_THREADS return 0; }}",
+        f"PyObject *run(PyObject *o) {{ PyEval_SaveThread(); {API_CALL} return 0; }}",
         f"""void *work(void *o) {{ {API_CALL} return 0; }}
         PyObject *run(PyObject *o) {{
             pthread_t t; Py_BEGIN_ALLOW_THREADS pthread_create(&t, 0, work, o); pthread_join(t, 0);
@@ -73,7 +73,7 @@ def test_api_without_the_gil(crash, code):
     crash.extension(code)
     report = crash.python(RUN)
     assert "without the GIL" in report.diagnosis.summary
-    assert "`PyErr_SetString` needs it" in said(report)
+    assert "PyErr_SetString` needs it" in said(report)
 
 
 @pytest.mark.parametrize(

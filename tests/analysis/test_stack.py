@@ -28,7 +28,7 @@ def test_overflow_has_its_cycle_and_depth(crash, compiler, level):
     code = """
         volatile int more = 1;
         int term(int);
-        KEEP int expression(int n) { char text[32]; sprintf(text, "%d", n); return term(n + 1) ^ more; }
+        KEEP int expression(int n) { char s[32]; sprintf(s, "%d", n); return term(n + 1) ^ more; }
         KEEP int term(int n) { return more ? expression(n) ^ more : 0; }
         void *work(void *unused) { return (char *)0 + expression(0); }
     """

@@ -8,7 +8,7 @@ PROGRAM = """
 struct point { int x, y; };
 struct base { long id; };
 struct node { struct base base; struct node *next; struct point corners[4]; char name[12]; };
-struct list { long count; struct node *head; struct node **items; int (*visit)(int); };
+struct list { int count; struct node *head; struct node **items; int (*visit)(int); };
 struct packet { int length; short words[]; };
 struct node *volatile nothing;
 struct list *volatile list_now;
@@ -26,7 +26,7 @@ KEEP struct node *find(void) { return nothing; }
 KEEP int result(void) { return find()->corners[0].y + 1; }
 KEEP int call(struct list *list) { return list->visit(1) + 1; }
 KEEP int passed(struct list *list) { return strlen((char *)list->items) + 1; }
-KEEP int divide(struct list *list, long total) { return total / list->count + 1; }
+KEEP int divide(struct list *list, int total) { return total / list->count + 1; }
 
 int main(int argc, char **argv) {
     static struct node *items[3];
@@ -45,7 +45,7 @@ int main(int argc, char **argv) {
     case 9: return call(list_now = &empty);
     case 10: return passed(list_now = &empty);
     case 11: return divide(list_now = &empty, argc);
-    case 12: registry.head = null; return field(&empty) + chain(&registry) + call(&holes);
+    default: registry.head = null; return chain(&registry) + call(&holes) + divide(null, 1);
     }
 }
 """

@@ -53,7 +53,7 @@ class Cpu(NamedTuple):
     is_canonical: Callable[[int], bool]  # whether the CPU would even look the address up
     decode: Callable[[Instruction], Decoded | None]
     trace: Callable[[Instruction, Wanted], Value | Load | None]
-    frame_layout: Callable[[Mapping[str, Word]], FrameLayout | None]
+    frame_layout: Callable[[Mapping[str, Word]], FrameLayout]
 
     def signed(self, value: int, bits: int = 0) -> int:
         half = 1 << (bits or self.bits) - 1

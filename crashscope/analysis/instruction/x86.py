@@ -6,17 +6,8 @@ from crashscope.analysis.instruction.model import Cpu, Decoded, Wanted
 from crashscope.dump.model import Instruction, Word
 from crashscope.symbols.expressions import FrameLayout, Load, Value
 
-_REGISTERS = (
-    "rax",
-    "rdx",
-    "rcx",
-    "rbx",
-    "rsi",
-    "rdi",
-    "rbp",
-    "rsp",
-    *(f"r{n}" for n in range(8, 16)),
-)
+_NAMED = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp")
+_REGISTERS = (*_NAMED, *(f"r{number}" for number in range(8, 16)))
 _LARGEST_FRAME = 1 << 24
 
 
@@ -32,12 +23,15 @@ def _trace(instruction: Instruction, wanted: Wanted) -> Value | Load | None:
     return x86_trace.trace(instruction, wanted, X86_64)
 
 
-def _frame_layout(registers: Mapping[str, Word]) -> FrameLayout | None:
-    """Above the saved rbp lies the return address, and above that the caller's frame."""
-    frame, stack = registers.get("rbp"), registers.get("rsp")
+def _frame_layout(registers: Mapping[str, Word]) -> FrameLayout:
+    frame, stack, cfa = (registers.get(name) for name in ("rbp", "rsp", "cfa"))
+    layout = {}
     if isinstance(frame, int) and isinstance(stack, int) and 0 <= frame - stack < _LARGEST_FRAME:
-        return FrameLayout(_REGISTERS.index("rbp"), 16)
-    return None
+        # Above the saved rbp lies the return address, and above that the caller's frame.
+        layout[_REGISTERS.index("rbp")] = 16
+    if isinstance(cfa, int) and isinstance(stack, int):
+        layout[_REGISTERS.index("rsp")] = cfa - stack
+    return layout
 
 
 X86_64 = Cpu(

@@ -50,13 +50,21 @@ class _Tracer:
     def _name(self, found: Any, register: int) -> str | None:
         return x86_decode.whole_register(found, register, self._cpu.bits)
 
+    def _writes(self, found: Any, register: str) -> bool:
+        return register in (self._name(found, written) for written in found.regs_access()[1])
+
+    def _moves_stack(self, found: Any) -> bool:
+        return self._writes(found, self._cpu.sp) and not found.group(capstone.CS_GRP_CALL)
+
     def value(self, register: str | None, position: int, depth: int = 0) -> Value | None:
         """The register before the instruction at this position of the run."""
         if register is None or register not in self._cpu.dwarf_registers:
             return None
         if (register, position) not in self._values:
             origin = self._origin(register, position, depth + 1) if depth < _DEEPEST else None
-            number = self._cpu.dwarf_registers.index(register)
+            number: int | None = self._cpu.dwarf_registers.index(register)
+            if register == self._cpu.sp and any(map(self._moves_stack, self._run[position:])):
+                number = None  # the frame's layout is known only as it is at the end
             self._values[register, position] = Value(number, self._addresses[position], origin)
         return self._values[register, position]
 
@@ -83,7 +91,7 @@ class _Tracer:
                 target = found.operands[0]
                 returned = register == self._cpu.dwarf_registers[0]
                 return Result(target.imm) if returned and target.type == x86.X86_OP_IMM else None
-            if register in (self._name(found, written) for written in found.regs_access()[1]):
+            if self._writes(found, register):
                 return self._assigned(found, register, earlier, depth)
         return None
 

@@ -14,7 +14,7 @@ _ASSERTS = (
     r"__assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
 )
 _FATAL_ERROR = r"_?Py_FatalError|_Py_Fatal|fatal_error|Py_ExitStatusException"
-_PANIC = r"rust_panic|rust_begin_unwind|__rust_start_panic|(?:std|core)::panicking::(?!try|catch)"
+_PANIC = r"(?:__rustc::)?(?:rust_panic|rust_begin_unwind)|(?:std|core)::panicking::(?!try|catch)"
 _TERMINATE = r"std::terminate|__cxxabiv1::__terminate|__\w+_call_terminate|__cxa_(?:re)?throw"
 _SEE_STDERR = "was printed on standard error, and is not in the dump."
 

@@ -23,6 +23,7 @@ _C_ALLOCATOR = (
 _PYTHON_ALLOCATOR = (
     r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
 )
+_NEAR_FRAMES = 1 << 16  # a dump of an abort has no mappings, but this much is surely stack
 _HEADER = 16  # bytes of the allocator's own before each block
 
 
@@ -75,12 +76,12 @@ def double_free(crash: Crash) -> Diagnosis | None:
 
 
 def _not_a_block(crash: Crash, address: int, block: Block | None) -> str | None:
-    stack = crash.mapping("stack")
+    stack, sp = crash.mapping("stack"), crash.register(crash.cpu and crash.cpu.sp)
     if block:
         return None if block.address == address else say.position(address, block)
     if module := crash.module_at(address):
         return f"in the static data of {basename(module.path)}"
-    if stack and stack.start <= address < stack.end:
+    if sp and sp <= address < (stack.end if stack else sp + _NEAR_FRAMES):
         return "on the stack"
     if crash.fault and 0 <= address - (crash.fault.number or 0) <= _HEADER:
         return "in no memory that the process can use"
@@ -114,7 +115,7 @@ def heap_corruption(crash: Crash) -> Diagnosis | None:
     complaint, released = _complaint(crash), _released(crash)
     inside = None
     if crash.fault and not crash.api_without_gil:
-        own = tuple(frame for frame in crash.top if frame.owner == "runtime")
+        own = tuple(frame for frame in reversed(crash.top) if frame.owner == "runtime")
         inside = find_frame(own, _C_ALLOCATOR) or find_frame(crash.top[:3], _PYTHON_ALLOCATOR)
     if not (complaint or inside or released):
         return None

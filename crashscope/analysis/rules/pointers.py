@@ -50,9 +50,7 @@ def null_dereference(crash: Crash) -> Diagnosis | None:
         summary + (f" (offset {offset:#x})" if offset else ""),
         say.sentences(say.the_access(crash), near if certainty == "likely" else None),
         certainty,
-        (
-            f"Find out why {f'`{name}`' if name else 'the pointer'} is NULL, or check it before use.",
-        ),
+        (f"Find out why {pointer} is NULL, or check it before use.",),
     )
 
 

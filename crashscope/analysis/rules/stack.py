@@ -10,6 +10,7 @@ from crashscope.analysis.wording import count, size
 
 _FARTHEST_PROBE = 16 * PAGE  # code may touch this far below the stack pointer before moving it
 _LARGEST_FRAME = 1 << 30
+_USUAL_STACK = 8 << 20
 _CYCLE_NAMED = 6
 _BUFFER_ADVICE = "Check the length of what is copied into its local arrays, by it or its callees."
 
@@ -96,8 +97,15 @@ def stack_protector(crash: Crash) -> Diagnosis | None:
     )
 
 
+def _above_stack(crash: Crash, address: int) -> bool:
+    if stack := crash.mapping("stack"):
+        return 0 <= address - stack.end < PAGE
+    sp = crash.register(crash.cpu and crash.cpu.sp)
+    return sp is not None and address % PAGE == 0 and 0 < address - sp < _USUAL_STACK
+
+
 def _smash_evidence(crash: Crash) -> str | None:
-    fault, stack = crash.fault, crash.mapping("stack")
+    fault = crash.fault
     if fault is None:
         return None
     if crash.instruction and crash.instruction.kind == "return":
@@ -107,7 +115,7 @@ def _smash_evidence(crash: Crash) -> str | None:
     if fault.access == "execute" and not fault.worked_out and crash.dump.complete:
         lost = caller is None or caller.address is None or caller.found_by == "scan"
         return "The CPU went where there is no code, and no call took it there." if lost else None
-    if stack and fault.access == "write" and 0 <= (fault.number or 0) - stack.end < PAGE:
+    if fault.access == "write" and fault.number is not None and _above_stack(crash, fault.number):
         return "The write ran over every frame, and off the top of the stack."
     native = [frame for frame in crash.frames if frame.language == "native" and not frame.inlined]
     if fault.address in ("text", "data") and any(frame.address is None for frame in native[1:3]):

@@ -3,11 +3,12 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import Block, block_at
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.fault import PAGE, Fault
+from crashscope.analysis.fault import Fault
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename
 from crashscope.analysis.rules.patterns import poison
 
+_FIELD = 256  # the largest offset that may have been added to a pointer
 _KEEP_ALIVE = (
     "Keep the memory alive until its last use, or stop using the pointer when it is freed."
 )
@@ -77,9 +78,7 @@ def _source_of(crash: Crash, fault: Fault) -> tuple[Block, str] | None:
     if isinstance(pointer, int):
         links = {0, *(block.address for block in freed)}
         for block in freed:
-            # With the pointer unknown, the fault is at a field's distance from it.
-            slack = 0 if fault.pointer is not None else PAGE // 16
-            if any(0 <= pointer - (link ^ block.address >> 12) <= slack for link in links):
+            if any(0 <= pointer - (link ^ block.address >> 12) <= _FIELD for link in links):
                 return block, "The pointer is the link that `free` wrote over the start of"
     elif pointer == "data":
         for name, value in crash.dump.registers.items():

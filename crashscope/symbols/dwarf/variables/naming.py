@@ -54,7 +54,9 @@ class Namer:
     def names(self, traced: Value | Load) -> Names:
         if isinstance(traced, Load):
             whole, pointer = self._place(traced)
-            return Names(whole and whole.text, pointer and pointer.text)
+            return Names(
+                whole and whole.text, None if not pointer or pointer.closed else pointer.text
+            )
         if traced.register is None and isinstance(traced.origin, Result):
             function = self._function_at(traced.origin.function)
             return Names(callee=function and types.name_of(function))
@@ -110,9 +112,12 @@ class Namer:
         if len(pointers) == 1 and (pointer := pointers[0].term):
             index = _index([part for part in parts if part is not pointers[0]])
             return self._target(pointer, offset, index, load.width), pointer
-        frames = [part for part in bases if part.term is None and part.value.origin is None]
+        frames = [p for p in bases if not (p.term or p.value.origin or p.value.register is None)]
         # A local is found from a frame's register, and a global from nothing but its address.
-        for base in [*frames, *([None] if offset > 0 and not frames else [])]:
+        for base in [
+            *frames,
+            *([None] if offset > 0 and not any(part.term is None for part in bases) else []),
+        ]:
             if found := self._scope.in_memory(base and base.value.register, offset, load.pc):
                 variable, inside = found
                 whole = Term(variable.name, types.type_of(variable.entry))

@@ -15,6 +15,7 @@ _LISTS = ("DW_FORM_sec_offset", "DW_FORM_loclistx", "DW_FORM_data4", "DW_FORM_da
 # To find a global, pyelftools must read the unit from its start, at about 1 MB a second.
 _LARGEST_UNIT_SEARCHED = 256 << 10
 _RUST = 0x1C
+_CFA = -1  # stands for a register that holds the canonical frame address
 
 
 class Location(NamedTuple):
@@ -38,7 +39,7 @@ class Variable(NamedTuple):
 
 
 class Scope:
-    def __init__(self, functions: Sequence[Entry], pc: int, layout: FrameLayout | None) -> None:
+    def __init__(self, functions: Sequence[Entry], pc: int, layout: FrameLayout) -> None:
         """`functions` are those at `pc`, innermost first."""
         self._functions, self._pc, self._layout = functions, pc, layout
         self._unit = functions[-1].cu
@@ -115,8 +116,8 @@ class Scope:
             return Location("memory", None, arguments[0])
         if name == "addrx":
             return Location("memory", None, self._unit.dwarfinfo.get_addr(self._unit, arguments[0]))
-        if name == "call_frame_cfa" and self._layout:
-            return Location("memory", *self._layout)
+        if name == "call_frame_cfa":
+            return Location("memory", _CFA, 0)
         if name == "fbreg" and (
             base := self._location(self._functions[-1], "DW_AT_frame_base", pc)
         ):
@@ -138,6 +139,13 @@ class Scope:
         candidates = sorted(self._locals, key=lambda variable: not variable.in_scope)
         for variable in candidates + (self._globals if register is None else []):
             found = self._location(variable.entry, "DW_AT_location", pc)
+            if (
+                found
+                and found.register == _CFA
+                and register is not None
+                and register in self._layout
+            ):
+                found = Location(found.kind, register, found.offset + self._layout[register])
             if not found or found[:2] != ("memory", register) or offset < found.offset:
                 continue
             if offset - found.offset < max(types.size_of(types.type_of(variable.entry)), 1):
@@ -156,9 +164,9 @@ class Scope:
                 name
                 and scalar
                 and place
-                and place.register is not None
+                and place.register not in (None, _CFA)
                 and place[::2] == ("value", 0)
             ):
                 name = name.removeprefix("__pyx_v_")
-                found.append(Argument(name, place.register, scalar, types.size_of(kind)))
+                found.append(Argument(name, place.register or 0, scalar, types.size_of(kind)))
         return found
