@@ -79,9 +79,15 @@ def try_examine(path: Path) -> Candidate | None:
 def module_of(path: Path) -> Module:
     """A local file, described as a dump would describe it, with no bias."""
     try:
-        kind, value = examine(path).identity or (None, None)
+        identity = examine(path).identity
     except (OSError, ValueError) as error:
         raise CrashscopeError(f"{path}: {reason(error)}") from error
+    if identity is None:
+        raise CrashscopeError(
+            f"{path} has neither a build ID nor linked code. If it is a separate debug file or an "
+            "object file, name the executable or library instead."
+        )
+    kind, value = identity
     build_id, code_hash = (value, None) if kind == "build-id" else (None, value)
     return Module(str(path.absolute()), 0, 0, 0, build_id, code_hash)
 

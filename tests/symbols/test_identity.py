@@ -98,6 +98,8 @@ def test_module_of_names_the_cause(tmp_path):
         module_of(tmp_path / "absent")
     with pytest.raises(CrashscopeError, match="not an executable"):
         module_of(write(tmp_path / "notes.txt", "hello"))
+    with pytest.raises(CrashscopeError, match="name the executable or library"):
+        module_of(split(library(tmp_path, NO_BUILD_ID)))
 
 
 def test_damaged_headers_raise_only_value_error(tmp_path):

@@ -72,12 +72,11 @@ class Exports:
                     yield from zip(fitting[0], names, strict=False)
                     return
 
-    def _array(self, at: int) -> list[int]:
-        pointers = self._image.pointers
-        found: list[int] = []
-        while (pointers.get(at) in self._functions.starts or at in self._image.imports) and len(
-            found
-        ) < 1 << 16:
-            found.append(pointers.get(at, 0))
+    def _array(self, start: int) -> list[int]:
+        """The functions in an array that ends with NULL; 0 for those that have a symbol."""
+        pointers, at = self._image.pointers, start
+        while pointers.get(at) in self._functions.starts or at in self._image.imports:
             at += 8
-        return found if found and at not in pointers and self._image.word(at) == 0 else []
+        if at == start or at in pointers or self._image.word(at):
+            return []
+        return [pointers.get(place, 0) for place in range(start, at, 8)]
