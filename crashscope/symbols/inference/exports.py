@@ -19,6 +19,7 @@ RDI, RSI = b"\x48\x8d\x3d", b"\x48\x8d\x35"
 # From 3.2: the end of the last signature, one empty field for each repeat of it, and the names.
 NAME_LIST = re.compile(rb"\)\0+((?:[A-Za-z_]\w*\0)+)[A-Za-z_]")
 MOST_TABLES = 32  # other data can unpack too, and at length
+LONGEST_ARRAY = 8192
 SHORTEST_ARRAY = 8  # a shorter run of functions could be anything
 
 
@@ -74,9 +75,10 @@ class Exports:
 
     def _array(self, start: int) -> list[int]:
         """The functions in an array that ends with NULL; 0 for those that have a symbol."""
-        pointers, at = self._image.pointers, start
-        while pointers.get(at) in self._functions.starts or at in self._image.imports:
-            at += 8
+        pointers = self._image.pointers
+        for at in range(start, start + 8 * LONGEST_ARRAY, 8):
+            if pointers.get(at) not in self._functions.starts and at not in self._image.imports:
+                break
         if at == start or at in pointers or self._image.word(at):
             return []
         return [pointers.get(place, 0) for place in range(start, at, 8)]
