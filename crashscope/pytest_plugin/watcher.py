@@ -17,6 +17,7 @@ from crashscope.cli.output import wants_colour, write_result
 from crashscope.dump.files import dumps
 from crashscope.errors import CrashscopeError
 from crashscope.pytest_plugin.supervisor import supervise
+from crashscope.runtime import DEFAULT_PATH
 
 if TYPE_CHECKING:
     from crashscope.dump.model import Dump
@@ -24,15 +25,16 @@ if TYPE_CHECKING:
 
 class Watcher:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path = path / DEFAULT_PATH if os.path.isdir(path) else path
         self._run = f"{os.getpid()}-{time.time_ns():x}"  # tells ours from a concurrent run's dumps
         self._known = set(self._files())
 
     def start(self) -> None:
         supervise(self._print_last_words)
         try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             crashscope.install(self._path)
-        except CrashscopeError as error:
+        except (CrashscopeError, OSError) as error:
             raise pytest.UsageError(f"--crashscope: {error}") from error
         crashscope.annotate(pytest_run=self._run, pytest_phase="start-up")
 
@@ -85,7 +87,8 @@ class Watcher:
     def _files(self) -> list[tuple[Path, int]]:
         """With their times, since the name of a deleted dump is used again."""
         files = []
-        for path in reversed(dumps(self._path)):
+        fallback = Path(os.environ.get("TMPDIR") or "/tmp", self._path.name)
+        for path in reversed(dumps(self._path) + dumps(fallback)):
             with contextlib.suppress(OSError):
                 files.append((path, path.stat().st_mtime_ns))
         return files

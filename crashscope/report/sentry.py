@@ -154,10 +154,11 @@ def _image(module: Module, dump: Dump) -> Json:
     debug_id = str(uuid.UUID(bytes_le=identity[:16].ljust(16, b"\0")))
     is_windows = dump.process.os == "windows"
     return {
-        "type": "pe" if is_windows else "elf",
-        "code_file": module.path,
+        # sentry-cli refuses the newer spelling ("elf", "code_file", "debug_id"); Sentry reads both.
+        "type": "symbolic",
+        "name": module.path,
         "code_id": None if is_windows else module.build_id,
-        "debug_id": debug_id,
+        "id": debug_id,
         "debug_file": basename(module.path) if is_windows else None,
         "image_addr": hex(module.start),
         "image_size": module.end - module.start,

@@ -1,0 +1,122 @@
+"""The HTML report, as Chromium shows it."""
+
+import contextlib
+
+import pytest
+
+from crashscope.analysis.model import Finding, Frame, Heap, HeapSite, HeapStack
+from crashscope.pipeline import Pipeline
+from crashscope.report import charts, html
+from tests.dump.samples import read
+from tests.sharing.test_strangers import HOSTILE
+from tests.support import package, tool
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = {
+        "executable_path": tool("chromium"),
+        "args": ["--host-resolver-rules=MAP * ^NOTFOUND"],
+    }
+    with package("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(**options)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a report, and fails if it asks for another file, opens a dialog or logs an error."""
+    events = []
+    with contextlib.closing(browser.new_page(offline=True)) as page:
+
+        def open_report(report):
+            file = tmp_path / "report.html"
+            file.write_text(html.render(report), encoding="utf-8")
+            for event in ("console", "pageerror", "dialog"):
+                page.on(event, events.append)
+            page.on("request", lambda sent: sent.url == file.as_uri() or events.append(sent))
+            page.goto(file.as_uri())
+            return page
+
+        yield open_report
+    assert events == []
+
+
+def test_crash(crash, report, show):
+    page = show(report)
+    assert page.inner_text("h1").startswith("SIGSEGV")
+    assert f"ledger.c:{crash.fault_line}" in page.inner_text("#threads .frame")
+    assert "account->balance += amount" in page.inner_text("#threads .here")
+    assert "Event.wait" not in page.inner_text("#threads")
+    page.click("#threads > details:last-of-type > summary")
+    assert "Event.wait" in page.inner_text("#threads")
+    assert "4,242 B" in page.inner_text("#allocations .allocation")
+    assert read(html.render(report)) == [report.dump]
+
+
+def test_light_and_dark(report, show):
+    page = show(report)
+
+    def is_dark():
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return int(colour.removeprefix("rgb(").partition(",")[0]) < 128
+
+    assert not is_dark()
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    page.click("#theme")
+    assert not is_dark()
+
+
+def test_hostile_text_is_inert_and_fits_a_phone(show):
+    page = show(Pipeline().report(read(HOSTILE)[0]))
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert "<img src=x onerror=alert(1)>" in page.inner_text("#threads")
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 400
+
+
+def frames(*names):
+    return tuple(Frame("python", name, "app.py", 1, None) for name in names)
+
+
+STACKS = [
+    (frames("load", "main"), 600),
+    (frames("parse", "work", "main"), 300),
+    (frames("work", "main"), 100),
+]
+
+
+def test_flame_graph_adds_up():
+    boxes = [(box.description[:5].strip(), *box[:3]) for box in charts.flame_graph(STACKS)]
+    assert boxes == [
+        ("all", 0, 0, 100),
+        ("main", 1, 0, 100),
+        ("load", 2, 0, 60),
+        ("work", 2, 60, 40),
+        ("parse", 3, 60, 30),
+    ]
+
+
+def test_heap_charts_and_zoom(report, show):
+    sites = (
+        HeapSite(frames("load")[0], 600, 1, 0.06, False, (600, 600, 600)),
+        HeapSite(frames("parse")[0], 300, 3, 0.03, True, (0, 150, 300)),
+    )
+    stacks = tuple(HeapStack(stack, amount, 1) for stack, amount in STACKS)
+    heap = Heap(1000, 5, 10_000, (0, 500, 1000), sites, stacks)
+    leak = Finding("leak", 300, 3, "300 B lost", allocated=STACKS[1][0])
+    page = show(report._replace(heap=heap, findings=(leak,)))
+
+    assert page.inner_text("#growth figcaption").split()[::2] == ["parse", "load"]
+    assert (
+        page.get_attribute("#growth polyline", "points") == "0.00,100.00 50.00,76.56 100.00,53.12"
+    )
+    assert page.locator("#leaked button").count() == 4
+
+    def share(name):
+        box, graph = page.locator("#live button", has_text=name), page.locator("#live .flame")
+        return round(box.bounding_box()["width"] / graph.bounding_box()["width"], 2)
+
+    assert (share("load"), share("parse")) == (0.6, 0.3)
+    page.click("#live button:has-text('work')")
+    assert (share("load"), share("parse"), share("main")) == (0, 0.75, 1)

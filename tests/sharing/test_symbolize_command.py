@@ -1,0 +1,124 @@
+import gzip
+import json
+import os
+import pty
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support import CRASHSCOPE, crashscope, run, tool
+
+
+@pytest.fixture(scope="module")
+def clean(crash):
+    result = crashscope("symbolize", crash.dump)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert f"ledger.c:{crash.fault_line}" in result.stdout
+    return result.stdout
+
+
+def test_standard_input(crash, clean, tmp_path):
+    log = "".join(f"web-1 | {line}\r\n" for line in crash.dump.read_text().splitlines())
+    packed = gzip.compress(log.encode("utf-16"))
+    assert crashscope("symbolize", "-", input=log).stdout == clean
+    piped = crashscope("symbolize", input=packed, text=False, errors=None, cwd=tmp_path)
+    assert piped.stdout.decode() == clean
+
+
+def test_newest_dump_of_the_folder_by_default(crash, clean, tmp_path):
+    (tmp_path / "core.txt").write_text(crash.dump.read_text().replace("SIGSEGV", "SIGBUS"))
+    os.utime(tmp_path / "core.txt", (1, 1))
+    shutil.copy(crash.dump, tmp_path / "app.dump")
+    (tmp_path / "notes.txt").write_text("newer, and no dump")
+    result = crashscope("symbolize", cwd=tmp_path, input="")
+    assert (result.stdout, result.stderr) == (clean, "Reading app.dump\n")
+
+
+def test_several_dumps_in_one_log(crash, clean):
+    text = crash.dump.read_text()
+    log = text + "restarting\n" + text.replace("SIGSEGV", "SIGBUS")
+
+    def symbolize(*options):
+        return crashscope("symbolize", *options, input=log)
+
+    assert symbolize().stdout.startswith(f"=== Dump 1 of 2 ===\n\n{clean}\n=== Dump 2 of 2 ===")
+    reports = map(json.loads, symbolize("--format", "json").stdout.splitlines())
+    assert [report["signal"]["name"] for report in reports] == ["SIGSEGV", "SIGBUS"]
+    assert symbolize("--index", "1").stdout == clean
+    last = symbolize("--format", "markdown")
+    assert last.stdout.startswith("### SIGBUS")
+    assert "2 dumps" in last.stderr
+    assert "has only 2" in symbolize("--index", "3").stderr
+
+
+def test_cut_dump_reports_what_it_has(crash):
+    text = crash.dump.read_text()
+    result = crashscope("symbolize", input=text[: text.index("crashed=1") + 40])
+    assert result.returncode == 0
+    assert "cut short" in result.stdout
+    assert f"ledger.c:{crash.fault_line}" in result.stdout
+
+
+def test_name_of_the_output_implies_the_format(crash, tmp_path):
+    assert crashscope("symbolize", crash.dump, "-o", tmp_path / "r.html").stdout == ""
+    assert (tmp_path / "r.html").read_text().lstrip().startswith("<!doctype html>")
+
+
+def test_colour_only_on_a_terminal(crash, clean):
+    def start_on_terminal(**variables):
+        ours, theirs = pty.openpty()
+        environment = {"TERM": "xterm", "NO_COLOR": ""} | variables
+        options = {"capture_output": False, "stdout": theirs, "env": environment}
+        crashscope("symbolize", input=crash.dump.read_text()[:300], **options)
+        with open(ours, "rb", buffering=0) as screen, open(theirs, "wb"):
+            return screen.read(1000)
+
+    assert "\x1b" not in clean
+    assert b"\x1b[" in start_on_terminal()
+    assert b"\x1b" not in start_on_terminal(NO_COLOR="1")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "there is no dump in"),
+        (["absent.txt"], "cannot read absent.txt: No such file"),
+        (["-"], "the input is empty"),
+        (["issue.md", "-o", "./issue.md"], "would overwrite the dump"),
+        (["issue.md", "-o", "absent/report.txt"], "cannot write absent/report.txt"),
+    ],
+)
+def test_errors(crash, tmp_path, arguments, message):
+    issue = "Help!\n" + crash.dump.read_text()
+    (tmp_path / "issue.md").write_text(issue)
+    result = crashscope("symbolize", *arguments, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert message in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+    assert (tmp_path / "issue.md").read_text() == issue
+
+
+def test_reader_that_stops_early_causes_no_traceback(crash):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        options = {"capture_output": False, "stdout": pipe, "stderr": subprocess.PIPE}
+        assert crashscope("symbolize", crash.dump, **options).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("tri", "triage"), ("symbolize --all", "--all-threads"), ("symbolize --format m", "markdown")],
+)
+def test_completion_in_bash(tmp_path, typed, offered):
+    (tmp_path / "crashscope").write_text(f'#!/bin/sh\nexec {" ".join(CRASHSCOPE)} "$@"\n')
+    (tmp_path / "crashscope").chmod(0o755)
+    script = f"""
+        eval "$(_CRASHSCOPE_COMPLETE=bash_source crashscope)"
+        COMP_WORDS=(crashscope {typed}) COMP_CWORD={len(typed.split())}
+        _crashscope_completion crashscope
+        echo "${{COMPREPLY[@]}}"
+    """
+    result = run([tool("bash"), "-c", script], env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert result.stdout.split() == [offered]
