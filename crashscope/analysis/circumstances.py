@@ -1,5 +1,6 @@
 """Facts that bear on a crash whatever its cause. Each function may add to a diagnosis."""
 
+import itertools
 import re
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ from crashscope.analysis.allocations import block_at
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename, label
-from crashscope.analysis.ownership import is_interpreter_core
+from crashscope.analysis.ownership import is_interpreter_core, is_program_code
 from crashscope.analysis.wording import size
 from crashscope.symbols.expressions import Argument
 
@@ -75,6 +76,8 @@ def arguments(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     if not crash.frames or diagnosis.cause in ("hang", "sent-signal", "stack-smash"):
         return diagnosis
     frame = crash.frames[0]
+    if frame.owner != "program":
+        return diagnosis
     values = [(a.name, _value(crash, a)) for a in crash.variables.arguments(frame)]
     if all(name == crash.names.pointer for name, value in values if value):
         return diagnosis
@@ -124,13 +127,28 @@ def without_gil(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     )
 
 
+def _in_callback(crash: Crash) -> bool:
+    """libffi was called by C code, and the crash came before any Python code ran."""
+    for frame, caller in itertools.pairwise(crash.frames):
+        if frame.language == "python" or is_program_code(frame):
+            break
+        from_c = caller.language == "native" and caller.owner != "interpreter"
+        if from_c and ((frame.module or "").startswith("libffi") or frame.module is None):
+            return frame.address != 0
+    return False
+
+
 def through_ctypes(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     if not crash.through_ctypes or crash.api_without_gil or diagnosis.cause not in _BAD_POINTER:
         return diagnosis
     advice = "ctypes checks nothing: check this call's arguments, `argtypes` and `restype`."
-    if crash.fault and crash.fault.access == "execute" and crash.fault.address != 0:
+    if _in_callback(crash):
+        why = "C code was calling back into Python, through a callback that may have been freed."
         advice = "Keep a reference to each ctypes callback for as long as C code may call it."
-    return diagnosis._replace(advice=(advice, *diagnosis.advice))
+        return _instead(diagnosis, why, advice, say.check_the_heap(crash, "see where it was freed"))
+    if crash.culprit and crash.culprit.language == "python" and diagnosis.cause != "use-after-free":
+        return diagnosis._replace(advice=(advice,))
+    return _add(diagnosis, None, advice)
 
 
 def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:

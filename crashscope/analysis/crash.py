@@ -80,6 +80,9 @@ class Crash:
         operand = self.fault and self.fault.operand
         if not (operand and self.instruction and self.frames):
             return Names()
+        here = (frame for frame in self.frames if frame.address == self.frames[0].address)
+        if all(frame.owner == "runtime" for frame in here):
+            return Names()  # the variables of a library's templates mean nothing to the reader
         return self.variables.names(self.frames[0], self.instruction.operands.index(operand))
 
     @functools.cached_property

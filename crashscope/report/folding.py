@@ -16,7 +16,6 @@ from crashscope.analysis.ownership import (
 from crashscope.analysis.wording import count, size
 
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
-_UNTELLING = r"libffi|\S+ (?:_?Py_Fatal|fatal_error|_call_function_pointer|_ctypes_callproc)"
 _ALLOCATOR = r"_?Py(?:Mem|Object)_|operator |(?:m|c|re)alloc$|free$|ffi_|libffi"
 _INNERMOST_SHOWN = 3
 _IDS_SHOWN = 4
@@ -71,10 +70,6 @@ def _is_plumbing(frame: Frame) -> bool:
     return frame.owner != "program"
 
 
-def _said_by(frame: Frame) -> str:
-    return f"{frame.module} {label(frame)}"
-
-
 def _shown(frames: Frames) -> set[int]:
     shown = {index for index, frame in enumerate(frames) if not _is_plumbing(frame)}
     # Of a runtime's frames, the one that the program called says what they are all doing.
@@ -89,8 +84,9 @@ def _shown(frames: Frames) -> set[int]:
         shown.add(inside[0] - 1)
     if top and not any(label(frame).startswith(_SIGNALLING) for frame in top):
         shown.add(0)
-    # So does the interpreter's innermost code, unless that is only on its way to abort().
-    working = [index for index in inside if not re.match(_UNTELLING, _said_by(top[index]))]
+    # So does the interpreter's innermost code, unless it only leads to abort() or a foreign call.
+    called = itertools.takewhile(lambda n: not (top[n].module or "").startswith("libffi"), inside)
+    working = [index for index in called if "fatal" not in label(top[index]).lower()]
     return shown | set(working[:_INNERMOST_SHOWN])
 
 

@@ -34,6 +34,7 @@ class Result(NamedTuple):
     """What a call returned."""
 
     function: int
+    first_argument: Value | None = None
 
 
 # Where locals are: for each of these registers, how far above it the canonical frame address lies.

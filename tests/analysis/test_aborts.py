@@ -20,6 +20,12 @@ C_CASES = {
         "sent-signal",
         "sent by process",
     ),
+    "sent by a thread": (
+        "void *f(void *t) { usleep(20000); pthread_kill((pthread_t)t, SIGABRT); return 0; }"
+        "pthread_t t; pthread_create(&t, 0, f, (void *)pthread_self()); pause();",
+        "sent-signal",
+        "the program itself",
+    ),
     "division": ("static volatile int n; return argc / n;", "divide-by-zero", "`n` is 0"),
     "division overflow": (
         "volatile int low = -2147483647 - 1, n = -1; return low / n;",

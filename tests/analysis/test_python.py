@@ -14,11 +14,41 @@ def test_ctypes_without_restype(crash):
     report = crash.python("""
         import ctypes
         libc = ctypes.CDLL(None)
-        ctypes.string_at(libc.strdup(b"text"))
+        ctypes.string_at(libc.strdup(b"text" * 1_000_000))
     """)
     assert report.diagnosis.cause == "truncated-pointer"
     assert "`restype`" in said(report)
     assert "It was allocated in <module> (app.py:3)." in said(report)
+
+
+def test_ctypes_without_argtypes(crash):
+    report = crash.python("""
+        import ctypes
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype = ctypes.c_void_p
+        libc.free(libc.malloc(64 << 20))
+    """)
+    assert report.diagnosis.cause == "truncated-pointer"
+    assert "`argtypes`" in said(report)
+
+
+def test_callback_that_was_freed(crash):
+    crash.library(
+        "int (*saved)(void); void keep(void *f) { saved = f; }\n"
+        "int fire(void) { return saved() + 1; }",
+        "events.so",
+    )
+    report = crash.python(
+        """
+        import ctypes, gc
+        events = ctypes.CDLL("./events.so")
+        events.keep(ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 1))
+        gc.collect()
+        events.fire()
+    """,
+        env={"PYTHONMALLOC": "debug"},
+    )
+    assert "Keep a reference to each ctypes callback" in said(report)
 
 
 def test_history_has_python_lines(crash):

@@ -101,6 +101,27 @@ def test_names_inherited_members_and_references(crash, level):
     assert "`scene.first->name`" in crash.cpp(code, level).diagnosis.summary
 
 
+@pytest.mark.parametrize(("level", "element"), [("-O0", "[...]"), ("-O2", "[3]")])
+def test_sees_through_smart_pointers_and_vectors(crash, level, element):
+    code = """
+        #include <memory>
+        #include <vector>
+        struct Link { int fd, port; };
+        struct Server {
+            std::shared_ptr<Link> shared; std::unique_ptr<Link> own; std::vector<Link> pool;
+        };
+        KEEP int shared(Server &server) { return server.shared->port; }
+        KEEP int own(Server &server) { return server.own->port; }
+        KEEP int pooled(Server &server) { return server.pool[3].port; }
+        int main(int argc, char **) {
+            Server s; return (argc == 1 ? shared : argc == 2 ? own : pooled)(s);
+        }
+    """
+    program = crash.build(code, level, name="program.cpp")
+    for argc, name in enumerate(["shared->port", "own->port", f"pool{element}.port"]):
+        assert f"`server.{name}`" in crash.run(program, *["x"] * argc).diagnosis.summary
+
+
 def test_does_not_guess_which_member_of_a_union(crash):
     report = crash.c("""
         struct value { long tag; union { long number; char *text; } as; };

@@ -89,8 +89,10 @@ class _Tracer:
             found = self._run[earlier]
             if found.group(capstone.CS_GRP_CALL) and register not in _KEPT_BY_CALLS:
                 target = found.operands[0]
-                returned = register == self._cpu.dwarf_registers[0]
-                return Result(target.imm) if returned and target.type == x86.X86_OP_IMM else None
+                if register != self._cpu.dwarf_registers[0] or target.type != x86.X86_OP_IMM:
+                    return None
+                first = next(iter(self._cpu.arguments), None)
+                return Result(target.imm, self.value(first, earlier, depth))
             if self._writes(found, register):
                 return self._assigned(found, register, earlier, depth)
         return None

@@ -68,6 +68,8 @@ def truncated_pointer(crash: Crash) -> Diagnosis | None:
         return None
     if abs(crash.signed(fault.number)) < _NEVER_MAPPED or crash.mapping("fault"):
         return None
+    if _null_certainty(crash, fault, fault.number) or block_at(crash.blocks, fault.number):
+        return None
     found = _whole_pointer(crash, fault.number)
     if found is None:
         return None

@@ -19,8 +19,8 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
     own = signal.sender in (None, crash.dump.process.pid)
     if own and signal.name == "SIGABRT" and signal.code == _SI_TKILL:
         # That is how abort() works, unless this thread was busy with something else.
-        busy = crash.frames and crash.frames[0].owner != "runtime" and crash.frames[0].function
-        if not busy or find_frame(crash.frames, r".*(?:abort|raise|kill)"):
+        named = any(frame.function for frame in crash.top or crash.frames[:1])
+        if not named or find_frame(crash.frames, r".*(?:abort|raise|gsignal|kill|syscall$)"):
             return None
     name = f" ({signal.sender_name})" if signal.sender_name else ""
     sender = (

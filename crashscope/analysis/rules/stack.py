@@ -9,6 +9,7 @@ from crashscope.analysis.stacks import depth, recursion
 from crashscope.analysis.wording import count, size
 
 _FARTHEST_PROBE = 16 * PAGE  # code may touch this far below the stack pointer before moving it
+_LOCALS = 128  # a function's first access to its frame is this near to the stack pointer
 _LARGEST_FRAME = 1 << 30
 _USUAL_STACK = 8 << 20
 _CYCLE_NAMED = 6
@@ -28,7 +29,7 @@ def _ran_out(crash: Crash) -> bool:
     if stack and "w" in stack.access:
         return fault.number < stack.start and below_sp <= _FARTHEST_PROBE
     # A huge frame has leapt the guard page, or the dump was cut short.
-    return fault.access != "read" and abs(below_sp) <= PAGE
+    return fault.access != "read" and -_LOCALS <= below_sp <= PAGE
 
 
 def _cycle_text(cycle: Frames) -> str:
@@ -39,7 +40,7 @@ def _cycle_text(cycle: Frames) -> str:
     if len(names) == 1:
         return f"{names[0]} calls itself"
     shown = names if len(names) <= _CYCLE_NAMED else [*names[:_CYCLE_NAMED], "..."]
-    return f"{' -> '.join(shown)} call each other"
+    return f"recursion through {' -> '.join(shown)}"
 
 
 def stack_overflow(crash: Crash) -> Diagnosis | None:

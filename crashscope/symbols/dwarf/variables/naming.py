@@ -10,6 +10,9 @@ from crashscope.symbols.dwarf.variables.types import Entry
 from crashscope.symbols.expressions import Load, Names, Result, Sum, Value
 
 _LIBRARY_MEMBERS = ("_M_", "__", "_vptr")
+_SMART_POINTERS = ("_M_ptr", "_M_head_impl", "_M_current", "__ptr_")
+_SEQUENCES = ("_M_start", "_M_p", "__begin_")
+_ACCESSORS = {"operator->": "{}", "get": "{}", "operator*": "*{}", "operator[]": "{}[...]"}
 _DEEPEST_TYPE = 24
 
 
@@ -18,7 +21,12 @@ class Term(NamedTuple):
 
     text: str
     type: Entry = None
-    closed: bool = False  # it has reached the inside of a library's class, which stays unnamed
+    # Inside a class of the C++ library the text stops at the object. This is the member reached.
+    hidden_member: str | None = None
+
+    @property
+    def is_opaque(self) -> bool:
+        return self.hidden_member not in (None, *_SMART_POINTERS, *_SEQUENCES)
 
 
 class Part(NamedTuple):
@@ -55,7 +63,7 @@ class Namer:
         if isinstance(traced, Load):
             whole, pointer = self._place(traced)
             return Names(
-                whole and whole.text, None if not pointer or pointer.closed else pointer.text
+                whole and whole.text, None if not pointer or pointer.is_opaque else pointer.text
             )
         if traced.register is None and isinstance(traced.origin, Result):
             function = self._function_at(traced.origin.function)
@@ -83,8 +91,16 @@ class Namer:
         if isinstance(value.origin, Result) and (
             function := self._function_at(value.origin.function)
         ):
-            return Term(f"{types.name_of(function)}()", types.type_of(function)), 0
+            return self._result(function, value.origin.first_argument, value.pc) or named
         return named
+
+    def _result(self, function: Entry, first: Value | None, pc: int) -> tuple[Term, int] | None:
+        name, kind = types.name_of(function) or "", types.type_of(function)
+        if name in _ACCESSORS and first:
+            owner = self._place(Load(Sum(first), 1, pc))[0]
+            if owner and owner.hidden_member:
+                return Term(_ACCESSORS[name].format(owner.text), kind), 0
+        return (Term(f"{name}()", kind), 0) if name.isidentifier() else None
 
     def _flatten(self, total: Sum, scale: int) -> tuple[list[Part], int]:
         parts: list[Part] = []
@@ -127,7 +143,7 @@ class Namer:
 
     def _target(self, pointer: Term, offset: int, index: Index | None, width: int) -> Term | None:
         """What lies at a pointer plus an offset and an index."""
-        if pointer.closed:
+        if pointer.is_opaque:
             return None
         kind = types.type_of(pointer.type) if types.is_pointer(pointer.type) else None
         size, text = types.size_of(kind), _operand(pointer.text)
@@ -135,7 +151,8 @@ class Namer:
             return self._within(Term(text, kind), offset, index, width)
         open_ended = any(not types.size_of(member.type) for member in types.members(kind))
         steps = index is not None and size and index.scale % size == 0 and not open_ended
-        if steps or (size and not index and (offset < 0 or (offset >= size and not open_ended))):
+        beyond = offset < 0 or (offset >= size and not open_ended)
+        if steps or (size and not index and (beyond or pointer.hidden_member in _SEQUENCES)):
             element = Term(text + _subscript(index, size, offset // size), kind)
             return self._within(element, offset % size, None, width)
         found = self._within(Term("", kind), offset, index, width)
@@ -148,7 +165,7 @@ class Namer:
 
     def _within(self, whole: Term, offset: int, index: Index | None, width: int) -> Term | None:
         """The member or element of `whole` that an access of this width begins at."""
-        text, kind, closed = whole
+        text, kind, hidden = whole
         for _ in range(_DEEPEST_TYPE):
             if types.is_array(kind):
                 lengths, kind = types.dimensions(kind), types.type_of(kind)
@@ -157,7 +174,7 @@ class Namer:
                     if not stride:
                         return None
                     used = index if index and index.scale % stride == 0 else None
-                    text += "" if closed else _subscript(used, stride, offset // stride)
+                    text += "" if hidden else _subscript(used, stride, offset // stride)
                     offset, index = offset % stride, None if used else index
                 continue
             member = _member_at(kind, offset)
@@ -165,12 +182,13 @@ class Namer:
                 not offset and width >= types.size_of(kind) > types.size_of(member.type) > 0
             ):
                 break
-            closed = closed or (member.name or "").startswith(_LIBRARY_MEMBERS)
-            text += f".{member.name}" if member.name and not closed else ""
+            if member.name and (hidden or member.name.startswith(_LIBRARY_MEMBERS)):
+                hidden = member.name
+            text += f".{member.name}" if member.name and not hidden else ""
             kind, offset = member.type, offset - member.offset
         if index or offset >= max(types.size_of(kind), 1):
             return None
-        return Term(text, None if offset else kind, closed)
+        return Term(text, None if offset else kind, hidden)
 
 
 def _member_at(kind: Entry, offset: int) -> types.Member | None:

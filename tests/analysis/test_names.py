@@ -1,0 +1,60 @@
+import pytest
+
+from crashscope.analysis.instruction import cpu_of
+from crashscope.analysis.names import bare_name, public_name, shorten
+from crashscope.analysis.wording import size
+from crashscope.dump.model import Instruction
+
+
+@pytest.mark.parametrize(
+    ("function", "bare"),
+    [
+        ("credit.isra.0.cold", "credit"),
+        ("<module>", "<module>"),
+        ("int stats::scale<int>(int, int const volatile*)", "stats::scale"),
+        ("std::vector<std::pair<int, int> >::size() const", "std::vector::size"),
+        ("(anonymous namespace)::parse(char const*)", "parse"),
+        ("Matrix<3>::operator()(int) const &", "Matrix::operator()"),
+        ("bool operator< <Key>(Key, Key)", "operator<"),
+        ("Stream::operator<<(int)", "Stream::operator<<"),
+        ("operator new[](unsigned long)", "operator new[]"),
+        ("load[abi:cxx11](int)", "load"),
+        ("<app::Tree<T> as core::ops::Drop>::drop", "app::Tree::drop"),
+        ("alloc::vec::Vec::<u8>::push", "alloc::vec::Vec::push"),
+    ],
+)
+def test_bare_name(function, bare):
+    assert bare_name(function) == bare
+
+
+def test_only_long_names_are_shortened():
+    assert shorten("Schema::count(int) const") == "Schema::count(int) const"
+    long = "app::Cache<std::basic_string<char, std::char_traits<char> >, int>::find(int) const"
+    assert shorten(long) == "app::Cache<...>::find"
+
+
+@pytest.mark.parametrize("name", ["__strlen_avx2", "__strlen_evex", "__GI_strlen", "strlen"])
+def test_public_name(name):
+    assert public_name(name) == "strlen"
+
+
+def test_size():
+    assert [size(n) for n in (32, 4242, 10240, 64 << 20, 3 << 29, 2**64 - 1)] == [
+        *("32 B", "4,242 B", "10 KiB", "64 MiB", "1.5 GiB", "16 EiB")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "feature"),
+    [
+        ("c5f5fed0", "avx2"),  # vpaddd ymm
+        ("c4e271b8c2", "fma"),  # vfmadd231ps
+        ("c4e2e3f7c1", "bmi2"),  # shrx
+        ("62f1744858d0", "avx512f"),  # vaddps zmm
+        ("62f5744858d0", "avx512_fp16"),  # vaddph
+        ("c4e27b49c0", "amx_tile"),  # tilezero
+        ("660f3840c1", "sse4_1"),  # pmulld
+    ],
+)
+def test_feature_of_an_instruction(code, feature):
+    assert feature in cpu_of("x86_64").decode(Instruction(0, bytes.fromhex(code))).features

@@ -1,0 +1,162 @@
+"""The text and JSON reports of real crashes."""
+
+import json
+import re
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crashscope.dump.reader import read_dump
+from crashscope.errors import CrashscopeError
+from crashscope.pipeline import Pipeline
+from crashscope.report import json as json_report
+from crashscope.report import text
+from tests import support
+from tests.analysis.crashing import Crasher
+
+EXTENSION = """
+struct account { long id; char owner[16]; long balance; };
+struct account *volatile found;
+__attribute__((noipa)) void credit(struct account *account, long amount) {
+    account->balance += amount;
+}
+PyObject *run(PyObject *amount) {
+    found = malloc(4242);
+    credit(0, 5);
+    return 0;
+}
+"""
+APP = """
+import ext, threading, time
+def idle():
+    time.sleep(60)
+def settle(depth):
+    return settle(depth - 1) if depth else ext.run(5)
+for _ in range(3):
+    threading.Thread(target=idle, daemon=True).start()
+time.sleep(0.1)
+settle(200)
+"""
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    crash = Crasher(tmp_path_factory.mktemp("ledger"))
+    crash.extension(EXTENSION)
+    return crash.python(APP)
+
+
+def edited(report, tmp_path, change):
+    return Pipeline().report(
+        read_dump(support.write(tmp_path / "core.txt", change(report.dump.text)))
+    )
+
+
+def test_first_screen_holds_the_answer(report):
+    lines = text.render(report).splitlines()
+    assert lines[:2] == [
+        "SIGSEGV: write through a NULL pointer, `account->balance` (offset 0x18)",
+        "  in credit (ext.c:6), called from settle (app.py:5)",
+    ]
+    screen = "\n".join(lines[:25])
+    assert "Next: Find out why `account` is NULL" in screen
+    assert re.search(r"> 6 +account->balance \+= amount;", screen)
+    assert re.search(r"Py +settle +app.py:5", screen)
+
+
+def test_folds_recursion_plumbing_and_other_threads(report):
+    shown = text.render(report)
+    assert re.search(r"repeats? \d+ more times", shown)
+    assert "_PyEval_EvalFrameDefault" not in shown
+    assert "3 other threads (--all-threads shows them)" in shown
+    assert re.search(r"malloc +4,242 B +run \(ext.c:9\) +from app.py:5", shown)
+    assert len(shown.splitlines()) < 50
+
+
+def test_options_show_more(report):
+    assert re.search(r"3 threads \(.*\n(.*\n)*  Py +idle", text.render(report, all_threads=True))
+    verbose = text.render(report, verbose=True)
+    for words in ("_PyEval_EvalFrameDefault", "by tables", "rdi 0x0", "malloc 4,242 B at 0x"):
+        assert words in verbose
+
+
+def test_colour_changes_nothing_else(report):
+    coloured = text.render(report, colour=True)
+    assert coloured != text.render(report) == re.sub(r"\x1b\[\d+m", "", coloured)
+
+
+def test_json(report):
+    document = json.loads(json_report.render(report))
+    assert (document["complete"], document["signature"]) == (True, report.signature)
+    assert document["diagnosis"]["cause"] == "null-dereference"
+    assert document["signal"]["address"] == "0x18"
+    crashed, *others = document["threads"]
+    assert crashed["crashed"]
+    assert [thread["crashed"] for thread in others] == [False] * 3
+    first = crashed["frames"][0]
+    assert (first["language"], first["function"], first["line"]) == ("native", "credit", 6)
+    assert any(frame["function"] == "_PyEval_EvalFrameDefault" for frame in crashed["frames"])
+    assert any(frame["cycle"] for frame in crashed["frames"])
+    assert (document["allocations"][0]["size"], document["findings"]) == (4242, [])
+
+
+def test_the_documented_schema_is_whole(report):
+    page = (support.ROOT / "docs/reports.md").read_text()
+    document = json.loads(json_report.render(report))
+    thread = document["threads"][0]
+    parts = [document, document["diagnosis"], document["blame"], thread, thread["frames"][0]]
+    assert [key for part in parts for key in part if f"`{key}`" not in page] == []
+
+
+def test_a_strangers_text_stays_text(report, tmp_path):
+    hostile = "%1B%5B2J%0Aforged%E2%80%AE%C2%9B%FF"
+    fields = r"\b(name|path|program|distribution|version)=(?=[^\d])"
+    odd = edited(report, tmp_path, lambda dump: re.sub(fields, rf"\g<0>{hostile}", dump))
+    for shown in (text.render(odd), text.render(odd, verbose=True, all_threads=True)):
+        assert r"\x1b[2J\nforged\u202e\x9b" in shown
+        assert all(line.isprintable() for line in shown.split("\n"))
+    assert json_report.render(odd).isascii()
+
+
+def test_every_first_part_of_a_dump_gives_a_report(report, tmp_path):
+    lines, pipeline = report.dump.text.splitlines(keepends=True), Pipeline()
+    for length in range(1, len(lines)):
+        cut = pipeline.report(
+            read_dump(support.write(tmp_path / "cut.txt", "".join(lines[:length])))
+        )
+        assert "The dump was cut short" in text.render(cut)
+        assert cut.diagnosis.cause in ("null-dereference", "unknown")
+
+
+VALUES = ["0", "1", "128", "-6", "0x10", "0xffffffffffffffff", "text", "", "SIGABRT", "SIGFPE"]
+VALUES += ["SIGILL", "SIGBUS", "hang", "heap", "execute", "free", "realloc", "c3", "ff10", "f7f9"]
+
+
+def test_any_values_give_a_report(report, tmp_path):
+    pieces, pipeline = re.split(r"(?<==)(\S*)", report.dump.text), Pipeline()
+    # Most of what the rules read stands in the first records.
+    places = st.integers(0, 60) | st.integers(0, len(pieces) // 2 - 1)
+
+    @settings(max_examples=100)
+    @given(st.dictionaries(places, st.sampled_from(VALUES), min_size=1, max_size=12))
+    def check(changes):
+        changed = [changes.get(n // 2, p) if n % 2 else p for n, p in enumerate(pieces)]
+        try:
+            dump = read_dump(support.write(tmp_path / "odd.txt", "".join(changed)))
+        except CrashscopeError:
+            return
+        odd = pipeline.report(dump)
+        assert odd.signature in text.render(odd, verbose=True)
+        assert pipeline.signature(dump).signature == odd.signature
+
+    check()
+
+
+def test_a_second_report_imports_no_heavy_library(report, tmp_path):
+    dump = support.write(tmp_path / "core.txt", report.dump.text)
+    command = [sys.executable, "-X", "importtime", "-m", "crashscope", "symbolize", dump]
+    shown = support.run(command)
+    assert "account->balance" in shown.stdout
+    assert not re.search(r"\b(capstone|elftools|rich)\b", shown.stderr)
