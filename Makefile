@@ -9,7 +9,7 @@ setup: .venv/ready native
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q cmake ninja -e '.[test,lint]' --config-settings=wheel.cmake=false
+	$(BIN)/pip install -q cmake ninja -e '.[test,lint]' -C wheel.cmake=false -C editable.mode=inplace
 	touch $@
 
 # Builds the library into crashscope/lib, where a wheel has it too.

@@ -1,0 +1,99 @@
+"""install() and its companions."""
+
+import signal
+
+import pytest
+
+from tests.capture.watching import preloaded, python_functions, run_python
+
+
+def test_importing_and_installing_load_only_a_little_of_the_standard_library(tmp_path):
+    script = """
+        import ctypes, sys
+        before = set(sys.modules)
+        import crashscope
+        crashscope.install()
+        print({name.split(".")[0] for name in set(sys.modules) - before})
+    """
+    run_python(tmp_path, script).assert_unharmed("{'crashscope'}\n")
+
+
+def test_uninstall_gives_everything_back(tmp_path):
+    script = """
+        import ctypes, crashscope
+        def state():
+            caught = [line for line in open("/proc/self/status") if line.startswith("SigCgt")]
+            return int(caught[0].split()[1], 16) & 0xFFFF, ctypes.cast(
+                ctypes.CDLL(None).malloc, ctypes.c_void_p
+            ).value
+        before = state()
+        for _ in range(3):
+            crashscope.install()
+            assert state() != before
+            crashscope.uninstall()
+            assert state() == before
+        ctypes.string_at(0)
+    """
+    outcome = run_python(tmp_path, script)
+    assert (outcome.status, outcome.paths, outcome.process.stderr) == (-signal.SIGSEGV, [], "")
+
+
+def test_annotations_are_set_replaced_and_removed(tmp_path):
+    script = r"""
+        import os, crashscope
+        crashscope.annotate(early=1, gone="x", version="1")
+        crashscope.install()
+        crashscope.annotate(version=2.1, gone=None, never=None, odd="é ;\n%\0\udcff", empty="")
+        os.abort()
+    """
+    assert run_python(tmp_path, script).dump.annotations == {
+        "early": "1",
+        "version": "2.1",
+        "odd": "é ;\n%\\0\\udcff",
+        "empty": "",
+    }
+
+
+def test_write_dump_returns_the_path_and_carries_on(tmp_path):
+    script = """
+        import crashscope
+        crashscope.install()
+        def checkpoint(): return crashscope.write_dump()
+        print(checkpoint(), crashscope.dumps()[0].name)
+    """
+    outcome = run_python(tmp_path, script)
+    assert outcome.process.stdout == f"{outcome.path} core.txt\n"
+    report = outcome.report
+    assert (report.dump.kind, report.threads[0].crashed) == ("request", False)
+    assert "checkpoint" in python_functions(report.threads[0].frames)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("install(heap='all')", "ValueError: heap must be one of off, recent, track, check"),
+        ("install(hang_timeout=-1)", "ValueError: hang_timeout must be a positive"),
+        ("install('a\\0b')", "ValueError: path must not hold a NUL"),
+        ("install('x' * 5000)", "CrashscopeError: the dump's path is too long"),
+        ("install('absent/')", "CrashscopeError: the dump's path must end in a file name"),
+        ("write_dump()", "CrashscopeError: crashscope is not installed"),
+        ("annotate(**{'k' * 65: 1})", "CrashscopeError: an annotation's key must have 1 to 64"),
+        ("annotate(**{f'k{n}': n for n in range(33)})", "there are 32 annotations already"),
+    ],
+)
+def test_bad_arguments_name_the_cause(call, message, tmp_path):
+    assert message in run_python(tmp_path, f"import crashscope; crashscope.{call}").process.stderr
+
+
+@pytest.mark.parametrize(("path", "expected"), [("", "core.chosen.txt"), ("'own'", "own")])
+def test_under_run_its_path_stands_unless_the_program_names_one(path, expected, tmp_path):
+    environment = preloaded(tmp_path) | {"CRASHSCOPE_DUMP": str(tmp_path / "core.chosen.txt")}
+    script = f"""
+        import crashscope
+        crashscope.install({path})
+        crashscope.uninstall()
+        print(crashscope.write_dump())
+    """
+    assert (
+        run_python(tmp_path, script, env=environment).process.stdout == f"{tmp_path / expected}\n"
+    )

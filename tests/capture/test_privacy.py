@@ -1,0 +1,96 @@
+"""A dump holds none of the program's data."""
+
+import os
+import urllib.parse
+
+import pytest
+
+from tests.capture.watching import run_python, watch, watch_c
+from tests.support import build, write
+
+SECRET = "tok-4c1d9e07b2-stays-private-xyz"
+RANDOM_KEY = bytes.fromhex("9f3c81e2d45b07a6c8f1e09b7d2a6453")
+
+
+def assert_absent(secret, text):
+    """No eight bytes of it as text, and no five as hexadecimal digits in either order."""
+    decoded = urllib.parse.unquote_to_bytes(text)
+    for start in range(len(secret) - 4):
+        piece = secret[start : start + 5]
+        assert piece.hex() not in text
+        assert piece[::-1].hex() not in text
+        assert secret[start : start + 8] not in decoded or len(secret) - start < 8
+
+
+CRASHES = {
+    "copying": "memcpy(page + 4090, secret, length);",
+    "in registers": """
+        long *w = (long *)secret;
+        __asm__ volatile("movq $0, 0" : : "a"(w[0]), "b"(w[1]), "c"(w[0] >> 16), "d"(w[1] >> 24));
+    """,
+    "as a pointer": "return **(char **)secret;",
+    "as a function": "(*(void (**)(void))secret)();",
+    "over the stack": "for (int i = 0; i < 200; i++) ((char *)&page)[i] = secret[i % 16];",
+    "as code": "((void (*)(void))secret)();",
+}
+
+
+@pytest.mark.parametrize("secret", [SECRET.encode(), RANDOM_KEY], ids=["text", "binary"])
+@pytest.mark.parametrize("crash", CRASHES)
+def test_a_secret_that_the_crash_touches(crash, secret, tmp_path):
+    source = f"""
+        #include <string.h>
+        #include <sys/mman.h>
+        int main(int count, char **arguments) {{
+            char *page = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            static char *secret;
+            secret = strdup(arguments[1]);
+            size_t length = strlen(secret);
+            mprotect(page + 4096, 4096, PROT_NONE);
+            {CRASHES[crash]}
+        }}
+    """
+    program = build(write(tmp_path / "program.c", source), "-fno-stack-protector")
+    word = os.fsdecode(secret)
+    dump = watch(tmp_path, [program, word], env={"API_TOKEN": word}).dump
+    assert dump.complete
+    assert_absent(secret, dump.text)
+
+
+def test_text_that_overwrote_half_a_pointer(tmp_path):
+    source = """
+        #include <stdlib.h>
+        #include <string.h>
+        int main(void) { char *block = malloc(8); memcpy(&block, "hunt", 4); return *block; }
+    """
+    dump = watch_c(tmp_path, source).dump
+    assert dump.signal.address in ("text", "data")
+    assert b"tnuh".hex() not in dump.text
+
+
+def test_a_secret_in_python(tmp_path):
+    script = """
+        import ctypes, os, sys, crashscope
+        crashscope.install()
+        def send(token): ctypes.memmove(8, token.encode(), len(token))
+        send(sys.argv[1])
+    """
+    outcome = run_python(tmp_path, script, SECRET, env={"API_TOKEN": SECRET})
+    assert_absent(SECRET.encode(), outcome.dump.text)
+
+
+@pytest.mark.parametrize("through_link", [False, True])
+def test_the_home_folder_is_written_as_a_tilde(through_link, tmp_path):
+    home = tmp_path / "given-name"
+    home.mkdir()
+    (tmp_path / "link").symlink_to(home)
+    script = """
+        import os, crashscope
+        crashscope.install()
+        crashscope.annotate(data=f"read {os.getcwd()}/x", sibling=os.getcwd() + "2")
+        os.abort()
+    """
+    spelled = tmp_path / "link" if through_link else home
+    dump = run_python(home, script, env={"HOME": f"{spelled}/"}).dump
+    assert dump.annotations == {"data": "read ~/x", "sibling": f"{home}2"}
+    assert dump.text.count("given-name") == 1

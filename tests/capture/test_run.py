@@ -1,0 +1,94 @@
+"""The `run` command."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import CRASHSCOPE, ROOT, build, crashscope, run, write
+
+FAULT = "int main(void) {\n    *(volatile int *)0 = 1;\n}\n"
+
+
+@pytest.fixture
+def faulty(tmp_path):
+    return build(write(tmp_path / "faulty.c", FAULT))
+
+
+def test_a_crash_prints_the_report_and_gives_the_shells_status(faulty, tmp_path):
+    result = crashscope("run", "--dump", "out.txt", "--", faulty, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (128 + signal.SIGSEGV, "")
+    assert "faulty.c:2" in result.stderr
+    assert (tmp_path / "out.txt").exists()
+
+
+def test_input_output_arguments_and_status_pass_through(tmp_path):
+    script = 'cat; echo "$0"; echo error >&2; exit 7'
+    result = crashscope("run", "sh", "-c", script, "--heap", input="given\n", cwd=tmp_path)
+    assert (result.returncode, result.stdout, result.stderr) == (7, "given\n--heap\n", "error\n")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_program_starts_with_the_signals_that_it_would_have():
+    show = ["grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"]
+    assert crashscope("run", "--", *show).stdout == run(show).stdout
+
+
+def test_a_descendants_crash_is_reported_and_the_status_stays_the_programs(faulty, tmp_path):
+    result = crashscope("run", "--", "sh", "-c", f"cd /; {faulty}; true", cwd=tmp_path)
+    assert result.returncode == 0
+    assert "faulty.c:2" in result.stderr
+    assert (tmp_path / "core.txt").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_hang_is_reported_at_once_and_signals_are_forwarded(number, tmp_path):
+    command = [*CRASHSCOPE, "run", "--hang-timeout", "0.3", "--", "sh", "-c", "exec sleep 20"]
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert any("nanosleep" in line for line in process.stderr)
+        process.send_signal(number)
+        process.communicate()
+    assert process.returncode == 128 + number
+
+
+@pytest.mark.parametrize(("name", "status"), [("absent", 127), ("/dev/null", 126)])
+def test_a_program_that_cannot_start(name, status):
+    result = crashscope("run", "--", name)
+    assert result.returncode == status
+    assert result.stderr.startswith(f"crashscope: cannot run {name}: ")
+
+
+def test_a_static_program_is_run_with_a_warning(tmp_path):
+    program = build(write(tmp_path / "alone.c", "int main(void) { return 5; }"), "-static")
+    script = write(tmp_path / "script", f"#!{program}\n")
+    script.chmod(0o755)
+    for command in (program, script):
+        result = crashscope("run", "--", command)
+        assert result.returncode == 5
+        assert f"{program} is statically linked" in result.stderr
+
+
+def test_a_setuid_program_is_run_with_a_warning(tmp_path):
+    if os.getuid() == 0:
+        program = shutil.copy(shutil.which("true"), tmp_path)
+        os.chown(program, 1, 1)
+        os.chmod(program, 0o4755)
+    else:
+        program = "passwd"
+    assert "is setuid" in crashscope("run", "--", program, "--help").stderr
+
+
+def test_installed_in_a_folder_with_a_space(faulty, tmp_path):
+    folder = tmp_path / "my tools"
+    shutil.copytree(ROOT / "crashscope", folder / "crashscope")
+    command = [sys.executable, "-m", "crashscope", "run", "--", faulty]
+    assert "faulty.c:2" in run(command, cwd=folder, env={"PYTHONPATH": str(folder)}).stderr
