@@ -7,9 +7,12 @@ C_FILES = $(shell find crashscope/native tools -name '*.[ch]')
 
 setup: .venv/ready native
 
+# Installs the metadata alone and puts the checkout on the path. An editable install would add an
+# import hook to every interpreter that the tests start.
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q cmake ninja -e '.[test,lint]' -C wheel.cmake=false -C editable.mode=inplace
+	$(BIN)/pip install -q cmake ninja '.[test,lint]' -C wheel.cmake=false -C wheel.exclude=crashscope/
+	echo "$(CURDIR)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/checkout.pth"
 	touch $@
 
 # Builds the library into crashscope/lib, where a wheel has it too.

@@ -1,5 +1,6 @@
 """The `crashscope` command. Each subcommand is `command` in the module of its name."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -36,4 +37,9 @@ def group() -> None:
 
 
 def main() -> None:
-    group(prog_name="crashscope")
+    # A report builds many objects and no garbage, and collections would be a tenth of its time.
+    gc.set_threshold(200_000)
+    try:
+        group(prog_name="crashscope")
+    finally:
+        gc.freeze()

@@ -32,13 +32,14 @@ def start(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.Po
     )
 
 
-def _forward_next_signal(process: subprocess.Popen[bytes]) -> None:
+def forward_next_signal(pid: int) -> None:
+    """Waits briefly for one of the AWAITED signals, which must be blocked, and passes it on."""
     info = signal.sigtimedwait(AWAITED, POLL_SECONDS)
     if info and info.si_signo in FORWARDED:
         # A terminal sends the keyboard's signals to the program as well.
         typed = info.si_code == FROM_KERNEL and info.si_signo != signal.SIGHUP
-        if not typed and info.si_pid != process.pid:
-            process.send_signal(info.si_signo)
+        if not typed and info.si_pid != pid:
+            os.kill(pid, info.si_signo)
 
 
 def dumps_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterator[Path]:
@@ -47,7 +48,7 @@ def dumps_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterato
         unfinished = b""
         ended = False
         while not ended:
-            _forward_next_signal(process)
+            forward_next_signal(process.pid)
             ended = process.poll() is not None
             *paths, unfinished = (unfinished + entries.readall()).split(b"\0")
             yield from (Path(os.fsdecode(path)) for path in paths)

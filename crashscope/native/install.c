@@ -67,7 +67,10 @@ CS_EXPORT void crashscope_uninstall(void) {
     cs_watchdog_set(0);
     if (cs_settings.installed && !cs_settings.under_run) {
         cs_heap_start(CRASHSCOPE_HEAP_OFF);
+        /* A dump that is under way needs the handler. */
+        uint64_t held = cs_dump_lock();
         cs_settings.installed = false;
+        cs_dump_unlock(held);
         cs_os_stop();
     }
     cs_lock_release(&lock);

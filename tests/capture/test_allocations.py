@@ -37,7 +37,7 @@ def test_every_c_function_is_recorded_with_its_size_and_line(tmp_path):
     assert summary(report, "program.c") == [
         ("malloc", 10, 5),
         ("realloc", 2000, 6),
-        ("free", None, 7),
+        ("free", 2000, 7),
         ("calloc", 21, 8),
         ("memalign", 30, 9),
         ("memalign", 256, 10),
@@ -61,11 +61,11 @@ def test_each_operator_is_recorded_once(tmp_path):
     """
     assert summary(watch_c(tmp_path, source, name="program.cpp").report, "program.cpp") == [
         ("new", 8, 4),
-        ("delete", None, 4),
+        ("delete", 8, 4),
         ("new[]", 20, 5),
-        ("delete[]", None, 5),
+        ("delete[]", 20, 5),
         ("new", 128, 6),
-        ("delete", None, 6),
+        ("delete", 128, 6),
     ]
 
 

@@ -1,10 +1,12 @@
 """install() and its companions."""
 
 import signal
+import sys
 
 import pytest
 
 from tests.capture.watching import preloaded, python_functions, run_python
+from tests.support import run, write
 
 
 def test_importing_and_installing_load_only_a_little_of_the_standard_library(tmp_path):
@@ -15,7 +17,8 @@ def test_importing_and_installing_load_only_a_little_of_the_standard_library(tmp
         crashscope.install()
         print({name.split(".")[0] for name in set(sys.modules) - before})
     """
-    run_python(tmp_path, script).assert_unharmed("{'crashscope'}\n")
+    result = run([sys.executable, "-S", write(tmp_path / "program.py", script)])
+    assert result.stdout == "{'crashscope'}\n"
 
 
 def test_uninstall_gives_everything_back(tmp_path):

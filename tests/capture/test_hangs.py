@@ -84,7 +84,8 @@ def test_no_system_call_is_interrupted(tmp_path):
             pthread_t threads[3];
             char path[4096];
             crashscope_install(NULL, CRASHSCOPE_HEAP_RECENT, 0);
-            for (long i = 0; i < 3; i++) pthread_create(&threads[i], NULL, wait_often, (void *)(i * i));
+            for (long i = 0; i < 3; i++)
+                pthread_create(&threads[i], NULL, wait_often, (void *)(i * i));
             for (int i = 0; i < 100; i++) crashscope_write_dump(path, sizeof path);
             done = 1;
             for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);

@@ -132,7 +132,7 @@ def test_the_core_file_shows_the_fault_and_not_the_handler(tmp_path):
     (core,) = set(tmp_path.glob("core*")) - {outcome.path}
     questions = ["-ex", "bt", "-ex", "p $_siginfo._sifields._sigfault.si_addr"]
     answer = run([tool("gdb"), "-batch", "-nx", *questions, program, core]).stdout
-    assert "#0  0x" in answer
+    assert "#0  main" in answer
     assert "#1" not in answer
     assert "0x18" in answer.splitlines()[-1]
 
@@ -186,7 +186,9 @@ def test_a_library_still_finds_its_neighbours_through_origin(tmp_path):
         tmp_path / "plugins/outer.c",
         """
         #include <dlfcn.h>
-        int ask(void) { return ((int (*)(void))dlsym(dlopen("libinner.so", RTLD_NOW), "answer"))(); }
+        int ask(void) {
+            return ((int (*)(void))dlsym(dlopen("libinner.so", RTLD_NOW), "answer"))();
+        }
         """,
     )
     build(outer, "-shared", "-fPIC", "-Wl,-rpath,$ORIGIN/private", output=outer.with_suffix(".so"))

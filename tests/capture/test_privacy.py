@@ -30,7 +30,7 @@ CRASHES = {
     """,
     "as a pointer": "return **(char **)secret;",
     "as a function": "(*(void (**)(void))secret)();",
-    "over the stack": "for (int i = 0; i < 200; i++) ((char *)&page)[i] = secret[i % 16];",
+    "over the stack": "for (at = 0;; at++) ((char *)&page)[at] = secret[at % 16];",
     "as code": "((void (*)(void))secret)();",
 }
 
@@ -44,6 +44,7 @@ def test_a_secret_that_the_crash_touches(crash, secret, tmp_path):
         int main(int count, char **arguments) {{
             char *page = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             static char *secret;
+            static int at;
             secret = strdup(arguments[1]);
             size_t length = strlen(secret);
             mprotect(page + 4096, 4096, PROT_NONE);

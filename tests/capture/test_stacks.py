@@ -52,8 +52,17 @@ RECURSION = """
 """
 
 
-@pytest.mark.parametrize("path", ["1", "depth%7", "depth%50", "seed>>31", "depth/1000%2"])
-def test_folding_keeps_the_exact_depth(path, tmp_path):
+@pytest.mark.parametrize(
+    ("path", "has_gap"),
+    [
+        ("1", False),
+        ("depth%7", False),
+        ("depth/1000%2", False),
+        ("depth%50", True),
+        ("seed>>31", True),
+    ],
+)
+def test_folding_keeps_the_exact_depth(path, has_gap, tmp_path):
     def stack_at(levels):
         folder = tmp_path / str(levels)
         outcome = watch_c(folder, RECURSION, f"-DPATH=({path})", f"-DDEPTH={levels}")
@@ -64,7 +73,7 @@ def test_folding_keeps_the_exact_depth(path, tmp_path):
     assert len(deep.entries) < 1024
     assert deep.end == "root"
     assert isinstance(deep.entries[-1], NativeFrame)
-    assert any(isinstance(entry, Gap) for entry in deep.entries) == (path == "seed>>31")
+    assert any(isinstance(entry, Gap) for entry in deep.entries) == has_gap
 
 
 def test_equal_threads_are_all_there_and_stand_once(tmp_path):

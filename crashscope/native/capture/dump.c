@@ -177,7 +177,7 @@ void cs_dump_last_words(cs_fault_describer *describe, void *argument) {
 bool cs_dump_now(const struct cs_dump_request *request) {
     struct job job = {.occasion.request = request};
     uint64_t held = cs_dump_lock();
-    run_isolated(write_requested, &job);
+    if (cs_settings.installed) run_isolated(write_requested, &job);
     cs_dump_unlock(held);
     return job.path;
 }

@@ -6,6 +6,7 @@
 #include "capture/sections.h"
 #include "os/mappings.h"
 #include "os/os.h"
+#include "unwind/walk.h"
 
 static void write_signal(const struct cs_fault *fault) {
     cs_record("signal");
@@ -36,6 +37,10 @@ static void write_registers(const struct cs_registers *registers) {
     for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
         if (cs_register_names[i] && registers->known >> i & 1)
             cs_field_word(cs_register_names[i], registers->value[i]);
+    /* Optimised code places its locals relative to this. */
+    struct cs_walk walk = cs_walk_from(registers, CS_BY_CONTEXT);
+    if (cs_walk_step(&walk) && walk.found_by == CS_BY_TABLES)
+        cs_field_word("cfa", cs_walk_sp(&walk));
     cs_record_end();
 }
 

@@ -58,9 +58,9 @@ static void open_from(enum destination destination) {
 
 void cs_output_open(const char *replaced) {
     output = (struct output){.replaced = replaced};
-    open_from(strcmp(cs_settings.path, "-") == 0 ? STANDARD_ERROR
-              : replaced                         ? REPLACEMENT
-                                                 : CHOSEN_FOLDER);
+    open_from(replaced                             ? REPLACEMENT
+              : strcmp(cs_settings.path, "-") == 0 ? STANDARD_ERROR
+                                                   : CHOSEN_FOLDER);
 }
 
 static bool write_buffer(void) {

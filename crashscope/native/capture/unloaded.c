@@ -1,5 +1,6 @@
 #include "capture/unloaded.h"
 
+#include "base/settings.h"
 #include "os/os.h"
 #include "unwind/rules.h"
 
@@ -28,7 +29,11 @@ void cs_census_compare(struct cs_census census) {
         if (cs_module_at(before->start, &now) && now.start == before->start &&
             now.end == before->end)
             continue;
-        unloaded[cs_unload_count++ % REMEMBERED] = *before;
+        struct cs_module_facts *kept = &unloaded[cs_unload_count++ % REMEMBERED];
+        char path[CS_PATH_SIZE];
+        *kept = *before;
+        cs_make_absolute(path, before->path);
+        cs_copy_string(kept->path, path, sizeof kept->path);
         changed = true;
     }
     if (changed) cs_rules_forget();
@@ -58,5 +63,5 @@ const struct cs_module_facts *cs_unloaded_since(uintptr_t address, uint32_t unlo
 
 bool cs_same_module(const struct cs_module_facts *a, const struct cs_module_facts *b) {
     return a->start == b->start && a->end == b->end && strcmp(a->build_id, b->build_id) == 0 &&
-           strcmp(a->path, b->path) == 0;
+           strcmp(cs_file_name(a->path), cs_file_name(b->path)) == 0;
 }

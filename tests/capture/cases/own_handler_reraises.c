@@ -13,7 +13,8 @@ __attribute__((noinline)) void store(void) {
 }
 
 static void on_fault(int number) {
-    signal(number, SIG_DFL);n    raise(number);
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 int main(void) {

@@ -13,6 +13,9 @@ enum { CS_REGISTER_FP = 6, CS_REGISTER_SP = 7, CS_REGISTER_RA = 16, CS_REGISTER_
 /* A call pushes its return address, so it lies in the word below the caller's stack pointer. */
 #define CS_CALL_PUSHES 1
 
+/* Some emulators enter a signal handler with a misaligned stack. */
+#define CS_SIGNAL_ENTRY __attribute__((force_align_arg_pointer))
+
 #include "arch/arch_common.h"
 
 /* The state of the function that called the one using this. */
@@ -27,7 +30,7 @@ enum { CS_REGISTER_FP = 6, CS_REGISTER_SP = 7, CS_REGISTER_RA = 16, CS_REGISTER_
 
 /* Each leaves `value` as it is if the load faults. */
 CS_INLINE uintptr_t cs_arch_load_word(uintptr_t address, uintptr_t value) {
-    __asm__ volatile(CS_GUARDED("movq %a1, %0") : "+r"(value) : "p"(address));
+    __asm__ volatile(CS_GUARDED("movq %1, %0") : "+r"(value) : "m"(*(const uintptr_t *)address));
     return value;
 }
 

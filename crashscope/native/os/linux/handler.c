@@ -23,6 +23,7 @@ struct delivery {
 extern const char delivering_start[] __asm__("__start_cs_delivering");
 extern const char delivering_end[] __asm__("__stop_cs_delivering");
 
+static CS_THREAD_LOCAL unsigned own_overflows;
 static CS_THREAD_LOCAL unsigned handlers_entered; /* 0 means that there is no need to look */
 
 __attribute__((noinline, section("cs_delivering"))) static void
@@ -30,9 +31,13 @@ run_program_handler(const struct sigaction *action, siginfo_t *info, ucontext_t 
     volatile struct delivery delivery = {DELIVERY_MARK(&delivery), info, context,
                                          action->sa_handler};
     unsigned before = handlers_entered++;
+    uint64_t blocked_before = cs_blocked_by_handlers;
+    if (!(action->sa_flags & SA_NODEFER))
+        cs_blocked_by_handlers |= CS_SIGNAL_BIT(info->si_signo) & CS_FAULT_SIGNALS;
     /* The kernel passes all three arguments whatever the flags say, and some handlers know it. */
     action->sa_sigaction(info->si_signo, info, context);
     handlers_entered = before;
+    cs_blocked_by_handlers = blocked_before;
     delivery.mark = 0;
 }
 
@@ -106,6 +111,8 @@ static void describe_death(struct cs_fault *fault, void *argument) {
     const struct death *death = argument;
     const siginfo_t *info = death->info;
     const ucontext_t *context = death->context;
+    /* After an overflow this signal's frame has overwritten those of the first ones. */
+    if (context && cs_signal_stack_overflowed(context)) handlers_entered = 0;
     struct history history = trace_history(death->walk);
     /* A fault in the program's handler is a crash of its own, whose stack shows the first as well.
      */
@@ -163,11 +170,11 @@ static void hold_back(const siginfo_t *info, ucontext_t *context) {
 }
 
 /* Whether the kernel would have this signal blocked, because its handler is running. */
-static bool is_being_handled(const struct sigaction *action, int number,
-                             const ucontext_t *context) {
-    if (!handlers_entered || action->sa_flags & SA_NODEFER) return false;
+static bool is_being_handled(int number, const ucontext_t *context) {
+    if (!(cs_blocked_by_handlers & CS_SIGNAL_BIT(number))) return false;
     uint64_t under_way = trace_history(walk_from(context)).signals;
     if (!under_way) handlers_entered = 0;
+    cs_blocked_by_handlers &= under_way;
     return under_way & CS_SIGNAL_BIT(number);
 }
 
@@ -183,7 +190,8 @@ static void dispatch(int number, siginfo_t *info, ucontext_t *context) {
     bool sent = cs_was_sent(info);
     bool by_default = action.sa_handler == SIG_DFL,
          handled = !by_default && action.sa_handler != SIG_IGN;
-    bool busy = handled && number != SIGABRT && is_being_handled(&action, number, context);
+    bool busy =
+        handled && (cs_signal_stack_overflowed(context) || is_being_handled(number, context));
     if (sent && (busy || cs_blocked_faults & CS_SIGNAL_BIT(number))) {
         hold_back(info, context);
         return;
@@ -201,11 +209,15 @@ static void dispatch(int number, siginfo_t *info, ucontext_t *context) {
         die(info, context, handled ? action.sa_handler : NULL);
 }
 
-void cs_on_signal(int number, siginfo_t *info, void *context) {
+CS_SIGNAL_ENTRY void cs_on_signal(int number, siginfo_t *info, void *context) {
     if (resume_after_peek(info, context) || cs_threads_intercept(info, context) ||
         cs_isolation_intercept(number, info))
         return;
-    dispatch(number, info, context);
+    if (cs_signal_stack_overflowed(context) && cs_is_own_code(*cs_context_pc(context)) &&
+        ++own_overflows > 1)
+        cs_restore_default_action(number); /* this handler itself keeps faulting */
+    else
+        dispatch(number, info, context);
 }
 
 void cs_on_exit(int status, struct cs_caller caller) {

@@ -2,7 +2,7 @@
 #include "os/linux/kernel.h"
 #include "os/linux/signals.h"
 
-CS_THREAD_LOCAL uint64_t cs_blocked_faults;
+CS_THREAD_LOCAL uint64_t cs_blocked_faults, cs_blocked_by_handlers;
 
 uint64_t cs_change_real_mask(int how, uint64_t signals) {
     uint64_t old = 0;
@@ -24,6 +24,8 @@ static int change_mask(int (*real)(int, const sigset_t *, sigset_t *), int how, 
                        sigset_t *old) {
     uint64_t before = cs_blocked_faults, faults = set ? cs_signal_bits(set) & CS_FAULT_SIGNALS : 0;
     sigset_t allowed;
+    /* The JVM's error handler unblocks its own signal, and goes on to fault on purpose. */
+    if (set && how != SIG_BLOCK) cs_blocked_by_handlers &= how == SIG_UNBLOCK ? ~faults : faults;
     if (set && (faults || before) && cs_signals_are_ours()) {
         /* First, since unblocking delivers what was held back at once. */
         if (how == SIG_BLOCK) cs_blocked_faults |= faults;

@@ -21,8 +21,14 @@ static bool is_elf_header(uintptr_t address) {
 
 static bool find_headers(uintptr_t link, struct cs_module *module) {
     if (link == first_link()) {
-        module->headers = getauxval(AT_PHDR);
-        module->header_count = getauxval(AT_PHNUM);
+        /* Asked once, at the start: an overrun of the main stack destroys the answers. */
+        static uintptr_t headers, header_count;
+        if (!header_count) {
+            headers = getauxval(AT_PHDR);
+            header_count = getauxval(AT_PHNUM);
+        }
+        module->headers = headers;
+        module->header_count = header_count;
         return true;
     }
     uintptr_t address = module->bias;

@@ -54,6 +54,15 @@ void cs_signal_stack_make_room(const ucontext_t *context) {
     cs_arch_call_on_stack(register_ours, thread, thread);
 }
 
+bool cs_signal_stack_overflowed(const ucontext_t *context) {
+    enum { GUARD = 4096, SIGNAL_FRAME = 16 << 10 };
+    if (!cs_this_thread) return false;
+    struct cs_registers registers;
+    cs_context_read(context, &registers);
+    uintptr_t lowest = (uintptr_t)cs_thread_signal_stack(cs_this_thread);
+    return cs_within(registers.value[CS_REGISTER_SP], lowest - GUARD, lowest + SIGNAL_FRAME);
+}
+
 CS_HOOK(CS_HOOKS_PROCESS, int, sigaltstack, const stack_t *stack, stack_t *old) {
     int result = CS_REAL(sigaltstack)(stack, old);
     if (result != 0) return result;

@@ -53,6 +53,8 @@ bool cs_signals_are_ours(void);
 
 /* masks.c */
 extern CS_THREAD_LOCAL uint64_t cs_blocked_faults; /* as the program believes */
+/* As the kernel would have them during the program's handlers. Outdated if one left by longjmp. */
+extern CS_THREAD_LOCAL uint64_t cs_blocked_by_handlers;
 uint64_t cs_change_real_mask(int how, uint64_t signals);
 void cs_mask_take(uint64_t inherited);
 void cs_mask_give_back(void);
@@ -61,6 +63,9 @@ void cs_mask_give_back(void);
 void cs_signal_stack_take(void);
 void cs_signal_stack_give_back(void);
 void cs_signal_stack_make_room(const ucontext_t *context);
+
+/* The kernel then starts again from the top of it, so a handler that recurses would never end. */
+bool cs_signal_stack_overflowed(const ucontext_t *context);
 
 /* isolation.c and threads.c send signals of their own. Each returns whether this was one. */
 bool cs_isolation_intercept(int number, const siginfo_t *info);
