@@ -16,7 +16,7 @@ from crashscope.symbols.safe_files import replacing
 from crashscope.symbols.user_folders import cache_folder
 
 LIMIT = 256 << 20
-BLOCK_SIZE = 4096  # what the smallest file takes on disk
+OVERHEAD = 32 << 10  # counted for each entry, which keeps them few enough to list quickly
 
 _unchecked_bytes: int | None = None  # written since this process last measured the folder
 
@@ -60,7 +60,7 @@ def store(kind: str, key: str, value: Any) -> None:
             _unchecked_bytes = 0
             _evict(path.parent)
         else:
-            _unchecked_bytes += len(body) + BLOCK_SIZE
+            _unchecked_bytes += len(body) + OVERHEAD
 
 
 def _path(kind: str, key: str) -> Path:
@@ -90,7 +90,7 @@ def _evict(entries: Path) -> None:
     for entry in os.scandir(entries):
         with suppress(OSError):
             status = entry.stat()
-            files.append((status.st_mtime_ns, status.st_size + BLOCK_SIZE, entry.path))
+            files.append((status.st_mtime_ns, status.st_size + OVERHEAD, entry.path))
     room = LIMIT - LIMIT // 16
     for _, size, path in sorted(files, reverse=True):
         room -= size

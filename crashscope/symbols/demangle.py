@@ -7,10 +7,8 @@ MANGLED = ("_Z", "_R", "?")
 LONGEST_NAME = 8192
 
 # What compilers and linkers append to a copy or a part of a function, and symbol versions.
-SUFFIX = (
-    r"(?<=.)(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|specialized|__uniq|__part|\d+)(\.|$)"
-    r"|@).*"
-)
+CLONES = "cold|part|isra|constprop|lto_priv|localalias|llvm|specialized|__uniq|__part"
+SUFFIX = rf"(?<=.)(?<!_omp_fn)(\.({CLONES}|\d+)(\.|$)|@).*"
 LEGACY_RUST = r"(_ZN.*)17h[0-9a-f]{16}E"
 RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
 
@@ -27,6 +25,20 @@ def demangle(name: str) -> str:
     except ValueError:
         return name
     return _unescape_rust(readable) if rust and readable else readable or name
+
+
+def type_name(mangled: str) -> str:
+    """The readable form of what `std::type_info::name` gave, which may come from a stranger.
+
+    Each reference to an earlier part can double the result, and one to a parameter pack can
+    multiply it, so a short name can ask for terabytes. Such a name comes back unchanged.
+    """
+    doublings = sum(
+        7 if kind else 1 for kind in re.findall(r"S[0-9A-Z]*_|(T)(?:L\d+_)?\d*_", mangled)
+    )
+    if doublings > 14 or len(mangled) > 1024:
+        return mangled
+    return demangle(f"_ZTS{mangled}").removeprefix("typeinfo name for ").removeprefix("_ZTS")
 
 
 def function_name(symbol: str) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from crashscope.symbols import cache
 from crashscope.symbols.demangle import function_name
 from crashscope.symbols.dwarf.reader import DwarfReader
-from crashscope.symbols.dwarf.split import split_path, split_unit
+from crashscope.symbols.dwarf.split import split_path, split_unit, standard_link
 from crashscope.symbols.dwarf.table import Table
 from crashscope.symbols.dwarf.units import DebugInfo, Unit
 from crashscope.symbols.elf.file import ElfFile
@@ -35,10 +35,14 @@ class ModuleReader:
     """Nothing here raises for a damaged file: it adds a note, and gives what can still be read."""
 
     def __init__(
-        self, files: ModuleFiles, key: str, find_supplement: Callable[[Path], Path | None]
+        self,
+        files: ModuleFiles,
+        key: str,
+        find_supplement: Callable[[Path], Path | None],
+        notes: dict[Path, str],
     ) -> None:
         self._files, self._key, self._find_supplement = files, key, find_supplement
-        self.notes: dict[Path, str] = {}  # the first for each file
+        self._notes = notes  # the first for each file
         self._open = memoize(self._open_file)
         self._symbol_table = memoize(self._read_symbol_table)
         self._tables: dict[int, Table] = {}
@@ -78,7 +82,7 @@ class ModuleReader:
             return dwarf.table(offset, addresses)
         else:
             table = dwarf.table(offset)
-            if not self.notes:
+            if not self._notes:
                 cache.store("unit", key, table.to_json())
         self._tables[offset] = table
         return table
@@ -122,7 +126,7 @@ class ModuleReader:
         if not (path := self._files.debug) or not (file := self._open(path)) or not file.code:
             return None
         code = range(min(part.start for part in file.code), max(part.stop for part in file.code))
-        info = DebugInfo(file.section, partial(self._supplement, path))
+        info = DebugInfo(file.section, partial(self._supplement, path, file))
         find_split, on_damage = partial(self._split_unit, path), partial(self._note_damage, path)
         return DwarfReader(info, code, file.entry_point, self._symbols_at, find_split, on_damage)
 
@@ -135,17 +139,21 @@ class ModuleReader:
             file = self._open(Path(path))
             if file and (unit := split_unit(skeleton, file.section)):
                 return unit
-        self.notes.setdefault(
+        self._notes.setdefault(
             debug,
             f"{recorded} is missing or of another build, so inlined calls in {debug.name} show "
             "as lines of their callers. Put that file, or a .dwp package, beside the binary.",
         )
         return None
 
-    def _supplement(self, debug: Path) -> DebugInfo | None:
-        if (path := self._find_supplement(debug)) and (file := self._open(path)):
+    def _supplement(self, debug: Path, owner: ElfFile) -> DebugInfo | None:
+        # GNU's link has a build ID, by which the locator searches. DWARF 5's has a checksum.
+        name, checksum = standard_link(owner.section)
+        path = debug.resolve().parent / name if checksum else self._find_supplement(debug)
+        file = self._open(path) if path and os.path.isfile(path) else None
+        if file and standard_link(file.section)[1] == checksum:
             return DebugInfo(file.section)
-        self.notes.setdefault(
+        self._notes.setdefault(
             debug,
             f"{debug} keeps some names in a file that dwz made, which was not found. "
             "Pass that file or its folder with --symbols.",
@@ -159,11 +167,11 @@ class ModuleReader:
         try:
             return read()
         except OSError as error:
-            self.notes.setdefault(path, f"{path} could not be read: {reason(error)}.")
+            self._notes.setdefault(path, f"{path} could not be read: {reason(error)}.")
         except DAMAGE as error:
             self._note_damage(path, error)
         return None
 
     def _note_damage(self, path: Path, error: Exception) -> None:
         note = f"Some debug information in {path} could not be used: {describe(error)}."
-        self.notes.setdefault(path, note)
+        self._notes.setdefault(path, note)

@@ -4,6 +4,7 @@ Answers come from memory, then from the cache, and only then from the files. The
 imported on the first miss, because imports are most of the time that a cached report takes.
 """
 
+import gc
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import filterfalse
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from crashscope.dump.model import Module
 from crashscope.symbols import answers, cache
+from crashscope.symbols.identity import identity_of, module_of
 from crashscope.symbols.locate import Locator
 from crashscope.symbols.model import Frames, ModuleFiles
 
@@ -23,15 +25,24 @@ if TYPE_CHECKING:
 # Large batches have a cache entry of their own, so that a crash report need not load them.
 LARGE_BATCH = 512
 SMALL_BATCH_LIMIT, LARGE_BATCH_LIMIT = 2048, 65536  # addresses kept for a module
+OPEN_BUILDS = 128  # each mapped file holds a descriptor, and triage may meet thousands
 
 
 class Symbolizer:
     def __init__(self, symbols: Sequence[Path] = ()) -> None:
         self._locator = Locator(symbols)
         self._builds: dict[tuple[Path | None, Path | None], Build] = {}
+        self._given: dict[Module, ModuleFiles] = {}
+
+    def module_of(self, path: Path) -> Module:
+        """A file that the user named. Unlike a dump's module, it needs no identity to be used."""
+        module = module_of(path)
+        if identity_of(module) is None:
+            self._given[module] = ModuleFiles(debug=path)
+        return module
 
     def files(self, module: Module) -> ModuleFiles:
-        return self._locator.find(module)
+        return self._given.get(module) or self._locator.find(module)
 
     def resolve(self, module: Module, addresses: Iterable[int]) -> dict[int, Frames]:
         """The frames at each file address, innermost first; () where nothing is known.
@@ -42,7 +53,7 @@ class Symbolizer:
 
     def notes(self, module: Module) -> tuple[str, ...]:
         """What is missing, and what the lookups so far found damaged."""
-        return (*self.files(module).notes, *self._build(module).notes)
+        return (*self.files(module).notes, *self._build(module).notes.values())
 
     def entries(self, module: Module, address: int) -> "list[DIE]":
         """The DWARF entries of the functions at a file address, innermost first.
@@ -59,6 +70,10 @@ class Symbolizer:
         files = self.files(module)
         paths = files.binary, files.debug
         if paths not in self._builds:
+            if len(self._builds) % OPEN_BUILDS == OPEN_BUILDS - 1:
+                for build in self._builds.values():
+                    build.close()
+                gc.collect()
             self._builds[paths] = Build(module, files, self._locator)
         return self._builds[paths]
 
@@ -74,6 +89,7 @@ class Build:
         # A build ID alone is not enough: a stripped and a full copy of a file share it.
         states = map(cache.file_key, (files.binary, files.debug))
         self._key = " ".join([module.build_id or module.code_hash or "-", *states])
+        self.notes: dict[Path, str] = {}
         self._known: dict[int, Frames] = {}
         self._remembered: dict[tuple[str, str], Any] = {}
 
@@ -81,11 +97,11 @@ class Build:
     def reader(self) -> "ModuleReader":
         from crashscope.symbols.module_reader import ModuleReader
 
-        return ModuleReader(self._files, self._key, self._locator.supplement)
+        return ModuleReader(self._files, self._key, self._locator.supplement, self.notes)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(self.reader.notes.values()) if "reader" in vars(self) else ()
+    def close(self) -> None:
+        """Lets go of the files, until a lookup needs them again."""
+        vars(self).pop("reader", None)
 
     def resolve(self, addresses: list[int]) -> dict[int, Frames]:
         if not (self._files.binary or self._files.debug):

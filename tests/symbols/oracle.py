@@ -12,13 +12,11 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-
 from crashscope.symbols.demangle import function_name
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
 from tests.support import run, tool
-from tests.symbols.programs import full_comparison
+from tests.symbols.programs import code_ranges, full_comparison
 
 # From best to worst. All but the last two agree on file, line, column and inline chain.
 VERDICTS = SAME, ALIAS, ONLY_OURS, ONLY_THEIRS, OTHER_NAME, OTHER_PLACE, OTHER_CHAIN = (
@@ -30,12 +28,6 @@ VERDICTS = SAME, ALIAS, ONLY_OURS, ONLY_THEIRS, OTHER_NAME, OTHER_PLACE, OTHER_C
     "other place",
     "other inline chain",
 )
-
-
-def code_ranges(binary):
-    with binary.open("rb") as stream:
-        headers = [section.header for section in ELFFile(stream).iter_sections("SHT_PROGBITS")]
-    return [range(h.sh_addr, h.sh_addr + h.sh_size) for h in headers if h.sh_flags & 4]
 
 
 def random_addresses(binary, count, seed=1):
@@ -68,11 +60,11 @@ def symbol_addresses(path):
     return found
 
 
-def compare(binary, addresses, found=None, reference=None):
-    """Each address with its verdict, our frames and LLVM's. LLVM reads `reference`, if given."""
-    found, reference = found or resolve(binary, addresses), reference or binary
-    symbols = symbol_addresses(Symbolizer().files(module_of(reference)).debug)
-    both = (llvm_frames(reference, addresses, names) for names in ("linkage", "short"))
+def compare(binary, addresses, found=None):
+    """Each address with its verdict, our frames and LLVM's."""
+    found = found or resolve(binary, addresses)
+    symbols = symbol_addresses(Symbolizer().files(module_of(binary)).debug)
+    both = (llvm_frames(binary, addresses, names) for names in ("linkage", "short"))
     return [
         (address, _verdict(found[address], linked, short, symbols), found[address], linked)
         for address, linked, short in zip(addresses, *both, strict=True)

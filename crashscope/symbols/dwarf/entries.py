@@ -45,7 +45,8 @@ def _open(info: DebugInfo, address_size: int) -> DWARFInfo:
     parameters = [name for name in inspect.signature(DWARFInfo).parameters if name != "config"]
     sections = {name: _describe(info, "." + name.removesuffix("_sec")) for name in parameters}
     dwarf = DWARFInfo(DwarfConfig(True, "", address_size), **sections)
-    if sections["gnu_debugaltlink_sec"] and (supplement := info.supplement()):
+    has_link = sections["gnu_debugaltlink_sec"] or sections["debug_sup_sec"]
+    if has_link and (supplement := info.supplement()):
         dwarf.supplementary_dwarfinfo = _open(supplement, address_size)
     return dwarf
 

@@ -1,4 +1,4 @@
-"""Split DWARF: the entries of a skeleton unit, from a .dwo file or from a .dwp package."""
+"""DWARF that lies in other files: a .dwo file, a .dwp package, or the supplement that dwz makes."""
 
 import posixpath
 import struct
@@ -13,6 +13,12 @@ Part = tuple[int, int]  # offset and size
 
 # The columns of a package's index. Version 2 has macros where version 5 has range lists.
 COLUMNS = {1: ".debug_info", 3: ".debug_abbrev", 6: ".debug_str_offsets", 8: ".debug_rnglists"}
+
+
+def standard_link(file: OpenSection) -> tuple[str, bytes]:
+    """The name of a file's DWARF 5 supplement, and the checksum that both of them hold."""
+    name, _, checksum = file(".debug_sup").read(3, 4096).partition(b"\0")
+    return name.decode(errors="surrogateescape"), checksum
 
 
 def split_path(unit: Unit) -> str | None:

@@ -58,7 +58,7 @@ class Table(NamedTuple):
                 row_end = row_addresses[row] if row < len(row_addresses) else NEVER
                 at = row * ROW_SIZE
                 file = file_named(rows[at - 3]) if row else None
-                line = rows[at - 2] or None if file else None
+                line = rows[at - 2] if file and rows[at - 2] > 0 else None
                 fields = name, file, line, line and (rows[at - 1] or None), inlined, origin
                 frames = (make(SourceFrame, fields), *callers) if file or scope >= 0 else ()
             found[address] = frames
@@ -76,7 +76,12 @@ class Table(NamedTuple):
                 continue
             outer, callers = stacks[caller]
             if caller >= 0:
-                place = self.files.get(file), line or None, (line and column) or None
+                path = self.files.get(file)
+                place = (
+                    (path, line, max(column, 0) or None)
+                    if path and line > 0
+                    else (path, None, None)
+                )
                 fields = (outer, *place, callers != (), outer and "dwarf")
                 callers = (make(SourceFrame, fields), *callers)
             stacks[unknown.pop()] = self.names[name], callers

@@ -1,5 +1,6 @@
 """The units of .debug_info, and what the values of their entries mean."""
 
+import operator
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
@@ -127,7 +128,7 @@ class Unit:
         return sibling  # type: ignore[no-any-return]
 
     def address(self, layout: Layout, values: Values, attribute: int) -> int:
-        value: int = values[attribute]
+        value = operator.index(values[attribute])
         if layout.forms[attribute] in dw.ADDRESS_INDEX_FORMS:
             return self.indexed_address(value)
         return value
