@@ -4,32 +4,53 @@ file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9][0-9.]*[0-9]" version "${version_line}")
 project(crashscope VERSION ${version} LANGUAGES C)
 
+include(CheckCSourceCompiles)
+
+# Sets `result` to whether the compiler's own macros meet this condition.
+function(compiler_says condition result)
+    check_c_source_compiles("#include <limits.h>
+        #if ${condition}
+        int main(void) { return 0; }
+        #endif" ${result})
+endfunction()
+
+# The machine's name will not do: a 32-bit system often runs on a 64-bit kernel.
+compiler_says("__x86_64__ && !__ILP32__" builds_x86_64)
+compiler_says("__i386__" builds_i386)
+compiler_says("__AARCH64EL__ && !__ILP32__" builds_aarch64)
+set(arch "${CMAKE_SYSTEM_PROCESSOR} with this compiler")
+foreach(candidate x86_64 i386 aarch64)
+    if(builds_${candidate})
+        set(arch ${candidate})
+    endif()
+endforeach()
+
 string(TOLOWER "${CMAKE_SYSTEM_NAME}" os)
-string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}" arch)
 set(native ${PROJECT_SOURCE_DIR}/crashscope/native)
 if(NOT EXISTS ${native}/arch/${arch}/${os}.c)
     message(FATAL_ERROR "crashscope has no port to ${os} on ${arch}")
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS
-    ${native}/*.c ${native}/base/*.c ${native}/capture/*.c ${native}/cpython/*.c
-    ${native}/heap/*.c ${native}/heap/*/*.c ${native}/unwind/*.c
-    ${native}/os/${os}/*.c ${native}/os/${os}/*/*.c ${native}/arch/${arch}/*.c)
-add_library(crashscope SHARED ${sources})
+add_library(crashscope SHARED)
+
+# Adds the C files that match these patterns, which start from crashscope/native.
+function(add_sources)
+    list(TRANSFORM ARGN PREPEND ${native}/)
+    file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+    target_sources(crashscope PRIVATE ${sources})
+endfunction()
+
+add_sources(*.c base/*.c capture/*.c cpython/*.c heap/*.c heap/*/*.c unwind/*.c os/${os}/*.c
+    arch/${arch}/calls.c arch/${arch}/cpu.c arch/${arch}/${os}.c)
 set_target_properties(crashscope PROPERTIES
     C_STANDARD 11 C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS ON)
 target_include_directories(crashscope PRIVATE ${native} ${native}/include ${native}/arch/${arch})
-target_compile_definitions(crashscope PRIVATE
-    _GNU_SOURCE _FILE_OFFSET_BITS=64 CS_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(crashscope PRIVATE CS_VERSION="${PROJECT_VERSION}")
 target_compile_options(crashscope PRIVATE
     -Wall -Wextra -Wshadow -Wconversion -Wvla -Wstrict-prototypes
     -fasynchronous-unwind-tables -fno-strict-aliasing
     -fno-stack-protector -U_FORTIFY_SOURCE)  # their failure paths are unsafe in a handler
-target_link_libraries(crashscope PRIVATE pthread ${CMAKE_DL_LIBS})
-target_link_options(crashscope PRIVATE
-    LINKER:-z,now        # no lazy binding in a handler
-    LINKER:-z,nodelete   # the program keeps pointers to our hooks
-    LINKER:-Bsymbolic LINKER:--build-id LINKER:--eh-frame-hdr LINKER:--no-undefined)
+include(${native}/os/${os}/build.cmake)
 
 install(TARGETS crashscope LIBRARY DESTINATION crashscope/lib RUNTIME DESTINATION crashscope/lib)
 install(FILES ${native}/include/crashscope.h DESTINATION crashscope/lib/include)

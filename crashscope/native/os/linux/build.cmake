@@ -1,0 +1,7 @@
+add_sources(os/linux/heap/*.c)
+target_compile_definitions(crashscope PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_link_libraries(crashscope PRIVATE pthread ${CMAKE_DL_LIBS})
+target_link_options(crashscope PRIVATE
+    LINKER:-z,now        # no lazy binding in a handler
+    LINKER:-z,nodelete   # the program keeps pointers to our hooks
+    LINKER:-Bsymbolic LINKER:--build-id LINKER:--eh-frame-hdr LINKER:--no-undefined)

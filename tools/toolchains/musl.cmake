@@ -1,0 +1,2 @@
+# Debian's musl-tools.
+set(CMAKE_C_COMPILER musl-gcc)
