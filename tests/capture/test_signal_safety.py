@@ -1,0 +1,42 @@
+"""The library calls nothing that could lock or allocate, outside a few start-up functions."""
+
+import re
+
+from tests.support import ROOT, run, tool
+
+# Async-signal-safe by POSIX; or, in glibc and musl, a plain read, loop or system call.
+SAFE = {
+    *("memchr", "memcmp", "memcpy", "memmove", "memrchr", "memset"),
+    *("strchr", "strcmp", "strcspn", "strlen", "strncmp", "strrchr", "strspn", "strstr"),
+    *("abort", "clock_gettime", "sigfillset", "stat64", "syscall", "uname"),
+    *("getpagesize", "getrlimit64", "setrlimit64", "pthread_getcpuclockid", "getauxval"),
+    *("__errno_location", "_r_debug", "_GLOBAL_OFFSET_TABLE_", "__ehdr_start", "__etext"),
+}
+
+# Used only while installing or starting a thread.
+START_UP = {
+    "facts.c": {"realpath", "secure_getenv"},
+    "hooks.c": {"dlopen", "dl_iterate_phdr"},
+    "lifecycle.c": {"pthread_atfork", "pthread_key_create", "pthread_setspecific"},
+    "services.c": {"pthread_detach"},
+}
+
+
+def test_only_async_signal_safe_functions_are_called():
+    objects = list((ROOT / "build/native/CMakeFiles").rglob("native/**/*.c.o"))
+    assert len(objects) > 40, "run `make native` first"
+    listing = run([tool("nm"), "--undefined-only", "--print-file-name", *objects]).stdout
+    unsafe = {
+        (file, name)
+        for file, name in re.findall(r"([^/]+)\.o: +\w (\S+)", listing)
+        if not name.startswith(("cs_", "crashscope_", "__start_cs_", "__stop_cs_"))
+        and name not in SAFE | START_UP.get(file, set())
+    }
+    assert "files.c.o:" in listing
+    assert unsafe == set()
+
+
+def test_nothing_is_bound_lazily():
+    assert (
+        "BIND_NOW" in run([tool("readelf"), "-d", ROOT / "crashscope/lib/libcrashscope.so"]).stdout
+    )

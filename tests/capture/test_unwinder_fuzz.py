@@ -1,0 +1,36 @@
+"""Every walk ends, and stays within its own memory, however damaged the tables and the stack."""
+
+import os
+from pathlib import Path
+
+from tests.support import ROOT, build, run
+
+NATIVE = ROOT / "crashscope/native"
+ROUNDS = int(os.environ.get("CRASHSCOPE_FUZZ_ROUNDS", "5000"))
+SOURCES = [
+    "unwind/*.c",
+    "arch/x86_64/*.c",
+    "base/peek.c",
+    "base/text.c",
+    "base/crc32.c",
+    "capture/folding.c",
+    "os/linux/modules.c",
+    "os/linux/elf_tables.c",
+]
+
+
+def test_damaged_tables_and_stacks_under_sanitizers(tmp_path):
+    sources = [path for each in SOURCES for path in NATIVE.glob(each) if path.stem != "windows"]
+    program = build(
+        Path(__file__).with_name("fuzz_unwinder.c"),
+        *sources,
+        *(f"-I{NATIVE / folder}" for folder in (".", "include", "arch/x86_64")),
+        *("-O1", "-D_GNU_SOURCE", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
+        output=tmp_path / "fuzz",
+    )
+    options = {"ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:handle_sigbus=0:use_sigaltstack=0"}
+    result = run([program, 1, ROUNDS], env=options, timeout=None)
+    assert result.returncode == 0, result.stderr
+    whole, cut, _ = map(int, result.stdout.split())
+    assert whole + cut == ROUNDS
+    assert min(whole, cut) > ROUNDS / 100  # the damage matters, but not always
