@@ -10,6 +10,7 @@ from crashscope.analysis.model import Allocation, Frames, FramesOf
 from crashscope.dump.model import Allocation as Record
 
 RELEASES = frozenset({"free", "delete", "delete[]", "munmap"})
+_MOST_RECORDS = 512  # far more than a real dump has; rules compare blocks in pairs
 
 
 class Block(NamedTuple):
@@ -41,7 +42,7 @@ def blocks(records: Sequence[Record]) -> list[Block]:
         else:
             found.append(Block(address, size, None, record))
 
-    for record in reversed(records):
+    for record in reversed(records[:_MOST_RECORDS]):
         if not record.address:
             continue
         if record.operation in RELEASES:

@@ -160,7 +160,9 @@ def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
         return _add(
             diagnosis, "The garbage collector called this code, to visit or destroy an object."
         )
-    return _instead(diagnosis, say.victim("the garbage collector"), say.check_the_heap(crash))
+    return _instead(
+        diagnosis, say.victim(crash, "the garbage collector"), say.check_the_heap(crash)
+    )
 
 
 def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
@@ -171,7 +173,8 @@ def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     if not alone or (crash.culprit and crash.culprit.language == "native") or crash.through_ctypes:
         return diagnosis
     why = "An extension may have freed or overwritten an object that was still in use."
-    return _instead(diagnosis, f"{say.victim('the interpreter')} {why}", say.check_the_heap(crash))
+    diagnosis = _instead(diagnosis, say.victim(crash, "the interpreter"), say.check_the_heap(crash))
+    return _add(diagnosis, why)
 
 
 def shutdown(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:

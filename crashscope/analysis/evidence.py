@@ -57,7 +57,8 @@ def site(frames: Frames) -> str:
     own, python = first_program_frame(native), first_python_frame(frames)
     if own and python:
         return f"in {describe(own)}, from {location(python)}"
-    frame = own or python or next(iter(frames), None)
+    named = (f for f in frames if f.function and f.owner != "runtime")
+    frame = own or python or next(named, None) or next(iter(frames), None)
     return f"in {describe(frame)}" if frame else "at an unknown place"
 
 
@@ -122,5 +123,7 @@ def check_the_heap(crash: Crash, purpose: str = "find the code that did the dama
     return f"To {purpose}, run `crashscope run --heap check -- {_command(crash)}`"
 
 
-def victim(where: str) -> str:
-    return f"A crash inside {where} is probably the victim of earlier damage, not its cause."
+def victim(crash: Crash, where: str) -> str:
+    checked = crash.dump.process.heap == "check"
+    how = "" if checked else ", which `crashscope run --heap check` can catch"
+    return f"A crash inside {where} is probably the victim of earlier damage{how}."

@@ -6,10 +6,7 @@ import re
 from crashscope.analysis.frame import Frame
 
 # Brackets that are part of a name, and so open or close nothing.
-_TOKEN = re.compile(
-    r"operator ?(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|\(anonymous namespace\)|->|[<>()]|[^<>()o-]+|.",
-    re.S,
-)
+_TOKEN = r"operator ?(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|\(anonymous namespace\)|->|[^<>()o-]+|."
 _CLONE = re.compile(
     r" \[clone [^\]]*\]|\[abi:\w+\]|::h[0-9a-f]{16}\b|@@?[A-Z][\w.]*$| \(\.[\w.]+\)$"
     r"|(?:\.(?:cold|isra|constprop|part|llvm|lto_priv|localalias|__uniq)(?:\.\d+)?)+$"
@@ -30,7 +27,7 @@ def _collapse(name: str, arguments: str, parameters: str) -> str:
     """Replaces what stands in the outermost angle and round brackets."""
     kept: list[str] = []
     depth = 0
-    for token in _TOKEN.findall(name):
+    for token in re.findall(_TOKEN, name):
         if token in ("<", "("):
             if depth == 0:
                 kept.append(arguments if token == "<" else parameters)
@@ -52,7 +49,7 @@ def _split_rust_impl(name: str) -> str:
 def bare_name(function: str) -> str:
     """Without return type, template arguments, parameters or the marks of a compiler's clones."""
     name = _CLONE.sub("", function)
-    if not re.search(r"[<( ]", name) or re.fullmatch(r"<[\w ]+>", name):
+    if not re.search(r"[<( ]", name):
         return name
     name = _collapse(_QUALIFIERS.sub("", _split_rust_impl(name)), "", "")
     name = name.replace("(anonymous namespace)::", "").replace("::::", "::")
@@ -81,6 +78,8 @@ def short_module(module: str) -> str:
 
 def label(frame: Frame) -> str:
     """The function's name, else the best that stands in for it."""
+    if frame.language == "python":
+        return frame.function or "??"
     if frame.function:
         return (
             public_name(frame.function) if frame.owner == "runtime" else bare_name(frame.function)

@@ -66,6 +66,7 @@ def expand(stack: Stack, frames_at: Callable[[NativeFrame], Frames]) -> Frames:
         elif isinstance(entry, Repeat) and 0 < entry.length <= len(starts):
             cycle = Cycle(len(frames) - starts[-entry.length], entry.count_more + 1)
             frames[-1] = frames[-1]._replace(cycle=cycle)
+            starts.clear()  # cycles do not overlap
         elif isinstance(entry, Gap) and frames:
             frames[-1] = frames[-1]._replace(omitted_after=frames[-1].omitted_after + entry.frames)
     return tuple(frames)

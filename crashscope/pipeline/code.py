@@ -35,6 +35,11 @@ def _code_before(binary: Path, address: int) -> bytes:
     return b""
 
 
+def _key(instruction: Instruction) -> str:
+    """The bytes come from the dump, which must not decide what other dumps' reports say."""
+    return f"{instruction.before.hex()} {instruction.code.hex()}"
+
+
 class Code:
     def __init__(
         self, dump: Dump, symbolizer: Symbolizer, module_of: Callable[[Frame], Module | None]
@@ -51,7 +56,7 @@ class Code:
         if module is None or frame.offset is None:
             return cpu.decode(instruction)
         placed = instruction._replace(address=frame.offset)
-        key = f"{self._dump.process.arch} {frame.offset} {instruction.code.hex()}"
+        key = f"{self._dump.process.arch} {frame.offset} {_key(instruction)}"
         fields = self._symbolizer.remember(module, "instruction", key, lambda: cpu.decode(placed))
         return Decoded.from_json(fields) if fields else None
 
@@ -70,7 +75,7 @@ class Code:
             return names._replace(callee=namer.names(call).callee) if call else names
 
         seen = self._dump.instruction
-        code = (seen.before + seen.code).hex() if seen and frame.found_by == "context" else ""
+        code = _key(seen) if seen and frame.found_by == "context" else ""
         return Names(*self._ask(frame, f"names {wanted} {code}", find))
 
     def arguments(self, frame: Frame) -> list[Argument]:

@@ -161,7 +161,7 @@ def threads_title(group: Sequence[Thread]) -> str:
 def allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
     """The operation, the size, the native caller and the Python line."""
     native = tuple(frame for frame in allocation.frames if frame.language == "native")
-    telling = (frame for frame in native if not re.match(_ALLOCATOR, label(frame)))
+    telling = (f for f in native if f.function and not re.match(_ALLOCATOR, label(f)))
     own, inner = first_program_frame(native), above_program(native)
     frame = own or next(telling, None)
     through = inner[-1] if own and inner and not re.match(_ALLOCATOR, label(inner[-1])) else None

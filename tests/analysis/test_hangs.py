@@ -49,3 +49,17 @@ def test_who_holds_the_gil(crash):
     assert f"thread {holder.id} holds the GIL, and 1 other must wait" in report.diagnosis.summary
     assert "system call `pause`, in block (app.py:4)" in said(report)
     assert f"Thread {waiter.id} waits for the GIL" in said(report)
+
+
+def test_python_locks(crash):
+    code = """
+        import signal, threading
+        signal.alarm(1)
+        lock = threading.Lock()
+        lock.acquire()
+        threading.Thread(target=lock.acquire).start()
+        lock.acquire()
+    """
+    report = crash.python(code, env=WATCHED)
+    assert "all 2 threads wait for Python locks" in report.diagnosis.summary
+    assert "No thread holds the GIL." in report.diagnosis.evidence

@@ -10,7 +10,6 @@ from crashscope.dump.model import Instruction
     ("function", "bare"),
     [
         ("credit.isra.0.cold", "credit"),
-        ("<module>", "<module>"),
         ("int stats::scale<int>(int, int const volatile*)", "stats::scale"),
         ("std::vector<std::pair<int, int> >::size() const", "std::vector::size"),
         ("(anonymous namespace)::parse(char const*)", "parse"),

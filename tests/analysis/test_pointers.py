@@ -96,6 +96,17 @@ CASES = {
         "use-after-free",
         "the link that `free` wrote",
     ),
+    "unrelated free, garbage": (
+        "void *volatile p = malloc(32); free(p); load((char *)0x91f3a07c55e2b481);",
+        "wild-pointer",
+        "garbage pointer",
+    ),
+    "read-only neighbour of a block": (
+        f"""char *volatile p = malloc(1 << 20); memset(p, 1, 9); p = 0; free(strdup("a"));
+        ((volatile char *)mmap(0, 1 << 20, PROT_READ, {ANONYMOUS}))[(1 << 20) - 8] = 1;""",
+        "write-to-readonly",
+        "read-only",
+    ),
     "unrelated free": (
         "void *volatile p = malloc(32); free(p); load((char *)0x123456789000);",
         "wild-pointer",
@@ -158,6 +169,20 @@ def test_history_names_the_thread_that_freed(crash):
     ]
     assert "It was allocated in create (program.c:3)." in report.diagnosis.evidence
     assert f"It was freed by thread {freer} in discard (program.c:2)." in report.diagnosis.evidence
+
+
+@pytest.mark.parametrize(
+    ("between", "cause"),
+    [("", "use-after-free"), ("session = malloc(32);", "null-dereference")],
+    ids=["freed", "reused"],
+)
+def test_pointer_that_was_read_from_a_freed_block(crash, between, cause):
+    report = crash.c(f"""
+        struct session {{ long id[3]; long *user; }} *volatile session;
+        KEEP long user(struct session *session) {{ return *session->user; }}
+        int main(void) {{ free(session = calloc(1, 32)); {between} return user(session) + 1; }}
+    """)
+    assert (report.diagnosis.cause, "`*session->user`" in said(report)) == (cause, True)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

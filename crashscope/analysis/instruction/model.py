@@ -17,6 +17,7 @@ class Operand(NamedTuple):
     scale: int = 1
     offset: int = 0
     opaque: bool = False  # the address also depends on something that the dump lacks
+    base_from: str | None = None  # still points at the object that `base` was loaded from
 
 
 class Decoded(NamedTuple):

@@ -12,9 +12,10 @@ _LARGEST_FRAME = 1 << 24
 
 
 def _decode(instruction: Instruction) -> Decoded | None:
-    from crashscope.analysis.instruction import x86_decode
+    from crashscope.analysis.instruction import x86_decode, x86_trace
 
-    return x86_decode.decode(instruction, 64)
+    decoded = x86_decode.decode(instruction, X86_64.bits)
+    return decoded and x86_trace.with_sources(decoded, instruction, X86_64)
 
 
 def _trace(instruction: Instruction, wanted: Wanted) -> Value | Load | None:

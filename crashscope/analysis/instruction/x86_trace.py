@@ -9,7 +9,7 @@ import capstone
 from capstone import x86
 
 from crashscope.analysis.instruction import x86_decode
-from crashscope.analysis.instruction.model import Cpu, Wanted
+from crashscope.analysis.instruction.model import Cpu, Decoded, Wanted
 from crashscope.dump.model import Instruction
 from crashscope.symbols.expressions import Load, Result, Sum, Value
 
@@ -82,6 +82,23 @@ class _Tracer:
         address = Sum(base, index, memory.scale, offset)
         return None if memory.opaque else Load(address, memory.width, found.address)
 
+    def loaded_through(self, register: str | None) -> str | None:
+        """The register that this one was loaded through, if it has not changed since."""
+        value = self.value(register, len(self._run))
+        while value and isinstance(value.origin, Sum) and not value.origin.scaled:
+            value = value.origin.base
+        load = value and value.origin
+        if (
+            not isinstance(load, Load)
+            or not load.address.base
+            or load.address.base.register is None
+        ):
+            return None
+        name = self._cpu.dwarf_registers[load.address.base.register]
+        since = [found for found in self._run if found.address >= load.pc]
+        changed = any(self._writes(f, name) or f.group(capstone.CS_GRP_CALL) for f in since)
+        return None if changed else name
+
     def _origin(self, register: str, position: int, depth: int) -> Sum | Load | Result | None:
         if register == self._cpu.sp:
             return None
@@ -128,6 +145,12 @@ def _with_constant(name: str, value: Value | None, constant: int) -> Sum | None:
     if name in ("shl", "imul"):
         return Sum(None, value, 1 << (constant & 63) if name == "shl" else constant)
     return None
+
+
+def with_sources(decoded: Decoded, instruction: Instruction, cpu: Cpu) -> Decoded:
+    tracer = _Tracer(_leading_to(instruction, cpu.bits), instruction.address, cpu)
+    operands = (o._replace(base_from=tracer.loaded_through(o.base)) for o in decoded.operands)
+    return decoded._replace(operands=tuple(operands))
 
 
 def trace(instruction: Instruction, wanted: Wanted, cpu: Cpu) -> Value | Load | None:

@@ -126,7 +126,7 @@ def heap_corruption(crash: Crash) -> Diagnosis | None:
         + ("noticed" if complaint else f"crashed in {label(inside) if inside else 'free'}"),
         say.sentences(
             complaint or say.the_access(crash),
-            say.victim("the allocator"),
+            say.victim(crash, "the allocator"),
             "The usual causes are a write past the end of a block, or to one that was freed.",
             block and f"What is being freed is {say.a_block(block)}, and the pointer is valid.",
             *(say.history(crash, block) if block else ()),

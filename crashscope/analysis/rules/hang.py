@@ -6,7 +6,7 @@ from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis, Thread
 from crashscope.analysis.names import label
-from crashscope.analysis.ownership import above_program
+from crashscope.analysis.ownership import above_program, is_interpreter_core
 from crashscope.analysis.wording import count
 
 _TAKES_GIL = r"take_gil|PyEval_(?:Restore|Acquire)Thread|PyGILState_Ensure|_PyThreadState_Attach"
@@ -15,7 +15,15 @@ _THREADS_NAMED = 4
 
 
 def _wants_gil(thread: Thread) -> bool:
-    return not thread.gil and bool(find_frame(above_program(thread.frames), _TAKES_GIL))
+    top = above_program(thread.frames)
+    if thread.gil or not any(is_interpreter_core(frame.module) for frame in top):
+        return False
+    # A stripped interpreter hides take_gil, but nothing else in it waits on a condition variable.
+    return bool(find_frame(top, _TAKES_GIL) or find_frame(top, r"_*pthread_cond_timedwait"))
+
+
+def _wants_lock(thread: Thread) -> bool:
+    return bool(find_frame(above_program(thread.frames), _TAKES_LOCK))
 
 
 def _waits(threads: Sequence[Thread]) -> dict[int, int]:
@@ -58,7 +66,7 @@ def _activity(thread: Thread) -> str:
         return f"waits for a mutex that {owner}"
     if _wants_gil(thread):
         return "waits for the GIL"
-    if find_frame(above_program(thread.frames), _TAKES_LOCK):
+    if _wants_lock(thread):
         return "waits for a Python lock"
     if thread.syscall:
         return f"is blocked in the system call `{thread.syscall}`"
@@ -90,6 +98,9 @@ def hang(crash: Crash) -> Diagnosis | None:
             f": thread {first.id} holds the GIL, and {count(len(waiting), 'other')} must wait"
         )
         advice = "Native code that blocks or runs long must release the GIL."
+    elif len(crash.threads) > 1 and all(map(_wants_lock, crash.threads)):
+        summary += f": all {len(crash.threads)} threads wait for Python locks"
+        advice = "Unless one has a timeout, this is a deadlock: take locks in one order everywhere."
     else:
         summary += f": thread {first.id} {_activity(first)}"
         advice = "If this is only slow, raise the timeout or call `crashscope.heartbeat()` here."

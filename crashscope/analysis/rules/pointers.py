@@ -79,12 +79,10 @@ def truncated_pointer(crash: Crash) -> Diagnosis | None:
     ):
         return None
     where = say.position(whole, block) if block else f"in {say.a_mapping(mapping)}"
-    advice = (
-        "ctypes takes every result and argument for a 32-bit int unless told otherwise: set "
-        "`restype` (say, to `ctypes.c_void_p`) and `argtypes` wherever pointers are passed."
-        if crash.through_ctypes
-        else "Look for a pointer kept in an `int`, or a function called without its prototype."
-    )
+    habit, advice = None, "Look for a pointer kept in an `int`, or a call without a prototype."
+    if crash.through_ctypes:
+        habit = "Without `restype` and `argtypes`, ctypes takes each value for a 32-bit int."
+        advice = "Set both wherever pointers are passed, as in `lib.f.restype = ctypes.c_void_p`."
     return Diagnosis(
         "truncated-pointer",
         f"{say.action(fault)} through a pointer that was cut to 32 bits{say.target(crash)}",
@@ -92,25 +90,35 @@ def truncated_pointer(crash: Crash) -> Diagnosis | None:
             say.the_access(crash),
             f"That is the lower half of {whole:#x}, which is {where}.",
             *(say.history(crash, block) if block else ()),
+            habit,
         ),
         "likely",
         (advice,),
     )
 
 
-def overrun(crash: Crash) -> Diagnosis | None:
-    """Running off a block faults only at the next page that does not allow it."""
-    fault = _data_fault(crash)
-    if fault is None or fault.number is None:
-        return None
-    address = fault.number
+def _block_run_off(crash: Crash, fault: Fault, address: int) -> Block | None:
     start = block_at(crash.blocks, fault.pointer) if isinstance(fault.pointer, int) else None
-    near = (b for b in crash.blocks if b.size and -PAGE <= address - b.address < b.size + 2 * PAGE)
-    block = start if start and start.size else next((b for b in near if not b.freed), None)
-    if block is None or block.freed or block.holds(address):
+    if start and start.size and not start.freed:
+        return None if start.holds(address) else start
+    if block_at(crash.blocks, address):
         return None
-    if block is not start and address % PAGE >= 256 and block_at(crash.blocks, address):
-        return None  # well inside another block, which a stale pointer explains better
+    # A loop that moves its pointer faults at the edge of the first page that does not allow it.
+    live = (block for block in crash.blocks if block.size and not block.freed)
+    near = [block for block in live if block.address - PAGE <= address < block.end + PAGE]
+    if crash.mapping("fault"):  # that may simply be the block's neighbour
+        values = [value for value in crash.dump.registers.values() if isinstance(value, int)]
+        near = [block for block in near if any(map(block.holds, values))]
+    return next(iter(near), None)
+
+
+def overrun(crash: Crash) -> Diagnosis | None:
+    fault = _data_fault(crash)
+    if fault is None or (address := fault.number) is None:
+        return None
+    block = _block_run_off(crash, fault, address)
+    if block is None:
+        return None
     side = "before the start" if address < block.address else "past the end"
     return Diagnosis(
         "wild-pointer",

@@ -72,18 +72,23 @@ def use_after_free(crash: Crash) -> Diagnosis | None:
 
 
 def _source_of(crash: Crash, fault: Fault) -> tuple[Block, str] | None:
-    """glibc writes two words over a small freed block: a scrambled link, and a random key."""
+    """The freed block that the bad pointer was read from, and how that is known."""
+    holder = fault.operand and fault.register == fault.operand.base and fault.operand.base_from
+    if holder and (address := crash.register(holder)):
+        block = block_at(crash.blocks, address)
+        if block and block.freed:
+            where = say.position(address, block)
+            return block, f"The pointer was read through {holder}, which is {where}."
     pointer = fault.address if fault.pointer is None else fault.pointer
+    if not isinstance(pointer, int):
+        return None
+    # glibc links small freed blocks through their first word, scrambled with their own address.
     freed = [b for b in crash.blocks if b.freed and block_at(crash.blocks, b.address) is b]
-    if isinstance(pointer, int):
-        links = {0, *(block.address for block in freed)}
-        for block in freed:
-            if any(0 <= pointer - (link ^ block.address >> 12) <= _FIELD for link in links):
-                return block, "The pointer is the link that `free` wrote over the start of"
-    elif pointer == "data":
-        for name, value in crash.dump.registers.items():
-            if held := next((block for block in freed if block.address == value), None):
-                return held, f"The pointer is garbage, and {name} points at"
+    links = {0, *(block.address for block in freed)}
+    for block in freed:
+        if any(0 <= pointer - (link ^ block.address >> 12) <= _FIELD for link in links):
+            where = say.position(block.address, block)
+            return block, f"The pointer is the link that `free` wrote over {where}."
     return None
 
 
@@ -94,8 +99,8 @@ def pointer_from_freed_block(crash: Crash) -> Diagnosis | None:
         return None
     pattern = poison(fault.pointer or fault.address)
     if found := _source_of(crash, fault):
-        block, opening = found
-        why = (f"{opening} {say.a_block(block)} at {block.address:#x}.", *say.history(crash, block))
+        block, how = found
+        why = (how, *say.history(crash, block))
     elif pattern and pattern.marks_freed:
         why = (f"That value is {pattern.meaning}.",)
     else:

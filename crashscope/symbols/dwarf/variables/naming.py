@@ -151,7 +151,8 @@ class Namer:
             return self._within(Term(text, kind), offset, index, width)
         open_ended = any(not types.size_of(member.type) for member in types.members(kind))
         steps = index is not None and size and index.scale % size == 0 and not open_ended
-        beyond = offset < 0 or (offset >= size and not open_ended)
+        # Beyond a struct may lie the next element, but as well the rest of a larger one.
+        beyond = not 0 <= offset < size and not types.is_record(kind)
         if steps or (size and not index and (beyond or pointer.hidden_member in _SEQUENCES)):
             element = Term(text + _subscript(index, size, offset // size), kind)
             return self._within(element, offset % size, None, width)
@@ -186,7 +187,7 @@ class Namer:
                 hidden = member.name
             text += f".{member.name}" if member.name and not hidden else ""
             kind, offset = member.type, offset - member.offset
-        if index or offset >= max(types.size_of(kind), 1):
+        if index or not 0 <= offset < max(types.size_of(kind), 1):
             return None
         return Term(text, None if offset else kind, hidden)
 

@@ -65,6 +65,10 @@ def is_array(kind: Entry) -> bool:
     return kind is not None and kind.tag == "DW_TAG_array_type"
 
 
+def is_record(kind: Entry) -> bool:
+    return kind is not None and kind.tag in _RECORDS
+
+
 def scalar_kind(kind: Entry) -> str | None:
     """ "pointer", "signed" or "unsigned", for what a general register can hold."""
     if kind is None or is_pointer(kind):
@@ -96,7 +100,7 @@ def size_of(kind: Entry) -> int:
 
 def members(kind: Entry) -> Iterator[Member]:
     """Of a struct or class. Which member of a union is meant, nothing says."""
-    for child in kind.iter_children() if kind is not None and kind.tag in _RECORDS else ():
+    for child in kind.iter_children() if is_record(kind) else ():
         offset = constant(child, "DW_AT_data_member_location")
         whole_bytes = "DW_AT_bit_size" not in child.attributes
         if (
