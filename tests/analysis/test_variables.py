@@ -122,6 +122,16 @@ def test_sees_through_smart_pointers_and_vectors(crash, level, element):
         assert f"`server.{name}`" in crash.run(program, *["x"] * argc).diagnosis.summary
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_names_a_local_on_the_stack_of_optimised_code(crash, compiler):
+    code = """
+        struct cursor { long line; struct token { int kind, length; } *token; };
+        __attribute__((weak)) void start(struct cursor *cursor) { cursor->token = 0; }
+        int main(void) { struct cursor cursor; start(&cursor); return cursor.token->length; }
+    """
+    assert "`cursor.token->length`" in crash.c(code, compiler=compiler).diagnosis.summary
+
+
 def test_does_not_guess_which_member_of_a_union(crash):
     report = crash.c("""
         struct value { long tag; union { long number; char *text; } as; };

@@ -7,7 +7,7 @@ from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis, Frame
 from crashscope.analysis.names import describe, label, shorten
 from crashscope.analysis.ownership import is_interpreter_core
-from crashscope.symbols.demangle import demangle
+from crashscope.symbols.demangle import type_name
 
 _ASSERTION = r"(?:.*?: )?(\S+:\d+): (?:(.*): )?Assertion [`'](.*)' failed"
 _ASSERTS = (
@@ -152,9 +152,8 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
     if crash.signal != "SIGABRT" or find_frame(crash.top, "__cxa_pure_virtual"):
         return None
     if exception and (_in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)):
-        kind = demangle(f"_ZTS{exception.type}").removeprefix("typeinfo name for ")
         what = f": {exception.what}" if exception.what else ""
-        summary = f"uncaught C++ exception {shorten(kind.removeprefix('_ZTS'))}{what}"
+        summary = f"uncaught C++ exception {shorten(type_name(exception.type))}{what}"
     elif find_frame(crash.top, r"__cxa_(?:re)?throw"):
         summary = "uncaught C++ exception"
     else:
