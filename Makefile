@@ -1,39 +1,81 @@
 PYTHON ?= python3
-BIN := .venv/bin
-
+BIN := $(CURDIR)/.venv/bin
 C_FILES = $(shell find crashscope/native tools -name '*.[ch]')
+SOAK_RUNS ?= 10000
 
-.PHONY: setup native test lint format
+# Installs the dependencies and metadata alone, with these extras.
+install_extras = $(BIN)/pip install -q '.[$(1)]' -C wheel.cmake=false -C wheel.exclude=crashscope/
+
+.PHONY: demo setup native test test-install test-platforms test-foreign soak accuracy \
+	lint tidy format bench release
+
+demo: setup
+	@rm -rf build/demo && mkdir -p build/demo
+	$(CC) -g -O1 -shared -fPIC samples/ledger/ledger.c -o build/demo/ledger.so \
+		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+	cd build/demo && ! PYTHONPATH=. $(BIN)/python $(CURDIR)/samples/ledger/billing.py
+	@echo
+	cd build/demo && $(BIN)/crashscope symbolize core.txt
 
 setup: .venv/ready native
 
-# Installs the metadata alone and puts the checkout on the path. An editable install would add an
-# import hook to every interpreter that the tests start.
+# The checkout goes on the path by a plain file. An editable install would add an import hook to
+# every interpreter that the tests start.
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q cmake ninja '.[test,lint]' -C wheel.cmake=false -C wheel.exclude=crashscope/
+	$(BIN)/pip install -q 'pip>=23.1' cmake ninja
+	$(call install_extras,test)
 	echo "$(CURDIR)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/checkout.pth"
+	touch $@
+
+.venv/ready-%: .venv/ready
+	$(call install_extras,$*)
 	touch $@
 
 # Builds the library into crashscope/lib, where a wheel has it too.
 native: .venv/ready
-	@PATH="$(CURDIR)/$(BIN):$$PATH"; \
+	@PATH="$(BIN):$$PATH"; \
 	cmake -S . -B build/native -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo \
-		-DCMAKE_COMPILE_WARNING_AS_ERROR=ON --log-level=WARNING >/dev/null && \
+		-DCMAKE_COMPILE_WARNING_AS_ERROR=$(if $(CI),ON,OFF) --log-level=WARNING >/dev/null && \
 	cmake --build build/native -- --quiet && \
 	cmake --install build/native --prefix . >/dev/null
 
 test: setup
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n auto --ignore tests/install --ignore tests/platforms
 
-lint: .venv/ready
+test-install: setup .venv/ready-release
+	$(BIN)/pytest -n auto --dist loadfile tests/install
+
+test-platforms: setup
+	$(BIN)/pytest -n auto --dist loadfile tests/platforms
+
+test-foreign: setup .venv/ready-bench
+	$(BIN)/python tools/foreign_suites.py
+
+soak: setup
+	$(BIN)/python -m tests.soak.soak $(SOAK_RUNS)
+
+accuracy: setup
+	$(BIN)/python -m tests.symbols.oracle
+
+lint: .venv/ready-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	@$(BIN)/clang-format --dry-run -Werror $(C_FILES)
 
-format: .venv/ready
+tidy: .venv/ready-lint native
+	sed -n 's/^ *"file": "\(.*\)".*/\1/p' build/native/compile_commands.json | \
+		xargs -P "$$(nproc)" -n 8 $(BIN)/clang-tidy --quiet -p build/native
+
+format: .venv/ready-lint
 	$(BIN)/ruff check -q --fix-only .
 	$(BIN)/ruff format -q .
 	@$(BIN)/clang-format -i $(C_FILES)
+
+bench: setup .venv/ready-bench
+	$(BIN)/python -m benchmarks $(JOBS)
+
+release: .venv/ready-release
+	$(BIN)/python tools/release.py

@@ -119,7 +119,7 @@ static void write_record(const struct cs_recent_record *record) {
     uint32_t stack = cs_stack_write(STACK_BUDGET);
     if (!stack) return;
     cs_record("allocation");
-    cs_field_text("operation", cs_operation_name(record->operation));
+    cs_field_text("operation", cs_operation_name((enum cs_operation)record->operation));
     cs_field_hex("address", record->address);
     if (record->operation < CS_FREE || record->operation == CS_MUNMAP)
         cs_field_size("size", record->size);

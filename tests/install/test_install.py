@@ -1,0 +1,66 @@
+"""Each way of installing does the main job outside the checkout. Needs a package index."""
+
+import json
+import shutil
+import signal
+import sys
+
+import pytest
+
+from tests.support import ROOT, build, marked_line, run, tool, write
+
+OUTSIDE = {"PYTHONPATH": ""}
+
+
+def succeed(*command, **options):
+    result = run(command, env=OUTSIDE, timeout=600, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def origins(tmp_path_factory):
+    """A wheel, an sdist and a git repository, all made from the files as they are now."""
+    folder = tmp_path_factory.mktemp("origins")
+    repository, git = folder / "repository", tool("git")
+    for name in succeed(git, "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, repository / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for step in (["init"], ["add", "."], [*identity, "commit", "-m", "All"]):
+        succeed(git, *step, cwd=repository)
+    succeed(sys.executable, "-m", "build", "--outdir", folder, repository)
+    (wheel,), (sdist,) = folder.glob("*-py3-none-*.whl"), folder.glob("*.tar.gz")
+    return {"wheel": wheel, "sdist": sdist, "git": f"git+file://{repository}"}
+
+
+@pytest.mark.parametrize("origin", ["wheel", "sdist", "git"])
+def test_install_crash_symbolize(origin, origins, tmp_path):
+    succeed(sys.executable, "-m", "venv", tmp_path / "env")
+    commands = tmp_path / "env/bin"
+    succeed(commands / "pip", "install", origins[origin])
+    native = write(tmp_path / "fall.c", "void fall(int *slot) {\n    *slot = 1; // falls\n}")
+    build(native, "-shared", "-fPIC", output=tmp_path / "fall.so")
+    script = write(
+        tmp_path / "app.py",
+        """
+        import ctypes, crashscope
+        crashscope.install()
+        ctypes.CDLL("./fall.so").fall(None)  # calls
+        """,
+    )
+
+    assert (
+        run([commands / "python", script], cwd=tmp_path, env=OUTSIDE).returncode == -signal.SIGSEGV
+    )
+    printed = succeed(commands / "crashscope", "symbolize", "--format", "json", cwd=tmp_path)
+
+    places = [
+        (frame["file"], frame["line"]) for frame in json.loads(printed)["threads"][0]["frames"]
+    ]
+    assert places[0] == (str(native), marked_line(native, "falls"))
+    assert (str(script), marked_line(script, "calls")) in places
+    for form in ("text", "markdown", "html"):
+        assert "fall.c" in succeed(
+            commands / "crashscope", "symbolize", "--format", form, cwd=tmp_path
+        )
