@@ -1,6 +1,5 @@
 """`crashscope resolve`: addresses in a binary to source."""
 
-import gc
 import io
 import re
 import select
@@ -36,7 +35,6 @@ def command(
     An ADDRESS is hexadecimal, with or without 0x, and is an address in the file: what objdump
     and nm show. With none, reads them from standard input and answers as they arrive.
     """
-    gc.disable()  # a large batch makes millions of tuples, and no cycles
     symbolizer = Symbolizer(symbols)
     module = symbolizer.module_of(binary)
     form = json_format(module.path) if format_name == "json" else text_format()

@@ -1,5 +1,6 @@
 """DWARF as compilers and linkers emit it, against marked source lines and llvm-symbolizer."""
 
+import re
 import shutil
 
 import pytest
@@ -192,6 +193,12 @@ def test_split_dwarf_packaged_or_lost(command, packer, tmp_path):
     assert ".dwo is missing or of another build" in symbolizer.notes(module)[0]
 
     (tmp_path / "package").rename(tmp_path / "program.dwp")
+    check_marked_lines(everything(binary))
+
+
+def test_clones_made_at_link_time_have_the_name_of_their_function(tmp_path):
+    binary = compile_cpp(tmp_path, "g++ -flto -flto-partition=max")
+    assert re.search(r"_Z\w+\.(isra|constprop)", succeed("llvm-dwarfdump-19", binary))
     check_marked_lines(everything(binary))
 
 

@@ -24,6 +24,8 @@ ASSEMBLY = """
     __exported:
     function exported, 16
     padding: .fill 16, 1, 0x90
+    function a, 0
+    .size a, 4
     function hidden, 16
     function hidden.cold.1, 16
     sizeless: .fill 200, 1, 0x90
@@ -50,6 +52,8 @@ def test_a_name_reaches_to_the_end_of_its_symbol(library):
         at["exported"] + 15: (SourceFrame("exported", origin="symtab"),)
     }
     assert named(path, at["padding"]) == []
+    assert named(path, at["a"] + 3) == [("a", "symtab")]
+    assert named(path, at["a"] + 4) == [("hidden", "symtab")]
     assert named(path, at["hidden.cold.1"]) == [("hidden", "symtab")]
     assert named(path, at["sizeless"] + 199) == [("sizeless", "symtab")]
     assert named(path, at["last"] + 16) == named(path, 0) == named(path, (1 << 64) - 1) == []
@@ -69,7 +73,7 @@ def test_mini_debug_info(library, tmp_path):
     objcopy("--strip-all", "--keep-symbol=hidden", mini)
     mini.write_bytes(lzma.compress(mini.read_bytes()))
     objcopy("--strip-all", f"--add-section=.gnu_debugdata={mini}", path)
-    assert named(path, at["hidden"] + 3) == [("hidden", "symtab")]
+    assert named(path, at["hidden"] + 5) == [("hidden", "symtab")]
     assert named(path, at["exported"]) == [("exported", "dynsym")]
     assert named(path, at["hidden.cold.1"]) == []
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from crashscope.symbols.demangle import MANGLED, demangle, function_name
+from crashscope.symbols.demangle import MANGLED, function_name
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.nesting import Nesting
 from crashscope.symbols.dwarf.scopes import NO_SCOPE, Scope
@@ -89,7 +89,8 @@ def _declaration(unit: Unit, position: int) -> Declaration:
         attribute = dw.AT_LINKAGE_NAME if dw.AT_LINKAGE_NAME in values else dw.AT_MIPS_LINKAGE_NAME
         linkage = unit.string(layout, values, attribute)
         # In C a linkage name is an assembler label such as `__GI_abort`, and the plain one better.
-        if linkage and linkage.startswith(MANGLED) and (readable := demangle(linkage)) != linkage:
+        readable = function_name(linkage) if linkage and linkage.startswith(MANGLED) else None
+        if readable and not readable.startswith(MANGLED):
             return Declaration(name, readable, unit, position)
         attribute = (
             dw.AT_ABSTRACT_ORIGIN if dw.AT_ABSTRACT_ORIGIN in values else dw.AT_SPECIFICATION

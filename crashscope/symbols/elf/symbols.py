@@ -1,10 +1,10 @@
 """The functions of an ELF symbol table."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from crashscope.symbols.sections import Section
-from crashscope.symbols.spans import Spans
+from crashscope.symbols.spans import Span, Spans
 
 # Values of st_info: a binding times 16, plus a type. Local symbols without a type are labels
 # or mapping symbols (`$x`), which name no function.
@@ -35,35 +35,32 @@ class SymbolTable:
 
     def names_at(self, address: int) -> list[str]:
         """The names of the function that starts at an address, the most public first."""
-        symbols = [
-            (self._strings.string(number >> FLAG_BITS), number & LOCAL)
-            for start, _, number in self._spans.covering(address)
-            if start == address
-        ]
-        return [name for name, _ in sorted(symbols, key=_obscurity)]
+        return self._names(span for span in self._spans.covering(address) if span[0] == address)
 
     def name_covering(self, address: int) -> str | None:
         section = next((section for section in self._code if address in section), None)
         if section is None:
             return None
-        covering = self._spans.covering(address)
-        start = covering[0][0] if covering else self._sizeless_start(address, section)
-        return None if start is None else self.names_at(start)[0]
+        spans = self._spans.covering(address) or self._sizeless_before(address, section)
+        return self._names(span for span in spans if span[0] == spans[0][0])[0] if spans else None
 
-    def _sizeless_start(self, address: int, section: range) -> int | None:
+    def _sizeless_before(self, address: int, section: range) -> list[Span]:
         """Assembly often gives no size. Such a function ends at the next, if none is missing."""
         start = self._spans.start_before(address)
         if start is None or start not in section or not self._has_locals:
-            return None
-        flags = [number for at, _, number in self._spans.covering(start) if at == start]
-        if not all(flag & SIZELESS for flag in flags):
-            return None
+            return []
+        spans = self._spans.covering(start)
+        if not all(number & SIZELESS for _, _, number in spans):
+            return []
         end = min(self._spans.start_after(address) or section.stop, section.stop)
-        is_local = all(flag & LOCAL for flag in flags)
-        return None if is_local and end - start > LONGEST_STUB else start
+        return [span for span in spans if end - start <= LONGEST_STUB or not span[2] & LOCAL]
+
+    def _names(self, spans: Iterable[Span]) -> list[str]:
+        symbols = [(self._strings.string(number >> FLAG_BITS), number) for _, _, number in spans]
+        return [name for name, _ in sorted(symbols, key=_obscurity)]
 
 
-def _obscurity(symbol: tuple[str, int]) -> tuple[int, int, int, str]:
-    versioned, is_local = symbol
+def _obscurity(symbol: tuple[str, int]) -> tuple[int, int, int, int, str]:
+    versioned, flags = symbol
     name = versioned.partition("@")[0]
-    return len(name) - len(name.lstrip("_")), is_local, len(name), name
+    return flags & SIZELESS, len(name) - len(name.lstrip("_")), flags & LOCAL, len(name), name
