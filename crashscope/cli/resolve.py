@@ -15,6 +15,7 @@ from crashscope.cli.symbolize import symbols_option
 from crashscope.errors import CrashscopeError
 from crashscope.report.addresses import json_format, render, text_format
 from crashscope.report.plain import printable
+from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
 
 BATCH_BYTES, PIPE_PIECE, PAUSE_SECONDS = 4 << 20, 1024, 0.02
@@ -35,8 +36,7 @@ def command(
     An ADDRESS is hexadecimal, with or without 0x, and is an address in the file: what objdump
     and nm show. With none, reads them from standard input and answers as they arrive.
     """
-    symbolizer = Symbolizer(symbols)
-    module = symbolizer.module_of(binary)
+    module, symbolizer = module_of(binary), Symbolizer(symbols)
     form = json_format(module.path) if format_name == "json" else text_format()
     told: set[str] = set()
     for text in [" ".join(addresses)] if addresses else _input_batches():

@@ -153,10 +153,9 @@ class ModuleReader:
         file = self._open(path) if path and os.path.isfile(path) else None
         if file and standard_link(file.section)[1] == checksum:
             return DebugInfo(file.section)
+        fix = f"Put it at {path}" if checksum else "Pass that file or its folder with --symbols"
         self._notes.setdefault(
-            debug,
-            f"{debug} keeps some names in a file that dwz made, which was not found. "
-            "Pass that file or its folder with --symbols.",
+            debug, f"{debug} keeps some names in a file that dwz made, which was not found. {fix}."
         )
         return None
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from crashscope.dump.model import Module
 from crashscope.symbols import answers, cache
-from crashscope.symbols.identity import identity_of, module_of
 from crashscope.symbols.locate import Locator
 from crashscope.symbols.model import Frames, ModuleFiles
 
@@ -32,17 +31,9 @@ class Symbolizer:
     def __init__(self, symbols: Sequence[Path] = ()) -> None:
         self._locator = Locator(symbols)
         self._builds: dict[tuple[Path | None, Path | None], Build] = {}
-        self._given: dict[Module, ModuleFiles] = {}
-
-    def module_of(self, path: Path) -> Module:
-        """A file that the user named. Unlike a dump's module, it needs no identity to be used."""
-        module = module_of(path)
-        if identity_of(module) is None:
-            self._given[module] = ModuleFiles(debug=path)
-        return module
 
     def files(self, module: Module) -> ModuleFiles:
-        return self._given.get(module) or self._locator.find(module)
+        return self._locator.find(module)
 
     def resolve(self, module: Module, addresses: Iterable[int]) -> dict[int, Frames]:
         """The frames at each file address, innermost first; () where nothing is known.

@@ -93,12 +93,13 @@ def test_a_stripped_binary_gets_advice_and_its_debug_file_gets_lines(binary, inl
     assert invoke(debug, hex(inlined)).output == expected
 
 
-def test_a_debug_file_without_a_build_id(tmp_path):
+def test_a_binary_without_a_build_id(tmp_path):
     binary = compile_cpp(tmp_path, "g++ -Wl,--build-id=none")
     addresses = list(map(hex, live_addresses(binary)[::10]))
     expected = invoke(binary, *addresses).output
     assert "shapes.cpp" in expected
-    assert invoke(split(binary), *addresses).output == expected
+    split(binary)
+    assert invoke(binary, *addresses).output == expected
 
 
 def test_files_that_are_no_linked_binaries(tmp_path):
@@ -107,11 +108,11 @@ def test_files_that_are_no_linked_binaries(tmp_path):
         (tmp_path / "absent", "no such file"),
         (tmp_path, "not a regular file"),
         (source, "not an executable"),
+        (build(source, "-c"), "object file"),
     ]:
         result = invoke(path, "0")
         assert result.exit_code == 1
         assert cause in result.stderr
-    assert "until they are linked" in invoke(build(source, "-c"), "0").stderr
 
 
 def test_names_cannot_act_on_a_terminal(tmp_path):

@@ -70,6 +70,8 @@ class Names:
         for ancestor in reversed(self._nesting(unit).ancestors(position)):
             abbreviation, values, _ = unit.entry(ancestor)
             own_name = unit.string(abbreviation, values, dw.AT_NAME)
+            if own_name is None and dw.AT_NAME in values:  # it is in a file that is missing
+                return name
             if abbreviation.tag in dw.NAMESPACE_TAGS:
                 parts.append(own_name or "(anonymous namespace)")
             elif abbreviation.tag not in dw.BLOCK_TAGS:

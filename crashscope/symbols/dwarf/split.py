@@ -1,4 +1,4 @@
-"""DWARF that lies in other files: a .dwo file, a .dwp package, or the supplement that dwz makes."""
+"""DWARF in other files: a .dwo file, a .dwp package, or the supplement that dwz makes."""
 
 import posixpath
 import struct
