@@ -5,6 +5,7 @@ import io
 import os
 import stat
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -80,8 +81,8 @@ def command(
     detail = {"verbose": verbose, "all_threads": all_threads}  # the other formats hold everything
     styled = {**detail, "colour": wants_colour(output)}
     options = {"text": styled, "markdown": detail}.get(format_name, {})
-    reports = [render(pipeline.report(each), **options) for each in dumps]
-    write_result(_joined(reports, format_name), output)
+    reports = (render(pipeline.report(each), **options) for each in dumps)
+    write_result(_joined(reports, len(dumps), format_name), output)
 
 
 def _read(path: Path | None, output: Path | None) -> list[Dump]:
@@ -132,14 +133,14 @@ def _chosen(dumps: list[Dump], index: int | None, format_name: str) -> list[Dump
     return dumps
 
 
-def _joined(reports: list[str], format_name: str) -> str:
-    if len(reports) == 1:
-        return reports[0]
+def _joined(reports: Iterator[str], total: int, format_name: str) -> str:
+    if total == 1:
+        return next(reports)
     if format_name == "json":
         import json
 
         return "\n".join(json.dumps(json.loads(report)) for report in reports)
     return "\n\n".join(
-        f"=== Dump {number} of {len(reports)} ===\n\n{report.rstrip()}"
+        f"=== Dump {number} of {total} ===\n\n{report.rstrip()}"
         for number, report in enumerate(reports, 1)
     )

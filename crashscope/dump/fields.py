@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from crashscope.dump.model import Word
 
 MAX_TEXT = 4096
+_MAX_ITEMS = 20_000
 _NUMBER = re.compile(r"0x[0-9a-fA-F]{1,16}|[0-9]{1,20}")
 _HEX_DIGITS = re.compile(r"(?:[0-9a-fA-F]{2}){0,128}")
 
@@ -84,4 +85,7 @@ class Fields:
         return value.lower()
 
     def items(self, key: str) -> list[str]:
-        return [decode(item)[:MAX_TEXT] for item in self.raw.get(key, "").split(",") if item]
+        items = self.raw.get(key, "").split(",", _MAX_ITEMS)
+        if len(items) > _MAX_ITEMS:
+            raise DamagedRecordError(f"`{key}` has more than {_MAX_ITEMS:,} items")
+        return [decode(item)[:MAX_TEXT] for item in items if item]

@@ -11,6 +11,8 @@ from crashscope.errors import CrashscopeError
 MAX_INPUT_BYTES = 128 << 20
 _CHUNK_BYTES = 1 << 16
 _QUOTED_PRINTABLE_HEADER = re.compile(rb"crashscope-dump\s+version=3D")
+_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
+_ESCAPED = re.compile(rb"\\([/_~+])")
 
 
 def read_text(source: Path | BinaryIO, name: str) -> str:
@@ -26,7 +28,8 @@ def read_text(source: Path | BinaryIO, name: str) -> str:
         import quopri
 
         data = quopri.decodestring(data)
-    return data.decode(errors="replace")
+    # No record holds these: `grep --color` adds the one, JSON and Markdown writers the other.
+    return _ESCAPED.sub(rb"\1", _COLOUR.sub(b"", data)).decode(errors="replace")
 
 
 def _read_file(path: Path, name: str) -> bytes:

@@ -1,6 +1,6 @@
 """Gives the records of one dump their meaning. A damaged record costs only itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from crashscope.dump import model
@@ -12,6 +12,8 @@ from crashscope.errors import CrashscopeError
 VERSION = 1
 # Threads and allocations share stacks, so a small dump could describe a vast report.
 MAX_FRAMES = 500_000
+_MAX_FRAMES_OF_INPUT = 1_000_000  # shared by its dumps, beyond what their length pays for
+_FRAMES_A_CHARACTER = 4
 _MAX_FRAME_CHARACTERS = 128 << 20
 _MAX_DAMAGE_NOTES = 5
 _LAST_TIME = 253_402_300_799  # the end of the year 9999
@@ -19,13 +21,14 @@ _LAST_TIME = 253_402_300_799  # the end of the year 9999
 T = TypeVar("T")
 
 
-def parse(raw: RawDump, name: str) -> model.Dump:
-    return _Parser(raw).dump(name)
+def parse(dumps: Collection[RawDump], name: str) -> list[model.Dump]:
+    return [_Parser(raw, _MAX_FRAMES_OF_INPUT // len(dumps)).dump(name) for raw in dumps]
 
 
 class _Parser:
-    def __init__(self, raw: RawDump) -> None:
+    def __init__(self, raw: RawDump, share_of_frames: int) -> None:
         self._raw = raw
+        self._text = raw.text()
         self._by_name: dict[str, list[Fields]] = {}
         self._records: list[model.Record] = []
         for name, text in raw.records:
@@ -38,7 +41,7 @@ class _Parser:
         self._damage: list[str] = []
         self._stacks: dict[int, model.Stack] = {}
         self._threads: dict[int, model.Thread] = {}
-        self._frames_left = MAX_FRAMES
+        self._frames_left = min(MAX_FRAMES, share_of_frames + _FRAMES_A_CHARACTER * len(self._text))
 
     def dump(self, name: str) -> model.Dump:
         header = self._by_name["crashscope-dump"][0]
@@ -51,7 +54,7 @@ class _Parser:
             version=version,
             kind=header.text("kind", "crash"),
             complete=promised == len(self._records),
-            text=self._raw.text(),
+            text=self._text,
             process=self._first("process", _process) or model.Process(int(self._raw.tag)),
             signal=self._first("signal", _signal),
             registers=dict(self._joined("registers", _registers)),
@@ -95,7 +98,8 @@ class _Parser:
         self._each("code", builder.add_code)
         self._each("frames", builder.add_frames)
         self._stacks = builder.stacks()
-        self._frames_left = min(MAX_FRAMES, _MAX_FRAME_CHARACTERS // (builder.longest_name + 1))
+        affordable = _MAX_FRAME_CHARACTERS // (builder.longest_name + 1)
+        self._frames_left = min(self._frames_left, affordable)
         return tuple(builder.modules)
 
     def _spend(self, frames: int) -> None:

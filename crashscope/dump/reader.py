@@ -21,7 +21,7 @@ def read_dumps(source: Path | BinaryIO) -> list[Dump]:
     distinct = {(raw.tag, *raw.records): raw for raw in scan(text, name)}
     if not distinct:
         raise _why_no_dump(text, name)
-    return [parse(raw, name) for raw in distinct.values()]
+    return parse(distinct.values(), name)
 
 
 def read_dump(path: Path) -> Dump:

@@ -9,6 +9,7 @@ from crashscope.errors import CrashscopeError
 HEADER = "crashscope-dump"
 MAX_RECORDS = 2_000_000
 MAX_DUMPS = 50_000
+MAX_LIST_ITEMS = 10_000_000
 _MAX_INTERLEAVED = 8  # unfinished dumps of one process ID
 _MAX_PREFIX = 200
 
@@ -17,6 +18,7 @@ _MAX_PREFIX = 200
 _RECORD = re.compile(
     r"cs([0-9]{1,10})\s[\s>]*([a-z][a-z0-9-]*)((?:\s[\s>]*[a-z][\w-]*=[^\s;]*){0,200})\s[\s>]*;"
 )
+_TAG = re.compile(r"cs[0-9]{1,10} [a-z]")
 _NOT_AS_WRITTEN = re.compile(r"[^A-Za-z0-9_./:+~%,=\[\] -]|  ")
 
 
@@ -25,19 +27,43 @@ class RawDump(NamedTuple):
     prefix: frozenset[str]  # the words before the first record, on its line
     records: list[tuple[str, str]]  # name, and the fields with a space before each
 
+    def is_whole(self) -> bool:
+        return self.records[-1] == ("end", f" records={len(self.records)}")
+
     def text(self) -> str:
         return "".join([f"cs{self.tag} {name}{fields} ;\n" for name, fields in self.records])
 
 
 def scan(text: str, name: str) -> list[RawDump]:
     """The dumps in the order in which they begin."""
+    dumps = _sort_records(text, name)
+    if dumps and all(dump.is_whole() for dump in dumps):
+        return dumps
+    rejoined = _sort_records(_rejoin_rows(text), name)
+    return max(dumps, rejoined, key=lambda found: sum(len(dump.records) for dump in found))
+
+
+def _rejoin_rows(text: str) -> str:
+    """Text copied from a terminal may break at its right edge, in the middle of a word."""
+    rows = text.replace("\r", "").split("\n", MAX_RECORDS)
+    width = max((len(row) for row in rows if _TAG.search(row)), default=0)
+    if not 40 <= width <= 500:
+        return ""
+    # A row that is one short may have lost a space at its end.
+    return "".join(row.ljust(width) if len(row) >= width - 1 else f"{row}\n" for row in rows)
+
+
+def _sort_records(text: str, name: str) -> list[RawDump]:
     dumps: list[RawDump] = []
     unfinished: dict[str, list[RawDump]] = {}
+    items = 0
     for count, match in enumerate(_RECORD.finditer(text)):
         tag, record, fields = match.groups()
-        if count >= MAX_RECORDS or len(dumps) > MAX_DUMPS:
+        items += fields.count(",")
+        if count >= MAX_RECORDS or len(dumps) > MAX_DUMPS or items > MAX_LIST_ITEMS:
             raise CrashscopeError(
-                f"{name} is beyond the limit of {MAX_RECORDS:,} records or {MAX_DUMPS:,} dumps"
+                f"{name} is beyond the limit of {MAX_DUMPS:,} dumps, {MAX_RECORDS:,} records "
+                f"or {MAX_LIST_ITEMS:,} frames and other list items"
             )
         if record == HEADER:
             dump = RawDump(tag, _prefix(match), [])

@@ -5,6 +5,7 @@ import pytest
 from crashscope.dump import model
 from crashscope.dump.model import Gap, NativeFrame, PythonFrame, Repeat
 from crashscope.dump.parser import MAX_FRAMES
+from crashscope.errors import CrashscopeError
 from tests.dump.samples import FULL, RECORDS, dump_of, read
 
 (WHOLE,) = read(FULL)
@@ -135,3 +136,19 @@ def test_small_dump_cannot_describe_a_vast_report():
     assert sum(len(user.stack.entries) for user in dump.threads + dump.allocations) <= MAX_FRAMES
     assert "limit of frames" in dump.notes[0]
     assert len(dump.notes) < 8
+
+
+def test_many_small_dumps_cannot_either():
+    records = [
+        f"frames stack=1 at=0 list={','.join(['t:1'] * 1000)}",
+        "thread id=1 stack=1",
+        f"threads like=1 ids={','.join(map(str, range(2, 400)))}",
+    ]
+    log = [dump_of(*records, pid=pid) for pid in range(50)]
+    assert len(read(log[0])[0].threads) == 399
+    assert {len(dump.threads) for dump in read("".join(log))} == {1}
+
+
+def test_endless_list_is_refused():
+    with pytest.raises(CrashscopeError, match="beyond the limit"):
+        read(dump_of("other-modules list=" + "a," * 10_000_001))

@@ -29,7 +29,15 @@ def wrapped(quote):
     return "\n".join(textwrap.fill(line, 72, break_long_words=False, **options) for line in LINES)
 
 
+def on_screen(width):
+    rows = (line[at : at + width] for line in LINES for at in range(0, len(line), width))
+    return "\n".join(row.rstrip() for row in rows)
+
+
 ARRIVALS = {
+    **{f"terminal of {width} columns": on_screen(width) for width in (40, 79, 80, 81, 120)},
+    "grep --color": FULL.replace("cs4121", "\x1b[01;31m\x1b[Kcs4121\x1b[m\x1b[K"),
+    "escaped for JSON and Markdown": FULL.replace("/", "\\/").replace("_", "\\_"),
     "issue": f"It crashed; help!\n<details>\n\n```text\n{FULL}```\n</details>\n",
     "indented": each_line("\t  {}  "),
     "quoted mail": each_line("> > {}"),
