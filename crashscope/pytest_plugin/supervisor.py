@@ -2,14 +2,16 @@
 
 import ctypes
 import os
+import resource
 import signal
 import sys
 import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
+from crashscope.launch.process import AWAITED, forward_next_signal
+
 _PR_SET_PDEATHSIG = 1
-_SI_KERNEL = 0x80
 
 
 def supervise(after_death: Callable[[int], None]) -> None:
@@ -18,13 +20,11 @@ def supervise(after_death: Callable[[int], None]) -> None:
     Does nothing in a process with other Python threads, which a fork would lose. That covers
     xdist's workers, whose controller speaks for them.
     """
-    if sys.platform != "linux" or len(sys._current_frames()) > 1:
+    if len(sys._current_frames()) > 1:
         return
-    passed_on = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGABRT}
-    awaited = {*passed_on, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD}
     sys.stdout.flush()
     sys.stderr.flush()
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, the status is lost
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # idle pools of native libraries
@@ -34,7 +34,7 @@ def supervise(after_death: Callable[[int], None]) -> None:
         signal.signal(signal.SIGCHLD, on_child or signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return
-    status = _wait(child, awaited)
+    status = _wait(child)
     try:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         after_death(child)
@@ -42,22 +42,16 @@ def supervise(after_death: Callable[[int], None]) -> None:
         _end_with(status)
 
 
-def _wait(child: int, awaited: set[signal.Signals]) -> int:
+def _wait(child: int) -> int:
     while True:
-        # With a timeout, since a native library's thread may take the SIGCHLD.
-        received = signal.sigtimedwait(awaited, 0.2)
+        forward_next_signal(child)
         ended, status = os.waitpid(child, os.WNOHANG)
         if ended:
             return os.waitstatus_to_exitcode(status)
-        # The terminal signals the whole group, so the child has those already.
-        if received and received.si_signo != signal.SIGCHLD and received.si_code != _SI_KERNEL:
-            os.kill(child, received.si_signo)
 
 
 def _end_with(status: int) -> NoReturn:
     if status < 0:
-        import resource
-
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the child's core is the one to keep
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)

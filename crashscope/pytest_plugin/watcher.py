@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,6 @@ import crashscope
 from crashscope.cli.output import wants_colour, write_result
 from crashscope.dump.files import dumps
 from crashscope.errors import CrashscopeError
-from crashscope.pytest_plugin.supervisor import supervise
 from crashscope.runtime import DEFAULT_PATH
 
 if TYPE_CHECKING:
@@ -30,7 +30,10 @@ class Watcher:
         self._known = set(self._files())
 
     def start(self) -> None:
-        supervise(self._print_last_words)
+        if sys.platform == "linux":
+            from crashscope.pytest_plugin.supervisor import supervise
+
+            supervise(self._print_last_words)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             crashscope.install(self._path)

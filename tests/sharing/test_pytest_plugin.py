@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import package, run, write
 
-PYTEST = [sys.executable, "-m", "pytest", "-p", "crashscope.pytest_plugin", "--strict-markers"]
+PYTEST = [sys.executable, "-m", "pytest", "-p", "crashscope", "--strict-markers"]
 ALONE = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 SUITE = """
     import _ledger, pytest
@@ -46,7 +46,7 @@ def test_inert_without_the_option(run_pytest):
         @pytest.mark.no_leaks
         def test_nothing_is_loaded():
             assert "libcrashscope" not in pathlib.Path("/proc/self/maps").read_text()
-            assert not {"click", "crashscope.dump", "crashscope.pytest_plugin.watcher"} & set(sys.modules)
+            assert not {"click", "crashscope.dump", "crashscope.launch"} & set(sys.modules)
     """)
     assert status == 0, output
 
