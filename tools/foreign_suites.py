@@ -39,7 +39,9 @@ def results(command: list[str]) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "results.xml")
         command = [*command, "--junit-xml", str(report)]
-        subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+        ran = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+        if not report.exists():
+            sys.exit(f"{command} left no results:\n{(ran.stdout + ran.stderr).decode()[-3000:]}")
         return {
             f"{case.get('classname', '')}.{case.get('name')}".lstrip("."): next(
                 (part.tag for part in case if part.tag in ("failure", "error", "skipped")), "passed"

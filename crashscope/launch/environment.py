@@ -1,5 +1,6 @@
 """The variables through which the preloaded library gets its settings."""
 
+import contextlib
 import math
 import os
 import re
@@ -27,11 +28,21 @@ def preloadable_library() -> str:
     return str(link / Path(library.PATH).name)
 
 
+def inherited_variables() -> dict[str, str]:
+    """As we were given them: in the C locale, Python sets LC_CTYPE for itself and its children."""
+    inherited = dict(os.environ)
+    with contextlib.suppress(OSError):
+        given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+        inherited.pop("LC_CTYPE", None)
+        inherited.update(item.split("=", 1) for item in given if item.startswith("LC_CTYPE="))
+    return inherited
+
+
 def variables(dump: str, heap: str, hang_timeout: float | None, journal: Path) -> Mapping[str, str]:
     def before_existing(name: str, value: str) -> str:
         return ":".join(filter(None, [value, os.environ.get(name)]))
 
-    return os.environ | {
+    return inherited_variables() | {
         "LD_PRELOAD": before_existing("LD_PRELOAD", preloadable_library()),
         # AddressSanitizer otherwise refuses to start unless its library comes first.
         "ASAN_OPTIONS": before_existing("ASAN_OPTIONS", "verify_asan_link_order=0"),

@@ -41,6 +41,27 @@ def test_uninstall_gives_everything_back(tmp_path):
     assert (outcome.status, outcome.paths, outcome.process.stderr) == (-signal.SIGSEGV, [], "")
 
 
+def test_a_thread_older_than_install_is_taken_in_when_it_allocates(tmp_path):
+    script = """
+        import faulthandler, signal, threading, crashscope
+        installed = threading.Event()
+        def work():
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            started.set()
+            installed.wait()
+            bytes(10_000)
+            faulthandler._stack_overflow()
+        started = threading.Event()
+        threading.Thread(target=work).start()
+        started.wait()
+        crashscope.install()
+        installed.set()
+    """
+    outcome = run_python(tmp_path, script)
+    assert outcome.status == -signal.SIGSEGV
+    assert python_functions(outcome.report.threads[0].frames)[0] == "work"
+
+
 def test_annotations_are_set_replaced_and_removed(tmp_path):
     script = r"""
         import os, crashscope

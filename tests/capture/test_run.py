@@ -37,6 +37,11 @@ def test_the_program_starts_with_the_signals_that_it_would_have():
     assert crashscope("run", "--", *show).stdout == run(show).stdout
 
 
+def test_the_program_keeps_its_locale():
+    variables = {"LC_ALL": "", "LANG": "C", "LC_CTYPE": "C"}
+    assert crashscope("run", "printenv", "LC_CTYPE", env=variables).stdout == "C\n"
+
+
 def test_a_descendants_crash_is_reported_and_the_status_stays_the_programs(faulty, tmp_path):
     result = crashscope("run", "--", "sh", "-c", f"cd /; {faulty}; true", cwd=tmp_path)
     assert result.returncode == 0

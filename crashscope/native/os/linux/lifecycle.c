@@ -27,13 +27,14 @@ void cs_os_thread_entered(struct cs_thread *thread) {
     int saved = errno;
     pthread_setspecific(ending_key, thread);
     cs_signal_stack_take();
+    cs_mask_take(thread->start.blocked_faults);
+    thread->start.blocked_faults = 0;
     errno = saved;
 }
 
 static void *start_thread(void *reserved) {
     struct cs_thread *thread = reserved;
     cs_thread_enter(thread);
-    cs_mask_take(thread->start.blocked_faults);
     void *argument = thread->start.argument;
     thread->start.argument = NULL;
     return thread->start.function(argument);
@@ -47,7 +48,10 @@ CS_HOOK(CS_HOOKS_PROCESS, int, pthread_create, pthread_t *handle, const pthread_
     thread->start.argument = argument;
     thread->start.blocked_faults = cs_blocked_faults;
     int error = CS_REAL(pthread_create)(handle, attributes, start_thread, thread);
-    if (error) cs_thread_unreserve(thread);
+    if (error) {
+        thread->start.blocked_faults = 0;
+        cs_thread_unreserve(thread);
+    }
     return error;
 }
 
@@ -89,7 +93,7 @@ void cs_os_start(void) {
 
 void cs_os_start_this_thread(void) {
     if (cs_thread_current()) cs_signal_stack_take();
-    cs_mask_take(cs_blocked_faults);
+    cs_mask_take(0);
 }
 
 void cs_os_stop(void) {

@@ -11,7 +11,7 @@ uint64_t cs_change_real_mask(int how, uint64_t signals) {
 }
 
 void cs_mask_take(uint64_t inherited) {
-    cs_blocked_faults = inherited | (cs_change_real_mask(SIG_BLOCK, 0) & CS_FAULT_SIGNALS);
+    cs_blocked_faults |= inherited | (cs_change_real_mask(SIG_BLOCK, 0) & CS_FAULT_SIGNALS);
     if (cs_blocked_faults) cs_change_real_mask(SIG_UNBLOCK, CS_FAULT_SIGNALS);
 }
 
