@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -73,18 +72,17 @@ class Watcher:
     def pytest_handlecrashitem(self, report: Any) -> None:
         """Makes the report the failure of the test that killed an xdist worker."""
         worker = report.node.gateway.id
-        for path, dump in self._take(lambda dump: dump.annotations.get("pytest_worker") == worker):
-            report.longrepr = f"{report.longrepr}\n\n{_describe(path, dump)}"
+        for text in self._new_reports(lambda dump: dump.annotations.get("pytest_worker") == worker):
+            report.longrepr = f"{report.longrepr}\n\n{text}"
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         """Crashes that failed no test by themselves, such as those of a test's child processes."""
-        for path, dump in self._take(lambda dump: True):
+        for text in self._new_reports(lambda dump: True):
             terminalreporter.section("crashscope", red=True)
-            terminalreporter.line(_describe(path, dump))
+            terminalreporter.line(text)
 
     def _print_last_words(self, pid: int) -> None:
-        for path, dump in self._take(lambda dump: dump.process.pid == pid):
-            text = _describe(path, dump, colour=wants_colour(None))
+        for text in self._new_reports(lambda dump: dump.process.pid == pid, wants_colour(None)):
             write_result(f"\n{' crashscope '.center(79, '=')}\n{text}", None)
 
     def _files(self) -> list[tuple[Path, int]]:
@@ -96,35 +94,19 @@ class Watcher:
                 files.append((path, path.stat().st_mtime_ns))
         return files
 
-    def _take(self, is_wanted: Callable[[Dump], bool]) -> list[tuple[Path, Dump]]:
-        """This run's crashes that have not been taken before."""
-        taken = []
+    def _new_reports(self, is_wanted: Callable[[Dump], bool], colour: bool = False) -> list[str]:
+        """Of this run's crashes, each once."""
+        reports = []
         for path, written in self._files():
             if (path, written) in self._known:
                 continue
             from crashscope.dump.reader import read_dump
+            from crashscope.pytest_plugin.reports import describe_crash
 
             with contextlib.suppress(CrashscopeError):
                 dump = read_dump(path)
                 is_ours = dump.annotations.get("pytest_run") == self._run
                 if is_ours and dump.kind == "crash" and is_wanted(dump):
                     self._known.add((path, written))
-                    taken.append((path, dump))
-        return taken
-
-
-def _describe(path: Path, dump: Dump, colour: bool = False) -> str:
-    from crashscope.pipeline import Pipeline
-    from crashscope.report.plain import printable
-    from crashscope.report.text import render
-
-    notes = dump.annotations
-    test, phase = notes.get("pytest_test"), notes.get("pytest_phase")
-    place = f"in {test} ({phase})" if test else f"during pytest's {phase}"
-    others = {key: value for key, value in notes.items() if not key.startswith("pytest_")}
-    report = Pipeline().report(dump._replace(annotations=others))
-    return (
-        f"{printable(f'Process {dump.process.pid} crashed {place}')}\n\n"
-        f"{render(report, colour=colour)}\n"
-        f"{printable(f'Read it again: crashscope symbolize {shlex.quote(str(path))}')}"
-    )
+                    reports.append(describe_crash(path, dump, colour))
+        return reports

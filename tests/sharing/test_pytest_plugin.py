@@ -59,6 +59,7 @@ def test_crash_names_the_test_and_prints_the_report(crash, run_pytest, tmp_path)
     assert f"ledger.c:{crash.fault_line}" in output
     assert f"crashscope symbolize {tmp_path}/core.1.txt" in output
     assert "earlier_run" not in output
+    assert "pytest_pyfunc_call" not in output.partition("= crashscope =")[2].partition("Last")[0]
 
 
 def test_crash_of_an_xdist_worker_fails_only_its_test(crash, run_pytest, tmp_path):
