@@ -59,6 +59,12 @@ class Crash:
     def blocks(self) -> list[allocations.Block]:
         return allocations.blocks(self.dump.allocations)
 
+    @property
+    def data_fault(self) -> Fault | None:
+        """The fault, if it is a read or write of which something is known."""
+        fault = self.fault
+        return fault if fault and fault.access != "execute" and fault.address is not None else None
+
     def mapping(self, role: str) -> MemoryMapping | None:
         return next((mapping for mapping in self.dump.mappings if mapping.role == role), None)
 

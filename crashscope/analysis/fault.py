@@ -8,6 +8,7 @@ from crashscope.dump.model import Dump, NativeFrame, Word
 
 SI_KERNEL = 128  # on x86, a general protection fault, for which the CPU gives no address
 PAGE = 4096
+NEVER_MAPPED = 1 << 16  # Linux keeps the lowest addresses free
 
 
 class Fault(NamedTuple):

@@ -13,7 +13,7 @@ _CLONE = re.compile(
 )
 _QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+")
 _LIBC_ALIAS = re.compile(
-    r"^(?:__GI_)?(?:_*libc_|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?"
+    r"^(?:__GI_)?(?:_*libc_(?!start)|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?"
 )
 _CPU_VARIANT = re.compile(r"^__(\w+?)_(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*$")
 _LONGEST_WHOLE = 60

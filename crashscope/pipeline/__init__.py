@@ -92,15 +92,14 @@ class Pipeline:
         return tuple(dict.fromkeys(notes))
 
 
+def _thread(thread: DumpThread, frames: Frames) -> Thread:
+    facts = thread._asdict()
+    return Thread(frames=frames, end=facts.pop("stack").end, **facts)
+
+
 def _threads(dump: Dump, chosen: Sequence[DumpThread], resolver: Resolver) -> list[Thread]:
     """The one that the report is about comes first."""
-    threads = [
-        Thread(
-            *(t.id, t.name, t.crashed, resolver.frames_of(t.stack), t.stack.end),
-            *(t.gil, t.state, t.syscall, t.waits_for),
-        )
-        for t in chosen
-    ]
+    threads = [_thread(thread, resolver.frames_of(thread.stack)) for thread in chosen]
     first = holding_up(threads, dump.process.pid) if dump.kind == "hang" else None
     return sorted(threads, key=lambda thread: (thread is not first, not thread.crashed))
 

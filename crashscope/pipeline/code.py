@@ -57,7 +57,7 @@ class Code:
             return cpu.decode(instruction)
         placed = instruction._replace(address=frame.offset)
         key = f"{self._dump.process.arch} {frame.offset} {_key(instruction)}"
-        fields = self._symbolizer.remember(module, "instruction", key, lambda: cpu.decode(placed))
+        fields = self._symbolizer.remember(module, "decoded", key, lambda: cpu.decode(placed))
         return Decoded.from_json(fields) if fields else None
 
     def names(self, frame: Frame, wanted: Wanted) -> Names:

@@ -28,6 +28,7 @@ class Decoded(NamedTuple):
     operands: tuple[Operand, ...] = ()
     register: str | None = None  # holds the target of a call or jump, or the divisor
     width: int = 0  # of that register's part that is used
+    dividend: str | None = None
     alignment: int = 1  # that the instruction demands of its memory operand
     features: tuple[str, ...] = ()  # that the CPU must have, named as in /proc/cpuinfo
 

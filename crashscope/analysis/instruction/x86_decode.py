@@ -149,6 +149,6 @@ def decode(instruction: Instruction, bits: int) -> Decoded | None:
     if kind in ("call", "jump", "divide") and found.operands[0].type == x86.X86_OP_REG:
         register, width = whole_register(found, found.operands[0].reg, bits), found.operands[0].size
     text = f"{found.mnemonic} {found.op_str}".rstrip()
-    return Decoded(
-        text, kind, operands, register, width, _alignment(name, operands), _features(found)
-    )
+    dividend = whole_register(found, x86.X86_REG_EAX, bits) if kind == "divide" else None
+    alignment = _alignment(name, operands)
+    return Decoded(text, kind, operands, register, width, dividend, alignment, _features(found))

@@ -10,6 +10,7 @@ from crashscope.analysis.rules import (
     signals,
     stack,
     stale,
+    wild,
 )
 
 # The first to answer is right, so a rule stands before the more general ones that it refines.
@@ -38,5 +39,5 @@ RULES: tuple[Rule, ...] = (
     pointers.null_dereference,
     calls.bad_call,
     pointers.write_to_readonly,
-    pointers.wild_pointer,
+    wild.wild_pointer,
 )

@@ -163,10 +163,11 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
     return Diagnosis(
         "uncaught-exception",
         summary,
-        (
+        say.sentences(
             f"It was thrown in {where}, and no caller has a `catch` for it."
             if thrown
             else f"It could not pass {where}, or a function there that is `noexcept`.",
+            None if exception else f"Its type {_SEE_STDERR}",
         ),
         "certain",
         (

@@ -3,36 +3,31 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import Block, block_at
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.fault import PAGE, Fault
+from crashscope.analysis.fault import NEVER_MAPPED, PAGE, Fault
 from crashscope.analysis.model import Certainty, Diagnosis
 from crashscope.analysis.names import basename
 from crashscope.analysis.rules.patterns import poison
 from crashscope.dump.model import MemoryMapping
 
-_NEVER_MAPPED = 1 << 16  # Linux keeps the lowest addresses free
 _FARTHEST_ELEMENT = 1 << 32
 # Beyond this a mapping holds the lower half of so many addresses that a match says little.
 _LARGEST_TELLING_MAPPING = 1 << 28
 
 
-def _data_fault(crash: Crash) -> Fault | None:
-    fault = crash.fault
-    return fault if fault and fault.access != "execute" and fault.address is not None else None
-
-
 def _null_certainty(crash: Crash, fault: Fault, offset: int) -> Certainty | None:
-    if 0 <= offset < PAGE and fault.pointer != (1 << 64) - 1:
+    map_failed = isinstance(fault.pointer, int) and crash.signed(fault.pointer) == -1
+    if 0 <= offset < PAGE and not map_failed:
         return "certain" if offset == 0 or fault.pointer == 0 else "likely"
     if fault.pointer == 0 and abs(offset) < _FARTHEST_ELEMENT:
         return "certain"  # a large struct, or an element far into an array
-    if fault.operand is None and 0 <= offset < _NEVER_MAPPED:
+    if fault.operand is None and 0 <= offset < NEVER_MAPPED:
         return "likely"
     failed = crash.failed_allocation
     return "likely" if failed and 0 <= offset < min(failed.size or 0, _FARTHEST_ELEMENT) else None
 
 
 def null_dereference(crash: Crash) -> Diagnosis | None:
-    fault = _data_fault(crash)
+    fault = crash.data_fault
     if fault is None or fault.number is None:
         return None
     offset = crash.signed(fault.number)
@@ -66,7 +61,7 @@ def truncated_pointer(crash: Crash) -> Diagnosis | None:
     fault = crash.fault
     if fault is None or fault.number is None or poison(fault.pointer or fault.number):
         return None
-    if abs(crash.signed(fault.number)) < _NEVER_MAPPED or crash.mapping("fault"):
+    if abs(crash.signed(fault.number)) < NEVER_MAPPED or crash.mapping("fault"):
         return None
     if _null_certainty(crash, fault, fault.number) or block_at(crash.blocks, fault.number):
         return None
@@ -113,7 +108,7 @@ def _block_run_off(crash: Crash, fault: Fault, address: int) -> Block | None:
 
 
 def overrun(crash: Crash) -> Diagnosis | None:
-    fault = _data_fault(crash)
+    fault = crash.data_fault
     if fault is None or (address := fault.number) is None:
         return None
     block = _block_run_off(crash, fault, address)
@@ -134,7 +129,7 @@ def overrun(crash: Crash) -> Diagnosis | None:
 
 
 def write_to_readonly(crash: Crash) -> Diagnosis | None:
-    fault, mapping = _data_fault(crash), crash.mapping("fault")
+    fault, mapping = crash.data_fault, crash.mapping("fault")
     if not (fault and mapping) or fault.access != "write" or not mapping.access.startswith("r-"):
         return None
     if crash.signal != "SIGSEGV" or fault.number is None:
@@ -152,73 +147,4 @@ def write_to_readonly(crash: Crash) -> Diagnosis | None:
         say.sentences(say.the_access(crash), f"The address is {where}."),
         "certain",
         (advice,),
-    )
-
-
-def _wild_index(crash: Crash, fault: Fault) -> str | None:
-    """The array is real if its address lies in a module or on the stack."""
-    base, operand = fault.pointer, fault.operand
-    if not (operand and operand.scaled and isinstance(base, int)) or fault.register != operand.base:
-        return None
-    module, stack = crash.module_at(base), crash.mapping("stack")
-    if not (module or (stack and stack.start <= base < stack.end)):
-        return None
-    array = f"in {basename(module.path)}" if module else "on the stack"
-    value = ""
-    if fault.number is not None:
-        value = f", {crash.signed(fault.number - base - operand.offset) // operand.scale:,},"
-    return f"The array is {array}, but the index in {operand.scaled}{value} lies far outside it."
-
-
-def _what_is_wrong(crash: Crash, fault: Fault) -> tuple[str, str | None]:
-    """Words for the summary, and the sentence that supports them."""
-    pointer = fault.address if fault.pointer is None else fault.pointer
-    if "text" in (pointer, fault.address):
-        return (
-            "a pointer that holds text",
-            "A string has overwritten it, or is being taken for one.",
-        )
-    if index := _wild_index(crash, fault):
-        return "an array whose index is out of range", index
-    if fault.number is None or not isinstance(pointer, int):
-        return "a garbage pointer", "It was never set, or something has overwritten it."
-    if pattern := poison(pointer):
-        return "a poisoned pointer", f"{pointer:#x} is {pattern.meaning}."
-    if crash.signed(pointer) == -1:
-        return "the pointer -1", "That is MAP_FAILED, which `mmap` returns when it fails."
-    if abs(crash.signed(pointer)) < _NEVER_MAPPED:
-        return "a small number used as a pointer", "It may also be NULL plus a large offset."
-    if fault.worked_out and crash.cpu and crash.instruction:
-        if crash.cpu.is_canonical(fault.number):
-            needs = f"The instruction needs a multiple of {crash.instruction.alignment}."
-            return "a misaligned pointer", needs
-        return "an invalid pointer", "No such address can exist, so the kernel reported none."
-    return "an invalid pointer", _surroundings(crash, fault.number)
-
-
-def _surroundings(crash: Crash, address: int) -> str | None:
-    if mapping := crash.mapping("fault"):
-        closed = "allows no access: a guard page, or space that is only reserved"
-        allows = closed if mapping.access.startswith("---") else f"allows only {mapping.access}"
-        return f"The address is in {say.a_mapping(mapping)} that {allows}."
-    below = crash.mapping("below")
-    if below and address - below.end < PAGE:
-        return f"The address is just past the end of {say.a_mapping(below)}: a loop ran off it."
-    return "Nothing is mapped at that address." if below or crash.mapping("above") else None
-
-
-def wild_pointer(crash: Crash) -> Diagnosis | None:
-    fault = _data_fault(crash)
-    if fault is None or (crash.signal == "SIGBUS" and not fault.worked_out):
-        return None
-    what, why = _what_is_wrong(crash, fault)
-    about_memory = "index" not in what and "misaligned" not in what and "-1" not in what
-    return Diagnosis(
-        "wild-pointer",
-        f"{fault.access} through {what}{say.target(crash)}",
-        say.sentences(say.the_access(crash), why),
-        "certain",
-        say.sentences(
-            (about_memory and say.check_the_heap(crash, "look for an earlier misuse")) or None
-        ),
     )

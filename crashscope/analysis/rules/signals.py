@@ -62,7 +62,7 @@ def divide_by_zero(crash: Crash) -> Diagnosis | None:
     name = crash.variables.names(crash.frames[0], decoded.register or 0).whole
     what = f"`{name}`" if name else "the divisor"
     # x86 raises the same fault when the quotient does not fit, as that of INT_MIN / -1 does not.
-    lowest = any(crash.register(r) in (1 << 31, 1 << 63) for r in ("rax", "eax"))
+    lowest = crash.register(decoded.dividend) in (1 << 31, 1 << 63)
     if divisor or (divisor is None and lowest):
         why = f"`{decoded.text}` has a result too large for its type, as in `INT_MIN / -1`."
         advice = f"Handle the case that {what} is -1 apart, or use a wider type."

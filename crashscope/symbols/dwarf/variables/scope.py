@@ -1,7 +1,8 @@
 """The variables that are visible at an instruction, and where each one is kept."""
 
 import functools
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
@@ -12,8 +13,8 @@ from crashscope.symbols.dwarf.variables.types import Entry
 from crashscope.symbols.expressions import Argument, FrameLayout
 
 _LISTS = ("DW_FORM_sec_offset", "DW_FORM_loclistx", "DW_FORM_data4", "DW_FORM_data8")
-# To find a global, pyelftools must read the unit from its start, at about 1 MB a second.
-_LARGEST_UNIT_SEARCHED = 256 << 10
+# To find a global, pyelftools must read the unit from its start, which is slow.
+_LARGEST_UNIT_READ, _MOST_ENTRIES_READ = 256 << 10, 8000
 _RUST = 0x1C
 _CFA = -1  # stands for a register that holds the canonical frame address
 
@@ -52,27 +53,37 @@ class Scope:
         found = [
             variable
             for function in self._functions
-            for variable in self._declared(function, function is not self._functions[-1], True)
+            for variable in self._declared(
+                function.iter_children(), function is not self._functions[-1], True
+            )
         ]
         return sorted(found, key=lambda variable: variable.is_internal)
 
-    def _declared(self, block: Entry, inlined: bool, in_scope: bool) -> Iterator[Variable]:
-        for child in block.iter_children():
+    def _declared(
+        self, entries: Iterable[Entry], inlined: bool, in_scope: bool
+    ) -> Iterator[Variable]:
+        for child in entries:
             if child.tag in ("DW_TAG_variable", "DW_TAG_formal_parameter"):
                 if "DW_AT_location" in child.attributes and (name := types.name_of(child)):
                     yield Variable(child, name.removeprefix("__pyx_v_"), inlined, in_scope)
             elif child.tag in ("DW_TAG_lexical_block", "DW_TAG_namespace"):
                 low, length = (types.constant(child, f"DW_AT_{e}_pc") for e in ("low", "high"))
                 if low is None or length is None:
-                    yield from self._declared(child, inlined, False)
+                    yield from self._declared(child.iter_children(), inlined, False)
                 elif low <= self._pc < low + length:
-                    yield from self._declared(child, inlined, in_scope)
+                    yield from self._declared(child.iter_children(), inlined, in_scope)
 
     @functools.cached_property
     def _globals(self) -> list[Variable]:
-        if self._unit.size > _LARGEST_UNIT_SEARCHED:
-            return []
-        return list(self._declared(self._unit.get_top_DIE(), False, True))
+        entries = self._unit.get_top_DIE().iter_children()
+        if self._unit.size > _LARGEST_UNIT_READ:
+            # Only an entry that says where its sibling is can be stepped over without reading it.
+            entries = itertools.takewhile(
+                lambda entry: not entry.has_children or "DW_AT_sibling" in entry.attributes,
+                itertools.islice(entries, _MOST_ENTRIES_READ),
+            )
+            entries = (entry for entry in entries if entry.tag == "DW_TAG_variable")
+        return list(self._declared(entries, False, True))
 
     def _ranges(self, entry: Entry, attribute: Any) -> list[tuple[int, int, Any]]:
         if attribute.offset not in self._lists:

@@ -1,0 +1,76 @@
+"""A bad read or write that no other rule explains, with what can still be said of the pointer."""
+
+from crashscope.analysis import evidence as say
+from crashscope.analysis.crash import Crash
+from crashscope.analysis.fault import NEVER_MAPPED, PAGE, Fault
+from crashscope.analysis.model import Diagnosis
+from crashscope.analysis.names import basename
+from crashscope.analysis.rules.patterns import poison
+
+# Words for the summary, the sentence that supports them, and what to do.
+Explanation = tuple[str, str | None, str | None]
+
+
+def _wild_index(crash: Crash, fault: Fault) -> str | None:
+    """The array is real if its address lies in a module or on the stack."""
+    base, operand = fault.pointer, fault.operand
+    if not (operand and operand.scaled and isinstance(base, int)) or fault.register != operand.base:
+        return None
+    module, stack = crash.module_at(base), crash.mapping("stack")
+    if not (module or (stack and stack.start <= base < stack.end)):
+        return None
+    array = f"in {basename(module.path)}" if module else "on the stack"
+    value = ""
+    if fault.number is not None:
+        value = f", {crash.signed(fault.number - base - operand.offset) // operand.scale:,},"
+    return f"The array is {array}, but the index in {operand.scaled}{value} lies far outside it."
+
+
+def _surroundings(crash: Crash, address: int) -> str | None:
+    if mapping := crash.mapping("fault"):
+        closed = "allows no access: a guard page, or space that is only reserved"
+        allows = closed if mapping.access.startswith("---") else f"allows only {mapping.access}"
+        return f"The address is in {say.a_mapping(mapping)} that {allows}."
+    below = crash.mapping("below")
+    if below and address - below.end < PAGE:
+        return f"The address is just past the end of {say.a_mapping(below)}, as in an overrun."
+    return "Nothing is mapped at that address." if below or crash.mapping("above") else None
+
+
+def _explain(crash: Crash, fault: Fault) -> Explanation:
+    pointer = fault.address if fault.pointer is None else fault.pointer
+    search = say.check_the_heap(crash, "look for an earlier misuse")
+    if "text" in (pointer, fault.address):
+        why = "A string has overwritten it, or is being taken for a pointer."
+        return "a pointer that holds text", why, search
+    if index := _wild_index(crash, fault):
+        return "an array whose index is out of range", index, "Check the index before its use."
+    if fault.number is None or not isinstance(pointer, int):
+        return "a garbage pointer", "It was never set, or something has overwritten it.", search
+    if pattern := poison(pointer):
+        return "a poisoned pointer", f"{pointer:#x} is {pattern.meaning}.", search
+    if crash.signed(pointer) == -1:
+        why = "That is MAP_FAILED, which `mmap` returns when it fails."
+        return "the pointer -1", why, "Compare the result of `mmap` with MAP_FAILED, not with NULL."
+    if abs(crash.signed(pointer)) < NEVER_MAPPED:
+        return (
+            "a small number used as a pointer",
+            "It may also be NULL plus a large offset.",
+            search,
+        )
+    if not (fault.worked_out and crash.cpu and crash.instruction):
+        return "an invalid pointer", _surroundings(crash, fault.number), search
+    if crash.cpu.is_canonical(fault.number):
+        why = f"The instruction needs a multiple of {crash.instruction.alignment}."
+        return "a misaligned pointer", why, "Align the memory, or copy from it with `memcpy`."
+    return "an invalid pointer", "No such address can exist, so the kernel reported none.", search
+
+
+def wild_pointer(crash: Crash) -> Diagnosis | None:
+    fault = crash.data_fault
+    if fault is None or (crash.signal == "SIGBUS" and not fault.worked_out):
+        return None
+    what, why, advice = _explain(crash, fault)
+    summary = f"{fault.access} through {what}{say.target(crash)}"
+    evidence = say.sentences(say.the_access(crash), why)
+    return Diagnosis("wild-pointer", summary, evidence, "certain", say.sentences(advice))
