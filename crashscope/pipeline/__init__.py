@@ -93,8 +93,8 @@ class Pipeline:
 
 
 def _thread(thread: DumpThread, frames: Frames) -> Thread:
-    facts = thread._asdict()
-    return Thread(frames=frames, end=facts.pop("stack").end, **facts)
+    waiting = thread.gil, thread.state, thread.syscall, thread.waits_for
+    return Thread(thread.id, thread.name, thread.crashed, frames, thread.stack.end, *waiting)
 
 
 def _threads(dump: Dump, chosen: Sequence[DumpThread], resolver: Resolver) -> list[Thread]:

@@ -73,6 +73,7 @@ CPP = """
 namespace app { struct Refused : std::logic_error { using logic_error::logic_error; }; }
 struct Shape { Shape() { describe(); } KEEP void describe() { area(); } virtual void area() = 0; };
 struct Square : Shape { void area() override {} };
+char *volatile buffer;
 KEEP void refuse() { throw app::Refused("no port"); }
 KEEP void sealed() noexcept { refuse(); }
 KEEP void clean_up() { std::vector<int> held(9); try { refuse(); } catch (...) { throw; } }
@@ -87,7 +88,8 @@ int main(int argc, char **argv) {
     case 6: try { refuse(); } catch (...) { Square square; }
     case 7: { std::thread forgotten(pause); }
     case 8: return std::vector<int>(2)[argc];
-    case 9: return *new char[(size_t)argc << 50];
+    case 9: return *(buffer = new char[(size_t)argc << 50]);
+    case 10: std::set_terminate([] { abort(); }); refuse();
     }
 }
 """
@@ -102,6 +104,7 @@ CPP_CASES = [
     ("abort", "could still be joined"),
     ("assertion", "assertion failed"),
     ("uncaught-exception", "std::bad_alloc"),
+    ("uncaught-exception", "It was thrown in refuse"),
 ]
 
 
@@ -111,8 +114,6 @@ def test_cpp(crash, compiler, level):
         CPP, level, "-D_GLIBCXX_ASSERTIONS", name="program.cpp", compiler=compiler
     )
     for case, (cause, words) in enumerate(CPP_CASES):
-        if case == 9 and level != "-O0":
-            continue  # the allocation is optimised away
         report = crash.run(program, case)
         assert (case, report.diagnosis.cause) == (case, cause), said(report)
         assert words in said(report)

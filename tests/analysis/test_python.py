@@ -71,14 +71,17 @@ def test_fatal_error_and_os_abort(crash):
     assert crash.python("import os\nos.abort()").diagnosis.cause == "abort"
 
 
+DAEMON_AT_SHUTDOWN = """
+import os, sys, threading, time
+reader, writer = os.pipe()
+os.dup2(reader, 0)
+threading.Thread(target=sys.stdin.buffer.readline, daemon=True).start()
+time.sleep(0.2)
+"""
+
+
 def test_daemon_thread_at_shutdown(crash):
-    report = crash.python("""
-        import os, sys, threading, time
-        reader, writer = os.pipe()
-        os.dup2(reader, 0)
-        threading.Thread(target=sys.stdin.buffer.readline, daemon=True).start()
-        time.sleep(0.2)
-    """)
+    report = crash.python(DAEMON_AT_SHUTDOWN)
     assert report.diagnosis.cause == "python-fatal-error"
     assert "daemon thread" in said(report)
     assert "Python was shutting down" in said(report)

@@ -9,7 +9,7 @@ import pytest
 from crashscope.dump.reader import read_dump
 from crashscope.pipeline import Pipeline
 from tests import support
-from tests.analysis import test_aborts, test_allocator
+from tests.analysis import test_aborts, test_allocator, test_python
 from tests.analysis.crashing import said
 
 
@@ -20,6 +20,13 @@ def strip(original, folder):
     done = support.run([support.tool("objcopy"), "--strip-all", *sections, original, copy])
     assert done.returncode == 0, done.stderr
     return copy
+
+
+def report_elsewhere(crash, dump):
+    text = dump.text.replace("build-id=", "build-id=00").replace("code-hash=", "code-hash=1")
+    report = Pipeline().report(read_dump(support.write(crash.folder / "sent.txt", text)))
+    assert not any(frame.function for frame in report.threads[0].frames if frame.module)
+    return report
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +85,17 @@ def test_interpreter(crash, bare, bare_python, code, cause, words):
 def test_on_a_machine_with_none_of_the_files(crash, name):
     body, cause, _ = test_allocator.CASES[name]
     program = crash.build(f"{test_allocator.PRELUDE}int main(void) {{ {body} return 1; }}")
-    text = crash.dump(program).text.replace("build-id=", "build-id=00")
-    report = Pipeline().report(read_dump(support.write(crash.folder / "sent.txt", text)))
-    assert not any(frame.function for frame in report.threads[0].frames)
-    assert report.diagnosis.cause == cause
+    assert report_elsewhere(crash, crash.dump(program)).diagnosis.cause == cause
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import os; os.abort()", "abort"),
+        (test_python.DAEMON_AT_SHUTDOWN, "python-fatal-error"),
+    ],
+    ids=["os.abort", "fatal error"],
+)
+def test_abort_of_an_interpreter_that_is_not_on_this_machine(crash, code, cause):
+    dump = crash.dump(sys.executable, "-S", support.write(crash.folder / "app.py", code))
+    assert report_elsewhere(crash, dump).diagnosis.cause == cause

@@ -6,7 +6,7 @@ from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis, Frame
 from crashscope.analysis.names import describe, label, shorten
-from crashscope.analysis.ownership import is_interpreter_core
+from crashscope.analysis.ownership import first_program_frame, is_interpreter_core
 from crashscope.symbols.demangle import type_name
 
 _ASSERTION = r"(?:.*?: )?(\S+:\d+): (?:(.*): )?Assertion [`'](.*)' failed"
@@ -16,6 +16,8 @@ _ASSERTS = (
 _FATAL_ERROR = r"_?Py_FatalError|_Py_Fatal|fatal_error|Py_ExitStatusException"
 _PANIC = r"(?:__rustc::)?(?:rust_panic|rust_begin_unwind)|(?:std|core)::panicking::(?!try|catch)"
 _TERMINATE = r"std::terminate|__cxxabiv1::__terminate|__\w+_call_terminate|__cxa_(?:re)?throw"
+_THROW = r"__cxa_(?:re)?throw"
+_FATAL_DEPTH = 4
 _SEE_STDERR = "was printed on standard error, and is not in the dump."
 
 _REFERENCE_COUNT = (
@@ -108,15 +110,12 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
         )
         evidence = say.sentences(reason, message)
         return Diagnosis("python-fatal-error", summary, evidence, "certain", (advice,))
-    # In a stripped interpreter, the only other caller of abort() is os.abort.
-    caller = next((frame for frame in crash.frames if frame.owner != "runtime"), None)
-    if caller and is_interpreter_core(caller.module) and not caller.function and not crash.message:
-        unnamed = next(
-            (n for n, f in enumerate(crash.top[crash.top.index(caller) :]) if f.function), 9
-        )
-        if unnamed > 2 and not crash.dump.exception:
-            evidence = ("The interpreter itself called `abort`.", message)
-            return Diagnosis("python-fatal-error", "fatal Python error", evidence, "likely")
+    # Without names, os.abort is told apart by how few frames lie between it and Python code.
+    inside = [frame for frame in crash.top if frame.owner != "runtime"][:_FATAL_DEPTH]
+    nameless = sum(is_interpreter_core(frame.module) and not frame.function for frame in inside)
+    if nameless == _FATAL_DEPTH and not (crash.message or crash.dump.exception):
+        evidence = ("The interpreter itself called `abort`.", message)
+        return Diagnosis("python-fatal-error", "fatal Python error", evidence, "likely")
     return None
 
 
@@ -153,13 +152,16 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
         return None
     if exception and (_in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)):
         what = f": {exception.what}" if exception.what else ""
-        summary = f"uncaught C++ exception {shorten(type_name(exception.type))}{what}"
-    elif find_frame(crash.top, r"__cxa_(?:re)?throw"):
+        summary = f"uncaught C++ exception {type_name(exception.type)}{what}"
+    elif find_frame(crash.top, _THROW):
         summary = "uncaught C++ exception"
     else:
         return None
-    thrown = find_frame(crash.top, r"__cxa_(?:re)?throw") and not find_frame(crash.top, "_Unwind_")
-    where = describe(crash.culprit) if crash.culprit else "the C++ library"
+    throw = find_frame(crash.frames, _THROW)
+    thrown = throw and not find_frame(crash.frames, "_Unwind_")
+    # The program's own terminate handler may stand above the throw.
+    thrower = first_program_frame(crash.frames[crash.frames.index(throw) if throw else 0 :])
+    where = describe(thrower) if thrower else "the C++ library"
     return Diagnosis(
         "uncaught-exception",
         summary,
