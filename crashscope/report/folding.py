@@ -122,18 +122,20 @@ def _rows(frames: Frames, shown: set[int]) -> Iterator[Row]:
         if index in shown:
             yield frame
         if frame.cycle:
-            length, times = frame.cycle
+            length = len(shown.intersection(range(index + 1 - frame.cycle.length, index + 1)))
             these = "the frame above repeats" if length == 1 else f"the last {length} frames repeat"
-            yield Fold("recursion", f"{these} {count(times - 1, 'more time')}")
+            yield Fold("recursion", f"{these} {count(frame.cycle.times - 1, 'more time')}")
         if frame.omitted_after:
             yield Fold("omitted", f"{count(frame.omitted_after, 'frame')} left out of the dump")
 
 
-def group_threads(threads: Sequence[Thread]) -> list[list[Thread]]:
-    """Threads with one stack and state, in the order of the first of each group."""
+def group_threads(threads: Sequence[Thread], verbose: bool = False) -> list[list[Thread]]:
+    """Threads with one stack and state. Only `verbose` minds differences in folded frames."""
     groups: dict[object, list[Thread]] = {}
     for thread in threads:
-        groups.setdefault(thread._replace(id=0, name=""), []).append(thread)
+        callers = (frame for frame in thread.frames[1:] if verbose or not _is_plumbing(frame))
+        alike = thread._replace(id=0, name="", frames=(*thread.frames[:1], *callers))
+        groups.setdefault(alike, []).append(thread)
     return list(groups.values())
 
 

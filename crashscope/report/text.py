@@ -32,7 +32,7 @@ def render(
     shown = report.threads if every_thread else report.threads[: kind != "heap"]
     sections = [
         list(_opening(report, pen)),
-        *(thread_lines(group, pen) for group in group_threads(shown)),
+        *(thread_lines(group, pen) for group in group_threads(shown, verbose)),
         heap_text.finding_lines(report.findings, pen),
         heap_text.heap_lines(report.heap, pen) if report.heap else [],
         allocation_lines(report, pen) if kind == "crash" or verbose else [],

@@ -69,7 +69,12 @@ class Crasher:
         return read_dump(path)
 
     def run(self, *command, **options):
-        dump, pipeline = self.dump(*command, **options), Pipeline()
+        # By chance a random address may read as text, and then the dump withholds it.
+        for _ in range(5):
+            dump = self.dump(*command, **options)
+            if not (dump.signal and isinstance(dump.signal.address, str)):
+                break
+        pipeline = Pipeline()
         report = pipeline.report(dump)
         identity = pipeline.signature(dump)
         assert (identity.signature, identity.cause) == (report.signature, report.diagnosis.cause)

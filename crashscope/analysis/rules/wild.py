@@ -40,13 +40,15 @@ def _surroundings(crash: Crash, address: int) -> str | None:
 def _explain(crash: Crash, fault: Fault) -> Explanation:
     pointer = fault.address if fault.pointer is None else fault.pointer
     search = say.check_the_heap(crash, "look for an earlier misuse")
-    if "text" in (pointer, fault.address):
+    if pointer == "text":
         why = "A string has overwritten it, or is being taken for a pointer."
         return "a pointer that holds text", why, search
     if index := _wild_index(crash, fault):
         return "an array whose index is out of range", index, "Check the index before its use."
-    if fault.number is None or not isinstance(pointer, int):
+    if not isinstance(pointer, int):
         return "a garbage pointer", "It was never set, or something has overwritten it.", search
+    if fault.number is None:
+        return "a pointer with a wild offset", None, "Check the index before its use."
     if pattern := poison(pointer):
         return "a poisoned pointer", f"{pointer:#x} is {pattern.meaning}.", search
     if crash.signed(pointer) == -1:
