@@ -1,6 +1,7 @@
 """Linkage names as their authors wrote them."""
 
 import re
+import sys
 
 MANGLED = ("_Z", "_R", "?")
 # The demangler recurses in C, so its input must be too short to exhaust the stack.
@@ -15,13 +16,17 @@ RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(
 
 def demangle(name: str) -> str:
     """The readable form of a C++ or Rust name. Any other name comes back unchanged."""
-    if not name.startswith(MANGLED) or len(name) > LONGEST_NAME:
+    if not name.startswith(MANGLED) or len(name) > LONGEST_NAME or not name.isprintable():
         return name
-    import pycxxfilt
+    # Both wrap LLVM's demanglers. The first loads faster, but needs Python 3.11.
+    if sys.version_info >= (3, 11):
+        import pycxxfilt as llvm
+    else:
+        import pydemumble as llvm
 
     rust = re.fullmatch(LEGACY_RUST, name) if name[-20:-17] == "17h" else None
     try:
-        readable = pycxxfilt.demangle(f"{rust[1]}E" if rust else name)
+        readable = llvm.demangle(f"{rust[1]}E" if rust else name)
     except ValueError:
         return name
     return _unescape_rust(readable) if rust and readable else readable or name

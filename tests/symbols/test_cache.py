@@ -86,7 +86,7 @@ import sys, pathlib
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
 print(Symbolizer().resolve(module_of(pathlib.Path(sys.argv[1])), {live_addresses(binary)[::20]}))
-print([m for m in sys.modules if any(w in m for w in ("elftools", "dwarf", "cxxfilt", "capstone"))])
+print([m for m in sys.modules if any(w in m for w in ("elftools", "dwarf", "cxxfilt", "demumble"))])
 """
     cold, cached = (run([sys.executable, "-c", script, binary]).stdout.split("\n") for _ in "12")
     assert "geometry::" in cold[0]

@@ -119,4 +119,5 @@ def test_names_that_would_exhaust_the_demangler_stay_as_they_are():
     assert type_name("N5boost10wrapexceptINS_5errorEEE") == "boost::wrapexcept<boost::error>"
     doubling = "1AI1B" + "".join(f"S_IS{n}_S{n}_E" for n in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
     assert type_name(doubling + "E") == doubling + "E"
-    assert type_name("not a type") == "not a type"
+    for text in "not a type", "1\0", "1\udcff":
+        assert type_name(text) == text
