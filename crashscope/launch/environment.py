@@ -34,7 +34,9 @@ def inherited_variables() -> dict[str, str]:
     with contextlib.suppress(OSError):
         given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         inherited.pop("LC_CTYPE", None)
-        inherited.update(item.split("=", 1) for item in given if item.startswith("LC_CTYPE="))
+        for name, _, value in (item.partition("=") for item in given):
+            if name == "LC_CTYPE":
+                inherited[name] = value
     return inherited
 
 
