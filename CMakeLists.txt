@@ -40,8 +40,11 @@ function(add_sources)
     target_sources(crashscope PRIVATE ${sources})
 endfunction()
 
-add_sources(*.c base/*.c capture/*.c cpython/*.c heap/*.c heap/*/*.c unwind/*.c os/${os}/*.c
-    arch/${arch}/calls.c arch/${arch}/cpu.c arch/${arch}/${os}.c)
+add_sources(*.c base/*.c capture/*.c cpython/*.c heap/*.c heap/*/*.c unwind/*.c os/${os}/*.c)
+add_sources(arch/${arch}/registers.c arch/${arch}/${os}.c)
+string(REGEX REPLACE "x86_64|i386" x86 family ${arch})
+add_sources(arch/${family}/calls.c arch/${family}/cpu.c arch/${family}/effects.c
+    arch/${family}/encoding.c arch/${family}/${os}.c)
 set_target_properties(crashscope PROPERTIES
     C_STANDARD 11 C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS ON)
 target_include_directories(crashscope PRIVATE ${native} ${native}/include ${native}/arch/${arch})

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 Withheld = Literal["text", "data"]
 Word = int | Withheld
-FoundBy = Literal["context", "signal", "tables", "frame-pointer", "stack-pointer", "scan"]
+FoundBy = Literal["context", "signal", "tables", "code", "frame-pointer", "stack-pointer", "scan"]
 
 
 class Module(NamedTuple):

@@ -23,6 +23,7 @@ _FOUND_BY: dict[str, FoundBy] = {
     "i": "context",
     "x": "signal",
     "t": "tables",
+    "c": "code",
     "f": "frame-pointer",
     "s": "stack-pointer",
     "g": "scan",

@@ -152,3 +152,13 @@ def test_off_records_nothing(under_run, tmp_path):
     level = "'recent'" if under_run else "'off'"
     dump = run_python(tmp_path, script.replace("LEVEL", level), env=environment).dump
     assert (dump.process.heap, dump.allocations) == ("off", ())
+
+
+def test_a_lookup_on_the_c_librarys_own_handle_is_recorded_when_preloaded(tmp_path):
+    script = """
+        import ctypes
+        ctypes.CDLL("libc.so.6").malloc(4242)
+        ctypes.string_at(0)
+    """
+    records = run_python(tmp_path, script, env=preloaded(tmp_path)).dump.allocations
+    assert ("malloc", 4242) in [(record.operation, record.size) for record in records]

@@ -10,7 +10,7 @@ SAFE = {
     *("strchr", "strcmp", "strcspn", "strlen", "strncmp", "strrchr", "strspn", "strstr"),
     *("abort", "clock_gettime", "sigfillset", "stat64", "syscall", "uname"),
     *("getpagesize", "getrlimit64", "setrlimit64", "pthread_getcpuclockid", "getauxval"),
-    *("__errno_location", "_r_debug", "_GLOBAL_OFFSET_TABLE_", "__ehdr_start", "__etext"),
+    *("__errno_location", "_r_debug", "_GLOBAL_OFFSET_TABLE_", "__ehdr_start", "_etext"),
 }
 
 # Used only while installing or starting a thread.

@@ -9,11 +9,13 @@ NATIVE = ROOT / "crashscope/native"
 ROUNDS = int(os.environ.get("CRASHSCOPE_FUZZ_ROUNDS", "5000"))
 SOURCES = [
     "unwind/*.c",
+    "arch/x86/*.c",
     "arch/x86_64/*.c",
     "base/peek.c",
     "base/text.c",
     "base/crc32.c",
     "capture/folding.c",
+    "os/linux/glibc/*.c",
     "os/linux/modules.c",
     "os/linux/elf_tables.c",
 ]

@@ -16,8 +16,8 @@
 #define CS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CS_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* Any other model may allocate on first use, which neither a hook nor a handler can afford. */
-#define CS_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+/* The build picks a model that never allocates, which neither a hook nor a handler can afford. */
+#define CS_THREAD_LOCAL _Thread_local
 
 #define CS_WORD sizeof(uintptr_t)
 #define CS_PATH_SIZE 4096

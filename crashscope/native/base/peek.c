@@ -34,6 +34,12 @@ void cs_peek_string(char *copy, uintptr_t address, size_t capacity) {
     copy[length] = '\0';
 }
 
+bool cs_peek_equals(uintptr_t address, const char *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if (cs_peek8(address + i) != (uint8_t)bytes[i]) return false;
+    return true;
+}
+
 uintptr_t cs_peek_resumption(uintptr_t pc) {
     for (const struct fixup *fixup = first_fixup; fixup != last_fixup; fixup++)
         if ((uintptr_t)&fixup->load + (uintptr_t)fixup->load == pc)

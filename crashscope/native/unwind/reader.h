@@ -35,7 +35,7 @@ static inline uint8_t cs_read_byte(struct cs_reader *reader) {
 
 /* Signed values come in two's complement, so that arithmetic on damaged ones is still defined. */
 static inline uint64_t cs_sign_extend(uint64_t value, unsigned bits) {
-    return bits < 64 && value >> (bits - 1) & 1 ? value | ~(uint64_t)0 << bits : value;
+    return bits && bits < 64 && value >> (bits - 1) & 1 ? value | ~(uint64_t)0 << bits : value;
 }
 
 static inline uint64_t cs_read_signed(struct cs_reader *reader, unsigned size) {

@@ -1,7 +1,8 @@
 #include "unwind/rules.h"
 
 #include "base/pair.h"
-#include "unwind/tables.h"
+#include "unwind/derive.h"
+#include "unwind/system.h"
 
 _Atomic uint64_t cs_rule_cache[1 << CS_RULE_INDEX_BITS];
 
@@ -16,38 +17,58 @@ static bool is_saved_at(const struct cs_row *row, uintptr_t column, uintptr_t of
     return row->kinds[column] == CS_AT_OFFSET && row->operands[column] == offset;
 }
 
+static union cs_rule reduce_realigned(const struct cs_row *row, uintptr_t return_column) {
+    enum { PLUS_FP = 0x70 + CS_REGISTER_FP, DEREF = 0x06, SMALL_NEGATIVE = 0x40 };
+    const char at_fp[] = {2, (char)PLUS_FP, 0};
+    uint8_t offset = cs_peek8(row->cfa_expression + 2); /* a signed LEB128 of one byte */
+    const char below_fp[] = {3, (char)PLUS_FP, (char)(offset & 0x7c) | SMALL_NEGATIVE, DEREF};
+    if (!CS_CALL_PUSHES || !cs_peek_equals(row->cfa_expression, below_fp, sizeof below_fp) ||
+        row->kinds[CS_REGISTER_FP] != CS_AT_EXPRESSION ||
+        !cs_peek_equals(row->operands[CS_REGISTER_FP], at_fp, sizeof at_fp) ||
+        row->kinds[CS_REGISTER_SP] != CS_UNCHANGED || !is_saved_at(row, return_column, -CS_WORD))
+        return (union cs_rule){.kind = CS_RULE_FULL_ROW};
+    return (union cs_rule){.kind = CS_RULE_REALIGNED, .slot = (0x80U - offset) / CS_WORD & 0x3f};
+}
+
 static union cs_rule reduce_row(const struct cs_row *row, uintptr_t return_column) {
+    if (row->kinds[return_column] == CS_UNDEFINED) return (union cs_rule){.kind = CS_RULE_ROOT};
+    if (row->cfa_expression) return reduce_realigned(row, return_column);
     bool from_fp = row->cfa_register == CS_REGISTER_FP;
-    bool saves_fp = row->kinds[CS_REGISTER_FP] != CS_UNCHANGED;
+    uintptr_t fp_offset =
+        CS_CALL_PUSHES ? row->operands[CS_REGISTER_FP] : row->operands[return_column] - CS_WORD;
     union cs_rule rule = {.bits = 0};
     rule.kind = from_fp ? CS_RULE_FROM_FP : CS_RULE_FROM_SP;
-    rule.cfa_words = row->cfa_offset / CS_WORD & 0xffff;
-    if (saves_fp) rule.fp_slot = (0 - row->operands[CS_REGISTER_FP]) / CS_WORD & 0x7ff;
+    rule.cfa_words = row->cfa_offset / CS_WORD & ((1U << CS_RULE_CFA_BITS) - 1);
+    rule.slot = (0 - fp_offset) / CS_WORD & ((1U << CS_RULE_SLOT_BITS) - 1);
+    rule.saves_fp = row->kinds[CS_REGISTER_FP] != CS_UNCHANGED;
 
-    bool says_the_same = !row->cfa_expression && (from_fp || row->cfa_register == CS_REGISTER_SP) &&
-                         rule.cfa_words && rule.cfa_words * CS_WORD == row->cfa_offset &&
-                         row->kinds[CS_REGISTER_SP] == CS_UNCHANGED &&
-                         is_saved_at(row, return_column, cs_rule_ra_address(rule, 0)) &&
-                         (!saves_fp || (rule.fp_slot && is_saved_at(row, CS_REGISTER_FP,
-                                                                    cs_rule_fp_address(rule, 0))));
+    bool says_the_same =
+        (from_fp || row->cfa_register == CS_REGISTER_SP) && rule.cfa_words &&
+        rule.cfa_words * CS_WORD == row->cfa_offset && row->kinds[CS_REGISTER_SP] == CS_UNCHANGED &&
+        is_saved_at(row, return_column, cs_rule_ra_address(rule, 0)) &&
+        (!rule.saves_fp || is_saved_at(row, CS_REGISTER_FP, cs_rule_fp_address(rule, 0)));
     return says_the_same ? rule : (union cs_rule){.kind = CS_RULE_FULL_ROW};
 }
 
-static union cs_rule reduce(uintptr_t address) {
+static union cs_rule reduce(uintptr_t return_address) {
+    uintptr_t address = return_address - 1;
     struct cs_function_entry entry;
     struct cs_row row;
-    if (!cs_find_function_entry(address, &entry) || !cs_compute_row(&entry, address, &row))
+    if (cs_signal_frame_offset(return_address)) return (union cs_rule){.kind = CS_RULE_SIGNAL};
+    if (cs_find_function_entry(address, &entry) && cs_compute_row(&entry, address, &row))
+        return entry.is_signal_frame ? (union cs_rule){.kind = CS_RULE_SIGNAL}
+                                     : reduce_row(&row, entry.return_column);
+    if (!cs_derive_row(return_address, false, &row))
         return (union cs_rule){.kind = CS_RULE_NO_TABLE};
-    if (entry.is_signal_frame) return (union cs_rule){.kind = CS_RULE_SIGNAL};
-    if (row.kinds[entry.return_column] == CS_UNDEFINED)
-        return (union cs_rule){.kind = CS_RULE_ROOT};
-    return reduce_row(&row, entry.return_column);
+    union cs_rule rule = reduce_row(&row, CS_REGISTER_RA);
+    rule.derived = true;
+    return rule;
 }
 
 union cs_rule cs_rule_missed(uintptr_t return_address) {
     uint64_t bits;
     if (!cs_pair_get(evicted_entry(return_address), return_address, &bits)) {
-        bits = reduce(return_address - 1).bits % (1U << CS_RULE_BITS);
+        bits = reduce(return_address).bits % (1U << CS_RULE_BITS);
         if (*cs_rule_entry(return_address))
             cs_pair_set(evicted_entry(return_address), return_address, bits);
     }

@@ -8,6 +8,7 @@ enum cs_rule_kind {
     CS_RULE_FROM_SP,
     CS_RULE_FROM_FP,
     CS_RULE_ROOT,
+    CS_RULE_REALIGNED, /* the CFA is stored `slot` words below fp, as in every main() on i386 */
     CS_RULE_NO_TABLE,
     CS_RULE_SIGNAL,
     CS_RULE_FULL_ROW,
@@ -15,10 +16,19 @@ enum cs_rule_kind {
 
 enum { CS_RULE_BITS = 30, CS_RULE_INDEX_BITS = 14 };
 
+/* Where calls push, fp is saved near the top of a frame. Elsewhere the return address is saved in
+ * the word above fp's, and the two may be at the very bottom. */
+enum {
+    CS_RULE_CFA_BITS = CS_CALL_PUSHES ? 16 : 13,
+    CS_RULE_SLOT_BITS = CS_RULE_BITS - CS_RULE_CFA_BITS - 5,
+};
+
 union cs_rule {
     struct {
-        uint32_t cfa_words : 16; /* from sp or fp to the CFA, which is the caller's sp */
-        uint32_t fp_slot : 11;   /* words below the CFA where fp is saved; 0 if it is unchanged */
+        uint32_t cfa_words : CS_RULE_CFA_BITS; /* from sp or fp to the CFA, the caller's sp */
+        uint32_t slot : CS_RULE_SLOT_BITS;     /* words from fp's place up to the CFA */
+        uint32_t saves_fp : 1;
+        uint32_t derived : 1; /* from the code, for want of a table */
         uint32_t kind : 3;
     };
     uint32_t bits;
@@ -33,7 +43,7 @@ union cs_rule cs_rule_missed(uintptr_t return_address);
 void cs_rules_forget(void);
 
 /* For what no rule describes. It never guesses. */
-bool cs_step_without_rule(struct cs_caller *frame, enum cs_rule_kind kind);
+bool cs_step_without_rule(struct cs_caller *frame, union cs_rule rule);
 
 CS_INLINE _Atomic uint64_t *cs_rule_entry(uintptr_t return_address) {
     return &cs_rule_cache[return_address % CS_COUNT(cs_rule_cache)];
@@ -56,13 +66,12 @@ CS_INLINE union cs_rule cs_rule_for(uintptr_t return_address) {
 
 CS_INLINE bool cs_rule_is_simple(union cs_rule rule) { return rule.kind <= CS_RULE_FROM_FP; }
 
-CS_INLINE uintptr_t cs_rule_ra_address(union cs_rule rule, uintptr_t cfa) {
-    (void)rule;
-    return cfa - CS_WORD;
+CS_INLINE uintptr_t cs_rule_fp_address(union cs_rule rule, uintptr_t cfa) {
+    return cfa - rule.slot * CS_WORD;
 }
 
-CS_INLINE uintptr_t cs_rule_fp_address(union cs_rule rule, uintptr_t cfa) {
-    return cfa - rule.fp_slot * CS_WORD;
+CS_INLINE uintptr_t cs_rule_ra_address(union cs_rule rule, uintptr_t cfa) {
+    return CS_CALL_PUSHES ? cfa - CS_WORD : cs_rule_fp_address(rule, cfa) + CS_WORD;
 }
 
 CS_INLINE uintptr_t cs_rule_cfa(union cs_rule rule, const struct cs_caller *frame) {
@@ -72,8 +81,8 @@ CS_INLINE uintptr_t cs_rule_cfa(union cs_rule rule, const struct cs_caller *fram
 CS_INLINE bool cs_apply_rule(struct cs_caller *frame, union cs_rule rule) {
     uintptr_t cfa = cs_rule_cfa(rule, frame);
     if (CS_UNLIKELY(cfa <= frame->sp)) return false;
-    if (rule.fp_slot) frame->fp = cs_peek(cs_rule_fp_address(rule, cfa));
-    frame->pc = cs_peek(cs_rule_ra_address(rule, cfa));
+    if (rule.saves_fp) frame->fp = cs_peek(cs_rule_fp_address(rule, cfa));
+    frame->pc = cs_peek_return_address(cs_rule_ra_address(rule, cfa));
     frame->sp = cfa;
     return frame->pc != 0;
 }
@@ -82,7 +91,7 @@ CS_INLINE bool cs_step_by(struct cs_caller *frame, union cs_rule rule) {
     if (CS_LIKELY(cs_rule_is_simple(rule))) return cs_apply_rule(frame, rule);
     if (rule.kind == CS_RULE_ROOT) return false;
     struct cs_caller copy = *frame; /* so that the caller's frame can stay in registers */
-    bool found = cs_step_without_rule(&copy, rule.kind);
+    bool found = cs_step_without_rule(&copy, rule);
     *frame = copy;
     return found;
 }

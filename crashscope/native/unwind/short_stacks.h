@@ -42,7 +42,8 @@ CS_INLINE size_t cs_short_stack(const struct cs_caller *caller, uintptr_t *frame
         frames[0] = pc;
 #pragma GCC unroll 16
         for (size_t i = 1; i < CS_SHORT_STACK; i++) {
-            uintptr_t address = cs_peek(sp + (uintptr_t)prediction->slots[i - 1] * CS_WORD);
+            uintptr_t address =
+                cs_peek_return_address(sp + (uintptr_t)prediction->slots[i - 1] * CS_WORD);
             frames[i] = address;
             checksum = cs_add_to_checksum(checksum, address);
         }

@@ -1,8 +1,9 @@
 #include "unwind/walk.h"
 
+#include "unwind/derive.h"
 #include "unwind/guesses.h"
 #include "unwind/rules.h"
-#include "unwind/tables.h"
+#include "unwind/system.h"
 
 enum {
     CAREFUL_DEPTH = 256, /* beyond it cached rules serve, as an overflowed stack is very deep */
@@ -84,7 +85,9 @@ static bool apply_row(struct cs_walk *walk, const struct cs_function_entry *entr
             caller.known |= 1ULL << column;
     if (!is_known(&caller, entry->return_column) || !is_known(&caller, CS_REGISTER_SP))
         return false;
-    caller.pc = caller.value[entry->return_column];
+    caller.pc = cs_arch_return_address(caller.value[entry->return_column]);
+    /* The call has overwritten the caller's own link register. */
+    if (!CS_CALL_PUSHES) caller.known &= ~(1ULL << CS_REGISTER_RA);
 
     /* Only a signal frame, or code that switches stacks, may lead to a lower address. */
     bool climbs =
@@ -94,6 +97,18 @@ static bool apply_row(struct cs_walk *walk, const struct cs_function_entry *entr
     if (!(climbs || may_descend) || !(caller.pc || entry->is_signal_frame)) return false;
     walk->registers = caller;
     walk->found_by = entry->is_signal_frame ? CS_BY_SIGNAL : CS_BY_TABLES;
+    return true;
+}
+
+static bool step_out_of_handler(struct cs_walk *walk) {
+    uintptr_t offset = cs_signal_frame_offset(walk->registers.pc);
+    if (!offset || !cs_readable(cs_walk_sp(walk) + offset)) return false;
+    struct cs_registers caller;
+    cs_read_signal_frame(cs_walk_sp(walk) + offset, &caller);
+    if (caller.value[CS_REGISTER_SP] <= cs_walk_sp(walk) && walk->depth >= CAREFUL_DEPTH)
+        return false;
+    walk->registers = caller;
+    walk->found_by = CS_BY_SIGNAL;
     return true;
 }
 
@@ -109,19 +124,50 @@ static bool step_by_row(struct cs_walk *walk, uintptr_t *function) {
     return !walk->at_root && apply_row(walk, &entry, &row);
 }
 
+static bool step_by_code(struct cs_walk *walk) {
+    static const struct cs_function_entry entry = {.return_column = CS_REGISTER_RA};
+    struct cs_row row;
+    if (!cs_derive_row(walk->registers.pc, cs_is_interrupted(walk->found_by), &row)) return false;
+    walk->at_root = row.kinds[CS_REGISTER_RA] == CS_UNDEFINED;
+    struct cs_walk next = *walk;
+    uintptr_t target;
+    if (walk->at_root || !apply_row(&next, &entry, &row) ||
+        !(cs_arch_follows_call(next.registers.pc, &target) ||
+          cs_signal_frame_offset(next.registers.pc)))
+        return false;
+    *walk = next;
+    walk->found_by = CS_BY_CODE;
+    return true;
+}
+
+/* By what the system, the tables or the code say. */
+static bool step_for_certain(struct cs_walk *walk, uintptr_t *function) {
+    return step_out_of_handler(walk) || step_by_row(walk, function) ||
+           (!*function && step_by_code(walk));
+}
+
 static bool step_by_rule(struct cs_walk *walk) {
     if (walk->depth < CAREFUL_DEPTH || cs_is_interrupted(walk->found_by)) return false;
     struct cs_caller frame = to_frame(&walk->registers);
     union cs_rule rule = cs_rule_for(frame.pc);
     if (!cs_rule_is_simple(rule) || !cs_apply_rule(&frame, rule)) return false;
     set_frame(&walk->registers, frame);
-    walk->found_by = CS_BY_TABLES;
+    walk->found_by = rule.derived ? CS_BY_CODE : CS_BY_TABLES;
     return true;
+}
+
+/* Where the return address is until a function's first instruction has run; 0 if unknown. */
+static uintptr_t fresh_return_address(const struct cs_walk *walk) {
+    if (!cs_is_interrupted(walk->found_by)) return 0;
+    if (CS_CALL_PUSHES) return cs_peek(cs_walk_sp(walk));
+    return is_known(&walk->registers, CS_REGISTER_RA)
+               ? cs_arch_return_address(walk->registers.value[CS_REGISTER_RA])
+               : 0;
 }
 
 static bool step_by_guess(struct cs_walk *walk, uintptr_t function) {
     struct cs_caller frame = to_frame(&walk->registers);
-    if (!function && cs_is_interrupted(walk->found_by) && cs_guess_frameless(&frame))
+    if (!function && cs_guess_frameless(&frame, fresh_return_address(walk)))
         walk->found_by = CS_BY_STACK_POINTER;
     else if (!function && cs_follow_frame_pointer(&frame))
         walk->found_by = CS_BY_FRAME_POINTER;
@@ -136,20 +182,29 @@ static bool step_by_guess(struct cs_walk *walk, uintptr_t function) {
 bool cs_walk_step(struct cs_walk *walk) {
     uintptr_t function = 0;
     if (walk->depth++ == MOST_FRAMES) return false;
-    if (step_by_rule(walk) || step_by_row(walk, &function)) return true;
+    if (step_by_rule(walk) || step_for_certain(walk, &function)) return true;
     return !walk->at_root && step_by_guess(walk, function);
 }
 
 uintptr_t cs_walk_function(const struct cs_walk *walk) {
+    uintptr_t address = address_to_look_up(walk);
     struct cs_function_entry entry;
-    return cs_find_function_entry(address_to_look_up(walk), &entry) ? entry.start : 0;
+    return cs_find_function_entry(address, &entry) ? entry.start : cs_exported_function_at(address);
 }
 
-bool cs_step_without_rule(struct cs_caller *frame, enum cs_rule_kind kind) {
-    if (kind == CS_RULE_NO_TABLE) return cs_follow_frame_pointer(frame);
+static bool step_realigned(struct cs_caller *frame, union cs_rule rule) {
+    uintptr_t cfa = cs_peek(frame->fp - rule.slot * CS_WORD);
+    if (cfa <= frame->sp) return false;
+    *frame = (struct cs_caller){cs_peek(cfa - CS_WORD), cfa, cs_peek(frame->fp)};
+    return frame->pc != 0;
+}
+
+bool cs_step_without_rule(struct cs_caller *frame, union cs_rule rule) {
+    if (rule.kind == CS_RULE_REALIGNED) return step_realigned(frame, rule);
+    if (rule.kind == CS_RULE_NO_TABLE) return cs_follow_frame_pointer(frame);
     struct cs_walk walk = cs_walk_from_caller(*frame);
-    uintptr_t function;
-    if (!step_by_row(&walk, &function) || !walk.registers.pc) return false;
+    uintptr_t function = 0;
+    if (!step_for_certain(&walk, &function) || !walk.registers.pc) return false;
     *frame = to_frame(&walk.registers);
     /* Rules are looked up one byte back, as suits a return address. */
     if (walk.found_by == CS_BY_SIGNAL) frame->pc++;
@@ -158,8 +213,9 @@ bool cs_step_without_rule(struct cs_caller *frame, enum cs_rule_kind kind) {
 
 enum cs_found_by cs_step_method(uintptr_t return_address) {
     if (!return_address) return CS_BY_TABLES;
-    unsigned kind = cs_rule_for(return_address).kind;
-    return kind == CS_RULE_NO_TABLE ? CS_BY_FRAME_POINTER
-           : kind == CS_RULE_SIGNAL ? CS_BY_SIGNAL
-                                    : CS_BY_TABLES;
+    union cs_rule rule = cs_rule_for(return_address);
+    return rule.kind == CS_RULE_NO_TABLE ? CS_BY_FRAME_POINTER
+           : rule.kind == CS_RULE_SIGNAL ? CS_BY_SIGNAL
+           : rule.derived                ? CS_BY_CODE
+                                         : CS_BY_TABLES;
 }

@@ -1,5 +1,6 @@
 /* The careful way up a stack, for dumps. It starts from any instruction, follows every register
- * that the tables describe, and where they fail tries the frame pointer and then a search. */
+ * that the tables describe. Where there are none it reads the code; failing that, it tries the
+ * frame pointer and then a search. */
 #pragma once
 
 #include "arch.h"
@@ -9,6 +10,7 @@ enum cs_found_by {
     CS_BY_CONTEXT = 'i',
     CS_BY_SIGNAL = 'x',
     CS_BY_TABLES = 't',
+    CS_BY_CODE = 'c',
     CS_BY_FRAME_POINTER = 'f',
     CS_BY_STACK_POINTER = 's',
     CS_BY_SCAN = 'g',
@@ -30,7 +32,7 @@ bool cs_walk_step(struct cs_walk *walk);
 /* How cs_step() finds the caller of the frame with this return address. */
 enum cs_found_by cs_step_method(uintptr_t return_address);
 
-/* 0 if the tables do not cover the frame. */
+/* The start of the frame's function; 0 if neither the tables nor the exported symbols say. */
 uintptr_t cs_walk_function(const struct cs_walk *walk);
 
 CS_INLINE uintptr_t cs_walk_sp(const struct cs_walk *walk) {

@@ -1,27 +1,45 @@
-/* The machine context that Linux hands to a signal handler. */
+/* The machine context that Linux hands to a signal handler, and its calling convention. */
+#include "base/peek.h"
 #include "os/linux/context.h"
+#include "unwind/system.h"
 
-void cs_context_read(const ucontext_t *context, struct cs_registers *registers) {
-    static const int slots[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
+    static const unsigned slots[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                     REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                     REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
-        registers->value[i] = (uintptr_t)context->uc_mcontext.gregs[slots[i]];
+        registers->value[i] = cs_peek(saved + slots[i] * CS_WORD);
     registers->pc = registers->value[CS_REGISTER_RA];
     registers->known = (1U << CS_REGISTER_COUNT) - 1;
+}
+
+uintptr_t cs_signal_frame_offset(uintptr_t pc) {
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    return CS_PEEK_EQUALS(pc, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ? offsetof(ucontext_t, uc_mcontext)
+                                                                : 0;
 }
 
 uintptr_t *cs_context_pc(ucontext_t *context) {
     return (uintptr_t *)&context->uc_mcontext.gregs[REG_RIP];
 }
 
-const char *cs_context_access(const ucontext_t *context) {
-    enum { PAGE_FAULT = 14, WRITE = 1 << 1, FETCH = 1 << 4 };
-    if (context->uc_mcontext.gregs[REG_TRAPNO] != PAGE_FAULT) return NULL;
-    greg_t error = context->uc_mcontext.gregs[REG_ERR];
-    return error & FETCH ? "execute" : error & WRITE ? "write" : "read";
-}
-
-uintptr_t cs_context_trap_length(int number, int code) {
-    return number == SIGTRAP && code == SI_KERNEL; /* int3 */
-}
+__asm__(".text\n"
+        ".globl cs_arch_call_on_stack\n"
+        ".hidden cs_arch_call_on_stack\n"
+        ".type cs_arch_call_on_stack, @function\n"
+        "cs_arch_call_on_stack:\n"
+        "    .cfi_startproc\n"
+        "    push %rbp\n"
+        "    .cfi_def_cfa_offset 16\n"
+        "    .cfi_offset %rbp, -16\n"
+        "    mov %rsp, %rbp\n"
+        "    .cfi_def_cfa_register %rbp\n"
+        "    mov %rdx, %rsp\n"
+        "    mov %rdi, %rax\n"
+        "    mov %rsi, %rdi\n"
+        "    call *%rax\n"
+        "    leave\n"
+        "    .cfi_def_cfa %rsp, 8\n"
+        "    ret\n"
+        "    .cfi_endproc\n"
+        ".size cs_arch_call_on_stack, . - cs_arch_call_on_stack\n");

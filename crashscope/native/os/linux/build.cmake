@@ -1,4 +1,14 @@
 add_sources(os/linux/heap/*.c)
+
+compiler_says("__GLIBC__" builds_for_glibc)
+if(builds_for_glibc)
+    add_sources(os/linux/glibc/*.c)
+    target_compile_options(crashscope PRIVATE -ftls-model=initial-exec)  # others may allocate
+else()
+    # musl cannot load a library with initial-exec variables late, and its other models never allocate.
+    add_sources(os/linux/musl/*.c)
+endif()
+
 target_compile_definitions(crashscope PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_link_libraries(crashscope PRIVATE pthread ${CMAKE_DL_LIBS})
 target_link_options(crashscope PRIVATE

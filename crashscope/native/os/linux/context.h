@@ -1,12 +1,15 @@
-/* What arch/NAME/linux.c knows about a signal handler's context. */
+/* What the linux.c files under arch/ know about a signal handler's context. */
 #pragma once
 
 #include <signal.h>
 #include <ucontext.h>
 
-#include "arch.h"
+#include "unwind/system.h"
 
-void cs_context_read(const ucontext_t *context, struct cs_registers *registers);
+CS_INLINE void cs_context_read(const ucontext_t *context, struct cs_registers *registers) {
+    cs_read_signal_frame((uintptr_t)&context->uc_mcontext, registers);
+}
+
 uintptr_t *cs_context_pc(ucontext_t *context);
 
 /* "read", "write" or "execute" after a page fault; else NULL. */
@@ -14,3 +17,7 @@ const char *cs_context_access(const ucontext_t *context);
 
 /* How far the instruction pointer has moved past an instruction that raised this signal. */
 uintptr_t cs_context_trap_length(int number, int code);
+
+/* False if the thread cannot be in a system call at this pc. An emulator's /proc describes the
+ * emulator's own calls. */
+bool cs_context_may_be_in_syscall(uintptr_t pc);

@@ -1,6 +1,7 @@
 #include "os/linux/elf_tables.h"
 
 #include "base/peek.h"
+#include "unwind/system.h"
 
 ElfW(Phdr) cs_elf_segment(const struct cs_module *module, size_t index) {
     ElfW(Phdr) segment = {.p_type = PT_NULL};
@@ -63,9 +64,11 @@ bool cs_elf_symbol_is_named(const struct cs_elf_tables *tables, uint32_t index, 
 
 static uint32_t word_at(uintptr_t table, uintptr_t index) { return cs_peek32(table + 4 * index); }
 
+static uintptr_t gnu_buckets(uintptr_t table) { return table + 16 + word_at(table, 2) * CS_WORD; }
+
 static uint32_t next_in_gnu_chain(uintptr_t table, const char *name, uint32_t after) {
     uint32_t bucket_count = word_at(table, 0), first_symbol = word_at(table, 1), hash = 5381;
-    uintptr_t buckets = table + 16 + word_at(table, 2) * CS_WORD;
+    uintptr_t buckets = gnu_buckets(table);
     if (after) {
         uint32_t link = word_at(buckets, (uintptr_t)bucket_count + after - first_symbol);
         return link & 1 || !link ? 0 : after + 1;
@@ -123,4 +126,32 @@ uintptr_t cs_module_symbol(const struct cs_module *module, const char *name) {
     for (struct cs_module each; !address && cs_module_next(&cursor, &each);)
         address = cs_module_symbol(&each, name);
     return address;
+}
+
+/* Nothing states it outright, but the last symbol ends the last chain of the hash table. */
+static uint32_t symbol_count(const struct cs_elf_tables *tables) {
+    if (tables->hash) return word_at(tables->hash, 1);
+    if (!tables->gnu_hash) return 0;
+    uint32_t last = 0;
+    for (uint32_t bucket = word_at(tables->gnu_hash, 0); bucket && !last; bucket--)
+        last = word_at(gnu_buckets(tables->gnu_hash), bucket - 1);
+    for (uint32_t next = last; next; next = next_in_gnu_chain(tables->gnu_hash, "", next))
+        last = next;
+    return last + 1;
+}
+
+uintptr_t cs_exported_function_at(uintptr_t address) {
+    struct cs_module module;
+    if (!cs_module_at(address, &module)) return 0;
+    struct cs_elf_tables tables = cs_elf_tables(&module);
+    for (uint32_t index = symbol_count(&tables); index--;) {
+        uintptr_t symbol = tables.symbols + index * sizeof(ElfW(Sym));
+        uintptr_t start = tables.bias + cs_peek(cs_elf_symbol_value_slot(&tables, index));
+        if (address - start < cs_peek(symbol + offsetof(ElfW(Sym), st_size))) return start;
+    }
+    return 0;
+}
+
+bool cs_is_c_library(const struct cs_module *module) {
+    return cs_module_symbol(module, "__libc_start_main");
 }

@@ -5,10 +5,8 @@
 #include <sys/auxv.h>
 #include <sys/utsname.h>
 
-#include "base/peek.h"
 #include "base/settings.h"
 #include "os/linux/kernel.h"
-#include "os/modules.h"
 #include "os/os.h"
 
 const char cs_os_name[] = "linux";
@@ -16,7 +14,9 @@ const char cs_os_name[] = "linux";
 static char path_as_started[CS_PATH_SIZE];
 
 void cs_os_program_path(char *path, size_t capacity) {
-    long length = CS_SYSCALL(readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, capacity - 1);
+    long length = CS_SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", path, capacity - 1);
+    if (length < 0) /* the main thread has ended */
+        length = CS_SYSCALL(readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, capacity - 1);
     path[CS_MAX(length, 0)] = '\0';
 }
 
@@ -49,20 +49,6 @@ void cs_os_distribution(char *text, size_t capacity) {
         name[strcspn(name, "\"\n")] = '\0';
     }
     cs_copy_string(text, name ? name : "", capacity);
-}
-
-void cs_os_libc(char *text, size_t capacity) {
-    const char *(*version)(void) =
-        (const char *(*)(void))cs_module_symbol(NULL, "gnu_get_libc_version");
-    struct cs_text libc = cs_text_in(text, capacity);
-    if (version) CS_TEXT_ADD(&libc, "glibc-", version());
-}
-
-/* glibc keeps its last words for debuggers: a size, and then the text. */
-void cs_os_abort_message(char *text, size_t capacity) {
-    uintptr_t variable = cs_module_symbol(NULL, "__abort_msg");
-    uintptr_t message = variable ? cs_peek(variable) : 0;
-    cs_peek_string(text, message ? message + sizeof(unsigned) : 0, capacity);
 }
 
 /* A setuid program must not let its caller choose where it writes. */

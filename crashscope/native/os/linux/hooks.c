@@ -9,6 +9,7 @@
 #include "os/linux/elf_tables.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "unwind/system.h"
 
 extern struct cs_hook first_hook[] __asm__("__start_cs_hooks");
 extern struct cs_hook last_hook[] __asm__("__stop_cs_hooks");
@@ -23,7 +24,7 @@ static bool is_ours(const struct cs_module *module) { return cs_is_own_code(modu
 static bool comes_before_libc(void) {
     struct cs_module_cursor cursor = {0};
     struct cs_module module;
-    while (cs_module_next(&cursor, &module) && !cs_module_symbol(&module, "__libc_start_main"))
+    while (cs_module_next(&cursor, &module) && !cs_is_c_library(&module))
         if (is_ours(&module)) return true;
     return false;
 }
@@ -52,18 +53,43 @@ bool cs_os_interposed(void) {
     return interposed;
 }
 
-static void overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value) {
-    uintptr_t page_size = (uintptr_t)getpagesize(), page = slot & -page_size;
+/* The read-only pages that are writable for the moment. Neighbouring slots share one change. */
+static struct {
+    uintptr_t start, end;
+    int access;
+} opened;
+
+static void close_pages(void) {
+    if (opened.end) CS_SYSCALL(mprotect, opened.start, opened.end - opened.start, opened.access);
+    opened.start = opened.end = 0;
+}
+
+static bool make_writable(const struct cs_module *module, uintptr_t slot) {
+    if (cs_within(slot, opened.start, opened.end)) return true;
+    uintptr_t page_size = (uintptr_t)getpagesize();
     ElfW(Phdr) segment = cs_elf_segment_at(module, PT_LOAD, slot);
-    ElfW(Phdr) sealed = cs_elf_segment_at(module, PT_GNU_RELRO, slot);
-    /* The loader seals only whole pages. */
-    bool writable =
-        segment.p_flags & PF_W &&
-        (!sealed.p_type || page + page_size > module->bias + sealed.p_vaddr + sealed.p_memsz);
-    int access = PROT_READ | (segment.p_flags & PF_X ? PROT_EXEC : 0);
-    if (!writable && CS_SYSCALL(mprotect, page, page_size, access | PROT_WRITE) < 0) return;
-    atomic_store((_Atomic uintptr_t *)slot, value);
-    if (!writable) CS_SYSCALL(mprotect, page, page_size, access);
+    if (segment.p_flags & PF_W) segment = cs_elf_segment_at(module, PT_GNU_RELRO, slot);
+    uintptr_t start = module->bias + segment.p_vaddr, end = start + segment.p_memsz;
+    if (segment.p_type == PT_LOAD) end += page_size - 1; /* the loader seals only whole pages */
+    if (segment.p_flags & PF_X) { /* as little code as can be is made writable */
+        start = slot;
+        end = slot + page_size;
+    }
+    if (!segment.p_type || slot >= (end & -page_size)) return true;
+
+    close_pages();
+    opened.start = start & -page_size;
+    opened.end = end & -page_size;
+    opened.access = PROT_READ | (segment.p_flags & PF_X ? PROT_EXEC : 0);
+    if (CS_SYSCALL(mprotect, opened.start, opened.end - opened.start, opened.access | PROT_WRITE) ==
+        0)
+        return true;
+    close_pages();
+    return false;
+}
+
+static void overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value) {
+    if (make_writable(module, slot)) atomic_store((_Atomic uintptr_t *)slot, value);
 }
 
 struct redirection {
@@ -73,7 +99,8 @@ struct redirection {
 
 /* Changing the symbol table makes the loader itself bind to the hook: in libraries loaded later,
  * before their constructors run; in lazy slots; and in dlsym(). So dlopen() needs no wrapper, which
- * would change its caller and break $ORIGIN. */
+ * would change its caller and break $ORIGIN. Even interposed we need this, for lookups that start
+ * at the C library: dlsym() on its handle, and RTLD_DEEPBIND. */
 static void redirect_definition(const struct redirection *change, uintptr_t real) {
     struct cs_module module;
     if (!cs_module_at(real, &module)) return;
@@ -120,6 +147,7 @@ static int redirect_references(struct dl_phdr_info *info, size_t size, void *cha
         for (size_t at = 0; at < tables.relocations[table].size; at += tables.relocation_size)
             redirect_slot(&module, &tables,
                           (const ElfW(Rel) *)(tables.relocations[table].start + at), changes);
+    close_pages();
     return 0;
 }
 
@@ -131,8 +159,9 @@ void cs_module_pin(uintptr_t address) {
 
 void cs_hooks_redirect(enum cs_hook_group group, bool on) {
     static unsigned groups_on;
-    if (cs_os_interposed() || (groups_on >> group & 1) == on) return;
+    if ((groups_on >> group & 1) == on) return;
     groups_on ^= 1U << group;
+    cs_hooks_resolve();
 
     struct redirections changes = {.count = 0};
     for (struct cs_hook *hook = first_hook;
@@ -144,6 +173,8 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
         changes.filter |= filter_bit(change->from);
         redirect_definition(change, real);
     }
+    close_pages();
+    if (interposed) return;
     /* Waits for any load in progress. Later ones bind to the new targets and are left alone. */
     dlopen(NULL, RTLD_LAZY);
     dl_iterate_phdr(redirect_references, &changes);

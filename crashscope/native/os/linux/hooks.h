@@ -31,7 +31,6 @@ struct cs_hook {
 
 void cs_hooks_resolve(void);
 
-/* Does nothing when we are interposed. */
 void cs_hooks_redirect(enum cs_hook_group group, bool on);
 
 /* A late start may find an original in a library that the program could close. */

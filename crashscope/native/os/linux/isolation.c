@@ -52,8 +52,8 @@ void cs_os_run_isolated(void (*function)(void *), void *argument) {
 }
 
 static CS_NOINLINE bool completes(void (*function)(void *), void *argument) {
-    void *escape[5];
-    if (__builtin_setjmp(escape)) return false;
+    cs_escape escape;
+    if (CS_MARK_ESCAPE(escape)) return false;
     isolation.escape = escape;
     function(argument);
     isolation.escape = NULL;
@@ -84,5 +84,5 @@ bool cs_isolation_intercept(int number, const siginfo_t *info) {
     if (!escape) return timed_out;
     isolation.escape = NULL;
     isolation.outcome = timed_out ? CS_ATTEMPT_TIMED_OUT : CS_ATTEMPT_FAULTED;
-    __builtin_longjmp(escape, 1);
+    CS_ESCAPE(escape);
 }

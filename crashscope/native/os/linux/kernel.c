@@ -2,7 +2,6 @@
 #include "os/linux/kernel.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -34,16 +33,18 @@ int64_t cs_os_unix_time(void) {
 }
 
 void cs_os_sleep_us(unsigned microseconds) {
-    struct timespec span = {microseconds / 1000000, (long)(microseconds % 1000000) * 1000};
+    struct cs_span span = {(long)(microseconds / 1000000), (long)(microseconds % 1000000) * 1000};
     CS_SYSCALL(nanosleep, &span);
 }
 
 void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds) {
-    struct timespec span = {milliseconds / 1000, (long)(milliseconds % 1000) * 1000000};
-    CS_SYSCALL(futex, word, FUTEX_WAIT_PRIVATE, expected, &span);
+    struct cs_span span = {(long)(milliseconds / 1000), (long)(milliseconds % 1000) * 1000000};
+    CS_SYSCALL(futex, word, CS_FUTEX_WAIT | CS_FUTEX_PRIVATE, expected, &span);
 }
 
-void cs_os_wake(_Atomic uint32_t *word) { CS_SYSCALL(futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX); }
+void cs_os_wake(_Atomic uint32_t *word) {
+    CS_SYSCALL(futex, word, CS_FUTEX_WAKE | CS_FUTEX_PRIVATE, INT32_MAX);
+}
 
 void *cs_os_map(size_t size) {
     long memory = CS_SYSCALL(mmap, 0, size, PROT_READ | PROT_WRITE,

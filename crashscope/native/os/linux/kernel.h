@@ -1,9 +1,16 @@
 /* System calls that pass no hook, are no cancellation point, and leave errno alone. */
 #pragma once
 
-#include <sys/syscall.h>
-
 #include "base/text.h"
+#include "linux_calls.h"
+
+/* From <linux/futex.h>, which a system with musl may lack. */
+enum { CS_FUTEX_WAIT = 0, CS_FUTEX_WAKE = 1, CS_FUTEX_PRIVATE = 128 };
+
+/* The kernel's struct timespec. On a 32-bit CPU the C library's may be wider. */
+struct cs_span {
+    long seconds, nanoseconds;
+};
 
 /* The result, or minus the error number. */
 long cs_syscall(long number, long a, long b, long c, long d, long e, long f);

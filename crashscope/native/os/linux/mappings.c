@@ -40,11 +40,9 @@ static void add_mapping(const char *line) {
         cs_mappings[cs_mapping_count++] = mapping;
 }
 
-void cs_mappings_read(void) {
+static void read_list(const char *path) {
     static char buffer[4 * CS_PATH_SIZE];
-    cs_mapping_count = paths_used = 0;
-    /* /proc/self has no mappings once the main thread has ended. */
-    cs_file file = cs_os_open("/proc/thread-self/maps");
+    cs_file file = cs_os_open(path);
     if (file < 0) return;
     for (size_t kept = 0, count; (count = cs_os_read(file, buffer + kept, sizeof buffer - kept));) {
         char *line = buffer, *end = buffer + kept + count;
@@ -57,6 +55,13 @@ void cs_mappings_read(void) {
         memmove(buffer, line, kept);
     }
     cs_os_close(file);
+}
+
+void cs_mappings_read(void) {
+    cs_mapping_count = paths_used = 0;
+    /* Only this name is known to emulators. It lists nothing once the main thread has ended. */
+    read_list("/proc/self/maps");
+    if (!cs_mapping_count) read_list("/proc/thread-self/maps");
 }
 
 bool cs_mapping_file_size(const struct cs_mapping *mapping, uint64_t *size) {

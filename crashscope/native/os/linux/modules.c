@@ -4,15 +4,16 @@
 #include "base/crc32.h"
 #include "base/peek.h"
 #include "os/linux/elf_tables.h"
+#include "os/linux/libc.h"
 
 enum { MOST_MODULES = 1 << 14, PAGE = 4096 };
 
 #define LINK(link, field) cs_peek((link) + offsetof(struct link_map, field))
 
 extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
-extern const char own_code_end[] __asm__("__etext") __attribute__((visibility("hidden")));
+extern const char own_code_end[] __asm__("_etext") __attribute__((visibility("hidden")));
 
-static uintptr_t first_link(void) { return (uintptr_t)_r_debug.r_map; }
+static uintptr_t first_link(void) { return (uintptr_t)cs_libc_first_link(); }
 
 static bool is_elf_header(uintptr_t address) {
     uint32_t magic = cs_peek32(address);

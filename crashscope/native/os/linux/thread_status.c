@@ -1,9 +1,8 @@
 #include "os/linux/thread_status.h"
 
-#include <linux/futex.h>
-
-#include "base/peek.h"
+#include "os/linux/context.h"
 #include "os/linux/kernel.h"
+#include "os/linux/libc.h"
 #include "os/os.h"
 
 /* "NUMBER ARGUMENT... SP PC" in a system call, "-1 SP PC" if blocked otherwise, or "running". */
@@ -25,6 +24,10 @@ static void read_syscall(struct cs_thread_status *status) {
     }
     status->sp = (uintptr_t)cs_parse_number(&cursor, 16);
     status->pc = (uintptr_t)cs_parse_number(&cursor, 16);
+    if (status->syscall >= 0 && !cs_context_may_be_in_syscall(status->pc)) {
+        status->syscall = -1;
+        status->sp = status->pc = 0;
+    }
 }
 
 bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
@@ -50,55 +53,29 @@ static const char *syscall_name(long number) {
     static const struct {
         long number;
         const char *name;
-    } calls[] = {
-        CALL(futex),
-        CALL(read),
-        CALL(readv),
-        CALL(write),
-        CALL(writev),
-        CALL(openat),
-        CALL(ioctl),
-        CALL(flock),
-        CALL(fcntl),
-        CALL(fsync),
-        CALL(ppoll),
-        CALL(pselect6),
-        CALL(epoll_pwait),
-        CALL(nanosleep),
-        CALL(clock_nanosleep),
-        CALL(wait4),
-        CALL(waitid),
-        CALL(accept4),
-        CALL(connect),
-        CALL(recvfrom),
-        CALL(recvmsg),
-        CALL(sendto),
-        CALL(sendmsg),
-        CALL(rt_sigsuspend),
-        CALL(rt_sigtimedwait),
-#ifdef SYS_accept
-        CALL(accept),
-#endif
-#ifdef SYS_poll /* newer architectures have only the forms above */
-        CALL(poll),
-        CALL(select),
-        CALL(epoll_wait),
-        CALL(pause),
-#endif
-    };
+    } calls[] = {CALL(futex),           CALL(read),
+                 CALL(readv),           CALL(write),
+                 CALL(writev),          CALL(openat),
+                 CALL(ioctl),           CALL(flock),
+                 CALL(fcntl),           CALL(fsync),
+                 CALL(ppoll),           CALL(pselect6),
+                 CALL(epoll_pwait),     CALL(nanosleep),
+                 CALL(clock_nanosleep), CALL(wait4),
+                 CALL(waitid),          CALL(accept4),
+                 CALL(connect),         CALL(recvfrom),
+                 CALL(recvmsg),         CALL(sendto),
+                 CALL(sendmsg),         CALL(rt_sigsuspend),
+                 CALL(rt_sigtimedwait), CS_MORE_BLOCKING_CALLS};
     for (size_t i = 0; i < CS_COUNT(calls); i++)
         if (calls[i].number == number) return calls[i].name;
     return NULL;
 }
 
-/* A contended glibc mutex starts with 2, and names its owner two words on. */
 static uint32_t mutex_owner(const struct cs_thread_status *status) {
-    enum { CONTENDED = 2, OWNER_OFFSET = 8 };
-    uintptr_t mutex = status->arguments[0];
-    if (status->syscall != SYS_futex || cs_peek32(mutex) != CONTENDED ||
-        (status->arguments[1] & (unsigned)FUTEX_CMD_MASK) != FUTEX_WAIT)
+    if (status->syscall != SYS_futex ||
+        (status->arguments[1] | CS_FUTEX_PRIVATE) != (CS_FUTEX_WAIT | CS_FUTEX_PRIVATE))
         return 0;
-    uint32_t owner = cs_peek32(mutex + OWNER_OFFSET);
+    uint32_t owner = cs_libc_mutex_owner(status->arguments[0]);
     return CS_SYSCALL(tgkill, cs_os_process_id(), owner, 0) == 0 ? owner : 0;
 }
 

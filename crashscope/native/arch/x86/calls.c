@@ -1,9 +1,5 @@
-/* Recognising and making calls. */
+/* Recognising calls. */
 #include "base/peek.h"
-
-const char *const cs_register_names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
-                                         "rbp", "rsp", "r8",  "r9",  "r10", "r11",
-                                         "r12", "r13", "r14", "r15", NULL};
 
 /* The length of `call r/m` that starts at `start`, or 0 if something else starts there. */
 static uintptr_t indirect_call_length(uintptr_t start) {
@@ -31,24 +27,3 @@ bool cs_arch_follows_call(uintptr_t address, uintptr_t *target) {
         if (indirect_call_length(address - length) == length) return true;
     return false;
 }
-
-__asm__(".text\n"
-        ".globl cs_arch_call_on_stack\n"
-        ".hidden cs_arch_call_on_stack\n"
-        ".type cs_arch_call_on_stack, @function\n"
-        "cs_arch_call_on_stack:\n"
-        "    .cfi_startproc\n"
-        "    push %rbp\n"
-        "    .cfi_def_cfa_offset 16\n"
-        "    .cfi_offset %rbp, -16\n"
-        "    mov %rsp, %rbp\n"
-        "    .cfi_def_cfa_register %rbp\n"
-        "    mov %rdx, %rsp\n"
-        "    mov %rdi, %rax\n"
-        "    mov %rsi, %rdi\n"
-        "    call *%rax\n"
-        "    leave\n"
-        "    .cfi_def_cfa %rsp, 8\n"
-        "    ret\n"
-        "    .cfi_endproc\n"
-        ".size cs_arch_call_on_stack, . - cs_arch_call_on_stack\n");

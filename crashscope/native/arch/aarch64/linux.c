@@ -1,0 +1,45 @@
+/* The machine context that Linux hands to a signal handler. */
+#include "base/peek.h"
+#include "os/linux/context.h"
+
+#define SVC 0xd4000001U
+
+void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
+    /* sp follows x30, as it does in DWARF. */
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
+        registers->value[i] = cs_peek(saved + offsetof(mcontext_t, regs) + i * CS_WORD);
+    registers->pc = cs_peek(saved + offsetof(mcontext_t, pc));
+    registers->known = (1ULL << CS_REGISTER_COUNT) - 1;
+}
+
+uintptr_t cs_signal_frame_offset(uintptr_t pc) {
+    /* mov x8, SYS_rt_sigreturn */
+    if (pc % 4 || cs_peek32(pc) != 0xd2801168 || cs_peek32(pc + 4) != SVC) return 0;
+    return sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
+}
+
+uintptr_t *cs_context_pc(ucontext_t *context) { return (uintptr_t *)&context->uc_mcontext.pc; }
+
+/* The exception syndrome is among the records that follow the registers; 0 if it is not. */
+static uint64_t syndrome(const mcontext_t *machine) {
+    enum { SYNDROME = 0x45535201 };
+    uintptr_t record = (uintptr_t)machine->__reserved, end = record + sizeof machine->__reserved;
+    for (uint32_t size; record < end && (size = cs_peek32(record + 4)); record += size)
+        if (cs_peek32(record) == SYNDROME) return cs_peek(record + 8);
+    return 0;
+}
+
+const char *cs_context_access(const ucontext_t *context) {
+    enum { INSTRUCTION_ABORT = 0x20, MISALIGNED_PC = 0x22, DATA_ABORT = 0x24, WRITE = 1 << 6 };
+    uint64_t bits = syndrome(&context->uc_mcontext), kind = bits >> 26 & 0x3f;
+    if (kind == INSTRUCTION_ABORT || kind == MISALIGNED_PC) return "execute";
+    return kind != DATA_ABORT ? NULL : bits & WRITE ? "write" : "read";
+}
+
+uintptr_t cs_context_trap_length(int number, int code) {
+    (void)number;
+    (void)code;
+    return 0;
+}
+
+bool cs_context_may_be_in_syscall(uintptr_t pc) { return cs_peek32(pc - 4) == SVC; }

@@ -1,0 +1,19 @@
+/* What Linux says of a fault on either kind of x86. */
+#include "base/peek.h"
+#include "os/linux/context.h"
+
+const char *cs_context_access(const ucontext_t *context) {
+    enum { PAGE_FAULT = 14, WRITE = 1 << 1, FETCH = 1 << 4 };
+    if (context->uc_mcontext.gregs[REG_TRAPNO] != PAGE_FAULT) return NULL;
+    greg_t error = context->uc_mcontext.gregs[REG_ERR];
+    return error & FETCH ? "execute" : error & WRITE ? "write" : "read";
+}
+
+uintptr_t cs_context_trap_length(int number, int code) {
+    return number == SIGTRAP && code == SI_KERNEL; /* int3 */
+}
+
+bool cs_context_may_be_in_syscall(uintptr_t pc) {
+    /* Even after sysenter, the kernel has the thread return to just past an `int $0x80`. */
+    return CS_PEEK_EQUALS(pc - 2, "\x0f\x05") || CS_PEEK_EQUALS(pc - 2, "\xcd\x80");
+}
