@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from crashscope.analysis.frame import Frame, Frames
 
+# These kinds may be what the program intends, so they do not fail a run.
+WARNINGS = frozenset({"growth", "descriptor-leak", "mapping-leak"})
+
 
 class Finding(NamedTuple):
     kind: str
@@ -14,6 +17,7 @@ class Finding(NamedTuple):
     freed: Frames = ()
     misused: Frames = ()
     pattern: str | None = None  # of a leak: "constant", "occasional", "one-time" or "implicit"
+    fatal: bool = False  # it is what ended the process
 
 
 class HeapSite(NamedTuple):
@@ -24,7 +28,10 @@ class HeapSite(NamedTuple):
     blocks: int
     share: float  # of the process's resident memory
     growing: bool
-    history: tuple[int, ...]  # live bytes at each of `Heap.sample_times_ms`
+    history: tuple[
+        int, ...
+    ]  # the fewest live bytes in the period from each of `Heap.sample_times_ms`
+    bytes_per_second: float = 0  # over the last quarter of the run
 
 
 class HeapStack(NamedTuple):

@@ -13,6 +13,7 @@ from crashscope.analysis.rules.hang import holding_up
 from crashscope.analysis.signature import identify
 from crashscope.dump.model import Distribution, Dump
 from crashscope.dump.model import Thread as DumpThread
+from crashscope.errors import CrashscopeError
 from crashscope.pipeline.code import Code
 from crashscope.pipeline.frames import Resolver
 from crashscope.pipeline.notes import symbol_notes
@@ -26,7 +27,13 @@ _LARGEST_FILE_LIST = 16 << 20
 class Pipeline:
     """Keeps what it has looked up, so use one for many dumps."""
 
-    def __init__(self, symbols: Sequence[Path] = (), sources: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        symbols: Sequence[Path] = (),
+        sources: Sequence[Path] = (),
+        suppressions: Sequence[Path] = (),
+    ) -> None:
+        self._suppressions = [rule for path in suppressions for rule in _read_suppressions(path)]
         self._symbolizer = Symbolizer(symbols)
         self._sources = Sources(sources)
 
@@ -41,7 +48,7 @@ class Pipeline:
             f._replace(
                 allocated=quoted(f.allocated), freed=quoted(f.freed), misused=quoted(f.misused)
             )
-            for f in heap.findings(dump, resolver.frames_of)
+            for f in heap.findings(dump, resolver.frames_of, self._suppressions)
         )
         frames = threads[0].frames if threads else ()
         blamed, diagnosis = None, heap.misuse_diagnosis(dump, findings)
@@ -69,7 +76,7 @@ class Pipeline:
         crashed = [thread for thread in dump.threads if thread.crashed and dump.kind != "hang"]
         threads = _threads(dump, crashed or dump.threads, resolver)
         frames = threads[0].frames if threads else ()
-        findings = heap.findings(dump, resolver.frames_of)
+        findings = heap.findings(dump, resolver.frames_of, self._suppressions)
         diagnosis: Diagnosis | None = heap.misuse_diagnosis(dump, findings)
         if diagnosis is None and dump.kind in ("crash", "hang"):
             diagnosis = find_cause(self._crash(dump, threads, resolver, named=False))
@@ -95,6 +102,15 @@ class Pipeline:
 def _thread(thread: DumpThread, frames: Frames) -> Thread:
     waiting = thread.gil, thread.state, thread.syscall, thread.waits_for
     return Thread(thread.id, thread.name, thread.crashed, frames, thread.stack.end, *waiting)
+
+
+def _read_suppressions(path: Path) -> list[str]:
+    from crashscope.analysis.heap.suppressions import parse
+
+    try:
+        return parse(path.read_text("utf-8-sig", "replace"), str(path))
+    except OSError as error:
+        raise CrashscopeError(f"cannot read {path}: {error.strerror}") from error
 
 
 def _threads(dump: Dump, chosen: Sequence[DumpThread], resolver: Resolver) -> list[Thread]:

@@ -2,23 +2,67 @@
 
 from collections.abc import Sequence
 
-from crashscope.analysis.model import Finding, Heap
+from crashscope.analysis.heap.units import rate
+from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite
 from crashscope.analysis.names import describe
 from crashscope.analysis.wording import count, size
 from crashscope.report.text_stack import Pen, stack_lines
 
+_FINDINGS_WITH_STACKS = 10
+_FINDINGS_NAMED = 30
+_SITES_SHOWN = 10
+
+
+def _events(finding: Finding) -> list[tuple[str, str]]:
+    """The stacks to show, with their titles. What killed the process is shown as its thread."""
+    made = {"descriptor-leak": "Opened", "mapping-leak": "Mapped"}.get(finding.kind, "Allocated")
+    misused = [] if finding.fatal else [("misused", "Released")]
+    return [*misused, ("freed", "Freed"), ("allocated", made)]
+
 
 def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
-    lines = []
-    for finding in findings:
-        lines.append(pen(f"{finding.kind}: {finding.summary}", bold=True))
-        for event in ("misused", "freed", "allocated"):
+    lines: list[str] = []
+    shown = findings if pen.verbose else findings[:_FINDINGS_NAMED]
+    for index, finding in enumerate(shown):
+        colour = "yellow" if finding.kind in WARNINGS else "red"
+        lines += [""] * (index > 0 and (pen.verbose or index <= _FINDINGS_WITH_STACKS))
+        lines.append(
+            pen(f"{finding.kind}: ", bold=True, fg=colour) + pen(finding.summary, bold=True)
+        )
+        for event, title in (
+            _events(finding) if pen.verbose or index < _FINDINGS_WITH_STACKS else ()
+        ):
             if frames := getattr(finding, event):
-                lines += [f"  {event} at", *stack_lines(frames, pen)]
+                lines += [f"  {title} at", *stack_lines(frames, pen)]
+    if not pen.verbose and len(findings) > _FINDINGS_WITH_STACKS:
+        more = len(findings) - len(shown)
+        rest = f"{count(more, 'more finding')}; " if more else ""
+        lines.append(pen(f"... {rest}--verbose shows all, with their stacks", dim=True))
     return lines
 
 
+def trend(site: HeapSite) -> str:
+    """Nothing for a site that changes by less than a hundredth of itself in a minute."""
+    if not site.growing and abs(site.bytes_per_second) * 60 <= site.bytes / 100:
+        return ""
+    sign = "-" if site.bytes_per_second < 0 else "+"
+    return f"{'growing ' * site.growing}{sign}{rate(site.bytes_per_second)}"
+
+
+def heap_total(heap: Heap) -> str:
+    live = f"{size(heap.live_bytes)} in {count(heap.live_blocks, 'block')}"
+    return f"Live heap: {live}; the process has {size(heap.resident_bytes)} resident"
+
+
+def ranked_sites(heap: Heap) -> list[HeapSite]:
+    """Growing sites first, even those that have just been emptied."""
+    return sorted((s for s in heap.sites if s.bytes or s.growing), key=lambda s: not s.growing)
+
+
 def heap_lines(heap: Heap, pen: Pen) -> list[str]:
-    total = f"Live heap: {size(heap.live_bytes)} in {count(heap.live_blocks, 'block')}"
-    sites = [pen(f"  {size(site.bytes):>10}  {describe(site.frame)}") for site in heap.sites[:10]]
-    return [pen(total, bold=True), *sites]
+    lines = [pen(heap_total(heap), bold=True)]
+    for site in ranked_sites(heap)[: None if pen.verbose else _SITES_SHOWN]:
+        cells = f"{size(site.bytes):>11} {site.share:>6.1%} {count(site.blocks, 'block'):>17}"
+        growing = pen(f"  {trend(site)}", fg="yellow") if site.growing else ""
+        lines.append(pen(f"{cells}  {describe(site.frame)}") + growing)
+    return lines

@@ -6,6 +6,7 @@ from tests.support import ROOT, run, tool
 
 # Async-signal-safe by POSIX; or, in glibc and musl, a plain read, loop or system call.
 SAFE = {
+    *("dirfd", "fileno", "fstat64", "lseek64"),
     *("memchr", "memcmp", "memcpy", "memmove", "memrchr", "memset"),
     *("strchr", "strcmp", "strcspn", "strlen", "strncmp", "strrchr", "strspn", "strstr"),
     *("abort", "clock_gettime", "sigfillset", "stat64", "syscall", "uname"),
@@ -15,6 +16,7 @@ SAFE = {
 
 # Used only while installing or starting a thread.
 START_UP = {
+    "ending.c": {"__cxa_atexit", "pthread_key_create", "pthread_setspecific"},
     "facts.c": {"realpath", "secure_getenv"},
     "hooks.c": {"dlopen", "dl_iterate_phdr"},
     "lifecycle.c": {"pthread_atfork", "pthread_key_create", "pthread_setspecific"},

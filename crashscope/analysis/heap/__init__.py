@@ -1,4 +1,7 @@
-"""Findings and the live heap, from the heap records of a dump."""
+"""Findings and the live heap, from the heap records of a dump.
+
+Most dumps have none, so the rest of this package is imported only for those that do.
+"""
 
 from collections.abc import Sequence
 
@@ -6,16 +9,32 @@ from crashscope.analysis.model import Diagnosis, Finding, FramesOf, Heap
 from crashscope.dump.model import Dump
 
 
-def findings(dump: Dump, frames_of: FramesOf) -> tuple[Finding, ...]:
-    """Misuse, leaks and warnings, worst first."""
-    return ()
+def _is_tracked(dump: Dump) -> bool:
+    return dump.process.heap in ("track", "check") or dump.kind == "heap"
+
+
+def findings(dump: Dump, frames_of: FramesOf, rules: Sequence[str] = ()) -> tuple[Finding, ...]:
+    """Misuse, leaks and warnings, worst first. `rules` are the patterns of suppressions."""
+    if not _is_tracked(dump):
+        return ()
+    from crashscope.analysis.heap import tracked
+
+    return tracked.findings(dump, frames_of, rules)
 
 
 def snapshot(dump: Dump, frames_of: FramesOf) -> Heap | None:
     """Live memory by site, if the heap was tracked."""
-    return None
+    if not _is_tracked(dump):
+        return None
+    from crashscope.analysis.heap import tracked
+
+    return tracked.snapshot(dump, frames_of)
 
 
 def misuse_diagnosis(dump: Dump, findings: Sequence[Finding]) -> Diagnosis | None:
     """The diagnosis, if misuse that the heap monitor caught is what killed the process."""
-    return None
+    if dump.kind != "crash" or not findings or not findings[0].fatal:
+        return None
+    from crashscope.analysis.heap.misuse import diagnosis
+
+    return diagnosis(findings[0])

@@ -88,6 +88,16 @@ bool cs_place_describe(cs_place place, struct cs_python_names *names, uint32_t *
     return era == table.era;
 }
 
+bool cs_place_is_users(cs_place place) {
+    static const char *const marks[] = {"/lib/python", "/lib64/python", "\\Lib\\", "-packages"};
+    struct place found;
+    memcpy(&found, item_at(place & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
+    const char *file = item_at(found.file)->bytes;
+    for (size_t i = 0; i < CS_COUNT(marks); i++)
+        if (strstr(file, marks[i])) return false;
+    return !cs_starts_with(file, "<frozen ");
+}
+
 static void note_death_and_free(uintptr_t code) {
     atomic_fetch_add_explicit(cs_code_generation(code), 1, memory_order_relaxed);
     free_code(code);

@@ -24,6 +24,9 @@ void cs_places_after_fork(void);
 /* False if the table has started afresh since. */
 bool cs_place_describe(cs_place place, struct cs_python_names *names, uint32_t *line);
 
+/* For a kept place: whether its file is outside the standard library and installed packages. */
+bool cs_place_is_users(cs_place place);
+
 cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key);
 
 CS_INLINE _Atomic uint32_t *cs_code_generation(uintptr_t code) {
@@ -42,20 +45,4 @@ CS_INLINE cs_place cs_place_of(const struct cs_python_frame *frame) {
     if (CS_LIKELY(cs_pair_get(cs_place_entry(key), key, &value) && value >> 32 == generation))
         return (cs_place)value;
     return cs_place_missed(frame, key);
-}
-
-/* The calling thread's innermost Python line. */
-CS_INLINE cs_place cs_place_here(void) {
-    enum { MOST_SHIMS = 8 };
-    uintptr_t state = cs_places_ready ? cs_python.this_thread_state() : 0;
-    uintptr_t address = state ? cs_python_top_frame(state) : 0;
-    for (int i = 0; address && i < MOST_SHIMS; i++) {
-        if (!cs_python_is_entry_frame(address)) {
-            struct cs_python_frame frame = cs_python_frame_at(address);
-            cs_place place = cs_place_of(&frame);
-            if (place) return place;
-        }
-        address = cs_peek(address + cs_python.layout.frame_previous);
-    }
-    return 0;
 }

@@ -11,8 +11,16 @@ const char *cs_heap_refusal(enum crashscope_heap level);
 void cs_heap_start(enum crashscope_heap level);
 void cs_heap_after_fork(void);
 
+/* The process is ending: at `track` and `check`, looks for leaks and writes the last dump. */
+void cs_heap_at_exit(void);
+
+/* Around an exec, which must leave no dump. The second is called if it fails. */
+void cs_heap_before_exec(void);
+void cs_heap_after_exec(void);
+
 /* Whether the address is in a block that a record names, though it may have been unmapped since. */
 bool cs_heap_remembers(uintptr_t address);
 
-/* The last allocation records; and, last in the dump, what `track` and `check` know. */
-cs_section cs_heap_write_records, cs_heap_write_snapshot;
+/* The last allocation records; the misuse that `track` and `check` have found; and, last in the
+ * dump, all else that they know. */
+cs_section cs_heap_write_records, cs_heap_write_misuse, cs_heap_write_snapshot;

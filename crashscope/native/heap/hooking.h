@@ -2,7 +2,15 @@
 #pragma once
 
 #include "base/settings.h"
-#include "heap/recent.h"
+#include "heap/track/tracker.h"
+
+/* For the functions of tracker.h, which take over when cs_tracking() is not off. */
+#define CS_CALL(operation) ((struct cs_call){CS_CALLER(), operation})
+
+CS_INLINE size_t cs_product(size_t count, size_t size) {
+    size_t total;
+    return __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total;
+}
 
 /* The calling thread, or NULL if this call is not to be recorded. */
 CS_INLINE struct cs_thread *cs_watched_thread(void) {

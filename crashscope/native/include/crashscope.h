@@ -18,6 +18,12 @@ enum crashscope_heap {
     CRASHSCOPE_HEAP_CHECK   /* also overflow and use after free */
 };
 
+/* Open one with crashscope_leak_check_begin(); crashscope_leak_check_end() fills in the rest. */
+struct crashscope_leak_check {
+    unsigned number;
+    size_t lost_bytes, lost_blocks;
+};
+
 #ifdef CRASHSCOPE_DISABLE
 
 #define crashscope_install(path, heap, hang_timeout) crashscope_no_error()
@@ -25,8 +31,15 @@ enum crashscope_heap {
 #define crashscope_annotate(key, value) crashscope_no_error()
 #define crashscope_heartbeat() ((void)0)
 #define crashscope_write_dump(path, size) crashscope_no_error()
+#define crashscope_leak_check_begin(check) crashscope_no_leaks(check)
+#define crashscope_leak_check_end(check) crashscope_no_leaks(check)
 
 static inline const char *crashscope_no_error(void) { return NULL; }
+
+static inline const char *crashscope_no_leaks(struct crashscope_leak_check *check) {
+    check->lost_bytes = check->lost_blocks = check->number = 0;
+    return NULL;
+}
 
 #else
 
@@ -48,6 +61,12 @@ void crashscope_heartbeat(void);
 
 /* Dumps every thread now and carries on. Unless `path` is NULL it receives the file's name. */
 const char *crashscope_write_dump(char *path, size_t size);
+
+/* Finds the blocks that any thread allocates between the two calls and that nothing points to at
+ * the second. If there are any, a dump says where they come from. Checks may nest, and work at any
+ * heap level and with nothing installed. */
+const char *crashscope_leak_check_begin(struct crashscope_leak_check *check);
+const char *crashscope_leak_check_end(struct crashscope_leak_check *check);
 
 #endif
 

@@ -1,7 +1,17 @@
 #pragma once
 
+#include "heap/track/tracker.h"
 #include "os/linux/hooks.h"
 
 extern void *(*cs_real_malloc)(size_t size);
+extern void *(*cs_real_calloc)(size_t count, size_t size);
 extern void *(*cs_real_memalign)(size_t alignment, size_t size);
+extern void *(*cs_real_realloc)(void *block, size_t size);
 extern void (*cs_real_free)(void *block);
+
+/* The work of these hooks while blocks are tracked. */
+void *cs_tracked_malloc(size_t size, const struct cs_call *call);
+void *cs_tracked_memalign(size_t alignment, size_t size, const struct cs_call *call);
+
+/* Whether the program has none of its own for the allocator's functions or for new and delete. */
+bool cs_operators_are_standard(void);

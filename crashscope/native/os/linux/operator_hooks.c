@@ -1,10 +1,12 @@
 /* Every form of operator new and delete. The C++ runtime's own still do the work, since a program
- * may have replaced them. Where none was loaded at the start, malloc and free do. */
+ * may have replaced them. Where none was loaded at the start, malloc and free do; and so they do
+ * while blocks are tracked, if nothing is replaced. */
 #include <stdlib.h>
 
 #include "heap/hooking.h"
 #include "os/linux/heap_hooks.h"
 #include "os/modules.h"
+#include "os/os.h"
 
 #if __SIZEOF_SIZE_T__ == 8
 #define SIZE "m"
@@ -46,10 +48,24 @@ CS_INLINE void *new_without_runtime(const char *symbol, bool aligned, size_t siz
     return CS_LIKELY(block) ? block : new_in_late_runtime(symbol, size, second, third);
 }
 
+/* NULL leaves the call to the runtime, which has the new-handler, and to the hook of malloc. */
+CS_INLINE void *tracked_new(bool aligned, size_t size, size_t alignment,
+                            const struct cs_call *call) {
+    return aligned ? cs_tracked_memalign(alignment, size, call) : cs_tracked_malloc(size, call);
+}
+
 #define HOOK_NEW(name, symbol, operation, aligned)                                                 \
     CS_HOOK_NAMED(CS_HOOKS_HEAP, void *, name, symbol, size_t size, uintptr_t second,              \
                   uintptr_t third) {                                                               \
         operator_new *real = CS_REAL(name);                                                        \
+        if (CS_UNLIKELY(cs_tracking())) {                                                          \
+            void *block = real && !cs_tracker.stands_in_for_operators                              \
+                              ? NULL                                                               \
+                              : tracked_new(aligned, size, second, &CS_CALL(operation));           \
+            if (block) return block;                                                               \
+            return real ? real(size, second, third)                                                \
+                        : new_in_late_runtime(symbol, size, second, third);                        \
+        }                                                                                          \
         struct cs_thread *thread = enter_operator();                                               \
         void *block = real ? real(size, second, third)                                             \
                            : new_without_runtime(symbol, aligned, size, second, third);            \
@@ -64,6 +80,13 @@ CS_INLINE void *new_without_runtime(const char *symbol, bool aligned, size_t siz
     CS_HOOK_NAMED(CS_HOOKS_HEAP, void, name, symbol, void *block, uintptr_t second,                \
                   uintptr_t third) {                                                               \
         operator_delete *real = CS_REAL(name);                                                     \
+        if (CS_UNLIKELY(cs_tracking())) {                                                          \
+            if (real && !cs_tracker.stands_in_for_operators)                                       \
+                real(block, second, third);                                                        \
+            else if (block && cs_track_release(block, &CS_CALL(operation)))                        \
+                CS_REAL(free)(block);                                                              \
+            return;                                                                                \
+        }                                                                                          \
         struct cs_thread *thread = block ? enter_operator() : NULL;                                \
         if (thread) cs_recent_add(thread, operation, (uintptr_t)block, 0, &CS_CALLER());           \
         if (real)                                                                                  \
@@ -87,3 +110,24 @@ CS_INLINE void *new_without_runtime(const char *symbol, bool aligned, size_t siz
 
 HOOK_OPERATORS(object, "_Znw", "_ZdlPv", CS_NEW, CS_DELETE)
 HOOK_OPERATORS(array, "_Zna", "_ZdaPv", CS_NEW_ARRAY, CS_DELETE_ARRAY)
+
+extern struct cs_hook first_hook[] __asm__("__start_cs_hooks");
+extern struct cs_hook last_hook[] __asm__("__stop_cs_hooks");
+
+static bool is_standard_operator(uintptr_t function) {
+    struct cs_module module;
+    return !function || (cs_module_at(function, &module) &&
+                         (cs_module_symbol(&module, "_ZSt15get_new_handlerv") ||
+                          cs_within((uintptr_t)CS_REAL(malloc), module.start, module.end)));
+}
+
+bool cs_operators_are_standard(void) {
+    for (const struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
+        if (hook->group != CS_HOOKS_HEAP) continue;
+        uintptr_t first = cs_os_interposed() ? cs_module_symbol(NULL, hook->name) : 0;
+        if (first && !cs_is_own_code(first)) return false;
+        if (cs_starts_with(hook->name, "_Z") && !is_standard_operator(*(uintptr_t *)hook->real))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,100 @@
+"""Bad frees, overruns and use after free."""
+
+from collections.abc import Sequence
+
+from crashscope.analysis.heap.sites import Place, place_of
+from crashscope.analysis.model import Diagnosis, Finding, Frames, FramesOf
+from crashscope.analysis.names import describe
+from crashscope.analysis.ownership import first_program_frame, first_python_frame
+from crashscope.analysis.wording import count, size
+from crashscope.dump.heap import MISUSE_KINDS, Misuse
+from crashscope.dump.model import Dump
+
+_ALLOCATORS = {"malloc": "`malloc`", "new": "`new`", "new[]": "`new[]`"}
+_RELEASERS = {"malloc": "`free`", "new": "`delete`", "new[]": "`delete[]`"}
+_PYTHON = "Python's allocator"
+_CAUSES = {
+    "overflow": "heap-corruption",
+    "underflow": "heap-corruption",
+    "mismatched-free": "invalid-free",
+}
+_ADVICE = {
+    "double-free": "Decide which of the two releases owns the block, and remove the other.",
+    "invalid-free": "Free only the very pointer that the allocator returned.",
+    "mismatched-free": "Release the block with the counterpart of what allocated it.",
+    "overflow": "Compare the size that was allocated with the index or length that is used.",
+    "underflow": "Look for an index below zero, or a pointer that is moved back too far.",
+    "use-after-free": "Keep the block alive for as long as it is used, or drop the stale pointer.",
+}
+
+
+def _bad_access(misuse: Misuse, block: str, access: str) -> str:
+    if misuse.kind == "use-after-free":
+        return f"{access} at offset {misuse.offset:,} of {block} that had been freed"
+    if misuse.kind == "underflow":
+        return f"{access} {count(-misuse.offset, 'byte')} before the start of {block}"
+    beyond = misuse.offset - (misuse.size or 0)
+    where = f"{count(beyond, 'byte')} past the end" if beyond else "just past the end"
+    return f"{access} {where} of {block}"
+
+
+def _summary(misuse: Misuse, dump: Dump) -> str:
+    block = f"a block of {size(misuse.size or 0)}"
+    releaser = _RELEASERS.get(misuse.released_by, _PYTHON)
+    if misuse.kind == "double-free":
+        return f"{block} was freed twice"
+    if misuse.kind == "mismatched-free":
+        return f"{block} from {_ALLOCATORS.get(misuse.family, _PYTHON)} was given to {releaser}"
+    if misuse.kind == "invalid-free":
+        if misuse.size is None:
+            return f"{releaser} was given an address that is no live block"
+        return f"{releaser} was given an address {count(misuse.offset, 'byte')} into {block}"
+    if not misuse.by_fault:
+        return _bad_access(misuse, block, "write")
+    if not (dump.signal and dump.signal.access):
+        return f"a pointer was read from {block} that had been freed"
+    return _bad_access(misuse, block, dump.signal.access)
+
+
+def misuse_findings(records: Sequence[Misuse], dump: Dump, frames_of: FramesOf) -> list[Finding]:
+    """What killed the process comes first."""
+    crashed = next((thread.stack for thread in dump.threads if thread.crashed), None)
+    found: dict[tuple[str, Place, Place], Finding] = {}
+    for misuse in sorted(
+        records, key=lambda m: (not m.fatal, MISUSE_KINDS.index(m.kind), -m.times)
+    ):
+        misused = frames_of(crashed if misuse.by_fault and crashed else misuse.misused)
+        allocated = frames_of(misuse.allocated)
+        key = misuse.kind, *(place_of(first_program_frame(each)) for each in (misused, allocated))
+        finding = found.get(key) or Finding(
+            *(misuse.kind, 0, 0, _summary(misuse, dump)),
+            *(allocated, frames_of(misuse.freed), misused),
+            fatal=misuse.fatal,
+        )
+        found[key] = finding._replace(
+            bytes=finding.bytes + misuse.bytes, blocks=finding.blocks + misuse.times
+        )
+    return [
+        f._replace(summary=f"{f.summary} ({f.blocks:,} times)") if f.blocks > 1 else f
+        for f in found.values()
+    ]
+
+
+def _where(frames: Frames) -> str | None:
+    first = first_program_frame(frames) or next(iter(frames), None)
+    python = first_python_frame(frames)
+    if first and python and place_of(python) != place_of(first):
+        return f"{describe(first)}, called from {describe(python)}"
+    return first and describe(first)
+
+
+def diagnosis(finding: Finding) -> Diagnosis:
+    events = {"allocated": finding.allocated, "freed": finding.freed}
+    evidence = [f"The block was {event} in {_where(at)}." for event, at in events.items() if at]
+    if not finding.misused:
+        evidence.append(
+            "The write came earlier, and was found by the mark that it left: "
+            "the crashed thread only happened to look."
+        )
+    cause = _CAUSES.get(finding.kind, finding.kind)
+    return Diagnosis(cause, finding.summary, tuple(evidence), "certain", (_ADVICE[finding.kind],))

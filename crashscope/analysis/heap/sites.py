@@ -1,0 +1,68 @@
+"""Which line of a stack the user would call the place of an allocation."""
+
+import re
+
+from crashscope.analysis.model import Frame, Frames, FramesOf
+from crashscope.analysis.names import bare_name, basename
+from crashscope.analysis.ownership import is_installed, is_program_code
+from crashscope.dump.model import Dump
+
+# A program's own front for the allocator, which every one of its allocations passes through.
+_WRAPPER = re.compile(
+    r"(?:[a-z0-9]+_+|\w+::)?(?:x|safe_?|checked_?)?"
+    r"(?:[mcz]alloc[z0]?|realloc(?:array)?|(?:strn?|mem)dupz?|memalign)(?:_or_die)?"
+    r"|.*operator new(?:\[\])?|.*::allocate",
+    re.I,
+)
+_SYSTEM_LIBRARY = re.compile(r"^(?:/usr)?/lib(?:32|64)?/")
+UNKNOWN = Frame("native", None, None, None, None)
+
+Place = tuple[object, ...]
+
+
+def place_of(frame: Frame | None) -> Place:
+    """Equal for the frames of one line, whichever of its calls or inlined copies they are."""
+    if frame is None:
+        return ()
+    return (frame.file, frame.line) if frame.line else (frame.module, frame.offset, frame.function)
+
+
+class Sites:
+    def __init__(self, dump: Dump, frames_of: FramesOf) -> None:
+        self.frames_of = frames_of
+        self._paths = {basename(module.path): module.path for module in dump.modules}
+
+    def module_path(self, frame: Frame) -> str:
+        return self._paths.get(frame.module or "", "")
+
+    def _is_users(self, frame: Frame) -> bool:
+        if frame.language == "python":
+            return not is_installed(frame.file or "")
+        path = self.module_path(frame)
+        return bool(frame.line) and not is_installed(path) and not _SYSTEM_LIBRARY.match(path)
+
+    def callers(self, frames: Frames) -> list[Frame]:
+        """The frames of the program and its libraries that asked for memory for themselves."""
+        return [
+            frame
+            for frame in filter(is_program_code, frames)
+            if not _WRAPPER.fullmatch(bare_name(frame.function or ""))
+        ]
+
+    def site(self, frames: Frames) -> Frame:
+        """The user's own line, else a library's, else the nearest thing to one."""
+        callers = self.callers(frames)
+        ranked = (
+            filter(self._is_users, callers),
+            callers,
+            (frame for frame in frames if frame.language == "python"),
+            (frame for frame in frames if frame.owner != "runtime"),
+            frames,
+        )
+        return next((frame for candidates in ranked for frame in candidates), UNKNOWN)
+
+    def bug(self, frames: Frames) -> Place:
+        """Tells apart the leaks of a library that one line of the user's code brings on."""
+        first = next(filter(is_program_code, frames), None)
+        caller = next(iter(self.callers(frames)), None)
+        return place_of(first), place_of(caller), place_of(self.site(frames))

@@ -1,0 +1,16 @@
+"""Times and rates as a reader would say them."""
+
+from crashscope.analysis.wording import size
+
+
+def duration(milliseconds: int) -> str:
+    units = (("days", 86_400_000), ("hours", 3_600_000), ("minutes", 60_000))
+    name, length = next((unit for unit in units if milliseconds >= 2 * unit[1]), ("seconds", 1000))
+    return f"{milliseconds / length:,.1f}".removesuffix(".0") + f" {name}"
+
+
+def rate(bytes_per_second: float) -> str:
+    """In the shortest unit of time that makes it a kilobyte or more."""
+    units = (("s", 1), ("min", 60), ("h", 3600))
+    name, length = next((u for u in units if abs(bytes_per_second) * u[1] >= 1024), ("day", 86_400))
+    return f"{size(round(abs(bytes_per_second) * length))}/{name}"

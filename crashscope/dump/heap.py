@@ -1,0 +1,178 @@
+"""The heap records of a dump, as typed values. docs/heap-records.md gives their meaning."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from crashscope.dump.fields import DamagedRecordError, parse_number
+from crashscope.dump.model import Dump, Stack
+
+T = TypeVar("T")
+
+MISUSE_KINDS = (
+    "double-free",
+    "invalid-free",
+    "use-after-free",
+    "overflow",
+    "underflow",
+    "mismatched-free",
+)
+_MOST_PERIODS = 256
+_NO_STACK = Stack()
+
+
+class Summary(NamedTuple):
+    occasion: str  # "running", "checkpoint" or "exit"
+    time_ms: int
+    bytes: int
+    blocks: int
+    resident: int
+    scanned: bool
+
+
+class Misuse(NamedTuple):
+    kind: str
+    times: int
+    bytes: int
+    size: int | None  # None if no block is known
+    offset: int
+    family: str
+    released_by: str
+    fatal: bool
+    by_fault: bool
+    misused: Stack
+    allocated: Stack
+    freed: Stack
+
+
+class Leak(NamedTuple):
+    kind: str  # "direct", "indirect" or "mapping"
+    bytes: int
+    blocks: int
+    calls: int
+    stack: Stack  # empty for the sum of those that the dump leaves out
+    holder: Stack
+
+
+class Descriptor(NamedTuple):
+    number: int
+    type: str
+    stack: Stack
+
+
+class Live(NamedTuple):
+    bytes: int
+    blocks: int
+    stack: Stack
+    history: tuple[int, ...]
+
+
+class HeapRecords(NamedTuple):
+    summary: Summary | None
+    misuse: list[Misuse]
+    leaks: list[Leak]
+    descriptors: list[Descriptor]
+    times_ms: tuple[int, ...]
+    sites: list[Live]
+    stacks: list[Live]
+
+
+class _Values:
+    def __init__(self, fields: Mapping[str, str], stacks: Mapping[int, Stack]) -> None:
+        self.fields, self._stacks = fields, stacks
+
+    def number(self, key: str, default: str = "") -> int:
+        return parse_number(self.fields.get(key, default), key)
+
+    def signed(self, key: str) -> int:
+        text = self.fields.get(key, "0")
+        return parse_number(text.removeprefix("-"), key) * (-1 if text.startswith("-") else 1)
+
+    def numbers(self, key: str) -> tuple[int, ...]:
+        items = self.fields.get(key, "").split(",")[:_MOST_PERIODS]
+        return tuple(parse_number(item, key) for item in items if item)
+
+    def choice(self, key: str, choices: tuple[str, ...]) -> str:
+        if self.fields.get(key) not in choices:
+            raise DamagedRecordError(f"`{key}` is unknown")
+        return self.fields[key]
+
+    def text(self, key: str) -> str:
+        return self.fields.get(key, "")
+
+    def flag(self, key: str) -> bool:
+        return self.fields.get(key) == "1"
+
+    def stack(self, key: str) -> Stack:
+        return self._stacks.get(self.number(key, "0"), _NO_STACK)
+
+
+def _summary(values: _Values) -> Summary:
+    numbers = map(values.number, ("time-ms", "bytes", "blocks", "resident"))
+    time_ms, total, blocks, resident = numbers
+    return Summary(
+        values.text("occasion"), time_ms, total, blocks, resident, values.flag("scanned")
+    )
+
+
+def _misuse(values: _Values) -> Misuse:
+    return Misuse(
+        values.choice("kind", MISUSE_KINDS),
+        values.number("count"),
+        values.number("bytes"),
+        values.number("size") if "size" in values.fields else None,
+        values.signed("offset"),
+        values.text("family"),
+        values.text("released-by"),
+        values.flag("fatal"),
+        values.flag("fault"),
+        values.stack("misused"),
+        values.stack("allocated"),
+        values.stack("freed"),
+    )
+
+
+def _leak(values: _Values) -> Leak:
+    return Leak(
+        values.choice("kind", ("direct", "indirect", "mapping")),
+        values.number("bytes"),
+        values.number("blocks"),
+        values.number("calls", "0"),
+        values.stack("stack"),
+        values.stack("holder"),
+    )
+
+
+def _descriptor(values: _Values) -> Descriptor:
+    return Descriptor(values.number("number"), values.text("type"), values.stack("stack"))
+
+
+def _live(values: _Values) -> Live:
+    return Live(
+        values.number("bytes"),
+        values.number("blocks"),
+        values.stack("stack"),
+        values.numbers("history"),
+    )
+
+
+def read_heap(dump: Dump) -> HeapRecords:
+    """A damaged record costs only itself."""
+
+    def each(name: str, read: Callable[[_Values], T]) -> list[T]:
+        found = []
+        for record in dump.records:
+            if record.name == name:
+                with suppress(DamagedRecordError):
+                    found.append(read(_Values(record.fields, dump.stacks)))
+        return found
+
+    return HeapRecords(
+        next(iter(each("heap", _summary)), None),
+        each("misuse", _misuse),
+        each("leak", _leak),
+        each("descriptor", _descriptor),
+        next(iter(each("heap-times", lambda values: values.numbers("list"))), ()),
+        each("heap-site", _live),
+        each("heap-stack", _live),
+    )

@@ -1,0 +1,115 @@
+"""`leak_check()`: what a block of code leaves behind."""
+
+import ctypes
+import gc
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from crashscope import library
+from crashscope.errors import CrashscopeError
+
+if TYPE_CHECKING:
+    from crashscope.analysis.model import Finding, Report
+    from crashscope.runtime import StrPath
+
+
+class _NativeCheck(ctypes.Structure):
+    _fields_ = (
+        ("number", ctypes.c_uint),
+        ("lost_bytes", ctypes.c_size_t),
+        ("lost_blocks", ctypes.c_size_t),
+    )
+
+
+def _collect() -> None:
+    """Finalizers may make more garbage. A full collection also empties the free lists."""
+    for _ in range(5):
+        if not gc.collect():
+            break
+
+
+class LeakCheck:
+    """Its results can be read once the `with` block has ended."""
+
+    def __init__(self, symbols: list[Path], suppressions: list[Path]) -> None:
+        self._symbols, self._suppressions = symbols, suppressions
+        self._native = ctypes.pointer(_NativeCheck())
+        self._begin = library.load().crashscope_leak_check_begin
+        self._end = library.load().crashscope_python_leak_check_end
+        self._begin.restype = self._end.restype = ctypes.c_char_p
+        self._dump: bytes | None = None
+        self._report: Report | None = None
+
+    def __enter__(self) -> "LeakCheck":
+        if self._native.contents.number:
+            raise CrashscopeError("this leak check is open already; call leak_check() for another")
+        self._dump = self._report = None
+        _collect()
+        library.check(self._begin(self._native))
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            with tempfile.TemporaryDirectory(prefix="crashscope-") as folder:
+                path = Path(folder, "leaks.txt")
+                encoded = os.fsencode(path)
+                _collect()
+                library.check(self._end(self._native, encoded))
+                self._dump = path.read_bytes()
+        except (CrashscopeError, OSError):
+            if error is None:  # else the block's own exception matters more
+                raise
+        finally:
+            self._end(self._native, None)
+
+    def _ended(self) -> bytes:
+        if self._dump is None:
+            raise CrashscopeError("a leak check has results only after its `with` block")
+        return self._dump
+
+    @property
+    def report(self) -> "Report":
+        """Its `heap` has all that the block allocated and is still live, lost or not."""
+        import io
+
+        from crashscope.dump.reader import read_dumps
+        from crashscope.pipeline import Pipeline
+
+        if self._report is None:
+            (dump,) = read_dumps(io.BytesIO(self._ended()))
+            pipeline = Pipeline(self._symbols, suppressions=self._suppressions)
+            self._report = pipeline.report(dump)
+        return self._report
+
+    @property
+    def findings(self) -> "tuple[Finding, ...]":
+        """Lost memory, and descriptors left open, worst first."""
+        dump = self._ended()
+        # Most checks find nothing, and then no symbols are needed.
+        if not any(name in dump for name in (b" leak ", b" descriptor ", b" misuse ")):
+            return ()
+        return self.report.findings
+
+
+def leak_check(
+    *, symbols: "Iterable[StrPath]" = (), suppressions: "Iterable[StrPath]" = ()
+) -> LeakCheck:
+    """Finds what any thread allocates inside a `with` block and loses there.
+
+    That includes Python objects whose reference count an extension has leaked. It works at any
+    heap level and with nothing installed. `suppressions` names files in LeakSanitizer's format.
+    """
+
+    def paths(given: "Iterable[StrPath]") -> list[Path]:
+        return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+
+    return LeakCheck(paths(symbols), paths(suppressions))

@@ -1,0 +1,139 @@
+#include "cpython/allocators.h"
+
+#include "heap/hooking.h"
+#include "heap/tables/blocks.h"
+#include "heap/track/tracer.h"
+#include "os/modules.h"
+
+/* PyMemAllocatorEx and PyMemAllocatorDomain, which are the same in every version. */
+struct allocator {
+    void *context;
+    void *(*allocate)(void *context, size_t size);
+    void *(*allocate_zeroed)(void *context, size_t count, size_t size);
+    void *(*reallocate)(void *context, void *block, size_t size);
+    void (*release)(void *context, void *block);
+};
+
+enum { BUFFERS = 1, OBJECTS = 2 };
+
+static struct allocator originals[OBJECTS + 1];
+static void (*get_allocator)(int domain, struct allocator *allocator);
+static void (*set_allocator)(int domain, const struct allocator *allocator);
+
+int (*_Atomic cs_python_shutdown_test)(void);
+static void (*shutdown_handler)(void *block);
+
+CS_INLINE struct cs_python_call begin_call(void) {
+    struct cs_thread *thread = cs_watched_thread();
+    struct cs_tracer *tracer = thread ? cs_tracer_for(thread) : NULL;
+    if (CS_LIKELY(tracer)) {
+        tracer->last_block.start = 0;
+        tracer->in_python_allocator = true;
+    }
+    return (struct cs_python_call){tracer};
+}
+
+CS_INLINE bool end_call(struct cs_python_call call, void *block) {
+    uintptr_t address = (uintptr_t)block;
+    struct cs_tracer *tracer = call.tracer;
+    if (CS_UNLIKELY(!tracer)) return !cs_blocks_around(address).state;
+    tracer->in_python_allocator = false;
+    if (CS_LIKELY(!tracer->last_block.start)) return true;
+    return address - tracer->last_block.start > tracer->last_block.size &&
+           !cs_blocks_around(address).state;
+}
+
+struct cs_python_call cs_python_call_begin(void) { return begin_call(); }
+bool cs_python_call_end(struct cs_python_call call, void *block) { return end_call(call, block); }
+
+/* The collector of a free-threaded build finds objects through the allocator's own pages. */
+CS_INLINE bool may_fence(void) {
+    return CS_UNLIKELY(cs_tracking() == CS_TRACKING_CHECK) && !cs_python.free_threaded;
+}
+
+CS_INLINE void *allocate(const struct allocator *original, size_t count, size_t size, bool zeroed,
+                         const struct cs_call *call) {
+    size_t total = cs_product(count, size);
+    void *block = may_fence() ? cs_track_fenced(CS_MAX(total, (size_t)1), 0, zeroed, call) : NULL;
+    if (block) return block;
+    bool tracked = cs_tracking() >= CS_TRACKING_TRACK;
+    struct cs_python_call python = tracked ? begin_call() : (struct cs_python_call){NULL};
+    block = zeroed ? original->allocate_zeroed(original->context, count, size)
+                   : original->allocate(original->context, size);
+    return tracked && end_call(python, block) ? cs_track_block(block, total, call) : block;
+}
+
+/* Each domain has functions of its own, so that the context stays as it is for threads that read it
+ * while we install them. */
+#define DEFINE_HOOKS(name, domain)                                                                 \
+    static void *allocate_##name(void *context, size_t size) {                                     \
+        (void)context;                                                                             \
+        return allocate(&originals[domain], 1, size, false, &CS_CALL(CS_NO_OPERATION));            \
+    }                                                                                              \
+    static void *allocate_zeroed_##name(void *context, size_t count, size_t size) {                \
+        (void)context;                                                                             \
+        return allocate(&originals[domain], count, size, true, &CS_CALL(CS_NO_OPERATION));         \
+    }                                                                                              \
+    static void *reallocate_original_##name(void *block, size_t size) {                            \
+        return originals[domain].reallocate(originals[domain].context, block, size);               \
+    }                                                                                              \
+    static void *reallocate_##name(void *context, void *block, size_t size) {                      \
+        (void)context;                                                                             \
+        if (!block)                                                                                \
+            return allocate(&originals[domain], 1, size, false, &CS_CALL(CS_NO_OPERATION));        \
+        if (!cs_tracking()) return reallocate_original_##name(block, size);                        \
+        return cs_track_reallocate(block, CS_MAX(size, (size_t)1), reallocate_original_##name,     \
+                                   &CS_CALL(CS_NO_OPERATION));                                     \
+    }                                                                                              \
+    static void release_##name(void *context, void *block) {                                       \
+        if (!block || !cs_tracking() || cs_track_release(block, &CS_CALL(CS_NO_OPERATION)))        \
+            originals[domain].release(context, block);                                             \
+    }
+
+#define HOOKS(name)                                                                                \
+    {NULL, allocate_##name, allocate_zeroed_##name, reallocate_##name, release_##name}
+
+DEFINE_HOOKS(buffer, BUFFERS)
+DEFINE_HOOKS(object, OBJECTS)
+
+static const struct allocator hooks[] = {[BUFFERS] = HOOKS(buffer), [OBJECTS] = HOOKS(object)};
+
+static bool is_ours(int domain) {
+    struct allocator current;
+    get_allocator(domain, &current);
+    return current.release == hooks[domain].release;
+}
+
+bool cs_python_allocators_are_followed(void) {
+    return get_allocator && set_allocator && is_ours(BUFFERS) && is_ours(OBJECTS);
+}
+
+#define BIND(function, name) ((function) = (__typeof__(function))cs_module_symbol(NULL, name))
+
+void cs_python_follow_allocators(void (*on_shutdown)(void *block)) {
+    if (!cs_python.start) return;
+    int (*is_finalizing)(void);
+    if (!BIND(is_finalizing, "Py_IsFinalizing")) BIND(is_finalizing, "_Py_IsFinalizing");
+    shutdown_handler = on_shutdown;
+    cs_python_shutdown_test = is_finalizing;
+    if (!BIND(get_allocator, "PyMem_GetAllocator") || !BIND(set_allocator, "PyMem_SetAllocator"))
+        return;
+    for (int domain = BUFFERS; domain <= OBJECTS; domain++) {
+        if (originals[domain].release) continue; /* we are still somewhere in its chain */
+        get_allocator(domain, &originals[domain]);
+        struct allocator ours = hooks[domain];
+        ours.context = originals[domain].context;
+        set_allocator(domain, &ours);
+    }
+}
+
+/* The hooks stay, and pass calls on: another thread or allocator may hold pointers to them. */
+void cs_python_leave_allocators(void) { cs_python_shutdown_test = NULL; }
+
+void cs_python_shutdown_began(void *block) {
+    static cs_latch latch;
+    if (cs_tracking() < CS_TRACKING_TRACK || !cs_latch_take(&latch)) return;
+    if (cs_python_shutdown_test) shutdown_handler(block);
+    cs_python_shutdown_test = NULL;
+    cs_latch_open(&latch);
+}

@@ -1,0 +1,91 @@
+#include "heap/check/faults.h"
+
+#include "heap/check/fences.h"
+#include "heap/check/guards.h"
+#include "heap/system.h"
+#include "heap/tables/blocks.h"
+
+struct nearest {
+    uintptr_t address, distance;
+    struct cs_block block;
+};
+
+/* Running off the end is far more common than the reverse, so a block above counts as further. */
+static void keep_nearest_guarded(const struct cs_block *block, void *state) {
+    struct nearest *nearest = state;
+    uintptr_t address = nearest->address, end = block->start + block->size;
+    if (block->layout != CS_LAYOUT_GUARDED) return;
+    uint64_t distance = address < block->start ? 2 * (uint64_t)(block->start - address)
+                        : address >= end       ? address - end + 1
+                                               : 0;
+    if (distance >= nearest->distance) return;
+    nearest->distance = (uintptr_t)distance;
+    nearest->block = *block;
+}
+
+static bool explain_guard(uintptr_t address, struct cs_misuse *misuse) {
+    struct nearest nearest = {address, .distance = 4 * cs_os_page_size()};
+    cs_blocks_each(keep_nearest_guarded, &nearest, false);
+    const struct cs_block *block = &nearest.block;
+    enum cs_misuse_kind kind = block->state == CS_BLOCK_HELD ? CS_USE_AFTER_FREE
+                               : address < block->start      ? CS_UNDERFLOW
+                                                             : CS_OVERFLOW;
+    *misuse = (struct cs_misuse){kind, address, .block = *block};
+    return block->state == CS_BLOCK_HELD || (block->state && nearest.distance);
+}
+
+static bool is_near_poison(uintptr_t word) {
+    enum { LARGEST_OFFSET = 4096 };
+    return word - UINTPTR_MAX / 255 * CS_POISON_BYTE + LARGEST_OFFSET < 2 * LARGEST_OFFSET;
+}
+
+struct suspects {
+    const struct cs_registers *registers;
+    struct cs_misuse *misuse;
+    size_t count;
+};
+
+static void note_if_in_register(const struct cs_block *block, void *state) {
+    struct suspects *suspects = state;
+    if (block->state != CS_BLOCK_HELD || block->layout == CS_LAYOUT_GUARDED) return;
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++) {
+        uintptr_t value = suspects->registers->value[i];
+        if (!(suspects->registers->known >> i & 1) || !cs_block_holds(block, value)) continue;
+        struct cs_block *chosen = &suspects->misuse->block;
+        /* Blocks with one history tell one story. */
+        if (!suspects->count || chosen->allocated != block->allocated ||
+            chosen->freed != block->freed)
+            suspects->count++;
+        *suspects->misuse = (struct cs_misuse){CS_USE_AFTER_FREE, value, .block = *block};
+        return;
+    }
+}
+
+/* A pointer was read from a freed block. If registers lead to just one such, it is that one. Poison
+ * is no address at all on a 64-bit CPU, which then reports none. */
+static bool explain_poison(const struct cs_fault *fault, struct cs_misuse *misuse) {
+    bool poisoned = is_near_poison(fault->address);
+    for (size_t i = 0; i < CS_REGISTER_COUNT && !fault->address; i++)
+        poisoned |= is_near_poison(fault->registers.value[i]);
+    struct suspects suspects = {&fault->registers, misuse, 0};
+    if (poisoned) cs_blocks_each(note_if_in_register, &suspects, false);
+    return suspects.count == 1;
+}
+
+bool cs_explain_fault(const struct cs_fault *fault, struct cs_misuse *misuse) {
+    if (fault->sent || !cs_fences_in_use()) return false;
+    bool explained = cs_guards_hold(fault->address) ? explain_guard(fault->address, misuse)
+                                                    : explain_poison(fault, misuse);
+    misuse->fatal = misuse->by_fault = true;
+    return explained;
+}
+
+static void note_if_damaged(const struct cs_block *block, void *unused) {
+    (void)unused;
+    struct cs_misuse misuse;
+    if (block->layout && cs_fence_is_damaged(block, &misuse)) cs_misuse_note(&misuse);
+}
+
+void cs_note_damaged_blocks(void) {
+    if (cs_fences_in_use()) cs_blocks_each(note_if_damaged, NULL, false);
+}

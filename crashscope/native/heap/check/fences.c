@@ -1,0 +1,211 @@
+#include "heap/check/fences.h"
+
+#include "base/peek.h"
+#include "heap/check/guards.h"
+#include "heap/system.h"
+#include "heap/tables/blocks.h"
+#include "heap/tables/memory.h"
+#include "heap/track/tracker.h"
+
+enum {
+    USUAL_ALIGNMENT = 16,
+    LARGEST_ALIGNMENT = 1 << 24,
+    REAR_CANARY = 16,
+    GUARDED_FRONT_CANARY = 64,
+    MOST_POISON = 64 << 10,
+    ALWAYS_MOVED = 32 << 10,
+};
+
+static atomic_bool in_use;
+
+bool cs_fences_in_use(void) { return in_use; }
+
+#define CALL_ALLOCATOR(result, call)                                                               \
+    do {                                                                                           \
+        cs_inside_allocator = true;                                                                \
+        result cs_allocator.call;                                                                  \
+        cs_inside_allocator = false;                                                               \
+    } while (0)
+
+void *cs_allocate_plain(size_t size) {
+    void *block;
+    CALL_ALLOCATOR(block =, allocate(size));
+    return block;
+}
+
+static bool is_guarded(const struct cs_block *block) { return block->layout == CS_LAYOUT_GUARDED; }
+
+/* What the allocator returned for a block that has canaries. */
+static void *base_of(const struct cs_block *block) {
+    return (void *)(block->start - ((uintptr_t)1 << block->layout));
+}
+
+struct canaries {
+    size_t front, rear;
+};
+
+static struct canaries canaries_of(const struct cs_block *block) {
+    if (!is_guarded(block)) return (struct canaries){USUAL_ALIGNMENT, REAR_CANARY};
+    size_t page = cs_os_page_size();
+    return (struct canaries){CS_MIN(block->start % page, (size_t)GUARDED_FRONT_CANARY),
+                             -(block->start + block->size) % page};
+}
+
+static void set_canaries(const struct cs_block *block) {
+    struct canaries canaries = canaries_of(block);
+    memset((char *)block->start - canaries.front, CS_CANARY_BYTE, canaries.front);
+    memset((char *)block->start + block->size, CS_CANARY_BYTE, canaries.rear);
+}
+
+static bool allocate_with_canaries(struct cs_block *block, size_t alignment, bool zeroed) {
+    size_t total = alignment + block->size + REAR_CANARY;
+    void *base;
+    if (alignment > USUAL_ALIGNMENT)
+        CALL_ALLOCATOR(base =, allocate_aligned(alignment, total));
+    else if (zeroed)
+        CALL_ALLOCATOR(base =, allocate_zeroed(1, total));
+    else
+        base = cs_allocate_plain(total);
+    block->start = (uintptr_t)base + alignment;
+    block->layout = (unsigned)__builtin_ctz((unsigned)alignment);
+    return base;
+}
+
+bool cs_fence_allocate(struct cs_block *block, size_t alignment, bool zeroed) {
+    if (alignment & (alignment - 1) || alignment > LARGEST_ALIGNMENT || block->size > PTRDIFF_MAX)
+        return false;
+    alignment = CS_MAX(alignment, (size_t)USUAL_ALIGNMENT);
+    if (!in_use) in_use = true;
+    if (!cs_guard_allocate(block, alignment) && !allocate_with_canaries(block, alignment, zeroed))
+        return false;
+    set_canaries(block);
+    return true;
+}
+
+/* The offset of the first byte that differs, or `size`. */
+static size_t first_other(uintptr_t start, size_t size, uint8_t byte) {
+    uintptr_t pattern = UINTPTR_MAX / 255 * byte;
+    size_t at = 0;
+    while (size - at >= CS_WORD && cs_peek(start + at) == pattern) at += CS_WORD;
+    while (at < size && cs_peek8(start + at) == byte) at++;
+    return at < size && cs_readable(start + at) ? at : size;
+}
+
+static size_t poisoned_size(const struct cs_block *block) {
+    return CS_MIN(block->size, (size_t)MOST_POISON);
+}
+
+/* A long overflow also reaches the front canary of the next block, so the rear one goes first. */
+static bool has_damaged_canary(const struct cs_block *block, struct cs_misuse *misuse) {
+    struct canaries canaries = canaries_of(block);
+    uintptr_t end = block->start + block->size, front = block->start - canaries.front;
+    size_t offset = first_other(end, canaries.rear, CS_CANARY_BYTE);
+    if (offset < canaries.rear) {
+        *misuse = (struct cs_misuse){CS_OVERFLOW, end + offset, .block = *block};
+        return true;
+    }
+    offset = first_other(front, canaries.front, CS_CANARY_BYTE);
+    if (offset == canaries.front) return false;
+    *misuse = (struct cs_misuse){CS_UNDERFLOW, front + offset, .block = *block};
+    return true;
+}
+
+bool cs_fence_is_damaged(const struct cs_block *block, struct cs_misuse *misuse) {
+    if (block->state == CS_BLOCK_LIVE) return has_damaged_canary(block, misuse);
+    /* It is poisoned once its front canary is, which a halted thread may not have got to. */
+    if (is_guarded(block) || cs_peek8(block->start - USUAL_ALIGNMENT) != CS_POISON_BYTE)
+        return false;
+    size_t offset = first_other(block->start, poisoned_size(block), CS_POISON_BYTE);
+    if (offset == poisoned_size(block)) return false;
+    *misuse = (struct cs_misuse){CS_USE_AFTER_FREE, block->start + offset, .block = *block};
+    return true;
+}
+
+static void die_of(struct cs_misuse *misuse) {
+    if (!cs_tracker.judges_frees) return;
+    misuse->fatal = true;
+    cs_misuse_note(misuse);
+}
+
+static void check_at_release(const struct cs_block *block) {
+    struct cs_misuse misuse;
+    if (!has_damaged_canary(block, &misuse)) return;
+    misuse.block.state = CS_BLOCK_HELD;
+    die_of(&misuse);
+}
+
+void cs_fence_discard(const struct cs_block *block) {
+    if (is_guarded(block)) {
+        cs_guard_close(block);
+        cs_guard_reuse(block);
+    } else {
+        CALL_ALLOCATOR(, release(base_of(block)));
+    }
+}
+
+void *cs_fence_remove(const struct cs_block *block) {
+    return memmove(base_of(block), (void *)block->start, block->size);
+}
+
+static void let_go(uintptr_t start) {
+    struct cs_block block = cs_blocks_let_go(start);
+    struct cs_misuse misuse;
+    if (block.state != CS_BLOCK_HELD) return;
+    if (cs_fence_is_damaged(&block, &misuse)) die_of(&misuse);
+    if (is_guarded(&block))
+        cs_guard_reuse(&block);
+    else
+        CALL_ALLOCATOR(, release(base_of(&block)));
+}
+
+/* Rings of held blocks. Each holds at most 64 MB, and closed pages take none. */
+static struct quarantine {
+    bool guarded;
+    size_t largest, length;
+    _Atomic uintptr_t *starts;
+    _Atomic size_t count;
+} quarantines[] = {
+#define RING(guarded, largest, length) {guarded, largest, length, (_Atomic uintptr_t[length]){0}, 0}
+    RING(false, 256, 1 << 17),
+    RING(false, 4 << 10, 1 << 14),
+    RING(false, 64 << 10, 1 << 10),
+    RING(false, 4 << 20, 1 << 4),
+    RING(true, 64 << 10, CS_WORD == 8 ? 1 << 15 : 1 << 11),
+    RING(true, SIZE_MAX, CS_WORD == 8 ? 1 << 7 : 1 << 2),
+};
+
+void cs_fence_release(const struct cs_block *block) {
+    check_at_release(block);
+    if (is_guarded(block)) {
+        cs_guard_close(block);
+    } else {
+        memset((void *)block->start, CS_POISON_BYTE, poisoned_size(block));
+        atomic_thread_fence(memory_order_release);
+        *(char *)(block->start - USUAL_ALIGNMENT) = (char)CS_POISON_BYTE;
+    }
+    uintptr_t oldest = block->start;
+    for (struct quarantine *ring = quarantines; ring < quarantines + CS_COUNT(quarantines);
+         ring++) {
+        if (ring->guarded != is_guarded(block) || block->size > ring->largest) continue;
+        oldest = atomic_exchange(&ring->starts[ring->count++ & (ring->length - 1)], block->start);
+        break;
+    }
+    if (oldest) let_go(oldest);
+}
+
+bool cs_fence_may_resize(const struct cs_block *block, size_t size) {
+    return !is_guarded(block) && base_of(block) == (char *)block->start - USUAL_ALIGNMENT &&
+           CS_MIN(block->size, size) > ALWAYS_MOVED && size <= PTRDIFF_MAX &&
+           cs_tracking() == CS_TRACKING_CHECK;
+}
+
+bool cs_fence_resize(const struct cs_block *old, struct cs_block *resized) {
+    check_at_release(old);
+    void *base;
+    CALL_ALLOCATOR(base =, reallocate(base_of(old), USUAL_ALIGNMENT + resized->size + REAR_CANARY));
+    if (!base) return false;
+    resized->start = (uintptr_t)base + USUAL_ALIGNMENT;
+    resized->layout = old->layout;
+    set_canaries(resized);
+    return true;
+}

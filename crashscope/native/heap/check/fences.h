@@ -1,0 +1,31 @@
+/* Blocks that show when they are misused. Each has a canary on both sides, or lies against a guard
+ * page. Once freed it is held for a while: poisoned, or with its pages closed. */
+#pragma once
+
+#include "heap/tables/block.h"
+#include "heap/track/misuse.h"
+
+enum { CS_CANARY_BYTE = 0xfd, CS_POISON_BYTE = 0xdd };
+
+/* Whether any block has ever been fenced. */
+bool cs_fences_in_use(void);
+
+/* Given its size and stack, fills in the block's start and layout. False on failure. */
+bool cs_fence_allocate(struct cs_block *block, size_t alignment, bool zeroed);
+
+/* For a block that the table now has as held. Damage aborts. */
+void cs_fence_release(const struct cs_block *block);
+
+/* Has the allocator resize a large block, which is then no longer held. */
+bool cs_fence_may_resize(const struct cs_block *block, size_t size);
+bool cs_fence_resize(const struct cs_block *old, struct cs_block *resized);
+
+/* For a block that could not be entered in the table: gives it back, or makes it a plain one. */
+void cs_fence_discard(const struct cs_block *block);
+void *cs_fence_remove(const struct cs_block *block);
+
+/* Asks the allocator, past our hooks. */
+void *cs_allocate_plain(size_t size);
+
+/* Whether a live block's canaries, or a held block's poison, have been written over. */
+bool cs_fence_is_damaged(const struct cs_block *block, struct cs_misuse *misuse);

@@ -1,0 +1,133 @@
+#include "heap/check/guards.h"
+
+#include "heap/system.h"
+#include "heap/tables/latch.h"
+#include "heap/tables/memory.h"
+#include "heap/track/sites.h"
+
+enum {
+    LARGEST = CS_WORD == 8 ? 64 << 20 : 4 << 20,
+    CHUNK_SIZE = 4 << 20,
+    MOST_OPEN = CS_WORD == 8 ? 1 << 16 : 1 << 13,
+    GRADES = 16,
+    SITE_COUNTERS = 1 << 18,
+};
+
+/* A slot of grade N is 2^N pages and a guard page. Its block lies at the end, and only the pages
+ * that the block touches are open. A chunk begins with a guard page too. */
+static struct {
+    cs_latch latch;
+    struct cs_array spare[GRADES]; /* the ends of slots */
+    uintptr_t next, end;           /* of the newest chunk */
+    struct {
+        uintptr_t start, end;
+    } chunks[4096];
+    _Atomic size_t chunk_count;
+} pool;
+
+static _Atomic size_t open_count;
+static _Atomic uint32_t site_counts[SITE_COUNTERS];
+
+/* As pages run short, new sites keep getting some. A large block wastes little, and whoever fills
+ * it hardly notices the system calls. */
+static bool can_afford(const struct cs_block *block) {
+    enum { LARGE = 16 << 10, FIRST_FEW = 16, SAMPLES_A_DOUBLING = 4, RAREST_SAMPLE = 1024 };
+    _Atomic uint32_t *counter = &site_counts[cs_site_of(block->allocated) % SITE_COUNTERS];
+    uint32_t count = atomic_load_explicit(counter, memory_order_relaxed);
+    atomic_store_explicit(counter, count + 1, memory_order_relaxed);
+
+    size_t most = CS_MIN(cs_os_most_open_ranges(), (size_t)MOST_OPEN);
+    size_t quarters_used = open_count * 4 / most;
+    if (quarters_used >= 2) return quarters_used < 4 && count < 4 - quarters_used;
+    uint32_t first_few = (uint32_t)(block->size >= LARGE ? 16 * FIRST_FEW : FIRST_FEW);
+    if (count < first_few >> 2 * quarters_used) return true;
+    uint32_t spacing = (1U << (31 - __builtin_clz(count))) / SAMPLES_A_DOUBLING;
+    return count >= FIRST_FEW && count % CS_MIN(spacing, (uint32_t)RAREST_SAMPLE) == 0;
+}
+
+static uintptr_t first_page(const struct cs_block *block) {
+    return block->start & -cs_os_page_size();
+}
+
+static uintptr_t guard_page(const struct cs_block *block) {
+    return (block->start + block->size + cs_os_page_size() - 1) & -cs_os_page_size();
+}
+
+static unsigned grade_for(size_t bytes) {
+    unsigned grade = 0;
+    while (cs_os_page_size() << grade < bytes) grade++;
+    return grade;
+}
+
+static bool add_chunk(size_t least) {
+    size_t size = CS_MAX(least + cs_os_page_size(), (size_t)CHUNK_SIZE);
+    void *chunk = pool.chunk_count < CS_COUNT(pool.chunks) ? cs_own_map(size) : NULL;
+    if (!chunk) return false;
+    if (!cs_os_close_pages((uintptr_t)chunk, size)) {
+        cs_own_unmap(chunk, size);
+        return false;
+    }
+    pool.end = 0;
+    pool.next = (uintptr_t)chunk + cs_os_page_size();
+    pool.chunks[pool.chunk_count].start = (uintptr_t)chunk;
+    pool.chunks[pool.chunk_count].end = pool.end = (uintptr_t)chunk + size;
+    pool.chunk_count++;
+    return true;
+}
+
+/* Returns the address of the slot's guard page, or 0. */
+static uintptr_t take_slot(unsigned grade) {
+    size_t page = cs_os_page_size(), size = (page << grade) + page;
+    if (!cs_latch_take(&pool.latch)) return 0;
+    struct cs_array *spare = &pool.spare[grade];
+    uintptr_t guard = 0;
+    if (spare->count)
+        guard = ((uintptr_t *)spare->items)[--spare->count];
+    else if (pool.next + size <= pool.end || add_chunk(size))
+        guard = (pool.next += size) - page;
+    cs_latch_open(&pool.latch);
+    return guard;
+}
+
+bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
+    if (!block->allocated || !block->size || block->size > LARGEST ||
+        alignment > cs_os_page_size() || !can_afford(block))
+        return false;
+    size_t rounded = (block->size + alignment - 1) & -alignment;
+    uintptr_t guard = take_slot(grade_for(rounded));
+    if (!guard) return false;
+    block->start = guard - rounded;
+    block->layout = CS_LAYOUT_GUARDED;
+    if (!cs_os_open_pages(first_page(block), guard - first_page(block))) {
+        cs_guard_reuse(block);
+        return false;
+    }
+    open_count++;
+    return true;
+}
+
+void cs_guard_close(const struct cs_block *block) {
+    size_t size = guard_page(block) - first_page(block);
+    if (!cs_os_close_pages(first_page(block), size)) memset((void *)first_page(block), 0, size);
+    open_count--;
+}
+
+void cs_guard_reuse(const struct cs_block *block) {
+    if (!cs_latch_take(&pool.latch)) return;
+    struct cs_array *spare = &pool.spare[grade_for(guard_page(block) - block->start)];
+    uintptr_t *slot = cs_array_add(spare, sizeof *slot);
+    if (slot) *slot = guard_page(block);
+    cs_latch_open(&pool.latch);
+}
+
+bool cs_guards_hold(uintptr_t address) {
+    for (size_t i = 0; i < pool.chunk_count; i++)
+        if (cs_within(address, pool.chunks[i].start, pool.chunks[i].end)) return true;
+    return false;
+}
+
+/* A child guards no new blocks, so it can do without the spare slots, which may be half changed. */
+void cs_guards_after_fork(void) {
+    memset(pool.spare, 0, sizeof pool.spare);
+    cs_latch_open(&pool.latch);
+}

@@ -1,0 +1,18 @@
+/* Blocks that end at an inaccessible page, so that a stray access faults where it is made. Each
+ * costs a page of memory and microseconds, so every site gets its first few and then a sample. */
+#pragma once
+
+#include "heap/tables/block.h"
+
+/* Given its size and stack, fills in the block's start and layout if it can be afforded. The block
+ * is zeroed. */
+bool cs_guard_allocate(struct cs_block *block, size_t alignment);
+
+/* Makes the block itself inaccessible; later, lets another have its pages. */
+void cs_guard_close(const struct cs_block *block);
+void cs_guard_reuse(const struct cs_block *block);
+
+/* Whether the address is among guarded blocks and their guard pages. */
+bool cs_guards_hold(uintptr_t address);
+
+void cs_guards_after_fork(void);

@@ -1,0 +1,15 @@
+/* The analysis thread. It samples the heap into the history, and keeps one dump up to date. */
+#pragma once
+
+#include "heap/survey.h"
+
+void cs_monitor_start(void);
+
+/* When this returns, the thread changes neither the history nor the dump. */
+void cs_monitor_stop(void);
+
+/* Once it is stopped: writes the dump for the last time and announces it, or removes it. */
+void cs_monitor_finish(struct cs_survey *survey);
+void cs_monitor_withdraw(void);
+
+void cs_monitor_after_fork(void);

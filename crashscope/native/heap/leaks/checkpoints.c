@@ -1,0 +1,88 @@
+/* Leak checks of a part of the program. */
+#include "base/lock.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "capture/announce.h"
+#include "heap/leaks/scan.h"
+#include "heap/levels.h"
+#include "heap/track/tracker.h"
+
+static cs_lock lock;
+static unsigned open_checks;
+static bool installed_for_checks;
+
+static void close_check(void) {
+    cs_tracking_release();
+    cs_lock_take(&lock);
+    if (open_checks && !--open_checks && installed_for_checks) {
+        /* Unless the program has installed it meanwhile, which it would do with a level. */
+        if (cs_settings.heap == CRASHSCOPE_HEAP_OFF) crashscope_uninstall();
+        installed_for_checks = false;
+    }
+    cs_lock_release(&lock);
+}
+
+CS_EXPORT const char *crashscope_leak_check_begin(struct crashscope_leak_check *check) {
+    *check = (struct crashscope_leak_check){.number = 0};
+    cs_lock_take(&lock);
+    /* A scan reads memory that may be gone, which needs the handler. */
+    bool installs = !cs_settings.installed;
+    const char *error = installs ? crashscope_install(NULL, CRASHSCOPE_HEAP_OFF, 0) : NULL;
+    installed_for_checks |= installs && !error;
+    open_checks += !error;
+    cs_lock_release(&lock);
+    if (error) return error;
+    if ((error = cs_tracking_retain()))
+        close_check();
+    else
+        check->number = ++cs_tracker.checkpoints;
+    return error;
+}
+
+static const char *survey_check(struct crashscope_leak_check *check, struct cs_survey *survey,
+                                bool collected) {
+    *survey = (struct cs_survey){.occasion = "checkpoint", .checkpoint = check->number};
+    check->number = 0;
+    if (cs_tracking() >= CS_TRACKING_TRACK && cs_settings.installed)
+        cs_scan(survey, &(struct cs_scan_request){.collected = collected});
+    for (size_t i = 0; i < survey->lost.sums.count; i++) {
+        const struct cs_sum *sum = cs_tally_at(&survey->lost, i);
+        if (cs_loss_of(sum->key).kind == CS_LOSS_MAPPING) continue;
+        check->lost_bytes += (size_t)sum->bytes;
+        check->lost_blocks += (size_t)sum->blocks;
+    }
+    if (survey->scanned) return NULL;
+    return cs_tracker.failure ? cs_tracker.failure : "the heap could not be scanned for leaks";
+}
+
+/* With a path, the dump always goes there, and is not announced. */
+static const char *end_check(struct crashscope_leak_check *check, const char *given_path) {
+    if (!check->number) return "this leak check has not begun, or has ended already";
+    struct cs_survey survey;
+    const char *error = survey_check(check, &survey, given_path);
+    if (!error && (given_path || check->lost_blocks)) {
+        char path[CS_PATH_SIZE];
+        cs_copy_string(path, given_path ? given_path : "", sizeof path);
+        if (!cs_survey_dump(&survey, path))
+            error = "the dump of the leak check could not be written";
+        else if (!given_path)
+            cs_announce("leak", path);
+    }
+    cs_survey_free(&survey);
+    close_check();
+    return error;
+}
+
+CS_EXPORT const char *crashscope_leak_check_end(struct crashscope_leak_check *check) {
+    return end_check(check, NULL);
+}
+
+/* For crashscope/leaks.py, which has just run the collector, and reads the dump itself. With no
+ * path the check is abandoned. */
+CS_EXPORT const char *crashscope_python_leak_check_end(struct crashscope_leak_check *check,
+                                                       const char *path) {
+    if (path) return end_check(check, path);
+    if (check->number) close_check();
+    check->number = 0;
+    return NULL;
+}

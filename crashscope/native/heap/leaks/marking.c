@@ -1,0 +1,145 @@
+#include "heap/leaks/marking.h"
+
+#include "cpython/interpreter.h"
+#include "heap/track/resources.h"
+
+struct cs_marking cs_marking;
+
+static struct cs_marking *const marking = &cs_marking;
+
+struct range {
+    uintptr_t start, end;
+};
+
+static void add_pending(uintptr_t start, uintptr_t end) {
+    struct range *range = cs_array_add(&marking->pending, sizeof *range);
+    if (range)
+        *range = (struct range){start, end};
+    else
+        marking->failed = true;
+}
+
+/* The pages of a large block that were never written need not be read, or even be mapped in. */
+static void add_content(const struct cs_block *block) {
+    enum { LARGE = 1 << 20 };
+    uintptr_t end = block->start + block->size;
+    const struct cs_mapping *mapping = block->size >= LARGE ? cs_mapping_at(block->start) : NULL;
+    if (mapping && end <= mapping->end && mapping->access[0] == 'r')
+        cs_os_each_written_range(mapping, block->start, end, add_pending);
+    else if (block->size >= CS_WORD)
+        add_pending(block->start, end);
+}
+
+/* Before each container stand two links, whose low bits are flags. */
+static bool is_collector_link(uintptr_t source, uintptr_t target) {
+    uintptr_t flags = 3, head = target & ~flags, type_field = cs_python.layout.object_type;
+    bool linked_back = (cs_peek(head + CS_WORD) & ~flags) == source ||
+                       (cs_peek(head) & ~flags) + CS_WORD == source;
+    if (!linked_back) return false;
+    uintptr_t type = cs_peek(head + 2 * CS_WORD + type_field);
+    uintptr_t metatype = type ? cs_peek(type + type_field) : 0;
+    return metatype && cs_peek(metatype + type_field) == cs_peek(cs_python.code_type + type_field);
+}
+
+/* An allocator knows a free chunk by its header, which overlaps the last word of the block before.
+ */
+static bool is_next_header(const struct cs_block *block, uintptr_t target) {
+    return target != block->start && target + CS_WORD >= block->start + block->size &&
+           target % (2 * CS_WORD) == 0;
+}
+
+static void reach_mapping(uintptr_t source, uintptr_t target) {
+    struct cs_tracked_mapping *mapping = cs_tracked_mapping_at(target);
+    if (mapping && !cs_within(source, mapping->start, mapping->end)) mapping->reached = true;
+}
+
+static void reach_lost(struct cs_position position, const struct cs_block *block) {
+    enum cs_mark mark = cs_mark_at(position);
+    if (block->start == marking->leader.start || (mark && mark != CS_LOST_DIRECTLY)) return;
+    cs_set_mark(position, CS_LOST_INDIRECTLY);
+    cs_tally_add(marking->lost,
+                 cs_loss_key(CS_LOSS_INDIRECT, block->allocated, marking->leader.allocated),
+                 block->size, 1);
+    if (!mark) add_content(block);
+}
+
+static void follow(uintptr_t source, uintptr_t target) {
+    bool among_blocks = target >= marking->index.lowest && target <= marking->index.highest;
+    struct cs_position position = {NULL, NULL};
+    if (among_blocks) position = cs_index_floor(&marking->index, target);
+    struct cs_block block = {.state = CS_BLOCK_UNKNOWN};
+    if (position.item) block = cs_block_at(position);
+    if (block.state != CS_BLOCK_LIVE || !cs_block_holds(&block, target)) {
+        if (!marking->lost) reach_mapping(source, target);
+        return;
+    }
+    if (cs_mark_at(position) == CS_REACHED ||
+        (marking->in_allocator && is_next_header(&block, target)) ||
+        (marking->ignores_collector && block.size >= 4 * CS_WORD &&
+         target - block.start < 8 * CS_WORD && is_collector_link(source, target)))
+        return;
+    if (marking->lost) {
+        reach_lost(position, &block);
+    } else {
+        cs_set_mark(position, CS_REACHED);
+        add_content(&block);
+    }
+}
+
+/* Reading goes by pieces, so that a long array of pointers is not all pending at once. */
+static uintptr_t end_of_piece(uintptr_t start, uintptr_t end) {
+    enum { SMALLEST_PAGE = 4096 };
+    return CS_MIN(end - 1, start | (SMALLEST_PAGE - 1)) + 1;
+}
+
+static void read_piece(uintptr_t start, uintptr_t end) {
+    enum { LOWEST_POINTER = 1 << 16, ADDRESS_BITS = 48 };
+    if (!cs_readable(start)) return;
+    for (uintptr_t at = (start + CS_WORD - 1) & -CS_WORD; at + CS_WORD <= end; at += CS_WORD) {
+        uintptr_t word = cs_peek(at);
+        if (word >= LOWEST_POINTER && (uint64_t)word >> ADDRESS_BITS == 0) follow(at, word);
+    }
+}
+
+static void read_pending(void) {
+    bool in_allocator = marking->in_allocator;
+    marking->in_allocator = false;
+    while (marking->pending.count) {
+        struct range *last = (struct range *)marking->pending.items + marking->pending.count - 1;
+        uintptr_t start = last->start, end = end_of_piece(start, last->end);
+        last->start = end;
+        if (end == last->end) marking->pending.count--;
+        read_piece(start, end);
+    }
+    marking->in_allocator = in_allocator;
+}
+
+void cs_mark_from_range(uintptr_t start, uintptr_t end) {
+    for (; start < end; start = end_of_piece(start, end)) {
+        read_piece(start, end_of_piece(start, end));
+        read_pending();
+    }
+}
+
+void cs_mark_from_pointer(uintptr_t pointer) {
+    follow(0, pointer);
+    read_pending();
+}
+
+/* Of blocks that point to each other in a ring, the first counts as lost directly. */
+void cs_mark_lost(struct cs_tally *lost) {
+    marking->lost = lost;
+    for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
+        if (cs_mark_at(at)) continue;
+        cs_set_mark(at, CS_LOST_DIRECTLY);
+        marking->leader = cs_block_at(at);
+        add_content(&marking->leader);
+        read_pending();
+    }
+    for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
+        if (cs_mark_at(at) != CS_LOST_DIRECTLY) continue;
+        struct cs_block block = cs_block_at(at);
+        cs_tally_add(lost, cs_loss_key(CS_LOSS_DIRECT, block.allocated, 0), block.size, 1);
+    }
+    marking->lost = NULL;
+}

@@ -1,0 +1,31 @@
+/* Following pointers from block to block. Any aligned word that holds an address inside a block
+ * counts as a pointer to it. */
+#pragma once
+
+#include "heap/leaks/index.h"
+#include "heap/survey.h"
+
+struct cs_marking {
+    struct cs_block_index index;
+    struct cs_array pending; /* ranges that are still to be read */
+    bool failed;             /* memory ran out */
+
+    /* The collector's lists link every container, even one whose reference count has leaked. After
+     * a collection no garbage is left in them, so those links need not count. */
+    bool ignores_collector;
+    bool in_allocator; /* the words being read may be the allocator's own */
+
+    /* Once the reachable blocks are marked, those found from this lost one are tallied. */
+    struct cs_block leader;
+    struct cs_tally *lost;
+};
+
+/* For the thread that holds the dump lock. */
+extern struct cs_marking cs_marking;
+
+/* Each marks all that it leads to. */
+void cs_mark_from_range(uintptr_t start, uintptr_t end);
+void cs_mark_from_pointer(uintptr_t pointer);
+
+/* Tallies every block that is still unmarked. */
+void cs_mark_lost(struct cs_tally *lost);

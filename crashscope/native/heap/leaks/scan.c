@@ -1,0 +1,138 @@
+#include "heap/leaks/scan.h"
+
+#include "capture/dump.h"
+#include "cpython/allocators.h"
+#include "cpython/interpreter.h"
+#include "heap/leaks/marking.h"
+#include "heap/leaks/roots.h"
+#include "heap/tables/blocks.h"
+#include "heap/track/resources.h"
+#include "heap/track/tracker.h"
+#include "os/modules.h"
+#include "os/os.h"
+#include "unwind/walk.h"
+
+struct job {
+    struct cs_survey *survey;
+    const struct cs_scan_request *request;
+    struct cs_thread_view this_thread;
+};
+
+static struct cs_array threads;
+
+static void read_nothing(const struct cs_thread_view *view) { (void)view; }
+
+static bool list_threads(const struct job *job, bool halt) {
+    enum { RED_ZONE = 128 };
+    size_t others = cs_os_list_threads(halt);
+    if (!cs_array_reserve(&threads, (others + 1) * sizeof job->this_thread)) return false;
+    struct cs_thread_view *views = threads.items;
+    views[0] = job->this_thread;
+    threads.count = 1;
+    for (size_t i = 0; i < others; i++) {
+        struct cs_thread_view *view = &views[threads.count];
+        if (!cs_os_view_thread(i, view, read_nothing)) continue;
+        uintptr_t *sp = &view->registers.value[CS_REGISTER_SP];
+        *sp = view->registers.known ? *sp - RED_ZONE : 0;
+        threads.count++;
+    }
+    return true;
+}
+
+/* A free-threaded collector keeps no lists, so garbage that it has yet to find would seem lost. */
+static void mark_from_exempt_blocks(const struct job *job, bool objects_followed) {
+    bool objects_exempt =
+        !objects_followed || (cs_python.free_threaded && !job->request->collected);
+    for (struct cs_position at = {NULL, NULL}; cs_index_next(&cs_marking.index, &at);) {
+        struct cs_block block = cs_block_at(at);
+        if (cs_mark_at(at) == CS_UNMARKED &&
+            (!block.allocated || block.checkpoint < job->survey->checkpoint ||
+             (objects_exempt && block.family == CS_FAMILY_PYTHON)))
+            cs_mark_from_pointer(block.start);
+    }
+}
+
+static bool holds_a_block(const struct cs_tracked_mapping *mapping) {
+    struct cs_position at = cs_index_floor(&cs_marking.index, mapping->end - 1);
+    return at.item && cs_block_at(at).start >= mapping->start &&
+           cs_block_at(at).state == CS_BLOCK_LIVE;
+}
+
+static void tally_lost_mappings(struct cs_survey *survey) {
+    for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);) {
+        if (!mapping->reached && mapping->stack && mapping->checkpoint >= survey->checkpoint &&
+            cs_mapping_at(mapping->start) && !holds_a_block(mapping))
+            cs_tally_add(&survey->lost, cs_loss_key(CS_LOSS_MAPPING, mapping->stack, 0),
+                         mapping->end - mapping->start, 1);
+        mapping->reached = false;
+    }
+}
+
+static bool find_lost(const struct job *job, bool halt, bool objects_followed) {
+    cs_marking =
+        (struct cs_marking){.ignores_collector = job->request->collected && cs_python.frames_known};
+    cs_tally_free(&job->survey->lost);
+    bool ready = list_threads(job, halt) && cs_index_build(&cs_marking.index);
+    cs_mappings_read();
+    ready = ready && cs_mapping_count;
+    if (ready) {
+        cs_mark_from_pointer(job->request->held_pointer);
+        cs_mark_from_roots(threads.items, threads.count, objects_followed);
+        mark_from_exempt_blocks(job, objects_followed);
+        cs_mark_lost(&job->survey->lost);
+        tally_lost_mappings(job->survey);
+    }
+    cs_os_release_threads();
+    cs_index_free(&cs_marking.index);
+    cs_array_free(&cs_marking.pending);
+    return ready && !cs_marking.failed;
+}
+
+/* Halting a thread can interrupt its system call, so it is done only to confirm a loss: a running
+ * thread may move a pointer past the scan, and a waiting one may have it in a register. */
+static void scan_frozen(const struct job *job, bool objects_followed) {
+    struct cs_survey *survey = job->survey;
+    survey->scanned = find_lost(job, false, objects_followed);
+    if (survey->scanned && survey->lost.sums.count && threads.count > 1)
+        survey->scanned = find_lost(job, true, objects_followed);
+    if (!survey->scanned) cs_tally_free(&survey->lost);
+    cs_array_free(&threads);
+    cs_survey_take(survey, false);
+}
+
+static void scan_isolated(void *argument) {
+    const struct job *job = argument;
+    if (!cs_tracked_mappings_hold()) return;
+    if (cs_blocks_freeze()) {
+        if (cs_tracking() >= CS_TRACKING_TRACK) scan_frozen(job, job->survey->objects_followed);
+        cs_blocks_thaw();
+    }
+    cs_tracked_mappings_release();
+}
+
+/* The frames of exit() and our own lie over what earlier calls left on the stack. */
+static CS_NOINLINE void view_caller(struct cs_thread_view *view, uintptr_t dead_function) {
+    enum { DEEPEST = 16 };
+    struct cs_walk walk = cs_walk_from_caller(CS_CALLER());
+    while (cs_is_own_code(walk.registers.pc) && cs_walk_step(&walk)) {}
+    cs_os_view_this_thread(view);
+    view->registers = walk.registers;
+    for (int depth = 0; dead_function && depth < DEEPEST; depth++) {
+        bool is_dead = cs_walk_function(&walk) == dead_function;
+        if (!cs_walk_step(&walk)) return;
+        if (!is_dead) continue;
+        while (cs_is_own_code(walk.registers.pc) && cs_walk_step(&walk)) {}
+        view->registers = walk.registers;
+        return;
+    }
+}
+
+CS_NOINLINE void cs_scan(struct cs_survey *survey, const struct cs_scan_request *request) {
+    __builtin_unwind_init(); /* saves the callers' registers where a walk finds them */
+    struct job job = {survey, request, .this_thread.id = 0};
+    view_caller(&job.this_thread, request->dead_function);
+    survey->objects_followed = cs_python_allocators_are_followed();
+    uint64_t held = cs_dump_lock();
+    cs_os_run_isolated(scan_isolated, &job);
+    cs_dump_unlock(held);
+}

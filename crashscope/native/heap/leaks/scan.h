@@ -1,0 +1,14 @@
+/* Finding the blocks and mappings that nothing points to. */
+#pragma once
+
+#include "heap/survey.h"
+
+struct cs_scan_request {
+    uintptr_t dead_function; /* the stack below its caller does not count; or 0 */
+    uintptr_t held_pointer;  /* that only our own frames may have */
+    bool collected;          /* Python's collector has just run */
+};
+
+/* Takes the survey of what was allocated since its checkpoint. Our own frames on the calling thread
+ * do not count as roots. */
+void cs_scan(struct cs_survey *survey, const struct cs_scan_request *request);

@@ -1,0 +1,97 @@
+#include "heap/tables/blocks.h"
+
+static struct cs_block find(uintptr_t address, bool let_go) {
+    struct cs_block block = {.state = CS_BLOCK_UNKNOWN};
+    cs_latch *latch = cs_region_latch(address);
+    if (address % CS_GRANULE || !cs_latch_take(latch)) return block;
+    struct cs_region *region = cs_region_at(address);
+    if (region) {
+        struct cs_block_entry *entry = cs_region_entry(region, cs_granule_of(address));
+        block = cs_entry_block(entry, address);
+        if (let_go && block.state == CS_BLOCK_HELD) cs_entry_set_state(entry, CS_BLOCK_FREED);
+    }
+    cs_latch_open(latch);
+    return block;
+}
+
+struct cs_block cs_blocks_find(uintptr_t address) { return find(address, false); }
+struct cs_block cs_blocks_let_go(uintptr_t address) { return find(address, true); }
+
+static void visit_region(uintptr_t address, cs_block_visitor *visit, void *state, bool latched) {
+    if (latched && !cs_latch_take(cs_region_latch(address))) return;
+    const struct cs_region *region = cs_region_at(address);
+    for (size_t i = 0; i < region->capacity; i++) {
+        struct cs_block block = cs_entry_block(&region->entries[i], address);
+        if (block.state == CS_BLOCK_LIVE || block.state == CS_BLOCK_HELD) visit(&block, state);
+    }
+    if (latched) cs_latch_open(cs_region_latch(address));
+}
+
+void cs_blocks_each(cs_block_visitor *visit, void *state, bool latched) {
+    for (uintptr_t address = 0; cs_region_next(&address, UINTPTR_MAX);) {
+        visit_region(address, visit, state, latched);
+        if (!(address += CS_REGION_SIZE)) break;
+    }
+}
+
+struct search {
+    uintptr_t address;
+    struct cs_block nearest_below;
+};
+
+static void keep_nearest(const struct cs_block *block, void *state) {
+    struct search *search = state;
+    if (block->start <= search->address && block->start > search->nearest_below.start)
+        search->nearest_below = *block;
+}
+
+struct cs_block cs_blocks_around(uintptr_t address) {
+    enum { MOST_REGIONS = 1024 };
+    struct search search = {.address = address};
+    for (uintptr_t back = 0;
+         back < MOST_REGIONS && back <= address / CS_REGION_SIZE && !search.nearest_below.state;
+         back++) {
+        uintptr_t at = address - back * CS_REGION_SIZE;
+        if (cs_region_at(at)) visit_region(at, keep_nearest, &search, true);
+    }
+    if (!cs_block_holds(&search.nearest_below, address))
+        search.nearest_below.state = CS_BLOCK_UNKNOWN;
+    return search.nearest_below;
+}
+
+/* An entry cannot become unused without breaking the search for others, so it stays as a freed
+ * block of which nothing is known. */
+void cs_blocks_forget(uintptr_t start, uintptr_t end) {
+    for (uintptr_t address = start; cs_region_next(&address, end);) {
+        if (!cs_latch_take(cs_region_latch(address))) return;
+        struct cs_region *region = cs_region_at(address);
+        for (size_t i = 0; i < region->capacity; i++) {
+            struct cs_block block = cs_entry_block(&region->entries[i], address);
+            if (block.state && cs_within(block.start, start, end) &&
+                (!block.layout || block.state == CS_BLOCK_FREED))
+                region->entries[i] = cs_entry_from(
+                    &(struct cs_block){.start = block.start, .state = CS_BLOCK_FREED});
+        }
+        cs_latch_open(cs_region_latch(address));
+        if (!(address += CS_REGION_SIZE)) break;
+    }
+}
+
+static void open_stripes(size_t count) {
+    for (size_t i = 0; i < count; i++) cs_latch_open(&cs_stripes[i].latch);
+}
+
+bool cs_blocks_freeze(void) {
+    for (size_t i = 0; i < CS_STRIPES; i++) {
+        if (cs_latch_take(&cs_stripes[i].latch)) continue;
+        open_stripes(i);
+        return false;
+    }
+    cs_latches_expect_delay(true);
+    return true;
+}
+
+void cs_blocks_thaw(void) {
+    open_stripes(CS_STRIPES);
+    cs_latches_expect_delay(false);
+}

@@ -1,0 +1,66 @@
+/* Every block that we have seen, by address. A freed one stays until its address is used again or
+ * its room is needed, which is how a second free is known. Any thread may call anything here. */
+#pragma once
+
+#include "heap/tables/regions.h"
+
+/* Replaces what was known of the address. False if memory is exhausted or the call is nested. */
+CS_INLINE bool cs_blocks_add(const struct cs_block *block) {
+    cs_latch *latch = cs_region_latch(block->start);
+    if (CS_UNLIKELY(!cs_latch_take(latch))) return false;
+    uint32_t granule = cs_granule_of(block->start);
+    struct cs_region *region = cs_region_at(block->start);
+    struct cs_block_entry *entry = CS_LIKELY(region) ? cs_region_entry(region, granule) : NULL;
+    if (CS_UNLIKELY(!entry || (!entry->packed && !region->room))) {
+        region = cs_region_renew(block->start);
+        entry = region ? cs_region_entry(region, granule) : NULL;
+    }
+    if (CS_LIKELY(entry)) {
+        if (!entry->packed) region->room--;
+        *entry = cs_entry_from(block);
+    }
+    cs_latch_open(latch);
+    return entry;
+}
+
+/* Gives what was known of the block that starts here. If it was live, and `plain_family` is -1 or
+ * the block is fenced or of that family, it is now freed, or held if it is fenced. False if the
+ * call is nested. */
+CS_INLINE bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, int plain_family,
+                                struct cs_block *before) {
+    cs_latch *latch = cs_region_latch(address);
+    *before = (struct cs_block){.state = CS_BLOCK_UNKNOWN};
+    if (CS_UNLIKELY(!cs_latch_take(latch))) return false;
+    struct cs_region *region = cs_region_at(address);
+    if (CS_LIKELY(region && address % CS_GRANULE == 0)) {
+        struct cs_block_entry *entry = cs_region_entry(region, cs_granule_of(address));
+        *before = cs_entry_block(entry, address);
+        if (CS_LIKELY(before->state == CS_BLOCK_LIVE) &&
+            (plain_family < 0 || before->layout || (int)before->family == plain_family)) {
+            cs_entry_set_state(entry, before->layout ? CS_BLOCK_HELD : CS_BLOCK_FREED);
+            entry->checkpoint_or_freed = freed;
+        }
+    }
+    cs_latch_open(latch);
+    return true;
+}
+
+/* The block that starts here, in any state. */
+struct cs_block cs_blocks_find(uintptr_t address);
+
+/* The same, and a held block becomes freed. */
+struct cs_block cs_blocks_let_go(uintptr_t address);
+
+/* The live or held block that holds the address. It is slow, and gives up 64 MB below it. */
+struct cs_block cs_blocks_around(uintptr_t address);
+
+/* Drops what is known of the plain and the freed blocks of the regions that a range covers. */
+void cs_blocks_forget(uintptr_t start, uintptr_t end);
+
+/* Visits the live and held blocks. A dump, which must never wait, passes false for `latched`. */
+typedef void cs_block_visitor(const struct cs_block *block, void *state);
+void cs_blocks_each(cs_block_visitor *visit, void *state, bool latched);
+
+/* Makes every other thread wait at its next allocation or free. False if the call is nested. */
+bool cs_blocks_freeze(void);
+void cs_blocks_thaw(void);

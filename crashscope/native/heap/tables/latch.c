@@ -1,0 +1,27 @@
+#include "heap/tables/latch.h"
+
+#include "os/os.h"
+
+CS_THREAD_LOCAL char cs_latch_holder;
+
+static _Atomic uint32_t delayed;
+
+bool cs_latch_await(cs_latch *latch) {
+    enum { SPINS = 2000, PAUSE_US = 20, LONG_PAUSE_MS = 1000 };
+    uintptr_t me = (uintptr_t)&cs_latch_holder;
+    for (unsigned tries = 0;; tries++) {
+        uintptr_t holder = atomic_load_explicit(latch, memory_order_relaxed);
+        if (holder == me) return false;
+        if (!holder && atomic_compare_exchange_weak(latch, &holder, me)) return true;
+        if (tries < SPINS) continue;
+        if (delayed)
+            cs_os_wait(&delayed, true, LONG_PAUSE_MS);
+        else
+            cs_os_sleep_us(PAUSE_US);
+    }
+}
+
+void cs_latches_expect_delay(bool on) {
+    delayed = on;
+    if (!on) cs_os_wake(&delayed);
+}

@@ -1,0 +1,32 @@
+/* The tracker's own memory. It is listed, so that a leak scan can leave it out. */
+#pragma once
+
+#include "base/base.h"
+
+/* Zeroed, or NULL. */
+void *cs_own_map(size_t size);
+void cs_own_unmap(void *memory, size_t size);
+
+enum { CS_OWN_RANGES = 1 << 14 }; /* any more go unlisted */
+void cs_own_each(void (*visit)(uintptr_t start, uintptr_t end));
+
+/* An array that doubles. Start from a zeroed one. */
+struct cs_array {
+    void *items;
+    size_t count, capacity_bytes;
+};
+
+bool cs_array_reserve(struct cs_array *array, size_t bytes);
+void cs_array_free(struct cs_array *array);
+
+/* The new last item, or NULL if memory is exhausted. */
+CS_INLINE void *cs_array_add(struct cs_array *array, size_t item_size) {
+    size_t needed = (array->count + 1) * item_size;
+    if (CS_UNLIKELY(needed > array->capacity_bytes) && !cs_array_reserve(array, needed))
+        return NULL;
+    return (char *)array->items + array->count++ * item_size;
+}
+
+/* Sorts in place, with no memory of its own. */
+void cs_sort(void *items, size_t count, size_t item_size,
+             bool (*comes_before)(const void *a, const void *b));

@@ -1,0 +1,154 @@
+#include "heap/tables/regions.h"
+
+#include "heap/tables/memory.h"
+
+cs_region_slot *_Atomic cs_region_leaves[CS_LEAVES];
+struct cs_stripe cs_stripes[CS_STRIPES];
+
+/* A table is renewed when four fifths are used. With these steps, one that has grown takes at most
+ * 28 bytes a block. */
+static const uint16_t capacities[] = {3,    5,    8,    11,   15,   21,   30,    42,   59,
+                                      83,   116,  162,  227,  318,  445,  623,   872,  1221,
+                                      1709, 2393, 3350, 4690, 6566, 9192, 12869, 16000};
+
+enum { CHUNK_SIZE = 1 << 20, REMEMBERED = 1 << 14 };
+
+/* Tables are never unmapped and keep their size, so even a stale one is safe to read. */
+static struct {
+    cs_latch latch;
+    struct cs_region *spare[CS_COUNT(capacities)];
+    char *chunk;
+    size_t chunk_left;
+    struct cs_block *freed; /* a ring */
+    size_t freed_count;
+} pool;
+
+static size_t table_size(unsigned grade) {
+    return sizeof(struct cs_region) + capacities[grade] * sizeof(struct cs_block_entry);
+}
+
+static uint16_t most_used(unsigned grade) { return (uint16_t)(capacities[grade] * 4 / 5); }
+
+static struct cs_region *cut_table(unsigned grade) {
+    size_t size = table_size(grade);
+    if (pool.chunk_left < size) {
+        pool.chunk_left = 0;
+        if (!(pool.chunk = cs_own_map(CHUNK_SIZE))) return NULL;
+        pool.chunk_left = CHUNK_SIZE;
+    }
+    pool.chunk_left -= size;
+    return (struct cs_region *)(pool.chunk + pool.chunk_left);
+}
+
+static struct cs_region *take_table(unsigned grade) {
+    if (!cs_latch_take(&pool.latch)) return NULL;
+    struct cs_region *spare = pool.spare[grade], *table = spare ? spare : cut_table(grade);
+    if (spare) pool.spare[grade] = spare->next_spare;
+    cs_latch_open(&pool.latch);
+    if (!table) return NULL;
+    if (spare) memset(table->entries, 0, capacities[grade] * sizeof *table->entries);
+    table->capacity = capacities[grade];
+    table->room = most_used(grade);
+    table->grade = (uint16_t)grade;
+    return table;
+}
+
+static bool is_in_use(const struct cs_block_entry *entry) {
+    return entry->packed && cs_entry_state(entry) != CS_BLOCK_FREED;
+}
+
+static void remember_freed(const struct cs_region *table, uintptr_t address) {
+    if (!pool.freed && !(pool.freed = cs_own_map(REMEMBERED * sizeof *pool.freed))) return;
+    for (size_t i = 0; i < table->capacity; i++) {
+        const struct cs_block_entry *entry = &table->entries[i];
+        if (cs_entry_state(entry) == CS_BLOCK_FREED && entry->checkpoint_or_freed)
+            pool.freed[pool.freed_count++ % REMEMBERED] = cs_entry_block(entry, address);
+    }
+}
+
+static void give_back(struct cs_region *table, uintptr_t address, bool has_freed) {
+    cs_latch_take(&pool.latch);
+    if (has_freed) remember_freed(table, address);
+    table->next_spare = pool.spare[table->grade];
+    atomic_signal_fence(memory_order_release);
+    pool.spare[table->grade] = table;
+    cs_latch_open(&pool.latch);
+}
+
+static cs_region_slot *slot_for(uintptr_t address) {
+    enum { LEAF_SIZE = CS_REGIONS_A_LEAF * sizeof(cs_region_slot) };
+    cs_region_slot *_Atomic *leaf = &cs_region_leaves[cs_leaf_index(address)];
+    if (!*leaf) {
+        cs_region_slot *none = NULL, *made = cs_own_map(LEAF_SIZE);
+        if (!made) return NULL;
+        if (!atomic_compare_exchange_strong(leaf, &none, made)) cs_own_unmap(made, LEAF_SIZE);
+    }
+    return &(*leaf)[address / CS_REGION_SIZE % CS_REGIONS_A_LEAF];
+}
+
+/* A small table whose blocks come and go at many addresses grows all the same, to `churn_grade`, or
+ * it would be renewed all the time. */
+static unsigned grade_for(size_t blocks, unsigned churn_grade) {
+    enum { ROOMY_GRADE = 7 };
+    unsigned grade = CS_MIN(churn_grade, (unsigned)ROOMY_GRADE);
+    while (blocks * 8 > capacities[grade] * 5U) grade++;
+    return grade;
+}
+
+struct cs_region *cs_region_renew(uintptr_t address) {
+    cs_region_slot *slot = slot_for(address);
+    if (!slot) return NULL;
+    struct cs_region *old = *slot;
+    size_t old_capacity = old ? old->capacity : 0, kept = 0;
+    for (size_t i = 0; i < old_capacity; i++) kept += is_in_use(&old->entries[i]);
+    bool has_freed = old && kept < most_used(old->grade);
+
+    unsigned grade = grade_for(kept, has_freed ? old->grade + 1U : 0);
+    struct cs_region *table = take_table(grade);
+    if (!table) return NULL;
+    for (size_t i = 0; i < old_capacity; i++)
+        if (is_in_use(&old->entries[i]))
+            *cs_region_entry(table, old->entries[i].packed % CS_GRANULES) = old->entries[i];
+    table->room = (uint16_t)(table->room - kept);
+    atomic_store_explicit(slot, table, memory_order_release);
+    if (old) give_back(old, address, has_freed);
+    return table;
+}
+
+bool cs_region_next(uintptr_t *address, uintptr_t end) {
+    uint64_t last =
+        CS_MIN((uint64_t)(end - 1) / CS_REGION_SIZE, (uint64_t)CS_LEAVES * CS_REGIONS_A_LEAF - 1);
+    for (uint64_t number = *address / CS_REGION_SIZE; number <= last; number++) {
+        cs_region_slot *leaf = cs_region_leaves[number / CS_REGIONS_A_LEAF];
+        if (!leaf) {
+            number |= CS_REGIONS_A_LEAF - 1;
+        } else if (atomic_load_explicit(&leaf[number % CS_REGIONS_A_LEAF], memory_order_relaxed)) {
+            *address = (uintptr_t)(number * CS_REGION_SIZE);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool cs_regions_recall(uintptr_t address, struct cs_block *block) {
+    if (!cs_latch_take(&pool.latch)) return false;
+    bool found = false;
+    for (size_t age = 1; !found && age <= CS_MIN(pool.freed_count, (size_t)REMEMBERED); age++) {
+        const struct cs_block *freed = &pool.freed[(pool.freed_count - age) % REMEMBERED];
+        if ((found = freed->start == address)) *block = *freed;
+    }
+    cs_latch_open(&pool.latch);
+    return found;
+}
+
+void cs_regions_forget_freed(void) {
+    if (!cs_latch_take(&pool.latch)) return;
+    pool.freed_count = 0;
+    cs_latch_open(&pool.latch);
+}
+
+void cs_regions_after_fork(void) {
+    for (size_t i = 0; i < CS_STRIPES; i++) cs_latch_open(&cs_stripes[i].latch);
+    cs_latch_open(&pool.latch);
+    cs_latches_expect_delay(false);
+}

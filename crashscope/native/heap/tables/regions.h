@@ -1,0 +1,111 @@
+/* How blocks.h stores blocks. The address space is cut into regions, and each has a small hash
+ * table of the blocks that start in it. So neighbours share cache lines, a table grows without a
+ * pause, and threads, whose allocators keep them in regions of their own, do not meet. */
+#pragma once
+
+#include "heap/tables/block.h"
+#include "heap/tables/latch.h"
+
+enum {
+    CS_REGION_SIZE = 1 << 16,
+    CS_GRANULE = 8, /* every block starts at a multiple */
+    CS_GRANULES = CS_REGION_SIZE / CS_GRANULE,
+    CS_REGIONS_A_LEAF = 1 << 16,
+    CS_LEAVES = CS_WORD == 8 ? 1 << 16 : 1, /* for addresses of 48 bits */
+    CS_STRIPES = 512,
+};
+
+/* From its lowest bit, `packed` has the granule, state, family, layout and size. 0 is unused. */
+struct cs_block_entry {
+    uint64_t packed;
+    uint32_t allocated, checkpoint_or_freed;
+};
+
+enum { CS_STATE_SHIFT = 13, CS_FAMILY_SHIFT = 15, CS_LAYOUT_SHIFT = 17, CS_SIZE_SHIFT = 22 };
+
+struct cs_region {
+    uint16_t capacity, room; /* `room` more entries may be used */
+    uint16_t grade;          /* of its size */
+    struct cs_region *next_spare;
+    _Alignas(16) struct cs_block_entry entries[];
+};
+
+typedef struct cs_region *_Atomic cs_region_slot;
+
+extern cs_region_slot *_Atomic cs_region_leaves[CS_LEAVES];
+
+extern struct cs_stripe {
+    _Alignas(64) cs_latch latch;
+} cs_stripes[CS_STRIPES];
+
+/* Protects the region of this address. Allocators give threads heaps that are far apart, by a power
+ * of two, so the high bits must count. */
+CS_INLINE cs_latch *cs_region_latch(uintptr_t address) {
+    return &cs_stripes[((uint32_t)(address / CS_REGION_SIZE) * 0x9e3779b1U >> 16) % CS_STRIPES]
+                .latch;
+}
+
+CS_INLINE size_t cs_leaf_index(uintptr_t address) {
+    return address / CS_REGION_SIZE / CS_REGIONS_A_LEAF % CS_LEAVES;
+}
+
+CS_INLINE struct cs_region *cs_region_at(uintptr_t address) {
+    cs_region_slot *leaf =
+        atomic_load_explicit(&cs_region_leaves[cs_leaf_index(address)], memory_order_acquire);
+    return leaf ? atomic_load_explicit(&leaf[address / CS_REGION_SIZE % CS_REGIONS_A_LEAF],
+                                       memory_order_acquire)
+                : NULL;
+}
+
+CS_INLINE uint32_t cs_granule_of(uintptr_t address) { return address / CS_GRANULE % CS_GRANULES; }
+
+CS_INLINE enum cs_block_state cs_entry_state(const struct cs_block_entry *entry) {
+    return entry->packed >> CS_STATE_SHIFT & 3;
+}
+
+/* The granule's entry, or the unused one where it belongs. */
+CS_INLINE struct cs_block_entry *cs_region_entry(struct cs_region *region, uint32_t granule) {
+    size_t index = (size_t)((uint64_t)(granule * 0x9e3779b1U) * region->capacity >> 32);
+    for (;; index = index + 1 == region->capacity ? 0 : index + 1) {
+        struct cs_block_entry *entry = &region->entries[index];
+        if (entry->packed % CS_GRANULES == granule || !entry->packed) return entry;
+    }
+}
+
+CS_INLINE struct cs_block_entry cs_entry_from(const struct cs_block *block) {
+    return (struct cs_block_entry){cs_granule_of(block->start) | block->state << CS_STATE_SHIFT |
+                                       block->family << CS_FAMILY_SHIFT |
+                                       block->layout << CS_LAYOUT_SHIFT |
+                                       (uint64_t)block->size << CS_SIZE_SHIFT,
+                                   block->allocated, block->checkpoint};
+}
+
+/* `address` is any in the entry's region. */
+CS_INLINE struct cs_block cs_entry_block(const struct cs_block_entry *entry, uintptr_t address) {
+    uint64_t packed = entry->packed;
+    return (struct cs_block){.start = (address & -(uintptr_t)CS_REGION_SIZE) +
+                                      (uintptr_t)(packed % CS_GRANULES) * CS_GRANULE,
+                             .size = (size_t)(packed >> CS_SIZE_SHIFT),
+                             .state = packed >> CS_STATE_SHIFT & 3,
+                             .family = packed >> CS_FAMILY_SHIFT & 3,
+                             .layout = packed >> CS_LAYOUT_SHIFT & 31,
+                             .allocated = entry->allocated,
+                             .checkpoint = entry->checkpoint_or_freed};
+}
+
+CS_INLINE void cs_entry_set_state(struct cs_block_entry *entry, enum cs_block_state state) {
+    entry->packed = (entry->packed & ~(3ULL << CS_STATE_SHIFT)) | state << CS_STATE_SHIFT;
+}
+
+/* With its latch held, gives the address's region room for one more entry. NULL on failure. */
+struct cs_region *cs_region_renew(uintptr_t address);
+
+/* Moves to the start of the first region, from the address's own on, that has a table. False if
+ * none starts below `end`. */
+bool cs_region_next(uintptr_t *address, uintptr_t end);
+
+/* Freed blocks that had to make room are remembered for a while longer. */
+bool cs_regions_recall(uintptr_t address, struct cs_block *block);
+void cs_regions_forget_freed(void);
+
+void cs_regions_after_fork(void);

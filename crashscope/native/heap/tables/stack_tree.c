@@ -1,0 +1,90 @@
+#include "heap/tables/stack_tree.h"
+
+#include "heap/tables/latch.h"
+#include "heap/tables/memory.h"
+
+struct cs_node *cs_node_chunks[CS_MOST_NODES / CS_NODES_A_CHUNK];
+
+/* Finds nodes by their hash, which is trusted. An outgrown index stays, for its last readers. */
+struct index {
+    size_t mask;
+    _Atomic uint32_t slots[]; /* a node's ID, and above it a few bits of its hash */
+};
+
+static struct index *_Atomic current_index;
+static _Atomic uint32_t node_count = 1;
+static cs_latch latch;
+
+static uint32_t tag_of(uint64_t hash) { return (uint32_t)(hash >> 32) & -(uint32_t)CS_MOST_NODES; }
+
+static cs_stack_id find(uint64_t hash) {
+    const struct index *index = atomic_load_explicit(&current_index, memory_order_acquire);
+    for (size_t at = (size_t)hash; index; at++) {
+        uint32_t slot = atomic_load_explicit(&index->slots[at & index->mask], memory_order_acquire);
+        if (!slot) break;
+        cs_stack_id stack = slot ^ tag_of(hash);
+        if (stack < CS_MOST_NODES && cs_node_of(stack)->hash == hash) return stack;
+    }
+    return 0;
+}
+
+static void enter(struct index *index, cs_stack_id stack) {
+    uint64_t hash = cs_node_of(stack)->hash;
+    size_t at = (size_t)hash;
+    while (atomic_load_explicit(&index->slots[at & index->mask], memory_order_relaxed)) at++;
+    atomic_store_explicit(&index->slots[at & index->mask], stack | tag_of(hash),
+                          memory_order_release);
+}
+
+static bool make_room(cs_stack_id stack) {
+    enum { FIRST_SLOTS = 1 << 10 };
+    if (stack == CS_MOST_NODES) return false;
+    struct cs_node **chunk = &cs_node_chunks[stack / CS_NODES_A_CHUNK];
+    if (!*chunk && !(*chunk = cs_own_map(CS_NODES_A_CHUNK * sizeof **chunk))) return false;
+    struct index *index = current_index;
+    if (index && stack < index->mask / 4 * 3) return true;
+    size_t slots = index ? 4 * (index->mask + 1) : FIRST_SLOTS;
+    if (!(index = cs_own_map(sizeof *index + slots * sizeof *index->slots))) return false;
+    index->mask = slots - 1;
+    for (cs_stack_id each = 1; each < stack; each++) enter(index, each);
+    atomic_store_explicit(&current_index, index, memory_order_release);
+    return true;
+}
+
+static cs_stack_id add(const struct cs_new_frame *frame, cs_stack_id caller,
+                       cs_node_describer *describe) {
+    cs_stack_id stack = node_count;
+    if (!make_room(stack)) return 0;
+    struct cs_node *node = cs_node_of(stack);
+    node->hash = frame->hash;
+    node->frame = frame->value;
+    node->caller = caller;
+    describe(node, frame->is_place);
+    atomic_store_explicit(&node_count, stack + 1, memory_order_relaxed);
+    enter(current_index, stack);
+    return stack;
+}
+
+static cs_stack_id hash_and_find(struct cs_new_frame *frames, size_t count) {
+    uint64_t hash = 0;
+    for (size_t i = count; i--;)
+        frames[i].hash = hash =
+            cs_hash_mix(hash, (uint64_t)frames[i].value * 2 + frames[i].is_place);
+    return find(hash);
+}
+
+cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count,
+                            cs_node_describer *describe) {
+    enum { FEW_FRAMES = 12 };
+    cs_stack_id stack = hash_and_find(frames, count);
+    if (!stack && count > FEW_FRAMES && node_count > CS_MOST_NODES / 2)
+        stack = hash_and_find(frames, count = FEW_FRAMES);
+    if (stack || !cs_latch_take(&latch)) return stack;
+    size_t unknown = 0;
+    while (unknown < count && !(stack = find(frames[unknown].hash))) unknown++;
+    while (unknown && (stack = add(&frames[--unknown], stack, describe))) {}
+    cs_latch_open(&latch);
+    return stack;
+}
+
+void cs_stack_tree_after_fork(void) { cs_latch_open(&latch); }

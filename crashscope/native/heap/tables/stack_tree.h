@@ -1,0 +1,43 @@
+/* Every stack that we have seen, as a tree with the outermost frames at its root. A stack is known
+ * by the node of its innermost frame. Nodes are never moved or freed, so reading needs no lock. */
+#pragma once
+
+#include "heap/tables/block.h"
+
+enum cs_node_kind {
+    CS_NODE_NATIVE, /* the frame is a return address; else it is a cs_place */
+    CS_NODE_LIBRARY_PLACE,
+    CS_NODE_USER_PLACE,
+};
+
+struct cs_node {
+    uint64_t hash; /* of the whole stack */
+    uintptr_t frame;
+    cs_stack_id caller;
+    uint32_t kind : 2, unload_count : 30;
+    _Atomic uint32_t calls; /* allocations with this stack, less those that tracers still hold */
+    _Atomic uint32_t site;  /* for sites.h */
+};
+
+enum { CS_NODES_A_CHUNK = 1 << 15, CS_MOST_NODES = CS_WORD == 8 ? 1 << 24 : 1 << 22 };
+
+extern struct cs_node *cs_node_chunks[CS_MOST_NODES / CS_NODES_A_CHUNK];
+
+CS_INLINE struct cs_node *cs_node_of(cs_stack_id stack) {
+    return &cs_node_chunks[stack / CS_NODES_A_CHUNK][stack % CS_NODES_A_CHUNK];
+}
+
+struct cs_new_frame {
+    uint64_t hash; /* scratch */
+    uintptr_t value;
+    bool is_place;
+};
+
+/* Fills in a new node's `kind` and `unload_count`. */
+typedef void cs_node_describer(struct cs_node *node, bool is_place);
+
+/* The frames run from the innermost. Once half the nodes are used, a new stack keeps only its first
+ * few. 0 if memory is exhausted or the call is nested. */
+cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count, cs_node_describer *describe);
+
+void cs_stack_tree_after_fork(void);

@@ -1,0 +1,143 @@
+#include "heap/track/resources.h"
+
+#include "cpython/interpreter.h"
+#include "heap/tables/blocks.h"
+#include "heap/track/tracer.h"
+#include "heap/track/tracker.h"
+
+enum { MOST_DESCRIPTORS = 1 << 16, STANDARD_STREAMS = 3 };
+
+static struct {
+    _Atomic uint64_t identity;
+    _Atomic uint32_t stack, checkpoint;
+} descriptors[MOST_DESCRIPTORS];
+static _Atomic int descriptors_end;
+
+void cs_track_descriptor(int descriptor, const struct cs_caller *caller) {
+    struct cs_descriptor_facts facts;
+    if (descriptor < STANDARD_STREAMS || descriptor >= MOST_DESCRIPTORS ||
+        !cs_os_describe_descriptor(descriptor, &facts))
+        return;
+    descriptors[descriptor].identity = facts.identity;
+    descriptors[descriptor].checkpoint = cs_tracker.checkpoints;
+    descriptors[descriptor].stack = cs_track_stack(caller);
+    for (int end = descriptors_end;
+         end <= descriptor &&
+         !atomic_compare_exchange_weak(&descriptors_end, &end, descriptor + 1);) {}
+}
+
+void cs_each_open_descriptor(uint32_t checkpoint,
+                             void (*visit)(int descriptor, const char *type, cs_stack_id stack)) {
+    for (int descriptor = 0; descriptor < descriptors_end; descriptor++) {
+        struct cs_descriptor_facts facts;
+        cs_stack_id stack = descriptors[descriptor].stack;
+        if (stack && descriptors[descriptor].checkpoint >= checkpoint &&
+            cs_os_describe_descriptor(descriptor, &facts) &&
+            facts.identity == descriptors[descriptor].identity)
+            visit(descriptor, facts.type, stack);
+    }
+}
+
+/* From the highest address down, since that is the order in which the kernel gives them out. */
+static struct cs_array mappings;
+static cs_latch latch;
+
+static struct cs_tracked_mapping *mapping_at(size_t index) {
+    return (struct cs_tracked_mapping *)mappings.items + index;
+}
+
+static size_t first_starting_below(uintptr_t address) {
+    size_t low = 0, high = mappings.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (mapping_at(middle)->start >= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void insert(size_t index, struct cs_tracked_mapping mapping) {
+    if (!cs_array_add(&mappings, sizeof mapping)) return;
+    memmove(mapping_at(index + 1), mapping_at(index),
+            (mappings.count - 1 - index) * sizeof mapping);
+    *mapping_at(index) = mapping;
+}
+
+/* What is left above a hole may be known to the program only by the old start. */
+static void cut_out(uintptr_t start, uintptr_t end, bool placed) {
+    size_t index = first_starting_below(end);
+    while (index < mappings.count && mapping_at(index)->end > start) {
+        struct cs_tracked_mapping *mapping = mapping_at(index), above = *mapping;
+        above.start = end;
+        if (placed || mapping->start < start) above.stack = 0;
+        if (mapping->start < start)
+            mapping->end = start;
+        else
+            memmove(mapping, mapping + 1, (--mappings.count - index) * sizeof *mapping);
+        if (above.end > end) insert(index++, above);
+    }
+}
+
+static uintptr_t end_of(uintptr_t start, size_t size) {
+    return (start + size + cs_os_page_size() - 1) & -cs_os_page_size();
+}
+
+void cs_track_mapping(uintptr_t start, size_t size, bool placed, const struct cs_caller *caller) {
+    cs_stack_id stack = placed || cs_inside_allocator ? 0 : cs_track_stack(caller);
+    const struct cs_tracer *tracer = cs_this_thread ? *cs_tracer_of(cs_this_thread) : NULL;
+    bool for_python = tracer && tracer->in_python_allocator;
+    struct cs_tracked_mapping mapping = {
+        start, end_of(start, size), for_python ? 0 : stack, cs_tracker.checkpoints,
+        /* A free-threaded build also keeps other things in such memory. */
+        .holds_objects = for_python && !cs_python.free_threaded};
+    if (!cs_latch_take(&latch)) return;
+    cut_out(mapping.start, mapping.end, placed);
+    insert(first_starting_below(start), mapping);
+    cs_latch_open(&latch);
+}
+
+static void remove_range(uintptr_t start, size_t size) {
+    if (!size || !cs_latch_take(&latch)) return;
+    cut_out(start, end_of(start, size), false);
+    cs_latch_open(&latch);
+}
+
+void cs_track_unmapping(uintptr_t start, size_t size) {
+    if (!size || start % cs_os_page_size()) return;
+    cs_blocks_forget(start, end_of(start, size));
+    remove_range(start, size);
+}
+
+void cs_track_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t size,
+                        const struct cs_caller *caller) {
+    remove_range(old, old_size);
+    cs_track_mapping(start, size, false, caller);
+}
+
+bool cs_tracked_mappings_hold(void) { return cs_latch_take(&latch); }
+void cs_tracked_mappings_release(void) { cs_latch_open(&latch); }
+
+bool cs_tracked_mapping_next(struct cs_tracked_mapping **mapping) {
+    *mapping = *mapping ? *mapping + 1 : mappings.items;
+    return mappings.count && *mapping < mapping_at(mappings.count);
+}
+
+struct cs_tracked_mapping *cs_tracked_mapping_at(uintptr_t address) {
+    size_t index = first_starting_below(address + 1);
+    return index < mappings.count && address < mapping_at(index)->end ? mapping_at(index) : NULL;
+}
+
+void cs_resources_forget(void) {
+    for (int descriptor = 0; descriptor < descriptors_end; descriptor++)
+        descriptors[descriptor].stack = 0;
+    if (!cs_latch_take(&latch)) return;
+    mappings.count = 0;
+    cs_latch_open(&latch);
+}
+
+void cs_resources_after_fork(void) {
+    mappings = (struct cs_array){.items = NULL}; /* another thread may have been changing it */
+    cs_latch_open(&latch);
+}

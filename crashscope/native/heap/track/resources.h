@@ -1,0 +1,37 @@
+/* Descriptors and mappings, with the stacks that opened them. */
+#pragma once
+
+#include "arch.h"
+#include "heap/system.h"
+#include "heap/tables/block.h"
+
+/* Closing is not followed, since it has too many forms. A descriptor counts as still open if its
+ * number leads to the same thing. */
+void cs_track_descriptor(int descriptor, const struct cs_caller *caller);
+void cs_each_open_descriptor(uint32_t checkpoint,
+                             void (*visit)(int descriptor, const char *type, cs_stack_id stack));
+
+struct cs_tracked_mapping {
+    uintptr_t start, end;
+    cs_stack_id stack; /* unknown for one that is never to be reported */
+    uint32_t checkpoint;
+    bool holds_objects; /* Python's allocator cuts its blocks from it */
+    bool reached;       /* for the leak scan */
+};
+
+/* `placed` says that the program chose the address, and so may find it with no pointer. */
+void cs_track_mapping(uintptr_t start, size_t size, bool placed, const struct cs_caller *caller);
+void cs_track_unmapping(uintptr_t start, size_t size);
+void cs_track_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t size,
+                        const struct cs_caller *caller);
+
+/* Keeps the mappings as they are. False if the call is nested. */
+bool cs_tracked_mappings_hold(void);
+void cs_tracked_mappings_release(void);
+
+/* While they are held: the next, starting from NULL; and the one that holds an address, or NULL. */
+bool cs_tracked_mapping_next(struct cs_tracked_mapping **mapping);
+struct cs_tracked_mapping *cs_tracked_mapping_at(uintptr_t address);
+
+void cs_resources_forget(void);
+void cs_resources_after_fork(void);

@@ -1,0 +1,52 @@
+#include "heap/track/sites.h"
+
+#include "cpython/interpreter.h"
+
+/* Unoptimised C++ containers take about eight frames to reach operator new. */
+enum { NATIVE_FRAMES = 12 };
+
+void cs_site_each_frame(cs_stack_id stack, void (*visit)(const struct cs_node *node, void *state),
+                        void *state) {
+    size_t native_frames = 0;
+    bool in_python = false;
+    for (const struct cs_node *node; stack; stack = node->caller) {
+        node = cs_node_of(stack);
+        if (node->kind == CS_NODE_NATIVE) {
+            if (in_python || cs_python_contains(node->frame)) continue;
+            if (native_frames++ < NATIVE_FRAMES)
+                visit(node, state);
+            else if (!cs_python.start)
+                return;
+        } else if (node->kind == CS_NODE_USER_PLACE || !in_python) {
+            visit(node, state);
+            if (node->kind == CS_NODE_USER_PLACE) return;
+            in_python = true;
+        }
+    }
+}
+
+struct key {
+    uintptr_t frames[NATIVE_FRAMES + 2];
+    size_t count;
+    uint64_t sum;
+};
+
+/* Order and repetition do not count, so the paths through a recursion make few sites. */
+static void add_to_key(const struct cs_node *node, void *state) {
+    struct key *key = state;
+    for (size_t i = 0; i < key->count; i++)
+        if (key->frames[i] == node->frame) return;
+    key->sum += cs_hash_mix(cs_hash_mix(key->count == 0, node->frame), node->kind);
+    key->frames[key->count++] = node->frame;
+}
+
+uint32_t cs_site_of(cs_stack_id stack) {
+    _Atomic uint32_t *known = &cs_node_of(stack)->site;
+    uint32_t site = atomic_load_explicit(known, memory_order_relaxed);
+    if (CS_LIKELY(site)) return site;
+    struct key key = {.count = 0};
+    cs_site_each_frame(stack, add_to_key, &key);
+    site = CS_MAX((uint32_t)key.sum, 1U);
+    atomic_store_explicit(known, site, memory_order_relaxed);
+    return site;
+}

@@ -1,0 +1,166 @@
+#include "heap/track/tracer.h"
+
+#include "capture/unloaded.h"
+#include "cpython/places.h"
+#include "heap/recent.h"
+#include "heap/system.h"
+#include "unwind/rules.h"
+
+_Static_assert(sizeof(struct cs_recent) + CS_WORD <= CS_THREAD_HEAP_SIZE, "the pointer must fit");
+
+#define RELAXED_LOAD(object) atomic_load_explicit(object, memory_order_relaxed)
+#define RELAXED_STORE(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+
+/* Of a stack that is too deep to keep whole. Every such stack is new all along its length. */
+enum { KEPT_OF_DEEPER = 64 };
+
+struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
+    static const uintptr_t zero = 0;
+    struct cs_tracer *tracer = *cs_tracer_of(thread);
+    if (!tracer && !(tracer = cs_own_map(sizeof *tracer))) return NULL;
+    for (size_t i = 0; i < CS_TRACER_PADDING; i++)
+        tracer->slots[CS_DEEPEST_STACK + i] = (uintptr_t)&zero;
+    tracer->sps[CS_DEEPEST_STACK] = UINTPTR_MAX;
+    tracer->top = CS_DEEPEST_STACK;
+    tracer->thread_id = thread->id;
+    tracer->in_python_allocator = false;
+    *cs_tracer_of(thread) = tracer;
+    cs_os_mark_this_stack();
+    return tracer;
+}
+
+/* About where the kept stack, from `at` outwards, stops being true; at or past its end if nowhere.
+ */
+CS_INLINE size_t first_change(const struct cs_tracer *tracer, size_t at) {
+    for (; at < CS_DEEPEST_STACK; at += 4) {
+        const uintptr_t *slots = &tracer->slots[at], *pcs = &tracer->pcs[at];
+        if ((cs_peek(slots[0]) ^ pcs[0]) | (cs_peek(slots[1]) ^ pcs[1]) |
+            (cs_peek(slots[2]) ^ pcs[2]) | (cs_peek(slots[3]) ^ pcs[3]))
+            break;
+    }
+    return at;
+}
+
+/* Brings the kept stack up to date, and returns its hash. */
+CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_caller *caller) {
+    struct cs_caller frame = *caller;
+    size_t kept = tracer->top, doubted = 0, count = 0;
+    uintptr_t slot = cs_rule_ra_address((union cs_rule){.bits = 0}, frame.sp);
+    for (;;) {
+        while (tracer->sps[kept] < frame.sp) kept++;
+        if (tracer->sps[kept] == frame.sp && tracer->pcs[kept] == frame.pc && kept >= doubted &&
+            (doubted = first_change(tracer, kept + 1)) >= CS_DEEPEST_STACK && count <= kept)
+            break;
+        tracer->fresh[count++] = (struct cs_fresh_frame){frame.pc, frame.sp, slot};
+        union cs_rule rule = cs_rule_for(frame.pc);
+        if (CS_UNLIKELY(count == CS_DEEPEST_STACK || !cs_step_by(&frame, rule))) {
+            kept = CS_DEEPEST_STACK;
+            break;
+        }
+        slot = cs_rule_ra_address(rule, frame.sp);
+    }
+    if (CS_UNLIKELY(count == CS_DEEPEST_STACK)) {
+        count = KEPT_OF_DEEPER;
+        tracer->fresh[count - 1].slot = (uintptr_t)&tracer->top; /* never to be joined */
+    }
+    uint64_t hash = tracer->hashes[kept];
+    while (count--) {
+        const struct cs_fresh_frame *fresh = &tracer->fresh[count];
+        kept--;
+        tracer->pcs[kept] = fresh->pc;
+        tracer->sps[kept] = fresh->sp;
+        tracer->slots[kept] = fresh->slot;
+        tracer->hashes[kept] = hash = cs_hash_mix(hash, fresh->pc);
+    }
+    tracer->top = kept;
+    return hash;
+}
+
+/* It holds no names or lines, so it also changes when a code object's address is used again. */
+CS_INLINE uint64_t hash_python(uintptr_t state) {
+    uint64_t hash = 0;
+    uintptr_t address = cs_python_top_frame(state);
+    for (size_t depth = 0; address && depth < CS_DEEPEST_STACK; depth++) {
+        struct cs_python_frame frame = cs_python_frame_at(address);
+        uint64_t generation = RELAXED_LOAD(cs_code_generation(frame.code));
+        hash =
+            cs_hash_mix(hash, ((uint64_t)frame.position << 20 ^ frame.code) + (generation << 44));
+        address = cs_peek(address + cs_python.layout.frame_previous);
+    }
+    return hash;
+}
+
+static void describe_node(struct cs_node *node, bool is_place) {
+    node->unload_count = RELAXED_LOAD(&cs_unload_count) & 0x3fffffff;
+    node->kind = !is_place                                  ? CS_NODE_NATIVE
+                 : cs_place_is_users((cs_place)node->frame) ? CS_NODE_USER_PLACE
+                                                            : CS_NODE_LIBRARY_PLACE;
+}
+
+/* Python frames stand before the native frame that holds their anchor. */
+static size_t merge_frames(struct cs_tracer *tracer, uintptr_t state) {
+    struct cs_python_walk python = cs_python_walk_from(state);
+    bool more_python = cs_python_walk_step(&python);
+    size_t count = 0, python_count = 0;
+    for (size_t at = tracer->top; at <= CS_DEEPEST_STACK; at++) {
+        bool past_native = at == CS_DEEPEST_STACK;
+        while (
+            more_python &&
+            (past_native || (at + 1 < CS_DEEPEST_STACK && tracer->sps[at] < tracer->sps[at + 1] &&
+                             cs_within(python.anchor, tracer->sps[at], tracer->sps[at + 1])))) {
+            cs_place place = cs_place_of(&python.frame);
+            if (place) tracer->merged[count++] = (struct cs_new_frame){0, place, true};
+            more_python = ++python_count < CS_DEEPEST_STACK && cs_python_walk_step(&python);
+        }
+        if (!past_native)
+            tracer->merged[count++] = (struct cs_new_frame){0, tracer->pcs[at], false};
+    }
+    return python_count < CS_DEEPEST_STACK ? count : KEPT_OF_DEEPER;
+}
+
+static void hand_over_calls(struct cs_known_stack *known) {
+    uint32_t calls = RELAXED_LOAD(&known->calls);
+    if (!calls) return;
+    _Atomic uint32_t *total = &cs_node_of(RELAXED_LOAD(&known->stack))->calls;
+    if (atomic_fetch_add_explicit(total, calls, memory_order_relaxed) > UINT32_MAX - calls)
+        RELAXED_STORE(total, UINT32_MAX);
+    RELAXED_STORE(&known->calls, 0);
+}
+
+static CS_NOINLINE bool learn(struct cs_tracer *tracer, struct cs_known_stack *known, uint64_t hash,
+                              uintptr_t state) {
+    cs_stack_id stack = cs_stack_intern(tracer->merged, merge_frames(tracer, state), describe_node);
+    if (!stack) return false;
+    hand_over_calls(known);
+    known->hash = hash;
+    RELAXED_STORE(&known->stack, stack);
+    return true;
+}
+
+cs_stack_id cs_trace(struct cs_tracer *tracer, const struct cs_caller *caller, uint32_t calls) {
+    uint64_t hash = follow_native(tracer, caller);
+    uintptr_t state = cs_places_ready ? cs_python.this_thread_state() : 0;
+    if (state) hash += hash_python(state);
+
+    /* A stack has two places, so that two busy ones do not evict each other. */
+    struct cs_known_stack *known = &tracer->known[hash % CS_KNOWN_STACKS];
+    if (CS_UNLIKELY(known->hash != hash)) {
+        struct cs_known_stack *other = &tracer->known[hash % CS_KNOWN_STACKS ^ 1];
+        if (other->hash == hash || (known->hash && tracer->misses++ % 2)) known = other;
+        if (known->hash != hash && !learn(tracer, known, hash, state)) return 0;
+    }
+    calls += RELAXED_LOAD(&known->calls);
+    RELAXED_STORE(&known->calls, calls);
+    if (CS_UNLIKELY(calls > INT32_MAX)) hand_over_calls(known);
+    return RELAXED_LOAD(&known->stack);
+}
+
+void cs_tally_recent_calls(struct cs_tally *tally) {
+    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
+        struct cs_tracer *tracer = *cs_tracer_of(thread);
+        for (size_t i = 0; tracer && i < CS_KNOWN_STACKS; i++) {
+            uint32_t calls = RELAXED_LOAD(&tracer->known[i].calls);
+            if (calls) cs_tally_add(tally, RELAXED_LOAD(&tracer->known[i].stack), 0, calls);
+        }
+    }
+}

@@ -1,0 +1,258 @@
+#include "heap/track/tracker.h"
+
+#include "capture/unloaded.h"
+#include "cpython/allocators.h"
+#include "heap/check/fences.h"
+#include "heap/hooking.h"
+#include "heap/tables/blocks.h"
+#include "heap/track/misuse.h"
+#include "heap/track/tracer.h"
+
+struct cs_tracker cs_tracker;
+CS_THREAD_LOCAL bool cs_inside_allocator;
+
+static const char out_of_memory[] =
+    "Tracking stopped: its memory ran out, or a signal handler allocated inside the allocator.";
+
+void cs_tracking_stop(void) {
+    enum cs_tracking mode = cs_tracking();
+    cs_tracker.judges_frees = false;
+    cs_tracker.mode = mode == CS_TRACKING_CHECK || mode == CS_TRACKING_DRAIN || cs_fences_in_use()
+                          ? CS_TRACKING_DRAIN
+                          : CS_TRACKING_OFF;
+}
+
+void cs_tracking_fail(const char *sentence) {
+    if (cs_tracking() < CS_TRACKING_TRACK) return;
+    cs_tracker.failure = sentence;
+    cs_tracking_stop();
+}
+
+CS_INLINE enum cs_family family_of(enum cs_operation operation) {
+    static const uint8_t families[CS_MUNMAP + 1] = {
+        [CS_NO_OPERATION] = CS_FAMILY_PYTHON,
+        [CS_NEW] = CS_FAMILY_NEW,
+        [CS_DELETE] = CS_FAMILY_NEW,
+        [CS_NEW_ARRAY] = CS_FAMILY_NEW_ARRAY,
+        [CS_DELETE_ARRAY] = CS_FAMILY_NEW_ARRAY,
+    };
+    return families[operation];
+}
+
+/* A call's stack, and where to record it. Without a tracer the call is our own, or nested. */
+struct trace {
+    struct cs_thread *thread;
+    struct cs_tracer *tracer;
+    cs_stack_id stack;
+};
+
+CS_INLINE struct trace trace_call(const struct cs_caller *caller, uint32_t calls) {
+    struct trace trace = {.thread = cs_watched_thread()};
+    if (CS_UNLIKELY(!trace.thread || cs_tracking() < CS_TRACKING_TRACK)) return trace;
+    trace.thread->busy = true;
+    trace.tracer = cs_tracer_for(trace.thread);
+    if (CS_LIKELY(trace.tracer)) trace.stack = cs_trace(trace.tracer, caller, calls);
+    trace.thread->busy = false;
+    if (CS_UNLIKELY(!trace.stack)) cs_tracking_fail(out_of_memory);
+    return trace;
+}
+
+cs_stack_id cs_track_stack(const struct cs_caller *caller) { return trace_call(caller, 1).stack; }
+
+/* The record of last allocations, from the stack that has just been walked. */
+CS_INLINE void record(const struct trace *trace, const struct cs_call *call, uintptr_t address,
+                      size_t size, uintptr_t old_address) {
+    struct cs_thread *thread = trace->thread;
+    if (!call->operation || CS_UNLIKELY(!thread)) return;
+    if (CS_UNLIKELY(!trace->tracer)) {
+        cs_recent_add(thread, call->operation, address, size, &call->caller)->old_address =
+            old_address;
+        return;
+    }
+    struct cs_recent *recent = cs_recent_of(thread);
+    struct cs_recent_record *record = &recent->records[recent->count++ % CS_RECENT_RECORDS];
+    size_t top = trace->tracer->top;
+    thread->busy = true;
+    atomic_store_explicit(&record->operation, CS_NO_OPERATION, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    memcpy(record->frames, &trace->tracer->pcs[top], sizeof record->frames);
+    record->depth = (uint8_t)CS_MIN(CS_DEEPEST_STACK - top, CS_COUNT(record->frames));
+    record->address = address;
+    record->size = size;
+    record->old_address = old_address;
+    record->time = cs_recent_time(recent);
+    record->thread = thread->id;
+    record->unload_count = atomic_load_explicit(&cs_unload_count, memory_order_relaxed);
+    record->place = cs_current_place(&recent->last_place, thread->id);
+    atomic_store_explicit(&record->operation, (uint8_t)call->operation, memory_order_release);
+    thread->busy = false;
+}
+
+CS_INLINE struct cs_block new_block(uintptr_t start, size_t size, const struct trace *trace,
+                                    const struct cs_call *call) {
+    return (struct cs_block){
+        .start = start,
+        .size = size,
+        .state = CS_BLOCK_LIVE,
+        .family = family_of(call->operation),
+        .allocated = trace->stack,
+        .checkpoint = atomic_load_explicit(&cs_tracker.checkpoints, memory_order_relaxed)};
+}
+
+CS_INLINE bool enter(const struct cs_block *block, const struct trace *trace) {
+    if (CS_LIKELY(trace->tracer)) {
+        trace->tracer->last_block.start = block->start;
+        trace->tracer->last_block.size = block->size;
+    }
+    if (CS_LIKELY(cs_blocks_add(block))) return true;
+    cs_tracking_fail(out_of_memory);
+    return false;
+}
+
+/* An allocator that aligns tiny blocks to less than a granule cannot be followed. */
+CS_INLINE void enter_plain(void *start, size_t size, const struct trace *trace,
+                           const struct cs_call *call) {
+    if (CS_UNLIKELY(!start || cs_tracking() < CS_TRACKING_TRACK)) return;
+    struct cs_block block = new_block((uintptr_t)start, size, trace, call);
+    if (CS_LIKELY(block.start % CS_GRANULE == 0))
+        enter(&block, trace);
+    else
+        cs_tracking_fail("Tracking stopped: the allocator does not align blocks to eight bytes.");
+}
+
+void *cs_track_block(void *block, size_t size, const struct cs_call *call) {
+    if (CS_UNLIKELY(cs_inside_allocator)) return block;
+    struct trace trace = trace_call(&call->caller, 1);
+    enter_plain(block, size, &trace, call);
+    record(&trace, call, (uintptr_t)block, size, 0);
+    return block;
+}
+
+static void *allocate_fenced(size_t size, size_t alignment, bool zeroed, const struct trace *trace,
+                             const struct cs_call *call) {
+    struct cs_block block = new_block(0, size, trace, call);
+    if (cs_tracking() != CS_TRACKING_CHECK || !cs_fence_allocate(&block, alignment, zeroed))
+        return NULL;
+    if (enter(&block, trace)) return (void *)block.start;
+    cs_fence_discard(&block);
+    return NULL;
+}
+
+void *cs_track_fenced(size_t size, size_t alignment, bool zeroed, const struct cs_call *call) {
+    if (cs_inside_allocator) return NULL;
+    struct trace trace = trace_call(&call->caller, 1);
+    void *block = allocate_fenced(size, alignment, zeroed, &trace, call);
+    if (block) record(&trace, call, (uintptr_t)block, size, 0);
+    return block;
+}
+
+/* Returns the block as it was, which is live only if the call has ended its life. Python passes its
+ * larger plain blocks on to free(), whose hook ends them. */
+CS_INLINE struct cs_block retire(uintptr_t address, cs_stack_id stack, const struct cs_call *call) {
+    enum cs_family family = family_of(call->operation);
+    bool by_python = family == CS_FAMILY_PYTHON;
+    struct cs_block block;
+    if (CS_UNLIKELY(!cs_blocks_retire(address, stack, by_python ? CS_FAMILY_PYTHON : -1, &block))) {
+        cs_tracking_fail(out_of_memory);
+        return (struct cs_block){.state = cs_fences_in_use() ? CS_BLOCK_HELD : CS_BLOCK_UNKNOWN};
+    }
+    if (CS_LIKELY(block.state == CS_BLOCK_LIVE && block.family == family)) return block;
+    if (by_python && !block.layout && block.family != family)
+        return (struct cs_block){.state = CS_BLOCK_UNKNOWN};
+    if (cs_tracker.judges_frees) {
+        struct cs_block copy = block; /* so that the usual case stays in registers */
+        cs_judge_release(address, &copy, family, stack ? stack : cs_track_stack(&call->caller));
+    }
+    return block;
+}
+
+bool cs_track_release(void *start, const struct cs_call *call) {
+    if (CS_UNLIKELY(cs_inside_allocator)) return true;
+    cs_python_notice_shutdown(start);
+    struct trace trace = {.stack = 0};
+    /* Objects die too often for a stack that only a second free would show. */
+    if (call->operation || cs_tracking() == CS_TRACKING_CHECK) trace = trace_call(&call->caller, 0);
+    record(&trace, call, (uintptr_t)start, 0, 0);
+    struct cs_block block = retire((uintptr_t)start, trace.stack, call);
+    if (CS_LIKELY(!block.layout) || block.state == CS_BLOCK_FREED)
+        return block.state != CS_BLOCK_HELD;
+    if (block.state == CS_BLOCK_LIVE) {
+        struct cs_block freed = block;
+        freed.freed = trace.stack;
+        cs_fence_release(&freed);
+    }
+    return false;
+}
+
+/* Moving a block each time catches stale pointers, but would make growing a large one quadratic. */
+static void *reallocate_fenced(struct cs_block old, size_t size, const struct trace *trace,
+                               const struct cs_call *call) {
+    struct cs_block block = new_block(0, size, trace, call), freed = old;
+    freed.freed = trace->stack;
+    if (cs_fence_may_resize(&old, size)) {
+        cs_blocks_let_go(old.start);
+        if (!cs_fence_resize(&freed, &block)) {
+            enter(&old, trace);
+            return NULL;
+        }
+        return enter(&block, trace) ? (void *)block.start : cs_fence_remove(&block);
+    }
+    void *moved = allocate_fenced(size, 0, false, trace, call);
+    if (!moved && (moved = cs_allocate_plain(size))) enter_plain(moved, size, trace, call);
+    if (!moved) {
+        enter(&old, trace);
+        return NULL;
+    }
+    memcpy(moved, (void *)old.start, CS_MIN(size, old.size));
+    cs_fence_release(&freed);
+    return moved;
+}
+
+/* Python's allocator may pass the call on to ours, which then has recorded the block. */
+static void *reallocate_plain(void *start, struct cs_block old, size_t size,
+                              cs_reallocator *reallocate, const struct trace *trace,
+                              const struct cs_call *call) {
+    struct cs_python_call python = {.tracer = NULL};
+    if (call->operation)
+        cs_inside_allocator = true;
+    else
+        python = cs_python_call_begin();
+    void *block = reallocate(start, size);
+    cs_inside_allocator = false;
+    if (call->operation || cs_python_call_end(python, block)) enter_plain(block, size, trace, call);
+    if (!block && old.state == CS_BLOCK_LIVE) enter(&old, trace);
+    return block;
+}
+
+void *cs_track_reallocate(void *start, size_t size, cs_reallocator *reallocate,
+                          const struct cs_call *call) {
+    if (CS_UNLIKELY(cs_inside_allocator)) return reallocate(start, size);
+    struct trace trace = trace_call(&call->caller, 1);
+    struct cs_block old = {.state = CS_BLOCK_UNKNOWN};
+    void *block = NULL;
+    if (start)
+        old = retire((uintptr_t)start, trace.stack, call);
+    else
+        block = allocate_fenced(size, 0, false, &trace, call);
+    if (trace.tracer) trace.tracer->moving_block = (struct cs_extent){(uintptr_t)start, old.size};
+    if (old.layout && old.state == CS_BLOCK_LIVE)
+        block = reallocate_fenced(old, size, &trace, call);
+    else if (!block && old.state != CS_BLOCK_HELD)
+        block = reallocate_plain(start, old, size, reallocate, &trace, call);
+    if (trace.tracer) trace.tracer->moving_block.start = 0;
+    record(&trace, call, (uintptr_t)block, size, (uintptr_t)start);
+    return block;
+}
+
+bool cs_track_exact_size(void *start, size_t *size) {
+    struct cs_block block = cs_blocks_find((uintptr_t)start);
+    *size = block.size;
+    return block.layout && block.state != CS_BLOCK_FREED;
+}
+
+void cs_track_widen(void *start, size_t size) {
+    struct cs_block block = cs_blocks_find((uintptr_t)start);
+    if (block.state != CS_BLOCK_LIVE || block.size >= size) return;
+    block.size = size;
+    cs_blocks_add(&block);
+}
