@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,19 +19,20 @@ if TYPE_CHECKING:
 HEAP_FAULT_STATUS = 23
 NOT_EXECUTABLE_STATUS = 126
 NOT_FOUND_STATUS = 127
-WARNINGS = {"growth", "descriptor-leak", "mapping-leak"}
 
 
 def warn(message: str) -> None:
     click.echo(f"crashscope: {message}", err=True)
 
 
-def print_report(dump: Path) -> "Report | None":
+def print_report(
+    dump: Path, symbols: Sequence[Path], suppressions: Sequence[Path]
+) -> "Report | None":
     import crashscope
     from crashscope.report import text
 
     try:
-        report = crashscope.symbolize(dump)
+        report = crashscope.symbolize(dump, symbols=symbols, suppressions=suppressions)
     except CrashscopeError as error:
         warn(str(error))
         return None
@@ -39,6 +41,8 @@ def print_report(dump: Path) -> "Report | None":
 
 
 def has_heap_faults(report: "Report") -> bool:
+    from crashscope.analysis.heap_model import WARNINGS
+
     return any(finding.kind not in WARNINGS for finding in report.findings)
 
 
@@ -64,8 +68,27 @@ def has_heap_faults(report: "Report") -> bool:
     metavar="SECONDS",
     help="Dump every thread after this long without a heartbeat. The program goes on.",
 )
+@click.option(
+    "--symbols",
+    type=click.Path(exists=True, path_type=Path),
+    multiple=True,
+    help="A file, folder or wheel with debug information.",
+)
+@click.option(
+    "--suppressions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="A file of leaks to ignore, in LeakSanitizer's format.",
+)
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND...")
-def command(heap: str, dump: str, hang_timeout: float | None, program: tuple[str, ...]) -> None:
+def command(
+    heap: str,
+    dump: str,
+    hang_timeout: float | None,
+    symbols: tuple[Path, ...],
+    suppressions: tuple[Path, ...],
+    program: tuple[str, ...],
+) -> None:
     """Run a program, and report its crashes, hangs and heap faults.
 
     The exit status is the program's: 128+N after signal N, and 23 if it exited with 0 but lost
@@ -88,7 +111,7 @@ def command(heap: str, dump: str, hang_timeout: float | None, program: tuple[str
             warn(f"{obstacle}, so crashscope cannot be preloaded and does not watch it")
         heap_faults = False
         for path in process.dumps_until_exit(child, journal):
-            report = print_report(path)
+            report = print_report(path, symbols, suppressions)
             if report and report.dump.process.pid == child.pid:
                 heap_faults |= has_heap_faults(report)
     sys.exit(process.exit_status(child) or (HEAP_FAULT_STATUS if heap_faults else 0))

@@ -42,16 +42,32 @@ def forward_next_signal(pid: int) -> None:
             os.kill(pid, info.si_signo)
 
 
-def dumps_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterator[Path]:
-    """Yields each dump that is entered in the journal, until the program has ended."""
-    with journal.open("rb", buffering=0) as entries:
+def _entries_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterator[str]:
+    with journal.open("rb", buffering=0) as file:
         unfinished = b""
         ended = False
         while not ended:
             forward_next_signal(process.pid)
             ended = process.poll() is not None
-            *paths, unfinished = (unfinished + entries.readall()).split(b"\0")
-            yield from (Path(os.fsdecode(path)) for path in paths)
+            *entries, unfinished = (unfinished + file.readall()).split(b"\0")
+            yield from map(os.fsdecode, entries)
+
+
+def dumps_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterator[Path]:
+    """Yields each dump that is entered in the journal, until the program has ended.
+
+    An entry that starts with "+" is a heap dump that is still being rewritten. It is the last word
+    only of a program that was killed and could leave no other.
+    """
+    unfinished: list[Path] = []
+    finished: set[Path] = set()
+    for entry in _entries_until_exit(process, journal):
+        if entry.startswith("+"):
+            unfinished.append(Path(entry[1:]))
+        else:
+            finished.add(Path(entry))
+            yield Path(entry)
+    yield from (path for path in unfinished if path not in finished and path.exists())
 
 
 def exit_status(process: subprocess.Popen[bytes]) -> int:

@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "capture/dump.h"
 #include "capture/unloaded.h"
+#include "heap/heap.h"
 #include "install.h"
 #include "os/linux/signals.h"
 #include "os/os.h"
@@ -62,15 +63,17 @@ CS_HOOK(CS_HOOKS_PROCESS, int, dlclose, void *library) {
     return result;
 }
 
-#define HOOK_EXIT(name)                                                                            \
+/* exit() runs the heap monitor's last scan among the exit handlers; the others run none. */
+#define HOOK_EXIT(name, is_immediate)                                                              \
     CS_HOOK(CS_HOOKS_PROCESS, void, name, int status) {                                            \
         cs_on_exit(status, CS_CALLER());                                                           \
+        if (is_immediate) cs_heap_at_exit();                                                       \
         CS_REAL(name)(status);                                                                     \
     }
 
-HOOK_EXIT(exit)
-HOOK_EXIT(_exit)
-HOOK_EXIT(_Exit)
+HOOK_EXIT(exit, false)
+HOOK_EXIT(_exit, true)
+HOOK_EXIT(_Exit, true)
 
 static void after_fork(void) {
     cs_dispositions_after_fork();
