@@ -24,6 +24,12 @@ symbols_option = click.option(
     type=click.Path(exists=True, path_type=Path),
     help="A file or folder with binaries or debug information. May be repeated.",
 )
+suppressions_option = click.option(
+    "--suppressions",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file of leaks to leave out, in LeakSanitizer's format. May be repeated.",
+)
 
 
 @click.command()
@@ -35,6 +41,7 @@ symbols_option = click.option(
     help="By default text, or what the name of the output file implies.",
 )
 @symbols_option
+@suppressions_option
 @click.option(
     "--source",
     "sources",
@@ -60,6 +67,7 @@ def command(
     dump: Path | None,
     format_name: str | None,
     symbols: tuple[Path, ...],
+    suppressions: tuple[Path, ...],
     sources: tuple[Path, ...],
     output: Path | None,
     index: int | None,
@@ -76,7 +84,7 @@ def command(
     output = None if output == Path("-") else output
     format_name = format_name or _FORMAT_OF_SUFFIX.get(output.suffix if output else "", "text")
     dumps = _chosen(_read(dump, output), index, format_name)
-    pipeline = Pipeline(symbols, sources)
+    pipeline = Pipeline(symbols, sources, suppressions)
     render = importlib.import_module(f"crashscope.report.{format_name}").render
     detail = {"verbose": verbose, "all_threads": all_threads}  # the other formats hold everything
     styled = {**detail, "colour": wants_colour(output)}

@@ -12,7 +12,7 @@ import click
 
 from crashscope.analysis.wording import count
 from crashscope.cli.output import wants_colour, write_result
-from crashscope.cli.symbolize import symbols_option
+from crashscope.cli.symbolize import suppressions_option, symbols_option
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
 from crashscope.report.facts import utc
@@ -28,12 +28,18 @@ _FILES_NAMED = 5
 @click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True, path_type=Path))
 @click.option("--format", "format_name", type=click.Choice(["text", "json"]), default="text")
 @symbols_option
-def command(paths: tuple[Path, ...], format_name: str, symbols: tuple[Path, ...]) -> None:
+@suppressions_option
+def command(
+    paths: tuple[Path, ...],
+    format_name: str,
+    symbols: tuple[Path, ...],
+    suppressions: tuple[Path, ...],
+) -> None:
     """Group many dumps by bug, the commonest first.
 
     Each of PATHS is a dump, a log that holds dumps, a folder to search, or `-` for standard input.
     """
-    triage = Triage(Pipeline(symbols))
+    triage = Triage(Pipeline(symbols, suppressions=suppressions))
     files = triage.files_in(paths)
     with click.progressbar(
         files,

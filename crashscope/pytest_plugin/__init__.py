@@ -27,15 +27,18 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     """Runs before output is captured, and before conftest files import what may crash."""
     options = early_config.known_args_namespace
     if options.crashscope:
+        from crashscope.pytest_plugin import leaks
         from crashscope.pytest_plugin.watcher import Watcher
 
         watcher = Watcher(early_config.invocation_params.dir / options.crashscope_dump)
         watcher.start()
         early_config.pluginmanager.register(watcher, "crashscope-watcher")
+        early_config.pluginmanager.register(leaks)
     yield
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
-        "markers", "no_leaks: with --crashscope, fail the test if it leaks memory or descriptors"
+        "markers",
+        "no_leaks(allow_bytes=0, suppressions=None): with --crashscope, fail on lost memory",
     )

@@ -2,13 +2,17 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
-from crashscope.analysis.model import Frames
+from crashscope.analysis.model import Finding, Frames
 from crashscope.dump.model import Dump
 from crashscope.pipeline import Pipeline
+from crashscope.report.facts import with_stacks
+from crashscope.report.heap_text import finding_lines
 from crashscope.report.plain import printable
 from crashscope.report.text import render
+from crashscope.report.text_stack import Pen
 
 _PLUGGY = re.compile(r"[/\\]pluggy[/\\]")
 _PYTEST = re.compile(r"[/\\](_pytest|crashscope[/\\]pytest_plugin)[/\\]")
@@ -23,6 +27,10 @@ def without_pytest(frames: Frames) -> Frames:
         if frame.language == "python" and not _PYTEST.search(frame.file or "")
     ]
     return frames[: own[-1] + 1] if own and hook else frames
+
+
+def describe_findings(findings: Sequence[Finding]) -> str:
+    return "\n".join(finding_lines([with_stacks(f, without_pytest) for f in findings], Pen()))
 
 
 def describe_crash(path: Path, dump: Dump, colour: bool = False) -> str:

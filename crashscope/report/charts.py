@@ -57,6 +57,13 @@ def flame_graph(stacks: Iterable[tuple[Frames, int]]) -> list[Box]:
     return sorted(boxes, key=lambda box: (-box.bytes, box.depth))[:_MOST_BOXES]
 
 
+def live_graph(heap: Heap) -> list[Box]:
+    """The small stacks that a dump leaves out count in the top box only."""
+    stacks = [(stack.frames, stack.bytes) for stack in heap.stacks]
+    left_out = heap.live_bytes - sum(amount for _, amount in stacks)
+    return flame_graph([*stacks, ((), max(0, left_out))]) if stacks else []
+
+
 def _box(node: _Node, depth: int, start: int, total: int) -> Box:
     frame = node.frame
     return Box(

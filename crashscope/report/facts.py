@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Callable
 from datetime import datetime, timezone
 
-from crashscope.analysis.model import Report
+from crashscope.analysis.model import Finding, Frames, Report
 from crashscope.dump.model import Dump
 from crashscope.dump.scan import HEADER
 from crashscope.report.plain import printable
+
+LOST = ("leak", "indirect-leak")  # the kinds of finding whose bytes count as leaked
 
 
 def utc(seconds: int) -> str:
@@ -42,6 +45,14 @@ def environment(report: Report) -> list[tuple[str, str]]:
 
 def packages(dump: Dump) -> list[str]:
     return sorted({f"{each.name}=={each.version}" for each in dump.distributions}, key=str.lower)
+
+
+def with_stacks(finding: Finding, change: Callable[[Frames], Frames]) -> Finding:
+    return finding._replace(
+        allocated=change(finding.allocated),
+        freed=change(finding.freed),
+        misused=change(finding.misused),
+    )
 
 
 def shareable(text: str) -> str:

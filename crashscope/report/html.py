@@ -9,10 +9,9 @@ import jinja2
 from markupsafe import Markup
 
 from crashscope.analysis import names, ownership, wording
+from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Frame, Report
-from crashscope.report import charts, facts, folding
-
-_LOST = ("leak", "indirect-leak")
+from crashscope.report import charts, facts, folding, heap_text
 
 
 def _asset(name: str) -> str:
@@ -41,19 +40,24 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        charts=charts, facts=facts, folding=folding, names=names, ownership=ownership
+        charts=charts,
+        facts=facts,
+        folding=folding,
+        names=names,
+        ownership=ownership,
+        heap_text=heap_text,
+        warning_kinds=WARNINGS,
     )
     environment.filters.update(
         size=wording.size, counted=wording.count, hex=hex, sentence=_sentence
     )
     environment.tests["frame"] = lambda row: isinstance(row, Frame)
     script = _asset("report.js")
-    live = report.heap.stacks if report.heap else ()
-    lost = [finding for finding in report.findings if finding.kind in _LOST]
+    lost = [finding for finding in report.findings if finding.kind in facts.LOST]
     return environment.get_template("report.html").render(
         report=report,
         dump=report.dump,
-        live=charts.flame_graph((stack.frames, stack.bytes) for stack in live),
+        live=charts.live_graph(report.heap) if report.heap else [],
         leaked=charts.flame_graph((finding.allocated, finding.bytes) for finding in lost),
         raw_dump=Markup.escape(report.dump.text),
         style=Markup(_asset("report.css")),

@@ -5,10 +5,10 @@ It gets posted in public, so unlike the other formats it quotes no source.
 
 from collections.abc import Iterator, Sequence
 
-from crashscope.analysis.model import Finding, Frames, Report, Thread
+from crashscope.analysis.model import Frames, Report, Thread
 from crashscope.analysis.names import describe
 from crashscope.report import heap_text, text
-from crashscope.report.facts import environment, packages
+from crashscope.report.facts import environment, packages, with_stacks
 from crashscope.report.folding import group_threads, headline
 from crashscope.report.markdown_syntax import (
     Block,
@@ -91,16 +91,8 @@ def _threads(groups: Sequence[Sequence[Thread]], pen: Pen) -> Block:
     return fenced(lines[:-1])
 
 
-def _unquoted_finding(finding: Finding) -> Finding:
-    return finding._replace(
-        allocated=_unquoted(finding.allocated),
-        freed=_unquoted(finding.freed),
-        misused=_unquoted(finding.misused),
-    )
-
-
 def _heap(report: Report, pen: Pen) -> Block:
-    findings = [_unquoted_finding(finding) for finding in report.findings]
+    findings = [with_stacks(finding, _unquoted) for finding in report.findings]
     lines = heap_text.finding_lines(findings, pen)
     if report.heap:
         lines += [""] * bool(lines) + heap_text.heap_lines(report.heap, pen)

@@ -5,11 +5,13 @@ import contextlib
 import pytest
 
 from crashscope.analysis.model import Finding, Frame, Heap, HeapSite, HeapStack
+from crashscope.dump.reader import read_dump
 from crashscope.pipeline import Pipeline
-from crashscope.report import charts, html
+from crashscope.report import charts, html, markdown
 from tests.dump.samples import read
+from tests.sharing.test_sentry import as_sentry_stores
 from tests.sharing.test_strangers import HOSTILE
-from tests.support import package, tool
+from tests.support import build, crashscope, package, tool, write
 
 
 @pytest.fixture(scope="module")
@@ -120,3 +122,28 @@ def test_heap_charts_and_zoom(report, show):
     assert (share("load"), share("parse")) == (0.6, 0.3)
     page.click("#live button:has-text('work')")
     assert (share("load"), share("parse"), share("main")) == (0, 0.75, 1)
+
+
+def test_real_heap_dump_in_every_format(show, tmp_path):
+    program = """
+        #include <stdlib.h>
+        void *volatile kept;
+        void keep(void) { kept = calloc(1, 3 << 20); }
+        void lose(void) { calloc(1, 1 << 20); }
+        int main(void) { keep(); lose(); }
+    """
+    crashscope(
+        "run", "--heap", "track", "--", build(write(tmp_path / "a.c", program)), cwd=tmp_path
+    )
+    report = Pipeline().report(read_dump(tmp_path / "core.txt"))
+    page = show(report)
+    assert "keep (a.c:3) 3 MiB" in page.locator("#live button").all_inner_texts()
+    assert "lose (a.c:4) 1 MiB" in page.locator("#leaked button").all_inner_texts()
+    assert "keep" not in page.inner_text("#leaked")
+    assert "lose (a.c:4)" in markdown.render(report)
+    assert "calloc(1" not in markdown.render(report)
+    assert as_sentry_stores(report)["exception"]["values"][0]["type"] == "leak"
+
+    suppressions = write(tmp_path / "known.supp", "leak:lose")
+    quiet = crashscope("symbolize", ".", "--suppressions", suppressions, cwd=tmp_path)
+    assert (quiet.returncode, "leak:" in quiet.stdout) == (0, False)
