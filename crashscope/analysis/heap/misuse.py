@@ -59,7 +59,7 @@ def _summary(misuse: Misuse, dump: Dump) -> str:
 def misuse_findings(records: Sequence[Misuse], dump: Dump, frames_of: FramesOf) -> list[Finding]:
     """What killed the process comes first."""
     crashed = next((thread.stack for thread in dump.threads if thread.crashed), None)
-    found: dict[tuple[str, Place, Place], Finding] = {}
+    found: dict[Place, Finding] = {}
     for misuse in sorted(
         records, key=lambda m: (not m.fatal, MISUSE_KINDS.index(m.kind), -m.times)
     ):

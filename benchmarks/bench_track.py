@@ -1,0 +1,81 @@
+"""What the heap levels `track` and `check` cost, beside heaptrack, memray and valgrind."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from benchmarks.bench_recent import PROGRAMS, RUN, build_pairs
+from benchmarks.harness import Row, side_by_side
+from benchmarks.programs.workloads import WORKLOADS
+
+Command = Sequence[str | Path]
+LIVE_BLOCKS = 10_000_000
+
+
+def watched(level: str, scratch: Path) -> Command:
+    return [*RUN, "--heap", level, "--dump", scratch, "--"]
+
+
+def own_figure(command: Command, **variables: str) -> float:
+    """The number that a program prints on a line of its own, among the words of its watcher."""
+    variables = os.environ | {"OPENBLAS_NUM_THREADS": "1", "DEBUGINFOD_URLS": ""} | variables
+    output = subprocess.run(command, env=variables, capture_output=True, text=True).stdout
+    return float(re.findall(r"^[\d.]+$", output, re.M)[0])
+
+
+def pair_rows(scratch: Path) -> Iterator[Row]:
+    plain = build_pairs(scratch / "plain", "-fomit-frame-pointer")
+    heaptrack = ["heaptrack", "-o", scratch / "heaptrack"]
+    shapes = [("one stack", "1", "1"), ("1,024 stacks", "1", "1024"), ("two threads", "2", "1")]
+    for label, threads, paths in shapes:
+        starts = [], watched("track", scratch), heaptrack
+        jobs = [partial(own_figure, [*start, plain, "1000000", threads, paths]) for start in starts]
+        bare, ours, theirs = side_by_side(*jobs, rounds=3)
+        job = f"`track`: added to a malloc/free pair, {label}"
+        yield Row(job, ours - bare, "heaptrack", theirs - bare, "ns", 0.25)
+
+
+def workload_rows(scratch: Path) -> Iterator[Row]:
+    memray = ["-m", "memray", "run", "-qf", "--native", "--trace-python-allocators"]
+    memray += ["-o", str(scratch / "memray.bin")]
+    slowdowns = []
+    for name in WORKLOADS:
+        script = [PROGRAMS / "workloads.py", name]
+        python = [sys.executable, *script]
+        commands = python, *([*watched(level, scratch), *python] for level in ("track", "check"))
+        bare, track, check = side_by_side(*(partial(own_figure, c) for c in commands), rounds=1)
+        profiled = own_figure([sys.executable, *memray, *script])
+        emulated = own_figure(["valgrind", "-q", *python], PYTHONMALLOC="malloc")
+        slowdowns.append([time / bare for time in (track, profiled, check, emulated)])
+    track, profiled, check, emulated = map(statistics.geometric_mean, zip(*slowdowns, strict=True))
+    yield Row("`track`: added to allocation-heavy Python", track - 1, "memray", profiled - 1, "x", 0.25)
+    yield Row("`check`: allocation-heavy Python", check, "valgrind", emulated, "x", 0.2)
+
+
+def peak_bytes(command: Command) -> int:
+    """Of the command or of its child, whichever is larger."""
+    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    return usage.ru_maxrss * 1024
+
+
+def memory_rows(scratch: Path) -> Iterator[Row]:
+    program = scratch / "live_blocks"
+    source = PROGRAMS / "live_blocks.c"
+    subprocess.run(["gcc", "-O2", "-g", "-pthread", source, "-o", program], check=True)
+    for size, blocks in (24, LIVE_BLOCKS), (200, LIVE_BLOCKS // 4):
+        command = [program, str(blocks), "64", str(size)]
+        added = peak_bytes([*watched("track", scratch), *command]) - peak_bytes(command)
+        job = f"`track`: peak memory a live block, {blocks:,} of {size} B in 64 threads"
+        yield Row(job, added / blocks, "budget", 32, "B", 1)
+
+
+def measure(scratch: Path) -> Iterator[Row]:
+    yield from pair_rows(scratch)
+    yield from workload_rows(scratch)
+    yield from memory_rows(scratch)
