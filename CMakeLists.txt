@@ -57,3 +57,4 @@ include(${native}/os/${os}/build.cmake)
 
 install(TARGETS crashscope LIBRARY DESTINATION crashscope/lib RUNTIME DESTINATION crashscope/lib)
 install(FILES ${native}/include/crashscope.h DESTINATION crashscope/lib/include)
+install(FILES ${native}/cmake/crashscope-config.cmake DESTINATION crashscope/lib/cmake/crashscope)

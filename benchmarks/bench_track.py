@@ -53,7 +53,9 @@ def workload_rows(scratch: Path) -> Iterator[Row]:
         emulated = own_figure(["valgrind", "-q", *python], PYTHONMALLOC="malloc")
         slowdowns.append([time / bare for time in (track, profiled, check, emulated)])
     track, profiled, check, emulated = map(statistics.geometric_mean, zip(*slowdowns, strict=True))
-    yield Row("`track`: added to allocation-heavy Python", track - 1, "memray", profiled - 1, "x", 0.25)
+    yield Row(
+        "`track`: added to allocation-heavy Python", track - 1, "memray", profiled - 1, "x", 0.25
+    )
     yield Row("`check`: allocation-heavy Python", check, "valgrind", emulated, "x", 0.2)
 
 

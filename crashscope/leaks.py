@@ -4,7 +4,6 @@ import ctypes
 import gc
 import os
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -14,7 +13,6 @@ from crashscope.errors import CrashscopeError
 
 if TYPE_CHECKING:
     from crashscope.analysis.model import Finding, Report
-    from crashscope.runtime import StrPath
 
 
 class _NativeCheck(ctypes.Structure):
@@ -98,18 +96,3 @@ class LeakCheck:
         if not any(name in dump for name in (b" leak ", b" descriptor ", b" misuse ")):
             return ()
         return self.report.findings
-
-
-def leak_check(
-    *, symbols: "Iterable[StrPath]" = (), suppressions: "Iterable[StrPath]" = ()
-) -> LeakCheck:
-    """Finds what any thread allocates inside a `with` block and loses there.
-
-    That includes Python objects whose reference count an extension has leaked. It works at any
-    heap level and with nothing installed. `suppressions` names files in LeakSanitizer's format.
-    """
-
-    def paths(given: "Iterable[StrPath]") -> list[Path]:
-        return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
-
-    return LeakCheck(paths(symbols), paths(suppressions))

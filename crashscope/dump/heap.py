@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from crashscope.dump.fields import DamagedRecordError, parse_number
 from crashscope.dump.model import Dump, Stack
+from crashscope.dump.parser import MAX_FRAMES
 
 T = TypeVar("T")
 
@@ -18,6 +19,7 @@ MISUSE_KINDS = (
     "mismatched-free",
 )
 _MOST_PERIODS = 256
+_RECORD_COST = 10
 _NO_STACK = Stack()
 
 
@@ -77,8 +79,22 @@ class HeapRecords(NamedTuple):
     stacks: list[Live]
 
 
+class _Stacks:
+    """Many small records could name one long stack, and so make an endless report."""
+
+    def __init__(self, dump: Dump) -> None:
+        self._stacks, self._frames_left = dump.stacks, max(MAX_FRAMES, len(dump.text))
+
+    def get(self, number: int) -> Stack:
+        stack = self._stacks.get(number, _NO_STACK)
+        self._frames_left -= len(stack.entries) + _RECORD_COST
+        if self._frames_left < 0:
+            raise DamagedRecordError("it would take the report beyond its limit of frames")
+        return stack
+
+
 class _Values:
-    def __init__(self, fields: Mapping[str, str], stacks: Mapping[int, Stack]) -> None:
+    def __init__(self, fields: Mapping[str, str], stacks: _Stacks) -> None:
         self.fields, self._stacks = fields, stacks
 
     def number(self, key: str, default: str = "") -> int:
@@ -104,7 +120,7 @@ class _Values:
         return self.fields.get(key) == "1"
 
     def stack(self, key: str) -> Stack:
-        return self._stacks.get(self.number(key, "0"), _NO_STACK)
+        return self._stacks.get(self.number(key, "0"))
 
 
 def _summary(values: _Values) -> Summary:
@@ -158,13 +174,14 @@ def _live(values: _Values) -> Live:
 
 def read_heap(dump: Dump) -> HeapRecords:
     """A damaged record costs only itself."""
+    stacks = _Stacks(dump)
 
     def each(name: str, read: Callable[[_Values], T]) -> list[T]:
         found = []
         for record in dump.records:
             if record.name == name:
                 with suppress(DamagedRecordError):
-                    found.append(read(_Values(record.fields, dump.stacks)))
+                    found.append(read(_Values(record.fields, stacks)))
         return found
 
     return HeapRecords(

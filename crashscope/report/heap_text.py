@@ -13,7 +13,7 @@ _FINDINGS_NAMED = 30
 _SITES_SHOWN = 10
 
 
-def _events(finding: Finding) -> list[tuple[str, str]]:
+def events(finding: Finding) -> list[tuple[str, str]]:
     """The stacks to show, with their titles. What killed the process is shown as its thread."""
     made = {"descriptor-leak": "Opened", "mapping-leak": "Mapped"}.get(finding.kind, "Allocated")
     misused = [] if finding.fatal else [("misused", "Released")]
@@ -29,9 +29,7 @@ def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
         lines.append(
             pen(f"{finding.kind}: ", bold=True, fg=colour) + pen(finding.summary, bold=True)
         )
-        for event, title in (
-            _events(finding) if pen.verbose or index < _FINDINGS_WITH_STACKS else ()
-        ):
+        for event, title in events(finding) if pen.verbose or index < _FINDINGS_WITH_STACKS else ():
             if frames := getattr(finding, event):
                 lines += [f"  {title} at", *stack_lines(frames, pen)]
     if not pen.verbose and len(findings) > _FINDINGS_WITH_STACKS:

@@ -82,11 +82,14 @@ bool cs_fence_allocate(struct cs_block *block, size_t alignment, bool zeroed) {
     return true;
 }
 
-/* The offset of the first byte that differs, or `size`. */
-static size_t first_other(uintptr_t start, size_t size, uint8_t byte) {
+/* The offset of the first byte that differs, or `size`. The program may have protected the page. */
+CS_INLINE size_t first_other(uintptr_t start, size_t size, uint8_t byte) {
     uintptr_t pattern = UINTPTR_MAX / 255 * byte;
     size_t at = 0;
-    while (size - at >= CS_WORD && cs_peek(start + at) == pattern) at += CS_WORD;
+    while (size - at > CS_WORD && cs_peek(start + at) == pattern) at += CS_WORD;
+    if (CS_LIKELY(size - at <= CS_WORD && size >= CS_WORD &&
+                  cs_peek(start + size - CS_WORD) == pattern))
+        return size;
     while (at < size && cs_peek8(start + at) == byte) at++;
     return at < size && cs_readable(start + at) ? at : size;
 }
@@ -166,13 +169,27 @@ static struct quarantine {
     _Atomic size_t count;
 } quarantines[] = {
 #define RING(guarded, largest, length) {guarded, largest, length, (_Atomic uintptr_t[length]){0}, 0}
-    RING(false, 256, 1 << 17),
+    RING(false, 256, 1 << 16),
     RING(false, 4 << 10, 1 << 14),
     RING(false, 64 << 10, 1 << 10),
     RING(false, 4 << 20, 1 << 4),
     RING(true, 64 << 10, CS_WORD == 8 ? 1 << 15 : 1 << 11),
     RING(true, SIZE_MAX, CS_WORD == 8 ? 1 << 7 : 1 << 2),
 };
+
+/* Returns the block that must make room. By then it is in no cache, unless it is fetched early. */
+static uintptr_t hold(struct quarantine *ring, uintptr_t start) {
+    enum { LOOK_AHEAD = 8, CACHE_LINE = 64 };
+    size_t place = ring->count++, mask = ring->length - 1;
+    uintptr_t soon =
+        atomic_load_explicit(&ring->starts[(place + LOOK_AHEAD) & mask], memory_order_relaxed);
+    if (soon && !ring->guarded) {
+        __builtin_prefetch((char *)soon - USUAL_ALIGNMENT - CS_WORD);
+        __builtin_prefetch((char *)soon + CACHE_LINE - USUAL_ALIGNMENT);
+        cs_blocks_prefetch(soon);
+    }
+    return atomic_exchange(&ring->starts[place & mask], start);
+}
 
 void cs_fence_release(const struct cs_block *block) {
     check_at_release(block);
@@ -183,13 +200,10 @@ void cs_fence_release(const struct cs_block *block) {
         atomic_thread_fence(memory_order_release);
         *(char *)(block->start - USUAL_ALIGNMENT) = (char)CS_POISON_BYTE;
     }
-    uintptr_t oldest = block->start;
-    for (struct quarantine *ring = quarantines; ring < quarantines + CS_COUNT(quarantines);
-         ring++) {
-        if (ring->guarded != is_guarded(block) || block->size > ring->largest) continue;
-        oldest = atomic_exchange(&ring->starts[ring->count++ & (ring->length - 1)], block->start);
-        break;
-    }
+    struct quarantine *ring = quarantines, *end = ring + CS_COUNT(quarantines);
+    while (ring < end && (ring->guarded != is_guarded(block) || block->size > ring->largest))
+        ring++;
+    uintptr_t oldest = ring < end ? hold(ring, block->start) : block->start;
     if (oldest) let_go(oldest);
 }
 

@@ -166,7 +166,6 @@ void cs_heap_write_snapshot(const struct cs_occasion *occasion) {
     static struct cs_survey own; /* outlasts a step that is abandoned */
     const struct cs_dump_request *request = occasion->request;
     if (cs_settings.heap < CRASHSCOPE_HEAP_TRACK) return;
-    cs_heap_write_misuse(occasion);
     if (cs_tracker.failure) cs_note(cs_tracker.failure);
     if (request && strcmp(request->kind, "heap") == 0) {
         struct cs_survey *survey = ((const struct cs_heap_dump *)request)->survey;

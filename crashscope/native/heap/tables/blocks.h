@@ -23,26 +23,33 @@ CS_INLINE bool cs_blocks_add(const struct cs_block *block) {
     return entry;
 }
 
-/* Gives what was known of the block that starts here. If it was live, and `plain_family` is -1 or
- * the block is fenced or of that family, it is now freed, or held if it is fenced. False if the
+/* Gives the entry of the block that starts here, as it was. If it was live it is now freed, or held
+ * if it is fenced; but `by_python` leaves the plain blocks of other families alone. False if the
  * call is nested. */
-CS_INLINE bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, int plain_family,
-                                struct cs_block *before) {
+CS_INLINE bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_python,
+                                struct cs_block_entry *before) {
     cs_latch *latch = cs_region_latch(address);
-    *before = (struct cs_block){.state = CS_BLOCK_UNKNOWN};
+    *before = (struct cs_block_entry){.packed = 0};
     if (CS_UNLIKELY(!cs_latch_take(latch))) return false;
     struct cs_region *region = cs_region_at(address);
     if (CS_LIKELY(region && address % CS_GRANULE == 0)) {
         struct cs_block_entry *entry = cs_region_entry(region, cs_granule_of(address));
-        *before = cs_entry_block(entry, address);
-        if (CS_LIKELY(before->state == CS_BLOCK_LIVE) &&
-            (plain_family < 0 || before->layout || (int)before->family == plain_family)) {
-            cs_entry_set_state(entry, before->layout ? CS_BLOCK_HELD : CS_BLOCK_FREED);
+        struct cs_block block = cs_entry_block(entry, address);
+        *before = *entry;
+        if (CS_LIKELY(block.state == CS_BLOCK_LIVE) &&
+            (!by_python || block.layout || block.family == CS_FAMILY_PYTHON)) {
+            cs_entry_set_state(entry, block.layout ? CS_BLOCK_HELD : CS_BLOCK_FREED);
             entry->checkpoint_or_freed = freed;
         }
     }
     cs_latch_open(latch);
     return true;
+}
+
+CS_INLINE void cs_blocks_prefetch(uintptr_t address) {
+    const struct cs_region *region = cs_region_at(address);
+    if (region)
+        __builtin_prefetch(&region->entries[cs_region_home(region, cs_granule_of(address))]);
 }
 
 /* The block that starts here, in any state. */

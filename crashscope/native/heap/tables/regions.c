@@ -46,8 +46,10 @@ static struct cs_region *take_table(unsigned grade) {
     if (spare) pool.spare[grade] = spare->next_spare;
     cs_latch_open(&pool.latch);
     if (!table) return NULL;
-    if (spare) memset(table->entries, 0, capacities[grade] * sizeof *table->entries);
-    table->capacity = capacities[grade];
+    if (spare)
+        memset(table->entries, 0, capacities[grade] * sizeof *table->entries);
+    else
+        table->capacity = capacities[grade];
     table->room = most_used(grade);
     table->grade = (uint16_t)grade;
     return table;

@@ -63,9 +63,13 @@ CS_INLINE enum cs_block_state cs_entry_state(const struct cs_block_entry *entry)
     return entry->packed >> CS_STATE_SHIFT & 3;
 }
 
+CS_INLINE size_t cs_region_home(const struct cs_region *region, uint32_t granule) {
+    return (size_t)((uint64_t)(granule * 0x9e3779b1U) * region->capacity >> 32);
+}
+
 /* The granule's entry, or the unused one where it belongs. */
 CS_INLINE struct cs_block_entry *cs_region_entry(struct cs_region *region, uint32_t granule) {
-    size_t index = (size_t)((uint64_t)(granule * 0x9e3779b1U) * region->capacity >> 32);
+    size_t index = cs_region_home(region, granule);
     for (;; index = index + 1 == region->capacity ? 0 : index + 1) {
         struct cs_block_entry *entry = &region->entries[index];
         if (entry->packed % CS_GRANULES == granule || !entry->packed) return entry;

@@ -14,13 +14,26 @@ _Static_assert(sizeof(struct cs_recent) + CS_WORD <= CS_THREAD_HEAP_SIZE, "the p
 /* Of a stack that is too deep to keep whole. Every such stack is new all along its length. */
 enum { KEPT_OF_DEEPER = 64 };
 
-struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
+enum { FIRST_KNOWN_STACKS = 256 };
+
+atomic_bool cs_several_tracers;
+
+static struct cs_tracer *make_tracer(void) {
     static const uintptr_t zero = 0;
-    struct cs_tracer *tracer = *cs_tracer_of(thread);
-    if (!tracer && !(tracer = cs_own_map(sizeof *tracer))) return NULL;
+    static atomic_bool has_made_one;
+    struct cs_tracer *tracer = cs_own_map(sizeof *tracer);
+    if (!tracer) return NULL;
+    if (atomic_exchange(&has_made_one, true)) cs_several_tracers = true;
     for (size_t i = 0; i < CS_TRACER_PADDING; i++)
         tracer->slots[CS_DEEPEST_STACK + i] = (uintptr_t)&zero;
     tracer->sps[CS_DEEPEST_STACK] = UINTPTR_MAX;
+    tracer->known_mask = FIRST_KNOWN_STACKS - 1;
+    return tracer;
+}
+
+struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
+    struct cs_tracer *tracer = *cs_tracer_of(thread);
+    if (!tracer && !(tracer = make_tracer())) return NULL;
     tracer->top = CS_DEEPEST_STACK;
     tracer->thread_id = thread->id;
     tracer->in_python_allocator = false;
@@ -34,8 +47,10 @@ struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
 CS_INLINE size_t first_change(const struct cs_tracer *tracer, size_t at) {
     for (; at < CS_DEEPEST_STACK; at += 4) {
         const uintptr_t *slots = &tracer->slots[at], *pcs = &tracer->pcs[at];
-        if ((cs_peek(slots[0]) ^ pcs[0]) | (cs_peek(slots[1]) ^ pcs[1]) |
-            (cs_peek(slots[2]) ^ pcs[2]) | (cs_peek(slots[3]) ^ pcs[3]))
+        if ((cs_peek_return_address(slots[0]) ^ pcs[0]) |
+            (cs_peek_return_address(slots[1]) ^ pcs[1]) |
+            (cs_peek_return_address(slots[2]) ^ pcs[2]) |
+            (cs_peek_return_address(slots[3]) ^ pcs[3]))
             break;
     }
     return at;
@@ -78,14 +93,17 @@ CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_calle
 
 /* It holds no names or lines, so it also changes when a code object's address is used again. */
 CS_INLINE uint64_t hash_python(uintptr_t state) {
+    const struct cs_python_layout *layout = &cs_python.layout;
+    uintptr_t code_field = layout->frame_code, position_field = layout->frame_position;
+    uintptr_t previous_field = layout->frame_previous, frame = cs_python_top_frame(state);
+    uintptr_t position_mask = layout->code_bytecode ? UINTPTR_MAX : UINT32_MAX;
     uint64_t hash = 0;
-    uintptr_t address = cs_python_top_frame(state);
-    for (size_t depth = 0; address && depth < CS_DEEPEST_STACK; depth++) {
-        struct cs_python_frame frame = cs_python_frame_at(address);
-        uint64_t generation = RELAXED_LOAD(cs_code_generation(frame.code));
-        hash =
-            cs_hash_mix(hash, ((uint64_t)frame.position << 20 ^ frame.code) + (generation << 44));
-        address = cs_peek(address + cs_python.layout.frame_previous);
+    for (size_t depth = 0; frame && depth < CS_DEEPEST_STACK; depth++) {
+        uintptr_t code = cs_peek(frame + code_field);
+        uint64_t position = cs_peek(frame + position_field) & position_mask;
+        uint64_t generation = RELAXED_LOAD(cs_code_generation(code));
+        hash = cs_hash_mix(hash, (position << 20 ^ code) + (generation << 44));
+        frame = cs_peek(frame + previous_field);
     }
     return hash;
 }
@@ -127,28 +145,47 @@ static void hand_over_calls(struct cs_known_stack *known) {
     RELAXED_STORE(&known->calls, 0);
 }
 
-static CS_NOINLINE bool learn(struct cs_tracer *tracer, struct cs_known_stack *known, uint64_t hash,
-                              uintptr_t state) {
-    cs_stack_id stack = cs_stack_intern(tracer->merged, merge_frames(tracer, state), describe_node);
-    if (!stack) return false;
+static void set_known(struct cs_known_stack *known, uint64_t hash, cs_stack_id stack) {
     hand_over_calls(known);
     known->hash = hash;
     RELAXED_STORE(&known->stack, stack);
-    return true;
+}
+
+static void widen_known(struct cs_tracer *tracer) {
+    uint32_t old_mask = tracer->known_mask, mask = CS_MIN(old_mask * 4 + 3, CS_KNOWN_STACKS - 1U);
+    for (struct cs_known_stack *known = tracer->known; known <= &tracer->known[old_mask]; known++) {
+        size_t added = (size_t)(known->hash & (mask ^ old_mask));
+        if (!added) continue;
+        set_known(known + added, known->hash, RELAXED_LOAD(&known->stack));
+        set_known(known, 0, 0);
+    }
+    tracer->known_mask = mask;
+    tracer->misses = 0;
+}
+
+/* A stack has two places, so that two busy ones do not evict each other. */
+static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64_t hash,
+                                                uintptr_t state) {
+    size_t index = (size_t)(hash & RELAXED_LOAD(&tracer->known_mask));
+    if (tracer->known[index ^ 1].hash == hash) return &tracer->known[index ^ 1];
+    cs_stack_id stack = cs_stack_intern(tracer->merged, merge_frames(tracer, state), describe_node);
+    if (!stack) return NULL;
+    if (++tracer->misses > tracer->known_mask / 4 && tracer->known_mask < CS_KNOWN_STACKS - 1) {
+        widen_known(tracer);
+        index = (size_t)(hash & tracer->known_mask);
+    }
+    if (tracer->known[index].hash && (!tracer->known[index ^ 1].hash || tracer->misses % 2))
+        index ^= 1;
+    set_known(&tracer->known[index], hash, stack);
+    return &tracer->known[index];
 }
 
 cs_stack_id cs_trace(struct cs_tracer *tracer, const struct cs_caller *caller, uint32_t calls) {
     uint64_t hash = follow_native(tracer, caller);
     uintptr_t state = cs_places_ready ? cs_python.this_thread_state() : 0;
     if (state) hash += hash_python(state);
-
-    /* A stack has two places, so that two busy ones do not evict each other. */
-    struct cs_known_stack *known = &tracer->known[hash % CS_KNOWN_STACKS];
-    if (CS_UNLIKELY(known->hash != hash)) {
-        struct cs_known_stack *other = &tracer->known[hash % CS_KNOWN_STACKS ^ 1];
-        if (other->hash == hash || (known->hash && tracer->misses++ % 2)) known = other;
-        if (known->hash != hash && !learn(tracer, known, hash, state)) return 0;
-    }
+    struct cs_known_stack *known = &tracer->known[hash & RELAXED_LOAD(&tracer->known_mask)];
+    if (CS_UNLIKELY(known->hash != hash) && !(known = learn(tracer, hash, state))) return 0;
     calls += RELAXED_LOAD(&known->calls);
     RELAXED_STORE(&known->calls, calls);
     if (CS_UNLIKELY(calls > INT32_MAX)) hand_over_calls(known);
@@ -158,7 +195,7 @@ cs_stack_id cs_trace(struct cs_tracer *tracer, const struct cs_caller *caller, u
 void cs_tally_recent_calls(struct cs_tally *tally) {
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
         struct cs_tracer *tracer = *cs_tracer_of(thread);
-        for (size_t i = 0; tracer && i < CS_KNOWN_STACKS; i++) {
+        for (size_t i = 0; tracer && i <= tracer->known_mask; i++) {
             uint32_t calls = RELAXED_LOAD(&tracer->known[i].calls);
             if (calls) cs_tally_add(tally, RELAXED_LOAD(&tracer->known[i].stack), 0, calls);
         }

@@ -10,10 +10,15 @@
 #include "heap/tables/stack_tree.h"
 #include "heap/tables/tally.h"
 
-enum { CS_DEEPEST_STACK = 1024, CS_TRACER_PADDING = 8, CS_KNOWN_STACKS = 1 << 13 };
+enum {
+    CS_DEEPEST_STACK = 1024,
+    CS_TRACER_PADDING = 8,
+    CS_KNOWN_STACKS = CS_WORD == 8 ? 1 << 17 : 1 << 13
+};
 
 struct cs_tracer {
     uint32_t thread_id, misses;
+    _Atomic uint32_t known_mask; /* the part of `known` that is in use grows with the misses */
     bool in_python_allocator;
     struct cs_extent {
         uintptr_t start, size;
@@ -35,6 +40,9 @@ struct cs_tracer {
         _Atomic uint32_t stack, calls;
     } known[CS_KNOWN_STACKS];
 };
+
+/* Whether more than one thread has been traced. */
+extern atomic_bool cs_several_tracers __attribute__((visibility("hidden")));
 
 /* NULL if the thread has never had one. */
 CS_INLINE struct cs_tracer **cs_tracer_of(struct cs_thread *thread) {

@@ -70,6 +70,10 @@ CS_INLINE void record(const struct trace *trace, const struct cs_call *call, uin
         return;
     }
     struct cs_recent *recent = cs_recent_of(thread);
+    /* The analysis thread makes no records, so it is no reason to read the clock. */
+    uint64_t time = atomic_load_explicit(&cs_several_tracers, memory_order_relaxed)
+                        ? cs_arch_ticks()
+                        : recent->records[(recent->count - 1) % CS_RECENT_RECORDS].time + 1;
     struct cs_recent_record *record = &recent->records[recent->count++ % CS_RECENT_RECORDS];
     size_t top = trace->tracer->top;
     thread->busy = true;
@@ -80,7 +84,7 @@ CS_INLINE void record(const struct trace *trace, const struct cs_call *call, uin
     record->address = address;
     record->size = size;
     record->old_address = old_address;
-    record->time = cs_recent_time(recent);
+    record->time = time;
     record->thread = thread->id;
     record->unload_count = atomic_load_explicit(&cs_unload_count, memory_order_relaxed);
     record->place = cs_current_place(&recent->last_place, thread->id);
@@ -122,6 +126,7 @@ CS_INLINE void enter_plain(void *start, size_t size, const struct trace *trace,
 
 void *cs_track_block(void *block, size_t size, const struct cs_call *call) {
     if (CS_UNLIKELY(cs_inside_allocator)) return block;
+    cs_blocks_prefetch((uintptr_t)block);
     struct trace trace = trace_call(&call->caller, 1);
     enter_plain(block, size, &trace, call);
     record(&trace, call, (uintptr_t)block, size, 0);
@@ -146,41 +151,50 @@ void *cs_track_fenced(size_t size, size_t alignment, bool zeroed, const struct c
     return block;
 }
 
-/* Returns the block as it was, which is live only if the call has ended its life. Python passes its
- * larger plain blocks on to free(), whose hook ends them. */
-CS_INLINE struct cs_block retire(uintptr_t address, cs_stack_id stack, const struct cs_call *call) {
+/* For all but the release of a live block by its own family. Python passes its larger plain blocks
+ * on to free(), whose hook ends them. */
+static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t address,
+                                         cs_stack_id stack, const struct cs_call *call) {
     enum cs_family family = family_of(call->operation);
-    bool by_python = family == CS_FAMILY_PYTHON;
-    struct cs_block block;
-    if (CS_UNLIKELY(!cs_blocks_retire(address, stack, by_python ? CS_FAMILY_PYTHON : -1, &block))) {
-        cs_tracking_fail(out_of_memory);
-        return (struct cs_block){.state = cs_fences_in_use() ? CS_BLOCK_HELD : CS_BLOCK_UNKNOWN};
-    }
-    if (CS_LIKELY(block.state == CS_BLOCK_LIVE && block.family == family)) return block;
-    if (by_python && !block.layout && block.family != family)
+    struct cs_block block = cs_entry_block(&before, address);
+    if (family == CS_FAMILY_PYTHON && !block.layout && block.family != family)
         return (struct cs_block){.state = CS_BLOCK_UNKNOWN};
-    if (cs_tracker.judges_frees) {
-        struct cs_block copy = block; /* so that the usual case stays in registers */
-        cs_judge_release(address, &copy, family, stack ? stack : cs_track_stack(&call->caller));
-    }
+    if (cs_tracker.judges_frees)
+        cs_judge_release(address, &block, family, stack ? stack : cs_track_stack(&call->caller));
     return block;
+}
+
+/* Gives the block as it was, which is live only if the call has ended its life. Unless told to
+ * always give it, this only returns true for the proper release of a plain block. */
+CS_INLINE bool retire(uintptr_t address, cs_stack_id stack, const struct cs_call *call,
+                      struct cs_block *block, bool always_give) {
+    enum cs_family family = family_of(call->operation);
+    struct cs_block_entry before;
+    if (CS_UNLIKELY(!cs_blocks_retire(address, stack, family == CS_FAMILY_PYTHON, &before))) {
+        cs_tracking_fail(out_of_memory);
+        *block = (struct cs_block){.state = cs_fences_in_use() ? CS_BLOCK_HELD : CS_BLOCK_UNKNOWN};
+        return false;
+    }
+    struct cs_block found = cs_entry_block(&before, address);
+    bool is_proper = found.state == CS_BLOCK_LIVE && found.family == family;
+    if (CS_LIKELY(is_proper && !found.layout && !always_give)) return true;
+    *block = is_proper ? found : judge(before, address, stack, call);
+    return false;
 }
 
 bool cs_track_release(void *start, const struct cs_call *call) {
     if (CS_UNLIKELY(cs_inside_allocator)) return true;
+    cs_blocks_prefetch((uintptr_t)start);
     cs_python_notice_shutdown(start);
     struct trace trace = {.stack = 0};
     /* Objects die too often for a stack that only a second free would show. */
     if (call->operation || cs_tracking() == CS_TRACKING_CHECK) trace = trace_call(&call->caller, 0);
     record(&trace, call, (uintptr_t)start, 0, 0);
-    struct cs_block block = retire((uintptr_t)start, trace.stack, call);
-    if (CS_LIKELY(!block.layout) || block.state == CS_BLOCK_FREED)
-        return block.state != CS_BLOCK_HELD;
-    if (block.state == CS_BLOCK_LIVE) {
-        struct cs_block freed = block;
-        freed.freed = trace.stack;
-        cs_fence_release(&freed);
-    }
+    struct cs_block block;
+    if (retire((uintptr_t)start, trace.stack, call, &block, false)) return true;
+    if (!block.layout || block.state != CS_BLOCK_LIVE) return block.state != CS_BLOCK_HELD;
+    block.freed = trace.stack;
+    cs_fence_release(&block);
     return false;
 }
 
@@ -231,7 +245,7 @@ void *cs_track_reallocate(void *start, size_t size, cs_reallocator *reallocate,
     struct cs_block old = {.state = CS_BLOCK_UNKNOWN};
     void *block = NULL;
     if (start)
-        old = retire((uintptr_t)start, trace.stack, call);
+        retire((uintptr_t)start, trace.stack, call, &old, true);
     else
         block = allocate_fenced(size, 0, false, &trace, call);
     if (trace.tracer) trace.tracer->moving_block = (struct cs_extent){(uintptr_t)start, old.size};
