@@ -14,6 +14,7 @@ from crashscope.cli.output import wants_colour, write_result
 from crashscope.dump.model import Dump
 from crashscope.dump.reader import read_dumps
 from crashscope.errors import CrashscopeError
+from crashscope.report.plain import printable
 
 FORMATS = ("text", "json", "markdown", "html", "sentry")
 _FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html"}
@@ -122,7 +123,7 @@ def _newest_in(folder: Path) -> Path:
     if not found:
         raise CrashscopeError(f"there is no dump in {folder.absolute()}; name one, or pipe it in")
     newest = folder / found[0].name
-    click.echo(f"Reading {click.format_filename(newest)}", err=True)
+    click.echo(f"Reading {printable(str(newest))}", err=True)
     return newest
 
 

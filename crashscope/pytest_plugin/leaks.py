@@ -32,8 +32,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 
 def _judge(findings: "Sequence[Finding]", allowed_bytes: int) -> None:
     from crashscope.analysis.heap_model import WARNINGS
-    from crashscope.report.facts import LOST
     from crashscope.pytest_plugin.reports import describe_findings
+    from crashscope.report.facts import LOST
 
     if doubtful := [finding for finding in findings if finding.kind in WARNINGS]:
         warnings.warn(describe_findings(doubtful), pytest.PytestWarning, stacklevel=1)
