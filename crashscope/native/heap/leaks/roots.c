@@ -68,10 +68,12 @@ static void list_exceptions(const struct cs_thread_view *threads, size_t count, 
     cs_sort(exceptions.items, exceptions.count, sizeof(struct exception), starts_earlier);
 }
 
-/* Other memory may since have been mapped where a large block was freed. */
+/* Other memory may since have been mapped where a large block was freed. Only Python's allocator
+ * unmaps through our hooks, which forget its blocks. */
 static bool is_no_root(const struct cs_block *block) {
-    return block->state != CS_BLOCK_FREED ||
-           (block->family == CS_FAMILY_PYTHON ? freed_objects_known : cs_marking.in_allocator);
+    if (block->state != CS_BLOCK_FREED) return true;
+    return block->family == CS_FAMILY_PYTHON && !block->layout ? freed_objects_known
+                                                               : cs_marking.in_allocator;
 }
 
 static void mark_between_blocks(uintptr_t start, uintptr_t end) {
