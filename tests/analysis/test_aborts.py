@@ -119,6 +119,13 @@ def test_cpp(crash, compiler, level):
         assert words in said(report)
 
 
+def test_stripped_cpp_with_its_library_linked_in(crash):
+    flags = ["-s", "-static-libstdc++", "-D_GLIBCXX_ASSERTIONS"]
+    program = crash.build(CPP, *flags, name="program.cpp", compiler="g++")
+    for case in (0, 1, 2, 5, 7, 8):
+        assert (case, crash.run(program, case).diagnosis.cause) == (case, CPP_CASES[case][0])
+
+
 RUST = """
 #[inline(never)]
 fn pick(items: &[u8], index: usize) -> u8 { items[index] }
@@ -141,3 +148,9 @@ def test_rust(crash):
     assert crash.run(crash.folder / "program", "abort").diagnosis.cause == "abort"
     overflow = crash.run(crash.folder / "program", "overflow", "now").diagnosis
     assert overflow.summary == "stack overflow: program::descend calls itself"
+
+
+def test_stripped_rust(crash):
+    panic = crash.rust(RUST, "-Cpanic=abort", "-O", "-Cstrip=symbols")
+    assert panic.diagnosis.cause == "rust-panic"
+    assert crash.run(crash.folder / "program", "abort").diagnosis.cause == "abort"

@@ -16,8 +16,10 @@ _ASSERTS = (
 _FATAL_ERROR = r"_?Py_FatalError|_Py_Fatal|fatal_error|Py_ExitStatusException"
 _PANIC = r"(?:__rustc::)?(?:rust_panic|rust_begin_unwind)|(?:std|core)::panicking::(?!try|catch)"
 _TERMINATE = r"std::terminate|__cxxabiv1::__terminate|__\w+_call_terminate|__cxa_(?:re)?throw"
+_TERMINATE_HANDLER = r"__gnu_cxx::__verbose_terminate_handler"
 _THROW = r"__cxa_(?:re)?throw"
 _FATAL_DEPTH = 4
+_NAMELESS_RUNTIME = 3  # frames of a stripped or inlined runtime that pass for the program's
 _SEE_STDERR = "was printed on standard error, and is not in the dump."
 
 _REFERENCE_COUNT = (
@@ -60,7 +62,10 @@ _ABORT_REASONS = {
         "Rust could not allocate memory",
         "Check the size that was asked for, and the process's memory limit.",
     ),
-    r"std::terminate": ("std::terminate was called with no exception in flight", ""),
+    rf"std::terminate|{_TERMINATE_HANDLER}": (
+        "std::terminate was called with no exception in flight",
+        "",
+    ),
     r"os_abort": ("the program called os.abort()", ""),
 }
 
@@ -82,7 +87,7 @@ def assertion(crash: Crash) -> Diagnosis | None:
         return Diagnosis(
             "assertion", f"assertion failed: `{condition}`", evidence, "certain", advice
         )
-    if frame := find_frame(crash.frames[: len(crash.top) + 3], _ASSERTS):
+    if frame := find_frame(crash.frames[: len(crash.top) + _NAMELESS_RUNTIME], _ASSERTS):
         said = f"The message is `{crash.message}`." if crash.message else f"Its text {_SEE_STDERR}"
         evidence = (f"`{label(frame)}` ended the program. {said}",)
         return Diagnosis("assertion", "an assertion failed", evidence, "certain", advice)
@@ -120,7 +125,7 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
 
 
 def rust_panic(crash: Crash) -> Diagnosis | None:
-    if not _ended_itself(crash) or not find_frame(crash.top, _PANIC):
+    if not _ended_itself(crash) or not find_frame(crash.frames, _PANIC):
         return None
     reasons = {
         r".*panic_bounds_check|core::slice::index::slice_\w+_fail": "an index was out of bounds",
@@ -145,15 +150,22 @@ def _in_cxx_runtime(crash: Crash) -> bool:
     return any(re.match(r"lib(?:std)?c\+\+", frame.module or "") for frame in crash.top)
 
 
+def _handler_saw_exception(crash: Crash) -> bool:
+    """The handler allocates only to demangle the type, which shows even in a stripped program."""
+    records = (r for r in crash.dump.allocations if r.thread == crash.thread.id)
+    newest = next(records, None)
+    return bool(newest and find_frame(crash.frames_of(newest.stack), _TERMINATE_HANDLER))
+
+
 def uncaught_exception(crash: Crash) -> Diagnosis | None:
     """A thread has an exception in a `catch` block too, where it may abort for any reason."""
     exception = crash.dump.exception
-    if crash.signal != "SIGABRT" or find_frame(crash.top, "__cxa_pure_virtual"):
+    if crash.signal != "SIGABRT" or find_frame(crash.frames, "__cxa_pure_virtual"):
         return None
     if exception and (_in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)):
-        what = f": {exception.what}" if exception.what else ""
-        summary = f"uncaught C++ exception {type_name(exception.type)}{what}"
-    elif find_frame(crash.top, _THROW):
+        said = dict.fromkeys(filter(None, (type_name(exception.type), exception.what)))
+        summary = f"uncaught C++ exception {': '.join(said)}"
+    elif find_frame(crash.top, _THROW) or _handler_saw_exception(crash):
         summary = "uncaught C++ exception"
     else:
         return None
@@ -162,14 +174,14 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
     # The program's own terminate handler may stand above the throw.
     thrower = first_program_frame(crash.frames[crash.frames.index(throw) if throw else 0 :])
     where = describe(thrower) if thrower else "the C++ library"
+    path = f"It could not pass {where}, or a function there that is `noexcept`."
+    if thrown:
+        path = f"It was thrown in {where}, and no caller has a `catch` for it."
     return Diagnosis(
         "uncaught-exception",
         summary,
         say.sentences(
-            f"It was thrown in {where}, and no caller has a `catch` for it."
-            if thrown
-            else f"It could not pass {where}, or a function there that is `noexcept`.",
-            None if exception else f"Its type {_SEE_STDERR}",
+            path if exception or throw else None, None if exception else f"Its type {_SEE_STDERR}"
         ),
         "certain",
         (
@@ -185,7 +197,7 @@ def abort(crash: Crash) -> Diagnosis | None:
         return None
     said = crash.message and f"The C library's last words were `{crash.message}`."
     for rule, (summary, advice) in _ABORT_REASONS.items():
-        if frame := find_frame(crash.top, rule):
+        if frame := find_frame(crash.frames[: len(crash.top) + _NAMELESS_RUNTIME], rule):
             evidence = say.sentences(said or f"`{label(frame)}` ended the program.")
             return Diagnosis("abort", summary, evidence, "certain", say.sentences(advice))
     called = find_frame(crash.top, "abort$") or not find_frame(crash.top, "raise|gsignal")

@@ -1,35 +1,47 @@
-"""Names for the functions of stripped extension modules. docs/symbols.md has the method."""
+"""Names for what stripped modules leave unnamed. docs/symbols.md has the method."""
 
 import mmap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from crashscope.symbols.elf_headers import ElfHeaders
+from crashscope.symbols.inference.image import Image
 from crashscope.symbols.safe_files import open_regular
 
 EM_X86_64 = 62
 
 
+@contextmanager
+def _image_of(binary: Path) -> Iterator[Image]:
+    with open_regular(binary) as stream:
+        headers = ElfHeaders(stream)
+        if (headers.machine, headers.header_size) != (EM_X86_64, 64):
+            raise ValueError("only x86-64 code is understood")
+        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            yield Image(headers, content)
+
+
 def infer_names(binary: Path, addresses: Iterable[int]) -> dict[int, str]:
     """The names that can be told for these file addresses. Only x86-64 ELF files get any."""
     try:
-        with open_regular(binary) as stream:
-            headers = ElfHeaders(stream)
-            if not _is_extension_module(headers):
+        with _image_of(binary) as image:
+            symbols = image.section(b".dynstr")
+            is_extension = b"PyInit" in symbols or b"PyModExport" in symbols
+            if not (is_extension or b"abort\0" in symbols):
                 return {}
-            from crashscope.symbols.inference.image import Image
             from crashscope.symbols.inference.naming import Namer
 
-            with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                namer = Namer(Image(headers, content))
-                return {address: name for address in addresses if (name := namer.name_at(address))}
+            namer = Namer(image, is_extension)
+            return {address: name for address in addresses if (name := namer.name_at(address))}
     except (OSError, ValueError):
         return {}
 
 
-def _is_extension_module(headers: ElfHeaders) -> bool:
-    symbols = headers.sections.get(b".dynstr")
-    if not symbols or (headers.machine, headers.header_size) != (EM_X86_64, 64):
-        return False
-    names = headers.read(symbols.offset, symbols.size)
-    return b"PyInit" in names or b"PyModExport" in names
+def imported_at(binary: Path, slot: int) -> str | None:
+    """The symbol whose address the loader writes at this file address."""
+    try:
+        with _image_of(binary) as image:
+            return image.imports.get(slot, b"").decode() or None
+    except (OSError, ValueError):
+        return None

@@ -9,6 +9,7 @@ from crashscope.symbols.inference.exports import Exports
 from crashscope.symbols.inference.flow import Flow
 from crashscope.symbols.inference.functions import CALL, Functions
 from crashscope.symbols.inference.image import Image
+from crashscope.symbols.inference.runtimes import runtime_function
 from crashscope.symbols.inference.tables import Tables
 from crashscope.symbols.inference.tracebacks import Tracebacks
 
@@ -17,15 +18,18 @@ DECORATION = re.compile(r"(?<!\w)__pyx_fuse_\d+(_\d+)*|^_cython_\w+\.")
 
 
 class Namer:
-    def __init__(self, image: Image) -> None:
-        self._image = image
+    def __init__(self, image: Image, is_extension: bool) -> None:
+        self._image, self._is_extension = image, is_extension
         self._functions = Functions(image)
         self._tracebacks = Tracebacks(image, self._functions)
         self._name_of = cache(self._weigh)
 
     def name_at(self, address: int) -> str | None:
         part = self._functions.around(address)
-        return (self._name_of(part) or self._parallel_region(part)) if part else None
+        if part is None:
+            return None
+        own = self._is_extension and (self._name_of(part) or self._parallel_region(part))
+        return own or runtime_function(self._image, self._functions.whole(part))
 
     def _parallel_region(self, part: range) -> str | None:
         """GCC makes a function of an OpenMP loop's body, and passes it to GOMP_parallel."""
