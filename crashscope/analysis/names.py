@@ -16,6 +16,7 @@ _LIBC_ALIAS = re.compile(
     r"^(?:__GI_)?(?:_*libc_(?!start)|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?"
 )
 _CPU_VARIANT = re.compile(r"^__(\w+?)_(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*$")
+_CYTHON = re.compile(r"__pyx_(f|pf|pw)_(\d\w+)")
 _LONGEST_WHOLE = 60
 
 
@@ -71,6 +72,25 @@ def public_name(function: str) -> str:
     return "free" if name == "cfree" else name
 
 
+def cython_name(function: str) -> str:
+    """`__pyx_pw_4h5py_3h5d_9DatasetID_1read` is `h5py.h5d.DatasetID.read`."""
+    found = _CYTHON.match(function)
+    if found is None:
+        return function
+    kind, rest = found.groups()
+    scopes: list[str] = []
+    while (length := re.match(r"\d+", rest)) and (tail := rest[length.end() + int(length[0]) :]):
+        scope = rest[length.end() : -len(tail)]
+        # Before its own name a `def` function has a number too, which only a first body omits.
+        if tail[0] != "_" or not tail.strip("_") or (kind == "pw" and not tail[1].isdigit()):
+            break
+        if kind == "pf" and scopes and scope.islower() and not tail[1].isdigit():
+            return function  # `2to_dict` may be either
+        scopes.append(scope)
+        rest = tail[1:]
+    return ".".join([*scopes, rest.lstrip("0123456789")]) if scopes else function
+
+
 def short_module(module: str) -> str:
     """An extension goes by the name that imports it."""
     return module.partition(".cpython-")[0]
@@ -81,9 +101,9 @@ def label(frame: Frame) -> str:
     if frame.language == "python":
         return frame.function or "??"
     if frame.function:
-        return (
-            public_name(frame.function) if frame.owner == "runtime" else bare_name(frame.function)
-        )
+        if frame.owner == "runtime":
+            return public_name(frame.function)
+        return cython_name(bare_name(frame.function))
     if frame.module and frame.offset is not None:
         return f"{short_module(frame.module)}+{frame.offset:#x}"
     return "(overwritten address)" if frame.address is None else f"{frame.address:#x}"

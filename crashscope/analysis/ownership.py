@@ -13,7 +13,7 @@ _RUNTIME_MODULE = re.compile(
     re.I,
 )
 _INTERPRETER_CORE = re.compile(r"(?:lib)?python[\d.]*[dmtw]{0,2}(?:-dbg|\.so[.\d]*|\.exe|\.dll)?")
-_INTERPRETER_PART = re.compile(r"/lib-dynload/|[/\\]DLLs[/\\]|/libffi[^/]*$")
+_INTERPRETER_PART = re.compile(r"/lib-dynload/|[/\\]DLLs[/\\]|/(?:libffi|_cffi_backend)[^/]*$")
 # Code of a language's library that is compiled into the program.
 _RUNTIME_SOURCE = re.compile(
     r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc|panic_\w+)/src/"
@@ -31,6 +31,12 @@ _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 def is_interpreter_core(module: str | None) -> bool:
     """The executable or libpython, as opposed to an extension of the standard library."""
     return bool(module and _INTERPRETER_CORE.fullmatch(module))
+
+
+def is_libffi(frame: Frame) -> bool:
+    """cffi's wheels have it linked in."""
+    is_linked_in = frame.owner == "interpreter" and (frame.function or "").startswith("ffi_")
+    return is_linked_in or (frame.module or "").startswith("libffi")
 
 
 def is_installed(path: str) -> bool:

@@ -6,16 +6,19 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from crashscope.analysis.model import Allocation, Frame, Frames, Report, Thread
-from crashscope.analysis.names import describe, label, location, public_name, shorten
+from crashscope.analysis.names import cython_name, describe, label, location, public_name, shorten
 from crashscope.analysis.ownership import (
     above_program,
     first_program_frame,
     first_python_frame,
     is_interpreter_core,
+    is_libffi,
 )
 from crashscope.analysis.wording import count, size
 
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
+# What Cython, pybind11, nanobind and PyO3 put between Python and the code that it calls.
+_GLUE = r"__Pyx_|pybind11::(?:cpp_function|detail)::|nanobind::detail::|pyo3::impl_::"
 _ALLOCATOR = r"_?Py(?:Mem|Object)_|operator |(?:m|c|re)alloc$|free$|ffi_|libffi"
 _INNERMOST_SHOWN = 3
 _IDS_SHOWN = 4
@@ -47,7 +50,9 @@ def display_name(frame: Frame, verbose: bool = False) -> str:
         return label(frame)
     if verbose or frame.language == "python":
         return frame.function
-    return shorten(public_name(frame.function) if frame.owner == "runtime" else frame.function)
+    return shorten(
+        public_name(frame.function) if frame.owner == "runtime" else cython_name(frame.function)
+    )
 
 
 def remarks(frame: Frame, verbose: bool = False) -> list[str]:
@@ -67,25 +72,28 @@ def remarks(frame: Frame, verbose: bool = False) -> list[str]:
 def _is_plumbing(frame: Frame) -> bool:
     if frame.language == "python":
         return (frame.file or "").startswith(("<frozen importlib", "<frozen runpy"))
-    return frame.owner != "program"
+    return frame.owner != "program" or bool(re.match(_GLUE, label(frame)))
 
 
 def _shown(frames: Frames) -> set[int]:
-    shown = {index for index, frame in enumerate(frames) if not _is_plumbing(frame)}
+    first = first_program_frame(frames)
+    shown = {n for n, frame in enumerate(frames) if frame is first or not _is_plumbing(frame)}
     # Of a runtime's frames, the one that the program called says what they are all doing.
     shown |= {
         index
         for index, (frame, caller) in enumerate(itertools.pairwise(frames))
-        if frame.owner == "runtime" and caller.owner == "program" and not frame.inlined
+        if frame.owner == "runtime" and not frame.inlined
+        if caller.owner == "program" or is_libffi(caller)
     }
     top = above_program(frames)
     inside = [index for index, frame in enumerate(top) if frame.owner == "interpreter"]
     if inside and inside[0]:
         shown.add(inside[0] - 1)
-    if top and not any(label(frame).startswith(_SIGNALLING) for frame in top):
+    is_waiting = top and "futex" in label(top[0])
+    if top and not (is_waiting or any(label(frame).startswith(_SIGNALLING) for frame in top)):
         shown.add(0)
     # So does the interpreter's innermost code, unless it only leads to abort() or a foreign call.
-    called = itertools.takewhile(lambda n: not (top[n].module or "").startswith("libffi"), inside)
+    called = itertools.takewhile(lambda n: not is_libffi(top[n]), inside)
     working = [index for index in called if "fatal" not in label(top[index]).lower()]
     return shown | set(working[:_INNERMOST_SHOWN])
 
@@ -93,6 +101,8 @@ def _shown(frames: Frames) -> set[int]:
 def _hidden(frames: Frames) -> Fold:
     if all(frame.owner == "runtime" for frame in frames):
         return Fold("hidden", count(len(frames), "runtime frame"), frames)
+    if any(frame.owner == "program" for frame in frames):
+        return Fold("hidden", f"{count(len(frames), 'frame')} of binding code", frames)
     modules = [f.module for f in frames if f.module and f.owner == "interpreter"]
     parts = dict.fromkeys(m.partition(".")[0] for m in modules if not is_interpreter_core(m))
     through = f" ({', '.join(parts)})" if parts else ""
@@ -104,7 +114,7 @@ def fold(frames: Frames, verbose: bool = False) -> list[Row]:
     shown = set(range(len(frames))) if verbose else _shown(frames)
     for index, frame in enumerate(frames):
         members = range(index + 1 - frame.cycle.length, index + 1) if frame.cycle else ()
-        if shown.isdisjoint(members):
+        if all(_is_plumbing(frames[member]) for member in members):
             shown.update(members)
     return list(_rows(frames, shown))
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from crashscope.analysis.model import Frame, Frames
-from crashscope.analysis.names import location
+from crashscope.analysis.names import location, short_module
 from crashscope.analysis.ownership import first_python_frame, is_installed, is_program_code
 from crashscope.report.folding import Fold, Row, display_name, fold, remarks
 from crashscope.report.plain import printable
 
-_WIDEST_NAME = 44
-_WIDEST_PLACE = 32
+_WIDEST_NAME = 60
+_WIDEST_PLACE = 40
 _WIDEST_SOURCE = 160
 
 
@@ -45,28 +45,38 @@ def _source_lines(frame: Frame, context: int, pen: Pen) -> Iterator[str]:
 
 
 def _name(frame: Frame, pen: Pen) -> str:
-    return "??" if frame.module and not frame.function else display_name(frame, pen.verbose)
+    name = "??" if frame.module and not frame.function else display_name(frame, pen.verbose)
+    # A qualified name ends with its most telling part.
+    return name if pen.verbose or len(name) <= _WIDEST_NAME else "..." + name[3 - _WIDEST_NAME :]
 
 
 def _place(frame: Frame, pen: Pen) -> str:
-    if pen.verbose and frame.file:
+    if not frame.file:
+        return _module(frame, pen)
+    if pen.verbose:
         return frame.file + (f":{frame.line}" if frame.line else "")
     return location(frame)
 
 
-def _frame_line(frame: Frame, widths: tuple[int, int], pen: Pen) -> str:
-    name, place, module = _name(frame, pen), _place(frame, pen), frame.module or ""
+def _module(frame: Frame, pen: Pen) -> str:
+    module = (frame.module or "") if pen.verbose else short_module(frame.module or "")
     if module and frame.offset is not None and (pen.verbose or not frame.line):
         module += f"+{frame.offset:#x}"
+    return module
+
+
+def _frame_line(frame: Frame, widths: tuple[int, int], pen: Pen) -> str:
+    name, place = _name(frame, pen), _place(frame, pen)
+    module = _module(frame, pen) if frame.file else ""
     notes = ", ".join(remarks(frame, pen.verbose))
     tail = "  ".join(filter(None, [module, notes and f"({notes})"]))
     tag = pen("Py", fg="green") if frame.language == "python" else pen("C ", fg="blue")
     columns = [
         pen(name, bold=frame.owner == "program") + " " * (widths[0] - len(name)),
-        *([pen(place, fg="cyan") + " " * (widths[1] - len(place))] if place else []),
+        pen(place, fg="cyan") + " " * (widths[1] - len(place)),
         pen(tail, dim=True),
     ]
-    return f"  {tag}  {'  '.join(columns)}".rstrip()
+    return f"  {tag}  {'  '.join(filter(None, columns))}".rstrip()
 
 
 def _without_calls(rows: Sequence[Row]) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 import pytest
 
 from crashscope.analysis.instruction import cpu_of
-from crashscope.analysis.names import bare_name, public_name, shorten
+from crashscope.analysis.names import bare_name, cython_name, public_name, shorten
 from crashscope.analysis.wording import size
 from crashscope.dump.model import Instruction
 
@@ -35,6 +35,22 @@ def test_only_long_names_are_shortened():
 @pytest.mark.parametrize("name", ["__strlen_avx2", "__strlen_evex", "__GI_strlen", "strlen"])
 def test_public_name(name):
     assert public_name(name) == "strlen"
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("__pyx_pw_4h5py_3h5d_9DatasetID_1read", "h5py.h5d.DatasetID.read"),
+        ("__pyx_f_4h5py_6_proxy_dset_rw", "h5py._proxy.dset_rw"),
+        ("__pyx_pf_4bank_7Account_4__next__", "bank.Account.__next__"),
+        ("__pyx_pw_4bank_3get_all", "bank.get_all"),
+        ("__pyx_pf_4bank_2post", "bank.post"),
+        ("__pyx_pf_4bank_2to_dict", "__pyx_pf_4bank_2to_dict"),
+        ("__pyx_tp_new_4bank_Account", "__pyx_tp_new_4bank_Account"),
+    ],
+)
+def test_cython_name(symbol, name):
+    assert cython_name(symbol) == name
 
 
 def test_size():

@@ -75,6 +75,22 @@ def test_folds_recursion_plumbing_and_other_threads(report):
     assert len(shown.splitlines()) < 50
 
 
+def test_binding_code_is_folded_and_long_names_keep_the_columns(tmp_path):
+    crash, long_name = Crasher(tmp_path), "settle_" * 10 + "accounts"
+    crash.extension(f"""
+        volatile int *balance, calls;
+        __attribute__((noipa)) void {long_name}(void) {{ *balance = 1; }}
+        __attribute__((noipa)) void __pyx_f_4bank_post(void) {{ {long_name}(); calls++; }}
+        __attribute__((noipa)) void __Pyx_Call(void) {{ __pyx_f_4bank_post(); calls++; }}
+        PyObject *run(PyObject *nothing) {{ __Pyx_Call(); return 0; }}
+    """)
+    shown = text.render(crash.python("import ext; ext.run(0)"))
+    rows = re.findall(r"^  C   .*ext\.c", shown, re.M)
+    assert len({len(row) for row in rows}) == 1
+    assert [row.split()[1][-9:] for row in rows[:3]] == ["_accounts", "bank.post", "run"]
+    assert "1 frame of binding code" in shown
+
+
 def test_options_show_more(report):
     assert re.search(r"3 threads \(.*\n(.*\n)*  Py +idle", text.render(report, all_threads=True))
     verbose = text.render(report, verbose=True)
