@@ -48,7 +48,7 @@ def blocks(records: Sequence[Record]) -> list[Block]:
         if record.operation in RELEASES:
             release(record.address, record, record.size)
             continue
-        if record.old_address and record.old_address != record.address:
+        if record.old_address:  # also in place, since the block may have lost its tail
             release(record.old_address, record, None)
         live[record.address] = len(found)
         found.append(Block(record.address, record.size, record, None))

@@ -22,7 +22,6 @@ _DISTRIBUTION_OF = {
     "fitz": "pymupdf",
     "crypto": "pycryptodome",
     "osgeo": "gdal",
-    "cffi_backend": "cffi",
 }
 
 

@@ -9,7 +9,7 @@ from crashscope.analysis.allocations import block_at
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename, label
-from crashscope.analysis.ownership import is_interpreter_core, is_program_code
+from crashscope.analysis.ownership import is_interpreter_core, is_libffi, is_program_code
 from crashscope.analysis.wording import size
 from crashscope.symbols.expressions import Argument
 
@@ -106,6 +106,8 @@ def freed_in_register(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     for name, value in crash.dump.registers.items():
         block = block_at(crash.blocks, value) if isinstance(value, int) else None
         if block and block.freed and isinstance(value, int):
+            if all(frame.owner == "runtime" for frame in crash.frames_of(block.freed.stack)[:1]):
+                continue  # a library's own scratch memory
             freed = say.event(crash, "freed", block.freed)
             return _add(
                 diagnosis, f"Perhaps related: {name} is {say.position(value, block)}. {freed}"
@@ -122,7 +124,7 @@ def without_gil(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
         diagnosis._replace(summary=f"Python was called without the GIL: {diagnosis.summary}"),
         f"This thread does not hold the GIL, and {called} needs it.",
         "Call Python's C API through `ctypes.PyDLL` or `ctypes.pythonapi`: `CDLL` releases the GIL."
-        if crash.through_ctypes
+        if crash.binding == "ctypes"
         else "Put the call between `PyGILState_Ensure` and `PyGILState_Release`.",
     )
 
@@ -133,22 +135,32 @@ def _in_callback(crash: Crash) -> bool:
         if frame.language == "python" or is_program_code(frame):
             break
         from_c = caller.language == "native" and caller.owner != "interpreter"
-        if from_c and ((frame.module or "").startswith("libffi") or frame.module is None):
+        if from_c and (is_libffi(frame) or frame.module is None):
             return frame.address != 0
     return False
 
 
-def through_ctypes(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
-    if not crash.through_ctypes or crash.api_without_gil or diagnosis.cause not in _BAD_POINTER:
+def foreign_call(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    binding, bad_pointer = crash.binding, diagnosis.cause in _BAD_POINTER
+    if binding is None or crash.api_without_gil:
         return diagnosis
-    advice = "ctypes checks nothing: check this call's arguments, `argtypes` and `restype`."
-    if _in_callback(crash):
+    if (bad_pointer or diagnosis.cause == "illegal-instruction") and _in_callback(crash):
         why = "C code was calling back into Python, through a callback that may have been freed."
-        advice = "Keep a reference to each ctypes callback for as long as C code may call it."
+        advice = f"Keep a reference to each {binding} callback for as long as C code may call it."
         return _instead(diagnosis, why, advice, say.check_the_heap(crash, "see where it was freed"))
+    if not bad_pointer:
+        return diagnosis
+    declared = ", `argtypes` and `restype`" if binding == "ctypes" else " and `cdef`"
+    advice = f"{binding} checks nothing: check this call's arguments{declared}."
     if crash.culprit and crash.culprit.language == "python" and diagnosis.cause != "use-after-free":
         return diagnosis._replace(advice=(advice,))
     return _add(diagnosis, None, advice)
+
+
+def generated_code(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    if not crash.in_generated_code or diagnosis.cause == "illegal-instruction":
+        return diagnosis
+    return _add(diagnosis, "The crash is in code that was compiled at run time, as by a JIT.")
 
 
 def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
@@ -170,7 +182,7 @@ def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     if diagnosis.cause not in _BAD_POINTER or not crash.frames or find_frame(crash.top, _COLLECTOR):
         return diagnosis
     alone = crash.top and all(is_interpreter_core(frame.module) for frame in crash.top[:8])
-    if not alone or (crash.culprit and crash.culprit.language == "native") or crash.through_ctypes:
+    if not alone or (crash.culprit and crash.culprit.language == "native") or crash.binding:
         return diagnosis
     why = "An extension may have freed or overwritten an object that was still in use."
     diagnosis = _instead(diagnosis, say.victim(crash, "the interpreter"), say.check_the_heap(crash))
@@ -224,7 +236,8 @@ CIRCUMSTANCES: tuple[Callable[[Crash, Diagnosis], Diagnosis], ...] = (
     freed_in_register,
     inside_interpreter,
     garbage_collection,
-    through_ctypes,
+    foreign_call,
+    generated_code,
     without_gil,
     shutdown,
     doubled_runtime,

@@ -14,9 +14,10 @@ from crashscope.analysis.model import Diagnosis, Frame, Frames, FramesOf, Thread
 from crashscope.analysis.names import label
 from crashscope.analysis.ownership import above_program, first_program_frame, is_interpreter_core
 from crashscope.dump.model import Allocation, Dump, MemoryMapping, Module
-from crashscope.symbols.expressions import Argument, Names
+from crashscope.symbols.expressions import Argument, Load, Names, Sum, Value
 
 _RECENT = 8  # records of the crashed thread
+_BINDINGS = {"_ctypes": "ctypes", "_cffi_backend": "cffi"}
 _LEAVES = r"w?mem|str[nlcrsp]|stp|wcs|bcopy|bzero|pthread_mutex_"
 _NEEDS_NO_GIL = (
     r"PyGILState_|PyEval_(?:Restore|Acquire)Thread|PyMem_Raw|PyThread_|_?Py_FatalError|PyOS_"
@@ -25,8 +26,9 @@ _NEEDS_NO_GIL = (
 
 
 class Variables(NamedTuple):
-    """Questions for the debug information. They are slow, so rules ask only what they will say."""
+    """Questions for the code and its DWARF. They are slow, so rules ask only what they need."""
 
+    trace: Callable[[Frame, str], Value | None]  # how a register came by its value
     # Of a register or operand at a native frame of the crashed thread.
     names: Callable[[Frame, Wanted], Names] = lambda frame, wanted: Names()
     arguments: Callable[[Frame], Sequence[Argument]] = lambda frame: ()
@@ -65,6 +67,10 @@ class Crash:
         fault = self.fault
         return fault if fault and fault.access != "execute" and fault.address is not None else None
 
+    @property
+    def in_generated_code(self) -> bool:
+        return bool(self.dump.instruction and self.frames and self.frames[0].module is None)
+
     def mapping(self, role: str) -> MemoryMapping | None:
         return next((mapping for mapping in self.dump.mappings if mapping.role == role), None)
 
@@ -92,10 +98,14 @@ class Crash:
         return self.variables.names(self.frames[0], self.instruction.operands.index(operand))
 
     @functools.cached_property
-    def passed(self) -> str | None:
-        """What the caller calls a bad pointer that it gave to a routine such as `strlen`."""
+    def pointer_place(self) -> tuple[Frame, str] | None:
+        """Where the program held the bad pointer: the crashed frame, or a routine's caller."""
         register = self.fault and self.fault.register
-        if not (self.cpu and self.culprit and self.top) or register not in self.cpu.arguments[:2]:
+        if not (self.cpu and self.culprit and register):
+            return None
+        if self.culprit.address == self.frames[0].address:
+            return self.frames[0], register
+        if not self.top or register not in self.cpu.arguments[:2]:
             return None
         # Only these are sure to have left their arguments in place. A stripped library names none.
         routine = self.top[0]
@@ -103,7 +113,22 @@ class Crash:
             return None
         if any(frame.address not in (routine.address, self.culprit.address) for frame in self.top):
             return None
-        names = self.variables.names(self.culprit, register)
+        return self.culprit, register
+
+    @functools.cached_property
+    def pointer_origin(self) -> Sum | Load | None:
+        """The sum or the read that made the bad pointer, seen through copies."""
+        value = self.pointer_place and self.variables.trace(*self.pointer_place)
+        while value and isinstance(value.origin, Sum) and value.origin == Sum(value.origin.base):
+            value = value.origin.base
+        return value.origin if value and isinstance(value.origin, Sum | Load) else None
+
+    @functools.cached_property
+    def passed(self) -> str | None:
+        """What the caller calls a bad pointer that it gave to a routine such as `strlen`."""
+        if self.pointer_place is None or self.pointer_place[0] is self.frames[0]:
+            return None
+        names = self.variables.names(*self.pointer_place)
         return None if names.callee else names.whole
 
     @functools.cached_property
@@ -115,10 +140,11 @@ class Crash:
         return next((record for record in failed if record.size), None)
 
     @functools.cached_property
-    def through_ctypes(self) -> bool:
-        """Whether the native code that crashed was reached through ctypes."""
+    def binding(self) -> str | None:
+        """`ctypes` or `cffi`, if the native code that crashed was reached through one."""
         native = itertools.takewhile(lambda frame: frame.language == "native", self.frames)
-        return any((frame.module or "").startswith("_ctypes.") for frame in native)
+        modules = ((frame.module or "").partition(".")[0] for frame in native)
+        return next((_BINDINGS[module] for module in modules if module in _BINDINGS), None)
 
     @functools.cached_property
     def api_without_gil(self) -> Frame | None:

@@ -28,6 +28,8 @@ def diagnose(crash: Crash, blame: Blame | None) -> Diagnosis:
         diagnosis = circumstance(crash, diagnosis)
     if blame is None or blame.distribution is None:
         return diagnosis
+    if crash.in_generated_code:  # most likely compiled from the user's source
+        return diagnosis
     package = f"{blame.distribution} {blame.version}"
     tell = f"To tell the maintainers of {blame.distribution}, post this with `--format markdown`."
     return diagnosis._replace(

@@ -91,7 +91,7 @@ def position(address: int, block: Block) -> str:
 
 
 def history(crash: Crash, block: Block) -> tuple[str, ...]:
-    how = {"munmap": "unmapped", "realloc": "moved by realloc"}
+    how = {"munmap": "unmapped", "realloc": "moved or shrunk by realloc"}
     freed = how.get(block.freed.operation, "freed") if block.freed else ""
     return sentences(event(crash, "allocated", block.allocated), event(crash, freed, block.freed))
 
@@ -109,7 +109,9 @@ def _command(crash: Crash) -> str:
         here = process.folder and process.program == f"{process.folder}/{basename(process.program)}"
         return ("./" if here else "") + shlex.quote(basename(process.program) or "PROGRAM")
     modules = (f for t in crash.threads for f in reversed(t.frames) if f.function == "<module>")
-    script = next((f.file or "" for f in modules if f.owner == "program"), "")
+    script = next(
+        (f.file or "" for f in modules if f.owner == "program" and f.file != "<string>"), ""
+    )
     if not script.endswith(".py") or is_installed(script):
         return "python ..."
     script = script.removeprefix(f"{process.folder}/")

@@ -23,6 +23,11 @@ class Fault(NamedTuple):
     def number(self) -> int | None:
         return self.address if isinstance(self.address, int) else None
 
+    @property
+    def value(self) -> Word | None:
+        """The bad pointer itself, as far as it can be told from the address."""
+        return self.address if self.pointer is None else self.pointer
+
 
 def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu) -> Word | None:
     if operand.opaque:
@@ -39,13 +44,14 @@ def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu
 def _pointer_register(operand: Operand, registers: Mapping[str, Word]) -> str | None:
     """With a scale of 1 a compiler may put the pointer in either place."""
     base, index = registers.get(operand.base or ""), registers.get(operand.scaled or "")
-    if operand.scale == 1 and isinstance(base, int) and index is not None:
-        index_is_pointer = not isinstance(index, int) or (index == 0 or index >= 1 << 32)
-        if 0 < base < 1 << 32 and index_is_pointer:
-            return operand.scaled
-        if base == 0 and (not isinstance(index, int) or index >= 1 << 32):
-            return operand.scaled
-    return operand.base
+    if operand.scale != 1 or index is None:
+        return operand.base
+    is_large = not isinstance(index, int) or index >= 1 << 32
+    if isinstance(base, int):
+        swapped = base < 1 << 32 and (is_large or index == 0 < base)
+    else:
+        swapped = base == "data" and isinstance(index, int) and is_large
+    return operand.scaled if swapped else operand.base
 
 
 def _rank(operand: Operand, address: Word | None, seen: Fault, cpu: Cpu, alignment: int) -> int:

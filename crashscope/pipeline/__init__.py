@@ -86,7 +86,7 @@ class Pipeline:
     def _crash(self, dump: Dump, threads: list[Thread], resolver: Resolver, named: bool) -> Crash:
         code = Code(dump, self._symbolizer, resolver.module_of)
         decoded = code.decode(threads[0].frames[0]) if threads and threads[0].frames else None
-        variables = Variables(code.names, code.arguments) if named else Variables()
+        variables = Variables(code.trace, *((code.names, code.arguments) if named else ()))
         return Crash(dump, threads, resolver.frames_of, decoded, variables)
 
     def _notes(self, dump: Dump, frames: Frames, resolver: Resolver) -> tuple[str, ...]:
@@ -94,7 +94,7 @@ class Pipeline:
         notes = [*dump.notes, *symbol_notes(placed, self._symbolizer)]
         if dump.python and not dump.python.frames_known:
             notes.append(f"crashscope cannot read the frames of Python {dump.python.version}.")
-        files = {frame.file for frame in frames if frame.file}
+        files = {frame.file for frame in frames if frame.file and frame.owner == "program"}
         notes += [n for n in self._sources.notes() if any(n.startswith(file) for file in files)]
         return tuple(dict.fromkeys(notes))
 

@@ -14,7 +14,7 @@ from crashscope.analysis.model import Frame
 from crashscope.analysis.ownership import module_owner
 from crashscope.dump.model import Dump, Instruction, Module
 from crashscope.symbols.elf_headers import PT_LOAD, ElfHeaders
-from crashscope.symbols.expressions import Argument, Names
+from crashscope.symbols.expressions import Argument, Names, Value
 from crashscope.symbols.safe_files import open_regular
 from crashscope.symbols.symbolizer import Symbolizer
 
@@ -68,7 +68,11 @@ class Code:
             if not (self._cpu and instruction):
                 return Names()
             entries = self._symbolizer.entries
-            namer = Namer(scope, lambda start: next(reversed(entries(module, start)), None))
+            namer = Namer(
+                scope,
+                lambda start: next(reversed(entries(module, start)), None),
+                lambda slot: self._imported(module, slot),
+            )
             traced = self._cpu.trace(instruction, wanted)
             names = namer.names(traced) if traced else Names()
             call = None if instruction.code else self._cpu.trace(instruction, None)
@@ -85,11 +89,25 @@ class Code:
         arguments = (Argument(*fields) for fields in found)
         return [a for a in arguments if a.register < len(self._cpu.dwarf_registers) and a.width]
 
+    def trace(self, frame: Frame, register: str) -> Value | None:
+        module = self._module_of(frame)
+        if not (module and self._cpu and frame.offset):
+            return None
+        instruction = self._instruction(frame, module, frame.offset)
+        value = self._cpu.trace(instruction, register) if instruction else None
+        return value if isinstance(value, Value) else None
+
     def _instruction(self, frame: Frame, module: Module, address: int) -> Instruction | None:
         if frame.found_by == "context":
             return self._dump.instruction and self._dump.instruction._replace(address=address)
         binary = self._symbolizer.files(module).binary
         return Instruction(address + 1, b"", _code_before(binary, address + 1)) if binary else None
+
+    def _imported(self, module: Module, slot: int) -> str | None:
+        from crashscope.symbols.inference import imported_at
+
+        binary = self._symbolizer.files(module).binary
+        return imported_at(binary, slot) if binary else None
 
     def _ask(self, frame: Frame, question: str, find: Callable[[Module, int, "Scope"], Any]) -> Any:
         module, address = self._module_of(frame), frame.offset

@@ -32,7 +32,13 @@ CASES = {
     "realloc of the middle": (
         "a = calloc(1, 64); b = realloc(a + 16, 99);",
         "invalid-free",
-        "realloc",
+        "16 bytes into a block of 64",
+    ),
+    "realloc after free": ("free(a = malloc(1 << 20)); b = realloc(a, 9);", "double-free", "1 MiB"),
+    "next of a freed node": (
+        "a = calloc(1, 16); free(a); free(*(char **)a);",
+        "use-after-free",
+        "the link that `free` wrote",
     ),
     "valid pointer, header overrun": (
         "a = malloc(24); b = malloc(24); memset(a, 0x7f, n = 32); free(b);",

@@ -78,7 +78,12 @@ CASES = {
     "moved by realloc": (
         "char *volatile p = malloc(1 << 20), *volatile q = realloc(p, 64 << 20); load(p + 8);",
         "use-after-free",
-        "moved by realloc",
+        "moved or shrunk by realloc",
+    ),
+    "shrunk by realloc": (
+        "char *volatile p = malloc(64 << 20), *volatile q = realloc(p, 8); load(p + (1 << 20));",
+        "use-after-free",
+        "moved or shrunk by realloc",
     ),
     "unmapped": (
         f"char *p = mmap(0, 8192, PROT_READ, {ANONYMOUS}); munmap(p, 8192); load(p + 5000);",
@@ -220,3 +225,66 @@ def test_unloaded_module(crash, use, cause, words):
     """)
     assert (report.diagnosis.cause, words in said(report)) == (cause, True)
     assert report.blame.frame.function == ("main" if "dlclose" in use else "entry")
+
+
+FIELDS = """
+    struct user { long id; char *name; char *note; };
+    struct hook { long id; void (*run)(void); };
+    KEEP void *freed(size_t size) { void *volatile p = calloc(1, size); free(p); return p; }
+    KEEP int initial(struct user *user) { return *user->name; }
+    KEEP int length(struct user *user) { return strlen(user->name) + 1; }
+    KEEP int fire(struct hook *hook) { hook->run(); return 1; }
+    KEEP int noted(struct user *user) { return *user->note; }
+    KEEP long element(long *array, long index) { return array[index]; }
+    KEEP long before(long *field) { return field[-2]; }
+    int main(int argc, char **argv) {
+        struct user garbage = {.note = (char *)0x91f3a07c55e2b481};
+        switch (atoi(argv[1])) {
+        case 0: return initial(freed(24));
+        case 1: return length(freed(24)) + 1;
+        case 2: return fire(freed(16));
+        case 3: freed(24); return noted(&garbage);
+        case 4: return element(0, 500000);
+        case 5: return element((long *)0x100000, 0);
+        case 6: return before(0);
+        }
+    }
+"""
+FIELD_CAUSES = [*["use-after-free"] * 3, "wild-pointer"]
+FIELD_CAUSES += ["null-dereference", "wild-pointer", "null-dereference"]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_follows_a_pointer_back_without_symbols(crash, level):
+    program = crash.build(FIELDS, level, "-s")
+    causes = [crash.run(program, case).diagnosis.cause for case in range(len(FIELD_CAUSES))]
+    assert causes == FIELD_CAUSES
+
+
+def test_library_unloaded_under_a_running_thread(crash):
+    crash.library("void *spin(volatile int *began) { for (;;) *began = 1; }", "spin.so")
+    report = crash.c("""
+        int main(void) {
+            static volatile int began;
+            void *library = dlopen("./spin.so", RTLD_NOW);
+            pthread_t thread;
+            pthread_create(&thread, 0, dlsym(library, "spin"), (void *)&began);
+            while (!began) usleep(1000);
+            dlclose(library);
+            pthread_join(thread, 0);
+        }
+    """)
+    assert report.diagnosis.cause == "unloaded-module"
+
+
+def test_overflow_in_generated_code_makes_no_claim_about_recursion(crash):
+    report = crash.c(f"""
+        int main(void) {{
+            char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, {ANONYMOUS});
+            memcpy(code, "\\x50\\xe8\\xfa\\xff\\xff\\xff", 6); /* push, and call the push */
+            ((void (*)(void))code)();
+        }}
+    """)
+    assert report.diagnosis.cause == "stack-overflow"
+    assert "compiled at run time" in said(report)
+    assert "without recursion" not in said(report)

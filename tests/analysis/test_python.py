@@ -1,6 +1,7 @@
 """What only a Python program can get wrong."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -200,3 +201,16 @@ def test_new_of_a_library_that_was_loaded_after_install(crash):
         sys.executable, support.write(crash.folder / "app.py", script), preload=False
     )
     assert [(a.operation, a.size) for a in report.allocations[:2]] == [("delete", 4), ("new", 4)]
+
+
+def test_cffi_is_not_blamed_for_its_callers_arguments(crash):
+    site = Path(support.package("cffi").__file__).parent.parent
+    code = """
+        import cffi
+        ffi = cffi.FFI()
+        ffi.cdef("size_t strlen(char *);")
+        ffi.dlopen(None).strlen(ffi.NULL)
+    """
+    report = crash.python(code, env={"PYTHONPATH": str(site)})
+    assert (report.blame.frame.line, report.blame.distribution) == (4, None)
+    assert "`cdef`" in said(report)

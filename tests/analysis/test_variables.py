@@ -166,3 +166,18 @@ def test_works_without_debug_information(crash):
     report = crash.c("int *volatile p; int main(void) { p[2] = 1; }", "-g0", "-s")
     assert report.diagnosis.summary == "write through a NULL pointer (offset 0x8)"
     assert any("program has no debug information" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_names_the_globals_of_a_shared_library(crash, level):
+    code = """
+        struct totals { long runs, hits; };
+        struct { int ready; struct totals *totals; } own;
+        extern struct totals *foreign;
+        void hit(int which) { if (which) own.totals->hits = 1; else foreign->runs = 2; }
+    """
+    library = crash.library(code, "totals.so", level)
+    main = "void *foreign, hit(int); int main(int argc, char **argv) { hit(argc - 1); }"
+    program = crash.build(main, "-Wl,--no-as-needed", library)
+    assert "`foreign->runs`" in crash.run(program).diagnosis.summary
+    assert "`own.totals->hits`" in crash.run(program, "own").diagnosis.summary

@@ -35,26 +35,28 @@ def _complaint(crash: Crash) -> str | None:
 def _pending_release(crash: Crash) -> Allocation | None:
     """A release is recorded before it is made, so the newest may be the one that crashed."""
     newest = next((r for r in crash.dump.allocations if r.thread == crash.thread.id), None)
-    if newest is None or newest.operation not in RELEASES - {"munmap"} or not crash.top:
+    if newest is None or not crash.top:
+        return None
+    # Until realloc returns, its record has the old address twice.
+    if newest.operation not in RELEASES - {"munmap"} and newest.old_address != newest.address:
         return None
     caller = next((e.address for e in newest.stack.entries if isinstance(e, NativeFrame)), None)
     callers = crash.frames[1 : len(crash.top) + 1]
     return newest if any(frame.address == caller for frame in callers) else None
 
 
-def _released(crash: Crash) -> tuple[Allocation, Block | None] | None:
-    """The release that crashed, and what was known of its address until then."""
+def _released(crash: Crash) -> tuple[int, Block | None] | None:
+    """The address whose release crashed, and what was known of it until then."""
     release = _pending_release(crash) if crash.fault or _complaint(crash) else None
     if release is None:
         return None
-    records = crash.dump.allocations
-    earlier = [record for record in records if record is not release]
-    return release, block_at(blocks(earlier), release.address)
+    earlier = [record for record in crash.dump.allocations if record is not release]
+    return release.address, block_at(blocks(earlier), release.address)
 
 
 def double_free(crash: Crash) -> Diagnosis | None:
-    release, block = _released(crash) or (None, None)
-    recorded = bool(release and block and block.freed and block.address == release.address)
+    address, block = _released(crash) or (None, None)
+    recorded = bool(block and block.freed and block.address == address)
     # A live block gets the same words when an overrun has cleared a bit in the next one's header.
     said = re.search(_FREED_ALREADY, crash.message) and (not block or "detected" in crash.message)
     if not (recorded or said):
@@ -89,8 +91,8 @@ def _not_a_block(crash: Crash, address: int, block: Block | None) -> str | None:
 
 
 def invalid_free(crash: Crash) -> Diagnosis | None:
-    release, block = _released(crash) or (None, None)
-    where = release and _not_a_block(crash, release.address, block)
+    address, block = _released(crash) or (None, None)
+    where = address and _not_a_block(crash, address, block)
     if not where and (block or not re.search(_NEVER_ALLOCATED, crash.message)):
         return None
     return Diagnosis(
@@ -98,8 +100,8 @@ def invalid_free(crash: Crash) -> Diagnosis | None:
         "free of a pointer that the allocator never returned",
         say.sentences(
             _complaint(crash),
-            f"{release.address:#x} is {where}."
-            if release and where
+            f"{address:#x} is {where}."
+            if where
             else "An overrun of the block before a valid pointer looks the same to the allocator.",
             *(say.history(crash, block) if block else ()),
         ),

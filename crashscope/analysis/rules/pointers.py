@@ -8,10 +8,25 @@ from crashscope.analysis.model import Certainty, Diagnosis
 from crashscope.analysis.names import basename
 from crashscope.analysis.rules.patterns import poison
 from crashscope.dump.model import MemoryMapping
+from crashscope.symbols.expressions import Load, Sum
 
 _FARTHEST_ELEMENT = 1 << 32
 # Beyond this a mapping holds the lower half of so many addresses that a match says little.
 _LARGEST_TELLING_MAPPING = 1 << 28
+
+
+def _added_to_null(crash: Crash, pointer: int) -> bool:
+    """Unoptimised code adds the offset to the pointer's register, and so hides the NULL."""
+    total = crash.pointer_origin
+    if not (isinstance(total, Sum) and total.base and crash.cpu):
+        return False
+    if total.scaled is None or total.scaled.register is None:
+        return total.scaled is None and total.offset == crash.signed(pointer)
+    added = crash.register(crash.cpu.dwarf_registers[total.scaled.register])
+    # Of the two terms, the pointer is the one that was read from memory and not computed.
+    if isinstance(total.base.origin, Load):
+        return added == pointer
+    return added == 0 and isinstance(total.scaled.origin, Load)
 
 
 def _null_certainty(crash: Crash, fault: Fault, offset: int) -> Certainty | None:
@@ -21,6 +36,9 @@ def _null_certainty(crash: Crash, fault: Fault, offset: int) -> Certainty | None
     if fault.pointer == 0 and abs(offset) < _FARTHEST_ELEMENT:
         return "certain"  # a large struct, or an element far into an array
     if fault.operand is None and 0 <= offset < NEVER_MAPPED:
+        return "likely"
+    pointer = fault.pointer if abs(offset) < _FARTHEST_ELEMENT else None
+    if isinstance(pointer, int) and _added_to_null(crash, pointer):
         return "likely"
     failed = crash.failed_allocation
     return "likely" if failed and 0 <= offset < min(failed.size or 0, _FARTHEST_ELEMENT) else None
@@ -37,9 +55,7 @@ def null_dereference(crash: Crash) -> Diagnosis | None:
     name = crash.names.pointer or crash.passed
     pointer = f"`{name}`" if name else "the pointer"
     summary = f"{fault.access} through a NULL pointer{say.target(crash)}"
-    near = (
-        f"An address as low as {offset:#x} is usually NULL plus the offset of a field or element."
-    )
+    near = f"{offset:#x} is most likely NULL plus the offset of a field or element."
     return Diagnosis(
         "null-dereference",
         summary + (f" (offset {offset:#x})" if offset else ""),
@@ -59,7 +75,7 @@ def _whole_pointer(crash: Crash, half: int) -> tuple[int, MemoryMapping, Block |
 
 def truncated_pointer(crash: Crash) -> Diagnosis | None:
     fault = crash.fault
-    if fault is None or fault.number is None or poison(fault.pointer or fault.number):
+    if fault is None or fault.number is None or poison(fault.value):
         return None
     if abs(crash.signed(fault.number)) < NEVER_MAPPED or crash.mapping("fault"):
         return None
@@ -69,13 +85,12 @@ def truncated_pointer(crash: Crash) -> Diagnosis | None:
     if found is None:
         return None
     whole, mapping, block = found
-    if not (
-        block or crash.through_ctypes or mapping.end - mapping.start < _LARGEST_TELLING_MAPPING
-    ):
+    by_ctypes = crash.binding == "ctypes"
+    if not (block or by_ctypes or mapping.end - mapping.start < _LARGEST_TELLING_MAPPING):
         return None
     where = say.position(whole, block) if block else f"in {say.a_mapping(mapping)}"
     habit, advice = None, "Look for a pointer kept in an `int`, or a call without a prototype."
-    if crash.through_ctypes:
+    if by_ctypes:
         habit = "Without `restype` and `argtypes`, ctypes takes each value for a 32-bit int."
         advice = "Set both wherever pointers are passed, as in `lib.f.restype = ctypes.c_void_p`."
     return Diagnosis(

@@ -54,6 +54,10 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
     main = crash.thread.id == crash.dump.process.pid
     thread_option = "threading.stack_size()" if crash.dump.python else "pthread_attr_setstacksize"
     enlarge = f"enlarge the stack with `{'ulimit -s' if main else thread_option}`"
+    if not cycle and crash.thread.end != "root":
+        why = f"The thread's stack{room} ran out. Too few of its frames are known to tell why."
+        advice = f"Look for endless recursion or a large local array, or {enlarge}."
+        return Diagnosis("stack-overflow", "stack overflow", (why,), "certain", (advice,))
     if not cycle:
         return Diagnosis(
             "stack-overflow",

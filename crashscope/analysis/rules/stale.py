@@ -3,12 +3,15 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import Block, block_at
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.fault import Fault
+from crashscope.analysis.fault import PAGE, Fault
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename
+from crashscope.analysis.ownership import first_program_frame
 from crashscope.analysis.rules.patterns import poison
+from crashscope.symbols.expressions import Load
 
 _FIELD = 256  # the largest offset that may have been added to a pointer
+_LARGEST_MARKED = 1032
 _KEEP_ALIVE = (
     "Keep the memory alive until its last use, or stop using the pointer when it is freed."
 )
@@ -71,46 +74,77 @@ def use_after_free(crash: Crash) -> Diagnosis | None:
     )
 
 
-def _source_of(crash: Crash, fault: Fault) -> tuple[Block, str] | None:
-    """The freed block that the bad pointer was read from, and how that is known."""
-    holder = fault.operand and fault.register == fault.operand.base and fault.operand.base_from
-    if holder and (address := crash.register(holder)):
-        block = block_at(crash.blocks, address)
-        if block and block.freed:
-            where = say.position(address, block)
-            return block, f"The pointer was read through {holder}, which is {where}."
-    pointer = fault.address if fault.pointer is None else fault.pointer
-    if not isinstance(pointer, int):
-        return None
-    # glibc links small freed blocks through their first word, scrambled with their own address.
-    freed = [b for b in crash.blocks if b.freed and block_at(crash.blocks, b.address) is b]
-    links = {0, *(block.address for block in freed)}
-    for block in freed:
-        if any(0 <= pointer - (link ^ block.address >> 12) <= _FIELD for link in links):
-            where = say.position(block.address, block)
-            return block, f"The pointer is the link that `free` wrote over {where}."
-    return None
+def _freed(crash: Crash) -> list[Block]:
+    return [b for b in crash.blocks if b.freed and block_at(crash.blocks, b.address) is b]
 
 
-def pointer_from_freed_block(crash: Crash) -> Diagnosis | None:
+def _read_from_freed(crash: Crash, fault: Fault, how: str, block: Block | None) -> Diagnosis:
     """Reading a small freed block succeeds. The crash comes with the use of what was read."""
-    fault = crash.fault
-    if fault is None or fault.address is None:
-        return None
-    pattern = poison(fault.pointer or fault.address)
-    if found := _source_of(crash, fault):
-        block, how = found
-        why = (how, *say.history(crash, block))
-    elif pattern and pattern.marks_freed:
-        why = (f"That value is {pattern.meaning}.",)
-    else:
-        return None
     return Diagnosis(
         "use-after-free",
         f"{say.action(fault)} through a pointer that was read from freed memory{say.target(crash)}",
-        say.sentences(say.the_access(crash), *why),
+        say.sentences(say.the_access(crash), how, *(say.history(crash, block) if block else ())),
         "likely",
         say.sentences(
             _KEEP_ALIVE, say.check_the_heap(crash, "stop at the first use after the free")
         ),
     )
+
+
+def link_from_freed_block(crash: Crash) -> Diagnosis | None:
+    """glibc links small freed blocks through their first word, scrambled with their own address."""
+    fault = crash.fault
+    if fault is None or not isinstance(fault.value, int):
+        return None
+    freed = _freed(crash)
+    links = {0, *(block.address for block in freed)}
+    for block in freed:
+        scrambled = (link ^ block.address >> 12 for link in links)
+        if any(link >= PAGE and 0 <= fault.value - link <= _FIELD for link in scrambled):
+            how = f"The pointer is the link that `free` wrote over {say.a_block(block)}."
+            return _read_from_freed(crash, fault, how, block)
+    return None
+
+
+def _holder(crash: Crash, fault: Fault) -> tuple[str, int] | None:
+    """A register that still points at the object which the bad pointer was read from."""
+    operand, name = fault.operand, None
+    if operand and fault.register == operand.base:
+        name = operand.base_from
+    elif fault.worked_out and fault.access == "execute" and crash.instruction:
+        name = next((operand.base for operand in crash.instruction.operands), None)
+    address = crash.register(name)
+    return (name, address) if name and address else None
+
+
+def _marked_block(crash: Crash, fault: Fault) -> Block | None:
+    """glibc writes a random mark over a small freed block's second word, and dumps withhold it."""
+    read = crash.pointer_origin if fault.value == "data" else None
+    if not (isinstance(read, Load) and crash.culprit) or read.address.offset != read.width:
+        return None
+    for block in _freed(crash):
+        own = block.freed and first_program_frame(crash.frames_of(block.freed.stack))
+        if own and own.module == crash.culprit.module and (block.size or 0) <= _LARGEST_MARKED:
+            return block
+    return None
+
+
+def pointer_from_freed_block(crash: Crash) -> Diagnosis | None:
+    fault = crash.fault
+    if fault is None:
+        return None
+    if holder := _holder(crash, fault):
+        name, address = holder
+        if block := block_at(crash.blocks, address):
+            how = f"The pointer was read through {name}, which is {say.position(address, block)}."
+            if block.freed:
+                return _read_from_freed(crash, fault, how, block)
+    elif block := _marked_block(crash, fault):
+        how = (
+            "The pointer is the second word of an object, over which `free` writes a random mark. "
+            f"The last such object that this code freed is {say.a_block(block)}."
+        )
+        return _read_from_freed(crash, fault, how, block)
+    if (pattern := poison(fault.value)) and pattern.marks_freed:
+        return _read_from_freed(crash, fault, f"That value is {pattern.meaning}.", None)
+    return None

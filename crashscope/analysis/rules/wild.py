@@ -14,8 +14,9 @@ Explanation = tuple[str, str | None, str | None]
 def _wild_index(crash: Crash, fault: Fault) -> str | None:
     """The array is real if its address lies in a module or on the stack."""
     base, operand = fault.pointer, fault.operand
-    if not (operand and operand.scaled and isinstance(base, int)) or fault.register != operand.base:
+    if not (operand and operand.scaled and isinstance(base, int)):
         return None
+    index = operand.scaled if fault.register == operand.base else operand.base
     module, stack = crash.module_at(base), crash.mapping("stack")
     if not (module or (stack and stack.start <= base < stack.end)):
         return None
@@ -23,7 +24,7 @@ def _wild_index(crash: Crash, fault: Fault) -> str | None:
     value = ""
     if fault.number is not None:
         value = f", {crash.signed(fault.number - base - operand.offset) // operand.scale:,},"
-    return f"The array is {array}, but the index in {operand.scaled}{value} lies far outside it."
+    return f"The array is {array}, but the index in {index}{value} lies far outside it."
 
 
 def _surroundings(crash: Crash, address: int) -> str | None:
@@ -38,7 +39,7 @@ def _surroundings(crash: Crash, address: int) -> str | None:
 
 
 def _explain(crash: Crash, fault: Fault) -> Explanation:
-    pointer = fault.address if fault.pointer is None else fault.pointer
+    pointer = fault.value
     search = say.check_the_heap(crash, "look for an earlier misuse")
     if pointer == "text":
         why = "A string has overwritten it, or is being taken for a pointer."

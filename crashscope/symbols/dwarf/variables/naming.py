@@ -56,8 +56,13 @@ def _subscript(index: Index | None, stride: int, constant: int) -> str:
 
 
 class Namer:
-    def __init__(self, scope: Scope, function_at: Callable[[int], Entry]) -> None:
-        self._scope, self._function_at = scope, function_at
+    def __init__(
+        self,
+        scope: Scope,
+        function_at: Callable[[int], Entry],
+        imported_at: Callable[[int], str | None],
+    ) -> None:
+        self._scope, self._function_at, self._imported_at = scope, function_at, imported_at
 
     def names(self, traced: Value | Load) -> Names:
         if isinstance(traced, Load):
@@ -128,6 +133,10 @@ class Namer:
         if len(pointers) == 1 and (pointer := pointers[0].term):
             index = _index([part for part in parts if part is not pointers[0]])
             return self._target(pointer, offset, index, load.width), pointer
+        for table in bases:
+            if whole := self._imported(table.value):
+                index = _index([part for part in parts if part is not table])
+                return self._within(whole, offset, index, load.width), None
         frames = [p for p in bases if not (p.term or p.value.origin or p.value.register is None)]
         # A local is found from a frame's register, and a global from nothing but its address.
         for base in [
@@ -140,6 +149,14 @@ class Namer:
                 index = _index([part for part in parts if part is not base])
                 return self._within(whole, inside, index, load.width), None
         return None, None
+
+    def _imported(self, value: Value) -> Term | None:
+        """The global whose address a shared library has read from its global offset table."""
+        if not isinstance(value.origin, Load) or any(value.origin.address[:2]):
+            return None
+        symbol = self._imported_at(value.origin.address.offset)
+        entry = self._scope.global_named(symbol) if symbol else None
+        return entry and Term(types.name_of(entry) or "", types.type_of(entry))
 
     def _target(self, pointer: Term, offset: int, index: Index | None, width: int) -> Term | None:
         """What lies at a pointer plus an offset and an index."""

@@ -74,7 +74,7 @@ class Scope:
                     yield from self._declared(child.iter_children(), inlined, in_scope)
 
     @functools.cached_property
-    def _globals(self) -> list[Variable]:
+    def _top_level(self) -> list[Entry]:
         entries = self._unit.get_top_DIE().iter_children()
         if self._unit.size > _LARGEST_UNIT_READ:
             # Only an entry that says where its sibling is can be stepped over without reading it.
@@ -83,7 +83,16 @@ class Scope:
                 itertools.islice(entries, _MOST_ENTRIES_READ),
             )
             entries = (entry for entry in entries if entry.tag == "DW_TAG_variable")
-        return list(self._declared(entries, False, True))
+        return list(entries)
+
+    @functools.cached_property
+    def _globals(self) -> list[Variable]:
+        return list(self._declared(self._top_level, False, True))
+
+    def global_named(self, symbol: str) -> Entry:
+        """Its definition, or the declaration of one that another file defines."""
+        variables = (entry for entry in self._top_level if entry.tag == "DW_TAG_variable")
+        return next((entry for entry in variables if types.name_of(entry) == symbol), None)
 
     def _ranges(self, entry: Entry, attribute: Any) -> list[tuple[int, int, Any]]:
         if attribute.offset not in self._lists:
