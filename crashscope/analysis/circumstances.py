@@ -47,12 +47,13 @@ def _instead(diagnosis: Diagnosis, evidence: str, *advice: str | None) -> Diagno
 
 def library_routine(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     top = crash.top
-    if not (crash.fault and top and top[0].owner == "runtime" and top[0].module):
+    if not (crash.data_fault and top and top[0].module):
         return diagnosis
-    if (
-        diagnosis.cause not in (*_BAD_POINTER, "truncated-pointer")
-        or crash.fault.access == "execute"
-    ):
+    if diagnosis.cause not in (*_BAD_POINTER, "truncated-pointer"):
+        return diagnosis
+    # Deep inside the interpreter, the bad pointer need not be one that the extension passed.
+    from_extension = crash.culprit and crash.culprit.module and len({f.address for f in top}) <= 2
+    if top[0].owner != "runtime" and not from_extension:
         return diagnosis
     called = [frame for frame in top if frame.module == top[0].module][-1]
     if crash.culprit and called.module == crash.culprit.module:

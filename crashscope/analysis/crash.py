@@ -69,7 +69,8 @@ class Crash:
 
     @property
     def in_generated_code(self) -> bool:
-        return bool(self.dump.instruction and self.frames and self.frames[0].module is None)
+        code = self.mapping("code")
+        return bool(code and not code.path and self.frames and self.frames[0].module is None)
 
     def mapping(self, role: str) -> MemoryMapping | None:
         return next((mapping for mapping in self.dump.mappings if mapping.role == role), None)
@@ -93,8 +94,10 @@ class Crash:
         if not (operand and self.instruction and self.frames):
             return Names()
         here = (frame for frame in self.frames if frame.address == self.frames[0].address)
-        if all(frame.owner == "runtime" for frame in here):
-            return Names()  # the variables of a library's templates mean nothing to the reader
+        # A library's variables mean nothing to its caller, nor Python's to an extension's author.
+        from_native = self.culprit and self.culprit.module
+        if all(f.owner == "runtime" or (f.owner != "program" and from_native) for f in here):
+            return Names()
         return self.variables.names(self.frames[0], self.instruction.operands.index(operand))
 
     @functools.cached_property

@@ -58,6 +58,8 @@ def _rank(operand: Operand, address: Word | None, seen: Fault, cpu: Cpu, alignme
     """How well an operand explains the fault; 0 if it cannot."""
     if not isinstance(address, int):
         return 1 + (operand.access == seen.access)
+    if isinstance(seen.address, str):  # the dump withheld it, but not the register
+        return 2 * (operand.access == seen.access and operand.base != cpu.sp)
     if seen.number is not None:
         return 3 * (address <= seen.number < address + max(operand.width, 1))
     return 3 * (not cpu.is_canonical(address) or address % alignment != 0)
@@ -68,9 +70,11 @@ def _explain(seen: Fault, decoded: Decoded, registers: Mapping[str, Word], cpu: 
     ranks = {o: _rank(o, address, seen, cpu, decoded.alignment) for o, address in addresses.items()}
     operand = max(ranks, key=ranks.__getitem__, default=None)
     if operand and ranks[operand]:
-        register = _pointer_register(operand, registers)
+        register, address = _pointer_register(operand, registers), seen.address
+        if address is None or (isinstance(address, str) and isinstance(addresses[operand], int)):
+            address = addresses[operand]
         return Fault(
-            addresses[operand] if seen.address is None else seen.address,
+            address,
             operand.access if seen.access == "access" else seen.access,
             operand,
             register,

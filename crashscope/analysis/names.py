@@ -17,6 +17,7 @@ _LIBC_ALIAS = re.compile(
 )
 _CPU_VARIANT = re.compile(r"^__(\w+?)_(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*$")
 _CYTHON = re.compile(r"__pyx_(f|pf|pw)_(\d\w+)")
+_RETURN_TYPE = re.compile(r"^(?:(?!operator)[^(])* ")
 _LONGEST_WHOLE = 60
 
 
@@ -54,8 +55,7 @@ def bare_name(function: str) -> str:
         return name
     name = _collapse(_QUALIFIERS.sub("", _split_rust_impl(name)), "", "")
     name = name.replace("(anonymous namespace)::", "").replace("::::", "::")
-    head, operator, tail = name.partition("operator")
-    return (head.rpartition(" ")[2] + operator + tail).strip(": ") or function
+    return _RETURN_TYPE.sub("", name).strip(": ") or function
 
 
 def shorten(function: str) -> str:
@@ -63,7 +63,7 @@ def shorten(function: str) -> str:
     if len(function) <= _LONGEST_WHOLE:
         return function
     name = _QUALIFIERS.sub("", _split_rust_impl(_CLONE.sub("", function)))
-    return _collapse(name, "<...>", "") or function
+    return _RETURN_TYPE.sub("", _collapse(name, "<...>", "")) or function
 
 
 def public_name(function: str) -> str:
@@ -92,8 +92,8 @@ def cython_name(function: str) -> str:
 
 
 def short_module(module: str) -> str:
-    """An extension goes by the name that imports it."""
-    return module.partition(".cpython-")[0]
+    """An extension goes by the name that imports it, and a wheel's library loses its hash."""
+    return re.sub(r"\.(?:cpython-|abi3\.).*|(?:-[0-9a-f]{8})+(?=\.so)", "", module)
 
 
 def label(frame: Frame) -> str:

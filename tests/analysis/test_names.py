@@ -1,7 +1,7 @@
 import pytest
 
 from crashscope.analysis.instruction import cpu_of
-from crashscope.analysis.names import bare_name, cython_name, public_name, shorten
+from crashscope.analysis.names import bare_name, cython_name, public_name, short_module, shorten
 from crashscope.analysis.wording import size
 from crashscope.dump.model import Instruction
 
@@ -30,6 +30,7 @@ def test_only_long_names_are_shortened():
     assert shorten("Schema::count(int) const") == "Schema::count(int) const"
     long = "app::Cache<std::basic_string<char, std::char_traits<char> >, int>::find(int) const"
     assert shorten(long) == "app::Cache<...>::find"
+    assert shorten(f"unsigned long {long}") == "app::Cache<...>::find"
 
 
 @pytest.mark.parametrize("name", ["__strlen_avx2", "__strlen_evex", "__GI_strlen", "strlen"])
@@ -51,6 +52,11 @@ def test_public_name(name):
 )
 def test_cython_name(symbol, name):
     assert cython_name(symbol) == name
+
+
+def test_short_module():
+    modules = ["_zmq.abi3.so", "lib.cpython-312-x86_64-linux-gnu.so", "libgeos-d1e818bb.so.3"]
+    assert list(map(short_module, modules)) == ["_zmq", "lib", "libgeos.so.3"]
 
 
 def test_size():

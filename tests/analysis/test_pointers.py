@@ -1,7 +1,12 @@
 """Faults on memory. Each rule has a crash that it must name, and one that only looks like it."""
 
+import re
+
 import pytest
 
+from crashscope.dump.reader import read_dump
+from crashscope.pipeline import Pipeline
+from tests import support
 from tests.analysis.crashing import said
 
 READ = "KEEP int load(volatile char *p) { return *p; }\n"
@@ -288,3 +293,12 @@ def test_overflow_in_generated_code_makes_no_claim_about_recursion(crash):
     assert report.diagnosis.cause == "stack-overflow"
     assert "compiled at run time" in said(report)
     assert "without recursion" not in said(report)
+
+
+def test_withheld_address_is_worked_out_from_its_register(crash):
+    dump = crash.dump(
+        crash.build("int *volatile p = (int *)0x123456789000;\nint main(void) { return p[2]; }")
+    )
+    withheld = re.sub(r"(signal .*address=)\w+", r"\1data", dump.text)
+    report = Pipeline().report(read_dump(support.write(crash.folder / "sent.txt", withheld)))
+    assert "reads 4 bytes at 0x123456789008" in said(report)

@@ -214,3 +214,16 @@ def test_cffi_is_not_blamed_for_its_callers_arguments(crash):
     report = crash.python(code, env={"PYTHONPATH": str(site)})
     assert (report.blame.frame.line, report.blame.distribution) == (4, None)
     assert "`cdef`" in said(report)
+
+
+@pytest.mark.parametrize(
+    ("use", "words"),
+    [
+        ("Py_INCREF(item); return item;", "why `item` is NULL"),
+        ("return PyNumber_Add(item, argument) ?: argument;", "inside `PyNumber_Add`, which was"),
+    ],
+)
+def test_null_object_is_traced_to_the_extension(crash, use, words):
+    get = 'PyObject *item = PySys_GetObject("absent");'
+    crash.extension(f"PyObject *run(PyObject *argument) {{ {get} {use} }}")
+    assert words in said(crash.python(RUN))

@@ -1,7 +1,6 @@
 """The numbers of the DWARF standard that lookups use, without their DW_ prefix."""
 
 TAG_CLASS_TYPE = 0x02
-TAG_ENUMERATION_TYPE = 0x04
 TAG_LEXICAL_BLOCK = 0x0B
 TAG_STRUCTURE_TYPE = 0x13
 TAG_UNION_TYPE = 0x17

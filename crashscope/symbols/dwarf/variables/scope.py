@@ -15,6 +15,7 @@ from crashscope.symbols.expressions import Argument, FrameLayout
 _LISTS = ("DW_FORM_sec_offset", "DW_FORM_loclistx", "DW_FORM_data4", "DW_FORM_data8")
 # To find a global, pyelftools must read the unit from its start, which is slow.
 _LARGEST_UNIT_READ, _MOST_ENTRIES_READ = 256 << 10, 8000
+_THE_OBJECT = ("this", "self", "op", "ob")  # the last two in Python's headers
 _RUST = 0x1C
 _CFA = -1  # stands for a register that holds the canonical frame address
 
@@ -36,7 +37,7 @@ class Variable(NamedTuple):
     @property
     def is_internal(self) -> bool:
         """Names that mean less to the reader than their caller's name for the same thing."""
-        return self.name.startswith("__") or (self.inlined and self.name in ("this", "self"))
+        return self.name.startswith("__") or (self.inlined and self.name in _THE_OBJECT)
 
 
 class Scope:
