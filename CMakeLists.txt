@@ -52,6 +52,7 @@ target_compile_definitions(crashscope PRIVATE CS_VERSION="${PROJECT_VERSION}")
 target_compile_options(crashscope PRIVATE
     -Wall -Wextra -Wshadow -Wconversion -Wvla -Wstrict-prototypes
     -fasynchronous-unwind-tables -fno-strict-aliasing
+    -fno-tree-slp-vectorize  # it moves the walkers' registers through memory
     -fno-stack-protector -U_FORTIFY_SOURCE)  # their failure paths are unsafe in a handler
 include(${native}/os/${os}/build.cmake)
 

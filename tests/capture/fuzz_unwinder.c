@@ -24,6 +24,8 @@ static struct {
 } changes[MOST_CHANGES * sizeof(uintptr_t)];
 static size_t change_count;
 
+const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address) { return NULL; }
+
 static uintptr_t below(uintptr_t limit) {
     return ((uintptr_t)random() << 31 ^ (uintptr_t)random()) % limit;
 }

@@ -69,6 +69,23 @@ def test_text_that_overwrote_half_a_pointer(tmp_path):
     assert b"tnuh".hex() not in dump.text
 
 
+def test_a_freed_blocks_link_is_shown_even_if_it_looks_like_text(tmp_path):
+    source = """
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        int main(void) {
+            /* A chunk as glibc lays it out, in a page whose number spells "ABCD". */
+            size_t *chunk = mmap((void *)0x544434241000, 4096, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+            chunk[1] = 0x21;
+            free(malloc(100));
+            free(chunk + 2);
+            return *(char *)chunk[2];
+        }
+    """
+    assert watch_c(tmp_path, source).dump.signal.address == 0x544434241
+
+
 def test_a_secret_in_python(tmp_path):
     script = """
         import ctypes, os, sys, crashscope

@@ -6,7 +6,7 @@ import pytest
 
 from crashscope.dump.model import Gap, NativeFrame, Repeat
 from tests.capture.watching import watch, watch_c
-from tests.support import build
+from tests.support import build, write
 
 CASES = Path(__file__).with_name("cases")
 
@@ -88,6 +88,23 @@ def test_threads_that_do_not_fit_are_mentioned(tmp_path):
     assert dump.complete
     assert 50 < len(dump.threads) < 600
     assert "Not all of the 600 other threads fit in the dump." in dump.notes
+
+
+def test_a_library_is_found_after_an_overrun_has_destroyed_the_loaders_list(tmp_path):
+    plugin = write(tmp_path / "plugin.c", "void fall(int *slot) {\n    *slot = 1;\n}")
+    build(plugin, "-O2", "-shared", "-fPIC", output=tmp_path / "plugin.so")
+    source = """
+        #include <dlfcn.h>
+        #include <string.h>
+        int main(void) {
+            void *library = dlopen("./plugin.so", RTLD_NOW);
+            void (*fall)(int *) = dlsym(library, "fall");
+            memset(library, 0x7f, 64);
+            fall(0);
+        }
+    """
+    frames = watch_c(tmp_path, source).report.threads[0].frames
+    assert [(f.function, f.line) for f in frames[:2]] == [("fall", 2), ("main", 7)]
 
 
 def test_a_smashed_return_address_is_not_shown(tmp_path):

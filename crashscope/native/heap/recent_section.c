@@ -3,6 +3,7 @@
 #include "capture/stacks.h"
 #include "heap/heap.h"
 #include "heap/recent.h"
+#include "os/mappings.h"
 #include "os/os.h"
 #include "unwind/rules.h"
 
@@ -67,9 +68,18 @@ static bool touches(const struct cs_recent_record *record, uintptr_t address) {
                        is_of_block(record, address));
 }
 
+/* glibc links a freed block to the next by a pointer that it mixes with the block's own page, and
+ * that is what a program reads from the block if it uses it again. */
+static bool is_link_in(const struct cs_recent_record *record, uintptr_t word) {
+    enum { PAGE_BITS = 12, FIELDS = 4096 };
+    uintptr_t page = record->address >> PAGE_BITS;
+    return record->operation >= CS_FREE && page &&
+           (word - page + FIELDS < 2 * FIELDS || cs_mapping_at(word ^ page));
+}
+
 bool cs_heap_remembers(uintptr_t address) {
     struct cs_recent_record found;
-    return find_newest(touches, address, &found, 1);
+    return find_newest(touches, address, &found, 1) || find_newest(is_link_in, address, &found, 1);
 }
 
 static void choose(const struct cs_recent_record *record) {

@@ -2,6 +2,7 @@
 
 #include "os/modules.h"
 #include "unwind/rules.h"
+#include "unwind/system.h"
 #include "unwind/tables.h"
 
 enum { LARGEST_FRAME = 8 << 20, LARGEST_FUNCTION = 64 << 10, SCANNED_WORDS = 2048 };
@@ -46,7 +47,9 @@ bool cs_follow_frame_pointer(struct cs_caller *frame) {
 
 bool cs_guess_frameless(struct cs_caller *frame, uintptr_t return_address) {
     uintptr_t target, framed_target;
-    if (!cs_arch_follows_call(return_address, &target)) return false;
+    /* The kernel enters a signal handler with no call. */
+    if (!cs_arch_follows_call(return_address, &target) && !cs_signal_frame_offset(return_address))
+        return false;
 
     /* A link register keeps the return address after the function has saved it in a frame. */
     if (!CS_CALL_PUSHES && could_be_frame(frame->fp, frame->sp) && cs_readable(frame->pc) &&

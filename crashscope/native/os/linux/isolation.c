@@ -20,6 +20,8 @@ static CS_THREAD_LOCAL struct {
     pid_t sender;
 } postponed;
 
+bool cs_is_isolated(void) { return isolated; }
+
 static void run_on_dump_stack(void *unused) {
     (void)unused;
     /* Seen from here the alternate stack looks free, so a signal would overwrite what is on it. */

@@ -20,6 +20,14 @@ static bool is_elf_header(uintptr_t address) {
     return memcmp(&magic, ELFMAG, SELFMAG) == 0;
 }
 
+static bool read_header(uintptr_t address, struct cs_module *module) {
+    ElfW(Ehdr) header;
+    if (cs_peek_bytes(&header, address, sizeof header) != sizeof header) return false;
+    module->headers = address + header.e_phoff;
+    module->header_count = header.e_phnum;
+    return true;
+}
+
 static bool find_headers(uintptr_t link, struct cs_module *module) {
     if (link == first_link()) {
         /* Asked once, at the start: an overrun of the main stack destroys the answers. */
@@ -38,28 +46,38 @@ static bool find_headers(uintptr_t link, struct cs_module *module) {
         for (address = module->dynamic & -(uintptr_t)PAGE; !is_elf_header(address); address -= PAGE)
             if (!cs_readable(address)) return false;
     }
-    ElfW(Ehdr) header;
-    if (cs_peek_bytes(&header, address, sizeof header) != sizeof header) return false;
-    module->headers = address + header.e_phoff;
-    module->header_count = header.e_phnum;
-    return true;
+    return read_header(address, module);
 }
 
-static bool read_module(uintptr_t link, struct cs_module *module) {
-    *module = (struct cs_module){.start = UINTPTR_MAX,
-                                 .bias = LINK(link, l_addr),
-                                 .name = LINK(link, l_name),
-                                 .dynamic = LINK(link, l_ld)};
-    if (!module->dynamic || !find_headers(link, module)) return false;
+static bool read_segments(struct cs_module *module) {
+    module->start = UINTPTR_MAX;
     for (size_t i = 0; i < module->header_count; i++) {
         ElfW(Phdr) segment = cs_elf_segment(module, i);
         uintptr_t start = module->bias + segment.p_vaddr;
         if (segment.p_type == PT_GNU_EH_FRAME) module->unwind_index = start;
+        if (segment.p_type == PT_DYNAMIC) module->dynamic = start;
         if (segment.p_type != PT_LOAD) continue;
         module->start = CS_MIN(module->start, start & -(uintptr_t)PAGE);
         module->end = CS_MAX(module->end, start + segment.p_memsz);
     }
     return module->start < module->end;
+}
+
+static bool read_module(uintptr_t link, struct cs_module *module) {
+    *module = (struct cs_module){
+        .bias = LINK(link, l_addr), .name = LINK(link, l_name), .dynamic = LINK(link, l_ld)};
+    return module->dynamic && find_headers(link, module) && read_segments(module);
+}
+
+static bool read_mapped_module(const struct cs_mapping *first, struct cs_module *module) {
+    *module = (struct cs_module){.bias = 0};
+    if (!first || !is_elf_header(first->start) || !read_header(first->start, module) ||
+        !read_segments(module))
+        return false;
+    module->name = (uintptr_t)first->path;
+    module->bias = first->start - module->start;
+    module->end = 0;
+    return read_segments(module);
 }
 
 bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module) {
@@ -91,7 +109,8 @@ bool cs_module_at(uintptr_t address, struct cs_module *module) {
             below = link;
         }
     }
-    return link_holds(above, address, module) || link_holds(below, address, module);
+    return link_holds(above, address, module) || link_holds(below, address, module) ||
+           read_mapped_module(cs_first_mapping_of_code(address), module);
 }
 
 bool cs_module_is_code(const struct cs_module *module, uintptr_t address) {

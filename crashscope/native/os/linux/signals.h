@@ -67,6 +67,9 @@ void cs_signal_stack_make_room(const ucontext_t *context);
 /* The kernel then starts again from the top of it, so a handler that recurses would never end. */
 bool cs_signal_stack_overflowed(const ucontext_t *context);
 
+/* isolation.c: whether this thread is writing a dump. */
+bool cs_is_isolated(void);
+
 /* isolation.c and threads.c send signals of their own. Each returns whether this was one. */
 bool cs_isolation_intercept(int number, const siginfo_t *info);
 bool cs_threads_intercept(const siginfo_t *info, const ucontext_t *context);
