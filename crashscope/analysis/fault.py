@@ -98,6 +98,8 @@ def find_fault(dump: Dump, decoded: Decoded | None, cpu: Cpu | None) -> Fault | 
         seen = Fault(signal.address, signal.access or "access")
         entries = (entry for t in dump.threads if t.crashed for entry in t.stack.entries)
         pc = next((entry.address for entry in entries if isinstance(entry, NativeFrame)), None)
-        if seen.access == "execute" or (pc is not None and pc == signal.address):
+        if seen.access == "execute" or (
+            seen.access != "write" and pc is not None and pc == signal.address
+        ):
             return seen._replace(access="execute")
     return _explain(seen, decoded, dump.registers, cpu) if decoded and cpu else seen

@@ -59,6 +59,7 @@ CASES = {
         "write-to-readonly",
         "constants of program",
     ),
+    "its own instruction": ('asm("1: movb $0, 1b(%rip)");', "write-to-readonly", "code of program"),
     "read-only mapping": (
         f"*(volatile char *)mmap(0, 4096, PROT_READ, {ANONYMOUS}) = 1;",
         "write-to-readonly",

@@ -181,3 +181,19 @@ def test_names_the_globals_of_a_shared_library(crash, level):
     program = crash.build(main, "-Wl,--no-as-needed", library)
     assert "`foreign->runs`" in crash.run(program).diagnosis.summary
     assert "`own.totals->hits`" in crash.run(program, "own").diagnosis.summary
+
+
+def test_prefers_a_typed_local_to_the_void_pointer_it_came_from(crash):
+    report = crash.c("""
+        struct job { long id, runs; };
+        KEEP void work(void *argument) { struct job *job = argument; job->runs++; }
+        int main(void) { work(0); }
+    """)
+    assert "`job->runs`" in report.diagnosis.summary
+
+
+def test_index_into_global_bytes_is_not_taken_for_the_pointer(crash):
+    report = crash.c(
+        "volatile char line[80]; int main(void) { for (long i = 0;; i++) line[i] = 1; }"
+    )
+    assert "`line[i]`" in report.diagnosis.summary

@@ -129,7 +129,8 @@ class Namer:
         bases = [part for part in parts if part.scale == 1]
         pointers = [part for part in bases if part.term and types.is_pointer(part.term.type)]
         if not pointers and len(parts) == 1 and bases and bases[0].term:
-            pointers = bases  # an integer, or something of unknown type, is used as one
+            # An integer is used as a pointer, unless it is the index into a global array.
+            pointers = [] if offset and self._scope.in_memory(None, offset, load.pc) else bases
         if len(pointers) == 1 and (pointer := pointers[0].term):
             index = _index([part for part in parts if part is not pointers[0]])
             return self._target(pointer, offset, index, load.width), pointer

@@ -39,6 +39,12 @@ class Variable(NamedTuple):
         """Names that mean less to the reader than their caller's name for the same thing."""
         return self.name.startswith("__") or (self.inlined and self.name in _THE_OBJECT)
 
+    @property
+    def is_untyped(self) -> bool:
+        """A callback's `void *` says less than the local that it is cast to."""
+        kind = types.type_of(self.entry)
+        return types.is_pointer(kind) and types.type_of(kind) is None
+
 
 class Scope:
     def __init__(self, functions: Sequence[Entry], pc: int, layout: FrameLayout) -> None:
@@ -58,7 +64,7 @@ class Scope:
                 function.iter_children(), function is not self._functions[-1], True
             )
         ]
-        return sorted(found, key=lambda variable: variable.is_internal)
+        return sorted(found, key=lambda variable: (variable.is_internal, variable.is_untyped))
 
     def _declared(
         self, entries: Iterable[Entry], inlined: bool, in_scope: bool
