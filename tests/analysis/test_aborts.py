@@ -124,6 +124,8 @@ def test_stripped_cpp_with_its_library_linked_in(crash):
     program = crash.build(CPP, *flags, name="program.cpp", compiler="g++")
     for case in (0, 1, 2, 5, 7, 8):
         assert (case, crash.run(program, case).diagnosis.cause) == (case, CPP_CASES[case][0])
+    unrecorded = crash.run(program, 0, env={"CRASHSCOPE_HEAP": "off"})
+    assert (unrecorded.allocations, unrecorded.diagnosis.cause) == ((), "uncaught-exception")
 
 
 RUST = """

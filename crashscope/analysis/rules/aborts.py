@@ -154,7 +154,11 @@ def _handler_saw_exception(crash: Crash) -> bool:
     """The handler allocates only to demangle the type, which shows even in a stripped program."""
     records = (r for r in crash.dump.allocations if r.thread == crash.thread.id)
     newest = next(records, None)
-    return bool(newest and find_frame(crash.frames_of(newest.stack), _TERMINATE_HANDLER))
+    if crash.dump.allocations:
+        return bool(newest and find_frame(crash.frames_of(newest.stack), _TERMINATE_HANDLER))
+    # With no records to ask, an exception is by far its most common reason.
+    handler = find_frame(crash.top, _TERMINATE_HANDLER)
+    return bool(handler and handler.name_origin == "inferred")
 
 
 def uncaught_exception(crash: Crash) -> Diagnosis | None:
@@ -183,7 +187,7 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
         say.sentences(
             path if exception or throw else None, None if exception else f"Its type {_SEE_STDERR}"
         ),
-        "certain",
+        "certain" if exception or throw else "likely",
         (
             "Python's `except` cannot catch it: the extension must, and raise a Python exception."
             if any(frame.language == "python" for frame in crash.frames)
