@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from crashscope.leaks import leak_check
+from crashscope import leak_check
 
 if TYPE_CHECKING:
     from crashscope.analysis.model import Finding
