@@ -1,0 +1,188 @@
+/* One fault each. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "scenario.h"
+
+struct node {
+    struct node *next;
+    char payload[24];
+};
+
+SCENARIO(patterns) {
+    kept = malloc(1000); // once
+    for (int i = 0; i < 100; i++) {
+        kept = malloc(48); // always
+        kept = malloc(64); // sometimes
+        if (i % 10) free(kept);
+    }
+    kept = NULL;
+}
+
+SCENARIO(list_and_ring) {
+    struct node *head = NULL, *last = NULL;
+    for (int i = 0; i < 10; i++) {
+        struct node *node = calloc(1, sizeof *node); // node
+        node->next = head;
+        head = node;
+        if (!last) last = node;
+    }
+    if (*chosen) last->next = head;
+}
+
+static void *lose_one(void *unused) {
+    kept = malloc(77); // in thread
+    return kept = NULL;
+}
+
+SCENARIO(in_finished_thread) { in_thread(lose_one, 1); }
+
+SCENARIO(member_of_freed) {
+    void **parent = malloc(64);
+    parent[4] = malloc(40); // member
+    free(parent);
+}
+
+SCENARIO(immediate_exit) {
+    for (int i = 0; i < 50; i++) lose_one(NULL);
+    _exit(0);
+}
+
+static void branch(int depth, int path) {
+    if (!depth)
+        kept = malloc(atoi(chosen)); // leaf
+    else if (path & 1)
+        branch(depth - 1, path >> 1);
+    else
+        branch(depth - 1, path >> 1), kept = NULL;
+}
+
+SCENARIO(many_paths) {
+    for (int path = 0; path < 256; path++) branch(8, path);
+    kept = NULL;
+}
+
+SCENARIO(resources) {
+    int pair[2];
+    close(open("/dev/null", O_RDONLY));
+    fclose(fopen("/dev/null", "r"));
+    pipe(pair);                      // pipe
+    socket(AF_UNIX, SOCK_STREAM, 0); // socket
+    char *region = mmap(0, 3 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); // mapping
+    munmap(region + (1 << 20), 2 << 20);
+}
+
+SCENARIO(late_double_free) {
+    void *block = malloc(1000); // allocated long ago
+    kept = malloc(1000);
+    free(block); // freed long ago
+    for (int i = 0; i < 5000; i++) free(malloc(24));
+    free(block); // freed again
+}
+
+SCENARIO(realloc_of_freed) {
+    kept = malloc(10);
+    free(kept);
+    kept = realloc(kept, 20);
+}
+
+SCENARIO(free_inside) { free((char *)malloc(200000) + 150000); }
+
+SCENARIO(free_local) {
+    _Alignas(16) char local[64];
+    free(local);
+}
+
+SCENARIO(free_static) {
+    static _Alignas(16) char buffer[64];
+    free(buffer);
+}
+
+/* The first blocks of a site get guard pages; this one has only canaries. */
+static char *unguarded(size_t size) {
+    for (int i = 0;; i++) {
+        char *block = malloc(size); // unguarded
+        if (i == 101) return block;
+        free(block);
+    }
+}
+
+SCENARIO(read_past_guarded) {
+    volatile char *block = malloc(64); // guarded
+    kept = (void *)(uintptr_t)block[70]; // read past
+}
+
+SCENARIO(write_past_canary) {
+    char *block = unguarded(13);
+    block[13] = 0;
+    free(block); // canary checked
+}
+
+SCENARIO(write_before_canary) {
+    char *block = unguarded(32);
+    block[-1] = 0;
+    kept = realloc(block, 64);
+}
+
+SCENARIO(overflow_never_freed) { ((char *)(kept = unguarded(20)))[21] = 0; }
+
+SCENARIO(write_to_poison) {
+    char *block = unguarded(40);
+    free(block); // poisoned
+    block[8] = 1;
+    for (int i = 0; *chosen && i < 100000; i++) free(malloc(40));
+}
+
+SCENARIO(pointer_from_poison) {
+    struct node *volatile node = (struct node *)unguarded(sizeof *node), *held = node;
+    node->next = node;
+    free(node);
+    for (struct node *stale = held;;) stale->payload[0] = stale->next->payload[0]; // follows poison
+}
+
+SCENARIO(stale_after_realloc) {
+    volatile char *old = malloc(100);
+    kept = realloc((void *)old, 101);
+    old[0] = 1;
+}
+
+SCENARIO(ordinary_crash) {
+    kept = malloc(4242); // last
+    *(volatile int *)0 = 1;
+}
+
+/* Three sites rise for as long as asked: a cache for a while, a batch again and again, and one for
+ * good, by many paths. */
+static struct node *backlog;
+
+static void queue(int depth, int path) {
+    if (depth) return path & 1 ? queue(depth - 1, path >> 1) : (queue(depth - 1, path >> 1), (void)kept);
+    struct node *node = malloc(2000); // backlog
+    node->next = backlog;
+    backlog = node;
+}
+
+SCENARIO(grows) {
+    static void *cache[500], *batch[40];
+    for (int tick = 0; tick < atoi(chosen); tick++) {
+        for (int i = 0; i < 10; i++) {
+            void **entry = &cache[(tick * 10 + i) % 500];
+            free(*entry);
+            *entry = malloc(8000); // cache
+            queue(6, tick * 10 + i);
+        }
+        for (int i = 0; tick % 40 == 0 && i < 40; i++) free(batch[i]), batch[i] = NULL;
+        batch[tick % 40] = malloc(100000); // batch
+        usleep(10000);
+    }
+    raise(SIGKILL);
+}
+
+SCENARIO(shim) {
+    lose_one(NULL);
+    while (access("core.txt", F_OK) != 0) usleep(10000);
+    execl("/nonexistent", "nonexistent", NULL);
+    execlp("true", "true", NULL);
+}

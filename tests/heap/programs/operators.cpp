@@ -1,0 +1,59 @@
+// Every form of new and delete. With REPLACED, the program has some of its own.
+#include <new>
+#include <string>
+
+#include "scenario.h"
+
+#ifdef REPLACED
+void *operator new(size_t size) {
+    char *block = static_cast<char *>(malloc(size + 16));
+    if (!block) throw std::bad_alloc();
+    return block + 16;
+}
+void operator delete(void *block) noexcept {
+    if (block) free(static_cast<char *>(block) - 16);
+}
+#endif
+
+struct alignas(128) Line {
+    char bytes[128];
+};
+
+static int handler_calls;
+
+SCENARIO(proper) {
+    delete new int;
+    delete[] new std::string[3];
+    delete new (std::nothrow) int;
+    Line *line = new Line;
+    assert(reinterpret_cast<uintptr_t>(line) % alignof(Line) == 0);
+    delete line;
+    delete[] new (std::nothrow) Line[2];
+    kept = new std::string[2];
+    volatile size_t huge = PTRDIFF_MAX / 2;
+    std::set_new_handler([] { handler_calls++, std::set_new_handler(nullptr); });
+    try {
+        kept = new char[huge];
+        abort();
+    } catch (const std::bad_alloc &) {}
+    assert(!new (std::nothrow) char[huge]);
+#ifndef REPLACED
+    assert(handler_calls == 1);
+#endif
+}
+
+SCENARIO(mismatched) {
+    for (int i = 0; i < 3; i++) delete new int[4];
+    free(new int);
+    delete[] strdup("text");
+}
+
+SCENARIO(objects_by_plain_delete) { delete new std::string[2]; }
+
+SCENARIO(lost) {
+    kept = new double;
+    kept = new int[25];
+    kept = new (std::nothrow) int;
+    kept = new Line;
+    kept = nullptr;
+}

@@ -1,0 +1,130 @@
+"""A correct program runs unchanged, and has no finding."""
+
+import sys
+
+import pytest
+
+import crashscope
+from tests.heap.watching import variables, watch
+from tests.support import PYTHON_VERSIONS, python, run, tool, write
+
+LEVELS = pytest.mark.parametrize("level", ["track", "check"])
+
+
+def assert_clean(outcome, folder, output=""):
+    assert (outcome.process.returncode, outcome.process.stderr) == (0, "")
+    assert outcome.process.stdout == output
+    assert [finding.summary for finding in outcome.report.findings] == []
+    assert len(crashscope.dumps(folder)) == 1
+
+
+@LEVELS
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "roots",
+        "exit_with_a_local",
+        "threads_still_running",
+        "many_threads",
+        "thread_that_we_did_not_start",
+        "forks",
+        "allocator_contract",
+        "allocator_by_handle",
+        "deep_stack",
+        "other_stacks",
+    ],
+)
+def test_c(tmp_path, program, level, scenario):
+    outcome = watch(tmp_path, level, program("correct.c", "-O1"), scenario)
+    assert_clean(outcome, tmp_path)
+    assert "occasion=exit" in outcome.report.dump.text
+    assert "scanned=1" in outcome.report.dump.text
+
+
+def test_output_is_flushed_when_the_main_thread_ends_first(tmp_path, program):
+    outcome = watch(tmp_path, "track", program("correct.c", "-O1"), "main_thread_ends_first")
+    assert_clean(outcome, tmp_path, "flushed at exit")
+
+
+def test_the_analysis_thread_takes_no_descriptor(tmp_path, program):
+    outcome = watch(tmp_path, "track", program("correct.c", "-O1"), "lowest_descriptor")
+    assert_clean(outcome, tmp_path)
+
+
+@LEVELS
+def test_the_program_goes_on_when_tracking_has_no_memory(tmp_path, program, level):
+    outcome = watch(tmp_path, level, program("correct.c", "-O1"), "no_memory_for_tracking")
+    assert_clean(outcome, tmp_path)
+    assert any("Tracking stopped" in note for note in outcome.report.notes)
+
+
+@LEVELS
+@pytest.mark.parametrize("flags", [(), ("-DREPLACED",), ("-static-libstdc++",)])
+def test_new_and_delete(tmp_path, program, level, flags):
+    assert_clean(watch(tmp_path, level, program("operators.cpp", *flags), "proper"), tmp_path)
+
+
+@LEVELS
+def test_real_programs(tmp_path, level):
+    query = (
+        "create table t(a); with recursive c(x) as (select 1 union all select x + 1 from c where "
+        "x < 3000) insert into t select hex(x) from c; create index i on t(a); select max(a) from t"
+    )
+    compiler = run([tool("gcc"), "-print-prog-name=cc1"]).stdout.strip()
+    source = write(tmp_path / "sum.c", "int sum(int n) { return n ? n + sum(n - 1) : 0; }")
+    commands = [
+        [tool("sqlite3"), ":memory:", query],
+        [tool("git"), "hash-object", source],
+        [compiler, "-quiet", "-O2", source, "-o", "-"],
+    ]
+    for number, command in enumerate(commands):
+        (folder := tmp_path / str(number)).mkdir()
+        assert_clean(watch(folder, level, *command), folder, run(command).stdout)
+
+
+BUSY_PYTHON = """
+    import json, os, threading, time
+
+    def churn():
+        kept = [bytes(100) for _ in range(10)]
+        while True:
+            kept.append(str(kept.pop(0))[:50])
+            time.sleep(0.001)
+
+    if os.fork() == 0:
+        [str(number) for number in range(1000)]
+        raise SystemExit
+    os.wait()
+    threading.Thread(target=churn, daemon=True).start()
+    for number in range(20):
+        exec(f"class C{number}: pass")
+    cycle = []
+    cycle.append(cycle)
+    del cycle
+    print(len(json.dumps([{"n": n} for n in range(1000)])))
+"""
+
+
+def run_python(folder, level, interpreter, env=None):
+    """Symbols for the interpreter are slow to read, and only a finding would need them."""
+    script = write(folder / "busy.py", BUSY_PYTHON)
+    result = run([interpreter, "-S", script], env=variables(folder, level) | (env or {}))
+    assert (result.returncode, result.stdout, result.stderr) == (0, "11890\n", "")
+    (dump,) = crashscope.dumps(folder)
+    text = dump.read_text()
+    assert "scanned=1" in text
+    assert not any(f" {name} " in text for name in ("leak", "misuse", "descriptor"))
+    return text
+
+
+@LEVELS
+@pytest.mark.parametrize("version", PYTHON_VERSIONS)
+def test_python(tmp_path, level, version):
+    assert " note " not in run_python(tmp_path, level, python(version))
+
+
+@pytest.mark.parametrize(
+    "env", [{"PYTHONMALLOC": "malloc"}, {"PYTHONMALLOC": "debug"}, {"PYTHONTRACEMALLOC": "1"}]
+)
+def test_python_with_other_allocators(tmp_path, env):
+    run_python(tmp_path, "check", sys.executable, env)

@@ -1,0 +1,99 @@
+import signal
+
+import pytest
+
+from crashscope.report import text
+from tests.heap.watching import PROGRAMS, passes_through, watch
+
+SOURCE = PROGRAMS / "faulty.c"
+ABORT, FAULT = -signal.SIGABRT, -signal.SIGSEGV
+
+
+@pytest.mark.parametrize("level", ["track", "check"])
+def test_a_double_free_has_three_stacks_however_late(tmp_path, program, level):
+    process, report = watch(tmp_path, level, program("faulty.c"), "late_double_free")
+    assert process.returncode == ABORT
+    assert (report.diagnosis.cause, report.diagnosis.certainty) == ("double-free", "certain")
+    (finding,) = report.findings
+    assert (finding.kind, finding.bytes) == ("double-free", 1000)
+    assert passes_through(finding.allocated, SOURCE, "allocated long ago")
+    assert passes_through(finding.freed, SOURCE, "freed long ago")
+    assert passes_through(finding.misused, SOURCE, "freed again")
+    assert passes_through(report.threads[0].frames, SOURCE, "freed again")
+    assert len(report.dump.text) < 60_000
+
+
+@pytest.mark.parametrize("level", ["track", "check"])
+@pytest.mark.parametrize(
+    ("scenario", "kind", "words"),
+    [
+        ("realloc_of_freed", "double-free", "10 B"),
+        ("free_inside", "invalid-free", "150,000 bytes into"),
+        ("free_local", "invalid-free", "no live block"),
+        ("free_static", "invalid-free", "no live block"),
+    ],
+)
+def test_bad_frees_abort(tmp_path, program, level, scenario, kind, words):
+    outcome = watch(tmp_path, level, program("faulty.c"), scenario)
+    assert (outcome.process.returncode, outcome.kinds) == (ABORT, [kind])
+    assert words in outcome.report.diagnosis.summary
+
+
+def test_mismatches_are_counted_and_the_program_goes_on(tmp_path, program):
+    outcome = watch(tmp_path, "track", program("operators.cpp"), "mismatched")
+    assert outcome.process.returncode == 0
+    assert [finding.summary for finding in outcome.report.findings] == [
+        "a block of 16 B from `new[]` was given to `delete` (3 times)",
+        "a block of 4 B from `new` was given to `free`",
+        "a block of 5 B from `malloc` was given to `delete[]`",
+    ]
+
+
+def test_an_array_of_objects_given_to_plain_delete_is_a_mismatch(tmp_path, program):
+    outcome = watch(tmp_path, "track", program("operators.cpp"), "objects_by_plain_delete")
+    assert (outcome.process.returncode, outcome.kinds) == (ABORT, ["mismatched-free"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "kind", "words", "places"),
+    [
+        (
+            ["read_past_guarded"],
+            FAULT,
+            "overflow",
+            "read 6 bytes past the end of a block of 64 B",
+            {"allocated": "guarded", "misused": "read past"},
+        ),
+        (
+            ["write_past_canary"],
+            ABORT,
+            "overflow",
+            "just past the end of a block of 13 B",
+            {"allocated": "unguarded", "freed": "canary checked"},
+        ),
+        (["write_before_canary"], ABORT, "underflow", "1 byte before", {"allocated": "unguarded"}),
+        (["overflow_never_freed"], 0, "overflow", "1 byte past", {"allocated": "unguarded"}),
+        (["write_to_poison"], 0, "use-after-free", "offset 8", {"freed": "poisoned"}),
+        (["write_to_poison", "on"], ABORT, "use-after-free", "offset 8", {"freed": "poisoned"}),
+        (["pointer_from_poison"], FAULT, "use-after-free", "pointer", {"misused": "follows poison"}),
+        (["stale_after_realloc"], FAULT, "use-after-free", "write at offset 0", {}),
+    ],
+)
+def test_check(tmp_path, program, arguments, status, kind, words, places):
+    outcome = watch(tmp_path, "check", program("faulty.c", "-O1"), *arguments)
+    assert (outcome.process.returncode, outcome.kinds) == (status, [kind])
+    (finding,) = outcome.report.findings
+    assert words in finding.summary
+    assert words in text.render(outcome.report)
+    assert finding.fatal == bool(status)
+    for event, marker in places.items():
+        assert passes_through(getattr(finding, event), SOURCE, marker)
+
+
+@pytest.mark.parametrize("level", ["track", "check"])
+def test_an_ordinary_crash_keeps_its_cause_and_last_allocations(tmp_path, program, level):
+    report = watch(tmp_path, level, program("faulty.c"), "ordinary_crash").report
+    assert (report.diagnosis.cause, report.findings) == ("null-dereference", ())
+    assert (report.allocations[0].operation, report.allocations[0].size) == ("malloc", 4242)
+    assert passes_through(report.allocations[0].frames, SOURCE, "last")
+    assert report.heap.sites[0].bytes == 4242

@@ -1,0 +1,150 @@
+"""Python's objects: leak checks, leaks at exit and use after free."""
+
+import json
+import signal
+import sys
+
+import pytest
+
+import crashscope
+from tests.heap.watching import newest_report, passes_through, variables, watch
+from tests.support import PYTHON_VERSIONS, python, run, write
+
+PRELUDE = """
+import ctypes, json, os, sys
+import crashscope
+
+def leak(value):
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+def show(check):
+    print(json.dumps([(f.kind, f.blocks, f.pattern, f.summary) for f in check.findings]))
+"""
+
+
+def run_script(folder, body, env=None, interpreter=sys.executable):
+    script = write(folder / "script.py", body)
+    script.write_text(PRELUDE + script.read_text())
+    result = run([interpreter, script], cwd=folder, env=env)
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("level", [None, "check"])
+def test_leak_check_tells_what_is_lost_from_what_is_kept(tmp_path, level):
+    body = """
+        kept = []
+        for number in range(100):
+            leak(f"before {number}")
+        with crashscope.leak_check() as outer:
+            with crashscope.leak_check() as clean:
+                for number in range(100):
+                    kept.append({"n": [number], "text": f"kept {number}"})
+                    cycle = [f"garbage {number}"]
+                    cycle.append(cycle)
+            with crashscope.leak_check() as leaky:
+                for number in range(100):
+                    leak({"container": number})
+                descriptor = os.open(os.devnull, os.O_RDONLY)
+            os.close(descriptor)
+        show(clean), show(leaky), show(outer)
+        print(clean.report.heap.live_blocks)
+    """
+    clean, leaky, outer, live = run_script(tmp_path, body, level and variables(tmp_path, level))
+    assert clean == []
+    assert live >= 300
+    assert [kind for kind, *_ in leaky] == ["leak", "indirect-leak", "descriptor-leak"]
+    assert [kind for kind, *_ in outer] == ["leak", "indirect-leak"]
+    for _, blocks, pattern, summary in leaky[0], outer[0]:
+        assert (90 <= blocks <= 100, pattern) == (True, "constant")
+        assert "<module> (script.py:" in summary
+    assert len(crashscope.dumps(tmp_path)) == bool(level)
+
+
+@pytest.mark.parametrize("version", PYTHON_VERSIONS)
+def test_leak_check_in_each_version(tmp_path, version):
+    body = """
+        for leaks in True, False, True:
+            with crashscope.leak_check() as check:
+                for number in range(50):
+                    value = [number, object()]
+                    if leaks:
+                        leak(value)
+            print(check._native.contents.lost_blocks)
+    """
+    first, clean, again = run_script(tmp_path, body, interpreter=python(version))
+    assert (first > 100, clean, again > 100) == (True, 0, True)
+
+
+def test_leak_check_leaves_nothing_behind_and_explains_misuse(tmp_path):
+    body = """
+        def fails(action):
+            try:
+                action()
+            except (crashscope.CrashscopeError, KeyError) as error:
+                print(json.dumps(str(error)))
+
+        def raises():
+            with crashscope.leak_check():
+                raise KeyError("its own")
+
+        with crashscope.leak_check() as check:
+            fails(lambda: check.findings)
+            fails(check.__enter__)
+        fails(raises)
+        fails(crashscope.write_dump)
+        fails(lambda: crashscope.install(heap="check"))
+        print(len(os.listdir("/proc/self/task")))
+    """
+    early, twice, own, dump, check, threads = run_script(tmp_path, body)
+    assert "only after" in early
+    assert "open already" in twice
+    assert (own, threads) == ("'its own'", 1)
+    assert "not installed" in dump
+    assert "crashscope run --heap check" in check
+
+
+def test_install_tracks_until_exit(tmp_path):
+    body = """
+        crashscope.install(heap="track")
+        def render(number):
+            leak(f"text {number}" * 3)  # allocated
+        for number in range(500):
+            render(number)
+        kept = [bytes(5000) for _ in range(100)]
+    """
+    run_script(tmp_path, body)
+    report = newest_report(tmp_path)
+    (finding,) = report.findings
+    assert (finding.kind, finding.pattern) == ("leak", "constant")
+    assert passes_through(finding.allocated, tmp_path / "script.py", "allocated")
+    functions = [frame.function for frame in finding.allocated]
+    assert functions.index("PyUnicode_New") < functions.index("render") < functions.index("<module>")
+    assert report.heap.sites[0].blocks >= 100
+
+
+def test_uninstall_withdraws_the_dump(tmp_path):
+    body = """
+        import time
+        crashscope.install(heap="track")
+        while not crashscope.dumps():
+            time.sleep(0.02)
+        crashscope.uninstall()
+    """
+    run_script(tmp_path, body)
+    assert crashscope.dumps(tmp_path) == []
+
+
+def test_an_object_used_after_its_last_reference(tmp_path):
+    source = """
+        import ctypes
+        text = "-".join(["stale", "text"])  # allocated
+        address = id(text)
+        del text  # freed
+        ctypes.string_at(address, 8)  # misused
+    """
+    script = write(tmp_path / "stale.py", source)
+    outcome = watch(tmp_path, "check", sys.executable, "-S", script)
+    assert (outcome.process.returncode, outcome.kinds) == (-signal.SIGSEGV, ["use-after-free"])
+    for event in "allocated", "freed", "misused":
+        assert passes_through(getattr(outcome.report.findings[0], event), script, event)

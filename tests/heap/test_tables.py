@@ -1,0 +1,24 @@
+from tests.heap.watching import PROGRAMS, watch
+from tests.support import ROOT, build, missing, run
+
+NATIVE = ROOT / "crashscope/native"
+
+
+def test_the_tables_pass_thread_sanitizer(tmp_path):
+    sources = sorted((NATIVE / "heap/tables").glob("*.c"))
+    flags = ["-O1", "-fsanitize=thread", "-pthread", f"-I{NATIVE}"]
+    program = build(PROGRAMS / "tables.c", *sources, *flags, output=tmp_path / "tables")
+    result = run([program])
+    if "unexpected memory mapping" in result.stderr:
+        missing("a ThreadSanitizer that knows this kernel's address space")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_million_blocks_in_64_threads_are_counted_exactly(tmp_path):
+    source = ROOT / "benchmarks/programs/live_blocks.c"
+    program = build(source, "-O2", "-pthread", output=tmp_path / "live")
+    report = watch(tmp_path, "track", program, "1024000", "64", "24").report
+    assert report.findings == ()
+    largest = report.heap.sites[0]
+    assert (largest.frame.function, largest.blocks, largest.bytes) == ("work", 1024000, 24576000)
+    assert 0.1 < largest.share < 1

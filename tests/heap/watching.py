@@ -1,0 +1,48 @@
+"""Runs programs as `crashscope run` does, without starting Python for it each time."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+import crashscope
+from crashscope.analysis.model import Report
+from crashscope.launch import environment
+from tests.support import ROOT, marked_line, run
+
+PROGRAMS = Path(__file__).parent / "programs"
+SAMPLES = ROOT / "samples/heap"
+
+
+class Outcome(NamedTuple):
+    process: subprocess.CompletedProcess
+    report: Report
+
+    @property
+    def kinds(self):
+        return [finding.kind for finding in self.report.findings]
+
+
+def variables(folder, level):
+    return dict(environment.variables(str(folder / "core.txt"), level, None, folder / "journal"))
+
+
+def newest_report(folder, **options):
+    report = crashscope.symbolize(crashscope.dumps(folder)[0], **options)
+    assert report.complete
+    return report
+
+
+def watch(folder, level, *command, env=None):
+    process = run(command, env=variables(folder, level) | (env or {}), cwd=folder)
+    assert crashscope.dumps(folder), process.stderr
+    return Outcome(process, newest_report(folder))
+
+
+def start(folder, level, *command):
+    return subprocess.Popen(command, env=os.environ | variables(folder, level), cwd=folder)
+
+
+def passes_through(frames, source, marker):
+    line = marked_line(source, marker)
+    return any(Path(f.file or "").name == source.name and f.line == line for f in frames)
