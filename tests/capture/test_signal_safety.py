@@ -16,7 +16,7 @@ SAFE = {
 
 # Used only while installing or starting a thread.
 START_UP = {
-    "ending.c": {"__cxa_atexit", "pthread_key_create", "pthread_setspecific"},
+    "ending.c": {"__cxa_atexit", "pthread_atfork", "pthread_key_create", "pthread_setspecific"},
     "facts.c": {"realpath", "secure_getenv"},
     "hooks.c": {"dlopen", "dl_iterate_phdr"},
     "lifecycle.c": {"pthread_atfork", "pthread_key_create", "pthread_setspecific"},

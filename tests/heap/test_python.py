@@ -115,6 +115,7 @@ def test_install_tracks_until_exit(tmp_path):
     """
     run_script(tmp_path, body)
     report = newest_report(tmp_path)
+    print(report.findings and [f.summary for f in report.findings])
     (finding,) = report.findings
     assert (finding.kind, finding.pattern) == ("leak", "constant")
     assert passes_through(finding.allocated, tmp_path / "script.py", "allocated")

@@ -1,5 +1,6 @@
 #include "cpython/allocators.h"
 
+#include "heap/growth/monitor.h"
 #include "heap/hooking.h"
 #include "heap/tables/blocks.h"
 #include "heap/track/tracer.h"
@@ -53,6 +54,8 @@ CS_INLINE bool may_fence(void) {
 
 CS_INLINE void *allocate(const struct allocator *original, size_t count, size_t size, bool zeroed,
                          const struct cs_call *call) {
+    if (CS_UNLIKELY(atomic_load_explicit(&cs_monitor_is_paused, memory_order_relaxed)))
+        cs_monitor_resume_if_due();
     size_t total = cs_product(count, size);
     void *block = may_fence() ? cs_track_fenced(CS_MAX(total, (size_t)1), 0, zeroed, call) : NULL;
     if (block) return block;

@@ -8,6 +8,7 @@
 #include "heap/check/guards.h"
 #include "heap/growth/history.h"
 #include "heap/growth/monitor.h"
+#include "heap/leaks/baseline.h"
 #include "heap/leaks/scan.h"
 #include "heap/levels.h"
 #include "heap/tables/blocks.h"
@@ -46,15 +47,8 @@ static void start_tracking(void) {
     cs_tracker.failure = NULL;
     cs_os_tracking_starts();
     cs_os_hook_resources(true);
+    cs_baseline_take();
     cs_python_follow_allocators(before_python_shutdown);
-}
-
-/* The thread's stack and its storage are not the program's. */
-static void start_monitor(void) {
-    struct cs_thread *thread = cs_thread_current();
-    if (thread) thread->busy = true;
-    cs_monitor_start();
-    if (thread) thread->busy = false;
 }
 
 static void set_reporting(bool on) {
@@ -70,7 +64,7 @@ static void set_reporting(bool on) {
     cs_survey_free(&last_survey);
     cs_dump_unlock(held);
     cs_os_watch_exit();
-    start_monitor();
+    cs_monitor_start();
 }
 
 static void apply_level(void) {
@@ -84,11 +78,12 @@ static void apply_level(void) {
         cs_tracking_stop();
         cs_python_leave_allocators();
         cs_os_hook_resources(false);
+        cs_baseline_drop();
     }
     cs_settings.heap = level;
     if (tracks && !cs_tracker.failure) {
         cs_tracker.mode = level == CRASHSCOPE_HEAP_CHECK ? CS_TRACKING_CHECK : CS_TRACKING_TRACK;
-        cs_tracker.judges_frees = chosen_level >= CRASHSCOPE_HEAP_TRACK && cs_os_interposed();
+        cs_tracker.judges_frees = chosen_level >= CRASHSCOPE_HEAP_TRACK && cs_os_sees_every_block();
     }
     set_reporting(chosen_level >= CRASHSCOPE_HEAP_TRACK);
 }
@@ -113,6 +108,14 @@ void cs_tracking_release(void) {
     if (leak_checks) leak_checks--;
     apply_level();
     cs_lock_release(&lock);
+}
+
+/* From 3.12, Python warns of a fork in a process with threads, which it counts just afterwards. Its
+ * allocator's hook, which runs inside no lock of the C library, starts ours again. */
+void cs_heap_before_fork(void) {
+    enum { FIRST_TO_WARN = 12 };
+    if (reporting_process && cs_python.minor >= FIRST_TO_WARN && cs_python_allocators_are_followed())
+        cs_monitor_pause();
 }
 
 void cs_heap_after_fork(void) {
@@ -156,5 +159,5 @@ void cs_heap_before_exec(void) {
 
 void cs_heap_after_exec(void) {
     if (reporting_process && reporting_process == cs_os_process_id() && !last_survey.occasion)
-        start_monitor();
+        cs_monitor_start();
 }

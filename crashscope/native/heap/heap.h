@@ -9,6 +9,7 @@ const char *cs_heap_refusal(enum crashscope_heap level);
 
 /* Moves to this level, and sets cs_settings.heap. */
 void cs_heap_start(enum crashscope_heap level);
+void cs_heap_before_fork(void);
 void cs_heap_after_fork(void);
 
 /* The process is ending: at `track` and `check`, looks for leaks and writes the last dump. */

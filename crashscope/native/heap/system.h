@@ -24,13 +24,18 @@ extern struct cs_allocator cs_allocator;
 /* Fills in cs_allocator, and notes which of its memory may hold blocks that we have not seen. */
 void cs_os_tracking_starts(void);
 
+/* Whether, from then on, the allocator gives out no block but through our hooks. */
+bool cs_os_sees_every_block(void);
+
 /* Whether the allocator cannot have given out this address before tracking began. */
 bool cs_os_is_never_unseen_block(uintptr_t address);
 
 /* The end of the process */
 
-/* Has cs_heap_at_exit() called as late as can be. */
+/* Has cs_heap_at_exit() called as late as can be, and cs_heap_before_fork() too. */
 void cs_os_watch_exit(void);
+
+bool cs_os_thread_exists(uint32_t id);
 
 /* The start of the function that a program calls to exit. */
 uintptr_t cs_os_exit_function(void);
@@ -53,8 +58,9 @@ void cs_os_mark_this_stack(void);
 void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
                            cs_range_visitor *visit);
 
-/* The memory that the allocator cuts blocks from: what it had when tracking began, and the rest. */
-void cs_os_each_allocator_range(cs_range_visitor *older, cs_range_visitor *newer);
+/* The memory that the allocator cuts blocks from: where it may hold some that we have not seen, and
+ * where it is known not to. The second may overlap the first. */
+void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *known);
 
 /* The parts of a range, within one mapping, to which the process may have written a pointer. */
 void cs_os_each_written_range(const struct cs_mapping *mapping, uintptr_t start, uintptr_t end,

@@ -12,13 +12,13 @@
 
 #include "scenario.h"
 
-static _Thread_local void *per_thread;
+static _Thread_local void *volatile per_thread;
 static atomic_int ready;
 
 SCENARIO(roots) {
     per_thread = malloc(200);
     kept = (char *)malloc(300) + 40;
-    static void **mapped, **sealed, *empty;
+    static void **volatile mapped, **volatile sealed, *volatile empty;
     empty = malloc(0);
     mapped = mmap(0, 1 << 28, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mapped[9000000] = malloc(10);
@@ -209,8 +209,7 @@ SCENARIO(no_memory_for_tracking) {
     static void *blocks[BLOCKS];
     mallopt(M_TOP_PAD, 64 << 20);
     mallopt(M_TRIM_THRESHOLD, 1 << 30);
-    kept = malloc(120000), kept = malloc(120000);
-    for (int i = 0; i < 40; i++) blocks[i] = malloc(120000);
+    for (int i = 0; i < 40; i++) blocks[i] = memalign(8192, 100000);
     setrlimit(RLIMIT_AS, &(struct rlimit){1 << 20, RLIM_INFINITY});
     for (int i = 40; i < BLOCKS; i++) assert((blocks[i] = calloc(1, 24)));
     for (int i = 0; i < BLOCKS; i++) free(realloc(blocks[i], 30));

@@ -12,6 +12,7 @@
 enum {
     SAMPLES_A_PERIOD = 4,
     LONGEST_PAUSE_MS = 1000,
+    FIRST_SAMPLE_MS = 50,
     FIRST_DUMP_MS = 500,
     SHORTEST_DUMP_INTERVAL_MS = 1000,
     LONGEST_DUMP_INTERVAL_MS = 5000,
@@ -26,21 +27,25 @@ static _Atomic bool running, shares_descriptors;
 static cs_latch latch;
 static char path[CS_PATH_SIZE];
 
-struct schedule {
+/* It passes from one thread to the next. */
+static struct {
+    _Atomic uint64_t next_sample_ms;
     uint64_t next_dump_ms, dumped_bytes;
-};
+} schedule;
+
+static _Atomic uint32_t threads_alive, last_thread;
 
 static uint64_t uptime_ms(void) { return cs_os_monotonic_ms() - cs_settings.started_ms; }
 
 /* A process that is about to be killed for its memory cannot wait for the next dump. */
-static bool is_dump_due(const struct schedule *schedule, const struct cs_survey *survey) {
+static bool is_dump_due(const struct cs_survey *survey) {
     enum { SURGE = 64 << 20 };
-    uint64_t surge = CS_MAX(schedule->dumped_bytes / 4, (uint64_t)SURGE);
-    return strcmp(cs_settings.path, "-") != 0 && (survey->time_ms >= schedule->next_dump_ms ||
-                                                  survey->bytes > schedule->dumped_bytes + surge);
+    uint64_t surge = CS_MAX(schedule.dumped_bytes / 4, (uint64_t)SURGE);
+    return strcmp(cs_settings.path, "-") != 0 && (survey->time_ms >= schedule.next_dump_ms ||
+                                                  survey->bytes > schedule.dumped_bytes + surge);
 }
 
-static void dump(struct schedule *schedule, struct cs_survey *survey) {
+static void dump(struct cs_survey *survey) {
     uint64_t start = uptime_ms();
     bool is_first = !*path;
     if (cs_survey_dump(survey, path) && is_first) {
@@ -50,12 +55,12 @@ static void dump(struct schedule *schedule, struct cs_survey *survey) {
     }
     uint64_t interval = CS_MIN(start / 32, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
     interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
-    schedule->next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
-    schedule->dumped_bytes = survey->bytes;
+    schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
+    schedule.dumped_bytes = survey->bytes;
 }
 
 /* Returns how long to pause. The blocks are counted with no lock that a crash would wait for. */
-static uint64_t sample(uint32_t own_session, struct schedule *schedule) {
+static uint64_t sample(uint32_t own_session) {
     struct cs_survey survey = {.occasion = "running"};
     struct cs_tally sites = {.incomplete = false};
     uint64_t start = cs_os_cpu_time_us();
@@ -70,7 +75,7 @@ static uint64_t sample(uint32_t own_session, struct schedule *schedule) {
         pause = CS_MAX(pause, CS_MIN(cs_history.period_ms / SAMPLES_A_PERIOD, 1000U));
         cs_dump_unlock(held);
         survey.time_ms = survey.taken ? survey.time_ms : uptime_ms();
-        if (is_dump_due(schedule, &survey)) dump(schedule, &survey);
+        if (is_dump_due(&survey)) dump(&survey);
     }
     cs_latch_open(&latch);
     cs_tally_free(&sites);
@@ -79,29 +84,38 @@ static uint64_t sample(uint32_t own_session, struct schedule *schedule) {
 }
 
 static void monitor(void) {
-    enum { FIRST_PAUSE_MS = 50 };
     uint32_t own_session = session;
-    struct schedule schedule = {uptime_ms() + FIRST_DUMP_MS, 0};
-    uint64_t next_sample_ms = uptime_ms() + FIRST_PAUSE_MS;
     cs_os_mark_this_stack();
     if (!shares_descriptors) cs_os_use_own_descriptors();
     while (running && session == own_session && !cs_os_program_threads_ended()) {
-        uint64_t now = uptime_ms();
-        if (now < next_sample_ms)
+        uint64_t now = uptime_ms(), next = schedule.next_sample_ms;
+        if (now < next)
             cs_os_wait(&session, own_session,
-                       (unsigned)CS_MIN(next_sample_ms - now, (uint64_t)LONGEST_PAUSE_MS));
+                       (unsigned)CS_MIN(next - now, (uint64_t)LONGEST_PAUSE_MS));
         else
-            next_sample_ms = now + sample(own_session, &schedule);
+            schedule.next_sample_ms = now + sample(own_session);
     }
+    last_thread = cs_os_thread_id();
+    threads_alive--;
+}
+
+/* The thread's stack and its storage are not the program's. */
+static void start_thread(void) {
+    struct cs_thread *thread = cs_thread_current();
+    if (thread) thread->busy = true;
+    threads_alive++;
+    if (!cs_os_start_service(monitor, "crashscope-heap")) threads_alive--;
+    if (thread) thread->busy = false;
 }
 
 static void next_session(bool runs) {
     bool taken = cs_latch_take(&latch);
     running = runs;
     session++;
+    cs_monitor_is_paused = false;
     if (taken) cs_latch_open(&latch);
     cs_os_wake(&session);
-    if (runs) cs_os_start_service(monitor, "crashscope-heap");
+    if (runs) start_thread();
 }
 
 static void share_descriptors(void) {
@@ -111,10 +125,34 @@ static void share_descriptors(void) {
 
 void cs_monitor_start(void) {
     cs_os_prepare_own_descriptors(share_descriptors);
+    schedule.next_sample_ms = uptime_ms() + FIRST_SAMPLE_MS;
+    schedule.next_dump_ms = uptime_ms() + FIRST_DUMP_MS;
+    schedule.dumped_bytes = 0;
     next_session(true);
 }
 
 void cs_monitor_stop(void) { next_session(false); }
+
+atomic_bool cs_monitor_is_paused;
+static _Atomic uint64_t pause_end_ms;
+
+void cs_monitor_pause(void) {
+    enum { PAUSE_MS = 100, LEAST_PAUSE_MS = 20, PATIENCE_MS = 1000, POLL_US = 20 };
+    if (running) {
+        next_session(false);
+        uint64_t deadline = uptime_ms() + PATIENCE_MS;
+        while ((threads_alive || cs_os_thread_exists(last_thread)) && uptime_ms() < deadline)
+            cs_os_sleep_us(POLL_US);
+        pause_end_ms = uptime_ms() + PAUSE_MS;
+        cs_monitor_is_paused = true;
+    }
+    pause_end_ms = CS_MAX(pause_end_ms, uptime_ms() + LEAST_PAUSE_MS);
+}
+
+void cs_monitor_resume_if_due(void) {
+    if (uptime_ms() >= pause_end_ms && atomic_exchange(&cs_monitor_is_paused, false))
+        next_session(true);
+}
 
 void cs_monitor_finish(struct cs_survey *survey) {
     bool written = cs_survey_dump(survey, path);
@@ -132,7 +170,8 @@ void cs_monitor_withdraw(void) {
 }
 
 void cs_monitor_after_fork(void) {
-    running = false;
+    running = cs_monitor_is_paused = false;
+    threads_alive = 0;
     *path = '\0';
     cs_latch_open(&latch);
 }

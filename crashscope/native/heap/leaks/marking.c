@@ -1,6 +1,7 @@
 #include "heap/leaks/marking.h"
 
 #include "cpython/interpreter.h"
+#include "heap/leaks/baseline.h"
 #include "heap/track/resources.h"
 
 struct cs_marking cs_marking;
@@ -74,7 +75,8 @@ static void follow(uintptr_t source, uintptr_t target) {
         return;
     }
     if (cs_mark_at(position) == CS_REACHED ||
-        (marking->in_allocator && is_next_header(&block, target)) ||
+        (marking->source == CS_SOURCE_ALLOCATOR && is_next_header(&block, target)) ||
+ (marking->source && cs_baseline_is_junk(source, target, &block)) ||
         (marking->ignores_collector && block.size >= 4 * CS_WORD &&
          target - block.start < 8 * CS_WORD && is_collector_link(source, target)))
         return;
@@ -102,8 +104,8 @@ static void read_piece(uintptr_t start, uintptr_t end) {
 }
 
 static void read_pending(void) {
-    bool in_allocator = marking->in_allocator;
-    marking->in_allocator = false;
+    enum cs_source source = marking->source;
+    marking->source = CS_SOURCE_PLAIN;
     while (marking->pending.count) {
         struct range *last = (struct range *)marking->pending.items + marking->pending.count - 1;
         uintptr_t start = last->start, end = end_of_piece(start, last->end);
@@ -111,7 +113,7 @@ static void read_pending(void) {
         if (end == last->end) marking->pending.count--;
         read_piece(start, end);
     }
-    marking->in_allocator = in_allocator;
+    marking->source = source;
 }
 
 void cs_mark_from_range(uintptr_t start, uintptr_t end) {

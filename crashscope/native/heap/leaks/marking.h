@@ -13,7 +13,12 @@ struct cs_marking {
     /* The collector's lists link every container, even one whose reference count has leaked. After
      * a collection no garbage is left in them, so those links need not count. */
     bool ignores_collector;
-    bool in_allocator; /* the words being read may be the allocator's own */
+
+    enum cs_source {
+        CS_SOURCE_PLAIN,
+        CS_SOURCE_POOL,     /* the words being read are in blocks that we have not seen */
+        CS_SOURCE_ALLOCATOR /* the same, or they are the allocator's own */
+    } source;
 
     /* Once the reachable blocks are marked, those found from this lost one are tallied. */
     struct cs_block leader;

@@ -1,34 +1,33 @@
 #include "heap/leaks/roots.h"
 
+#include "cpython/pools.h"
 #include "heap/leaks/marking.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracer.h"
 #include "os/modules.h"
 #include "os/os.h"
 
-/* A range that is no root or, if it is the allocator's, is one only between the blocks. */
-struct exception {
+struct range {
     uintptr_t start, end;
-    bool is_allocators;
 };
 
-static struct cs_array exceptions;
+/* What is no root; and what is the allocator's, and so one only between the blocks. */
+static struct cs_array left_out, allocators;
 static bool freed_objects_known;
 
-static void add_exception(struct exception exception) {
-    struct exception *added = cs_array_add(&exceptions, sizeof exception);
+static void add_range(struct cs_array *ranges, uintptr_t start, uintptr_t end) {
+    if (start >= end) return;
+    struct range *added = cs_array_add(ranges, sizeof *added);
     if (added)
-        *added = exception;
+        *added = (struct range){start, end};
     else
         cs_marking.failed = true;
 }
 
-static void leave_out(uintptr_t start, uintptr_t end) {
-    add_exception((struct exception){start, end, false});
-}
+static void leave_out(uintptr_t start, uintptr_t end) { add_range(&left_out, start, end); }
 
 static void add_allocator_range(uintptr_t start, uintptr_t end) {
-    add_exception((struct exception){start, end, true});
+    add_range(&allocators, start, end);
 }
 
 static void add_module_of(uintptr_t address, cs_range_visitor *add) {
@@ -47,25 +46,23 @@ static void leave_out_thread(struct cs_thread *thread, const struct cs_thread_vi
 }
 
 static bool starts_earlier(const void *a, const void *b) {
-    return ((const struct exception *)a)->start < ((const struct exception *)b)->start;
+    return ((const struct range *)a)->start < ((const struct range *)b)->start;
 }
 
-static void list_exceptions(const struct cs_thread_view *threads, size_t count, bool followed) {
-    exceptions.count = 0;
+static void list_ranges(const struct cs_thread_view *threads, size_t count, bool followed) {
     add_module_of((uintptr_t)cs_mark_from_roots, leave_out);
     add_module_of((uintptr_t)cs_allocator.allocate, add_allocator_range);
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next)
         leave_out_thread(thread, threads, count);
     cs_os_each_dead_stack(threads, count, leave_out);
-    /* Unless every call is ours, even new memory may hold blocks that we have not seen. */
-    cs_os_each_allocator_range(add_allocator_range,
-                               cs_os_interposed() ? leave_out : add_allocator_range);
+    cs_os_each_allocator_range(add_allocator_range, leave_out);
     for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);)
         if (followed && mapping->holds_objects) leave_out(mapping->start, mapping->end);
     /* This list is itself in our memory, and must not move while that is listed. */
-    cs_array_reserve(&exceptions, (exceptions.count + CS_OWN_RANGES) * sizeof(struct exception));
+    cs_array_reserve(&left_out, (left_out.count + CS_OWN_RANGES) * sizeof(struct range));
     cs_own_each(leave_out);
-    cs_sort(exceptions.items, exceptions.count, sizeof(struct exception), starts_earlier);
+    cs_sort(left_out.items, left_out.count, sizeof(struct range), starts_earlier);
+    cs_sort(allocators.items, allocators.count, sizeof(struct range), starts_earlier);
 }
 
 /* Other memory may since have been mapped where a large block was freed. Only Python's allocator
@@ -73,7 +70,7 @@ static void list_exceptions(const struct cs_thread_view *threads, size_t count, 
 static bool is_no_root(const struct cs_block *block) {
     if (block->state != CS_BLOCK_FREED) return true;
     return block->family == CS_FAMILY_PYTHON && !block->layout ? freed_objects_known
-                                                               : cs_marking.in_allocator;
+                                                               : cs_marking.source == CS_SOURCE_ALLOCATOR;
 }
 
 static void mark_between_blocks(uintptr_t start, uintptr_t end) {
@@ -89,30 +86,56 @@ static void mark_between_blocks(uintptr_t start, uintptr_t end) {
     cs_mark_from_range(start, end);
 }
 
-static void mark_from_part(const struct cs_mapping *mapping, uintptr_t start, uintptr_t end,
-                           bool in_allocator) {
-    cs_marking.in_allocator = in_allocator;
-    if (start < end) cs_os_each_written_range(mapping, start, end, mark_between_blocks);
-    cs_marking.in_allocator = false;
+/* Calls one function for the parts of a range that a sorted list covers, and one for the rest.
+ * Ranges must come in order of address; `*next` is kept between the calls. */
+static void split(uintptr_t start, uintptr_t end, const struct cs_array *list, size_t *next,
+                  cs_range_visitor *covered, cs_range_visitor *rest) {
+    const struct range *ranges = list->items;
+    for (; *next < list->count && ranges[*next].start < end; ++*next) {
+        uintptr_t from = CS_MAX(start, ranges[*next].start), to = CS_MIN(end, ranges[*next].end);
+        if (to <= from) continue;
+        if (start < from) rest(start, from);
+        covered(from, to);
+        if ((start = to) == end) return;
+    }
+    rest(start, end);
+}
+
+static size_t next_left_out, next_allocators;
+
+static void skip(uintptr_t start, uintptr_t end) { (void)start, (void)end; }
+
+static void mark_from_source(enum cs_source source, uintptr_t start, uintptr_t end) {
+    cs_marking.source = source;
+    mark_between_blocks(start, end);
+    cs_marking.source = CS_SOURCE_PLAIN;
+}
+
+static void mark_from_allocators(uintptr_t start, uintptr_t end) {
+    mark_from_source(CS_SOURCE_ALLOCATOR, start, end);
+}
+
+static void mark_from_pool(uintptr_t start, uintptr_t end) {
+    mark_from_source(CS_SOURCE_POOL, start, end);
+}
+
+static void mark_from_others(uintptr_t start, uintptr_t end) {
+    cs_python_split_pools(start, end, mark_from_pool, mark_between_blocks);
+}
+
+static void mark_from_written(uintptr_t start, uintptr_t end) {
+    split(start, end, &allocators, &next_allocators, mark_from_allocators, mark_from_others);
+}
+
+static void mark_from_part(uintptr_t start, uintptr_t end) {
+    cs_os_each_written_range(cs_mapping_at(start), start, end, mark_from_written);
 }
 
 static void mark_from_mappings(void) {
-    const struct exception *next = exceptions.items, *last = next + exceptions.count;
-    for (const struct cs_mapping *mapping = cs_mappings; mapping < cs_mappings + cs_mapping_count;
-         mapping++) {
-        if (mapping->access[0] != 'r') continue;
-        while (next < last && next->end <= mapping->start) next++;
-        uintptr_t at = mapping->start;
-        for (const struct exception *each = next; each < last && each->start < mapping->end;
-             each++) {
-            uintptr_t start = CS_MAX(at, each->start), end = CS_MIN(each->end, mapping->end);
-            if (end <= start) continue;
-            mark_from_part(mapping, at, start, false);
-            if (each->is_allocators) mark_from_part(mapping, start, end, true);
-            at = end;
-        }
-        mark_from_part(mapping, at, mapping->end, false);
-    }
+    next_left_out = next_allocators = 0;
+    for (const struct cs_mapping *each = cs_mappings; each < cs_mappings + cs_mapping_count; each++)
+        if (each->access[0] == 'r')
+            split(each->start, each->end, &left_out, &next_left_out, skip, mark_from_part);
 }
 
 /* What the library holds on the program's behalf. */
@@ -127,12 +150,13 @@ static void mark_from_thread(struct cs_thread *thread) {
 
 void cs_mark_from_roots(const struct cs_thread_view *threads, size_t count, bool objects_followed) {
     freed_objects_known = objects_followed;
-    list_exceptions(threads, count, objects_followed);
+    list_ranges(threads, count, objects_followed);
     for (const struct cs_thread_view *view = threads; view < threads + count; view++)
         for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
             if (view->registers.known >> i & 1) cs_mark_from_pointer(view->registers.value[i]);
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next)
         mark_from_thread(thread);
     mark_from_mappings();
-    cs_array_free(&exceptions);
+    cs_array_free(&left_out);
+    cs_array_free(&allocators);
 }

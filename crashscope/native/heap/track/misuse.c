@@ -81,7 +81,10 @@ void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_f
     }
     struct cs_block around = cs_blocks_around(address);
     if (around.state && around.start != address) {
-        misuse.kind = CS_INVALID_FREE;
+        /* An array of objects with destructors begins after their count. */
+        bool is_array = around.family == CS_FAMILY_NEW_ARRAY && family != CS_FAMILY_NEW_ARRAY &&
+                        around.state == CS_BLOCK_LIVE && address - around.start <= 2 * CS_WORD;
+        misuse.kind = is_array ? CS_MISMATCHED_FREE : CS_INVALID_FREE;
         misuse.block = around;
     } else if (!was_freed) {
         if (!cs_os_is_never_unseen_block(address)) return;

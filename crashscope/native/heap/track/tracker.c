@@ -4,6 +4,7 @@
 #include "cpython/allocators.h"
 #include "heap/check/fences.h"
 #include "heap/hooking.h"
+#include "heap/leaks/baseline.h"
 #include "heap/tables/blocks.h"
 #include "heap/track/misuse.h"
 #include "heap/track/tracer.h"
@@ -124,9 +125,19 @@ CS_INLINE void enter_plain(void *start, size_t size, const struct trace *trace,
         cs_tracking_fail("Tracking stopped: the allocator does not align blocks to eight bytes.");
 }
 
+/* What the memory held before would look like pointers, and hide leaks. Of a large block, whose
+ * pages may never be used, only the allocator's own links go. */
+CS_INLINE void clear_new(void *start, size_t size) {
+    enum { LARGEST_CLEARED = 32 << 10, LINKS = 4 * CS_WORD };
+    memset(start, 0, size <= LARGEST_CLEARED ? size : LINKS);
+}
+
 void *cs_track_block(void *block, size_t size, const struct cs_call *call) {
     if (CS_UNLIKELY(cs_inside_allocator)) return block;
     cs_blocks_prefetch((uintptr_t)block);
+    /* Python fills its smallest objects at once. */
+    if (block && call->operation != CS_CALLOC && (call->operation || size > 4 * CS_WORD))
+        clear_new(block, size);
     struct trace trace = trace_call(&call->caller, 1);
     enter_plain(block, size, &trace, call);
     record(&trace, call, (uintptr_t)block, size, 0);
@@ -138,6 +149,7 @@ static void *allocate_fenced(size_t size, size_t alignment, bool zeroed, const s
     struct cs_block block = new_block(0, size, trace, call);
     if (cs_tracking() != CS_TRACKING_CHECK || !cs_fence_allocate(&block, alignment, zeroed))
         return NULL;
+    if (!zeroed) clear_new((void *)block.start, size);
     if (enter(&block, trace)) return (void *)block.start;
     cs_fence_discard(&block);
     return NULL;
@@ -157,8 +169,9 @@ static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t
                                          cs_stack_id stack, const struct cs_call *call) {
     enum cs_family family = family_of(call->operation);
     struct cs_block block = cs_entry_block(&before, address);
+    if (!block.state || block.state == CS_BLOCK_FREED) cs_baseline_note_unseen_free(address);
     if (family == CS_FAMILY_PYTHON && !block.layout && block.family != family)
-        return (struct cs_block){.state = CS_BLOCK_UNKNOWN};
+        return (struct cs_block){.size = block.state == CS_BLOCK_LIVE ? block.size : 0};
     if (cs_tracker.judges_frees)
         cs_judge_release(address, &block, family, stack ? stack : cs_track_stack(&call->caller));
     return block;
@@ -234,6 +247,10 @@ static void *reallocate_plain(void *start, struct cs_block old, size_t size,
     void *block = reallocate(start, size);
     cs_inside_allocator = false;
     if (call->operation || cs_python_call_end(python, block)) enter_plain(block, size, trace, call);
+    /* A caller of realloc() may know of more room than we do, and have used it. */
+    bool is_known = !call->operation && old.size && old.state <= CS_BLOCK_LIVE;
+    if (block && (!start || is_known) && size > old.size)
+        clear_new((char *)block + old.size, size - old.size);
     if (!block && old.state == CS_BLOCK_LIVE) enter(&old, trace);
     return block;
 }

@@ -38,7 +38,7 @@ struct cs_call {
     enum cs_operation operation;
 };
 
-/* Enters a block that the allocator has returned, or NULL, and returns it. */
+/* Enters a new block, or NULL, that the allocator has returned, and returns it, perhaps zeroed. */
 void *cs_track_block(void *block, size_t size, const struct cs_call *call);
 
 /* At `check`, a block with canaries or guard pages; an alignment of 0 is the usual one. Where the

@@ -1,6 +1,7 @@
 /* What we know of the allocator, which for all but glibc's is only its functions. */
 #include "base/peek.h"
 #include "heap/system.h"
+#include "os/linux/heap/chunks.h"
 #include "os/linux/heap_hooks.h"
 #include "os/linux/kernel.h"
 #include "os/modules.h"
@@ -11,7 +12,7 @@ struct cs_allocator cs_allocator;
 
 /* Below this, the heap that grows by brk() may hold blocks that we have not seen. */
 static uintptr_t unseen_end = UINTPTR_MAX;
-static bool is_glibc, had_arenas;
+static bool is_glibc, had_arenas, has_other_entries;
 static atomic_bool break_was_moved;
 
 /* glibc's allocator does not come through here, so the caller keeps memory of its own in the heap.
@@ -52,11 +53,14 @@ void cs_os_tracking_starts(void) {
     cs_allocator = (struct cs_allocator){CS_REAL(malloc), CS_REAL(calloc), CS_REAL(memalign),
                                          CS_REAL(realloc), CS_REAL(free)};
     cs_tracker.stands_in_for_operators = cs_operators_are_standard();
-    struct cs_module module;
+    struct cs_module module = {.start = 0};
     bool is_first = !cs_os_interposed() || cs_is_own_code(cs_module_symbol(NULL, "malloc"));
     is_glibc = cs_module_at((uintptr_t)cs_allocator.allocate, &module) &&
                cs_module_symbol(&module, "gnu_get_libc_version") && is_first;
     if (is_glibc) note_unseen_memory(&module);
+    static const char *const entries[] = {"mallocx", "tc_malloc", "mi_malloc"};
+    for (size_t i = 0; i < CS_COUNT(entries) && !is_glibc; i++)
+        has_other_entries |= cs_module_symbol(&module, entries[i]) != 0;
 }
 
 /* A heap of another thread's arena is aligned to its largest size, and begins with its arena, the
@@ -96,22 +100,47 @@ bool cs_os_is_never_unseen_block(uintptr_t address) {
     return !had_arenas && arena_heap_size(address & -(uintptr_t)ARENA_HEAP) > address % ARENA_HEAP;
 }
 
-void cs_os_each_allocator_range(cs_range_visitor *older, cs_range_visitor *newer) {
-    for (const struct cs_mapping *mapping = cs_mappings;
-         is_glibc && mapping < cs_mappings + cs_mapping_count; mapping++) {
-        if (strcmp(mapping->path, "[heap]") == 0) {
-            /* It may be one mapping with the end of the executable's data. */
-            uintptr_t start = CS_MAX(mapping->start, heap_start());
-            uintptr_t middle = CS_MIN(CS_MAX(unseen_end, start), mapping->end);
-            older(start, middle);
-            (break_was_moved ? older : newer)(middle, mapping->end);
-        } else if (!*mapping->path && mapping->access[1] == 'w') {
-            uint64_t start = ((uint64_t)mapping->start + ARENA_HEAP - 1) & -(uint64_t)ARENA_HEAP;
-            for (int tries = 0; start < mapping->end && tries < 4; start += ARENA_HEAP) {
-                size_t size = arena_heap_size((uintptr_t)start);
-                tries = size ? 0 : tries + 1;
-                if (size) (had_arenas ? older : newer)((uintptr_t)start, (uintptr_t)start + size);
-            }
-        }
+struct heap_visitors {
+    cs_range_visitor *doubtful, *known;
+};
+
+/* Below `unseen`, all but the free chunks may be blocks that we have not seen. */
+static void visit_heap(uintptr_t start, uintptr_t unseen, uintptr_t end, uintptr_t first_chunk,
+                       struct heap_visitors visit) {
+    unseen = cs_os_interposed() ? CS_MIN(CS_MAX(unseen, start), end) : end;
+    visit.doubtful(start, unseen);
+    visit.known(unseen, end);
+    if (start < unseen) cs_each_free_chunk(first_chunk, end, visit.known);
+}
+
+/* The first chunk follows the heap's header and, in an arena's first heap, the arena. Where that
+ * has another size the chunks do not add up, and so all count as used. */
+static uintptr_t first_arena_chunk(uintptr_t start) {
+    enum { ARENA_SIZE = CS_WORD == 8 ? 2200 : 1116 };
+    uintptr_t arena = cs_peek(start);
+    return start + arena % ARENA_HEAP + (arena - start < ARENA_HEAP ? ARENA_SIZE : 0U);
+}
+
+static void visit_arena_heaps(const struct cs_mapping *mapping, struct heap_visitors visit) {
+    enum { MOST_MISSES = 4 }; /* a heap may share its mapping with what lies below it */
+    uint64_t next = ((uint64_t)mapping->start + ARENA_HEAP - 1) & -(uint64_t)ARENA_HEAP;
+    for (int misses = 0; next < mapping->end && misses < MOST_MISSES; next += ARENA_HEAP) {
+        uintptr_t start = (uintptr_t)next, accessible = arena_heap_size(start);
+        misses = accessible ? 0 : misses + 1;
+        if (!accessible) continue;
+        uintptr_t end = start + cs_peek(start + 2 * CS_WORD);
+        visit_heap(start, had_arenas ? end : start, end, first_arena_chunk(start), visit);
+        visit.known(end, start + accessible);
     }
 }
+
+void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *known) {
+    struct heap_visitors visit = {doubtful, known};
+    uintptr_t start = is_glibc ? heap_start() : 0, end = program_break();
+    if (start) visit_heap(start, break_was_moved ? end : unseen_end, end, start, visit);
+    for (size_t i = 0; is_glibc && i < cs_mapping_count; i++)
+        if (!*cs_mappings[i].path && cs_mappings[i].access[1] == 'w')
+            visit_arena_heaps(&cs_mappings[i], visit);
+}
+
+bool cs_os_sees_every_block(void) { return cs_os_interposed() && !has_other_entries; }

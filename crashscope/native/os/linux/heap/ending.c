@@ -21,8 +21,13 @@ static void at_exit(void *unused) {
 /* Registered with no module and before main(), it runs after the destructors of every library. */
 void cs_os_watch_exit(void) {
     static bool watching;
-    if (!watching) watching = __cxa_atexit(at_exit, NULL, NULL) == 0;
+    if (watching) return;
+    watching = true;
+    __cxa_atexit(at_exit, NULL, NULL);
+    pthread_atfork(cs_heap_before_fork, NULL, NULL);
 }
+
+bool cs_os_thread_exists(uint32_t id) { return CS_SYSCALL(tgkill, cs_os_process_id(), id, 0) == 0; }
 
 uintptr_t cs_os_exit_function(void) { return (uintptr_t)CS_REAL(exit); }
 

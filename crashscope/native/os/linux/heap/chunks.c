@@ -1,0 +1,33 @@
+/* glibc's heaps, read chunk by chunk. */
+#include "os/linux/heap/chunks.h"
+
+#include "base/peek.h"
+
+/* A chunk begins with a word that the one before it may use, and its size with three flags. */
+enum { HEADER = 2 * CS_WORD, ALIGNMENT = 16, PREVIOUS_IN_USE = 1, FLAGS = 7 };
+
+static uintptr_t next_chunk(uintptr_t chunk) {
+    return chunk + (cs_peek(chunk + CS_WORD) & ~(uintptr_t)FLAGS);
+}
+
+/* Returns the last chunk, which is the unused rest; or 0 unless the sizes lead exactly to the end.
+ */
+static uintptr_t find_last(uintptr_t chunk, uintptr_t end) {
+    for (uintptr_t next; (next = next_chunk(chunk)) > chunk && next <= end; chunk = next) {
+        if ((next - chunk) % ALIGNMENT && next != end) break;
+        if (end - next < HEADER) return chunk;
+        bool is_free = !(cs_peek(next + CS_WORD) & PREVIOUS_IN_USE);
+        if (is_free && cs_peek(next) != next - chunk) break;
+    }
+    return 0;
+}
+
+void cs_each_free_chunk(uintptr_t first, uintptr_t end, cs_range_visitor *visit) {
+    first = ((first + HEADER + ALIGNMENT - 1) & -(uintptr_t)ALIGNMENT) - HEADER;
+    uintptr_t last = first < end ? find_last(first, end) : 0;
+    if (!last) return;
+    for (uintptr_t chunk = first, next; chunk < last && (next = next_chunk(chunk)) > chunk;
+         chunk = next)
+        if (!(cs_peek(next + CS_WORD) & PREVIOUS_IN_USE)) visit(chunk + HEADER, next);
+    visit(last + HEADER, end);
+}
