@@ -52,6 +52,7 @@ class Leak(NamedTuple):
     bytes: int
     blocks: int
     calls: int
+    live: int
     stack: Stack  # empty for the sum of those that the dump leaves out
     holder: Stack
 
@@ -154,6 +155,7 @@ def _leak(values: _Values) -> Leak:
         values.number("bytes"),
         values.number("blocks"),
         values.number("calls", "0"),
+        values.number("live", "0"),
         values.stack("stack"),
         values.stack("holder"),
     )

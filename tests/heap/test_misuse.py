@@ -75,7 +75,13 @@ def test_an_array_of_objects_given_to_plain_delete_is_a_mismatch(tmp_path, progr
         (["overflow_never_freed"], 0, "overflow", "1 byte past", {"allocated": "unguarded"}),
         (["write_to_poison"], 0, "use-after-free", "offset 8", {"freed": "poisoned"}),
         (["write_to_poison", "on"], ABORT, "use-after-free", "offset 8", {"freed": "poisoned"}),
-        (["pointer_from_poison"], FAULT, "use-after-free", "pointer", {"misused": "follows poison"}),
+        (
+            ["pointer_from_poison"],
+            FAULT,
+            "use-after-free",
+            "pointer",
+            {"misused": "follows poison"},
+        ),
         (["stale_after_realloc"], FAULT, "use-after-free", "write at offset 0", {}),
     ],
 )

@@ -43,8 +43,8 @@ def test_leak_check_tells_what_is_lost_from_what_is_kept(tmp_path, level):
                     cycle = [f"garbage {number}"]
                     cycle.append(cycle)
             with crashscope.leak_check() as leaky:
-                for number in range(100):
-                    leak({"container": number})
+                for number in range(1000):
+                    leak({"container": str(number)})
                 descriptor = os.open(os.devnull, os.O_RDONLY)
             os.close(descriptor)
         show(clean), show(leaky), show(outer)
@@ -56,7 +56,7 @@ def test_leak_check_tells_what_is_lost_from_what_is_kept(tmp_path, level):
     assert [kind for kind, *_ in leaky] == ["leak", "indirect-leak", "descriptor-leak"]
     assert [kind for kind, *_ in outer] == ["leak", "indirect-leak"]
     for _, blocks, pattern, summary in leaky[0], outer[0]:
-        assert (90 <= blocks <= 100, pattern) == (True, "constant")
+        assert (850 <= blocks <= 1000, pattern) == (True, "constant")
         assert "<module> (script.py:" in summary
     assert len(crashscope.dumps(tmp_path)) == bool(level)
 
@@ -66,14 +66,27 @@ def test_leak_check_in_each_version(tmp_path, version):
     body = """
         for leaks in True, False, True:
             with crashscope.leak_check() as check:
-                for number in range(50):
+                for number in range(500):
                     value = [number, object()]
                     if leaks:
                         leak(value)
             print(check._native.contents.lost_blocks)
     """
     first, clean, again = run_script(tmp_path, body, interpreter=python(version))
-    assert (first > 100, clean, again > 100) == (True, 0, True)
+    assert (first > 1000, clean, again > 1000) == (True, 0, True)
+
+
+def test_junk_in_older_blocks_seldom_hides_a_single_leak(tmp_path):
+    body = """
+        crashscope.install()
+        calloc = ctypes.CDLL(None).calloc
+        for size in range(4000, 6000, 100):
+            json.loads(json.dumps([f"{number:x}" * (number % 9) for number in range(2000)]))
+            with crashscope.leak_check() as check:
+                calloc(1, size)
+            print(check._native.contents.lost_bytes // size)
+    """
+    assert sum(run_script(tmp_path, body)) >= 14
 
 
 def test_leak_check_leaves_nothing_behind_and_explains_misuse(tmp_path):
@@ -115,12 +128,13 @@ def test_install_tracks_until_exit(tmp_path):
     """
     run_script(tmp_path, body)
     report = newest_report(tmp_path)
-    print(report.findings and [f.summary for f in report.findings])
     (finding,) = report.findings
     assert (finding.kind, finding.pattern) == ("leak", "constant")
     assert passes_through(finding.allocated, tmp_path / "script.py", "allocated")
     functions = [frame.function for frame in finding.allocated]
-    assert functions.index("PyUnicode_New") < functions.index("render") < functions.index("<module>")
+    assert (
+        functions.index("PyUnicode_New") < functions.index("render") < functions.index("<module>")
+    )
     assert report.heap.sites[0].blocks >= 100
 
 

@@ -18,11 +18,12 @@ _LOSSES = {
 }
 
 
-def pattern_of(blocks: int, calls: int) -> str:
-    """Stale pointers, in unused parts of live blocks and stacks, always hide a few."""
-    if blocks == 1:
+def pattern_of(lost: int, live: int, calls: int) -> str:
+    """Stale pointers always hide a few, so blocks that were never freed count if most are lost."""
+    if lost == 1:
         return "one-time"
-    return "constant" if calls - blocks <= max(1, calls // 10) else "occasional"
+    unfreed = max(lost, live) if 2 * lost >= live else lost
+    return "constant" if calls - unfreed <= max(1, calls // 20) else "occasional"
 
 
 def _unsuppressed(leaks: Sequence[Leak], sites: Sites, suppressions: Suppressions) -> list[Leak]:
@@ -47,9 +48,10 @@ def _finding(kind: str, group: list[Leak], at_site: list[Leak], held: int, sites
     if not frames:
         summary = f"{amount} {_LOSSES[kind]}, from more stacks than the dump has room for"
         return Finding(_KINDS[kind], total, blocks, summary)
-    calls = sum({id(leak.stack): leak.calls for leak in at_site}.values())
+    stacks = {id(leak.stack): leak for leak in at_site}.values()
+    calls = sum(leak.calls for leak in stacks)
     lost = sum(leak.blocks for leak in at_site)
-    pattern = pattern_of(lost, calls)
+    pattern = pattern_of(lost, sum(leak.live for leak in stacks), calls)
     how_often = {
         "one-time": "once",
         "constant": "on every call",

@@ -42,7 +42,8 @@ static bool read_pool(uintptr_t start, struct pool *pool) {
     return used == (uint32_t)header.used_blocks;
 }
 
-void cs_python_split_pools(uintptr_t start, uintptr_t end, cs_range_visitor *used, cs_range_visitor *rest) {
+void cs_python_split_pools(uintptr_t start, uintptr_t end, cs_range_visitor *used,
+                           cs_range_visitor *rest) {
     struct pool pool;
     for (uintptr_t at = start & -(uintptr_t)POOL_SIZE; cs_python.frames_known && at && at < end;
          at += POOL_SIZE) {

@@ -5,4 +5,5 @@
 #include "heap/system.h"
 
 /* Visits the used blocks of any pools in a range, and what is no pool. */
-void cs_python_split_pools(uintptr_t start, uintptr_t end, cs_range_visitor *used, cs_range_visitor *rest);
+void cs_python_split_pools(uintptr_t start, uintptr_t end, cs_range_visitor *used,
+                           cs_range_visitor *rest);

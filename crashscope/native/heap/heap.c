@@ -114,7 +114,8 @@ void cs_tracking_release(void) {
  * allocator's hook, which runs inside no lock of the C library, starts ours again. */
 void cs_heap_before_fork(void) {
     enum { FIRST_TO_WARN = 12 };
-    if (reporting_process && cs_python.minor >= FIRST_TO_WARN && cs_python_allocators_are_followed())
+    if (reporting_process && cs_python.minor >= FIRST_TO_WARN &&
+        cs_python_allocators_are_followed())
         cs_monitor_pause();
 }
 

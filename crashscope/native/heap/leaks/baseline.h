@@ -1,9 +1,10 @@
 /* Telling junk from pointers in blocks that are older than the tracking.
  *
  * Their unused bytes hold pieces of old addresses, which by chance lead into most large blocks. So
- * when tracking starts we keep a checksum of each cache line. A word in an unchanged line was written
- * before any tracked block existed, and can be a true pointer to one only if the very same value was
- * stored again. That is common for the start of a block, but hardly happens deep inside it. */
+ * when tracking starts we keep a checksum of each cache line. A word in an unchanged line was
+ * written before any tracked block existed, and can be a true pointer to one only if the very same
+ * value was stored again. That is common for the start of a block, but hardly happens deep inside
+ * it. */
 #pragma once
 
 #include "heap/tables/block.h"

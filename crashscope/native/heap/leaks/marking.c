@@ -76,7 +76,7 @@ static void follow(uintptr_t source, uintptr_t target) {
     }
     if (cs_mark_at(position) == CS_REACHED ||
         (marking->source == CS_SOURCE_ALLOCATOR && is_next_header(&block, target)) ||
- (marking->source && cs_baseline_is_junk(source, target, &block)) ||
+        (marking->source && cs_baseline_is_junk(source, target, &block)) ||
         (marking->ignores_collector && block.size >= 4 * CS_WORD &&
          target - block.start < 8 * CS_WORD && is_collector_link(source, target)))
         return;

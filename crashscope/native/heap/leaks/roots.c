@@ -69,8 +69,9 @@ static void list_ranges(const struct cs_thread_view *threads, size_t count, bool
  * unmaps through our hooks, which forget its blocks. */
 static bool is_no_root(const struct cs_block *block) {
     if (block->state != CS_BLOCK_FREED) return true;
-    return block->family == CS_FAMILY_PYTHON && !block->layout ? freed_objects_known
-                                                               : cs_marking.source == CS_SOURCE_ALLOCATOR;
+    return block->family == CS_FAMILY_PYTHON && !block->layout
+               ? freed_objects_known
+               : cs_marking.source == CS_SOURCE_ALLOCATOR;
 }
 
 static void mark_between_blocks(uintptr_t start, uintptr_t end) {

@@ -30,13 +30,15 @@ static void write_summary(const struct cs_survey *survey) {
             "set other allocators.");
 }
 
-/* How often the stack has allocated, less the blocks from before the checkpoint. */
-static uint64_t calls_of(cs_stack_id stack, const struct cs_tally *recent_calls,
-                         const struct cs_survey *survey) {
+/* How often the stack has allocated and how much of that lives, less what is older than the
+ * checkpoint. */
+static void add_calls(cs_stack_id stack, const struct cs_tally *recent_calls,
+                      const struct cs_survey *survey) {
     const struct cs_sum *recent = cs_tally_find(recent_calls, stack);
     const struct cs_sum *live = cs_tally_find(&survey->live, stack);
     uint64_t calls = cs_node_of(stack)->calls + (recent ? recent->blocks : 0);
-    return calls - CS_MIN(calls, live ? live->note : 0);
+    cs_field_size("calls", calls - CS_MIN(calls, live ? live->note : 0));
+    if (live) cs_field_size("live", live->blocks);
 }
 
 static void write_leaks(struct cs_survey *survey) {
@@ -60,7 +62,7 @@ static void write_leaks(struct cs_survey *survey) {
         cs_record("leak");
         cs_field_text("kind", names[loss.kind]);
         add_totals(sum->bytes, sum->blocks);
-        cs_field_size("calls", calls_of(loss.stack, &recent_calls, survey));
+        add_calls(loss.stack, &recent_calls, survey);
         cs_field_stack("stack", stack);
         cs_field_stack("holder", holder);
         cs_record_end();
