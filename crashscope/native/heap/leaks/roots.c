@@ -146,6 +146,7 @@ static void mark_from_thread(struct cs_thread *thread) {
     if (!tracer || !tracer->moving_block.start) return;
     struct cs_extent from = tracer->moving_block, to = tracer->last_block;
     cs_mark_from_range(from.start, from.start + from.size);
+    cs_mark_from_pointer(to.start);
     cs_mark_from_range(to.start, to.start + to.size);
 }
 

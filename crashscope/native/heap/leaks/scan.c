@@ -39,6 +39,24 @@ static bool list_threads(const struct job *job, bool halt) {
     return true;
 }
 
+static bool knows_all_registers(void) {
+    const struct cs_thread_view *views = threads.items;
+    for (size_t i = 1; i < threads.count; i++)
+        if ((views[i].registers.known & CS_CALLEE_SAVED) != CS_CALLEE_SAVED) return false;
+    return true;
+}
+
+/* A thread that is just leaving a signal handler, such as ours, cannot be halted for a moment. */
+static bool halt_threads(const struct job *job) {
+    enum { TRIES = 6, FIRST_PAUSE_US = 1000 };
+    for (unsigned tries = 1; list_threads(job, true); tries++) {
+        if (knows_all_registers() || tries == TRIES) return true;
+        cs_os_release_threads();
+        cs_os_sleep_us(FIRST_PAUSE_US << tries);
+    }
+    return false;
+}
+
 /* A free-threaded collector keeps no lists, so garbage that it has yet to find would seem lost. */
 static void mark_from_exempt_blocks(const struct job *job, bool objects_followed) {
     bool objects_exempt =
@@ -72,7 +90,8 @@ static bool find_lost(const struct job *job, bool halt, bool objects_followed) {
     cs_marking =
         (struct cs_marking){.ignores_collector = job->request->collected && cs_python.frames_known};
     cs_tally_free(&job->survey->lost);
-    bool ready = list_threads(job, halt) && cs_index_build(&cs_marking.index);
+    bool ready =
+        (halt ? halt_threads(job) : list_threads(job, false)) && cs_index_build(&cs_marking.index);
     cs_mappings_read();
     ready = ready && cs_mapping_count;
     if (ready) {
