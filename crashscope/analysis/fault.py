@@ -7,6 +7,7 @@ from crashscope.analysis.instruction.model import Cpu, Decoded, Operand
 from crashscope.dump.model import Dump, NativeFrame, Word
 
 SI_KERNEL = 128  # on x86, a general protection fault, for which the CPU gives no address
+BUS_ADRALN = 1
 PAGE = 4096
 NEVER_MAPPED = 1 << 16  # Linux keeps the lowest addresses free
 
@@ -37,18 +38,21 @@ def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu
         value = registers.get(name) if name else 0
         if not isinstance(value, int):
             return value
+        if operand.signed_32 and name == operand.scaled:
+            value = cpu.signed(value, 32)
         total += value * scale
     return total % (1 << cpu.bits)
 
 
-def _pointer_register(operand: Operand, registers: Mapping[str, Word]) -> str | None:
+def _pointer_register(operand: Operand, registers: Mapping[str, Word], cpu: Cpu) -> str | None:
     """With a scale of 1 a compiler may put the pointer in either place."""
     base, index = registers.get(operand.base or ""), registers.get(operand.scaled or "")
     if operand.scale != 1 or index is None:
         return operand.base
-    is_large = not isinstance(index, int) or index >= 1 << 32
+    lowest_pointer = 1 << (32 if cpu.bits == 64 else 27)
+    is_large = not isinstance(index, int) or index >= lowest_pointer
     if isinstance(base, int):
-        swapped = base < 1 << 32 and (is_large or index == 0 < base)
+        swapped = base < lowest_pointer and (is_large or index == 0 < base)
     else:
         swapped = base == "data" and isinstance(index, int) and is_large
     return operand.scaled if swapped else operand.base
@@ -67,10 +71,13 @@ def _rank(operand: Operand, address: Word | None, seen: Fault, cpu: Cpu, alignme
 
 def _explain(seen: Fault, decoded: Decoded, registers: Mapping[str, Word], cpu: Cpu) -> Fault:
     addresses = {o: _effective_address(o, registers, cpu) for o in decoded.operands}
+    known = [address for address in addresses.values() if isinstance(address, int)]
+    if seen.address == 0 and known and not any(map(cpu.is_canonical, known)):
+        seen = seen._replace(address=None)  # an emulator says 0 when its host gives no address
     ranks = {o: _rank(o, address, seen, cpu, decoded.alignment) for o, address in addresses.items()}
     operand = max(ranks, key=ranks.__getitem__, default=None)
     if operand and ranks[operand]:
-        register, address = _pointer_register(operand, registers), seen.address
+        register, address = _pointer_register(operand, registers, cpu), seen.address
         if address is None or (isinstance(address, str) and isinstance(addresses[operand], int)):
             address = addresses[operand]
         return Fault(
@@ -102,4 +109,6 @@ def find_fault(dump: Dump, decoded: Decoded | None, cpu: Cpu | None) -> Fault | 
             seen.access != "write" and pc is not None and pc == signal.address
         ):
             return seen._replace(access="execute")
+        if signal.name == "SIGBUS" and signal.code == BUS_ADRALN and decoded:
+            seen = seen._replace(address=None)  # as on x86, the operand's alignment explains it
     return _explain(seen, decoded, dump.registers, cpu) if decoded and cpu else seen

@@ -11,7 +11,7 @@ import click
 
 from crashscope import library
 from crashscope.errors import CrashscopeError
-from crashscope.launch import environment, process
+from crashscope.launch import environment, preloading, process
 
 if TYPE_CHECKING:
     from crashscope.analysis.model import Report
@@ -98,17 +98,18 @@ def command(
         dump = os.path.join(dump, "core.txt")
     with tempfile.NamedTemporaryFile(prefix="crashscope-run-") as journal_file:
         journal = Path(journal_file.name)
+        variables = environment.variables(dump, heap, hang_timeout, journal)
+        if obstacle := preloading.obstacle(program[0]):
+            warn(f"{obstacle.reason}, so crashscope cannot be preloaded and does not watch it")
+            if obstacle.stops_the_program:
+                variables = environment.inherited_variables()
         try:
-            child = process.start(program, environment.variables(dump, heap, hang_timeout, journal))
+            child = process.start(program, variables)
         except OSError as error:
             warn(f"cannot run {program[0]}: {error.strerror}")
             missing = isinstance(error, FileNotFoundError)
             sys.exit(NOT_FOUND_STATUS if missing else NOT_EXECUTABLE_STATUS)
 
-        from crashscope.launch import preloading  # slow to import, so once the program runs
-
-        if obstacle := preloading.obstacle(program[0]):
-            warn(f"{obstacle}, so crashscope cannot be preloaded and does not watch it")
         heap_faults = False
         for path in process.dumps_until_exit(child, journal):
             report = print_report(path, symbols, suppressions)

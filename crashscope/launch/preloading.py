@@ -3,14 +3,21 @@
 import os
 import shutil
 import stat
-
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
+from typing import NamedTuple
 
 from crashscope import library
+from crashscope.symbols.elf_headers import ElfHeaders
+
+_PT_INTERP = 3
+_CPUS = {3: "i386", 40: "32-bit ARM", 62: "x86-64", 183: "aarch64", 243: "RISC-V"}
 
 
-def obstacle(command: str) -> str | None:
+class Obstacle(NamedTuple):
+    reason: str
+    stops_the_program: bool = False  # its loader would not pass over the library, but give up
+
+
+def obstacle(command: str) -> Obstacle | None:
     """What keeps the library out of this program, or of the interpreter of this script."""
     path = shutil.which(command)
     if not path:
@@ -21,19 +28,31 @@ def obstacle(command: str) -> str | None:
                 return _binary_obstacle(path)
             interpreter = program.readline(256).split()
         return _binary_obstacle(os.fsdecode(interpreter[0])) if interpreter else None
-    except (OSError, ELFError):
+    except (OSError, ValueError):
         return None
 
 
-def _binary_obstacle(path: str) -> str | None:
+def _libc_of_library(ours: ElfHeaders) -> str:
+    names = ours.sections.get(b".dynstr")
+    return "musl" if names and b"GLIBC_" not in ours.read(names.offset, names.size) else "glibc"
+
+
+def _binary_obstacle(path: str) -> Obstacle | None:
     status = os.stat(path)
     if status.st_mode & stat.S_ISUID and status.st_uid != os.getuid():
-        return f"{path} is setuid"
+        return Obstacle(f"{path} is setuid")
     if status.st_mode & stat.S_ISGID and status.st_gid != os.getgid():
-        return f"{path} is setgid"
-    with ELFFile.load_from_path(path) as program, ELFFile.load_from_path(library.PATH) as ours:
-        if (program["e_machine"], program.elfclass) != (ours["e_machine"], ours.elfclass):
-            return f"{path} is built for another architecture ({program.get_machine_arch()})"
-        if not any(program.iter_segments("PT_INTERP")):
-            return f"{path} is statically linked"
+        return Obstacle(f"{path} is setgid")
+    with open(path, "rb") as program_file, open(library.PATH, "rb") as our_file:
+        program, ours = ElfHeaders(program_file), ElfHeaders(our_file)
+        loaders = [program.read(s.offset, s.size) for s in program.segments if s.type == _PT_INTERP]
+        our_libc = _libc_of_library(ours)
+    if not loaders:
+        return Obstacle(f"{path} is statically linked")
+    libc = "musl" if b"musl" in os.path.basename(loaders[0]) else "glibc"
+    if (program.machine, program.header_size) != (ours.machine, ours.header_size):
+        cpu = _CPUS.get(program.machine, f"ELF machine {program.machine}")
+        return Obstacle(f"{path} is built for another architecture ({cpu})")
+    if libc != our_libc:
+        return Obstacle(f"{path} uses {libc}, and this build of crashscope {our_libc}", True)
     return None

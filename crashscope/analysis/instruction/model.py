@@ -17,13 +17,14 @@ class Operand(NamedTuple):
     scale: int = 1
     offset: int = 0
     opaque: bool = False  # the address also depends on something that the dump lacks
+    signed_32: bool = False  # only the lower half of `scaled` counts, with its sign
     base_from: str | None = None  # still points at the object that `base` was loaded from
 
 
 class Decoded(NamedTuple):
     text: str
     # "call", "jump", "return", "divide", "trap" (undefined on purpose), "breakpoint",
-    # "privileged" or "other"
+    # "privileged", "authenticate" (checks a signed return address) or "other"
     kind: str
     operands: tuple[Operand, ...] = ()
     register: str | None = None  # holds the target of a call or jump, or the divisor
@@ -51,11 +52,18 @@ class Cpu(NamedTuple):
     pc: str
     sp: str
     arguments: tuple[str, ...]  # the registers that carry a call's first arguments
+    kept_by_calls: tuple[str, ...]
     dwarf_registers: tuple[str, ...]  # by DWARF number
     is_canonical: Callable[[int], bool]  # whether the CPU would even look the address up
     decode: Callable[[Instruction], Decoded | None]
-    trace: Callable[[Instruction, Wanted], Value | Load | None]
-    frame_layout: Callable[[Mapping[str, Word]], FrameLayout]
+    tracer: Callable[["Cpu", Instruction, Wanted], Value | Load | None]
+    layout_finder: Callable[["Cpu", Mapping[str, Word]], FrameLayout]
+
+    def trace(self, instruction: Instruction, wanted: Wanted) -> Value | Load | None:
+        return self.tracer(self, instruction, wanted)
+
+    def frame_layout(self, registers: Mapping[str, Word]) -> FrameLayout:
+        return self.layout_finder(self, registers)
 
     def signed(self, value: int, bits: int = 0) -> int:
         half = 1 << (bits or self.bits) - 1

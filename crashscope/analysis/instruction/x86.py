@@ -1,37 +1,37 @@
 """The x86 family. capstone is slow to import, so the modules that use it are loaded on demand."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from crashscope.analysis.instruction.model import Cpu, Decoded, Wanted
 from crashscope.dump.model import Instruction, Word
 from crashscope.symbols.expressions import FrameLayout, Load, Value
 
 _NAMED = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp")
-_REGISTERS = (*_NAMED, *(f"r{number}" for number in range(8, 16)))
 _LARGEST_FRAME = 1 << 24
 
 
-def _decode(instruction: Instruction) -> Decoded | None:
-    from crashscope.analysis.instruction import x86_decode, x86_trace
+def _decode(bits: int, instruction: Instruction) -> Decoded | None:
+    from crashscope.analysis.instruction import x86_decode
 
-    decoded = x86_decode.decode(instruction, X86_64.bits)
-    return decoded and x86_trace.with_sources(decoded, instruction, X86_64)
-
-
-def _trace(instruction: Instruction, wanted: Wanted) -> Value | Load | None:
-    from crashscope.analysis.instruction import x86_trace
-
-    return x86_trace.trace(instruction, wanted, X86_64)
+    return x86_decode.decode(instruction, bits)
 
 
-def _frame_layout(registers: Mapping[str, Word]) -> FrameLayout:
-    frame, stack, cfa = (registers.get(name) for name in ("rbp", "rsp", "cfa"))
+def _trace(cpu: Cpu, instruction: Instruction, wanted: Wanted) -> Value | Load | None:
+    from crashscope.analysis.instruction.x86_trace import X86Tracer
+
+    return X86Tracer(instruction, cpu).trace(wanted)
+
+
+def _frame_layout(cpu: Cpu, registers: Mapping[str, Word]) -> FrameLayout:
+    frame_pointer = cpu.sp.replace("sp", "bp")
+    frame, stack, cfa = (registers.get(name) for name in (frame_pointer, cpu.sp, "cfa"))
     layout = {}
     if isinstance(frame, int) and isinstance(stack, int) and 0 <= frame - stack < _LARGEST_FRAME:
-        # Above the saved rbp lies the return address, and above that the caller's frame.
-        layout[_REGISTERS.index("rbp")] = 16
+        # Above the saved frame pointer lies the return address, and above that the caller's frame.
+        layout[cpu.dwarf_registers.index(frame_pointer)] = 2 * cpu.bits // 8
     if isinstance(cfa, int) and isinstance(stack, int):
-        layout[_REGISTERS.index("rsp")] = cfa - stack
+        layout[cpu.dwarf_registers.index(cpu.sp)] = cfa - stack
     return layout
 
 
@@ -40,9 +40,21 @@ X86_64 = Cpu(
     pc="rip",
     sp="rsp",
     arguments=("rdi", "rsi", "rdx", "rcx", "r8", "r9"),
-    dwarf_registers=_REGISTERS,
+    kept_by_calls=("rbx", "rbp", "r12", "r13", "r14", "r15"),
+    dwarf_registers=(*_NAMED, *(f"r{number}" for number in range(8, 16))),
     is_canonical=lambda address: address >> 47 in (0, 0x1FFFF),
-    decode=_decode,
-    trace=_trace,
-    frame_layout=_frame_layout,
+    decode=partial(_decode, 64),
+    tracer=_trace,
+    layout_finder=_frame_layout,
+)
+
+I386 = X86_64._replace(
+    bits=32,
+    pc="eip",
+    sp="esp",
+    arguments=(),
+    kept_by_calls=("ebx", "ebp", "esi", "edi"),
+    dwarf_registers=("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"),
+    is_canonical=lambda address: True,
+    decode=partial(_decode, 32),
 )

@@ -27,7 +27,21 @@ _NEAR_FRAMES = 1 << 16  # a dump of an abort has no mappings, but this much is s
 _HEADER = 16  # bytes of the allocator's own before each block
 
 
+def _stopped_by_musl(crash: Crash) -> bool:
+    """A failed check runs `hlt` or, on other CPUs, stores a zero at address 0. Only the allocator
+    has such checks in functions that musl does not export."""
+    if not (crash.dump.system.get("libc") == "musl" and crash.instruction and crash.top):
+        return False
+    on_purpose = crash.instruction.text == "hlt" or (
+        crash.instruction.text.startswith("strb wzr") and crash.fault and crash.fault.address == 0
+    )
+    in_allocator = not crash.top[0].function or find_frame(crash.top, f"(?:__libc_)?{_C_ALLOCATOR}")
+    return bool(on_purpose and in_allocator and crash.top[0].owner == "runtime")
+
+
 def _complaint(crash: Crash) -> str | None:
+    if _stopped_by_musl(crash):
+        return "The allocator stopped the program, as one of its checks failed."
     said = re.search(_COMPLAINT, crash.message)
     return f"The allocator stopped the program with `{crash.message}`." if said else None
 

@@ -100,17 +100,15 @@ def _missing_feature(crash: Crash, decoded: Decoded) -> Diagnosis | None:
 def illegal_instruction(crash: Crash) -> Diagnosis | None:
     decoded = crash.instruction
     kind = decoded.kind if decoded else None
-    if crash.signal == "SIGTRAP":
-        why = (
-            "That is `int3`, `__builtin_debugtrap` or a failed check, with no debugger to take it."
-        )
+    if crash.signal == "SIGTRAP" and kind != "trap":
+        why = "That is `__builtin_debugtrap` or a failed check, with no debugger to take it."
         return Diagnosis(
             "illegal-instruction", "a breakpoint instruction was hit", (why,), "likely"
         )
     if decoded and kind == "privileged" and not (crash.fault and crash.fault.address is not None):
         summary = f"`{decoded.text}` is an instruction that only the kernel may run"
         return Diagnosis("illegal-instruction", summary, (), "certain")
-    if crash.signal != "SIGILL":
+    if crash.signal not in ("SIGILL", "SIGTRAP"):
         return None
     if decoded and kind == "trap":
         return Diagnosis(
@@ -122,6 +120,8 @@ def illegal_instruction(crash: Crash) -> Diagnosis | None:
         )
     if decoded and (found := _missing_feature(crash, decoded)):
         return found
+    if kind == "authenticate":
+        return None
     code = crash.dump.instruction
     what = f"`{decoded.text}`" if decoded else f"the bytes {code.code[:8].hex(' ')}" if code else ""
     why = what and f"It refused {what}: the code is for another CPU, or a stray jump led into data."

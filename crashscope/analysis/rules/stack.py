@@ -111,14 +111,16 @@ def _above_stack(crash: Crash, address: int) -> bool:
 
 def _smash_evidence(crash: Crash) -> str | None:
     fault = crash.fault
+    if crash.instruction and crash.instruction.kind == "authenticate":
+        return f"`{crash.instruction.text}` found that a signed return address has been changed."
     if fault is None:
         return None
     if crash.instruction and crash.instruction.kind == "return":
         return "The `ret` instruction found no valid address to return to."
-    # After a call the return address is on top of the stack. After a return, nothing is.
+    # After a call the return address is where the call left it. After a return, none is.
     caller = next((frame for frame in crash.frames if frame.found_by != "context"), None)
     if fault.access == "execute" and not fault.worked_out and crash.dump.complete:
-        lost = caller is None or caller.address is None or caller.found_by == "scan"
+        lost = not caller or caller.address is None or caller.found_by in ("scan", "frame-pointer")
         return "The CPU went where there is no code, and no call took it there." if lost else None
     if fault.access == "write" and fault.number is not None and _above_stack(crash, fault.number):
         return "The write ran over every frame, and off the top of the stack."

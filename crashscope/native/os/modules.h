@@ -7,7 +7,8 @@
 struct cs_module {
     uintptr_t start, end, bias;
     uintptr_t unwind_index; /* .eh_frame_hdr, or 0 */
-    uintptr_t name;         /* of the loader's string, to be peeked */
+    uintptr_t entry; /* the first instruction of the program, if it is in this module; or 0 */
+    uintptr_t name;  /* of the loader's string, to be peeked */
     uintptr_t headers, header_count, dynamic;
 };
 

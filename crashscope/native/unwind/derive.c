@@ -17,16 +17,20 @@ static const struct value unknown = {CS_ROLE_OTHER, false, 0};
 struct path {
     uintptr_t pc;
     struct value registers[CS_ROLE_OTHER + 1];
-    struct value saved_at[CS_ROLE_OTHER]; /* where each register's first value has been stored */
-    struct value highest_call;            /* sp at the shallowest call so far */
+    struct saved {
+        struct value at, value;
+    } saved[CS_ROLE_OTHER];    /* where the caller's value of each register has been stored */
+    struct value highest_call; /* sp at the shallowest call so far */
 };
 
 struct search {
-    uintptr_t goal;                  /* 0 to look for a return */
+    uintptr_t pc; /* of the frame */
+    bool interrupted;
+    uintptr_t thread_enders[2];
+    bool from_start, lost_paths, ends_thread;
     struct path waiting[MOST_PATHS]; /* a ring */
     size_t first, count;
-    uint8_t seen[SEEN_BITS / 8]; /* jumps, by hash: a collision only loses a path */
-    bool lost_paths;
+    uint8_t seen[SEEN_BITS / 8]; /* jumps and calls, by hash: a collision only loses a path */
 };
 
 static bool is_address(struct value value) { return value.origin <= CS_ROLE_FP && !value.loaded; }
@@ -41,19 +45,24 @@ static struct value first_value(enum cs_role role) {
 
 static uintptr_t distance(uint32_t to, uint32_t from) { return (uintptr_t)(int32_t)(to - from); }
 
-static void apply(struct path *path, const struct cs_effect *effect) {
-    struct value sum = path->registers[effect->base], first = first_value(effect->subject);
+static void apply(const struct search *search, struct path *path, const struct cs_effect *effect) {
+    struct value sum = path->registers[effect->base];
     struct value *subject = &path->registers[effect->subject];
-    struct value *saved_at = &path->saved_at[effect->subject];
+    struct saved *saved = &path->saved[effect->subject];
     sum.offset += (uint32_t)effect->offset;
     if (effect->kind == CS_STORES) {
-        if (is_address(sum) && equal(*subject, first) && !is_address(*saved_at)) *saved_at = sum;
+        /* What an epilogue has restored is saved again by a function that it jumps to. */
+        bool is_callers = subject->loaded ? !search->from_start
+                                          : equal(*subject, first_value(effect->subject)) &&
+                                                !is_address(saved->at);
+        if (is_callers && is_address(sum)) *saved = (struct saved){sum, *subject};
     } else if (!is_address(sum)) {
         *subject = unknown;
     } else if (effect->kind == CS_SETS) {
         *subject = sum;
     } else {
-        *subject = equal(sum, *saved_at) ? first : (struct value){sum.origin, true, sum.offset};
+        *subject =
+            equal(sum, saved->at) ? saved->value : (struct value){sum.origin, true, sum.offset};
     }
 }
 
@@ -114,12 +123,12 @@ static bool row_at_return(const struct path *path, struct cs_row *row) {
 }
 
 static struct value saved_or_unchanged(const struct path *path, enum cs_role role) {
-    struct value place = path->saved_at[role];
+    struct value place = path->saved[role].at;
     return is_address(place) ? (struct value){place.origin, true, place.offset} : first_value(role);
 }
 
 /* The path began at the function's first instruction. */
-static bool row_at_goal(const struct path *path, struct cs_row *row) {
+static bool row_from_start(const struct path *path, struct cs_row *row) {
     struct value cfa = {CS_ROLE_SP, false, CS_CALL_PUSHES * CS_WORD};
     struct value return_place =
         CS_CALL_PUSHES ? (struct value){CS_ROLE_SP, true, 0} : saved_or_unchanged(path, CS_ROLE_RA);
@@ -132,6 +141,13 @@ static bool row_at_goal(const struct path *path, struct cs_row *row) {
            set_column(row, CS_REGISTER_RA, CS_ROLE_RA, return_place, cfa);
 }
 
+static bool ends_thread(struct search *search, uintptr_t callee) {
+    bool ends =
+        callee && (callee == search->thread_enders[0] || callee == search->thread_enders[1]);
+    search->ends_thread |= ends;
+    return ends;
+}
+
 /* Returns whether the path goes on from here. */
 static bool follow(struct search *search, struct path *path, const struct cs_effects *effects) {
     uintptr_t here = path->pc;
@@ -139,6 +155,7 @@ static bool follow(struct search *search, struct path *path, const struct cs_eff
     switch (effects->flow) {
     case CS_FLOW_ON: return true;
     case CS_FLOW_CALL:
+        if (ends_thread(search, effects->target)) return false;
         note_call(path);
         if (is_first_visit(search, here)) postpone(search, path, true);
         return false;
@@ -153,18 +170,26 @@ static bool follow(struct search *search, struct path *path, const struct cs_eff
     }
 }
 
-static bool run(struct search *search, uintptr_t start, bool after_call, struct cs_row *row) {
+static bool run(struct search *search, uintptr_t start, struct cs_row *row) {
+    search->count = 0;
+    search->lost_paths = search->ends_thread = false;
+    memset(search->seen, 0, sizeof search->seen);
     struct path path = {.pc = start, .highest_call = unknown};
     for (enum cs_role role = 0; role <= CS_ROLE_OTHER; role++)
         path.registers[role] = first_value(role);
-    for (enum cs_role role = 0; role < CS_ROLE_OTHER; role++) path.saved_at[role] = unknown;
-    if (after_call) note_call(&path);
+    for (enum cs_role role = 0; role < CS_ROLE_OTHER; role++) path.saved[role].at = unknown;
+    if (!search->from_start && !search->interrupted) {
+        uintptr_t callee;
+        if (cs_arch_follows_call(start, &callee) && ends_thread(search, callee)) return false;
+        note_call(&path);
+    }
 
     for (int steps = 0; steps < MOST_STEPS; steps++) {
-        if (search->goal && path.pc == search->goal) return row_at_goal(&path, row);
         struct cs_effects effects = cs_arch_effects_at(path.pc);
-        for (size_t i = 0; i < effects.count; i++) apply(&path, &effects.each[i]);
-        if (!search->goal && effects.flow == CS_FLOW_RETURN) {
+        bool arrived = search->interrupted ? path.pc == search->pc : effects.next == search->pc;
+        if (search->from_start && arrived) return row_from_start(&path, row);
+        for (size_t i = 0; i < effects.count; i++) apply(search, &path, &effects.each[i]);
+        if (!search->from_start && effects.flow == CS_FLOW_RETURN) {
             if (row_at_return(&path, row)) return true;
             search->lost_paths |= !is_address(path.registers[CS_ROLE_SP]);
         }
@@ -174,6 +199,16 @@ static bool run(struct search *search, uintptr_t start, bool after_call, struct 
     return false;
 }
 
+/* Whether this is the return address of the call with which the program's entry code ends. */
+static bool is_first_call(uintptr_t entry, uintptr_t return_address) {
+    enum { LONGEST = 128 };
+    struct cs_effects effects = {.flow = CS_FLOW_ON, .next = entry};
+    while (return_address - entry < LONGEST && effects.flow == CS_FLOW_ON &&
+           effects.next < return_address)
+        effects = cs_arch_effects_at(effects.next);
+    return effects.flow == CS_FLOW_CALL && effects.next == return_address;
+}
+
 bool cs_derive_row(uintptr_t pc, bool interrupted, struct cs_row *row) {
     uintptr_t address = pc - !interrupted;
     struct cs_module module;
@@ -181,14 +216,19 @@ bool cs_derive_row(uintptr_t pc, bool interrupted, struct cs_row *row) {
     *row = (struct cs_row){.cfa_expression = 0};
     memset(row->kinds, CS_UNDEFINED, sizeof row->kinds);
     row->kinds[CS_REGISTER_SP] = CS_UNCHANGED;
+    if (!interrupted && is_first_call(module.entry, pc)) return true;
 
-    struct search search = {.goal = pc};
+    struct search search = {.pc = pc, .interrupted = interrupted, .from_start = true};
+    if (cs_is_c_library(&module)) {
+        search.thread_enders[0] = cs_module_symbol(&module, "exit");
+        search.thread_enders[1] = cs_module_symbol(&module, "pthread_exit");
+    }
     uintptr_t function = cs_exported_function_at(address);
-    if (function && run(&search, function, false, row)) return true;
-    search = (struct search){.goal = 0};
-    if (run(&search, pc, !interrupted, row)) return true;
+    if (function && run(&search, function, row)) return true;
+    search.from_start = false;
+    if (run(&search, pc, row)) return true;
 
-    /* The C library's only private functions that never return are those that start a thread. */
+    /* A private function of the C library that can only end its thread is the one that began it. */
     row->kinds[CS_REGISTER_RA] = CS_UNDEFINED;
-    return !function && !interrupted && !search.lost_paths && cs_is_c_library(&module);
+    return !function && search.ends_thread && !search.lost_paths;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 static void parse(void) {
-    memcpy((char *)__builtin_frame_address(0) + 8, "overflow", 8);
+    memcpy((char *)__builtin_frame_address(0) + sizeof(void *), "overflow", sizeof(void *));
 } // frame 0
 
 static void load(void) {

@@ -42,4 +42,4 @@ uintptr_t cs_context_trap_length(int number, int code) {
     return 0;
 }
 
-bool cs_context_may_be_in_syscall(uintptr_t pc) { return cs_peek32(pc - 4) == SVC; }
+bool cs_context_follows_syscall(uintptr_t pc) { return cs_peek32(pc - 4) == SVC; }

@@ -13,7 +13,7 @@ uintptr_t cs_context_trap_length(int number, int code) {
     return number == SIGTRAP && code == SI_KERNEL; /* int3 */
 }
 
-bool cs_context_may_be_in_syscall(uintptr_t pc) {
+bool cs_context_follows_syscall(uintptr_t pc) {
     /* Even after sysenter, the kernel has the thread return to just past an `int $0x80`. */
     return CS_PEEK_EQUALS(pc - 2, "\x0f\x05") || CS_PEEK_EQUALS(pc - 2, "\xcd\x80");
 }

@@ -18,6 +18,5 @@ const char *cs_context_access(const ucontext_t *context);
 /* How far the instruction pointer has moved past an instruction that raised this signal. */
 uintptr_t cs_context_trap_length(int number, int code);
 
-/* False if the thread cannot be in a system call at this pc. An emulator's /proc describes the
- * emulator's own calls. */
-bool cs_context_may_be_in_syscall(uintptr_t pc);
+/* Whether the instruction before `pc` makes a system call. */
+bool cs_context_follows_syscall(uintptr_t pc);

@@ -1,6 +1,7 @@
 #include "os/linux/elf_tables.h"
 
 #include "base/peek.h"
+#include "os/linux/hooks.h"
 #include "unwind/system.h"
 
 ElfW(Phdr) cs_elf_segment(const struct cs_module *module, size_t index) {
@@ -116,10 +117,15 @@ uintptr_t cs_elf_symbol(const struct cs_elf_tables *tables, const char *name) {
     return 0;
 }
 
+/* A symbol that we have redirected points out of its module. */
+static uintptr_t as_defined(const struct cs_module *module, uintptr_t address) {
+    return cs_within(address, module->start, module->end) ? address : cs_hook_original(address);
+}
+
 uintptr_t cs_module_symbol(const struct cs_module *module, const char *name) {
     if (module) {
         struct cs_elf_tables tables = cs_elf_tables(module);
-        return cs_elf_symbol(&tables, name);
+        return as_defined(module, cs_elf_symbol(&tables, name));
     }
     struct cs_module_cursor cursor = {0};
     uintptr_t address = 0;
@@ -146,7 +152,8 @@ uintptr_t cs_exported_function_at(uintptr_t address) {
     struct cs_elf_tables tables = cs_elf_tables(&module);
     for (uint32_t index = symbol_count(&tables); index--;) {
         uintptr_t symbol = tables.symbols + index * sizeof(ElfW(Sym));
-        uintptr_t start = tables.bias + cs_peek(cs_elf_symbol_value_slot(&tables, index));
+        uintptr_t start =
+            as_defined(&module, tables.bias + cs_peek(cs_elf_symbol_value_slot(&tables, index)));
         if (address - start < cs_peek(symbol + offsetof(ElfW(Sym), st_size))) return start;
     }
     return 0;

@@ -5,6 +5,7 @@
 #include "cpython/interpreter.h"
 #include "os/linux/kernel.h"
 #include "os/linux/signals.h"
+#include "os/linux/thread_status.h"
 #include "os/modules.h"
 #include "os/os.h"
 #include "unwind/walk.h"
@@ -143,7 +144,9 @@ static void describe_death(struct cs_fault *fault, void *argument) {
 
 void cs_send_again(const siginfo_t *info) {
     uint32_t process = cs_os_process_id();
-    if (CS_SYSCALL(rt_tgsigqueueinfo, process, cs_os_thread_id(), info->si_signo, info) < 0)
+    /* An emulator would take the copy of a fault for a fault of its own. */
+    if ((!cs_was_sent(info) && cs_is_emulated()) ||
+        CS_SYSCALL(rt_tgsigqueueinfo, process, cs_os_thread_id(), info->si_signo, info) < 0)
         CS_SYSCALL(tgkill, process, cs_os_thread_id(), info->si_signo);
 }
 

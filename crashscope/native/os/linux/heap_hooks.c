@@ -33,6 +33,16 @@ CS_HOOK(CS_HOOKS_HEAP, void *, malloc, size_t size) {
         fenced ? fenced : cs_track_block(plain, size, call);                                       \
     })
 
+/* musl builds these on malloc() and aligned_alloc(), which must not be recorded as well. */
+#define RECORDED(operation, size, real_call)                                                       \
+    ({                                                                                             \
+        struct cs_thread *thread = cs_recording_thread();                                          \
+        if (thread) thread->busy = true;                                                           \
+        void *made = (real_call);                                                                  \
+        if (thread) cs_recent_add(thread, operation, (uintptr_t)made, size, &CS_CALLER());         \
+        made;                                                                                      \
+    })
+
 #define UNWRAP(...) __VA_ARGS__
 
 #define HOOK_ALLOCATION(name, operation, size, alignment, arguments, ...)                          \
@@ -43,9 +53,7 @@ CS_HOOK(CS_HOOKS_HEAP, void *, malloc, size_t size) {
     CS_HOOK(CS_HOOKS_HEAP, void *, name, __VA_ARGS__) {                                            \
         if (CS_UNLIKELY(cs_tracking()))                                                            \
             return cs_tracked_##name(UNWRAP arguments, &CS_CALL(operation));                       \
-        void *block = CS_REAL(name) arguments;                                                     \
-        CS_RECORD(operation, block, size);                                                         \
-        return block;                                                                              \
+        return RECORDED(operation, size, CS_REAL(name) arguments);                                 \
     }
 
 static size_t whole_pages(size_t size) {
@@ -72,8 +80,8 @@ CS_HOOK(CS_HOOKS_HEAP, int, posix_memalign, void **block, size_t alignment, size
         if (!error) *block = tracked;
         return error;
     }
-    error = CS_REAL(posix_memalign)(block, alignment, size);
-    CS_RECORD(CS_MEMALIGN, error ? NULL : *block, size);
+    RECORDED(CS_MEMALIGN, size,
+             (error = CS_REAL(posix_memalign)(block, alignment, size)) ? NULL : *block);
     return error;
 }
 

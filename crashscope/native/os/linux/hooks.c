@@ -29,6 +29,16 @@ static bool comes_before_libc(void) {
     return false;
 }
 
+/* musl's loader takes open64() for open() and so on, but only where no module defines the name. */
+static uintptr_t definition_in(const struct cs_module *module, const struct cs_elf_tables *tables,
+                               const char *name) {
+    uintptr_t address = cs_elf_symbol(tables, name);
+    if (address || !cs_ends_with(name, "64") || !cs_is_c_library(module)) return address;
+    CS_TEXT(plain, 32);
+    cs_text_add_bytes(&plain, name, strlen(name) - 2);
+    return cs_elf_symbol(tables, plain.data);
+}
+
 /* dlsym() will not do: it allocates, may give the executable's own stub, and from a library that
  * was loaded late it skips a preloaded allocator. */
 void cs_hooks_resolve(void) {
@@ -42,10 +52,17 @@ void cs_hooks_resolve(void) {
         } else if (searching) {
             struct cs_elf_tables tables = cs_elf_tables(&module);
             for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
-                if (!real_of(hook)) *(uintptr_t *)hook->real = cs_elf_symbol(&tables, hook->name);
+                if (!real_of(hook))
+                    *(uintptr_t *)hook->real = definition_in(&module, &tables, hook->name);
         }
     }
     resolved = true;
+}
+
+uintptr_t cs_hook_original(uintptr_t address) {
+    for (struct cs_hook *hook = first_hook; cs_is_own_code(address) && hook != last_hook; hook++)
+        if ((uintptr_t)hook->replacement == address) return real_of(hook);
+    return address;
 }
 
 bool cs_os_interposed(void) {

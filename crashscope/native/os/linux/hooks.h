@@ -31,6 +31,9 @@ struct cs_hook {
 
 void cs_hooks_resolve(void);
 
+/* If the address is that of a hook, the function that it stands in for; else the address. */
+uintptr_t cs_hook_original(uintptr_t address);
+
 void cs_hooks_redirect(enum cs_hook_group group, bool on);
 
 /* A late start may find an original in a library that the program could close. */

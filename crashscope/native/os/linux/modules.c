@@ -31,11 +31,13 @@ static bool read_header(uintptr_t address, struct cs_module *module) {
 static bool find_headers(uintptr_t link, struct cs_module *module) {
     if (link == first_link()) {
         /* Asked once, at the start: an overrun of the main stack destroys the answers. */
-        static uintptr_t headers, header_count;
+        static uintptr_t headers, header_count, entry;
         if (!header_count) {
             headers = getauxval(AT_PHDR);
+            entry = getauxval(AT_ENTRY);
             header_count = getauxval(AT_PHNUM);
         }
+        module->entry = entry;
         module->headers = headers;
         module->header_count = header_count;
         return true;

@@ -1,8 +1,8 @@
 #include "os/linux/thread_status.h"
 
-#include "os/linux/context.h"
 #include "os/linux/kernel.h"
 #include "os/linux/libc.h"
+#include "os/linux/signals.h"
 #include "os/os.h"
 
 /* "NUMBER ARGUMENT... SP PC" in a system call, "-1 SP PC" if blocked otherwise, or "running". */
@@ -24,10 +24,16 @@ static void read_syscall(struct cs_thread_status *status) {
     }
     status->sp = (uintptr_t)cs_parse_number(&cursor, 16);
     status->pc = (uintptr_t)cs_parse_number(&cursor, 16);
-    if (status->syscall >= 0 && !cs_context_may_be_in_syscall(status->pc)) {
-        status->syscall = -1;
-        status->sp = status->pc = 0;
+}
+
+bool cs_is_emulated(void) {
+    static enum { UNKNOWN, NO, YES } answer;
+    if (answer == UNKNOWN) {
+        struct cs_thread_status own = {.id = cs_os_thread_id()};
+        read_syscall(&own);
+        if (own.pc) answer = cs_context_follows_syscall(own.pc) ? NO : YES;
     }
+    return answer == YES;
 }
 
 bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
@@ -44,8 +50,16 @@ bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
                                         .blocked = (uint32_t)cs_parse_number(&blocked, 10)};
     struct cs_text text = cs_text_in(status->name, sizeof status->name);
     cs_text_add_bytes(&text, name + 1, (size_t)(name_end - name - 1));
-    read_syscall(status);
-    return true;
+    if (!cs_is_emulated()) {
+        read_syscall(status);
+        return true;
+    }
+    /* qemu's helper thread blocks all but a few fault signals, and dies of those. The others block
+     * everything at moments of which the program knows nothing. */
+    bool is_helper =
+        status->blocked & CS_SIGNAL_BIT(SIGTRAP) && !(status->blocked & CS_SIGNAL_BIT(SIGFPE));
+    status->blocked = 0;
+    return !is_helper;
 }
 
 static const char *syscall_name(long number) {

@@ -13,7 +13,10 @@ struct cs_thread_status {
     uintptr_t sp, pc; /* 0 while it runs */
 };
 
-/* False if the thread has ended. */
+/* Under an emulator such as qemu-user, /proc describes the emulator's own threads and calls. */
+bool cs_is_emulated(void);
+
+/* False if the thread has ended, or is an emulator's own. */
 bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status);
 
 void cs_describe_thread(const struct cs_thread_status *status, struct cs_thread_view *view);

@@ -31,9 +31,10 @@ CS_INLINE bool is_tracking(void) { return CS_UNLIKELY(cs_tracking() >= CS_TRACKI
 /* Every one of these takes at most six words, even as variable arguments, and ignores the rest. */
 #define WORDS long a, long b, long c, long d, long e, long f
 
-#define HOOK_OPENING(type, name, symbol, note)                                                     \
-    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, type, name##_call, symbol, WORDS) {                          \
-        type result = CS_REAL(name##_call)(a, b, c, d, e, f);                                      \
+/* `hook` must be pasted together at once, since musl has macros for some of the names. */
+#define HOOK_OPENING(type, hook, symbol, note)                                                     \
+    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, type, hook, symbol, WORDS) {                                 \
+        type result = CS_REAL(hook)(a, b, c, d, e, f);                                             \
         if (is_tracking()) {                                                                       \
             const struct cs_caller *caller = &CS_CALLER();                                         \
             note;                                                                                  \
@@ -45,13 +46,14 @@ static void note_pair(int result, long pair, const struct cs_caller *caller) {
     for (int i = 0; result == 0 && i < 2; i++) cs_track_descriptor(((const int *)pair)[i], caller);
 }
 
-#define HOOK_DESCRIPTOR(name) HOOK_OPENING(int, name, #name, cs_track_descriptor(result, caller))
-#define HOOK_PAIR(name, pair) HOOK_OPENING(int, name, #name, note_pair(result, pair, caller))
+#define HOOK_DESCRIPTOR(name)                                                                      \
+    HOOK_OPENING(int, name##_call, #name, cs_track_descriptor(result, caller))
+#define HOOK_PAIR(name, pair) HOOK_OPENING(int, name##_call, #name, note_pair(result, pair, caller))
 #define HOOK_STREAM(type, name, descriptor_of)                                                     \
-    HOOK_OPENING(type, name, #name,                                                                \
+    HOOK_OPENING(type, name##_call, #name,                                                         \
                  cs_track_descriptor(result ? descriptor_of(result) : -1, caller))
 #define HOOK_CONTROL(name)                                                                         \
-    HOOK_OPENING(int, name, #name,                                                                 \
+    HOOK_OPENING(int, name##_call, #name,                                                          \
                  if ((int)b == F_DUPFD || (int)b == F_DUPFD_CLOEXEC)                               \
                      cs_track_descriptor(result, caller))
 
@@ -95,17 +97,18 @@ HOOK_STREAM(FILE *, tmpfile64, fileno)
 HOOK_STREAM(FILE *, popen, fileno)
 HOOK_STREAM(DIR *, opendir, dirfd)
 
-#define HOOK_MAPPING(name, offset_type)                                                            \
+/* Where the offset has only 32 bits, the word after it is passed on unused. */
+#define HOOK_MAPPING(name)                                                                         \
     CS_HOOK_NAMED(CS_HOOKS_RESOURCES, void *, name##_call, #name, void *wanted, size_t size,       \
-                  int access, int flags, int file, offset_type offset) {                           \
+                  int access, int flags, int file, int64_t offset) {                               \
         void *start = CS_REAL(name##_call)(wanted, size, access, flags, file, offset);             \
         if (is_tracking() && start != MAP_FAILED)                                                  \
             cs_track_mapping((uintptr_t)start, size, start == wanted, &CS_CALLER());               \
         return start;                                                                              \
     }
 
-HOOK_MAPPING(mmap, long)
-HOOK_MAPPING(mmap64, int64_t)
+HOOK_MAPPING(mmap)
+HOOK_MAPPING(mmap64)
 
 CS_HOOK_NAMED(CS_HOOKS_RESOURCES, void *, mremap_call, "mremap", void *old, size_t old_size,
               size_t size, int flags, void *wanted) {
