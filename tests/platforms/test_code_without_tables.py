@@ -67,7 +67,8 @@ SAMPLED = """
             char rows[24][64];
             double number;
             regex_t pattern;
-            for (int i = 0; i < 24; i++) snprintf(rows[i], 64, "%g %s", (i * 7 % 24) / 3.0, ctime(&round));
+            for (int i = 0; i < 24; i++)
+                snprintf(rows[i], 64, "%g %s", (i * 7 % 24) / 3.0, ctime(&round));
             qsort(rows, 24, 64, compare);
             for (int i = 0; i < 24; i++) sscanf(rows[i], "%lf", &number);
             regcomp(&pattern, "[0-9]+ (Thu|Fri)", REG_EXTENDED);

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from crashscope.analysis.instruction.model import Cpu, Decoded, Wanted
+from crashscope.analysis.instruction.model import Cpu, Decoded, Traces
 from crashscope.dump.model import Instruction, Word
-from crashscope.symbols.expressions import FrameLayout, Load, Value
+from crashscope.symbols.expressions import FrameLayout
 
 _REGISTERS = (*(f"x{number}" for number in range(31)), "sp")
 
@@ -15,10 +15,10 @@ def _decode(instruction: Instruction) -> Decoded | None:
     return aarch64_decode.decode(instruction)
 
 
-def _trace(cpu: Cpu, instruction: Instruction, wanted: Wanted) -> Value | Load | None:
+def _tracer(cpu: Cpu, instruction: Instruction) -> Traces:
     from crashscope.analysis.instruction.aarch64_trace import Aarch64Tracer
 
-    return Aarch64Tracer(instruction, cpu).trace(wanted)
+    return Aarch64Tracer(instruction, cpu)
 
 
 def _frame_layout(cpu: Cpu, registers: Mapping[str, Word]) -> FrameLayout:
@@ -38,7 +38,7 @@ AARCH64 = Cpu(
     kept_by_calls=_REGISTERS[19:30],
     dwarf_registers=_REGISTERS,
     is_canonical=lambda address: address >> 48 & 0xFF in (0, 0xFF),  # the top byte is ignored
-    decode=_decode,
-    tracer=_trace,
+    decoder=_decode,
+    tracer=_tracer,
     layout_finder=_frame_layout,
 )

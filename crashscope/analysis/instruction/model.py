@@ -1,7 +1,7 @@
 """One machine instruction, in terms that hold for any CPU."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from crashscope.dump.model import Instruction, Word
 from crashscope.symbols.expressions import FrameLayout, Load, Value
@@ -45,6 +45,12 @@ class Decoded(NamedTuple):
 Wanted = str | int | None
 
 
+class Traces(Protocol):
+    def trace(self, wanted: Wanted) -> Value | Load | None: ...
+
+    def loaded_through(self, register: str | None) -> str | None: ...
+
+
 class Cpu(NamedTuple):
     """All that the rules know of a CPU. Instructions come with their address in the file."""
 
@@ -55,12 +61,20 @@ class Cpu(NamedTuple):
     kept_by_calls: tuple[str, ...]
     dwarf_registers: tuple[str, ...]  # by DWARF number
     is_canonical: Callable[[int], bool]  # whether the CPU would even look the address up
-    decode: Callable[[Instruction], Decoded | None]
-    tracer: Callable[["Cpu", Instruction, Wanted], Value | Load | None]
+    decoder: Callable[[Instruction], Decoded | None]
+    tracer: Callable[["Cpu", Instruction], Traces]
     layout_finder: Callable[["Cpu", Mapping[str, Word]], FrameLayout]
 
+    def decode(self, instruction: Instruction) -> Decoded | None:
+        decoded = self.decoder(instruction)
+        if decoded is None:
+            return None
+        tracer = self.tracer(self, instruction)
+        operands = (o._replace(base_from=tracer.loaded_through(o.base)) for o in decoded.operands)
+        return decoded._replace(operands=tuple(operands))
+
     def trace(self, instruction: Instruction, wanted: Wanted) -> Value | Load | None:
-        return self.tracer(self, instruction, wanted)
+        return self.tracer(self, instruction).trace(wanted)
 
     def frame_layout(self, registers: Mapping[str, Word]) -> FrameLayout:
         return self.layout_finder(self, registers)

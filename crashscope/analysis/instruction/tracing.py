@@ -81,6 +81,19 @@ class Tracer(ABC):
                 return self.assigned(register, earlier, depth)
         return None
 
+    def loaded_through(self, register: str | None) -> str | None:
+        """The register that this one was loaded through, if it has not changed since."""
+        value = self.value(register, len(self.run))
+        while value and isinstance(value.origin, Sum) and not value.origin.scaled:
+            value = value.origin.base
+        load = value and value.origin
+        if not (isinstance(load, Load) and load.address.base) or load.address.base.register is None:
+            return None
+        name = self.cpu.dwarf_registers[load.address.base.register]
+        since = (found for found in self.run if found.address >= load.pc)
+        changed = any(self.writes(found, name) or self.is_call(found) for found in since)
+        return None if changed else name
+
     def trace(self, wanted: Wanted) -> Value | Load | None:
         end = len(self.run)
         if self.instruction.code:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from functools import partial
 
-from crashscope.analysis.instruction.model import Cpu, Decoded, Wanted
+from crashscope.analysis.instruction.model import Cpu, Decoded, Traces
 from crashscope.dump.model import Instruction, Word
-from crashscope.symbols.expressions import FrameLayout, Load, Value
+from crashscope.symbols.expressions import FrameLayout
 
 _NAMED = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp")
 _LARGEST_FRAME = 1 << 24
@@ -17,10 +17,10 @@ def _decode(bits: int, instruction: Instruction) -> Decoded | None:
     return x86_decode.decode(instruction, bits)
 
 
-def _trace(cpu: Cpu, instruction: Instruction, wanted: Wanted) -> Value | Load | None:
+def _tracer(cpu: Cpu, instruction: Instruction) -> Traces:
     from crashscope.analysis.instruction.x86_trace import X86Tracer
 
-    return X86Tracer(instruction, cpu).trace(wanted)
+    return X86Tracer(instruction, cpu)
 
 
 def _frame_layout(cpu: Cpu, registers: Mapping[str, Word]) -> FrameLayout:
@@ -43,8 +43,8 @@ X86_64 = Cpu(
     kept_by_calls=("rbx", "rbp", "r12", "r13", "r14", "r15"),
     dwarf_registers=(*_NAMED, *(f"r{number}" for number in range(8, 16))),
     is_canonical=lambda address: address >> 47 in (0, 0x1FFFF),
-    decode=partial(_decode, 64),
-    tracer=_trace,
+    decoder=partial(_decode, 64),
+    tracer=_tracer,
     layout_finder=_frame_layout,
 )
 
@@ -56,5 +56,5 @@ I386 = X86_64._replace(
     kept_by_calls=("ebx", "ebp", "esi", "edi"),
     dwarf_registers=("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"),
     is_canonical=lambda address: True,
-    decode=partial(_decode, 32),
+    decoder=partial(_decode, 32),
 )
