@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -139,3 +140,64 @@ def test_signal_to_the_command_reaches_the_tests(tmp_path, number, status):
         process.send_signal(number)
         process.communicate(timeout=30)  # until the last holder of the pipe has ended
     assert process.returncode == status
+
+
+LEAKS = """
+    import ctypes, json, logging, os, pytest, unittest
+
+    libc = ctypes.CDLL(None)
+    kept = []
+    pytestmark = pytest.mark.no_leaks
+
+    def lose(size):
+        for _ in range(10): libc.calloc(1, size)  # a stale pointer may hide one
+
+    def test_block():
+        lose(4242)
+
+    def test_reference():
+        for _ in range(10): ctypes.pythonapi.Py_IncRef(ctypes.py_object(os.urandom(5000)))
+
+    class TestCase(unittest.TestCase):
+        def test_method(self):
+            lose(99)
+
+    def test_own_failure():
+        lose(7)
+        assert 1 == 2
+
+    @pytest.mark.no_leaks(allow=5)
+    def test_misspelt():
+        pass
+
+    def test_clean(tmp_path, capsys, monkeypatch):
+        import decimal, sqlite3
+        kept.append(json.loads(json.dumps([str(decimal.Decimal(n)) for n in range(100)])))
+        sqlite3.connect(tmp_path / "db").close()
+        logging.warning("logged")
+        print("printed")
+
+    def test_descriptor():
+        os.open(".", os.O_RDONLY)
+
+    @pytest.mark.no_leaks(allow_bytes=1000)
+    def test_allowed():
+        lose(100)
+
+    @pytest.mark.no_leaks(suppressions="known.supp")
+    def test_suppressed():
+        lose(100)
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["-p", "xdist", "-n", "1"]], ids=["alone", "xdist"])
+def test_marker_fails_the_tests_that_leak(run_pytest, tmp_path, options):
+    write(tmp_path / "known.supp", "leak:lose")
+    output = run_pytest(LEAKS, "--crashscope", *options)[1]
+    failed = re.findall(r"^FAILED \S*test_(\w+)", output, re.MULTILINE)
+    assert failed == ["block", "reference", "method", "own_failure", "misspelt"], output
+    assert "5 failed, 4 passed, 1 warning" in output
+    assert re.search(r"leak: \S+ KiB in .*lose +test_it.py:8", output, re.DOTALL)
+    assert "assert 1 == 2" in output
+    assert "descriptor-leak" in output
+    assert list(tmp_path.glob("core*")) == []
