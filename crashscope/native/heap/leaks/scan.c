@@ -112,7 +112,9 @@ static bool find_lost(const struct job *job, bool halt, bool objects_followed) {
 static void scan_frozen(const struct job *job, bool objects_followed) {
     struct cs_survey *survey = job->survey;
     survey->scanned = find_lost(job, false, objects_followed);
-    if (survey->scanned && survey->lost.sums.count && threads.count > 1)
+    /* The list is cut short if a thread ends while it is read, so it is read again. */
+    if (survey->scanned && survey->lost.sums.count &&
+        (threads.count > 1 || cs_os_list_threads(false)))
         survey->scanned = find_lost(job, true, objects_followed);
     if (!survey->scanned) cs_tally_free(&survey->lost);
     cs_array_free(&threads);
