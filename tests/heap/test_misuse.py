@@ -71,6 +71,9 @@ def test_an_array_of_objects_given_to_plain_delete_is_a_mismatch(tmp_path, progr
             "just past the end of a block of 13 B",
             {"allocated": "unguarded", "freed": "canary checked"},
         ),
+        (["read_before_guarded"], FAULT, "underflow", "2 bytes before", {"misused": "read before"}),
+        (["on_older_kernel", "read_past_guarded"], FAULT, "overflow", "read 6 bytes past", {}),
+        (["on_older_kernel", "stale_after_realloc"], FAULT, "use-after-free", "offset 0", {}),
         (["write_before_canary"], ABORT, "underflow", "1 byte before", {"allocated": "unguarded"}),
         (["overflow_never_freed"], 0, "overflow", "1 byte past", {"allocated": "unguarded"}),
         (["write_to_poison"], 0, "use-after-free", "offset 8", {"freed": "poisoned"}),
@@ -103,3 +106,8 @@ def test_an_ordinary_crash_keeps_its_cause_and_last_allocations(tmp_path, progra
     assert (report.allocations[0].operation, report.allocations[0].size) == ("malloc", 4242)
     assert passes_through(report.allocations[0].frames, SOURCE, "last")
     assert report.heap.sites[0].bytes == 4242
+
+
+def test_a_crash_stays_the_newest_dump_when_its_handler_exits(tmp_path, program):
+    outcome = watch(tmp_path, "track", program("faulty.c"), "crash_then_exit")
+    assert (outcome.process.returncode, outcome.report.dump.kind) == (signal.SIGSEGV, "crash")

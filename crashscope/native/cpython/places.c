@@ -88,14 +88,15 @@ bool cs_place_describe(cs_place place, struct cs_python_names *names, uint32_t *
     return era == table.era;
 }
 
-bool cs_place_is_users(cs_place place) {
+enum cs_place_owner cs_place_owner(cs_place place) {
     static const char *const marks[] = {"/lib/python", "/lib64/python", "\\Lib\\", "-packages"};
     struct place found;
     memcpy(&found, item_at(place & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
     const char *file = item_at(found.file)->bytes;
+    if (cs_starts_with(file, "<frozen importlib.")) return CS_OWNER_IMPORTER;
     for (size_t i = 0; i < CS_COUNT(marks); i++)
-        if (strstr(file, marks[i])) return false;
-    return !cs_starts_with(file, "<frozen ");
+        if (strstr(file, marks[i])) return CS_OWNER_LIBRARY;
+    return cs_starts_with(file, "<frozen ") ? CS_OWNER_LIBRARY : CS_OWNER_USER;
 }
 
 static void note_death_and_free(uintptr_t code) {

@@ -24,8 +24,9 @@ void cs_places_after_fork(void);
 /* False if the table has started afresh since. */
 bool cs_place_describe(cs_place place, struct cs_python_names *names, uint32_t *line);
 
-/* For a kept place: whether its file is outside the standard library and installed packages. */
-bool cs_place_is_users(cs_place place);
+/* For a kept place. A library is the standard one or an installed package. */
+enum cs_place_owner { CS_OWNER_USER, CS_OWNER_LIBRARY, CS_OWNER_IMPORTER };
+enum cs_place_owner cs_place_owner(cs_place place);
 
 cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key);
 

@@ -136,7 +136,7 @@ void cs_heap_after_fork(void) {
 
 void cs_heap_at_exit(void) {
     uint32_t process = reporting_process;
-    if (!process || process != cs_os_process_id() ||
+    if (!process || process != cs_os_process_id() || process == cs_tracker.crashed_process ||
         !atomic_compare_exchange_strong(&reporting_process, &process, 0))
         return;
     cs_monitor_stop();

@@ -1,8 +1,13 @@
 /* One fault each. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <stddef.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "scenario.h"
 
@@ -112,6 +117,36 @@ static char *unguarded(size_t size) {
 SCENARIO(read_past_guarded) {
     volatile char *block = malloc(64); // guarded
     kept = (void *)(uintptr_t)block[70]; // read past
+}
+
+SCENARIO(read_before_guarded) {
+    for (int i = 0; i < 8; i++) {
+        volatile char *block = malloc(64);
+        kept = (void *)(uintptr_t)block[-2]; // read before
+        free((void *)block);
+    }
+}
+
+SCENARIO(crash_then_exit) {
+    signal(SIGSEGV, exit);
+    *(volatile int *)0 = 1;
+}
+
+/* Runs a scenario as on a kernel that has no guard advice. */
+SCENARIO(on_older_kernel) {
+    enum { GUARD_INSTALL = 102 };
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, GUARD_INSTALL, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    assert(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){6, steps}) == 0);
+    if (strchr(chosen, '/')) execl("/bin/sh", "sh", "-c", chosen, NULL);
+    execl("/proc/self/exe", "faulty", chosen, NULL);
 }
 
 SCENARIO(write_past_canary) {

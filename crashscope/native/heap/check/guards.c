@@ -30,19 +30,25 @@ static _Atomic uint32_t site_counts[SITE_COUNTERS];
 
 /* As pages run short, new sites keep getting some. A large block wastes little, and whoever fills
  * it hardly notices the system calls. */
-static bool can_afford(const struct cs_block *block) {
+static bool can_afford(const struct cs_block *block, uint32_t count) {
     enum { LARGE = 16 << 10, FIRST_FEW = 16, SAMPLES_A_DOUBLING = 4, RAREST_SAMPLE = 1024 };
-    _Atomic uint32_t *counter = &site_counts[cs_site_of(block->allocated) % SITE_COUNTERS];
-    uint32_t count = atomic_load_explicit(counter, memory_order_relaxed);
-    atomic_store_explicit(counter, count + 1, memory_order_relaxed);
-
-    size_t most = CS_MIN(cs_os_most_open_ranges(), (size_t)MOST_OPEN);
+    size_t most = CS_MAX(CS_MIN(cs_os_most_open_ranges(), (size_t)MOST_OPEN), (size_t)4);
+    /* What an import allocates mostly stays for good, and would leave the program none. */
+    if (cs_node_of(block->allocated)->in_import) most /= 4;
     size_t quarters_used = open_count * 4 / most;
     if (quarters_used >= 2) return quarters_used < 4 && count < 4 - quarters_used;
     uint32_t first_few = (uint32_t)(block->size >= LARGE ? 16 * FIRST_FEW : FIRST_FEW);
     if (count < first_few >> 2 * quarters_used) return true;
     uint32_t spacing = (1U << (31 - __builtin_clz(count))) / SAMPLES_A_DOUBLING;
     return count >= FIRST_FEW && count % CS_MIN(spacing, (uint32_t)RAREST_SAMPLE) == 0;
+}
+
+/* Counts the block, and returns how many the site had before. */
+static uint32_t count_at_site(const struct cs_block *block) {
+    _Atomic uint32_t *counter = &site_counts[cs_site_of(block->allocated) % SITE_COUNTERS];
+    uint32_t count = atomic_load_explicit(counter, memory_order_relaxed);
+    atomic_store_explicit(counter, count + 1, memory_order_relaxed);
+    return count;
 }
 
 static uintptr_t first_page(const struct cs_block *block) {
@@ -90,9 +96,13 @@ static uintptr_t take_slot(unsigned grade) {
 }
 
 bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
-    if (!block->allocated || !block->size || block->size > LARGEST ||
-        alignment > cs_os_page_size() || !can_afford(block))
+    if (!block->allocated || !block->size || block->size > LARGEST || alignment > cs_os_page_size())
         return false;
+    uint32_t count = count_at_site(block);
+    if (!can_afford(block, count)) return false;
+    /* A block can lie against only one closed page. For a few it is the one before. */
+    enum { UNDERFLOW_EVERY = 5 };
+    if (count % UNDERFLOW_EVERY == UNDERFLOW_EVERY - 2) alignment = cs_os_page_size();
     size_t rounded = (block->size + alignment - 1) & -alignment;
     uintptr_t guard = take_slot(grade_for(rounded));
     if (!guard) return false;

@@ -1,5 +1,6 @@
-/* Blocks that end at an inaccessible page, so that a stray access faults where it is made. Each
- * costs a page of memory and microseconds, so every site gets its first few and then a sample. */
+/* Blocks that lie against an inaccessible page, so that a stray access faults where it is made.
+ * Each costs a page of memory and microseconds, so every site gets its first few and then a sample.
+ */
 #pragma once
 
 #include "heap/tables/block.h"

@@ -41,8 +41,9 @@ static uint64_t uptime_ms(void) { return cs_os_monotonic_ms() - cs_settings.star
 static bool is_dump_due(const struct cs_survey *survey) {
     enum { SURGE = 64 << 20 };
     uint64_t surge = CS_MAX(schedule.dumped_bytes / 4, (uint64_t)SURGE);
-    return strcmp(cs_settings.path, "-") != 0 && (survey->time_ms >= schedule.next_dump_ms ||
-                                                  survey->bytes > schedule.dumped_bytes + surge);
+    return strcmp(cs_settings.path, "-") != 0 && cs_tracker.crashed_process != cs_os_process_id() &&
+           (survey->time_ms >= schedule.next_dump_ms ||
+            survey->bytes > schedule.dumped_bytes + surge);
 }
 
 static void dump(struct cs_survey *survey) {

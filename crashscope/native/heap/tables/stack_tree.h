@@ -14,7 +14,7 @@ struct cs_node {
     uint64_t hash; /* of the whole stack */
     uintptr_t frame;
     cs_stack_id caller;
-    uint32_t kind : 2, unload_count : 30;
+    uint32_t kind : 2, in_import : 1, unload_count : 29;
     _Atomic uint32_t calls; /* allocations with this stack, less those that tracers still hold */
     _Atomic uint32_t site;  /* for sites.h */
 };
@@ -33,7 +33,7 @@ struct cs_new_frame {
     bool is_place;
 };
 
-/* Fills in a new node's `kind` and `unload_count`. */
+/* Fills in a new node's `kind`, `in_import` and `unload_count`. */
 typedef void cs_node_describer(struct cs_node *node, bool is_place);
 
 /* The frames run from the innermost. Once half the nodes are used, a new stack keeps only its first

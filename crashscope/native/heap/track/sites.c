@@ -7,12 +7,13 @@ enum { NATIVE_FRAMES = 12 };
 
 void cs_site_each_frame(cs_stack_id stack, void (*visit)(const struct cs_node *node, void *state),
                         void *state) {
+    cs_stack_id innermost = stack;
     size_t native_frames = 0;
     bool in_python = false;
     for (const struct cs_node *node; stack; stack = node->caller) {
         node = cs_node_of(stack);
         if (node->kind == CS_NODE_NATIVE) {
-            if (in_python || cs_python_contains(node->frame)) continue;
+            if (in_python || (stack != innermost && cs_python_contains(node->frame))) continue;
             if (native_frames++ < NATIVE_FRAMES)
                 visit(node, state);
             else if (!cs_python.start)

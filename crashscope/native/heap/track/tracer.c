@@ -109,10 +109,13 @@ CS_INLINE uint64_t hash_python(uintptr_t state) {
 }
 
 static void describe_node(struct cs_node *node, bool is_place) {
-    node->unload_count = RELAXED_LOAD(&cs_unload_count) & 0x3fffffff;
-    node->kind = !is_place                                  ? CS_NODE_NATIVE
-                 : cs_place_is_users((cs_place)node->frame) ? CS_NODE_USER_PLACE
-                                                            : CS_NODE_LIBRARY_PLACE;
+    enum cs_place_owner owner = is_place ? cs_place_owner((cs_place)node->frame) : CS_OWNER_LIBRARY;
+    node->kind = owner == CS_OWNER_USER ? CS_NODE_USER_PLACE
+                 : is_place             ? CS_NODE_LIBRARY_PLACE
+                                        : CS_NODE_NATIVE;
+    node->in_import =
+        owner == CS_OWNER_IMPORTER || (node->caller && cs_node_of(node->caller)->in_import);
+    node->unload_count = RELAXED_LOAD(&cs_unload_count) & 0x1fffffff;
 }
 
 /* Python frames stand before the native frame that holds their anchor. */
