@@ -26,7 +26,7 @@ def warn(message: str) -> None:
 
 
 def print_report(
-    dump: Path, symbols: Sequence[Path], suppressions: Sequence[Path]
+    dump: Path, symbols: Sequence[Path], suppressions: Sequence[Path], after_crash: bool
 ) -> "Report | None":
     import crashscope
     from crashscope.report import text
@@ -36,6 +36,8 @@ def print_report(
     except CrashscopeError as error:
         warn(str(error))
         return None
+    if after_crash and report.dump.kind == "heap" and not report.findings:
+        return report  # it would only push the crash off the screen
     click.echo(f"\n{text.render(report, colour=sys.stderr.isatty()).rstrip()}", err=True)
     return report
 
@@ -110,9 +112,10 @@ def command(
             missing = isinstance(error, FileNotFoundError)
             sys.exit(NOT_FOUND_STATUS if missing else NOT_EXECUTABLE_STATUS)
 
-        heap_faults = False
+        heap_faults = crashed = False
         for path in process.dumps_until_exit(child, journal):
-            report = print_report(path, symbols, suppressions)
+            report = print_report(path, symbols, suppressions, crashed)
             if report and report.dump.process.pid == child.pid:
                 heap_faults |= has_heap_faults(report)
+                crashed |= report.dump.kind == "crash"
     sys.exit(process.exit_status(child) or (HEAP_FAULT_STATUS if heap_faults else 0))

@@ -15,7 +15,7 @@ _WRAPPER = re.compile(
     re.I,
 )
 _SYSTEM_LIBRARY = re.compile(r"^(?:/usr)?/lib(?:32|64)?/")
-UNKNOWN = Frame("native", None, None, None, None)
+UNKNOWN = Frame("native", "unknown", None, None, None)
 
 Place = tuple[object, ...]
 

@@ -11,6 +11,12 @@
 
 enum { MOST_LEAKS = 1000, MOST_STACKS = 100, MOST_SITES = 1500, WHOLE_SITES = 40 };
 
+/* In a crash dump, a stack that is cut to fit would be put down to the wrong line. */
+static bool has_room(void) {
+    enum { SITE_SIZE = 2500 };
+    return cs_records_room() > SITE_SIZE;
+}
+
 static void add_totals(uint64_t bytes, uint64_t blocks) {
     cs_field_size("bytes", bytes);
     cs_field_size("blocks", blocks);
@@ -122,7 +128,7 @@ static void write_sites(struct cs_survey *survey) {
         add_series_field("list", cs_history.times_ms);
         cs_record_end();
     }
-    for (size_t i = 0; i < CS_MIN(ranks.sums.count, (size_t)MOST_SITES); i++) {
+    for (size_t i = 0; i < CS_MIN(ranks.sums.count, (size_t)MOST_SITES) && has_room(); i++) {
         const struct cs_sum *rank = cs_tally_at(&ranks, i), *now = cs_tally_find(&sites, rank->key);
         const struct cs_series *series =
             rank->note ? (struct cs_series *)cs_history.series.items + rank->note - 1 : NULL;
@@ -145,7 +151,8 @@ static void write_sites(struct cs_survey *survey) {
 
 static void write_largest_stacks(struct cs_survey *survey) {
     cs_tally_rank(&survey->live);
-    for (size_t i = 0; i < CS_MIN(survey->live.sums.count, (size_t)MOST_STACKS); i++) {
+    for (size_t i = 0; i < CS_MIN(survey->live.sums.count, (size_t)MOST_STACKS) && has_room();
+         i++) {
         const struct cs_sum *sum = cs_tally_at(&survey->live, i);
         uint32_t stack = sum->blocks ? cs_write_tracked_stack((cs_stack_id)sum->key) : 0;
         if (!stack) break;
