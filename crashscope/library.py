@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     import ctypes
 
 FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib")
-PATH = os.path.join(FOLDER, "libcrashscope.so")
+ON_WINDOWS = os.name == "nt"
+PATH = os.path.join(FOLDER, "crashscope.dll" if ON_WINDOWS else "libcrashscope.so")
 HEAP_LEVELS = ("off", "recent", "track", "check")
 
 _loaded: "ctypes.CDLL | None" = None
@@ -24,8 +25,8 @@ def load() -> "ctypes.CDLL":
     if _loaded is None:
         import ctypes
 
-        library = ctypes.PyDLL(None)
-        if not hasattr(library, "crashscope_install"):
+        library = None if ON_WINDOWS else ctypes.PyDLL(None)
+        if library is None or not hasattr(library, "crashscope_install"):
             try:
                 library = ctypes.PyDLL(PATH)
             except OSError as error:

@@ -38,8 +38,9 @@ def install(
     # NULL asks for the default, which under `crashscope run` is the path that it was given.
     encoded = None if name == DEFAULT_PATH else os.fsencode(name)
     level = library.HEAP_LEVELS.index(heap)
+    for_workers = workers.lasting_path(name)  # now, so that what this allocates is not recorded
     library.check(library.load().crashscope_install(encoded, level, hang_timeout or 0))
-    workers.follow(name, "off" if heap == "off" else "recent")
+    workers.follow(for_workers, "off" if heap == "off" else "recent")
 
 
 def uninstall() -> None:
@@ -70,4 +71,4 @@ def write_dump() -> str:
 
     path = ctypes.create_string_buffer(4096)
     library.check(library.load().crashscope_write_dump(path, len(path)))
-    return os.fsdecode(path.value)
+    return os.fsdecode(path.value).replace("/", os.sep)

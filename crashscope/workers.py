@@ -48,14 +48,18 @@ class _ImportWatcher:
             _attach()
 
 
-def follow(path: str, heap: 'Literal["off", "recent"]') -> None:
-    global _settings
+def lasting_path(path: str) -> str:
     if path == "core.txt" and "CRASHSCOPE_DUMP" in os.environ:
         path = os.environ["CRASHSCOPE_DUMP"]
     try:
-        _settings = (path if path == "-" else os.path.abspath(path), heap)
+        return path if path == "-" else os.path.abspath(path)
     except FileNotFoundError:  # the working folder was deleted
-        _settings = (path, heap)
+        return path
+
+
+def follow(path: str, heap: 'Literal["off", "recent"]') -> None:
+    global _settings
+    _settings = (path, heap)
     if not _attach() and _ImportWatcher not in sys.meta_path:
         sys.meta_path.insert(0, _ImportWatcher)
 

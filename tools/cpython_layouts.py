@@ -1,4 +1,7 @@
-"""Prints crashscope/native/cpython/layouts.inc: `python tools/cpython_layouts.py PYTHON...`."""
+"""Prints crashscope/native/cpython/layouts.inc: `python tools/cpython_layouts.py PYTHON...`.
+
+Given each python.exe, it prints layouts_windows.inc; the probe is built by MinGW and run by Wine.
+"""
 
 import subprocess
 import sys
@@ -6,17 +9,31 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+MINGW = "x86_64-w64-mingw32-gcc"
 PROBE = Path(__file__).with_name("cpython_layout.c")
-FIND_HEADERS = "import sysconfig; print(sysconfig.get_path('include'))"
+# On Windows the headers do not say whether the build is free-threaded.
+FIND_FLAGS = """import os, sysconfig
+if os.name != "nt": print("-I" + sysconfig.get_path("include"))
+if sysconfig.get_config_var("Py_GIL_DISABLED"): print("-DPy_GIL_DISABLED=1")
+"""
+
+
+def output_of(command: list[str]) -> str:
+    """Under Wine, Python starts only if its standard streams are pipes or a terminal."""
+    return subprocess.check_output(command, input="", stderr=subprocess.PIPE, text=True)
 
 
 def layout_row(python: str) -> str:
-    headers = subprocess.check_output([python, "-c", FIND_HEADERS], text=True).strip()
+    for_windows = python.endswith(".exe")
+    runner, compiler = (["wine"], MINGW) if for_windows else ([], "cc")
+    flags = output_of([*runner, python, "-c", FIND_FLAGS]).splitlines()
+    if for_windows:
+        flags.append(f"-I{Path(python).with_name('include')}")
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "probe")
-        subprocess.run(["cc", "-O1", "-w", f"-I{headers}", PROBE, "-o", program], check=True)
-        fields = subprocess.check_output([program], text=True).replace(" = ", "=").split()
-    return textwrap.fill(" ".join(fields), 100, subsequent_indent="  ")
+        program = Path(folder, "probe.exe")
+        subprocess.run([compiler, "-O1", "-w", *flags, PROBE, "-o", program], check=True)
+        printed = output_of([*runner, str(program)])
+    return textwrap.fill(" ".join(printed.replace(" = ", "=").split()), 100, subsequent_indent="  ")
 
 
 if __name__ == "__main__":

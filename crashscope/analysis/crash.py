@@ -51,8 +51,9 @@ class Crash:
         self.instruction = instruction
         self.variables = variables
         self.signal = dump.signal.name if dump.signal else None
+        self.exception = dump.signal.exception if dump.signal else None  # on Windows
         self.message = (dump.abort_message or "").strip() if self.signal == "SIGABRT" else ""
-        self.cpu = cpu_of(dump.process.arch)
+        self.cpu = cpu_of(dump.process.arch, dump.process.os)
         self.fault: Fault | None = find_fault(dump, instruction, self.cpu)
         self.top: Frames = above_program(self.frames)
         self.culprit = first_program_frame(self.frames)

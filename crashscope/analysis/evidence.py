@@ -122,10 +122,17 @@ def _command(crash: Crash) -> str:
 def check_the_heap(crash: Crash, purpose: str = "find the code that did the damage") -> str | None:
     if crash.dump.process.heap == "check":
         return None
+    if crash.dump.process.os == "windows":  # which has neither `run` nor `check`
+        tracked = crash.dump.process.heap == "track"
+        return None if tracked else "Install with the heap level `track`, which catches bad frees."
     return f"To {purpose}, run `crashscope run --heap check -- {_command(crash)}`"
 
 
 def victim(crash: Crash, where: str) -> str:
     checked = crash.dump.process.heap == "check"
-    how = "" if checked else ", which `crashscope run --heap check` can catch"
+    how = (
+        ""
+        if checked or crash.dump.process.os == "windows"
+        else ", which `crashscope run --heap check` can catch"
+    )
     return f"A crash inside {where} is probably the victim of earlier damage{how}."

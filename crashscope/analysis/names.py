@@ -93,7 +93,7 @@ def cython_name(function: str) -> str:
 
 def short_module(module: str) -> str:
     """An extension goes by the name that imports it, and a wheel's library loses its hash."""
-    return re.sub(r"\.(?:cpython-|abi3\.).*|(?:-[0-9a-f]{8})+(?=\.so)", "", module)
+    return re.sub(r"\.(?:cpython-|abi3\.|cp3\d+t?-win).*|(?:-[0-9a-f]{8})+(?=\.so)", "", module)
 
 
 def label(frame: Frame) -> str:

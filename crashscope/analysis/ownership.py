@@ -9,22 +9,29 @@ from crashscope.analysis.names import bare_name, basename
 _RUNTIME_MODULE = re.compile(
     r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|unwind|crashscope|std)(?:-[\w.]+)?"
     r"|ld(?:-[\w.-]+)?|libc\.musl-\w+|linux-(?:vdso|gate))\.so[.\d]*|\[vdso\]"
-    r"|(?:ntdll|kernel32|kernelbase|msvcrt|ucrtbase|(?:lib)?crashscope|libstdc\+\+-6)\.dll",
+    r"|(?:ntdll|kernel32|kernelbase|msvcrt|ucrtbase|crashscope|(?:vcruntime|msvcp)\d\w*"
+    r"|lib(?:stdc\+\+|gcc_s_seh|winpthread|ssp)-\d)\.dll",
     re.I,
 )
 _INTERPRETER_CORE = re.compile(r"(?:lib)?python[\d.]*[dmtw]{0,2}(?:-dbg|\.so[.\d]*|\.exe|\.dll)?")
-_INTERPRETER_PART = re.compile(r"/lib-dynload/|[/\\]DLLs[/\\]|/(?:libffi|_cffi_backend)[^/]*$")
+_INTERPRETER_PART = re.compile(
+    r"/lib-dynload/|[/\\]DLLs[/\\]|/(?:libffi|_cffi_backend|ffi-\d)[^/]*$"
+)
 # Code of a language's library that is compiled into the program.
 _RUNTIME_SOURCE = re.compile(
     r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc|panic_\w+)/src/"
+    r"|/mingw-w64-(?:crt|libraries)/|/libstdc\+\+-v3/|/libgcc/"
 )
 _RUNTIME_FUNCTION = re.compile(
     r"(?:std|__gnu_cxx|__cxxabiv1|__rustc|panic_abort|panic_unwind)::|__cxa_|_Unwind_|__rust_|__rdl_"
     r"|(?:core|alloc)::(?:panic|ptr|ops|fmt|option|result|slice|alloc|raw_vec|vec|iter|intrinsics)"
     r"|(?:_start|rust_panic|rust_begin_unwind|__clang_call_terminate|__stack_chk_fail\w*)$"
+    r"|(?:___chkstk_ms|__chkstk|(?:__t|w?Win|w)?[mM]ainCRTStartup|pthread_create_wrapper)$"
 )
 _INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
-_STANDARD_LIBRARY = re.compile(r"^<frozen |/lib(?:64)?/python\d[\w.]*/|\\Lib\\")
+_STANDARD_LIBRARY = re.compile(
+    r"^<frozen |/lib(?:64)?/python\d[\w.]*/|^(?:~|\w:)/.*(?:/Lib|Python\d+/lib)/"
+)
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 
 
@@ -36,7 +43,7 @@ def is_interpreter_core(module: str | None) -> bool:
 def is_libffi(frame: Frame) -> bool:
     """cffi's wheels have it linked in."""
     is_linked_in = frame.owner == "interpreter" and (frame.function or "").startswith("ffi_")
-    return is_linked_in or (frame.module or "").startswith("libffi")
+    return is_linked_in or (frame.module or "").startswith(("libffi", "ffi-"))
 
 
 def is_installed(path: str) -> bool:

@@ -29,7 +29,11 @@ def command(cflags: bool, libs: bool, cmake_dir: bool) -> None:
     words = []
     if cflags or not libs:
         words.append(f"-I{os.path.join(library.FOLDER, 'include')}")
-    if libs or not cflags:
+    if library.ON_WINDOWS:
+        # Without a build ID, a library that was unloaded cannot be matched to its file.
+        words += [f"-L{library.FOLDER}", "-lcrashscope", "-Wl,--build-id"] * (libs or not cflags)
+        words = [word.replace(os.sep, "/") for word in words]
+    elif libs or not cflags:
         words += [f"-L{library.FOLDER}", f"-Wl,-rpath,{library.FOLDER}"]
         # Some linkers drop a library that comes before the objects that use it.
         words += ["-Wl,--push-state,--no-as-needed", "-lcrashscope", "-Wl,--pop-state"]

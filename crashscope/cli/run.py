@@ -11,7 +11,6 @@ import click
 
 from crashscope import library
 from crashscope.errors import CrashscopeError
-from crashscope.launch import environment, preloading, process
 
 if TYPE_CHECKING:
     from crashscope.analysis.model import Report
@@ -96,6 +95,14 @@ def command(
     The exit status is the program's: 128+N after signal N, and 23 if it exited with 0 but lost
     memory or misused the heap.
     """
+    if library.ON_WINDOWS:
+        raise CrashscopeError(
+            "Windows cannot preload a library, so `run` is not available. Call "
+            "crashscope.install() in Python or crashscope_install() in C and C++, and read the "
+            "dump with `crashscope symbolize`."
+        )
+    from crashscope.launch import environment, preloading, process
+
     if not dump or dump.endswith("/") or os.path.isdir(dump):
         dump = os.path.join(dump, "core.txt")
     with tempfile.NamedTemporaryFile(prefix="crashscope-run-") as journal_file:

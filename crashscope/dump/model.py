@@ -20,6 +20,7 @@ class Module(NamedTuple):
     build_id: str | None = None
     code_hash: str | None = None
     unloaded: bool = False
+    pdb: str | None = None  # the file name; the build ID is that file's identity too
 
 
 class PythonFile(NamedTuple):
@@ -86,6 +87,11 @@ class Signal(NamedTuple):
     access: str | None = None  # "read", "write" or "execute"
     sender: int | None = None
     sender_name: str | None = None
+    exception: str | None = None  # on Windows, what the signal stands for; `number` is its code
+
+    @property
+    def title(self) -> str:
+        return self.exception or self.name
 
 
 class Instruction(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
-from crashscope.dump import model
+from crashscope.dump import model, windows
 from crashscope.dump.fields import DamagedRecordError, Fields, decode, parse_number
 from crashscope.dump.scan import RawDump
 from crashscope.dump.stacks import StackBuilder
@@ -50,13 +50,15 @@ class _Parser:
         self._each("thread", self._add_thread)
         self._each("threads", self._add_alike_threads)
         promised = self._first("end", lambda fields: fields.number("records"))
+        process = self._first("process", _process) or model.Process(int(self._raw.tag))
+        signal = self._first("signal", _signal)
         return model.Dump(
             version=version,
             kind=header.text("kind", "crash"),
             complete=promised == len(self._records),
             text=self._text,
-            process=self._first("process", _process) or model.Process(int(self._raw.tag)),
-            signal=self._first("signal", _signal),
+            process=process,
+            signal=windows.as_signal(signal) if signal and process.os == "windows" else signal,
             registers=dict(self._joined("registers", _registers)),
             instruction=self._first("instruction", _instruction),
             mappings=tuple(self._each("mapping", _mapping)),

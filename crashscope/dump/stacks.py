@@ -65,6 +65,7 @@ class StackBuilder:
             fields.hex_digits("build-id") or None,
             fields.optional_text("code-hash"),
             bool(fields.flag("unloaded")),
+            fields.optional_text("pdb"),
         )
         if module.start >= module.end:
             raise DamagedRecordError("it ends before it starts")

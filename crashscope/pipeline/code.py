@@ -15,6 +15,7 @@ from crashscope.analysis.ownership import module_owner
 from crashscope.dump.model import Dump, Instruction, Module
 from crashscope.symbols.elf_headers import PT_LOAD, ElfHeaders
 from crashscope.symbols.expressions import Argument, Names, Value
+from crashscope.symbols.pe import headers as pe_headers
 from crashscope.symbols.safe_files import open_regular
 from crashscope.symbols.symbolizer import Symbolizer
 
@@ -26,6 +27,11 @@ _CODE_TRACED = 128  # bytes before an instruction
 
 def _code_before(binary: Path, address: int) -> bytes:
     with open_regular(binary) as stream:
+        if stream.read(len(pe_headers.MAGIC)) == pe_headers.MAGIC:
+            image = pe_headers.PeHeaders(stream)
+            starts = (s.start for s in image.sections if s.start < address - image.base)
+            length = min(address - image.base - max(starts, default=0), _CODE_TRACED)
+            return image.read_at(address - image.base - length, length)
         elf = ElfHeaders(stream)
         for segment in elf.segments:
             inside = address - segment.address
@@ -45,7 +51,7 @@ class Code:
         self, dump: Dump, symbolizer: Symbolizer, module_of: Callable[[Frame], Module | None]
     ) -> None:
         self._dump, self._symbolizer, self._module_of = dump, symbolizer, module_of
-        self._cpu = cpu_of(dump.process.arch)
+        self._cpu = cpu_of(dump.process.arch, dump.process.os)
 
     def decode(self, frame: Frame) -> Decoded | None:
         """The instruction of the innermost frame, if the CPU refused it."""

@@ -39,7 +39,7 @@ Row = Frame | Fold
 def headline(report: Report) -> str:
     dump = report.dump
     if report.diagnosis:
-        return (f"{dump.signal.name}: " if dump.signal else "") + report.diagnosis.summary
+        return (f"{dump.signal.title}: " if dump.signal else "") + report.diagnosis.summary
     if dump.kind == "heap":
         return f"Heap report: {count(len(report.findings), 'finding')}"
     return "No crash: the program asked for this dump"

@@ -74,7 +74,7 @@ def _event(report: Report, max_threads: int, max_frames: int) -> Json:
 def _exception(report: Report, max_frames: int) -> Json | None:
     dump, signal = report.dump, report.dump.signal
     mechanism: Json = {"type": "signalhandler" if signal else "crashscope", "handled": not signal}
-    if signal:
+    if signal and not signal.exception:
         numbers = {"number": signal.number, "code": signal.code}
         mechanism["meta"] = {"signal": {"name": signal.name, **numbers}}
     if diagnosis := report.diagnosis:
@@ -84,7 +84,7 @@ def _exception(report: Report, max_frames: int) -> Json | None:
             known = {name: word for name, word in dump.registers.items() if isinstance(word, int)}
             stacktrace["registers"] = {name: hex(word) for name, word in known.items()}
         return {
-            "type": signal.name if signal else diagnosis.cause,
+            "type": signal.title if signal else diagnosis.cause,
             "value": diagnosis.summary,
             "mechanism": mechanism,
             "thread_id": thread and thread.id,
@@ -153,13 +153,16 @@ def _image(module: Module, dump: Dump) -> Json:
     # Sentry reads the first 16 bytes as a GUID, whose first three fields are little-endian.
     debug_id = str(uuid.UUID(bytes_le=identity[:16].ljust(16, b"\0")))
     is_windows = dump.process.os == "windows"
+    if is_windows:  # there the build ID is the GUID as it is printed, and then any age but 1
+        age = int.from_bytes(identity[16:20], "big") or 1
+        debug_id = f"{uuid.UUID(identity[:16].ljust(16, bytes(1)).hex())}-{age:x}"
     return {
         # sentry-cli refuses the newer spelling ("elf", "code_file", "debug_id"); Sentry reads both.
         "type": "symbolic",
         "name": module.path,
         "code_id": None if is_windows else module.build_id,
         "id": debug_id,
-        "debug_file": basename(module.path) if is_windows else None,
+        "debug_file": (module.pdb or basename(module.path)) if is_windows else None,
         "image_addr": hex(module.start),
         "image_size": module.end - module.start,
         "image_vmaddr": hex((module.start - module.bias) % 2**64),

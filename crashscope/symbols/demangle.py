@@ -38,6 +38,10 @@ def type_name(mangled: str) -> str:
     Each reference to an earlier part can double the result, and one to a parameter pack can
     multiply it, so a short name can ask for terabytes. Such a name comes back unchanged.
     """
+    if found := re.fullmatch(r"\.\?A[UV]((?:\w+@)+)@", mangled):  # Microsoft's, without templates
+        return "::".join(reversed(found[1].split("@")[:-1]))
+    if mangled.startswith("."):
+        return mangled
     doublings = sum(
         7 if kind else 1 for kind in re.findall(r"S[0-9A-Z]*_|(T)(?:L\d+_)?\d*_", mangled)
     )

@@ -10,11 +10,13 @@ from crashscope.dump.model import Module
 from crashscope.errors import CrashscopeError
 from crashscope.symbols import elf_headers
 from crashscope.symbols.contents import Contents
+from crashscope.symbols.pe import headers as pe_headers
 from crashscope.symbols.safe_files import open_regular
 
 # Each format's first bytes, and its reader, which raises ValueError for a damaged file.
 FORMATS: dict[bytes, Callable[[BinaryIO], Contents]] = {
     elf_headers.MAGIC: elf_headers.read_contents,
+    pe_headers.MAGIC: pe_headers.read_contents,
 }
 MAGIC_SIZE = max(map(len, FORMATS))
 

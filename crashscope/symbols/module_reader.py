@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from crashscope.symbols import cache
+from crashscope.symbols.binaries import Binary, SymbolTable, open_binary
 from crashscope.symbols.demangle import function_name
 from crashscope.symbols.dwarf.reader import DwarfReader
 from crashscope.symbols.dwarf.split import split_path, split_unit, standard_link
 from crashscope.symbols.dwarf.table import Table
 from crashscope.symbols.dwarf.units import DebugInfo, Unit
-from crashscope.symbols.elf.file import ElfFile
-from crashscope.symbols.elf.symbols import SymbolTable
 from crashscope.symbols.identity import reason
 from crashscope.symbols.model import Frames, ModuleFiles, Origin, SourceFrame
 from crashscope.symbols.safe_files import tails
@@ -146,7 +145,7 @@ class ModuleReader:
         )
         return None
 
-    def _supplement(self, debug: Path, owner: ElfFile) -> DebugInfo | None:
+    def _supplement(self, debug: Path, owner: Binary) -> DebugInfo | None:
         # GNU's link has a build ID, by which the locator searches. DWARF 5's has a checksum.
         name, checksum = standard_link(owner.section)
         path = debug.resolve().parent / name if checksum else self._find_supplement(debug)
@@ -159,8 +158,8 @@ class ModuleReader:
         )
         return None
 
-    def _open_file(self, path: Path) -> ElfFile | None:
-        return self._attempt(path, partial(ElfFile.open, path))
+    def _open_file(self, path: Path) -> Binary | None:
+        return self._attempt(path, partial(open_binary, path))
 
     def _attempt(self, path: Path, read: Callable[[], Result]) -> Result | None:
         try:

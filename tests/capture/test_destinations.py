@@ -79,5 +79,7 @@ def test_a_full_disk(tmp_path):
         f"'mount -t tmpfs -o size=4k none small && exec {sys.executable} $0' $1"
     )
     (tmp_path / "python").chmod(0o755)
-    crash(tmp_path, "'small'", python=tmp_path / "python", env={"TMPDIR": str(tmp_path)})
+    past_one_page = "crashscope.annotate(a='x' * 1000, b='x' * 1000, c='x' * 1000)"
+    options = {"python": tmp_path / "python", "env": {"TMPDIR": str(tmp_path)}}
+    crash(tmp_path, "'small'", past_one_page, **options)
     assert read_dump(tmp_path / "core.txt").complete

@@ -33,8 +33,11 @@ def test_finding(target, source, level, tmp_path):
     header = header_of(source)
     program = target.build(source, *header["build"].split(), output=tmp_path / "program")
 
-    findings = target.watch(tmp_path, [program], heap=level).newest_report.findings
+    assert_findings(source, target.watch(tmp_path, [program], heap=level).newest_report.findings)
 
+
+def assert_findings(source, findings):
+    header = header_of(source)
     kind = header["finding"]
     if kind == "none":
         assert [finding.summary for finding in findings] == []

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from crashscope.analysis.frame import Frames
 from crashscope.analysis.heap.sites import Place, Sites
 from crashscope.analysis.heap.suppressions import Suppressions
 from crashscope.analysis.model import Finding
@@ -81,12 +82,19 @@ def leak_findings(leaks: Sequence[Leak], sites: Sites, suppressions: Suppression
     return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
 
 
+def _is_a_runtimes_own(descriptor: Descriptor, frames: Frames) -> bool:
+    """On Windows, threading libraries make their locks of handles, and keep them to the end."""
+    is_lock = descriptor.type in ("event", "mutex", "semaphore", "handle")
+    return is_lock and bool(frames) and frames[0].owner != "program"
+
+
 def descriptor_findings(
     descriptors: Sequence[Descriptor], sites: Sites, suppressions: Suppressions
 ) -> list[Finding]:
     groups: defaultdict[tuple[str, Place], list[Descriptor]] = defaultdict(list)
     for descriptor in descriptors:
-        if not suppressions.cover(frames := sites.frames_of(descriptor.stack)):
+        frames = sites.frames_of(descriptor.stack)
+        if not suppressions.cover(frames) and not _is_a_runtimes_own(descriptor, frames):
             groups[descriptor.type, sites.bug(frames)].append(descriptor)
     findings = []
     for group in sorted(groups.values(), key=len, reverse=True):

@@ -6,5 +6,7 @@ from crashscope.analysis.instruction.model import Cpu
 _CPUS = {"x86_64": x86.X86_64, "i386": x86.I386, "aarch64": aarch64.AARCH64}
 
 
-def cpu_of(arch: str) -> Cpu | None:
+def cpu_of(arch: str, system: str = "linux") -> Cpu | None:
+    if (arch, system) == ("x86_64", "windows"):
+        return _CPUS[arch]._replace(arguments=("rcx", "rdx", "r8", "r9"))
     return _CPUS.get(arch)

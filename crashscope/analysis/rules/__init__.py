@@ -11,11 +11,13 @@ from crashscope.analysis.rules import (
     stack,
     stale,
     wild,
+    windows,
 )
 
 # The first to answer is right, so a rule stands before the more general ones that it refines.
 RULES: tuple[Rule, ...] = (
     hang.hang,
+    windows.exception,
     signals.sent_signal,
     stack.stack_overflow,
     stack.stack_protector,

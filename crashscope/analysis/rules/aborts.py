@@ -11,7 +11,7 @@ from crashscope.symbols.demangle import type_name
 
 _ASSERTION = r"(?:.*?: )?(\S+:\d+): (?:(.*): )?Assertion [`'](.*)' failed"
 _ASSERTS = (
-    r"__assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
+    r"_[_w]?assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
 )
 _FATAL_ERROR = r"_?Py_FatalError|_Py_Fatal|fatal_error|Py_ExitStatusException"
 _PANIC = r"(?:__rustc::)?(?:rust_panic|rust_begin_unwind)|(?:std|core)::panicking::(?!try|catch)"
@@ -166,15 +166,16 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
     exception = crash.dump.exception
     if crash.signal != "SIGABRT" or find_frame(crash.frames, "__cxa_pure_virtual"):
         return None
-    if exception and (_in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)):
+    unhandled = crash.exception == "CPP_EXCEPTION"
+    if exception and (unhandled or _in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)):
         said = dict.fromkeys(filter(None, (type_name(exception.type), exception.what)))
         summary = f"uncaught C++ exception {': '.join(said)}"
-    elif find_frame(crash.top, _THROW) or _handler_saw_exception(crash):
+    elif unhandled or find_frame(crash.top, _THROW) or _handler_saw_exception(crash):
         summary = "uncaught C++ exception"
     else:
         return None
     throw = find_frame(crash.frames, _THROW)
-    thrown = throw and not find_frame(crash.frames, "_Unwind_")
+    thrown = unhandled or (throw and not find_frame(crash.frames, "_Unwind_"))
     # The program's own terminate handler may stand above the throw.
     thrower = first_program_frame(crash.frames[crash.frames.index(throw) if throw else 0 :])
     where = describe(thrower) if thrower else "the C++ library"

@@ -18,7 +18,7 @@ _FREED_ALREADY = r"double free detected|double free or corruption \((?:fasttop|t
 _NEVER_ALLOCATED = r"invalid pointer|(?:free|realloc)\(\): invalid (?:old )?size"
 _C_ALLOCATOR = (
     r"(?:_int_|_mid_|sys|je_|tc_|_?mi_)?(?:malloc|free|realloc|calloc|memalign)(?:_consolidate)?$"
-    r"|unlink_chunk|tcache_|aligned_alloc|posix_memalign"
+    r"|unlink_chunk|tcache_|aligned_alloc|posix_memalign|Rtl(?:Allocate|Free|ReAllocate)Heap"
 )
 _PYTHON_ALLOCATOR = (
     r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
@@ -42,6 +42,8 @@ def _stopped_by_musl(crash: Crash) -> bool:
 def _complaint(crash: Crash) -> str | None:
     if _stopped_by_musl(crash):
         return "The allocator stopped the program, as one of its checks failed."
+    if crash.exception == "STATUS_HEAP_CORRUPTION":
+        return "The Windows heap stopped the program with `STATUS_HEAP_CORRUPTION`."
     said = re.search(_COMPLAINT, crash.message)
     return f"The allocator stopped the program with `{crash.message}`." if said else None
 
@@ -50,6 +52,9 @@ def _pending_release(crash: Crash) -> Allocation | None:
     """A release is recorded before it is made, so the newest may be the one that crashed."""
     newest = next((r for r in crash.dump.allocations if r.thread == crash.thread.id), None)
     if newest is None or not crash.top:
+        return None
+    # There a record has the program's call of the C runtime, which may do more than free.
+    if crash.dump.process.os == "windows" and (crash.top[0].module or "").lower() != "ntdll.dll":
         return None
     # Until realloc returns, its record has the old address twice.
     if newest.operation not in RELEASES - {"munmap"} and newest.old_address != newest.address:

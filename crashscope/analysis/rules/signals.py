@@ -14,7 +14,7 @@ _FEATURE_NAMES = {"pni": "SSE3", "sse4_1": "SSE4.1", "sse4_2": "SSE4.2", "sha_ni
 
 def sent_signal(crash: Crash) -> Diagnosis | None:
     signal = crash.dump.signal
-    if signal is None or signal.code > 0:
+    if signal is None or signal.code > 0 or signal.exception:
         return None
     own = signal.sender in (None, crash.dump.process.pid)
     if own and signal.name == "SIGABRT" and signal.code == _SI_TKILL:

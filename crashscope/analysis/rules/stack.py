@@ -17,6 +17,8 @@ _BUFFER_ADVICE = "Check the length of what is copied into its local arrays, by i
 
 
 def _ran_out(crash: Crash) -> bool:
+    if crash.exception:
+        return crash.exception == "EXCEPTION_STACK_OVERFLOW"
     fault, stack = crash.fault, crash.mapping("stack")
     sp = crash.register(crash.cpu and crash.cpu.sp)
     if crash.signal != "SIGSEGV" or not fault or fault.number is None or sp is None:
@@ -54,6 +56,9 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
     main = crash.thread.id == crash.dump.process.pid
     thread_option = "threading.stack_size()" if crash.dump.python else "pthread_attr_setstacksize"
     enlarge = f"enlarge the stack with `{'ulimit -s' if main else thread_option}`"
+    if crash.dump.process.os == "windows":
+        option = "a thread after `threading.stack_size()`" if crash.dump.python else "`-Wl,--stack`"
+        enlarge = f"get a larger stack with {option}"
     if not cycle and crash.thread.end != "root":
         why = f"The thread's stack{room} ran out. Too few of its frames are known to tell why."
         advice = f"Look for endless recursion or a large local array, or {enlarge}."

@@ -27,16 +27,18 @@ def unloaded_module(crash: Crash) -> Diagnosis | None:
     name, offset = basename(module.path), fault.number - module.bias
     called = crash.frames[0].function if fault.access == "execute" and crash.frames else None
     what = {"execute": "call into", "read": "read from"}.get(fault.access, f"{fault.access} to")
+    windows = crash.dump.process.os == "windows"
+    pin = "pin it with `GetModuleHandleEx`" if windows else "open it with `RTLD_NODELETE`"
     return Diagnosis(
         "unloaded-module",
         f"{what} {name}, which has been unloaded",
         say.sentences(
             None if fault.access == "execute" else say.the_access(crash),
             f"{fault.number:#x} was {f'`{called}`' if called else f'offset {offset:#x}'} in "
-            f"{module.path} until `dlclose` removed it.",
+            f"{module.path} until `{'FreeLibrary' if windows else 'dlclose'}` removed it.",
         ),
         "certain",
-        ("Keep the library open while anything points into it, or open it with `RTLD_NODELETE`.",),
+        (f"Keep the library open while anything points into it, or {pin}.",),
     )
 
 

@@ -7,7 +7,11 @@
 #include <stdint.h>
 #include <string.h>
 
-#define CS_EXPORT __attribute__((visibility("default")))
+#ifndef CS_PLATFORM
+#define CS_PLATFORM "os/linux/platform.h"
+#endif
+#include CS_PLATFORM
+
 #define CS_INLINE static inline __attribute__((always_inline))
 #define CS_NOINLINE __attribute__((noinline))
 #define CS_LIKELY(condition) __builtin_expect(!!(condition), 1)

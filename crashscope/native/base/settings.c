@@ -12,8 +12,11 @@ bool cs_make_absolute(char *absolute, const char *path) {
     if (!cs_os_is_absolute(path)) {
         cs_os_working_folder(absolute, CS_PATH_SIZE);
         text.length = strlen(absolute);
-        if (text.length && !cs_ends_with(absolute, "/")) cs_text_add_char(&text, '/');
+        if (cs_path_char(path[0]) == '/')
+            cs_text_cut(&text, strcspn(absolute, "/")); /* to the drive */
+        else if (text.length && !cs_ends_with(absolute, "/"))
+            cs_text_add_char(&text, '/');
     }
-    CS_TEXT_ADD(&text, cs_starts_with(path, "./") ? path + 2 : path);
+    cs_text_add_path(&text, cs_after_path(path, "./") ? path + 2 : path);
     return text.length < CS_PATH_SIZE - SPARE;
 }

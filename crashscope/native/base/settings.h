@@ -13,7 +13,7 @@ struct cs_settings {
     char path[CS_PATH_SIZE]; /* absolute, or "-" */
     char temporary_folder[CS_PATH_SIZE];
     char journal[CS_PATH_SIZE];  /* where `crashscope run` learns of dumps; or empty */
-    char homes[2][CS_PATH_SIZE]; /* as the user spells it, and with links resolved */
+    char homes[4][CS_PATH_SIZE]; /* each way to spell it, as with links resolved; or empty */
 };
 
 extern struct cs_settings cs_settings;

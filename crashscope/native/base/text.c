@@ -61,8 +61,19 @@ bool cs_ends_with(const char *string, const char *suffix) {
 }
 
 const char *cs_file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    const char *name = path + strlen(path);
+    while (name > path && cs_path_char(name[-1]) != '/') name--;
+    return name;
+}
+
+void cs_text_add_path(struct cs_text *text, const char *path) {
+    for (; *path; path++) cs_text_add_char(text, cs_path_char(*path));
+}
+
+const char *cs_after_path(const char *path, const char *prefix) {
+    for (; *prefix; path++, prefix++)
+        if (cs_folded_path_char(*path) != cs_folded_path_char(*prefix)) return NULL;
+    return path;
 }
 
 uint64_t cs_parse_number(const char **cursor, unsigned base) {

@@ -26,7 +26,13 @@ void cs_text_add_hex(struct cs_text *text, uint64_t number, int least_digits);
 void cs_copy_string(char *copy, const char *string, size_t capacity);
 bool cs_starts_with(const char *string, const char *prefix);
 bool cs_ends_with(const char *string, const char *suffix);
+
+/* Paths may come with either of the system's separators, and are written with "/". */
 const char *cs_file_name(const char *path);
+void cs_text_add_path(struct cs_text *text, const char *path);
+
+/* What follows the prefix, or NULL if the file system would not take the path to start with it. */
+const char *cs_after_path(const char *path, const char *prefix);
 
 /* Reads a number after any spaces and "0x", and moves the cursor past it. */
 uint64_t cs_parse_number(const char **cursor, unsigned base);

@@ -4,10 +4,7 @@
 
 #include "base/base.h"
 
-enum {
-    CS_SIGNAL_STACK_SIZE = 256 << 10, /* the program's own handlers run here too */
-    CS_THREAD_HEAP_SIZE = 56 << 10,
-};
+enum { CS_THREAD_HEAP_SIZE = 56 << 10 };
 
 struct cs_thread {
     struct cs_thread *next, *next_free;

@@ -16,12 +16,12 @@ static void add_shell_word(struct cs_text *text, const char *word) {
     bool needs_quotes = word[strcspn(word, " !\"#$&'()*;<>?[\\]^`{|}")];
     CS_TEXT(quoted, CS_PATH_SIZE + 64);
     for (; *word; word++) {
-        if (*word == '\'') CS_TEXT_ADD(&quoted, "'\\'");
+        if (*word == CS_SHELL_QUOTE) CS_TEXT_ADD(&quoted, "'\\'");
         cs_text_add_char(&quoted, *word);
     }
-    if (needs_quotes) cs_text_add_char(text, '\'');
+    if (needs_quotes) cs_text_add_char(text, CS_SHELL_QUOTE);
     cs_text_add_printable(text, quoted.data);
-    if (needs_quotes) cs_text_add_char(text, '\'');
+    if (needs_quotes) cs_text_add_char(text, CS_SHELL_QUOTE);
 }
 
 void cs_announce(const char *event, const char *path) {

@@ -29,6 +29,9 @@ static void write_module(const struct cs_module_facts *facts, const struct cs_mo
     /* The loader's name may be relative, and the executable has none. */
     const struct cs_mapping *mapping = loaded ? cs_mapping_at(facts->start) : NULL;
     const char *path = mapping && cs_os_is_absolute(mapping->path) ? mapping->path : facts->path;
+    char program[CS_PATH_SIZE];
+    if (!*path) cs_os_program_path_as_started(program, sizeof program);
+    if (!*path) path = program;
     CS_TEXT(hash, 32);
     if (loaded && !facts->build_id[0]) cs_module_add_code_hash(loaded, &hash);
     cs_record("module");
@@ -38,6 +41,7 @@ static void write_module(const struct cs_module_facts *facts, const struct cs_mo
     cs_field_hex("bias", facts->bias);
     cs_field_text("build-id", facts->build_id);
     cs_field_text("code-hash", hash.data);
+    cs_field_text("pdb", facts->pdb);
     if (!loaded) cs_field_decimal("unloaded", 1);
     if (!cs_record_end() || module_count == CS_COUNT(modules)) return;
     modules[module_count].start = facts->start;
@@ -110,7 +114,9 @@ static uint32_t define_file(const char *path) {
 }
 
 uint32_t cs_define_python_function(const struct cs_python_names *names) {
-    uint32_t file = define_file(names->file);
+    CS_TEXT(path, sizeof names->file);
+    cs_text_add_path(&path, names->file);
+    uint32_t file = define_file(path.data);
     uint32_t *slot = cs_defined(
         cs_hash_bytes((uint64_t)file << 8 | 'c', names->function, strlen(names->function)));
     if (!file || (slot && *slot)) return file ? *slot : 0;

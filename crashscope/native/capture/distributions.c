@@ -55,7 +55,7 @@ void cs_write_distributions(const struct cs_occasion *occasion) {
     struct cs_module_cursor cursor = {0};
     for (struct cs_module module; cs_module_next(&cursor, &module);) {
         char path[CS_PATH_SIZE];
-        cs_peek_string(path, module.name, sizeof path);
+        cs_module_path(&module, path, sizeof path);
         if (!cs_is_own_code(module.start)) cs_distributions_notice(path);
     }
     bool written = true;

@@ -4,6 +4,12 @@
 
 #include "arch.h"
 
+/* A C++ exception, by addresses. */
+struct cs_thrown {
+    uintptr_t type_name;    /* 0 if there is none */
+    uintptr_t object, what; /* as a std::exception, and that method of it; else 0 */
+};
+
 struct cs_fault {
     const char *name; /* of the signal; NULL if there turns out to be none */
     const char *description;
@@ -15,6 +21,7 @@ struct cs_fault {
     struct cs_registers registers;
     const char *earlier_signal; /* whose handler this fault happened in */
     bool traceback_shown;       /* Python has printed its own */
+    struct cs_thrown thrown;    /* if the system knows; else the C++ runtime is asked */
 };
 
 /* Is called on the dump stack, as the thread's own may have no room left. */

@@ -61,7 +61,7 @@ void cs_write_other_modules(const struct cs_occasion *occasion) {
     struct cs_module_cursor cursor = {0};
     for (struct cs_module module; cs_module_next(&cursor, &module);) {
         char path[CS_PATH_SIZE];
-        cs_peek_string(path, module.name, sizeof path);
+        cs_module_path(&module, path, sizeof path);
         if (*path && !cs_module_is_defined(&module)) written &= cs_list_add(cs_file_name(path));
     }
     if (!cs_record_end() || !written) cs_note("Not all module names fit in the dump.");

@@ -11,7 +11,7 @@ enum { TYPE_CAN_CATCH = 4, EXCEPTION_WHAT = 2 };
 
 struct exception {
     struct cs_module runtime;
-    uintptr_t type;
+    struct cs_thrown thrown;
     char what[1024];
 };
 
@@ -40,35 +40,46 @@ static uintptr_t runtime_symbol(const struct exception *exception, const char *n
     return address ? address : cs_module_symbol(NULL, name);
 }
 
-static void read_exception(void *argument) {
-    struct exception *exception = argument;
-    exception->type =
+static void ask_runtime(struct exception *exception) {
+    uintptr_t type =
         ((uintptr_t (*)(void))runtime_symbol(exception, "__cxa_current_exception_type"))();
+    if (!type) return;
+    exception->thrown.type_name = cs_peek(type + CS_WORD);
     uintptr_t base_type = runtime_symbol(exception, "_ZTISt9exception");
     uintptr_t current = runtime_symbol(exception, "_ZSt17current_exceptionv");
-    if (!exception->type || !base_type || !current) return;
+    if (!base_type || !current) return;
 
     uintptr_t object = ((struct exception_pointer(*)(void))current)().object;
     bool (*can_catch)(uintptr_t, uintptr_t, uintptr_t *, unsigned) =
         (bool (*)(uintptr_t, uintptr_t, uintptr_t *, unsigned))virtual_function(base_type,
                                                                                 TYPE_CAN_CATCH);
-    if (!object || !can_catch(base_type, exception->type, &object, 1)) return;
-    uintptr_t what = ((uintptr_t (*)(uintptr_t))virtual_function(object, EXCEPTION_WHAT))(object);
+    if (!object || !can_catch(base_type, type, &object, 1)) return;
+    exception->thrown.object = object;
+    exception->thrown.what = virtual_function(object, EXCEPTION_WHAT);
+}
+
+static void read_exception(void *argument) {
+    struct exception *exception = argument;
+    if (exception->runtime.start) ask_runtime(exception);
+    if (!exception->thrown.what) return;
+    uintptr_t what = ((uintptr_t (*)(uintptr_t))exception->thrown.what)(exception->thrown.object);
     cs_peek_string(exception->what, what, sizeof exception->what);
 }
 
 void cs_write_exception(const struct cs_occasion *occasion) {
     enum { LIMIT_MS = 500 };
     static struct exception exception;
-    exception = (struct exception){.type = 0};
-    if (!occasion->fault || !occasion->fault->aborted ||
-        !find_runtime(occasion->fault, &exception.runtime))
-        return;
+    const struct cs_fault *fault = occasion->fault;
+    if (!fault) return;
+    exception = (struct exception){.thrown = fault->thrown};
+    struct cs_module runtime;
+    if (fault->aborted && find_runtime(fault, &runtime)) exception.runtime = runtime;
+    if (!exception.runtime.start && !exception.thrown.type_name) return;
     /* what() is the program's code, and may wait for a thread that we have stopped. */
     cs_os_attempt(read_exception, &exception, LIMIT_MS);
-    if (!exception.type) return;
+    if (!exception.thrown.type_name) return;
     char type[512];
-    cs_peek_string(type, cs_peek(exception.type + CS_WORD), sizeof type);
+    cs_peek_string(type, exception.thrown.type_name, sizeof type);
     cs_record("exception");
     cs_field_text("type", type + (type[0] == '*')); /* the mark of a type with internal linkage */
     cs_field_text("what", exception.what);

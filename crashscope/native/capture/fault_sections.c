@@ -11,7 +11,7 @@
 static void write_signal(const struct cs_fault *fault) {
     cs_record("signal");
     cs_field_text("name", fault->name);
-    cs_field_decimal("number", fault->number);
+    cs_field_decimal("number", (uint32_t)fault->number);
     cs_field_decimal("code", fault->code);
     if (fault->sent) {
         char name[32];

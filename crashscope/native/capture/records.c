@@ -61,9 +61,8 @@ static bool is_name_character(char character) {
 static size_t home_length_at(const char *text, const char *at) {
     if (at != text && is_name_character(at[-1])) return 0;
     for (size_t i = 0; i < CS_COUNT(cs_settings.homes); i++) {
-        const char *home = cs_settings.homes[i];
-        if (*at == *home && cs_starts_with(at, home) && !is_name_character(at[strlen(home)]))
-            return strlen(home);
+        const char *rest = cs_after_path(at, cs_settings.homes[i]);
+        if (rest && rest != at && !is_name_character(*rest)) return (size_t)(rest - at);
     }
     return 0;
 }

@@ -31,7 +31,7 @@ static void print_frame(const struct cs_python_frame *frame) {
 static void print_thread(const char *title, uintptr_t state) {
     CS_TEXT(line, 100);
     CS_TEXT_ADD(&line, "\n", title, " 0x");
-    cs_text_add_hex(&line, cs_python_thread_handle(state), 2 * CS_WORD);
+    cs_text_add_hex(&line, cs_python_thread_handle(state), 2 * sizeof(long));
     CS_TEXT_ADD(&line, " (most recent call first):\n");
     print(&line);
     int count = 0;

@@ -9,6 +9,19 @@ enum { REMEMBERED = 32 };
 _Atomic uint32_t cs_unload_count;
 static struct cs_module_facts unloaded[REMEMBERED];
 
+static void remember(const struct cs_module_facts *facts) {
+    struct cs_module_facts *kept = &unloaded[cs_unload_count++ % REMEMBERED];
+    char path[CS_PATH_SIZE];
+    *kept = *facts;
+    cs_make_absolute(path, facts->path);
+    cs_copy_string(kept->path, path, sizeof kept->path);
+}
+
+void cs_note_unloaded(const struct cs_module_facts *facts) {
+    remember(facts);
+    cs_rules_forget();
+}
+
 struct cs_census cs_census_take(void) {
     struct cs_census census = {.capacity = 0};
     struct cs_module_cursor counting = {0}, reading = {0};
@@ -29,11 +42,7 @@ void cs_census_compare(struct cs_census census) {
         if (cs_module_at(before->start, &now) && now.start == before->start &&
             now.end == before->end)
             continue;
-        struct cs_module_facts *kept = &unloaded[cs_unload_count++ % REMEMBERED];
-        char path[CS_PATH_SIZE];
-        *kept = *before;
-        cs_make_absolute(path, before->path);
-        cs_copy_string(kept->path, path, sizeof kept->path);
+        remember(before);
         changed = true;
     }
     if (changed) cs_rules_forget();

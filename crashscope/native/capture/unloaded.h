@@ -6,7 +6,10 @@
 /* Rises with each unloading. Keep it beside return addresses that are stored for later. */
 extern _Atomic uint32_t cs_unload_count;
 
-/* The modules before a call that may unload some. */
+/* Where the system says which module goes. */
+void cs_note_unloaded(const struct cs_module_facts *facts);
+
+/* Elsewhere: the modules before a call that may unload some. */
 struct cs_census {
     struct cs_module_facts *modules;
     size_t count, capacity;

@@ -6,5 +6,10 @@ if(NOT TARGET crashscope::crashscope)
     set_target_properties(crashscope::crashscope PROPERTIES
         IMPORTED_LOCATION "${_crashscope_folder}/libcrashscope${CMAKE_SHARED_LIBRARY_SUFFIX}"
         INTERFACE_INCLUDE_DIRECTORIES "${_crashscope_folder}/include")
+    if(WIN32)
+        set_target_properties(crashscope::crashscope PROPERTIES
+            IMPORTED_LOCATION "${_crashscope_folder}/crashscope.dll"
+            IMPORTED_IMPLIB "${_crashscope_folder}/libcrashscope.dll.a")
+    endif()
     unset(_crashscope_folder)
 endif()

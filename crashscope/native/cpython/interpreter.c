@@ -6,7 +6,7 @@
 struct cs_python cs_python;
 
 static const struct cs_python_layout layouts[] = {
-#include "cpython/layouts.inc"
+#include CS_PYTHON_LAYOUTS
 };
 
 /* All of these are plain reads that take no lock. */

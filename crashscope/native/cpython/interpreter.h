@@ -55,7 +55,7 @@ CS_INLINE unsigned cs_python_bits(uintptr_t object, unsigned first_bit, unsigned
 }
 
 CS_INLINE uintptr_t cs_python_thread_handle(uintptr_t state) {
-    return cs_peek(state + cs_python.layout.thread_handle);
+    return (unsigned long)cs_peek(state + cs_python.layout.thread_handle);
 }
 
 CS_INLINE uintptr_t cs_python_top_frame(uintptr_t state) {

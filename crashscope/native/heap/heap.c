@@ -25,9 +25,7 @@ static _Atomic uint32_t reporting_process;
 static struct cs_survey last_survey;
 
 const char *cs_heap_refusal(enum crashscope_heap level) {
-    if (level == CRASHSCOPE_HEAP_CHECK && !cs_os_interposed())
-        return "the heap level check needs every call in the process, so start the program with: "
-               "crashscope run --heap check -- COMMAND";
+    if (level == CRASHSCOPE_HEAP_CHECK && !cs_os_interposed()) return CS_CHECK_REFUSAL;
     return NULL;
 }
 

@@ -8,7 +8,7 @@ struct cs_module {
     uintptr_t start, end, bias;
     uintptr_t unwind_index; /* .eh_frame_hdr, or 0 */
     uintptr_t entry; /* the first instruction of the program, if it is in this module; or 0 */
-    uintptr_t name;  /* of the loader's string, to be peeked */
+    uintptr_t name;  /* where the loader keeps its path */
     uintptr_t headers, header_count, dynamic;
 };
 
@@ -17,6 +17,7 @@ struct cs_module_facts {
     uintptr_t start, end, bias;
     char build_id[2 * 64 + 1];
     char path[1024];
+    char pdb[128]; /* the name of the file with its debug information, on Windows */
 };
 
 /* Start from a zeroed cursor. Modules come in the order of loading. */
@@ -29,6 +30,7 @@ bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module);
 bool cs_module_at(uintptr_t address, struct cs_module *module);
 bool cs_module_is_code(const struct cs_module *module, uintptr_t address);
 bool cs_is_own_code(uintptr_t address);
+void cs_module_path(const struct cs_module *module, char *path, size_t capacity);
 void cs_module_describe(const struct cs_module *module, struct cs_module_facts *facts);
 
 /* As docs/dump-format.md defines it. For the dumping thread only. */

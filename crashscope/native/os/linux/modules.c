@@ -140,6 +140,10 @@ static bool add_build_id(uintptr_t note, uintptr_t end, uintptr_t alignment, str
     return false;
 }
 
+void cs_module_path(const struct cs_module *module, char *path, size_t capacity) {
+    cs_peek_string(path, module->name, capacity);
+}
+
 void cs_module_describe(const struct cs_module *module, struct cs_module_facts *facts) {
     facts->start = module->start;
     facts->end = module->end;

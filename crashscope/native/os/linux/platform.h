@@ -1,0 +1,22 @@
+/* What base.h needs to know of the system at compile time. Each os/NAME defines all of these. */
+#pragma once
+
+#define CS_EXPORT __attribute__((visibility("default")))
+
+/* Assembly that puts read-only data in a section, between __start_NAME and __stop_NAME. */
+#define CS_IN_SECTION(name, data) ".pushsection " name ", \"a\"\n" data "\n.popsection"
+
+#define CS_SHELL_QUOTE '\''
+#define CS_PYTHON_LAYOUTS "cpython/layouts.inc"
+
+/* Why a process that loaded us late cannot have that level. */
+#define CS_CHECK_REFUSAL                                                                           \
+    "the heap level check needs every call in the process, so start the program with: "            \
+    "crashscope run --heap check -- COMMAND"
+
+/* The program's own handlers run here too. */
+enum { CS_SIGNAL_STACK_SIZE = 256 << 10 };
+
+/* A character of a path as a dump writes it, and as the file system compares it. */
+static inline char cs_path_char(char character) { return character; }
+static inline char cs_folded_path_char(char character) { return character; }

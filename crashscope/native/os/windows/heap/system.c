@@ -1,0 +1,115 @@
+/* The rest of heap/system.h. */
+#include "heap/system.h"
+
+#include "heap/heap.h"
+#include "heap/leaks/marking.h"
+#include "os/windows/heap/hooking.h"
+#include "unwind/walk.h"
+
+#include <psapi.h>
+
+void cs_os_hook_allocator(bool on) {
+    if (on) cs_hooks_redirect(CS_HOOKS_HEAP);
+}
+
+void cs_os_hook_resources(bool on) {
+    if (on) cs_hooks_redirect(CS_HOOKS_RESOURCES);
+}
+
+/* Only `check` allocates on the program's behalf. */
+struct cs_allocator cs_allocator;
+void cs_os_tracking_starts(void) {}
+
+/* Before a free is judged, the hooks have asked the heap whether it is of an unseen block. */
+bool cs_os_sees_every_block(void) { return true; }
+
+bool cs_os_is_never_unseen_block(uintptr_t address) {
+    (void)address;
+    return true;
+}
+
+static uintptr_t exit_function;
+
+/* The hook of ExitProcess() is always there. */
+void cs_os_watch_exit(void) {}
+uintptr_t cs_os_exit_function(void) { return exit_function; }
+
+void cs_heap_exits_from(struct cs_caller caller) {
+    if (cs_settings.heap < CRASHSCOPE_HEAP_TRACK) return;
+    struct cs_walk walk = cs_walk_from_caller(caller);
+    for (bool more = true; more && cs_is_in_runtime(walk.registers.pc); more = cs_walk_step(&walk))
+        exit_function = cs_walk_function(&walk);
+    cs_heap_at_exit();
+}
+
+/* Programs neither close nor count on the numbers of handles that they do not know. */
+void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) { (void)on_last_chance; }
+void cs_os_use_own_descriptors(void) {}
+
+bool cs_os_thread_exists(uint32_t id) {
+    HANDLE thread = OpenThread(SYNCHRONIZE, false, id);
+    bool exists = thread && WaitForSingleObject(thread, 0) == WAIT_TIMEOUT;
+    if (thread) CloseHandle(thread);
+    return exists;
+}
+
+/* A stack goes when its thread ends. */
+void cs_os_mark_this_stack(void) {}
+
+/* A stack that the system made has its guard page below it. */
+void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
+                           cs_range_visitor *visit) {
+    cs_each_service_stack(visit);
+    for (const struct cs_thread_view *view = threads; view < threads + count; view++) {
+        uintptr_t sp = view->registers.value[CS_REGISTER_SP];
+        const struct cs_mapping *stack = cs_mapping_at(sp);
+        if (stack && stack > cs_mappings && stack[-1].end == stack->start &&
+            stack[-1].access[0] == '-')
+            visit(stack->start, sp);
+    }
+}
+
+/* Walking a heap would take its lock, so its memory is known by the live blocks in it. */
+void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *known) {
+    (void)known;
+    uintptr_t done = 0;
+    for (struct cs_position at = {NULL, NULL}; cs_index_next(&cs_marking.index, &at);) {
+        struct cs_block block = cs_block_at(at);
+        if (block.start < done || block.state != CS_BLOCK_LIVE || block.family == CS_FAMILY_PYTHON)
+            continue;
+        const struct cs_mapping *mapping = cs_mapping_at(block.start);
+        if (mapping) doubtful(mapping->start, done = mapping->end);
+    }
+}
+
+void cs_os_each_written_range(const struct cs_mapping *mapping, uintptr_t start, uintptr_t end,
+                              cs_range_visitor *visit) {
+    if (mapping->access[1] == 'w' || (mapping->access[3] == 'p' && !*mapping->path))
+        visit(start, end);
+}
+
+size_t cs_os_page_size(void) { return 4096; }
+
+/* Guard pages are for `check`. */
+size_t cs_os_most_open_ranges(void) { return 0; }
+
+bool cs_os_close_pages(uintptr_t start, size_t size) {
+    return VirtualFree((void *)start, size, MEM_DECOMMIT);
+}
+
+bool cs_os_open_pages(uintptr_t start, size_t size) {
+    return VirtualAlloc((void *)start, size, MEM_COMMIT, PAGE_READWRITE);
+}
+
+uint64_t cs_os_resident_bytes(void) {
+    PROCESS_MEMORY_COUNTERS counters = {.cb = sizeof counters};
+    K32GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
+    return counters.WorkingSetSize;
+}
+
+uint64_t cs_os_cpu_time_us(void) {
+    ULARGE_INTEGER times[4] = {{.QuadPart = 0}};
+    FILETIME *each = (FILETIME *)times;
+    GetThreadTimes(GetCurrentThread(), each, each + 1, each + 2, each + 3);
+    return (times[2].QuadPart + times[3].QuadPart) / 10;
+}

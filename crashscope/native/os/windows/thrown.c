@@ -1,0 +1,89 @@
+/* The C++ exception that ends a program. Runtimes are mostly linked statically here, so it is read
+ * from the record with which it was thrown. */
+#include "os/windows/handler.h"
+#include "unwind/rules.h"
+#include "unwind/walk.h"
+
+enum { MOST_BASES = 32 };
+
+/* gcc's runtime aborts after the record is gone, but with the frame that threw still in place. */
+static CS_THREAD_LOCAL struct {
+    uintptr_t unwinding;
+    struct cs_caller thrower;
+} latest;
+
+void cs_notice_throw(const EXCEPTION_POINTERS *exception) {
+    const CONTEXT *context = exception->ContextRecord;
+    if (exception->ExceptionRecord->ExceptionCode != CS_GCC_THROW) return;
+    latest.unwinding = exception->ExceptionRecord->ExceptionInformation[0];
+    latest.thrower = (struct cs_caller){context->Rip, context->Rsp, context->Rbp};
+    /* Out of RaiseException() and _Unwind_RaiseException(). */
+    if (!cs_step(&latest.thrower) || !cs_step(&latest.thrower)) latest.unwinding = 0;
+}
+
+static bool is_still_throwing(const struct cs_registers *registers) {
+    enum { DEEPEST = 16, CLOSE = 64 };
+    struct cs_walk walk = cs_walk_from(registers, CS_BY_CONTEXT);
+    for (int depth = 0; latest.unwinding && depth < DEEPEST && cs_walk_step(&walk); depth++)
+        if (cs_walk_sp(&walk) == latest.thrower.sp && walk.registers.pc - latest.thrower.pc < CLOSE)
+            return true;
+    return false;
+}
+
+static bool is_named(uintptr_t name, const char *wanted) {
+    return cs_peek_equals(name, wanted, strlen(wanted) + 1);
+}
+
+/* The runtime's header ends with the unwinder's part, and the object follows. */
+static void describe_gcc(struct cs_thrown *thrown, uintptr_t unwinding) {
+    enum { TYPE_BEFORE = 96, UNWINDING_SIZE = 64, WHAT = 2 };
+    static const uint64_t primary =
+        0x474e5543432b2b00; /* "GNUCC++"; plus 1 for a rethrown pointer */
+    uint64_t form = cs_peek(unwinding) - primary;
+    if (form > 1) return;
+    uintptr_t object = form ? cs_peek(unwinding - TYPE_BEFORE) : unwinding + UNWINDING_SIZE;
+    uintptr_t type = cs_peek(object - UNWINDING_SIZE - TYPE_BEFORE);
+    thrown->type_name = cs_peek(type + CS_WORD);
+    for (int depth = 0; depth < MOST_BASES; depth++, type = cs_peek(type + 2 * CS_WORD)) {
+        if (is_named(cs_peek(type + CS_WORD), "St9exception")) {
+            thrown->object = object;
+            thrown->what = cs_peek(cs_peek(object) + WHAT * CS_WORD);
+        }
+        uintptr_t kind = cs_peek(cs_peek(type) - CS_WORD);
+        if (!is_named(cs_peek(kind + CS_WORD), "N10__cxxabiv120__si_class_type_infoE")) return;
+    }
+}
+
+/* Microsoft's record leads to the types that could catch it, the object's own first. */
+static void describe_msvc(struct cs_thrown *thrown, const EXCEPTION_RECORD *record) {
+    enum {
+        CATCHABLE_TYPES = 12,
+        TYPE = 4,
+        BASE_OFFSET = 8,
+        VIRTUAL_BASE = 12,
+        NAME = 16,
+        WHAT = 1
+    };
+    const ULONG_PTR *words = record->ExceptionInformation;
+    if (record->NumberParameters < 4 || !words[2]) return;
+    uintptr_t image = words[3], types = image + cs_peek32(words[2] + CATCHABLE_TYPES);
+    for (size_t i = 0; i < CS_MIN(cs_peek32(types), (uint32_t)MOST_BASES); i++) {
+        uintptr_t entry = image + cs_peek32(types + 4 + 4 * i);
+        uintptr_t name = image + cs_peek32(entry + TYPE) + NAME;
+        if (i == 0) thrown->type_name = name;
+        if (!is_named(name, ".?AVexception@std@@") || (int32_t)cs_peek32(entry + VIRTUAL_BASE) >= 0)
+            continue;
+        thrown->object = words[1] + cs_peek32(entry + BASE_OFFSET);
+        thrown->what = cs_peek(cs_peek(thrown->object) + WHAT * CS_WORD);
+    }
+}
+
+void cs_describe_thrown(struct cs_fault *fault, const EXCEPTION_RECORD *record) {
+    if (!record) {
+        if (is_still_throwing(&fault->registers)) describe_gcc(&fault->thrown, latest.unwinding);
+    } else if (record->ExceptionCode == CS_GCC_THROW) {
+        describe_gcc(&fault->thrown, record->ExceptionInformation[0]);
+    } else if (record->ExceptionCode == CS_MSVC_THROW) {
+        describe_msvc(&fault->thrown, record);
+    }
+}

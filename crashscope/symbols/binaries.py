@@ -1,0 +1,33 @@
+"""Opens an executable, a library or a debug file for lookups, whatever its format."""
+
+from pathlib import Path
+from typing import Protocol
+
+from crashscope.symbols.elf.file import ElfFile
+from crashscope.symbols.model import Origin
+from crashscope.symbols.pe import headers as pe_headers
+from crashscope.symbols.safe_files import open_regular
+from crashscope.symbols.sections import Section
+
+
+class SymbolTable(Protocol):
+    def names_at(self, address: int) -> list[str]: ...
+    def name_covering(self, address: int) -> str | None: ...
+
+
+class Binary(Protocol):
+    entry_point: int
+
+    @property
+    def code(self) -> list[range]: ...
+    def section(self, name: str) -> Section: ...
+    def symbol_table(self, origin: Origin) -> SymbolTable | None: ...
+
+
+def open_binary(path: Path) -> Binary:
+    with open_regular(path) as stream:
+        if stream.read(len(pe_headers.MAGIC)) == pe_headers.MAGIC:
+            from crashscope.symbols.pe.file import PeFile
+
+            return PeFile(stream)
+    return ElfFile.open(path)

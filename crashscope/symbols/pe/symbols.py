@@ -1,0 +1,47 @@
+"""The functions of a PE file. Its symbols have no sizes, but its unwind table knows most ends."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from crashscope.symbols.spans import Span, Spans
+
+
+class Symbol(NamedTuple):
+    address: int
+    name: str
+
+
+class SymbolTable:
+    """`leaf_size` bounds a function outside the unwind table, where not every one has a symbol."""
+
+    def __init__(
+        self,
+        symbols: Sequence[Symbol],
+        pieces: Sequence[Span],
+        code: Sequence[range],
+        leaf_size: Callable[[int], int] | None,
+    ) -> None:
+        self._pieces, self._code, self._leaf_size = Spans(pieces), code, leaf_size
+        self._names: dict[int, list[str]] = {}
+        for address, name in symbols:
+            self._names.setdefault(address, []).append(name)
+        self._starts = sorted(self._names)
+
+    def names_at(self, address: int) -> list[str]:
+        """The names of the function that starts at an address, the most public first."""
+        names = self._names.get(address, ())
+        return sorted(names, key=lambda name: (len(name) - len(name.lstrip("_")), len(name), name))
+
+    def name_covering(self, address: int) -> str | None:
+        covering = self._pieces.covering(address)
+        start = covering[0][2] if covering else self._leaf_start(address)
+        return self.names_at(start)[0] if start in self._names else None
+
+    def _leaf_start(self, address: int) -> int:
+        index = bisect_right(self._starts, address)
+        start = self._starts[index - 1] if index else -1
+        in_one_section = any(start in part and address in part for part in self._code)
+        if not in_one_section or (self._pieces.start_before(address) or -1) >= start:
+            return -1
+        return -1 if self._leaf_size and address - start >= self._leaf_size(start) else start
