@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -43,14 +44,18 @@ def pair_rows(scratch: Path) -> Iterator[Row]:
 def workload_rows(scratch: Path) -> Iterator[Row]:
     memray = ["-m", "memray", "run", "-qf", "--native", "--trace-python-allocators"]
     memray += ["-o", str(scratch / "memray.bin")]
+    scripts = [[PROGRAMS / "workloads.py", name] for name in WORKLOADS]
+    emulate = partial(own_figure, PYTHONMALLOC="malloc")
+    with ThreadPoolExecutor(2) as pool:  # these take a minute one after the other
+        commands = [["valgrind", "-q", sys.executable, *script] for script in scripts]
+        emulated_times = list(pool.map(emulate, commands))
     slowdowns = []
-    for name in WORKLOADS:
-        script = [PROGRAMS / "workloads.py", name]
+    for script, emulated in zip(scripts, emulated_times, strict=True):
         python = [sys.executable, *script]
-        commands = python, *([*watched(level, scratch), *python] for level in ("track", "check"))
-        bare, track, check = side_by_side(*(partial(own_figure, c) for c in commands), rounds=1)
+        jobs = [partial(own_figure, [*start, *python]) for start in ([], watched("track", scratch))]
+        bare, track = side_by_side(*jobs, rounds=3)
         profiled = own_figure([sys.executable, *memray, *script])
-        emulated = own_figure(["valgrind", "-q", *python], PYTHONMALLOC="malloc")
+        check = own_figure([*watched("check", scratch), *python])
         slowdowns.append([time / bare for time in (track, profiled, check, emulated)])
     track, profiled, check, emulated = map(statistics.geometric_mean, zip(*slowdowns, strict=True))
     yield Row(

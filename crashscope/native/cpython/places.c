@@ -116,7 +116,8 @@ void cs_places_start(bool keep) {
         table.keep = keep;
         cs_lock_release(&lock);
     }
-    void (**slot)(uintptr_t) = (void *)(cs_python.code_type + cs_python.layout.type_dealloc);
+    void (**slot)(uintptr_t) =
+        (void (**)(uintptr_t))(cs_python.code_type + cs_python.layout.type_dealloc);
     if (!cs_places_ready) {
         free_code = *slot;
         *slot = note_death_and_free;

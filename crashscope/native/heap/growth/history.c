@@ -15,10 +15,12 @@ static struct cs_series *series_at(size_t index) {
     return (struct cs_series *)history->series.items + index;
 }
 
-void cs_tally_sites(struct cs_survey *survey, struct cs_tally *sites) {
+void cs_tally_sites(struct cs_survey *survey, struct cs_tally *sites, bool for_history) {
     for (size_t i = 0; i < survey->live.sums.count; i++) {
         const struct cs_sum *stack = cs_tally_at(&survey->live, i);
-        if (!stack->blocks) continue;
+        if (!stack->blocks || (for_history && stack->bytes < FIRST_THRESHOLD &&
+                               cs_node_of((cs_stack_id)stack->key)->in_import))
+            continue;
         struct cs_sum *site =
             cs_tally_add(sites, cs_site_of((cs_stack_id)stack->key), stack->bytes, stack->blocks);
         if (site && (!site->note || cs_tally_find(&survey->live, site->note)->bytes < stack->bytes))

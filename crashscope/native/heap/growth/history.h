@@ -23,8 +23,9 @@ struct cs_history {
 
 extern struct cs_history cs_history;
 
-/* Sums a survey by site. A sum's note is the site's largest stack. */
-void cs_tally_sites(struct cs_survey *survey, struct cs_tally *sites);
+/* Sums a survey by site. A sum's note is the site's largest stack. A history can do without the
+ * small stacks of Python's imports, which are most of all stacks and never grow. */
+void cs_tally_sites(struct cs_survey *survey, struct cs_tally *sites, bool for_history);
 
 void cs_history_add(uint64_t time_ms, const struct cs_tally *sites);
 void cs_history_clear(void);

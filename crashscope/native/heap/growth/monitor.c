@@ -13,7 +13,7 @@ enum {
     SAMPLES_A_PERIOD = 4,
     LONGEST_PAUSE_MS = 1000,
     FIRST_SAMPLE_MS = 50,
-    FIRST_DUMP_MS = 500,
+    FIRST_DUMP_MS = 1000,
     SHORTEST_DUMP_INTERVAL_MS = 1000,
     LONGEST_DUMP_INTERVAL_MS = 5000,
     REST_FACTOR = 50, /* the thread rests this many times as long as it works */
@@ -60,20 +60,29 @@ static void dump(struct cs_survey *survey) {
     schedule.dumped_bytes = survey->bytes;
 }
 
+/* A short run with many blocks must still get enough samples for a trend. */
+static uint64_t rest_after(uint64_t work_us) {
+    enum { LEAST_FACTOR = 5, SAMPLES_A_RUN = 12, YOUNG_MS = 1000 };
+    uint64_t age = uptime_ms(), longest = age < YOUNG_MS ? YOUNG_MS - age : age / SAMPLES_A_RUN;
+    uint64_t rest = CS_MIN(work_us * REST_FACTOR / 1000, longest);
+    return CS_MAX(rest, work_us * LEAST_FACTOR / 1000);
+}
+
 /* Returns how long to pause. The blocks are counted with no lock that a crash would wait for. */
 static uint64_t sample(uint32_t own_session) {
     struct cs_survey survey = {.occasion = "running"};
     struct cs_tally sites = {.incomplete = false};
     uint64_t start = cs_os_cpu_time_us();
     if (cs_tracking() >= CS_TRACKING_TRACK) cs_survey_take(&survey, true);
-    cs_tally_sites(&survey, &sites);
-    uint64_t pause = (cs_os_cpu_time_us() - start) * REST_FACTOR / 1000;
+    cs_tally_sites(&survey, &sites, true);
+    uint64_t pause = rest_after(cs_os_cpu_time_us() - start);
     cs_latch_take(&latch);
     if (session == own_session) {
         uint64_t held = cs_dump_lock();
         if (survey.taken && !survey.live.incomplete && !sites.incomplete)
             cs_history_add(survey.time_ms, &sites);
-        pause = CS_MAX(pause, CS_MIN(cs_history.period_ms / SAMPLES_A_PERIOD, 1000U));
+        pause = CS_MAX(pause,
+                       CS_MIN(cs_history.period_ms / SAMPLES_A_PERIOD, (uint64_t)LONGEST_PAUSE_MS));
         cs_dump_unlock(held);
         survey.time_ms = survey.taken ? survey.time_ms : uptime_ms();
         if (is_dump_due(&survey)) dump(&survey);

@@ -14,7 +14,8 @@ static bool installed_for_checks;
 static void close_check(void) {
     cs_tracking_release();
     cs_lock_take(&lock);
-    if (open_checks && !--open_checks && installed_for_checks) {
+    if (open_checks) open_checks--;
+    if (!open_checks && installed_for_checks) {
         /* Unless the program has installed it meanwhile, which it would do with a level. */
         if (cs_settings.heap == CRASHSCOPE_HEAP_OFF) crashscope_uninstall();
         installed_for_checks = false;

@@ -34,14 +34,16 @@ static void add_region(struct cs_block_index *index, uintptr_t base, uintptr_t *
             (struct cs_indexed_region){base, table, first};
 }
 
-#define FOR_EACH_REGION(base)                                                                      \
-    for (uintptr_t base = CS_REGION_SIZE; base && cs_region_next(&base, UINTPTR_MAX);              \
-         base += CS_REGION_SIZE)
+/* Moves to the next region that has a table. None has address 0. */
+static bool next_region(uintptr_t *base) {
+    *base += CS_REGION_SIZE;
+    return *base && cs_region_next(base, UINTPTR_MAX);
+}
 
 bool cs_index_build(struct cs_block_index *index) {
     *index = (struct cs_block_index){.lowest = UINTPTR_MAX};
     size_t regions = 1, entries = 1;
-    FOR_EACH_REGION(base) {
+    for (uintptr_t base = 0; next_region(&base);) {
         regions++;
         entries += cs_region_at(base)->capacity;
     }
@@ -49,7 +51,7 @@ bool cs_index_build(struct cs_block_index *index) {
         !cs_array_reserve(&index->items, entries * sizeof(uint32_t)))
         return false;
     uintptr_t live_end = 0;
-    FOR_EACH_REGION(base) add_region(index, base, &live_end);
+    for (uintptr_t base = 0; next_region(&base);) add_region(index, base, &live_end);
     /* So that every region has a next. */
     ((struct cs_indexed_region *)index->regions.items)[index->regions.count] =
         (struct cs_indexed_region){UINTPTR_MAX, NULL, index->items.count};

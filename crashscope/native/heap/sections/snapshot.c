@@ -121,7 +121,7 @@ static void write_sites(struct cs_survey *survey) {
     enum { SMALL = 16 << 10, LEAST_SHARE = 2000 };
     struct cs_tally sites = {.incomplete = false}, ranks = sites;
     bool with_history = !survey->checkpoint;
-    cs_tally_sites(survey, &sites);
+    cs_tally_sites(survey, &sites, false);
     rank_sites(&sites, with_history, &ranks);
     if (with_history && cs_history.count) {
         cs_record("heap-times");

@@ -82,7 +82,8 @@ cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count,
     if (stack || !cs_latch_take(&latch)) return stack;
     size_t unknown = 0;
     while (unknown < count && !(stack = find(frames[unknown].hash))) unknown++;
-    while (unknown && (stack = add(&frames[--unknown], stack, describe))) {}
+    for (; unknown; unknown--)
+        if (!(stack = add(&frames[unknown - 1], stack, describe))) break;
     cs_latch_open(&latch);
     return stack;
 }

@@ -44,7 +44,7 @@ void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) {
     if (last_chance_handler || cs_os_thread_id() != cs_os_process_id() ||
         pthread_key_create(&key, main_thread_ends) != 0)
         return;
-    if (pthread_setspecific(key, &last_chance_handler) == 0) last_chance_handler = on_last_chance;
+    if (pthread_setspecific(key, "set") == 0) last_chance_handler = on_last_chance;
 }
 
 void cs_os_use_own_descriptors(void) {
