@@ -25,6 +25,7 @@ RISING = {
     "in steps": lambda t: 10 * int(t * 7),
     "a saw that climbs": lambda t: 100 * t + 15 * (t * 9 % 1),
     "slowly, after a large start": lambda t: 0 if t < 0.03 else 500 + 60 * t,
+    "drained faster than it filled": lambda t: min(100 * t, 400 * (1 - t)),
     "freed at the end": lambda t: 100 * t if t < 0.95 else 0,
 }
 NOT_RISING = {

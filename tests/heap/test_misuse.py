@@ -30,6 +30,7 @@ def test_a_double_free_has_three_stacks_however_late(tmp_path, program, level):
         ("realloc_of_freed", "double-free", "10 B"),
         ("free_inside", "invalid-free", "150,000 bytes into"),
         ("free_local", "invalid-free", "no live block"),
+        ("free_mapping", "invalid-free", "no live block"),
         ("free_static", "invalid-free", "no live block"),
     ],
 )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 _SHORTEST_MS = 1500
 _FEWEST_STEPS = 5
-_LEAST_BYTES = 256 << 10
+_LEAST_BYTES = 128 << 10
 
 
 class Rise(NamedTuple):
@@ -52,7 +52,7 @@ def find_rise(times: Sequence[int], values: Sequence[int], ended: bool) -> Rise 
         return None
     final = values[-1]
     peak = max(range(len(values)), key=lambda index: (values[index], index))
-    if ended and final < values[peak] / 2 and len(values) - 1 - peak <= max(2, len(values) // 6):
+    if ended and final < values[peak] / 2 and len(values) - 1 - peak <= max(2, len(values) // 4):
         times, values = times[: peak + 1], values[: peak + 1]
     # What was never freed again. The teeth of a saw leave it flat, all but the last.
     floor = list(itertools.accumulate(reversed(values), min))[::-1]

@@ -100,6 +100,10 @@ SCENARIO(free_local) {
     free(local);
 }
 
+SCENARIO(free_mapping) {
+    free((char *)mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + 4096);
+}
+
 SCENARIO(free_static) {
     static _Alignas(16) char buffer[64];
     free(buffer);
@@ -145,7 +149,6 @@ SCENARIO(on_older_kernel) {
     };
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     assert(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){6, steps}) == 0);
-    if (strchr(chosen, '/')) execl("/bin/sh", "sh", "-c", chosen, NULL);
     execl("/proc/self/exe", "faulty", chosen, NULL);
 }
 

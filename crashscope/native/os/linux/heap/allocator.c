@@ -1,6 +1,7 @@
 /* What we know of the allocator, which for all but glibc's is only its functions. */
 #include "base/peek.h"
 #include "heap/system.h"
+#include "heap/track/resources.h"
 #include "os/linux/heap/chunks.h"
 #include "os/linux/heap_hooks.h"
 #include "os/linux/kernel.h"
@@ -89,12 +90,19 @@ static CS_NOINLINE bool is_local_variable(uintptr_t address) {
     return cs_within(address, innermost, frame.sp);
 }
 
+static bool is_in_programs_mapping(uintptr_t address) {
+    if (!cs_tracked_mappings_hold()) return false;
+    bool found = cs_tracked_mapping_at(address);
+    cs_tracked_mappings_release();
+    return found;
+}
+
 bool cs_os_is_never_unseen_block(uintptr_t address) {
     struct cs_module module;
     if (address % CS_WORD || is_local_variable(address)) return true;
     if (!is_glibc) return false;
     if (address % (2 * CS_WORD) || !cs_readable(address - CS_WORD) ||
-        cs_module_at(address, &module))
+        cs_module_at(address, &module) || is_in_programs_mapping(address))
         return true;
     if (address >= unseen_end && address < program_break()) return true;
     return !had_arenas && arena_heap_size(address & -(uintptr_t)ARENA_HEAP) > address % ARENA_HEAP;
