@@ -9,7 +9,7 @@ SAFE = {
     *("dirfd", "fileno", "fstat64", "lseek64"),
     *("memchr", "memcmp", "memcpy", "memmove", "memrchr", "memset"),
     *("strchr", "strcmp", "strcspn", "strlen", "strncmp", "strrchr", "strspn", "strstr"),
-    *("abort", "clock_gettime", "sigfillset", "stat64", "syscall", "uname"),
+    *("abort", "clock_gettime", "pthread_self", "sigfillset", "stat64", "syscall", "uname"),
     *("getpagesize", "getrlimit64", "setrlimit64", "pthread_getcpuclockid", "getauxval"),
     *("__errno_location", "_r_debug", "_GLOBAL_OFFSET_TABLE_", "__ehdr_start", "_etext"),
 }

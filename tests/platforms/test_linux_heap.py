@@ -8,6 +8,7 @@ import pytest
 from tests.capture.test_allocations import summary
 from tests.capture.test_cases import marked
 from tests.capture.watching import lines_in
+from tests.heap.watching import PROGRAMS
 from tests.platforms.targets import TARGETS, name_of
 
 CASES = sorted(Path(__file__).with_name("heap_cases").iterdir())
@@ -44,6 +45,8 @@ def assert_findings(source, findings):
         return
     kinds = {finding.kind for finding in findings}
     assert {kind} <= kinds <= (LOST if kind in LOST else {kind})
+    if target.cpu == "i386" and source.stem == "leak_list":
+        header["bytes"] = "280"  # each node holds a pointer
     for total in {"bytes", "blocks"} & set(header):
         assert sum(getattr(finding, total) for finding in findings) == int(header[total])
     unseen = {
@@ -54,6 +57,57 @@ def assert_findings(source, findings):
     }
     # A guard page catches a write, and a canary the later free.
     assert not unseen or (kind.endswith("flow") and unseen in ({"freed"}, {"misused"}))
+
+
+CORRECT = (
+    "roots exit_with_a_local threads_still_running many_threads forks allocator_contract deep_stack"
+)
+BAD_FREES = {
+    "late_double_free": "double-free",
+    "realloc_of_freed": "double-free",
+    "free_inside": "invalid-free",
+    "free_local": "invalid-free",
+    "free_static": "invalid-free",
+}
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=name_of)
+def test_scenarios_of_the_heap_tests(target, tmp_path):
+    flags = "-O1", "-pthread", "-fno-builtin", "-Wl,--unresolved-symbols=ignore-all"
+    correct, faulty = (
+        target.build(PROGRAMS / f"{name}.c", *flags, output=tmp_path / name)
+        for name in ("correct", "faulty")
+    )
+
+    def kinds(program, scenario, level):
+        outcome = target.watch(tmp_path, [program, scenario], heap=level)
+        assert program == faulty or outcome.status == 0, (scenario, outcome.process.stderr)
+        return [finding.kind for finding in outcome.newest_report.findings]
+
+    for level in "track", "check":
+        assert {s: found for s in CORRECT.split() if (found := kinds(correct, s, level))} == {}
+        found = {scenario: kinds(faulty, scenario, level) for scenario in BAD_FREES}
+        assert found == {scenario: [kind] for scenario, kind in BAD_FREES.items()}
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=name_of)
+def test_a_pointer_in_a_freed_block_does_not_hide_a_leak(target, tmp_path):
+    source = """
+        #include <stdlib.h>
+        void *volatile kept[40];
+        void lose(int i) {
+            void **holder = malloc(64);
+            kept[i] = malloc(64);
+            holder[4] = malloc(100);
+            kept[20 + i] = holder;
+        }
+        int main(void) {
+            for (int i = 0; i < 20; i++) lose(i);
+            for (int i = 20; i < 40; i++) free(kept[i]), kept[i] = 0;
+        }
+    """
+    (finding,) = target.watch_c(tmp_path, source, heap="track").report.findings
+    assert (finding.kind, finding.blocks) == ("leak", 20)
 
 
 CALLS = """

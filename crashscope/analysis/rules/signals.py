@@ -133,6 +133,8 @@ def truncated_mapping(crash: Crash) -> Diagnosis | None:
     fault, mapping = crash.fault, crash.mapping("fault")
     if crash.signal != "SIGBUS" or not (fault and mapping and mapping.path) or fault.number is None:
         return None
+    if fault.worked_out:  # the address is misaligned
+        return None
     offset = fault.number - mapping.start + mapping.offset
     at = f"The {say.action(fault)} is at byte {offset:,} of {mapping.path}"
     if mapping.file_size is not None and offset < mapping.file_size:

@@ -1,4 +1,5 @@
 /* Which memory a leak scan need not read. */
+#include <pthread.h>
 #include <unistd.h>
 
 #include "base/peek.h"
@@ -11,6 +12,7 @@
  * mark in that storage says whose stack it is or was, without a call that could allocate. */
 static CS_THREAD_LOCAL struct mark {
     uintptr_t proof, thread;
+    uintptr_t kept_from; /* on ARM the thread's descriptor lies below its storage */
 } mark;
 
 #define PROOF(address) ((address) ^ (uintptr_t)0xe3a1c5d7b2946f08U)
@@ -20,7 +22,7 @@ static _Atomic size_t mark_count;
 
 void cs_os_mark_this_stack(void) {
     uintptr_t address = (uintptr_t)&mark;
-    mark = (struct mark){PROOF(address), cs_os_thread_id()};
+    mark = (struct mark){PROOF(address), cs_os_thread_id(), CS_MIN(address, (uintptr_t)pthread_self())};
     if (mark.thread == cs_os_process_id()) return;
     for (size_t i = 0; i < CS_MIN(mark_count, CS_COUNT(marks)); i++)
         if (marks[i] == address) return;
@@ -44,8 +46,9 @@ void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
         if (mapping && strcmp(mapping->path, "[stack]") == 0) visit(mapping->start, sp);
     }
     for (size_t i = 0; i < CS_MIN(mark_count, CS_COUNT(marks)); i++) {
-        uintptr_t address = marks[i], live_from = address;
+        uintptr_t address = marks[i];
         const struct cs_mapping *stack = library_stack_at(address);
+        uintptr_t live_from = stack ? cs_peek(address + offsetof(struct mark, kept_from)) : 0;
         uintptr_t owner = stack ? cs_peek(address + offsetof(struct mark, thread)) : 0;
         for (const struct cs_thread_view *view = threads; view < threads + count; view++)
             if (view->id == owner) live_from = view->registers.value[CS_REGISTER_SP];
