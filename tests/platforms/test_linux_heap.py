@@ -73,7 +73,10 @@ BAD_FREES = {
 
 @pytest.mark.parametrize("target", TARGETS, ids=name_of)
 def test_scenarios_of_the_heap_tests(target, tmp_path):
-    flags = "-O1", "-pthread", "-fno-builtin", "-Wl,--unresolved-symbols=ignore-all"
+    flags = ["-O1", "-pthread", "-fno-builtin"]
+    if target.musl:  # what it lacks, of which only pvalloc() is used here
+        flags += ["-Dpvalloc(size)=valloc(4096)", "-Dmallopt(...)=0", "-DM_TOP_PAD=0"]
+        flags += ["-Wl,--unresolved-symbols=ignore-all"]
     correct, faulty = (
         target.build(PROGRAMS / f"{name}.c", *flags, output=tmp_path / name)
         for name in ("correct", "faulty")

@@ -1,19 +1,22 @@
-/* What we know of the allocator, which for all but glibc's is only its functions. */
+/* What we know of the allocator, which for all but glibc's and musl's is only its functions. */
 #include "base/peek.h"
 #include "heap/system.h"
 #include "heap/track/resources.h"
 #include "os/linux/heap/chunks.h"
+#include "os/linux/heap/musl_groups.h"
 #include "os/linux/heap_hooks.h"
 #include "os/linux/kernel.h"
+#include "os/linux/thread_status.h"
 #include "os/modules.h"
 #include "os/os.h"
 #include "unwind/rules.h"
+#include "unwind/system.h"
 
 struct cs_allocator cs_allocator;
 
 /* Below this, the heap that grows by brk() may hold blocks that we have not seen. */
 static uintptr_t unseen_end = UINTPTR_MAX;
-static bool is_glibc, had_arenas, has_other_entries;
+static bool is_glibc, is_musl, had_arenas, has_other_entries;
 static atomic_bool break_was_moved;
 
 /* glibc's allocator does not come through here, so the caller keeps memory of its own in the heap.
@@ -30,6 +33,10 @@ static uintptr_t program_break(void) { return (uintptr_t)CS_SYSCALL(brk, 0); }
 
 static uintptr_t heap_start(void) {
     enum { START_BRK_FIELD = 47 };
+    /* /proc then describes the emulator's heap. qemu starts the program's just after its data. */
+    struct cs_module program;
+    if (cs_is_emulated() && cs_module_next(&(struct cs_module_cursor){0}, &program))
+        return (program.end + cs_os_page_size() - 1) & -cs_os_page_size();
     char stat[1024];
     cs_read_proc(cs_os_process_id(), "stat", stat, sizeof stat);
     const char *field = cs_stat_field(stat, START_BRK_FIELD);
@@ -59,6 +66,7 @@ void cs_os_tracking_starts(void) {
     is_glibc = cs_module_at((uintptr_t)cs_allocator.allocate, &module) &&
                cs_module_symbol(&module, "gnu_get_libc_version") && is_first;
     if (is_glibc) note_unseen_memory(&module);
+    is_musl = !is_glibc && is_first && cs_is_c_library(&module) && cs_musl_groups_find();
     static const char *const entries[] = {"mallocx", "tc_malloc", "mi_malloc"};
     for (size_t i = 0; i < CS_COUNT(entries) && !is_glibc; i++)
         has_other_entries |= cs_module_symbol(&module, entries[i]) != 0;
@@ -100,7 +108,7 @@ static bool is_in_programs_mapping(uintptr_t address) {
 bool cs_os_is_never_unseen_block(uintptr_t address) {
     struct cs_module module;
     if (address % CS_WORD || is_local_variable(address)) return true;
-    if (!is_glibc) return false;
+    if (!is_glibc) return is_musl && !cs_musl_is_live_block(address);
     if (address % (2 * CS_WORD) || !cs_readable(address - CS_WORD) ||
         cs_module_at(address, &module) || is_in_programs_mapping(address))
         return true;
@@ -144,6 +152,7 @@ static void visit_arena_heaps(const struct cs_mapping *mapping, struct heap_visi
 
 void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *known) {
     struct heap_visitors visit = {doubtful, known};
+    if (is_musl) cs_musl_each_free_slot(known);
     uintptr_t start = is_glibc ? heap_start() : 0, end = program_break();
     if (start) visit_heap(start, break_was_moved ? end : unseen_end, end, start, visit);
     for (size_t i = 0; is_glibc && i < cs_mapping_count; i++)
