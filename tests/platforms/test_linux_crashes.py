@@ -82,13 +82,25 @@ def applies(target, source):
     ids=name_of,
 )
 def test_crash_leaves_its_stack_its_signal_and_its_cause(target, source, tmp_path):
-    if (variant := OWN / target.cpu / source.name).exists():
-        source = variant
-    header = dict(re.findall(r"^// (\w+): (.*)$", source.read_text(), re.M))
-    program = target.build(source, *header["build"].split(), output=tmp_path / "program")
+    outcome = target.watch(tmp_path, [built(target, source, tmp_path)], timeout=20)
+    assert_as_described(target, source, outcome)
 
-    outcome = target.watch(tmp_path, [program], timeout=20)
 
+def variant_of(source, target):
+    return next((OWN / target.cpu).glob(source.name), source)
+
+
+def header_of(source):
+    return dict(re.findall(r"^// (\w+): (.*)$", source.read_text(), re.M))
+
+
+def built(target, source, folder):
+    flags = header_of(source)["build"].split()
+    return target.build(variant_of(source, target), *flags, output=folder / "program")
+
+
+def assert_as_described(target, source, outcome):
+    header, source = header_of(source), variant_of(source, target)
     number = signal.Signals[header["signal"]]
     if target.musl and source.stem in FAULT_IN_MUSL:
         number = signal.SIGSEGV

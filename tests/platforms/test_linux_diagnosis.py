@@ -19,7 +19,11 @@ PRELUDE = "#include <stdlib.h>\n#include <string.h>\n#define KEEP __attribute__(
     [
         (I386, "-O0", {"list->items"}),  # strlen() takes it on the stack
         (I386, "-O2", {"list->items", "list->visit"}),
-        (AARCH64, "-O0", {"list->visit", "list->items"}),  # the dump lacks the caller's frame address
+        (
+            AARCH64,
+            "-O0",
+            {"list->visit", "list->items"},
+        ),  # the dump lacks the caller's frame address
         (AARCH64, "-O2", set()),
     ],
     ids=name_of,

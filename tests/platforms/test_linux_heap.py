@@ -1,6 +1,5 @@
 """The heap levels on each Linux port. A program in heap_cases/ says in comments what is wrong."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -10,13 +9,10 @@ from tests.capture.test_cases import marked
 from tests.capture.watching import lines_in
 from tests.heap.watching import PROGRAMS
 from tests.platforms.targets import TARGETS, name_of
+from tests.platforms.test_linux_crashes import header_of
 
 CASES = sorted(Path(__file__).with_name("heap_cases").iterdir())
 LOST = {"leak", "indirect-leak"}
-
-
-def header_of(source):
-    return dict(re.findall(r"^// (\w+): (.*)$", source.read_text(), re.M))
 
 
 @pytest.mark.parametrize(
@@ -77,6 +73,7 @@ def test_scenarios_of_the_heap_tests(target, tmp_path):
     if target.musl:  # what it lacks, of which only pvalloc() is used here
         flags += ["-Dpvalloc(size)=valloc(4096)", "-Dmallopt(...)=0", "-DM_TOP_PAD=0"]
         flags += ["-Wl,--unresolved-symbols=ignore-all"]
+        flags += ["-idirafter/usr/include", "-idirafter/usr/include/x86_64-linux-gnu"]  # the kernel's
     correct, faulty = (
         target.build(PROGRAMS / f"{name}.c", *flags, output=tmp_path / name)
         for name in ("correct", "faulty")

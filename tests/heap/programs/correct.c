@@ -26,7 +26,7 @@ SCENARIO(roots) {
     sealed[1] = malloc(20);
     mprotect(sealed, 4096, PROT_READ);
     void **own_break = sbrk(4096);
-    own_break[3] = malloc(30);
+    if (own_break != (void *)-1) own_break[3] = malloc(30);
     pthread_key_t key;
     pthread_key_create(&key, NULL);
     pthread_setspecific(key, malloc(40));

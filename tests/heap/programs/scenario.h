@@ -11,12 +11,15 @@
 #include <unistd.h>
 
 static const char *chosen;
-static void (*chosen_function)(void);
+static struct scenario {
+    const char *name;
+    void (*function)(void);
+} scenarios[64], *scenarios_end = scenarios;
 
 #define SCENARIO(name)                                                                             \
     static void name(void);                                                                        \
-    __attribute__((constructor)) static void offer_##name(int count, char **arguments) {           \
-        if (count > 1 && strcmp(arguments[1], #name) == 0) chosen_function = name;                 \
+    __attribute__((constructor)) static void offer_##name(void) {                                  \
+        *scenarios_end++ = (struct scenario){#name, name};                                         \
     }                                                                                              \
     __attribute__((noinline)) static void name(void)
 
@@ -30,6 +33,8 @@ static void in_thread(void *(*function)(void *), int joins) {
 
 int main(int count, char **arguments) {
     chosen = count > 2 ? arguments[2] : "";
-    chosen_function();
+    struct scenario *scenario = scenarios;
+    while (strcmp(scenario->name, arguments[1]) != 0) scenario++;
+    scenario->function();
     return 0;
 }

@@ -100,8 +100,9 @@ size_t cs_os_list_threads(bool stop) {
     uint64_t deadline = cs_os_monotonic_ms() + PATIENCE_MS;
     request_count = 0;
     stopping = stop;
-    /* Until they have all stopped, threads may start more. */
-    for (int round = 0; round < (stop ? ROUNDS : 1); round++) {
+    /* Until they have all stopped, threads may start more. And one that ends cuts a listing short.
+     */
+    for (int round = 0; round < (stop ? ROUNDS : 2); round++) {
         listing.already_listed = request_count;
         cs_os_list_folder("/proc/self/task", list_thread, &listing);
         if (request_count == listing.already_listed) break;

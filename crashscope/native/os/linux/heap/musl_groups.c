@@ -44,10 +44,11 @@ bool cs_musl_groups_find(void) {
 bool cs_musl_is_live_block(uintptr_t address) { return record_of(address); }
 
 static void visit_free_slots(const struct record *record, cs_range_visitor *visit) {
-    static const uint16_t units[] = {
-        1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 18, 20, 25, 31, 36, 42, 50, 63, 72, 84, 102, 127,
-        146, 170, 204, 255, 292, 340, 409, 511, 584, 682, 818, 1023, 1169, 1364, 1637, 2047,
-        2340, 2730, 3276, 4095, 4680, 5460, 6552, 8191};
+    static const uint16_t units[] = {1,    2,    3,    4,    5,    6,    7,    8,    9,    10,
+                                     12,   15,   18,   20,   25,   31,   36,   42,   50,   63,
+                                     72,   84,   102,  127,  146,  170,  204,  255,  292,  340,
+                                     409,  511,  584,  682,  818,  1023, 1169, 1364, 1637, 2047,
+                                     2340, 2730, 3276, 4095, 4680, 5460, 6552, 8191};
     if (!record->group || record->size_class >= CS_COUNT(units)) return;
     size_t size = !record->last_slot && record->pages ? (size_t)record->pages * RECORD_PAGE - UNIT
                                                       : (size_t)units[record->size_class] * UNIT;

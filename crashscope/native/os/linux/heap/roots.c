@@ -22,7 +22,8 @@ static _Atomic size_t mark_count;
 
 void cs_os_mark_this_stack(void) {
     uintptr_t address = (uintptr_t)&mark;
-    mark = (struct mark){PROOF(address), cs_os_thread_id(), CS_MIN(address, (uintptr_t)pthread_self())};
+    mark = (struct mark){PROOF(address), cs_os_thread_id(),
+                         CS_MIN(address, (uintptr_t)pthread_self())};
     if (mark.thread == cs_os_process_id()) return;
     for (size_t i = 0; i < CS_MIN(mark_count, CS_COUNT(marks)); i++)
         if (marks[i] == address) return;
