@@ -69,6 +69,8 @@ class Target(NamedTuple):
 
     def _check_tools(self):
         tool(self.compiler)
+        if "clang" in self.toolchain:
+            tool("clang")
         for flag in self.flags:
             if flag.startswith("-specs=") and not Path(flag.removeprefix("-specs=")).exists():
                 support.missing(f"musl for {self.cpu}")
@@ -115,7 +117,10 @@ NATIVE = Target("x86_64", "x86_64", "", "gcc")
 I386 = Target("i386", "i386", "i386", "gcc", ("-m32", "-idirafter/usr/include/x86_64-linux-gnu"))
 AARCH64 = Target("aarch64", "aarch64", "aarch64", _ARM_GCC, (), "cortex-a72")
 SIGNED = AARCH64._replace(
-    name="aarch64-signed", flags=("-mbranch-protection=standard",), emulated_cpu=_SIGNING_CPU
+    name="aarch64-signed",
+    toolchain="aarch64-clang",
+    flags=("-mbranch-protection=standard",),
+    emulated_cpu=_SIGNING_CPU,
 )
 MUSL = Target("musl", "x86_64", "musl", "musl-gcc", _AS_ON_ALPINE)
 I386_MUSL = Target(

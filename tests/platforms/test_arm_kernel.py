@@ -41,7 +41,8 @@ DEADLOCK = """
         pthread_mutexattr_settype(&naming_owner, PTHREAD_MUTEX_RECURSIVE);
         pthread_mutex_init(&first, &naming_owner), pthread_mutex_init(&second, &naming_owner);
         pthread_barrier_init(&both, NULL, 2);
-        pthread_create(&thread, NULL, forwards, NULL), pthread_create(&thread, NULL, backwards, NULL);
+        pthread_create(&thread, NULL, forwards, NULL);
+        pthread_create(&thread, NULL, backwards, NULL);
         sleep(3); // sleeps
     }
 """

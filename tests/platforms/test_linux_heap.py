@@ -30,10 +30,11 @@ def test_finding(target, source, level, tmp_path):
     header = header_of(source)
     program = target.build(source, *header["build"].split(), output=tmp_path / "program")
 
-    assert_findings(source, target.watch(tmp_path, [program], heap=level).newest_report.findings)
+    report = target.watch(tmp_path, [program], heap=level).newest_report
+    assert_findings(source, report.findings, target.cpu)
 
 
-def assert_findings(source, findings):
+def assert_findings(source, findings, cpu="x86_64"):
     header = header_of(source)
     kind = header["finding"]
     if kind == "none":
@@ -41,7 +42,7 @@ def assert_findings(source, findings):
         return
     kinds = {finding.kind for finding in findings}
     assert {kind} <= kinds <= (LOST if kind in LOST else {kind})
-    if target.cpu == "i386" and source.stem == "leak_list":
+    if cpu == "i386" and source.stem == "leak_list":
         header["bytes"] = "280"  # each node holds a pointer
     for total in {"bytes", "blocks"} & set(header):
         assert sum(getattr(finding, total) for finding in findings) == int(header[total])
@@ -55,9 +56,14 @@ def assert_findings(source, findings):
     assert not unseen or (kind.endswith("flow") and unseen in ({"freed"}, {"misused"}))
 
 
-CORRECT = (
-    "roots exit_with_a_local threads_still_running many_threads forks allocator_contract deep_stack"
-)
+CORRECT = [
+    "roots",
+    "exit_with_a_local",
+    "threads_still_running",
+    "many_threads",
+    "forks",
+    "deep_stack",
+]
 BAD_FREES = {
     "late_double_free": "double-free",
     "realloc_of_freed": "double-free",
@@ -70,10 +76,9 @@ BAD_FREES = {
 @pytest.mark.parametrize("target", TARGETS, ids=name_of)
 def test_scenarios_of_the_heap_tests(target, tmp_path):
     flags = ["-O1", "-pthread", "-fno-builtin"]
-    if target.musl:  # what it lacks, of which only pvalloc() is used here
-        flags += ["-Dpvalloc(size)=valloc(4096)", "-Dmallopt(...)=0", "-DM_TOP_PAD=0"]
-        flags += ["-Wl,--unresolved-symbols=ignore-all"]
-        flags += ["-idirafter/usr/include", "-idirafter/usr/include/x86_64-linux-gnu"]  # the kernel's
+    if target.musl:  # it lacks some functions and headers, which other scenarios need
+        flags += ["-Dmallopt(...)=0", "-Wl,--unresolved-symbols=ignore-all"]
+        flags += ["-idirafter/usr/include", "-idirafter/usr/include/x86_64-linux-gnu"]
     correct, faulty = (
         target.build(PROGRAMS / f"{name}.c", *flags, output=tmp_path / name)
         for name in ("correct", "faulty")
@@ -84,8 +89,9 @@ def test_scenarios_of_the_heap_tests(target, tmp_path):
         assert program == faulty or outcome.status == 0, (scenario, outcome.process.stderr)
         return [finding.kind for finding in outcome.newest_report.findings]
 
+    harmless = CORRECT if target.musl else [*CORRECT, "allocator_contract"]  # which is glibc's
     for level in "track", "check":
-        assert {s: found for s in CORRECT.split() if (found := kinds(correct, s, level))} == {}
+        assert {s: found for s in harmless if (found := kinds(correct, s, level))} == {}
         found = {scenario: kinds(faulty, scenario, level) for scenario in BAD_FREES}
         assert found == {scenario: [kind] for scenario, kind in BAD_FREES.items()}
 

@@ -15,6 +15,10 @@ struct cs_caller {
     uintptr_t pc, sp, fp;
 };
 
+/* Lists a load, in assembly, in the table of base/peek.h. */
+#define CS_GUARDED(load)                                                                           \
+    "1: " load "\n2:\n" CS_IN_SECTION("cs_fixups", ".balign 4\n.long 1b - ., 2b - .")
+
 /* NULL for a column that is no register of its own. */
 extern const char *const cs_register_names[CS_REGISTER_COUNT];
 

@@ -39,14 +39,16 @@ static union cs_rule reduce_row(const struct cs_row *row, uintptr_t return_colum
     union cs_rule rule = {.bits = 0};
     rule.kind = from_fp ? CS_RULE_FROM_FP : CS_RULE_FROM_SP;
     rule.cfa_words = row->cfa_offset / CS_WORD & ((1U << CS_RULE_CFA_BITS) - 1);
-    rule.slot = (0 - fp_offset) / CS_WORD & ((1U << CS_RULE_SLOT_BITS) - 1);
     rule.saves_fp = row->kinds[CS_REGISTER_FP] != CS_UNCHANGED;
+    if (rule.saves_fp || !CS_CALL_PUSHES)
+        rule.slot = (0 - fp_offset) / CS_WORD & ((1U << CS_RULE_SLOT_BITS) - 1);
 
     bool says_the_same =
         (from_fp || row->cfa_register == CS_REGISTER_SP) && rule.cfa_words &&
         rule.cfa_words * CS_WORD == row->cfa_offset && row->kinds[CS_REGISTER_SP] == CS_UNCHANGED &&
         is_saved_at(row, return_column, cs_rule_ra_address(rule, 0)) &&
-        (!rule.saves_fp || is_saved_at(row, CS_REGISTER_FP, cs_rule_fp_address(rule, 0)));
+        (!rule.saves_fp ||
+         (rule.slot && is_saved_at(row, CS_REGISTER_FP, cs_rule_fp_address(rule, 0))));
     return says_the_same ? rule : (union cs_rule){.kind = CS_RULE_FULL_ROW};
 }
 

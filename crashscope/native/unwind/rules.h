@@ -81,7 +81,8 @@ CS_INLINE uintptr_t cs_rule_cfa(union cs_rule rule, const struct cs_caller *fram
 CS_INLINE bool cs_apply_rule(struct cs_caller *frame, union cs_rule rule) {
     uintptr_t cfa = cs_rule_cfa(rule, frame);
     if (CS_UNLIKELY(cfa <= frame->sp)) return false;
-    if (rule.saves_fp) frame->fp = cs_peek(cs_rule_fp_address(rule, cfa));
+    if (CS_CALL_PUSHES ? rule.slot : rule.saves_fp) /* the same, but quicker */
+        frame->fp = cs_peek(cs_rule_fp_address(rule, cfa));
     frame->pc = cs_peek_return_address(cs_rule_ra_address(rule, cfa));
     frame->sp = cfa;
     return frame->pc != 0;

@@ -44,10 +44,6 @@ CS_INLINE uintptr_t cs_arch_return_address(uintptr_t word) {
     ((struct cs_caller){cs_arch_return_address((uintptr_t)__builtin_return_address(0)),            \
                         (uintptr_t)CS_CALLER_SP(), *(uintptr_t *)__builtin_frame_address(0)})
 
-#define CS_GUARDED(load)                                                                           \
-    "1: " load "\n2:\n"                                                                            \
-    ".pushsection cs_fixups, \"a\"\n.balign 4\n.long 1b - ., 2b - .\n.popsection"
-
 /* Each leaves `value` as it is if the load faults. */
 CS_INLINE uintptr_t cs_arch_load_word(uintptr_t address, uintptr_t value) {
     __asm__ volatile(CS_GUARDED("ldr %0, %1") : "+r"(value) : "m"(*(const uintptr_t *)address));

@@ -2,8 +2,6 @@
 #include "base/peek.h"
 #include "os/linux/context.h"
 
-#define SVC 0xd4000001U
-
 void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
     /* sp follows x30, as it does in DWARF. */
     for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
@@ -13,8 +11,8 @@ void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
 }
 
 uintptr_t cs_signal_frame_offset(uintptr_t pc) {
-    /* mov x8, SYS_rt_sigreturn */
-    if (pc % 4 || cs_peek32(pc) != 0xd2801168 || cs_peek32(pc + 4) != SVC) return 0;
+    /* mov x8, SYS_rt_sigreturn; svc 0 */
+    if (!CS_PEEK_EQUALS(pc, "\x68\x11\x80\xd2\x01\0\0\xd4")) return 0;
     return sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
 }
 
@@ -41,5 +39,3 @@ uintptr_t cs_context_trap_length(int number, int code) {
     (void)code;
     return 0;
 }
-
-bool cs_context_follows_syscall(uintptr_t pc) { return cs_peek32(pc - 4) == SVC; }

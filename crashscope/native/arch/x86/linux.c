@@ -1,5 +1,4 @@
 /* What Linux says of a fault on either kind of x86. */
-#include "base/peek.h"
 #include "os/linux/context.h"
 
 const char *cs_context_access(const ucontext_t *context) {
@@ -11,9 +10,4 @@ const char *cs_context_access(const ucontext_t *context) {
 
 uintptr_t cs_context_trap_length(int number, int code) {
     return number == SIGTRAP && code == SI_KERNEL; /* int3 */
-}
-
-bool cs_context_follows_syscall(uintptr_t pc) {
-    /* Even after sysenter, the kernel has the thread return to just past an `int $0x80`. */
-    return CS_PEEK_EQUALS(pc - 2, "\x0f\x05") || CS_PEEK_EQUALS(pc - 2, "\xcd\x80");
 }

@@ -20,9 +20,6 @@ typedef void *cs_escape[5];
                         (uintptr_t)__builtin_frame_address(0) + 2 * CS_WORD,                       \
                         *(uintptr_t *)__builtin_frame_address(0)})
 
-#define CS_GUARDED(load)                                                                           \
-    "1: " load "\n2:\n" CS_IN_SECTION("cs_fixups", ".balign 4\n.long 1b - ., 2b - .")
-
 /* Each leaves `value` as it is if the load faults. */
 CS_INLINE uintptr_t cs_arch_load_word(uintptr_t address, uintptr_t value) {
     __asm__ volatile(CS_GUARDED("mov %1, %0") : "+r"(value) : "m"(*(const uintptr_t *)address));

@@ -52,7 +52,7 @@ static bool halt_threads(const struct job *job) {
     for (unsigned tries = 1; list_threads(job, true); tries++) {
         if (knows_all_registers() || tries == TRIES) return true;
         cs_os_release_threads();
-        cs_os_sleep_us(FIRST_PAUSE_US << tries);
+        cs_os_sleep_us((unsigned)FIRST_PAUSE_US << tries);
     }
     return false;
 }

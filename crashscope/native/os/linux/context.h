@@ -17,6 +17,3 @@ const char *cs_context_access(const ucontext_t *context);
 
 /* How far the instruction pointer has moved past an instruction that raised this signal. */
 uintptr_t cs_context_trap_length(int number, int code);
-
-/* Whether the instruction before `pc` makes a system call. */
-bool cs_context_follows_syscall(uintptr_t pc);

@@ -1,6 +1,7 @@
 /* Modules, from the list that the loader keeps for debuggers. */
 #include <sys/auxv.h>
 
+#include "base/code_hash.h"
 #include "base/crc32.h"
 #include "base/peek.h"
 #include "os/linux/elf_tables.h"
@@ -168,9 +169,7 @@ static bool hash_memory(uint32_t *crc, uintptr_t start, size_t size) {
 }
 
 void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *text) {
-    enum { PIECES = 256 };
-    uint32_t crc = 0;
-    size_t total = 0;
+    struct cs_code_hash hash = {0};
     for (size_t i = 0; i < module->header_count; i++) {
         ElfW(Phdr) segment = cs_elf_segment(module, i);
         if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X)) continue;
@@ -179,14 +178,10 @@ void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *tex
             segment.p_offset < sizeof(ElfW(Ehdr)) ? sizeof(ElfW(Ehdr)) - segment.p_offset : 0;
         uintptr_t start = module->bias + segment.p_vaddr + header;
         size_t size = segment.p_filesz - CS_MIN(header, segment.p_filesz);
-        bool sampled = size > (size_t)PIECES * PAGE;
-        for (size_t piece = 0; piece < (sampled ? PIECES : 1); piece++)
-            if (!hash_memory(&crc, start + piece * ((size - PAGE) / (PIECES - 1)),
-                             sampled ? PAGE : size))
-                return;
-        total += size;
+        struct cs_code_pieces pieces = cs_code_pieces(size);
+        for (size_t piece = 0; piece < pieces.count; piece++)
+            if (!hash_memory(&hash.crc, start + piece * pieces.step, pieces.size)) return;
+        hash.size += size;
     }
-    cs_text_add_hex(text, total, 1);
-    cs_text_add_char(text, '-');
-    cs_text_add_hex(text, crc, 8);
+    cs_text_add_code_hash(text, hash);
 }

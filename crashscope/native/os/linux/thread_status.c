@@ -3,6 +3,7 @@
 #include "os/linux/kernel.h"
 #include "os/linux/libc.h"
 #include "os/linux/signals.h"
+#include "os/modules.h"
 #include "os/os.h"
 
 /* "NUMBER ARGUMENT... SP PC" in a system call, "-1 SP PC" if blocked otherwise, or "running". */
@@ -31,12 +32,12 @@ bool cs_is_emulated(void) {
     if (answer == UNKNOWN) {
         struct cs_thread_status own = {.id = cs_os_thread_id()};
         read_syscall(&own);
-        if (own.pc) answer = cs_context_follows_syscall(own.pc) ? NO : YES;
+        if (own.pc) answer = cs_module_at(own.pc, &(struct cs_module){0}) ? NO : YES;
     }
     return answer == YES;
 }
 
-bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
+static bool read_stat(uint32_t id, struct cs_thread_status *status) {
     enum { STATE_FIELD = 3, BLOCKED_FIELD = 32 };
     char stat[1024];
     cs_read_proc(id, "stat", stat, sizeof stat);
@@ -50,16 +51,23 @@ bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
                                         .blocked = (uint32_t)cs_parse_number(&blocked, 10)};
     struct cs_text text = cs_text_in(status->name, sizeof status->name);
     cs_text_add_bytes(&text, name + 1, (size_t)(name_end - name - 1));
+    return true;
+}
+
+bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
+    enum { MOST_TRIES = 20 };
+    if (!read_stat(id, status)) return false;
     if (!cs_is_emulated()) {
         read_syscall(status);
         return true;
     }
-    /* qemu's helper thread blocks all but a few fault signals, and dies of those. The others block
-     * everything at moments of which the program knows nothing. */
-    bool is_helper =
-        status->blocked & CS_SIGNAL_BIT(SIGTRAP) && !(status->blocked & CS_SIGNAL_BIT(SIGFPE));
-    status->blocked = 0;
-    return !is_helper;
+    /* qemu blocks every signal at moments of which the program knows nothing. */
+    for (int tries = 0; status->blocked & CS_SIGNAL_BIT(SIGFPE) && tries < MOST_TRIES; tries++) {
+        cs_os_sleep_us(1000);
+        if (!read_stat(id, status)) return false;
+    }
+    /* Its helper thread blocks all but a few fault signals, and dies of those. */
+    return status->blocked & CS_SIGNAL_BIT(SIGFPE) || !(status->blocked & CS_SIGNAL_BIT(SIGTRAP));
 }
 
 static const char *syscall_name(long number) {

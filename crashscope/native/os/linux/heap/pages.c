@@ -14,7 +14,8 @@ enum { GUARD_INSTALL = 102, GUARD_REMOVE = 103 };
 size_t cs_os_page_size(void) {
     static _Atomic size_t size;
     size_t known = atomic_load_explicit(&size, memory_order_relaxed);
-    return CS_LIKELY(known) ? known : (size = (size_t)getpagesize());
+    if (CS_UNLIKELY(!known)) atomic_store(&size, known = (size_t)getpagesize());
+    return known;
 }
 
 /* An emulator may accept any advice and do nothing, so the page is tried, by a system call. */
@@ -34,12 +35,12 @@ static bool has_guard_advice(void) {
 size_t cs_os_most_open_ranges(void) {
     static _Atomic size_t most;
     if (most) return most;
-    if (has_guard_advice()) return most = SIZE_MAX;
     char text[32];
     const char *cursor = text;
     cs_os_read_start("/proc/sys/vm/max_map_count", text, sizeof text);
     size_t limit = *text ? (size_t)cs_parse_number(&cursor, 10) : 65530;
-    return most = limit / 5 + 1;
+    most = has_guard_advice() ? SIZE_MAX : limit / 5 + 1;
+    return most;
 }
 
 bool cs_os_close_pages(uintptr_t start, size_t size) {
