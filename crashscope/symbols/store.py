@@ -110,17 +110,23 @@ class Store:
             detail = "debug information"
         elif any(file.contents.has_symtab for file in files):
             detail = "function names only"
-        name = ""
-        if places.name.is_file():
-            name = places.name.read_text(encoding="utf-8", errors="replace").strip()
-        return Build(identity, name, detail, sum(file.path.stat().st_size for file in files))
+        size = sum(file.path.stat().st_size for file in files)
+        return Build(identity, _stored_name(places.binary), detail, size)
+
+
+def _stored_name(path: Path) -> str:
+    """The name that a file had before it went into a store, if it lies in one."""
+    note = path.with_suffix(".name")
+    if {".build-id", ".code-hash"}.isdisjoint(path.absolute().parts[-3:]) or not note.is_file():
+        return ""
+    return note.read_text(encoding="utf-8", errors="replace").strip()
 
 
 def _binaries(paths: Sequence[Path], scratch: Path, problems: list[str]) -> Iterator[Named]:
     for path, is_archive in (found for root in paths for found in search_paths.walk(root)):
         if not is_archive:
             if file := try_examine(path):
-                yield Named(path.name, file)
+                yield Named(_stored_name(path) or path.name, file)
             continue
         try:
             for member, copy in wheels.unpack_binaries(path, Path(tempfile.mkdtemp(dir=scratch))):
@@ -157,7 +163,10 @@ def _debug_files(binary: Candidate, anonymous: list[Named]) -> list[Named]:
         return []
     name = links.debug_name(binary)
     nearby = [file for file in map(try_examine, links.debug_paths(binary)) if file]
-    nearby += [named.file for named in anonymous if named.name == name]
+    in_its_store = binary.path.with_name(f"{binary.path.name}.debug")
+    nearby += [
+        file for known_as, file in anonymous if known_as == name or file.path == in_its_store
+    ]
     return [Named(name, file) for file in nearby if links.is_debug_file_of(binary, file)]
 
 

@@ -25,4 +25,5 @@ def data_folder() -> Path:
 
 def xdg_folder(variable: str, default: str) -> Path:
     """Importing platformdirs for this would add a tenth to a cached report."""
-    return Path(os.environ.get(variable) or os.path.expanduser(default))
+    folder = os.environ.get(variable, "")
+    return Path(folder if os.path.isabs(folder) else os.path.expanduser(default))

@@ -40,6 +40,23 @@ def stored():
 
 
 @pytest.mark.parametrize("flags", [(), (NO_BUILD_ID,)], ids=["id", "hash"])
+@pytest.mark.parametrize("is_split", [False, True], ids=["whole", "split"])
+def test_adding_a_store_copies_it(tmp_path, flags, is_split):
+    binary = library(tmp_path / "build", *flags)
+    if is_split:
+        split(binary)
+    symbols("add", binary, "--store", tmp_path / "release")
+    symbols("add", tmp_path / "release")
+    assert "libsum.so  (debug information" in symbols("list")
+    assert symbols("list") == symbols("list", "--store", tmp_path / "release")
+
+
+def test_relative_xdg_folder_is_ignored(monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", "here")
+    assert default_store().is_absolute()
+
+
+@pytest.mark.parametrize("flags", [(), (NO_BUILD_ID,)], ids=["id", "hash"])
 @pytest.mark.parametrize("form", ["unstripped", "binary with link", "folder", "wheel"])
 def test_added_build_outlives_its_files(tmp_path, flags, form):
     given = binary = library(tmp_path / "build", *flags)
