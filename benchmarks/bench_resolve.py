@@ -23,11 +23,11 @@ def interpreter() -> Path:
     return Path(folder, name) if is_shared else Path(sys.executable).resolve()
 
 
-def write_addresses(binary: Path, path: Path, seed: int) -> None:
+def write_addresses(binary: Path, path: Path, seed: int, total: int = ADDRESS_COUNT) -> None:
     with binary.open("rb") as stream:
         text = ELFFile(stream).get_section_by_name(".text").header
     code = range(text.sh_addr, text.sh_addr + text.sh_size)
-    path.write_text("".join(f"{n:#x}\n" for n in random.Random(seed).sample(code, ADDRESS_COUNT)))
+    path.write_text("".join(f"{n:#x}\n" for n in random.Random(seed).sample(code, total)))
 
 
 def measure(scratch: Path) -> Iterator[Row]:
