@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from crashscope.analysis.model import Identity
+from crashscope.dump.input import NoDumpError
 from crashscope.dump.model import Dump
-from crashscope.dump.reader import NoDumpError, read_dumps
+from crashscope.dump.reader import read_dumps
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
 

@@ -2,11 +2,14 @@
 
 import gc
 import importlib
+import sys
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from crashscope.errors import CrashscopeError
+from crashscope.report.plain import printable
 
 COMMANDS = ("symbolize", "run", "watch", "triage", "symbols", "resolve", "flags")
 
@@ -27,7 +30,19 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except CrashscopeError as error:
-            raise click.ClickException(str(error)) from error
+            raise _failure(str(error)) from error
+        except BrokenPipeError:  # the reader has seen enough, and click ends quietly
+            raise
+        except OSError as error:
+            with suppress(OSError, AttributeError):
+                sys.stdout.close()  # or what it could not write would fail again at exit
+            subject = f"{error.filename}: " if error.filename else ""
+            raise _failure(f"{subject}{error.strerror or error}") from error
+
+
+def _failure(message: str) -> click.ClickException:
+    """Messages name files, which a stranger may have named."""
+    return click.ClickException("\n".join(map(printable, message.split("\n"))))
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,20 +1,16 @@
 """`crashscope resolve`: addresses in a binary to source."""
 
-import io
 import re
-import select
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from crashscope.cli.output import write_result
-from crashscope.cli.symbolize import symbols_option
+from crashscope.cli.options import symbols_option, text_or_json_option
+from crashscope.cli.streams import input_arrives, standard_input, tell, write_result
 from crashscope.errors import CrashscopeError
 from crashscope.report.addresses import json_format, render, text_format
-from crashscope.report.plain import printable
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
 
@@ -26,7 +22,7 @@ ADDRESS = re.compile(r"\+?(?:0[xX])?[0-9a-fA-F]{1,16}")
 @click.command()
 @click.argument("binary", type=click.Path(path_type=Path))
 @click.argument("addresses", nargs=-1, metavar="[ADDRESS]...")
-@click.option("--format", "format_name", type=click.Choice(["text", "json"]), default="text")
+@text_or_json_option
 @symbols_option
 def command(
     binary: Path, addresses: tuple[str, ...], format_name: str, symbols: tuple[Path, ...]
@@ -41,41 +37,33 @@ def command(
     told: set[str] = set()
     for text in [" ".join(addresses)] if addresses else _input_batches():
         numbers, bad_word = _parse(text)
-        for piece in render(numbers, symbolizer.resolve(module, sorted(numbers)), form):
-            write_result(piece, None)
+        write_result(render(numbers, symbolizer.resolve(module, sorted(numbers)), form))
         for note in symbolizer.notes(module):
             if note not in told:
                 told.add(note)
-                click.echo(printable(note), err=True)
+                tell(note)
         if bad_word:
             raise CrashscopeError(
-                f"'{printable(bad_word[:LONGEST_WORD])}' is not an address; "
+                f"'{bad_word[:LONGEST_WORD]}' is not an address; "
                 "give up to 16 hexadecimal digits, such as 0x1a2b"
             )
 
 
 def _input_batches() -> Iterator[str]:
     """All the whole words that have arrived, so that a program can ask and wait in turn."""
-    stream = sys.stdin and sys.stdin.buffer
-    if not isinstance(stream, io.BufferedIOBase):
-        raise CrashscopeError("standard input is closed, and no address was given")
-    rest = b""
+    stream, rest = standard_input(), b""
     while arrived := stream.read1(BATCH_BYTES):
         data = rest + arrived
         # A pipe hands over a long list in small pieces, and one large batch is much quicker.
-        while len(arrived) >= PIPE_PIECE and len(data) < BATCH_BYTES and _has_more(stream):
+        while (
+            len(arrived) >= PIPE_PIECE and len(data) < BATCH_BYTES and input_arrives(PAUSE_SECONDS)
+        ):
             data += (arrived := stream.read1(BATCH_BYTES))
         end = max(map(data.rfind, b"\n\r\t ,")) + 1
         end = end if len(data) - end <= LONGEST_WORD else len(data)
         yield data[:end].decode(errors="replace")
         rest = data[end:]
     yield rest.decode(errors="replace")
-
-
-def _has_more(stream: io.BufferedIOBase) -> bool:
-    with suppress(OSError):
-        return bool(select.select([stream], [], [], PAUSE_SECONDS)[0])
-    return False
 
 
 def _parse(text: str) -> tuple[list[int], str | None]:

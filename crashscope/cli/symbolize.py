@@ -1,7 +1,6 @@
 """`crashscope symbolize`: a dump in, a report out."""
 
 import importlib
-import io
 import os
 import stat
 import sys
@@ -10,27 +9,27 @@ from pathlib import Path
 
 import click
 
-from crashscope.cli.output import wants_colour, write_result
+from crashscope.analysis.model import Report
+from crashscope.cli.options import suppressions_option, symbols_option
+from crashscope.cli.streams import (
+    STANDARD,
+    input_arrives,
+    standard_input,
+    tell,
+    wants_colour,
+    write_result,
+)
+from crashscope.dump import files
 from crashscope.dump.model import Dump
 from crashscope.dump.reader import read_dumps
 from crashscope.errors import CrashscopeError
-from crashscope.report.plain import printable
+from crashscope.pipeline import Pipeline
 
 FORMATS = ("text", "json", "markdown", "html", "sentry")
 _FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html"}
-
-symbols_option = click.option(
-    "--symbols",
-    multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    help="A file or folder with binaries or debug information. May be repeated.",
-)
-suppressions_option = click.option(
-    "--suppressions",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A file of leaks to leave out, in LeakSanitizer's format. May be repeated.",
-)
+# CI runners and `subprocess` hand down pipes that stay open and silent, so the wait for one ends:
+# soon if the folder has a dump to read instead.
+_PIPE_SECONDS, _PIPE_SECONDS_WITHOUT_DUMP = 2, 10
 
 
 @click.command()
@@ -78,78 +77,77 @@ def command(
     """Turn a dump into a report.
 
     DUMP may be a dump, or a log, mail or issue that holds some; `-` is standard input. Without
-    DUMP, reads what is piped in, or else the newest dump in the current folder.
+    DUMP, reads what a pipe sends at once, or else the newest dump in the current folder.
     """
-    from crashscope.pipeline import Pipeline
-
-    output = None if output == Path("-") else output
+    output = None if output == STANDARD else output
     format_name = format_name or _FORMAT_OF_SUFFIX.get(output.suffix if output else "", "text")
-    dumps = _chosen(_read(dump, output), index, format_name)
-    pipeline = Pipeline(symbols, sources, suppressions)
-    render = importlib.import_module(f"crashscope.report.{format_name}").render
+    source = _source(dump)
+    dumps = _chosen(read_dumps(standard_input() if source == STANDARD else source), index)
+    if output:
+        _check_overwrite(output, source)
+    if len(dumps) > 1 and format_name not in ("text", "json"):
+        tell(
+            f"The input has {len(dumps)} dumps, and {format_name} holds one. "
+            "This is the last; --index N chooses another."
+        )
+        dumps = dumps[-1:]
+    reports = map(Pipeline(symbols, sources, suppressions).report, dumps)
     detail = {"verbose": verbose, "all_threads": all_threads}  # the other formats hold everything
     styled = {**detail, "colour": wants_colour(output)}
     options = {"text": styled, "markdown": detail}.get(format_name, {})
-    reports = (render(pipeline.report(each), **options) for each in dumps)
-    write_result(_joined(reports, len(dumps), format_name), output)
+    write_result(_rendered(reports, len(dumps), format_name, options), output)
 
 
-def _read(path: Path | None, output: Path | None) -> list[Dump]:
-    if path == Path("-") or (path is None and _input_is_piped()):
-        if sys.stdin is None:
-            raise CrashscopeError("standard input is closed")
-        return read_dumps(sys.stdin.buffer)
-    if path is None or os.path.isdir(path):
-        path = _newest_in(path or Path())
-    dumps = read_dumps(path)
-    if output is not None and os.path.exists(output) and output.samefile(path):
-        raise CrashscopeError(f"the report would overwrite the dump {path}; choose another name")
-    return dumps
-
-
-def _input_is_piped() -> bool:
-    """Scripts often give their commands an empty pipe, which does not count."""
-    stream = sys.stdin and sys.stdin.buffer
-    if not isinstance(stream, io.BufferedReader):
-        return False
-    mode = os.fstat(stream.fileno()).st_mode
-    return (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)) and bool(stream.peek(1))
-
-
-def _newest_in(folder: Path) -> Path:
-    from crashscope.dump.files import dumps
-
-    found = dumps(folder)
+def _source(path: Path | None) -> Path:
+    if path and (path == STANDARD or not os.path.isdir(path)):
+        return path
+    folder = path or Path()
+    found = files.dumps(folder)
+    if path is None and _input_is_piped(_PIPE_SECONDS if found else _PIPE_SECONDS_WITHOUT_DUMP):
+        return STANDARD
     if not found:
-        raise CrashscopeError(f"there is no dump in {folder.absolute()}; name one, or pipe it in")
+        raise CrashscopeError(
+            f"there is no dump in {path or 'this folder'}; name one, or pipe it in"
+        )
     newest = folder / found[0].name
-    click.echo(f"Reading {printable(str(newest))}", err=True)
+    tell(f"Reading {newest}")
     return newest
 
 
-def _chosen(dumps: list[Dump], index: int | None, format_name: str) -> list[Dump]:
-    if index is not None:
-        if index > len(dumps):
-            raise CrashscopeError(f"there is no dump {index}: the input has only {len(dumps)}")
-        return [dumps[index - 1]]
-    if len(dumps) > 1 and format_name not in ("text", "json"):
-        click.echo(
-            f"The input has {len(dumps)} dumps, and {format_name} holds one. "
-            "This is the last; --index N chooses another.",
-            err=True,
-        )
-        return dumps[-1:]
-    return dumps
+def _input_is_piped(seconds: float) -> bool:
+    """An empty pipe or file does not count."""
+    if sys.stdin is None or stat.S_ISCHR(mode := os.fstat(0).st_mode):
+        return False
+    if not (stat.S_ISREG(mode) or input_arrives(seconds)):
+        tell("Nothing has come on standard input; `crashscope symbolize -` waits for it.")
+        return False
+    return bool(standard_input().peek(1))
 
 
-def _joined(reports: Iterator[str], total: int, format_name: str) -> str:
-    if total == 1:
-        return next(reports)
-    if format_name == "json":
-        import json
+def _check_overwrite(output: Path, source: Path) -> None:
+    """A dump may be the only trace of its crash."""
+    if os.path.isfile(output):
+        is_source = os.path.samestat(os.stat(0 if source == STANDARD else source), output.stat())
+        if is_source or files.time_of_dump(output) is not None:
+            raise CrashscopeError(
+                f"the report would overwrite the dump {output}; name another file"
+            )
 
-        return "\n".join(json.dumps(json.loads(report)) for report in reports)
-    return "\n\n".join(
-        f"=== Dump {number} of {total} ===\n\n{report.rstrip()}"
-        for number, report in enumerate(reports, 1)
-    )
+
+def _chosen(dumps: list[Dump], index: int | None) -> list[Dump]:
+    if index and index > len(dumps):
+        raise CrashscopeError(f"there is no dump {index}: the input has only {len(dumps)}")
+    return [dumps[index - 1]] if index else dumps
+
+
+def _rendered(
+    reports: Iterator[Report], total: int, format_name: str, options: dict[str, bool]
+) -> Iterator[str]:
+    renderer = importlib.import_module(f"crashscope.report.{format_name}")
+    for number, report in enumerate(reports, 1):
+        if format_name == "json":
+            yield from renderer.pieces(report, one_line=total > 1)
+            continue
+        if total > 1:
+            yield "\n" * (number > 1) + f"=== Dump {number} of {total} ===\n\n"
+        yield renderer.render(report, **options).removesuffix("\n") + "\n"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from crashscope.cli.streams import tell
 from crashscope.errors import CrashscopeError
 from crashscope.report.plain import printable
 from crashscope.symbols.store import Build, Store
@@ -38,13 +39,10 @@ def add(paths: tuple[Path, ...], root: Path) -> None:
     if not added and not unchanged and not problems:
         problems = [f"no executable, library or debug file in {', '.join(map(str, paths))}"]
     if problems:
-        raise CrashscopeError("\n".join(map(printable, problems)))
-    click.echo(f"The store is {root}")
+        raise CrashscopeError("\n".join(problems))
+    click.echo(printable(f"The store is {root}"))
     if all(build.detail != "debug information" for build in added + unchanged):
-        click.echo(
-            "These files give no source lines. Build with -g, and add them before stripping.",
-            err=True,
-        )
+        tell("These files give no source lines. Build with -g, and add them before stripping.")
 
 
 @command.command("list")
@@ -55,7 +53,7 @@ def list_builds(root: Path) -> None:
     for build in builds:
         click.echo(_line(build))
     if not builds:
-        click.echo(f"{root} holds no builds", err=True)
+        tell(f"{root} holds no builds")
 
 
 @command.command()

@@ -1,6 +1,8 @@
 """`crashscope triage`: many dumps, grouped by bug."""
 
+import io
 import json
+import os
 import shlex
 import sys
 from collections import Counter
@@ -11,12 +13,11 @@ from typing import Any
 import click
 
 from crashscope.analysis.wording import count
-from crashscope.cli.output import wants_colour, write_result
-from crashscope.cli.symbolize import suppressions_option, symbols_option
+from crashscope.cli.options import suppressions_option, symbols_option, text_or_json_option
+from crashscope.cli.streams import STANDARD, standard_input, tell, wants_colour, write_result
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
 from crashscope.report.facts import utc
-from crashscope.report.plain import printable
 from crashscope.report.text_stack import Pen
 from crashscope.triage import Group, Triage
 
@@ -26,7 +27,7 @@ _FILES_NAMED = 5
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True, path_type=Path))
-@click.option("--format", "format_name", type=click.Choice(["text", "json"]), default="text")
+@text_or_json_option
 @symbols_option
 @suppressions_option
 def command(
@@ -44,21 +45,21 @@ def command(
     with click.progressbar(
         files,
         label="Reading dumps",
-        file=sys.stderr,
-        hidden=not sys.stderr.isatty(),
+        file=sys.stderr or io.StringIO(),
+        hidden=not os.isatty(2),
         show_pos=True,
         update_min_steps=max(1, len(files) // 200),
     ) as progress:
         for path in progress:
-            triage.add(sys.stdin.buffer if path == Path("-") else path)
+            triage.add(standard_input() if path == STANDARD else path)
     for _, message in triage.errors:
-        click.echo(f"Skipped: {printable(message)}", err=True)
+        tell(f"Skipped: {message}")
     if not triage.groups():
         raise CrashscopeError(f"found no dump that can be read in {count(len(files), 'file')}")
     if format_name == "json":
-        write_result(json.dumps(_document(triage), indent=2), None)
+        write_result([json.dumps(_document(triage), indent=2), "\n"])
     else:
-        write_result("\n".join(_lines(triage, Pen(colour=wants_colour(None)))), None)
+        write_result(f"{line}\n" for line in _lines(triage, Pen(colour=wants_colour())))
 
 
 def _document(triage: Triage) -> dict[str, Any]:

@@ -13,6 +13,11 @@ _CHUNK_BYTES = 1 << 16
 _QUOTED_PRINTABLE_HEADER = re.compile(rb"crashscope-dump\s+version=3D")
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
 _ESCAPED = re.compile(rb"\\([/_~+])")
+_OTHER_PACKINGS = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2"}
+
+
+class NoDumpError(CrashscopeError):
+    """The input was read, and has no trace of a dump."""
 
 
 def read_text(source: Path | BinaryIO, name: str) -> str:
@@ -22,6 +27,8 @@ def read_text(source: Path | BinaryIO, name: str) -> str:
         raise CrashscopeError(f"cannot read {name}: {error.strerror or error}") from error
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data, name)
+    if packing := _OTHER_PACKINGS.get(data[:4]):
+        raise CrashscopeError(f"{name} is a {packing} file; unpack it, or pack it with gzip")
     # Records are ASCII, so dropping zero bytes reads UTF-16 too, even appended to a UTF-8 log.
     data = data.replace(b"\0", b"")
     if _QUOTED_PRINTABLE_HEADER.search(data):
@@ -35,7 +42,7 @@ def read_text(source: Path | BinaryIO, name: str) -> str:
 def _read_file(path: Path, name: str) -> bytes:
     with path.open("rb") as file:
         if file.peek(4).startswith(b"\x7fELF"):
-            raise CrashscopeError(
+            raise NoDumpError(
                 f"{name} is a program or a kernel core file, not a crashscope dump; "
                 "`crashscope run -- COMMAND` writes one"
             )

@@ -1,17 +1,14 @@
 """Reads dumps: strict about what records mean, tolerant of whatever surrounds them."""
 
+import re
 from pathlib import Path
 from typing import BinaryIO
 
-from crashscope.dump.input import read_text
+from crashscope.dump.input import NoDumpError, read_text
 from crashscope.dump.model import Dump
 from crashscope.dump.parser import parse
 from crashscope.dump.scan import HEADER, has_records, scan
 from crashscope.errors import CrashscopeError
-
-
-class NoDumpError(CrashscopeError):
-    """The input was read, and has no trace of a dump."""
 
 
 def read_dumps(source: Path | BinaryIO) -> list[Dump]:
@@ -36,4 +33,6 @@ def _why_no_dump(text: str, name: str) -> CrashscopeError:
         return CrashscopeError(
             f"{name} has part of a dump but not its beginning, the line with `{HEADER}`"
         )
+    if re.search(r'(?:Signature: |"signature": ")[0-9a-f]{16}', text):
+        return NoDumpError(f"{name} is a report; its dump, usually core.txt, is needed instead")
     return NoDumpError(f"{name} is not a crashscope dump: it has no whole line with `{HEADER}`")

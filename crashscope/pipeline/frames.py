@@ -1,5 +1,6 @@
 """Resolves the stacks of one dump, and quotes their source."""
 
+import functools
 from collections.abc import Iterable
 
 from crashscope.analysis import stacks
@@ -18,6 +19,7 @@ class Resolver:
         self._stacks: dict[int, tuple[Stack, Frames]] = {}
         self._modules: dict[tuple[str, int | None], Module] = {}
         self._python_files: dict[str, PythonFile] = {}
+        self._quoted = functools.cache(self._quote)  # stacks share most of their frames
 
     def prepare(self, wanted: Iterable[Stack]) -> None:
         """Looks up many stacks at once, which takes one pass over each module."""
@@ -47,7 +49,7 @@ class Resolver:
     def quoted(self, frames: Frames) -> Frames:
         return tuple(map(self._quoted, frames))
 
-    def _quoted(self, frame: Frame) -> Frame:
+    def _quote(self, frame: Frame) -> Frame:
         if not (frame.file and frame.line):
             return frame
         if frame.language == "python" and (file := self._python_files.get(frame.file)):

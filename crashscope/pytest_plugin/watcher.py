@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 import crashscope
-from crashscope.cli.output import wants_colour, write_result
+from crashscope.cli.streams import wants_colour, write_result
 from crashscope.dump.files import dumps
 from crashscope.errors import CrashscopeError
 from crashscope.runtime import DEFAULT_PATH
@@ -82,8 +82,8 @@ class Watcher:
             terminalreporter.line(text)
 
     def _print_last_words(self, pid: int) -> None:
-        for text in self._new_reports(lambda dump: dump.process.pid == pid, wants_colour(None)):
-            write_result(f"\n{' crashscope '.center(79, '=')}\n{text}", None)
+        for text in self._new_reports(lambda dump: dump.process.pid == pid, wants_colour()):
+            write_result([f"\n{' crashscope '.center(79, '=')}\n{text}\n"])
 
     def _files(self) -> list[tuple[Path, int]]:
         """With their times, since the name of a deleted dump is used again."""

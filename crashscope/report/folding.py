@@ -45,6 +45,14 @@ def headline(report: Report) -> str:
     return "No crash: the program asked for this dump"
 
 
+def incompleteness(report: Report) -> str | None:
+    if report.complete:
+        return None
+    if report.dump.records[-1].name == "end":
+        return "The dump has lost or gained lines on its way: this is what it says now."
+    return "The dump was cut short: this is what its first part says."
+
+
 def display_name(frame: Frame, verbose: bool = False) -> str:
     if not frame.function:
         return label(frame)

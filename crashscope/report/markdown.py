@@ -9,7 +9,7 @@ from crashscope.analysis.model import Frames, Report, Thread
 from crashscope.analysis.names import describe
 from crashscope.report import heap_text, text
 from crashscope.report.facts import environment, packages, with_stacks
-from crashscope.report.folding import group_threads, headline
+from crashscope.report.folding import group_threads, headline, incompleteness
 from crashscope.report.markdown_syntax import (
     Block,
     code,
@@ -61,8 +61,8 @@ def render(report: Report, *, verbose: bool = False, all_threads: bool = False) 
 
 def _opening(report: Report) -> Iterator[str]:
     yield f"### {prose(headline(report))}"
-    if not report.complete:
-        yield "\n**The dump was cut short.** This is what its first part says."
+    if warning := incompleteness(report):
+        yield f"\n**{warning}**"
     if not (diagnosis := report.diagnosis):
         return
     sure = "" if diagnosis.certainty == "unknown" else f" ({diagnosis.certainty})"

@@ -13,6 +13,7 @@ from crashscope.report.folding import (
     allocation_row,
     group_threads,
     headline,
+    incompleteness,
     stack_ending,
     thread_status,
     threads_title,
@@ -47,8 +48,8 @@ def render(
 def _opening(report: Report, pen: Pen) -> Iterator[str]:
     diagnosis = report.diagnosis
     yield pen(headline(report), bold=True, fg="red" if diagnosis else None)
-    if not report.complete:
-        yield pen("  The dump was cut short: this is what its first part says.", fg="yellow")
+    if warning := incompleteness(report):
+        yield pen(f"  {warning}", fg="yellow")
     if diagnosis is None:
         return
     if report.blame:

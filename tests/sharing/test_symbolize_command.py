@@ -2,12 +2,15 @@ import gzip
 import json
 import os
 import pty
+import shlex
 import shutil
 import subprocess
 
 import pytest
 
 from tests.support import CRASHSCOPE, crashscope, run, tool
+
+SHELL_COMMAND = shlex.join(CRASHSCOPE)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +38,14 @@ def test_newest_dump_of_the_folder_by_default(crash, clean, tmp_path):
     assert (result.stdout, result.stderr) == (clean, "Reading app.dump\n")
 
 
+def test_pipe_that_stays_open_and_silent_is_not_waited_for(crash, clean):
+    reading, writing = os.pipe()
+    with open(reading) as silent, open(writing, "w"):
+        result = crashscope("symbolize", cwd=crash.dump.parent, stdin=silent, timeout=60)
+    assert result.stdout == clean
+    assert "`crashscope symbolize -` waits" in result.stderr
+
+
 def test_several_dumps_in_one_log(crash, clean):
     text = crash.dump.read_text()
     log = text + "restarting\n" + text.replace("SIGSEGV", "SIGBUS")
@@ -58,6 +69,28 @@ def test_cut_dump_reports_what_it_has(crash):
     assert result.returncode == 0
     assert "cut short" in result.stdout
     assert f"ledger.c:{crash.fault_line}" in result.stdout
+
+
+@pytest.mark.parametrize("format_name", ["text", "markdown", "html"])
+def test_dump_that_lost_a_middle_line_is_not_called_cut(crash, format_name):
+    text = crash.dump.read_text().replace(" annotation ", "")
+    report = crashscope("symbolize", "--format", format_name, input=text).stdout
+    assert "has lost or gained lines" in report
+    assert "cut short" not in report
+
+
+def test_json_of_a_vast_report_is_written_as_it_is_made(crash):
+    records = [
+        f"frames stack=999 at=0 list={','.join(['t:1000'] * 10_000)}",
+        "thread id=1 stack=999",
+        f"threads like=1 ids={','.join(map(str, range(2, 40)))}",
+    ]
+    text = crash.dump.read_text().partition(" end records")[0].rpartition("\n")[0]
+    text += "".join(f"\n{text.split()[0]} {record} ;" for record in records)
+    script = f"ulimit -d 80000; {SHELL_COMMAND} symbolize --format json | wc -c"
+    result = run(["sh", "-c", script], input=text)
+    assert result.stderr == ""
+    assert int(result.stdout) > 100_000_000
 
 
 def test_name_of_the_output_implies_the_format(crash, tmp_path):
@@ -86,6 +119,7 @@ def test_colour_only_on_a_terminal(crash, clean):
         (["absent.txt"], "cannot read absent.txt: No such file"),
         (["-"], "the input is empty"),
         (["issue.md", "-o", "./issue.md"], "would overwrite the dump"),
+        (["absent\x1b[2J"], r"cannot read absent\x1b[2J"),
         (["issue.md", "-o", "absent/report.txt"], "cannot write absent/report.txt"),
     ],
 )
@@ -97,6 +131,31 @@ def test_errors(crash, tmp_path, arguments, message):
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert (tmp_path / "issue.md").read_text() == issue
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("{} symbolize core.txt >/dev/full", "No space left"),
+        ("{} triage . >&-", "standard output is closed"),
+        ("{} triage - <&-", "standard input is closed"),
+        ("{} triage /dev/null 2>&- || echo Error: none >&2", "none"),
+        ("{} symbols add $EXTENSION --store store >/dev/full", "No space left"),
+        ("mkdir gone; cd gone; rmdir ../gone; {} symbolize", "there is no dump in this folder"),
+        ("cat core.txt >log; echo >>log; {} symbolize -o log <log", "would overwrite"),
+        ("cp core.txt other; {} symbolize other -o core.txt", "would overwrite the dump core.txt"),
+        ("{0} symbolize core.txt | {0} symbolize -", "the input is a report"),
+        ("printf 'PK\\3\\4' | {} symbolize -", "is a zip file; unpack it"),
+    ],
+)
+def test_trouble_around_the_command_is_one_line(crash, tmp_path, script, message):
+    shutil.copy(crash.dump, tmp_path)
+    variables = {"EXTENSION": str(crash.extension), "PYTHONUNBUFFERED": ""}
+    result = run(["sh", "-c", script.format(SHELL_COMMAND)], cwd=tmp_path, env=variables)
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("Error: ")
+    assert message in line
+    assert (tmp_path / "core.txt").read_text() == crash.dump.read_text()
 
 
 def test_reader_that_stops_early_causes_no_traceback(crash):
@@ -112,7 +171,7 @@ def test_reader_that_stops_early_causes_no_traceback(crash):
     [("tri", "triage"), ("symbolize --all", "--all-threads"), ("symbolize --format m", "markdown")],
 )
 def test_completion_in_bash(tmp_path, typed, offered):
-    (tmp_path / "crashscope").write_text(f'#!/bin/sh\nexec {" ".join(CRASHSCOPE)} "$@"\n')
+    (tmp_path / "crashscope").write_text(f'#!/bin/sh\nexec {SHELL_COMMAND} "$@"\n')
     (tmp_path / "crashscope").chmod(0o755)
     script = f"""
         eval "$(_CRASHSCOPE_COMPLETE=bash_source crashscope)"

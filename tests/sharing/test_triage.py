@@ -90,8 +90,8 @@ def test_bad_files_do_not_stop_it(tmp_path):
     (tmp_path / "g-good.txt").write_text(FULL)
     result = triage(".", "absent", cwd=tmp_path)
     assert [group["dumps"] for group in result["groups"]] == [["g-good.txt"]]
-    assert [error["path"] for error in result["errors"]] == ["a-newer.txt", "c-binary", "absent"]
-    assert result["without_dump"] == ["b-empty.txt"]
+    assert [error["path"] for error in result["errors"]] == ["a-newer.txt", "absent"]
+    assert result["without_dump"] == ["b-empty.txt", "c-binary"]
 
 
 def test_no_dump_at_all_is_an_error(tmp_path):

@@ -1,0 +1,58 @@
+"""Where a command's input comes from, and where its result goes."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+import click
+
+from crashscope.errors import CrashscopeError
+from crashscope.report.plain import printable
+
+STANDARD = Path("-")
+
+
+def standard_input() -> io.BufferedReader:
+    if sys.stdin is None:
+        raise CrashscopeError("standard input is closed")
+    return cast(io.BufferedReader, sys.stdin.buffer)
+
+
+def input_arrives(seconds: float) -> bool:
+    """Whether standard input has data or ends within this time."""
+    import select
+
+    with suppress(OSError):  # Windows cannot wait for a pipe
+        return bool(select.select([sys.stdin], [], [], seconds)[0])
+    return False
+
+
+def wants_colour(output: Path | None = None) -> bool:
+    terminal = output is None and os.isatty(1) and os.environ.get("TERM") != "dumb"
+    return terminal and not os.environ.get("NO_COLOR")
+
+
+def tell(message: str) -> None:
+    """Writes a line that is no part of the result to standard error."""
+    click.echo(printable(message), err=True)
+
+
+def write_result(pieces: Iterable[str], output: Path | None = None) -> None:
+    """Writes UTF-8 to the file, or else to standard output, as the pieces are made."""
+    data = (piece.encode(errors="backslashreplace") for piece in pieces)
+    if output:
+        try:
+            with output.open("wb") as file:
+                file.writelines(data)
+        except OSError as error:
+            raise CrashscopeError(f"cannot write {output}: {error.strerror}") from error
+    elif sys.stdout:
+        for piece in data:
+            sys.stdout.buffer.write(piece)
+        sys.stdout.buffer.flush()
+    else:
+        raise CrashscopeError("standard output is closed")
