@@ -4,6 +4,9 @@ from pathlib import Path
 
 import click
 
+# Not checked here, so that one unreadable file among many costs only itself.
+INPUT_PATH = click.Path(allow_dash=True, readable=False, path_type=Path)
+
 symbols_option = click.option(
     "--symbols",
     multiple=True,

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from crashscope.analysis.model import Report
-from crashscope.cli.options import suppressions_option, symbols_option
+from crashscope.cli.options import INPUT_PATH, suppressions_option, symbols_option
 from crashscope.cli.streams import (
     STANDARD,
     input_arrives,
@@ -33,7 +33,7 @@ _PIPE_SECONDS, _PIPE_SECONDS_WITHOUT_DUMP = 2, 10
 
 
 @click.command()
-@click.argument("dump", required=False, type=click.Path(allow_dash=True, path_type=Path))
+@click.argument("dump", required=False, type=INPUT_PATH)
 @click.option(
     "--format",
     "format_name",
@@ -102,7 +102,7 @@ def _source(path: Path | None) -> Path:
     if path and (path == STANDARD or not os.path.isdir(path)):
         return path
     folder = path or Path()
-    found = files.dumps(folder)
+    found = files.dumps(folder, unreadable=True)
     if path is None and _input_is_piped(_PIPE_SECONDS if found else _PIPE_SECONDS_WITHOUT_DUMP):
         return STANDARD
     if not found:
@@ -128,7 +128,7 @@ def _check_overwrite(output: Path, source: Path) -> None:
     """A dump may be the only trace of its crash."""
     if os.path.isfile(output):
         is_source = os.path.samestat(os.stat(0 if source == STANDARD else source), output.stat())
-        if is_source or files.time_of_dump(output) is not None:
+        if is_source or files.is_dump(output):
             raise CrashscopeError(
                 f"the report would overwrite the dump {output}; name another file"
             )

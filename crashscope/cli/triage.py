@@ -13,7 +13,12 @@ from typing import Any
 import click
 
 from crashscope.analysis.wording import count
-from crashscope.cli.options import suppressions_option, symbols_option, text_or_json_option
+from crashscope.cli.options import (
+    INPUT_PATH,
+    suppressions_option,
+    symbols_option,
+    text_or_json_option,
+)
 from crashscope.cli.streams import STANDARD, standard_input, tell, wants_colour, write_result
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
@@ -26,7 +31,7 @@ _FILES_NAMED = 5
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True, path_type=Path))
+@click.argument("paths", nargs=-1, required=True, type=INPUT_PATH)
 @text_or_json_option
 @symbols_option
 @suppressions_option

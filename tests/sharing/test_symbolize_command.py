@@ -158,6 +158,18 @@ def test_trouble_around_the_command_is_one_line(crash, tmp_path, script, message
     assert (tmp_path / "core.txt").read_text() == crash.dump.read_text()
 
 
+def test_dump_of_another_user_is_named_and_not_passed_over(crash, tmp_path):
+    os.utime(shutil.copy(crash.dump, tmp_path), (1, 1))
+    os.chmod(shutil.copy(crash.dump, tmp_path / "core.1.txt"), 0)
+    # Without its capabilities, root is refused like anyone else.
+    plain = [tool("setpriv"), "--bounding-set=-all", "--inh-caps=-all"] if os.getuid() == 0 else []
+    refusal = "cannot read core.1.txt: Permission denied"
+    assert refusal in run([*plain, *CRASHSCOPE, "symbolize"], cwd=tmp_path).stderr
+    triaged = run([*plain, *CRASHSCOPE, "triage", "core.1.txt", "core.txt"], cwd=tmp_path)
+    assert refusal in triaged.stderr
+    assert triaged.stdout.startswith("1 dump in 1 group")
+
+
 def test_reader_that_stops_early_causes_no_traceback(crash):
     reading, writing = os.pipe()
     os.close(reading)
