@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crashscope import library
+from crashscope.cli.options import suppressions_option, symbols_option
 from crashscope.errors import CrashscopeError
 
 if TYPE_CHECKING:
@@ -69,18 +70,8 @@ def has_heap_faults(report: "Report") -> bool:
     metavar="SECONDS",
     help="Dump every thread after this long without a heartbeat. The program goes on.",
 )
-@click.option(
-    "--symbols",
-    type=click.Path(exists=True, path_type=Path),
-    multiple=True,
-    help="A file, folder or wheel with debug information.",
-)
-@click.option(
-    "--suppressions",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    multiple=True,
-    help="A file of leaks to ignore, in LeakSanitizer's format.",
-)
+@symbols_option
+@suppressions_option
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND...")
 def command(
     heap: str,

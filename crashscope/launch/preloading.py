@@ -6,7 +6,7 @@ import stat
 from typing import NamedTuple
 
 from crashscope import library
-from crashscope.symbols.elf_headers import ElfHeaders
+from crashscope.symbols.elf.headers import ElfHeaders
 
 _PT_INTERP = 3
 _CPUS = {3: "i386", 40: "32-bit ARM", 62: "x86-64", 183: "aarch64", 243: "RISC-V"}

@@ -5,7 +5,6 @@ neither capstone nor pyelftools.
 """
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crashscope.analysis.instruction import cpu_of
@@ -13,9 +12,8 @@ from crashscope.analysis.instruction.model import Decoded, Wanted
 from crashscope.analysis.model import Frame
 from crashscope.analysis.ownership import module_owner
 from crashscope.dump.model import Dump, Instruction, Module
-from crashscope.symbols.elf_headers import PT_LOAD, ElfHeaders
 from crashscope.symbols.expressions import Argument, Names, Value
-from crashscope.symbols.pe import headers as pe_headers
+from crashscope.symbols.identity import read_headers
 from crashscope.symbols.safe_files import open_regular
 from crashscope.symbols.symbolizer import Symbolizer
 
@@ -23,22 +21,6 @@ if TYPE_CHECKING:
     from crashscope.symbols.dwarf.variables import Scope
 
 _CODE_TRACED = 128  # bytes before an instruction
-
-
-def _code_before(binary: Path, address: int) -> bytes:
-    with open_regular(binary) as stream:
-        if stream.read(len(pe_headers.MAGIC)) == pe_headers.MAGIC:
-            image = pe_headers.PeHeaders(stream)
-            starts = (s.start for s in image.sections if s.start < address - image.base)
-            length = min(address - image.base - max(starts, default=0), _CODE_TRACED)
-            return image.read_at(address - image.base - length, length)
-        elf = ElfHeaders(stream)
-        for segment in elf.segments:
-            inside = address - segment.address
-            if segment.type == PT_LOAD and 0 < inside <= segment.size:
-                length = min(inside, _CODE_TRACED)
-                return elf.read(segment.offset + inside - length, length)
-    return b""
 
 
 def _key(instruction: Instruction) -> str:
@@ -106,8 +88,11 @@ class Code:
     def _instruction(self, frame: Frame, module: Module, address: int) -> Instruction | None:
         if frame.found_by == "context":
             return self._dump.instruction and self._dump.instruction._replace(address=address)
-        binary = self._symbolizer.files(module).binary
-        return Instruction(address + 1, b"", _code_before(binary, address + 1)) if binary else None
+        if not (binary := self._symbolizer.files(module).binary):
+            return None
+        with open_regular(binary) as stream:
+            before = read_headers(stream).code_before(address + 1, _CODE_TRACED)
+        return Instruction(address + 1, b"", before)
 
     def _imported(self, module: Module, slot: int) -> str | None:
         from crashscope.symbols.inference import imported_at

@@ -28,9 +28,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     options = early_config.known_args_namespace
     if options.crashscope:
         if options.crashscope_dump == "-":
-            raise pytest.UsageError(
-                "--crashscope-dump needs a file: pytest captures stderr"
-            )
+            raise pytest.UsageError("--crashscope-dump needs a file: pytest captures stderr")
         from crashscope.pytest_plugin import leaks
         from crashscope.pytest_plugin.watcher import Watcher
 

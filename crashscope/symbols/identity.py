@@ -8,15 +8,15 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from crashscope.dump.model import Module
 from crashscope.errors import CrashscopeError
-from crashscope.symbols import elf_headers
-from crashscope.symbols.contents import Contents
+from crashscope.symbols.contents import Contents, Headers
+from crashscope.symbols.elf import headers as elf_headers
 from crashscope.symbols.pe import headers as pe_headers
 from crashscope.symbols.safe_files import open_regular
 
 # Each format's first bytes, and its reader, which raises ValueError for a damaged file.
-FORMATS: dict[bytes, Callable[[BinaryIO], Contents]] = {
-    elf_headers.MAGIC: elf_headers.read_contents,
-    pe_headers.MAGIC: pe_headers.read_contents,
+FORMATS: dict[bytes, Callable[[BinaryIO], Headers]] = {
+    elf_headers.MAGIC: elf_headers.ElfHeaders,
+    pe_headers.MAGIC: pe_headers.PeHeaders,
 }
 MAGIC_SIZE = max(map(len, FORMATS))
 
@@ -60,15 +60,19 @@ def is_binary(start: bytes) -> bool:
     return start.startswith(tuple(FORMATS))
 
 
+def read_headers(stream: BinaryIO) -> Headers:
+    start = stream.read(MAGIC_SIZE)
+    for magic, headers in FORMATS.items():
+        if start.startswith(magic):
+            return headers(stream)
+    raise ValueError("not an executable, a library or a debug file")
+
+
 def examine(path: Path) -> Candidate:
     """Raises OSError if the file cannot be read, and ValueError if it is no binary."""
     with open_regular(path) as stream:
-        start = stream.read(MAGIC_SIZE)
-        for magic, read_contents in FORMATS.items():
-            if start.startswith(magic):
-                contents = read_contents(stream)
-                return Candidate(path, _identify(stream, contents), contents)
-    raise ValueError("not an executable, a library or a debug file")
+        contents = read_headers(stream).contents()
+        return Candidate(path, _identify(stream, contents), contents)
 
 
 def try_examine(path: Path) -> Candidate | None:

@@ -4,6 +4,7 @@ import mmap
 import re
 import struct
 from collections.abc import Iterator
+from typing import BinaryIO
 
 STRING = re.compile(b"[^\0]*\0")
 
@@ -18,6 +19,14 @@ DAMAGE = (ValueError, LookupError, TypeError, ArithmeticError, StopIteration, st
 
 def describe(error: Exception) -> str:
     return str(error) if isinstance(error, DamageError) else "it is cut short or malformed"
+
+
+def mapped(stream: BinaryIO) -> mmap.mmap:
+    return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def whole_rows(layout: str, table: bytes | memoryview) -> Iterator[tuple[int, ...]]:
+    return struct.iter_unpack(layout, table[: len(table) - len(table) % struct.calcsize(layout)])
 
 
 class Section:

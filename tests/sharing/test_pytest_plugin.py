@@ -201,3 +201,9 @@ def test_marker_fails_the_tests_that_leak(run_pytest, tmp_path, options):
     assert "assert 1 == 2" in output
     assert "descriptor-leak" in output
     assert list(tmp_path.glob("core*")) == []
+
+
+def test_standard_error_is_refused_as_the_place_for_dumps(run_pytest):
+    status, output = run_pytest("def test_it(): pass", "--crashscope", "--crashscope-dump=-")
+    assert status == pytest.ExitCode.USAGE_ERROR
+    assert "needs a file" in output

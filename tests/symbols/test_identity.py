@@ -8,7 +8,7 @@ from elftools.elf.elffile import ELFFile
 
 from crashscope.dump.model import Module
 from crashscope.errors import CrashscopeError
-from crashscope.symbols.elf_headers import read_contents
+from crashscope.symbols.elf.headers import ElfHeaders
 from crashscope.symbols.identity import examine, identity_of, module_of
 from tests.support import build, write
 from tests.symbols.builds import NO_BUILD_ID, library, objcopy, split
@@ -113,7 +113,7 @@ def test_damaged_headers_raise_only_value_error(tmp_path):
             content[place] = chance.choice([0, 1, 0x7F, 0xFF, chance.randrange(256)])
         del content[chance.choice([len(content), chance.randrange(len(content))]) :]
         with suppress(ValueError):
-            code = read_contents(io.BytesIO(content)).code
+            code = ElfHeaders(io.BytesIO(content)).contents().code
             assert all(offset + size <= len(content) for offset, size in code)
             survivors += 1
     assert survivors > 1000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from crashscope.symbols.elf_headers import ElfHeaders
+from crashscope.symbols.elf.headers import ElfHeaders
 from crashscope.symbols.inference import infer_names
 from crashscope.symbols.inference.slots import BY_NUMBER, TYPE_OBJECT
 from tests.support import build, missing, package, run, tool, write

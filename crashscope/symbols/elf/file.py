@@ -1,17 +1,16 @@
 """An ELF file, mapped into memory so that only the parts read cost anything."""
 
 import io
-import mmap
 import struct
 from pathlib import Path
 from typing import BinaryIO
 
 from crashscope.symbols.elf import compression
+from crashscope.symbols.elf.headers import SHT_NOBITS, ElfHeaders
 from crashscope.symbols.elf.symbols import SymbolTable
-from crashscope.symbols.elf_headers import SHT_NOBITS, ElfHeaders
 from crashscope.symbols.model import Origin
 from crashscope.symbols.safe_files import open_regular
-from crashscope.symbols.sections import DamageError, Section
+from crashscope.symbols.sections import DamageError, Section, mapped
 
 ET_REL = 1
 SHF_EXECINSTR, SHF_COMPRESSED = 0x4, 0x800
@@ -30,7 +29,7 @@ class ElfFile:
     @classmethod
     def open(cls, path: Path) -> "ElfFile":
         with open_regular(path) as stream:
-            return cls(stream, memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)))
+            return cls(stream, memoryview(mapped(stream)))
 
     @property
     def code(self) -> list[range]:

@@ -1,9 +1,8 @@
 """The functions of an ELF symbol table."""
 
-import struct
 from collections.abc import Iterable, Sequence
 
-from crashscope.symbols.sections import Section
+from crashscope.symbols.sections import Section, whole_rows
 from crashscope.symbols.spans import Span, Spans
 
 # Values of st_info: a binding times 16, plus a type. Local symbols without a type are labels
@@ -21,8 +20,7 @@ class SymbolTable:
         self, entries: memoryview, strings: Section, address_size: int, code: Sequence[range]
     ) -> None:
         self._strings, self._code = strings, code
-        layout = struct.Struct("<IBxHQQ" if address_size == 8 else "<IIIBxH")
-        rows = layout.iter_unpack(entries[: len(entries) - len(entries) % layout.size])
+        rows = whole_rows("<IBxHQQ" if address_size == 8 else "<IIIBxH", entries)
         if address_size == 4:
             rows = ((name, info, where, start, size) for name, start, size, info, where in rows)
         spans = [

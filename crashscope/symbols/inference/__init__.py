@@ -1,13 +1,13 @@
 """Names for what stripped modules leave unnamed. docs/symbols.md has the method."""
 
-import mmap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from crashscope.symbols.elf_headers import ElfHeaders
+from crashscope.symbols.elf.headers import ElfHeaders
 from crashscope.symbols.inference.image import Image
 from crashscope.symbols.safe_files import open_regular
+from crashscope.symbols.sections import mapped
 
 EM_X86_64 = 62
 
@@ -18,7 +18,7 @@ def _image_of(binary: Path) -> Iterator[Image]:
         headers = ElfHeaders(stream)
         if (headers.machine, headers.header_size) != (EM_X86_64, 64):
             raise ValueError("only x86-64 code is understood")
-        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        with mapped(stream) as content:
             yield Image(headers, content)
 
 

@@ -1,12 +1,12 @@
 """An x86-64 ELF library as it would lie in memory: bytes, pointers and imports."""
 
 import re
-import struct
 from collections.abc import Iterator
 from functools import cached_property
 from mmap import mmap
 
-from crashscope.symbols.elf_headers import PT_LOAD, ElfHeaders
+from crashscope.symbols.elf.headers import PT_LOAD, ElfHeaders
+from crashscope.symbols.sections import whole_rows
 
 R_X86_64_RELATIVE = 8
 LARGEST_SECTION = 32 << 20
@@ -19,10 +19,6 @@ PLT_JUMP = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)
 
 def signed(four_bytes: bytes) -> int:
     return int.from_bytes(four_bytes, "little", signed=True)
-
-
-def whole_rows(layout: str, table: bytes) -> Iterator[tuple[int, ...]]:
-    return struct.iter_unpack(layout, table[: len(table) - len(table) % struct.calcsize(layout)])
 
 
 class Image:

@@ -1,6 +1,5 @@
 """A PE file, mapped into memory. Its addresses include the base that it was linked for."""
 
-import mmap
 import struct
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import BinaryIO
 from crashscope.symbols.model import Origin
 from crashscope.symbols.pe import headers
 from crashscope.symbols.pe.symbols import Symbol, SymbolTable
-from crashscope.symbols.sections import Section
+from crashscope.symbols.sections import Section, mapped, whole_rows
 
 _EXTERNAL, _STATIC, _FUNCTION_TYPE = 2, 3, 0x20
 _CHAINED, _LONGEST_CHAIN = 0x20, 32
@@ -19,7 +18,7 @@ _LONGEST_LEAF = 256
 class PeFile:
     def __init__(self, stream: BinaryIO) -> None:
         self._headers = headers.PeHeaders(stream)
-        self._data = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
+        self._data = memoryview(mapped(stream))
         self._base = self._headers.base
         self.entry_point = self._base + self._headers.entry_point
 
@@ -89,7 +88,7 @@ class PeFile:
         table = self._from(directory.start)[: len(directory)]
         return [
             (self._base + start, self._base + end, self._base + self._owner(start, information))
-            for start, end, information in struct.iter_unpack("<3I", table[: len(table) // 12 * 12])
+            for start, end, information in whole_rows("<3I", table)
         ]
 
     def _owner(self, start: int, information: int) -> int:

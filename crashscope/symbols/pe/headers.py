@@ -1,16 +1,14 @@
 """Reads a PE file's headers, which is all that telling its identity takes."""
 
-import os
 import struct
 from typing import BinaryIO, NamedTuple
 
-from crashscope.symbols.contents import Contents, Link
+from crashscope.symbols.contents import Contents, Headers, debug_link
 
 MAGIC = b"MZ"
 EXPORTS, EXCEPTIONS, DEBUG = 0, 3, 6  # directories
 SYMBOL_SIZE = 18
 _AMD64, _EXECUTABLE, _CODE_VIEW = 0x8664, 0x20000000, 2
-_LARGEST_TABLE = 1 << 28
 _FILE = struct.Struct("<4sHH4xIIH2x")
 _OPTIONAL = struct.Struct("<16xI4xQ76xI")
 _SECTION = struct.Struct("<8sIIII12xI")
@@ -26,11 +24,11 @@ class Section(NamedTuple):
     is_code: bool
 
 
-class PeHeaders:
+class PeHeaders(Headers):
     """Raises ValueError unless the stream holds an image for x86-64."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._file_size = stream, stream.seek(0, os.SEEK_END)
+        super().__init__(stream)
         at = int.from_bytes(self.read(0x3C, 4), "little")
         data = self.read(at, _FILE.size + _OPTIONAL.size)
         if not data.startswith(b"PE\0\0"):
@@ -50,13 +48,6 @@ class PeHeaders:
             for name, size, start, raw, offset, flags in _SECTION.iter_unpack(table)
         ]
 
-    def read(self, offset: int, size: int) -> bytes:
-        """The whole range, or nothing if the file does not hold it or it is absurdly large."""
-        if size > _LARGEST_TABLE or offset + size > self._file_size:
-            return b""
-        self._stream.seek(offset)
-        return self._stream.read(size)
-
     def offset_of(self, address: int) -> int | None:
         inside = (s for s in self.sections if 0 <= address - s.start < s.stored)
         return next((s.offset + address - s.start for s in inside), None)
@@ -64,6 +55,11 @@ class PeHeaders:
     def read_at(self, address: int, size: int) -> bytes:
         offset = self.offset_of(address)
         return b"" if offset is None else self.read(offset, size)
+
+    def code_before(self, address: int, most: int) -> bytes:
+        end = address - self.base
+        start = max([0, end - most, *(s.start for s in self.sections if s.start < end)])
+        return self.read_at(start, end - start)
 
     def directory(self, index: int) -> range:
         start, size = self._directories[index] if index < len(self._directories) else (0, 0)
@@ -75,6 +71,7 @@ class PeHeaders:
 
     def contents(self) -> Contents:
         code = [section for section in self.sections if section.is_code and section.size]
+        link = self.section(".gnu_debuglink")
         whole = all(map(self._is_stored, code))
         return Contents(
             build_id=self._build_id(),
@@ -82,11 +79,11 @@ class PeHeaders:
             is_linked=True,
             has_dwarf=self.section(".debug_info") is not None,
             has_symtab=self.symbol_count > 0,
-            debug_link=self._debug_link(),
+            debug_link=debug_link(self.read(link.offset, link.stored)) if link else None,
         )
 
     def _is_stored(self, section: Section) -> bool:
-        return 0 < section.stored <= self._file_size - section.offset
+        return 0 < section.stored <= self.file_size - section.offset
 
     def _name(self, field: bytes) -> str:
         """A long name stands among the symbols' strings."""
@@ -108,15 +105,3 @@ class PeHeaders:
                 guid = struct.pack(">IHH8s", *numbers, rest).hex()
                 return guid if age == 1 else f"{guid}{age:08x}"
         return None
-
-    def _debug_link(self) -> Link | None:
-        section = self.section(".gnu_debuglink")
-        data = self.read(section.offset, section.stored) if section else b""
-        name, _, rest = data.partition(b"\0")
-        if not name or len(rest) < 4:
-            return None
-        return Link(name.decode(errors="surrogateescape"), data[:-5:-1].hex())
-
-
-def read_contents(stream: BinaryIO) -> Contents:
-    return PeHeaders(stream).contents()

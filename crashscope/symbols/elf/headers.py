@@ -2,15 +2,14 @@
 
 This runs for every candidate file of every report, cached or not, and importing pyelftools takes
 longer than a whole cached report. So the few tables needed are read here, for any ELF class,
-byte order and machine. Every size is checked against the file before anything is read.
+byte order and machine.
 """
 
-import io
 import struct
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from crashscope.symbols.contents import Contents, Link
+from crashscope.symbols.contents import Contents, Headers, Link, debug_link
 
 MAGIC = b"\x7fELF"
 ET_EXEC, ET_DYN, ET_CORE = 2, 3, 4
@@ -18,7 +17,6 @@ PT_LOAD, PT_NOTE, PF_X = 1, 4, 1
 SHT_NOTE, SHT_NOBITS = 7, 8
 NT_GNU_BUILD_ID = 3
 MOST_CODE_SEGMENTS = 64  # each may cost a megabyte of hashing
-LARGEST_TABLE = 8 << 20
 
 
 class Segment(NamedTuple):
@@ -40,12 +38,11 @@ class Section(NamedTuple):
     alignment: int
 
 
-class ElfHeaders:
+class ElfHeaders(Headers):
     """Raises ValueError if the file header is damaged. A table that is cut off counts as empty."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self.file_size = stream.seek(0, io.SEEK_END)
+        super().__init__(stream)
         header = self.read(0, 64)
         if not header.startswith(MAGIC) or header[4] not in (1, 2) or header[5] not in (1, 2):
             raise ValueError("not a whole executable, library or debug file")
@@ -56,13 +53,6 @@ class ElfHeaders:
         self.header_size = layout.size
         self.segments = self._read_segments(segments_at, segment_count)
         self.sections = self._read_sections(sections_at, section_count, names_index)
-
-    def read(self, offset: int, size: int) -> bytes:
-        """The whole range, or nothing if the file does not hold it or it is absurdly large."""
-        if size > LARGEST_TABLE or offset + size > self.file_size:
-            return b""
-        self._stream.seek(offset)
-        return self._stream.read(size)
 
     def _table(self, layout: str, offset: int, count: int) -> list[tuple[int, ...]]:
         entry = struct.Struct(self._order + layout)
@@ -81,7 +71,16 @@ class ElfHeaders:
         names = self.read(*rows[names_index][4:6])
         return {names[at : at + 64].partition(b"\0")[0]: Section(*row) for at, *row in rows}
 
+    def code_before(self, address: int, most: int) -> bytes:
+        for segment in self.segments:
+            inside = address - segment.address
+            if segment.type == PT_LOAD and 0 < inside <= segment.size:
+                return self.read(segment.offset + max(inside - most, 0), min(inside, most))
+        return b""
+
     def contents(self) -> Contents:
+        if self.type == ET_CORE:
+            raise ValueError("a core file, not an executable, a library or a debug file")
         code = [s for s in self.segments if s.type == PT_LOAD and s.flags & PF_X]
         # A separate debug file keeps the headers of the code, but not its bytes.
         hollow = b".text" in self.sections and self.sections[b".text"].type == SHT_NOBITS
@@ -95,7 +94,7 @@ class ElfHeaders:
             is_linked=self.type in (ET_EXEC, ET_DYN),
             has_dwarf=self._holds(b".debug_info") or self._holds(b".zdebug_info"),
             has_symtab=self._holds(b".symtab"),
-            debug_link=self._debug_link(),
+            debug_link=debug_link(self._section(b".gnu_debuglink"), self._order == ">"),
             supplement=self._supplement(),
         )
 
@@ -109,14 +108,6 @@ class ElfHeaders:
         if not self._holds(name):
             return b""
         return self.read(self.sections[name].offset, self.sections[name].size)
-
-    def _debug_link(self) -> Link | None:
-        data = self._section(b".gnu_debuglink")
-        name, _, rest = data.partition(b"\0")
-        if not name or len(rest) < 4:
-            return None
-        (crc,) = struct.unpack(self._order + "I", data[-4:])
-        return Link(name.decode(errors="surrogateescape"), f"{crc:08x}")
 
     def _supplement(self) -> Link | None:
         name, _, build_id = self._section(b".gnu_debugaltlink").partition(b"\0")
@@ -140,10 +131,3 @@ class ElfHeaders:
             value_at = (at + 12 + owner_size + alignment - 1) & -alignment
             yield data[at + 12 : at + 12 + owner_size], kind, data[value_at : value_at + size]
             at = (value_at + size + alignment - 1) & -alignment
-
-
-def read_contents(stream: BinaryIO) -> Contents:
-    headers = ElfHeaders(stream)
-    if headers.type == ET_CORE:
-        raise ValueError("a core file, not an executable, a library or a debug file")
-    return headers.contents()
