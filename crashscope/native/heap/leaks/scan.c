@@ -58,9 +58,9 @@ static bool halt_threads(const struct job *job) {
 }
 
 /* A free-threaded collector keeps no lists, so garbage that it has yet to find would seem lost. */
-static void mark_from_exempt_blocks(const struct job *job, bool objects_followed) {
+static void mark_from_exempt_blocks(const struct job *job) {
     bool objects_exempt =
-        !objects_followed || (cs_python.free_threaded && !job->request->collected);
+        !job->survey->objects_followed || (cs_python.free_threaded && !job->request->collected);
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&cs_marking.index, &at);) {
         struct cs_block block = cs_block_at(at);
         if (cs_mark_at(at) == CS_UNMARKED &&
@@ -86,7 +86,7 @@ static void tally_lost_mappings(struct cs_survey *survey) {
     }
 }
 
-static bool find_lost(const struct job *job, bool halt, bool objects_followed) {
+static bool find_lost(const struct job *job, bool halt) {
     cs_marking =
         (struct cs_marking){.ignores_collector = job->request->collected && cs_python.frames_known};
     cs_tally_free(&job->survey->lost);
@@ -96,8 +96,8 @@ static bool find_lost(const struct job *job, bool halt, bool objects_followed) {
     ready = ready && cs_mapping_count;
     if (ready) {
         cs_mark_from_pointer(job->request->held_pointer);
-        cs_mark_from_roots(threads.items, threads.count, objects_followed);
-        mark_from_exempt_blocks(job, objects_followed);
+        cs_mark_from_roots(threads.items, threads.count, job->survey->objects_followed);
+        mark_from_exempt_blocks(job);
         cs_mark_lost(&job->survey->lost);
         tally_lost_mappings(job->survey);
     }
@@ -109,26 +109,29 @@ static bool find_lost(const struct job *job, bool halt, bool objects_followed) {
 
 /* Halting a thread can interrupt its system call, so it is done only to confirm a loss: a running
  * thread may move a pointer past the scan, and a waiting one may have it in a register. */
-static void scan_frozen(const struct job *job, bool objects_followed) {
+static void scan_frozen(void *argument) {
+    const struct job *job = argument;
     struct cs_survey *survey = job->survey;
-    survey->scanned = find_lost(job, false, objects_followed);
-    /* The list is cut short if a thread ends while it is read, so it is read again. */
-    if (survey->scanned && survey->lost.sums.count &&
-        (threads.count > 1 || cs_os_list_threads(false)))
-        survey->scanned = find_lost(job, true, objects_followed);
-    if (!survey->scanned) cs_tally_free(&survey->lost);
-    cs_array_free(&threads);
     cs_survey_take(survey, false);
+    bool scanned = find_lost(job, false);
+    /* The list is cut short if a thread ends while it is read, so it is read again. */
+    if (scanned && survey->lost.sums.count && (threads.count > 1 || cs_os_list_threads(false)))
+        scanned = find_lost(job, true);
+    survey->scanned = scanned;
 }
 
+/* A fault of our own costs the scan, and not the program. */
 static void scan_isolated(void *argument) {
     const struct job *job = argument;
     if (!cs_tracked_mappings_hold()) return;
     if (cs_blocks_freeze()) {
-        if (cs_tracking() >= CS_TRACKING_TRACK) scan_frozen(job, job->survey->objects_followed);
+        if (cs_tracking() >= CS_TRACKING_TRACK) cs_os_attempt(scan_frozen, argument, 0);
+        cs_os_release_threads();
         cs_blocks_thaw();
     }
     cs_tracked_mappings_release();
+    if (!job->survey->scanned) cs_tally_free(&job->survey->lost);
+    cs_array_free(&threads);
 }
 
 /* The frames of exit() and our own lie over what earlier calls left on the stack. */

@@ -30,6 +30,8 @@ static void write_summary(const struct cs_survey *survey) {
     cs_field_size("resident", survey->resident_bytes);
     cs_field_decimal("scanned", survey->scanned);
     cs_record_end();
+    if (!survey->scanned && strcmp(survey->occasion, "running") != 0)
+        cs_note("The heap could not be scanned for leaks.");
     if (survey->scanned && cs_python.start && !survey->objects_followed)
         cs_note(
             "Python objects were not checked for leaks: PYTHONMALLOC, -X dev or tracemalloc has "

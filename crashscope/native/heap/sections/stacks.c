@@ -25,8 +25,9 @@ uint32_t cs_write_tracked_stack(cs_stack_id stack) {
     cs_stack_begin();
     const struct cs_node *node = NULL;
     for (; stack; stack = node->caller) add_node(node = cs_node_of(stack), NULL);
-    if (node->kind == CS_NODE_NATIVE && cs_rule_for(node->frame).kind == CS_RULE_ROOT)
-        cs_stack_reached_root();
+    union cs_rule rule = {.bits = 0};
+    if (node->kind == CS_NODE_NATIVE) rule = cs_rule_for(node->frame);
+    if (rule.kind == CS_RULE_ROOT) cs_stack_reached_root();
     return write_added();
 }
 

@@ -70,6 +70,11 @@ static cs_stack_id hash_and_find(struct cs_new_frame *frames, size_t count) {
     for (size_t i = count; i--;)
         frames[i].hash = hash =
             cs_hash_mix(hash, (uint64_t)frames[i].value * 2 + frames[i].is_place);
+    /* If the stack is new, its callers are looked for next, each in a cache line of its own. */
+    enum { LIKELY_NEW = 8 };
+    const struct index *index = atomic_load_explicit(&current_index, memory_order_acquire);
+    for (size_t i = 0; index && i < CS_MIN(count, (size_t)LIKELY_NEW); i++)
+        __builtin_prefetch((const void *)&index->slots[frames[i].hash & index->mask]);
     return find(hash);
 }
 
