@@ -92,6 +92,8 @@ def failed_allocation(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
         return diagnosis
     wanted = record.size or 0
     amount = f"{crash.signed(wanted):,} bytes" if crash.signed(wanted) < 0 else size(wanted)
+    if record.size is None:
+        amount = "a size that looks like the program's data"
     where = say.site(crash.frames_of(record.stack))
     return _instead(
         diagnosis,

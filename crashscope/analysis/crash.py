@@ -141,7 +141,7 @@ class Crash:
         failed = (
             r for r in own[:_RECENT] if r.operation not in allocations.RELEASES and not r.address
         )
-        return next((record for record in failed if record.size), None)
+        return next((record for record in failed if record.size != 0), None)
 
     @functools.cached_property
     def binding(self) -> str | None:

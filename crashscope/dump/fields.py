@@ -72,6 +72,11 @@ class Fields:
             return "text"
         return "data" if value == "data" else parse_number(value, key)
 
+    def shown_number(self, key: str) -> int | None:
+        """None if the value was withheld."""
+        word = self.word(key)
+        return word if isinstance(word, int) else None
+
     def flag(self, key: str) -> bool | None:
         value = self.raw.get(key)
         if value not in (None, "0", "1"):

@@ -142,11 +142,11 @@ class _Parser:
     def _allocation(self, fields: Fields) -> model.Allocation:
         return model.Allocation(
             fields.text("operation"),
-            fields.number("address"),
-            fields.optional_number("size"),
+            fields.shown_number("address") or 0,
+            fields.shown_number("size") if "size" in fields.raw else None,
             fields.number("thread"),
             self._stack(fields),
-            fields.optional_number("old"),
+            (fields.shown_number("old") or 0) if "old" in fields.raw else None,
         )
 
     def _system(self) -> dict[str, str]:

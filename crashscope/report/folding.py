@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from crashscope.analysis.allocations import RELEASES
 from crashscope.analysis.model import Allocation, Frame, Frames, Report, Thread
 from crashscope.analysis.names import cython_name, describe, label, location, public_name, shorten
 from crashscope.analysis.ownership import (
@@ -186,7 +187,7 @@ def allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
     frame = own or next(telling, None)
     through = inner[-1] if own and inner and not re.match(_ALLOCATOR, label(inner[-1])) else None
     python = first_python_frame(allocation.frames)
-    failed = "" if allocation.address or allocation.size is None else " (failed)"
+    failed = "" if allocation.address or allocation.operation in RELEASES else " (failed)"
     return (
         allocation.operation + failed,
         "" if allocation.size is None else size(allocation.size),

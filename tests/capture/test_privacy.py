@@ -31,6 +31,9 @@ CRASHES = {
     "as a pointer": "return **(char **)secret;",
     "as a function": "(*(void (**)(void))secret)();",
     "over the stack": "for (at = 0;; at++) ((char *)&page)[at] = secret[at % 16];",
+    "freed": "free(*(char **)secret);",
+    "reallocated": "realloc(*(char **)secret, 10);",
+    "as a size": "*(char *)malloc(*(size_t *)secret) = 1;",
     "as code": "((void (*)(void))secret)();",
 }
 
@@ -39,6 +42,7 @@ CRASHES = {
 @pytest.mark.parametrize("crash", CRASHES)
 def test_a_secret_that_the_crash_touches(crash, secret, tmp_path):
     source = f"""
+        #include <stdlib.h>
         #include <string.h>
         #include <sys/mman.h>
         int main(int count, char **arguments) {{
@@ -56,6 +60,13 @@ def test_a_secret_that_the_crash_touches(crash, secret, tmp_path):
     dump = watch(tmp_path, [program, word], env={"API_TOKEN": word}).dump
     assert dump.complete
     assert_absent(secret, dump.text)
+    assert str(int.from_bytes(secret[:8], "little")) not in dump.text
+
+
+@pytest.mark.parametrize("size", [2**64 - 123_456_789, 10 << 50, 2**63 - 1])
+def test_a_miscalculated_size_is_shown(size, tmp_path):
+    source = f"#include <stdlib.h>\nint main(void) {{ *(char *)malloc({size}U) = 1; }}"
+    assert watch_c(tmp_path, source).dump.allocations[0].size == size
 
 
 def test_text_that_overwrote_half_a_pointer(tmp_path):

@@ -47,6 +47,9 @@ static bool is_text(uintptr_t word) {
     return count >= 3 && (count == CS_WORD || !(word >> 8 * count));
 }
 
+/* In whole or in part. */
+static bool may_be_text(uintptr_t word) { return is_text(word) || leading_text(word) >= 4; }
+
 /* A pattern, perhaps with a field's offset added. */
 static bool is_poison(uintptr_t word) {
     static const uint32_t patterns[] = {0xdeadbeef, 0xbaadf00d, 0xfeeefeee, 0xdeadc0de, 0xcafebabe,
@@ -81,13 +84,12 @@ bool cs_find_truncated(uintptr_t word, size_t *index) {
 }
 
 /* What the program used as an address is shown as one, unless it may be text that overwrote a
- * pointer, in whole or in part. */
+ * pointer. */
 void cs_privacy_start(const struct cs_fault *fault) {
     size_t index = 0;
     shown_fault_address = 0;
     if (!fault || fault->sent) return;
-    bool may_be_text = is_text(fault->address) || leading_text(fault->address) >= 4;
-    if (!may_be_text || cs_find_truncated(fault->address, &index))
+    if (!may_be_text(fault->address) || cs_find_truncated(fault->address, &index))
         shown_fault_address = fault->address;
 }
 
@@ -97,4 +99,22 @@ void cs_field_word(const char *key, uintptr_t word) {
         cs_field_text(key, withheld);
     else
         cs_field_hex(key, word);
+}
+
+bool cs_could_be_block(uintptr_t word) {
+    enum { ADDRESS_BITS = 48 };
+    return cs_mapping_at(word) ||
+           (word % CS_WORD == 0 && !((uint64_t)word >> ADDRESS_BITS) && !may_be_text(word));
+}
+
+/* What programs work out by mistake is a 32-bit number, perhaps negative, or a round one. */
+void cs_field_refused_size(const char *key, uintptr_t size) {
+    enum { ROUND = 12 };
+    unsigned changes = 0;
+    for (uintptr_t edges = size ^ size >> 1; edges; edges &= edges - 1) changes++;
+    uint32_t high = (uint32_t)((uint64_t)size >> 32);
+    if (!high || high == UINT32_MAX || changes <= ROUND || !cs_withheld(size))
+        cs_field_size(key, size);
+    else
+        cs_field_word(key, size);
 }

@@ -14,3 +14,9 @@ void cs_field_word(const char *key, uintptr_t word);
 
 /* The next mapping, from index `*index` on, that a pointer cut to 32 bits may have pointed into. */
 bool cs_find_truncated(uintptr_t word, size_t *index);
+
+/* A program may hand the allocator anything, so a recorded address is one only if this holds. */
+bool cs_could_be_block(uintptr_t word);
+
+/* The size of an allocation that failed, which may be data that the program took for a length. */
+void cs_field_refused_size(const char *key, uintptr_t size);

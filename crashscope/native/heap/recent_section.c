@@ -1,4 +1,5 @@
 /* Choosing which of the recent records go into a dump, and writing them. */
+#include "capture/privacy.h"
 #include "capture/records.h"
 #include "capture/stacks.h"
 #include "heap/heap.h"
@@ -77,9 +78,14 @@ static bool is_link_in(const struct cs_recent_record *record, uintptr_t word) {
            (word - page + FIELDS < 2 * FIELDS || cs_mapping_at(word ^ page));
 }
 
+static bool vouches_for(const struct cs_recent_record *record, uintptr_t word) {
+    return (touches(record, word) || is_link_in(record, word)) &&
+           cs_could_be_block(record->address);
+}
+
 bool cs_heap_remembers(uintptr_t address) {
     struct cs_recent_record found;
-    return find_newest(touches, address, &found, 1) || find_newest(is_link_in, address, &found, 1);
+    return find_newest(vouches_for, address, &found, 1);
 }
 
 static void choose(const struct cs_recent_record *record) {
@@ -130,10 +136,12 @@ static void write_record(const struct cs_recent_record *record) {
     if (!stack) return;
     cs_record("allocation");
     cs_field_text("operation", cs_operation_name((enum cs_operation)record->operation));
-    cs_field_hex("address", record->address);
-    if (record->operation < CS_FREE || record->operation == CS_MUNMAP)
+    cs_field_word("address", record->address);
+    if (record->operation < CS_FREE && !record->address)
+        cs_field_refused_size("size", record->size);
+    else if (record->operation < CS_FREE || record->operation == CS_MUNMAP)
         cs_field_size("size", record->size);
-    if (record->operation == CS_REALLOC) cs_field_hex("old", record->old_address);
+    if (record->operation == CS_REALLOC) cs_field_word("old", record->old_address);
     cs_field_decimal("thread", record->thread);
     cs_field_decimal("stack", stack);
     cs_record_end();
