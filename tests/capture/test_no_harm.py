@@ -244,3 +244,40 @@ def test_new_still_throws_in_a_runtime_that_was_loaded_late(tmp_path):
         }
     """
     watch_c(tmp_path, host).assert_unharmed("2")
+
+
+def test_an_older_fork_handler_restarts_its_thread_and_resets_a_signal(tmp_path):
+    source = """
+        #include <pthread.h>
+        #include <signal.h>
+        static pthread_t service, worker;
+        static void *serve(void *unused) { return (void *)1; }
+        static void *work(void *unused) { return (void *)2; }
+        static void restart(void) {
+            pthread_create(&service, NULL, serve, NULL);
+            signal(SIGSEGV, SIG_DFL);
+        }
+        void prepare(void) { pthread_atfork(NULL, NULL, restart); }
+        int results(void) {
+            long served, worked;
+            pthread_create(&worker, NULL, work, NULL);
+            pthread_join(service, (void **)&served);
+            pthread_join(worker, (void **)&worked);
+            return 10 * served + worked;
+        }
+    """
+    build(write(tmp_path / "pool.c", source), "-shared", "-fPIC", output=tmp_path / "pool.so")
+    script = """
+        import ctypes, os, crashscope
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        pool = ctypes.CDLL("./pool.so")
+        pool.prepare()
+        crashscope.install()
+        if os.fork() == 0:
+            print(pool.results(), flush=True)
+            ctypes.string_at(24)
+        os.wait()
+    """
+    outcome = run_python(tmp_path, script)
+    assert outcome.process.stdout == "12\n"
+    assert outcome.dump.signal.address == 24

@@ -23,7 +23,10 @@ static _Atomic uint32_t owner; /* the process whose actions these are; 0 when no
 
 extern int (*cs_real_sigaction)(int, const struct sigaction *, struct sigaction *);
 
-bool cs_signals_are_ours(void) { return owner && owner == cs_os_process_id(); }
+bool cs_signals_are_ours(void) {
+    cs_notice_fork();
+    return owner && owner == cs_os_process_id();
+}
 
 static bool is_fatal(int number) { return CS_FATAL_SIGNALS & CS_SIGNAL_BIT(number); }
 

@@ -43,6 +43,7 @@ static void *start_thread(void *reserved) {
 
 CS_HOOK(CS_HOOKS_PROCESS, int, pthread_create, pthread_t *handle, const pthread_attr_t *attributes,
         void *(*function)(void *), void *argument) {
+    cs_notice_fork();
     struct cs_thread *thread = cs_settings.installed ? cs_thread_reserve() : NULL;
     if (!thread) return CS_REAL(pthread_create)(handle, attributes, function, argument);
     thread->start.function = function;
@@ -75,11 +76,23 @@ HOOK_EXIT(exit, false)
 HOOK_EXIT(_exit, true)
 HOOK_EXIT(_Exit, true)
 
+/* The process that this thread is forking, until our state has been set right on either side. */
+static CS_THREAD_LOCAL uint32_t forking;
+
+static void before_fork(void) { forking = cs_os_process_id(); }
+static void after_fork_in_parent(void) { forking = 0; }
+
 static void after_fork(void) {
+    if (!forking) return;
+    forking = 0;
     cs_dispositions_after_fork();
     cs_handler_after_fork();
     cs_services_after_fork();
     cs_after_fork();
+}
+
+void cs_notice_fork(void) {
+    if (forking && forking != cs_os_process_id()) after_fork();
 }
 
 void cs_os_start(void) {
@@ -87,7 +100,7 @@ void cs_os_start(void) {
     if (!prepared) {
         cs_hooks_pin_originals();
         pthread_key_create(&ending_key, end_thread);
-        pthread_atfork(NULL, NULL, after_fork);
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork);
         prepared = true;
     }
     cs_dispositions_take();

@@ -82,6 +82,10 @@ void cs_timer_stop(int timer);
  * program might use or block. */
 int cs_private_signal(void);
 
+/* lifecycle.c: fork handlers that are older than ours run first in the child, and may call a hook.
+ */
+void cs_notice_fork(void);
+
 /* services.c */
 bool cs_is_service_thread(uint32_t id);
 void cs_services_after_fork(void);
