@@ -18,6 +18,7 @@ from tests.support import package, run, tool, write
 
 INSTALL = "crashscope.install()"
 ENABLE, DISABLE = "faulthandler.enable()", "faulthandler.disable()"
+BLOCK = "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())"
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,7 @@ ENABLE, DISABLE = "faulthandler.enable()", "faulthandler.disable()"
         [INSTALL],
         [INSTALL, ENABLE],
         [ENABLE, INSTALL],
+        [INSTALL, ENABLE, BLOCK],
         [INSTALL, ENABLE, DISABLE],
         [ENABLE, INSTALL, DISABLE],
         [ENABLE, INSTALL, "crashscope.uninstall()", DISABLE, INSTALL],

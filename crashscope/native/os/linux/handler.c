@@ -203,6 +203,8 @@ static void dispatch(int number, siginfo_t *info, ucontext_t *context) {
         !sent || (by_default && cs_os_process_id() != 1); /* init ignores what it is sent */
     if (handled && !busy) {
         if (action.sa_flags & (int)SA_RESETHAND) cs_reset_program_action(number);
+        /* A fault gets here even if the program blocked it, and so must the handler's raise(). */
+        cs_blocked_faults &= ~CS_SIGNAL_BIT(number);
         cs_signal_stack_make_room(context);
         run_program_handler(&action, info, context);
         fatal = false;
