@@ -281,3 +281,32 @@ def test_an_older_fork_handler_restarts_its_thread_and_resets_a_signal(tmp_path)
     outcome = run_python(tmp_path, script)
     assert outcome.process.stdout == "12\n"
     assert outcome.dump.signal.address == 24
+
+
+@pytest.mark.parametrize(
+    "undone",
+    [
+        "signal(SIGUSR1, block_all); raise(SIGUSR1);",
+        "if (!sigsetjmp(resume, 1)) { block_all(0); siglongjmp(resume, 1); }",
+        "block_all(0); syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(long long){0}, 0, 8);",
+    ],
+    ids=["return", "siglongjmp", "raw"],
+)
+@pytest.mark.parametrize("asks", [0, 1])
+def test_a_block_that_was_undone_unseen_holds_nothing_back(undone, asks, tmp_path):
+    source = f"""
+        #include <setjmp.h>
+        #include <signal.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        static sigjmp_buf resume;
+        static sigset_t set;
+        static void block_all(int number) {{ sigfillset(&set); sigprocmask(SIG_BLOCK, &set, 0); }}
+        int main(void) {{
+            {undone}
+            if ({asks} && !sigprocmask(SIG_BLOCK, 0, &set) && sigismember(&set, SIGFPE)) return 1;
+            raise(SIGFPE);
+        }}
+    """
+    outcome = watch_c(tmp_path, source)
+    assert (outcome.status, len(outcome.paths)) == (-signal.SIGFPE, 1)

@@ -195,6 +195,7 @@ static void dispatch(int number, siginfo_t *info, ucontext_t *context) {
          handled = !by_default && action.sa_handler != SIG_IGN;
     bool busy =
         handled && (cs_signal_stack_overflowed(context) || is_being_handled(number, context));
+    cs_mask_review(cs_signal_bits(&context->uc_sigmask));
     if (sent && (busy || cs_blocked_faults & CS_SIGNAL_BIT(number))) {
         hold_back(info, context);
         return;

@@ -48,7 +48,7 @@ CS_HOOK(CS_HOOKS_PROCESS, int, pthread_create, pthread_t *handle, const pthread_
     if (!thread) return CS_REAL(pthread_create)(handle, attributes, function, argument);
     thread->start.function = function;
     thread->start.argument = argument;
-    thread->start.blocked_faults = cs_blocked_faults;
+    thread->start.blocked_faults = cs_faults_blocked_now();
     int error = CS_REAL(pthread_create)(handle, attributes, start_thread, thread);
     if (error) {
         thread->start.blocked_faults = 0;

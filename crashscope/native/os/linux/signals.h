@@ -56,6 +56,9 @@ extern CS_THREAD_LOCAL uint64_t cs_blocked_faults; /* as the program believes */
 /* As the kernel would have them during the program's handlers. Outdated if one left by longjmp. */
 extern CS_THREAD_LOCAL uint64_t cs_blocked_by_handlers;
 uint64_t cs_change_real_mask(int how, uint64_t signals);
+/* Both forget cs_blocked_faults if the real mask shows that it was replaced unseen. */
+void cs_mask_review(uint64_t real);
+uint64_t cs_faults_blocked_now(void);
 void cs_mask_take(uint64_t inherited);
 void cs_mask_give_back(void);
 
