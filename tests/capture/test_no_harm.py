@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from crashscope import library
-from tests.capture.watching import run_python, watch, watch_c
+from tests.capture.watching import LINKED, run_python, watch, watch_c
 from tests.support import build, missing, run, tool, write
 
 SIGNALS = r"""
@@ -310,3 +310,26 @@ def test_a_block_that_was_undone_unseen_holds_nothing_back(undone, asks, tmp_pat
     """
     outcome = watch_c(tmp_path, source)
     assert (outcome.status, len(outcome.paths)) == (-signal.SIGFPE, 1)
+
+
+def test_a_library_that_was_loaded_late_keeps_its_own_operator_new(tmp_path):
+    source = """
+        static char pool[64];
+        void *operator new(unsigned long) { return pool; }
+        extern "C" int is_pooled() { return new char == pool; }
+    """
+    build(write(tmp_path / "pool.cpp", source), "-shared", "-fPIC", output=tmp_path / "pool.so")
+    host = """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+            printf("%d", ((int (*)(void))dlsym(dlopen("./pool.so", RTLD_NOW), "is_pooled"))());
+        }
+    """
+    watch_c(tmp_path, host).assert_unharmed("1")
+
+
+def test_a_linked_program_whose_only_operator_new_is_ours(tmp_path):
+    source = "int main() { delete new int; }"
+    flags = ["-Wl,--as-needed,-z,lazy", *LINKED]
+    watch_c(tmp_path, source, *flags, name="program.cpp").assert_unharmed("")

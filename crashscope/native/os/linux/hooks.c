@@ -197,6 +197,30 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
     dl_iterate_phdr(redirect_references, &changes);
 }
 
+/* A module that was linked to us may have no other source for a function that we define. */
+static bool is_linked(void) {
+    struct cs_module_cursor cursor = {0};
+    for (struct cs_module module; cs_module_next(&cursor, &module);) {
+        uintptr_t strings = cs_elf_tables(&module).strings;
+        for (uintptr_t entry = module.dynamic; cs_peek(entry); entry += 2 * CS_WORD)
+            if (cs_peek(entry) == DT_NEEDED &&
+                CS_PEEK_EQUALS(strings + cs_peek(entry + CS_WORD), "libcrashscope"))
+                return true;
+    }
+    return false;
+}
+
+/* The loader passes over a symbol whose value is 0. */
+void cs_hooks_withdraw_those_without_original(void) {
+    struct cs_module ours;
+    if (is_linked() || !cs_module_at((uintptr_t)first_hook, &ours)) return;
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
+        struct redirection change = {hook->name, (uintptr_t)hook->replacement, ours.bias};
+        if (!real_of(hook)) redirect_definition(&change, change.from);
+    }
+    close_pages();
+}
+
 void cs_hooks_pin_originals(void) {
     cs_hooks_resolve();
     struct cs_module pinned = {.start = 0};

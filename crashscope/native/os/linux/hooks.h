@@ -36,5 +36,8 @@ uintptr_t cs_hook_original(uintptr_t address);
 
 void cs_hooks_redirect(enum cs_hook_group group, bool on);
 
+/* Lets libraries that are loaded later bind to their own, such as a replaced operator new. */
+void cs_hooks_withdraw_those_without_original(void);
+
 /* A late start may find an original in a library that the program could close. */
 void cs_hooks_pin_originals(void);

@@ -123,6 +123,9 @@ __attribute__((constructor)) static void on_load(void) {
     int saved = errno;
     cs_hooks_resolve();
     cs_install_for_run();
+    /* Tracking has to tell new from malloc. The other levels see the malloc that new calls. */
+    if (cs_settings.under_run && cs_settings.heap < CRASHSCOPE_HEAP_TRACK)
+        cs_hooks_withdraw_those_without_original();
     errno = saved;
 }
 
