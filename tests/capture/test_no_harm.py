@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from crashscope import library
+from crashscope.dump.reader import read_dump
 from tests.capture.watching import LINKED, run_python, watch, watch_c
 from tests.support import build, missing, run, tool, write
 
@@ -333,3 +334,13 @@ def test_a_linked_program_whose_only_operator_new_is_ours(tmp_path):
     source = "int main() { delete new int; }"
     flags = ["-Wl,--as-needed,-z,lazy", *LINKED]
     watch_c(tmp_path, source, *flags, name="program.cpp").assert_unharmed("")
+
+
+def test_the_first_process_of_a_container_dies_of_a_breakpoint(tmp_path):
+    container = [tool("unshare"), "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if run([*container, "true"]).returncode:
+        pytest.skip("the kernel allows no new process namespace")
+    source = write(tmp_path / "trap.c", "int main(void) { __builtin_debugtrap(); }")
+    outcome = watch(tmp_path, [*container, build(source, compiler="clang")])
+    assert outcome.status == -signal.SIGTRAP
+    assert 1 in [read_dump(path).process.pid for path in outcome.paths]

@@ -158,6 +158,9 @@ static void die(const siginfo_t *info, ucontext_t *context, void (*handler)(int)
     cs_change_real_mask(SIG_BLOCK, UINT64_MAX);
     cs_restore_default_action(number);
     cs_set_signal_bits(&context->uc_sigmask, ~CS_SIGNAL_BIT(number));
+    /* init ignores the copy, and dies only when the instruction runs again. */
+    if (cs_os_process_id() == 1)
+        *cs_context_pc(context) -= cs_context_trap_length(number, info->si_code);
     cs_send_again(info);
 }
 
