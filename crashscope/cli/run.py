@@ -21,8 +21,16 @@ NOT_EXECUTABLE_STATUS = 126
 NOT_FOUND_STATUS = 127
 
 
+def say(text: str) -> None:
+    """If nobody reads standard error, we must still wait for the program and give its status."""
+    try:
+        click.echo(text, err=True)
+    except OSError:
+        sys.stderr = None  # or the last flush fails too, and sets the status
+
+
 def warn(message: str) -> None:
-    click.echo(f"crashscope: {message}", err=True)
+    say(f"crashscope: {message}")
 
 
 def print_report(
@@ -38,7 +46,7 @@ def print_report(
         return None
     if after_crash and report.dump.kind == "heap" and not report.findings:
         return report  # it would only push the crash off the screen
-    click.echo(f"\n{text.render(report, colour=sys.stderr.isatty()).rstrip()}", err=True)
+    say(f"\n{text.render(report, colour=os.isatty(2)).rstrip()}")
     return report
 
 

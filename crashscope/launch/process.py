@@ -24,12 +24,14 @@ FROM_KERNEL = 0x80
 def start(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
     """Starts the program with all our descriptors. From then on our signals are meant for it."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
-    return subprocess.Popen(
-        command,
-        env=variables,
-        close_fds=False,
-        preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, mask),
-    )
+    # While SIGCHLD is ignored, the kernel discards the program's status.
+    on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+
+    def restore_signals() -> None:
+        signal.signal(signal.SIGCHLD, on_child)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    return subprocess.Popen(command, env=variables, close_fds=False, preexec_fn=restore_signals)
 
 
 def forward_next_signal(pid: int) -> None:

@@ -37,6 +37,14 @@ def test_the_program_starts_with_the_signals_that_it_would_have():
     assert crashscope("run", "--", *show).stdout == run(show).stdout
 
 
+@pytest.mark.parametrize(
+    "line", ['exec "$@" 2>&-', 'exec "$@" 2>/dev/full', 'exec env --ignore-signal=CHLD "$@"']
+)
+def test_the_status_is_the_programs_however_we_were_started(line, faulty, tmp_path):
+    result = run(["sh", "-c", line, "sh", *CRASHSCOPE, "run", faulty], cwd=tmp_path)
+    assert result.returncode == 128 + signal.SIGSEGV
+
+
 def test_the_program_keeps_its_locale():
     variables = {"LC_ALL": "", "LANG": "C", "LC_CTYPE": "C"}
     assert crashscope("run", "printenv", "LC_CTYPE", env=variables).stdout == "C\n"
