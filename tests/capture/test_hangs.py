@@ -137,3 +137,15 @@ def test_the_watchdog_does_not_keep_the_process_alive(tmp_path):
         int main(void) { crashscope_install(NULL, CRASHSCOPE_HEAP_OFF, 1000); pthread_exit(NULL); }
     """
     run_linked(tmp_path, source, timeout=20).assert_unharmed("")
+
+
+def test_a_process_that_was_stopped_has_not_hung(tmp_path):
+    script = """
+        import os, time, crashscope
+        crashscope.install(hang_timeout=1.5)
+        time.sleep(0.1)
+        os.system(f"kill -STOP {os.getpid()}; sleep 2; kill -CONT {os.getpid()}")
+        time.sleep(0.2)
+        print("ok")
+    """
+    run_python(tmp_path, script).assert_unharmed()

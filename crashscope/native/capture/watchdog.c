@@ -4,7 +4,7 @@
 #include "crashscope.h"
 #include "os/os.h"
 
-enum { LONGEST_SLEEP_MS = 1000 };
+enum { LONGEST_SLEEP_MS = 1000, OVERSLEPT_MS = 500 };
 
 static _Atomic uint64_t timeout, last_heartbeat;
 static _Atomic uint32_t changes;
@@ -32,7 +32,12 @@ static void watch(void) {
                 .kind = "hang", .timeout_ms = limit, .announce = true, .path = path});
         } else {
             uint64_t due = silence < limit ? limit - silence : limit;
-            cs_os_wait(&changes, seen, (unsigned)CS_MIN(due, (uint64_t)LONGEST_SLEEP_MS));
+            unsigned nap = (unsigned)CS_MIN(due, (uint64_t)LONGEST_SLEEP_MS);
+            cs_os_wait(&changes, seen, nap);
+            /* The whole process was stopped, by Ctrl-Z or a debugger, which is no hang. */
+            if (cs_os_monotonic_ms() > heartbeat + silence + nap + OVERSLEPT_MS &&
+                heartbeat != dumped_heartbeat)
+                crashscope_heartbeat();
         }
     }
 }
