@@ -344,3 +344,31 @@ def test_the_first_process_of_a_container_dies_of_a_breakpoint(tmp_path):
     outcome = watch(tmp_path, [*container, build(source, compiler="clang")])
     assert outcome.status == -signal.SIGTRAP
     assert 1 in [read_dump(path).process.pid for path in outcome.paths]
+
+
+@pytest.mark.parametrize("heap", ["recent", "track"])
+def test_an_older_fork_handler_allocates_while_other_threads_were_recording(heap, tmp_path):
+    source = """
+        #include <pthread.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        void allocate(void) { free(malloc(5)); }
+        static void in_child(void) { alarm(5); allocate(); }
+        void prepare(void) { pthread_atfork(NULL, NULL, in_child); }
+    """
+    build(write(tmp_path / "busy.c", source), "-shared", "-fPIC", output=tmp_path / "busy.so")
+    script = r"""
+        import ctypes, os, sys, threading, crashscope
+        busy = ctypes.CDLL("./busy.so")
+        busy.prepare()
+        crashscope.install(heap=sys.argv[1])
+        def allocate_from_new_lines():
+            while True: exec(compile("busy.allocate()\n" * 50, "long" * 200, "exec"))
+        sys.setswitchinterval(1e-5)
+        for _ in range(2): threading.Thread(target=allocate_from_new_lines, daemon=True).start()
+        for _ in range(200):
+            eval("os.fork()") or os._exit(0)
+            assert os.wait()[1] == 0
+    """
+    outcome = run_python(tmp_path, script, heap)
+    assert outcome.status == 0, outcome.process.stderr

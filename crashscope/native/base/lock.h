@@ -6,8 +6,11 @@
 typedef atomic_bool cs_lock;
 
 static inline void cs_lock_take(cs_lock *lock) {
-    for (unsigned tries = 0; atomic_exchange_explicit(lock, true, memory_order_acquire); tries++)
-        if (tries > 100) cs_os_sleep_us(20);
+    for (unsigned tries = 0; atomic_exchange_explicit(lock, true, memory_order_acquire); tries++) {
+        if (tries <= 100) continue;
+        if (cs_os_just_forked()) return;
+        cs_os_sleep_us(20);
+    }
 }
 
 static inline void cs_lock_release(cs_lock *lock) {

@@ -15,6 +15,9 @@ uint64_t cs_os_monotonic_ms(void);
 int64_t cs_os_unix_time(void);
 void cs_os_sleep_us(unsigned microseconds);
 
+/* In a forked child, until our own fork handler has run: whoever holds a lock was left behind. */
+bool cs_os_just_forked(void);
+
 /* Sleeps until the time is up or cs_os_wake() is called, unless `*word` is not `expected`. */
 void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds);
 void cs_os_wake(_Atomic uint32_t *word);

@@ -12,6 +12,7 @@ enum { THREADS = 8, BLOCKS = 3000, ROUNDS = 3, SPACING = 32, BASE = 1 << 24 };
 
 void *cs_os_map(size_t size) { return calloc(1, size); }
 void cs_os_unmap(void *memory, size_t size) { free(memory); }
+bool cs_os_just_forked(void) { return false; }
 void cs_os_sleep_us(unsigned microseconds) { sched_yield(); }
 void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds) { sched_yield(); }
 void cs_os_wake(_Atomic uint32_t *word) {}

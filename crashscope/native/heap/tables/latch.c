@@ -14,7 +14,9 @@ bool cs_latch_await(cs_latch *latch) {
         if (holder == me) return false;
         if (!holder && atomic_compare_exchange_weak(latch, &holder, me)) return true;
         if (tries < SPINS) continue;
-        if (delayed)
+        if (cs_os_just_forked())
+            cs_latch_open(latch);
+        else if (delayed)
             cs_os_wait(&delayed, true, LONG_PAUSE_MS);
         else
             cs_os_sleep_us(PAUSE_US);

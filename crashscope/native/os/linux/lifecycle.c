@@ -91,8 +91,10 @@ static void after_fork(void) {
     cs_after_fork();
 }
 
+bool cs_os_just_forked(void) { return forking && forking != cs_os_process_id(); }
+
 void cs_notice_fork(void) {
-    if (forking && forking != cs_os_process_id()) after_fork();
+    if (cs_os_just_forked()) after_fork();
 }
 
 void cs_os_start(void) {

@@ -8,6 +8,8 @@ uint32_t cs_os_process_id(void) { return GetCurrentProcessId(); }
 uint32_t cs_os_thread_id(void) { return GetCurrentThreadId(); }
 uint64_t cs_os_monotonic_ms(void) { return GetTickCount64(); }
 
+bool cs_os_just_forked(void) { return false; }
+
 uint32_t cs_os_parent_id(void) {
     PROCESS_BASIC_INFORMATION facts = {0};
     NtQueryInformationProcess(GetCurrentProcess(), ProcessBasicInformation, &facts, sizeof facts,
