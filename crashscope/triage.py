@@ -9,7 +9,7 @@ from typing import BinaryIO
 from crashscope.analysis.model import Identity
 from crashscope.dump.input import NoDumpError
 from crashscope.dump.model import Dump
-from crashscope.dump.reader import read_dumps
+from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
 
@@ -80,7 +80,7 @@ class Triage:
         """Takes in the dumps of a file or stream, or else notes why it cannot."""
         path = source if isinstance(source, Path) else Path("-")
         try:
-            dumps = read_dumps(source)
+            dumps = Dumps(source)
             for index, dump in enumerate(dumps, 1):
                 self._add_dump(dump, path, index if len(dumps) > 1 else None)
         except NoDumpError:

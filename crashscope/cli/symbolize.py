@@ -21,7 +21,7 @@ from crashscope.cli.streams import (
 )
 from crashscope.dump import files
 from crashscope.dump.model import Dump
-from crashscope.dump.reader import read_dumps
+from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
 
@@ -82,15 +82,10 @@ def command(
     output = None if output == STANDARD else output
     format_name = format_name or _FORMAT_OF_SUFFIX.get(output.suffix if output else "", "text")
     source = _source(dump)
-    dumps = _chosen(read_dumps(standard_input() if source == STANDARD else source), index)
+    found = Dumps(standard_input() if source == STANDARD else source)
     if output:
         _check_overwrite(output, source)
-    if len(dumps) > 1 and format_name not in ("text", "json"):
-        tell(
-            f"The input has {len(dumps)} dumps, and {format_name} holds one. "
-            "This is the last; --index N chooses another."
-        )
-        dumps = dumps[-1:]
+    dumps = _chosen(found, index, format_name)
     reports = map(Pipeline(symbols, sources, suppressions).report, dumps)
     detail = {"verbose": verbose, "all_threads": all_threads}  # the other formats hold everything
     styled = {**detail, "colour": wants_colour(output)}
@@ -134,10 +129,18 @@ def _check_overwrite(output: Path, source: Path) -> None:
             )
 
 
-def _chosen(dumps: list[Dump], index: int | None) -> list[Dump]:
-    if index and index > len(dumps):
-        raise CrashscopeError(f"there is no dump {index}: the input has only {len(dumps)}")
-    return [dumps[index - 1]] if index else dumps
+def _chosen(dumps: Dumps, index: int | None, format_name: str) -> Dumps | list[Dump]:
+    if index is not None:
+        if index > len(dumps):
+            raise CrashscopeError(f"there is no dump {index}: the input has only {len(dumps)}")
+        return [dumps[index - 1]]
+    if len(dumps) > 1 and format_name not in ("text", "json"):
+        tell(
+            f"The input has {len(dumps)} dumps, and {format_name} holds one. "
+            "This is the last; --index N chooses another."
+        )
+        return [dumps[-1]]
+    return dumps
 
 
 def _rendered(

@@ -1,6 +1,6 @@
 """Gives the records of one dump their meaning. A damaged record costs only itself."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import TypeVar
 
 from crashscope.dump import model, windows
@@ -21,8 +21,9 @@ _LAST_TIME = 253_402_300_799  # the end of the year 9999
 T = TypeVar("T")
 
 
-def parse(dumps: Collection[RawDump], name: str) -> list[model.Dump]:
-    return [_Parser(raw, _MAX_FRAMES_OF_INPUT // len(dumps)).dump(name) for raw in dumps]
+def parse(raw: RawDump, among: int) -> model.Dump:
+    """Reads one of the `among` dumps of an input, which has passed `check_version`."""
+    return _Parser(raw, _MAX_FRAMES_OF_INPUT // among).dump()
 
 
 class _Parser:
@@ -43,9 +44,8 @@ class _Parser:
         self._threads: dict[int, model.Thread] = {}
         self._frames_left = min(MAX_FRAMES, share_of_frames + _FRAMES_A_CHARACTER * len(self._text))
 
-    def dump(self, name: str) -> model.Dump:
+    def dump(self) -> model.Dump:
         header = self._by_name["crashscope-dump"][0]
-        version = _version(header, name)
         modules = self._read_stacks()
         self._each("thread", self._add_thread)
         self._each("threads", self._add_alike_threads)
@@ -53,7 +53,7 @@ class _Parser:
         process = self._first("process", _process) or model.Process(int(self._raw.tag))
         signal = self._first("signal", _signal)
         return model.Dump(
-            version=version,
+            version=header.number("version"),
             kind=header.text("kind", "crash"),
             complete=promised == len(self._records),
             text=self._text,
@@ -168,9 +168,9 @@ class _Parser:
         return tuple(notes)
 
 
-def _version(header: Fields, name: str) -> int:
+def check_version(raw: RawDump, name: str) -> None:
     try:
-        version = header.number("version")
+        version = Fields(raw.records[0][1]).number("version")
     except DamagedRecordError as error:
         raise CrashscopeError(f"the first line of the dump in {name} is damaged: {error}") from None
     if version > VERSION:
@@ -178,7 +178,6 @@ def _version(header: Fields, name: str) -> int:
             f"{name} has a dump of format version {version}, and this crashscope reads version "
             f"{VERSION}; upgrade to a newer crashscope"
         )
-    return version
 
 
 def _process(fields: Fields) -> model.Process:

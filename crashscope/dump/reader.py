@@ -1,29 +1,49 @@
 """Reads dumps: strict about what records mean, tolerant of whatever surrounds them."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from crashscope.dump.input import NoDumpError, read_text
 from crashscope.dump.model import Dump
-from crashscope.dump.parser import parse
+from crashscope.dump.parser import check_version, parse
 from crashscope.dump.scan import HEADER, has_records, scan
 from crashscope.errors import CrashscopeError
 
 
+class Dumps:
+    """Every dump in a file or stream, in order. One that is quoted twice counts once.
+
+    Each is parsed when it is asked for, since its model takes many times the memory of its text.
+    """
+
+    def __init__(self, source: Path | BinaryIO) -> None:
+        name = str(source) if isinstance(source, Path) else "the input"
+        text = read_text(source, name)
+        self._raw = list({(raw.tag, *raw.records): raw for raw in scan(text, name)}.values())
+        if not self._raw:
+            raise _why_no_dump(text, name)
+        for raw in self._raw:
+            check_version(raw, name)
+
+    def __len__(self) -> int:
+        return len(self._raw)
+
+    def __getitem__(self, index: int) -> Dump:
+        return parse(self._raw[index], len(self))
+
+    def __iter__(self) -> Iterator[Dump]:
+        return map(self.__getitem__, range(len(self)))
+
+
 def read_dumps(source: Path | BinaryIO) -> list[Dump]:
-    """Every dump in a file or stream, in order. One that is quoted twice counts once."""
-    name = str(source) if isinstance(source, Path) else "the input"
-    text = read_text(source, name)
-    distinct = {(raw.tag, *raw.records): raw for raw in scan(text, name)}
-    if not distinct:
-        raise _why_no_dump(text, name)
-    return parse(distinct.values(), name)
+    return list(Dumps(source))
 
 
 def read_dump(path: Path) -> Dump:
     """The last dump in a file."""
-    return read_dumps(path)[-1]
+    return Dumps(path)[-1]
 
 
 def _why_no_dump(text: str, name: str) -> CrashscopeError:

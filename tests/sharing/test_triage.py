@@ -4,9 +4,11 @@ import pty
 import re
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 
+from crashscope.dump.reader import Dumps, read_dumps
 from tests.dump.samples import FULL
 from tests.support import build, crashscope, run, write
 
@@ -92,6 +94,20 @@ def test_bad_files_do_not_stop_it(tmp_path):
     assert [group["dumps"] for group in result["groups"]] == [["g-good.txt"]]
     assert [error["path"] for error in result["errors"]] == ["a-newer.txt", "absent"]
     assert result["without_dump"] == ["b-empty.txt", "c-binary"]
+
+
+def test_dumps_of_a_long_log_are_not_all_in_memory_at_once(tmp_path):
+    log = tmp_path / "log"
+    log.write_text("".join(FULL.replace("cs4121 ", f"cs{pid} ") for pid in range(300)))
+    tracemalloc.start()
+    try:
+        read_dumps(log)
+        all_at_once = tracemalloc.get_traced_memory()[1]
+        tracemalloc.reset_peak()
+        assert sum(dump.complete for dump in Dumps(log)) == 300
+        assert tracemalloc.get_traced_memory()[1] < all_at_once / 2
+    finally:
+        tracemalloc.stop()
 
 
 def test_no_dump_at_all_is_an_error(tmp_path):
