@@ -1,6 +1,7 @@
 """A dump holds none of the program's data."""
 
 import os
+import pwd
 import urllib.parse
 
 import pytest
@@ -123,3 +124,14 @@ def test_the_home_folder_is_written_as_a_tilde(through_link, tmp_path):
     dump = run_python(home, script, env={"HOME": f"{spelled}/"}).dump
     assert dump.annotations == {"data": "read ~/x", "sibling": f"{home}2"}
     assert dump.text.count("given-name") == 1
+
+
+def test_the_home_folder_is_known_without_the_variable(tmp_path):
+    script = f"""
+        import os, crashscope
+        os.environ.pop("HOME", None)
+        crashscope.install()
+        crashscope.annotate(data={pwd.getpwuid(os.geteuid()).pw_dir + "/data"!r})
+        os.abort()
+    """
+    assert run_python(tmp_path, script).dump.annotations == {"data": "~/data"}

@@ -127,10 +127,10 @@ static void choose_suspects(const struct cs_fault *fault) {
 
 static void write_record(const struct cs_recent_record *record) {
     cs_stack_begin();
-    size_t depth = CS_MIN(record->depth, (size_t)CS_SHORT_STACK);
+    size_t depth = CS_MIN((size_t)record->depth, (size_t)CS_SHORT_STACK);
     for (size_t i = 0; i < depth; i++) cs_stack_add_stored(record->frames[i], record->unload_count);
-    if (depth && cs_rule_for(record->frames[depth - 1]).kind == CS_RULE_ROOT)
-        cs_stack_reached_root();
+    union cs_rule outermost = cs_rule_for(record->frames[CS_MAX(depth, (size_t)1) - 1]);
+    if (outermost.kind == CS_RULE_ROOT) cs_stack_reached_root();
     cs_stack_add_place(record->place);
     uint32_t stack = cs_stack_write(STACK_BUDGET);
     if (!stack) return;

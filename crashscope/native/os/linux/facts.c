@@ -1,9 +1,12 @@
 /* What a dump says about the process and the system. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/settings.h"
 #include "os/linux/kernel.h"
@@ -57,6 +60,14 @@ const char *cs_os_variable(const char *name) {
     return value ? value : "";
 }
 
+/* Not getpwuid(), which would load the name service's modules into the program. */
+static void find_home_of_user(char *home) {
+    FILE *users = fopen("/etc/passwd", "re");
+    for (const struct passwd *user; users && (user = fgetpwent(users));)
+        if (user->pw_uid == geteuid()) cs_copy_string(home, user->pw_dir, CS_PATH_SIZE);
+    if (users) fclose(users);
+}
+
 void cs_os_find_folders(void) {
     const char *temporary = cs_os_variable("TMPDIR"), *home = cs_os_variable("HOME");
     cs_copy_string(cs_settings.temporary_folder, temporary[0] == '/' ? temporary : "/tmp",
@@ -64,9 +75,10 @@ void cs_os_find_folders(void) {
 
     char *spelled = cs_settings.homes[0], *resolved = cs_settings.homes[1];
     cs_copy_string(spelled, home[0] == '/' ? home : "", CS_PATH_SIZE);
+    int saved = errno;
+    if (!spelled[0]) find_home_of_user(spelled);
     for (size_t length = strlen(spelled); length && spelled[length - 1] == '/';)
         spelled[--length] = '\0';
-    int saved = errno;
     if (!spelled[0] || !realpath(spelled, resolved) || !resolved[1]) resolved[0] = '\0';
     errno = saved;
 

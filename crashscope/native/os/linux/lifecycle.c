@@ -41,20 +41,38 @@ static void *start_thread(void *reserved) {
     return thread->start.function(argument);
 }
 
-CS_HOOK(CS_HOOKS_PROCESS, int, pthread_create, pthread_t *handle, const pthread_attr_t *attributes,
-        void *(*function)(void *), void *argument) {
+static struct cs_thread *prepare_thread(void *(*function)(void *), void *argument) {
     cs_notice_fork();
     struct cs_thread *thread = cs_settings.installed ? cs_thread_reserve() : NULL;
-    if (!thread) return CS_REAL(pthread_create)(handle, attributes, function, argument);
+    if (!thread) return NULL;
     thread->start.function = function;
     thread->start.argument = argument;
     thread->start.blocked_faults = cs_faults_blocked_now();
-    int error = CS_REAL(pthread_create)(handle, attributes, start_thread, thread);
+    return thread;
+}
+
+static int finish_creation(struct cs_thread *thread, int error) {
     if (error) {
         thread->start.blocked_faults = 0;
         cs_thread_unreserve(thread);
     }
     return error;
+}
+
+CS_HOOK(CS_HOOKS_PROCESS, int, pthread_create, pthread_t *handle, const pthread_attr_t *attributes,
+        void *(*function)(void *), void *argument) {
+    struct cs_thread *thread = prepare_thread(function, argument);
+    if (!thread) return CS_REAL(pthread_create)(handle, attributes, function, argument);
+    return finish_creation(thread,
+                           CS_REAL(pthread_create)(handle, attributes, start_thread, thread));
+}
+
+/* Its function returns an int, which passes through start_thread() in the same register. */
+CS_HOOK(CS_HOOKS_PROCESS, int, thrd_create, void *handle, void *(*function)(void *),
+        void *argument) {
+    struct cs_thread *thread = prepare_thread(function, argument);
+    if (!thread) return CS_REAL(thrd_create)(handle, function, argument);
+    return finish_creation(thread, CS_REAL(thrd_create)(handle, start_thread, thread));
 }
 
 CS_HOOK(CS_HOOKS_PROCESS, int, dlclose, void *library) {
