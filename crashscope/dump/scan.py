@@ -46,6 +46,9 @@ def scan(text: str, name: str) -> list[RawDump]:
 def _rejoin_rows(text: str) -> str:
     """Text copied from a terminal may break at its right edge, in the middle of a word."""
     rows = text.replace("\r", "").split("\n", MAX_RECORDS)
+    first = next((row for row in rows if HEADER in row), "")
+    if margin := first.removesuffix(first.lstrip(" \t>")):  # it was then quoted or indented
+        rows = [row.removeprefix(margin) for row in rows]
     width = max((len(row) for row in rows if _TAG.search(row)), default=0)
     if not 40 <= width <= 500:
         return ""

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import quopri
+import re
 import sys
 import textwrap
 from pathlib import Path
@@ -157,3 +158,9 @@ def test_listing_of_earlier_dumps(tmp_path, monkeypatch):
     assert [path.name for path in dumps(tmp_path)] == names[::-1]
     assert dumps() == [tmp_path / "core.txt"]
     assert dumps(tmp_path / "absent" / "core.txt") == []
+
+
+@pytest.mark.parametrize("margin", ["    ", "\t", "> ", "> > "])
+def test_rows_of_a_terminal_that_were_then_quoted(margin):
+    rows = re.findall(".{1,72}", FULL)
+    assert read("It crashes:\n" + "".join(f"{margin}{row}\n" for row in rows)) == read(FULL)
