@@ -124,6 +124,8 @@ def test_a_deadlock(target, outcomes):
     source, report = outcome.folder / "program.c", outcome.report
     assert (outcome.status, report.dump.kind) == (0, "hang")
     assert "deadlock" in said(report)
+    # glibc's loader allocates for each thread, and the vDSO lies between its segments.
+    assert "frame-pointer" not in {f.found_by for each in report.allocations for f in each.frames}
     waits, called, sleeps = (marked_line(source, mark) for mark in ("waits", "called", "sleeps"))
     stacks = sorted(lines_in(thread.frames, source.name) for thread in report.threads)
     assert stacks == [[waits, called], [waits, called + 1], [sleeps]]

@@ -39,7 +39,7 @@ PROGRAM = """
         if (crashscope_install("core.txt", RECENT, 0)) return 1;
         signal(SIGSEGV, on_fault);
         pthread_t thread;
-        pthread_create(&thread, NULL, work, NULL);
+        pthread_create(&thread, NULL, work, NULL); // starts
         pthread_join(thread, NULL); // waits
     }
 """
@@ -62,7 +62,8 @@ def test_threads_handlers_and_allocations_are_all_seen(target, way, tmp_path):
         line("recursion"),
         line("entered"),
     ]
-    assert [lines_in(t.frames, "program.c") for t in report.threads[1:]] == [[line("waits")]]
+    (main,) = report.threads[1:]
+    assert lines_in(main.frames, "program.c") in ([line("starts")], [line("waits")])
     (copy,) = [record for record in report.allocations if record.size == 12]
     assert lines_in(copy.frames, "program.c") == [line("copied")]
 

@@ -96,23 +96,28 @@ static bool link_holds(uintptr_t link, uintptr_t address, struct cs_module *modu
     return link && read_module(link, module) && cs_within(address, module->start, module->end);
 }
 
-/* Every module has a dynamic section inside it, so the one that holds an address owns the nearest
- * such section on one side or the other. */
+struct nearest {
+    uintptr_t link, distance;
+};
+
+static void consider(struct nearest *nearest, uintptr_t link, uintptr_t distance) {
+    if (distance < nearest->distance) *nearest = (struct nearest){link, distance};
+}
+
+/* Most modules start at their bias. And every one has a dynamic section inside it, so the one that
+ * holds an address owns the nearest such section on one side or the other, unless the kernel has
+ * put the vDSO between its segments, as it does on ARM. */
 bool cs_module_at(uintptr_t address, struct cs_module *module) {
-    uintptr_t above = 0, below = 0, least_above = UINTPTR_MAX, least_below = UINTPTR_MAX;
+    struct nearest start = {0, UINTPTR_MAX}, above = start, below = start;
     uintptr_t link = first_link();
     for (int count = 0; link && count < MOST_MODULES; count++, link = LINK(link, l_next)) {
         uintptr_t dynamic = LINK(link, l_ld);
-        if (dynamic - address < least_above) {
-            least_above = dynamic - address;
-            above = link;
-        }
-        if (address - dynamic < least_below) {
-            least_below = address - dynamic;
-            below = link;
-        }
+        consider(&start, link, address - LINK(link, l_addr));
+        consider(&above, link, dynamic - address);
+        consider(&below, link, address - dynamic);
     }
-    return link_holds(above, address, module) || link_holds(below, address, module) ||
+    return link_holds(start.link, address, module) || link_holds(above.link, address, module) ||
+           link_holds(below.link, address, module) ||
            read_mapped_module(cs_first_mapping_of_code(address), module);
 }
 

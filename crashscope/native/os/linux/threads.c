@@ -54,6 +54,12 @@ static bool can_take(const struct cs_thread_status *status, int number) {
            status->syscall != SYS_rt_sigtimedwait;
 }
 
+/* /proc says nothing of a running thread, and the C library blocks signals only for moments, as
+ * when it starts a thread. */
+static bool is_worth_asking(const struct cs_thread_status *status, int number) {
+    return can_take(status, number) || (number && !status->sp && !cs_is_emulated());
+}
+
 struct listing {
     uint32_t caller;
     int number;
@@ -72,7 +78,7 @@ static void list_thread(const char *name, void *state) {
     request->status.id = id;
     if (stopping && !cs_read_thread_status(id, &request->status)) return;
     request_count++;
-    if (!stopping || !can_take(&request->status, listing->number)) return;
+    if (!stopping || !is_worth_asking(&request->status, listing->number)) return;
     siginfo_t info = {.si_signo = listing->number, .si_code = SI_QUEUE};
     info.si_value.sival_ptr = request;
     request->phase = ASKED;
