@@ -67,6 +67,8 @@ class StackBuilder:
             bool(fields.flag("unloaded")),
             fields.optional_text("pdb"),
         )
+        if module.bias >> 63:  # it was loaded below the address that it was linked for
+            module = module._replace(bias=module.bias - 2**64)
         if module.start >= module.end:
             raise DamagedRecordError("it ends before it starts")
         if module.code_hash is not None and not _CODE_HASH.fullmatch(module.code_hash):

@@ -34,9 +34,8 @@ def inherited_variables() -> dict[str, str]:
     with contextlib.suppress(OSError):
         given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         inherited.pop("LC_CTYPE", None)
-        for name, _, value in (item.partition("=") for item in given):
-            if name == "LC_CTYPE":
-                inherited[name] = value
+        pairs = (item.partition("=") for item in given)
+        inherited |= {name: value for name, _, value in pairs if name == "LC_CTYPE"}
     return inherited
 
 

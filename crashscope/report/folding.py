@@ -174,7 +174,7 @@ def thread_status(thread: Thread) -> list[str]:
 
 def threads_title(group: Sequence[Thread]) -> str:
     if len(group) == 1:
-        return f'Thread {group[0].id} "{group[0].name}"'
+        return f"Thread {group[0].id}" + (f' "{group[0].name}"' if group[0].name else "")
     ids = ", ".join(str(thread.id) for thread in group[:_IDS_SHOWN])
     return f"{len(group)} threads ({ids}{', ...' if len(group) > _IDS_SHOWN else ''})"
 

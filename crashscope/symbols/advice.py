@@ -30,13 +30,16 @@ def no_binary(module: Module, wanted: Identity, asked_servers: bool) -> str:
 
 
 def no_dwarf(module: Module, asked_servers: bool) -> str:
+    name = posixpath.basename(module.path)
+    if module.pdb:
+        return f"{name} has its debug information in {module.pdb}, which crashscope cannot read."
     if _is_system(module):
         fix = "install its debug package" + ("" if asked_servers else " or set DEBUGINFOD_URLS")
     elif _is_package(module):
         fix = "pass --symbols with its debug file, which its maintainers may have"
     else:
         fix = "build it with -g, or pass --symbols with its debug file"
-    return f"{posixpath.basename(module.path)} has no debug information. For source lines, {fix}."
+    return f"{name} has no debug information. For source lines, {fix}."
 
 
 def _what_is_there(module: Module, wanted: Identity) -> str:

@@ -28,6 +28,8 @@ def open_regular(path: Path) -> BinaryIO:
 def local_path(recorded: str, folder: str = "") -> Path:
     """A dump's path on this machine: `~` is the home folder, and `folder` is the working one."""
     path = os.path.join(folder, recorded) if recorded.partition("/")[0] != "~" else recorded
+    if os.name == "nt" and path.replace("\\", "/").startswith(("//", "/??")):
+        return Path(os.devnull)  # even a look at another machine's file would log in there
     return Path(os.path.expanduser("~") + path[1:] if path.partition("/")[0] == "~" else path)
 
 

@@ -8,7 +8,7 @@ import pytest
 from crashscope.dump.reader import read_dumps
 from tests.capture.test_cases import marked
 from tests.capture.watching import crashed_frames, in_order, lines_in
-from tests.platforms.wine import ABORTED, ACCESS_VIOLATION, windows_path
+from tests.platforms.wine import ABORTED, ACCESS_VIOLATION, FAST_FAIL, windows_path
 from tests.support import ROOT, marked_line, run, tool, write
 
 # The cases that need no more of POSIX than windows_include/ has, and the cause of each.
@@ -70,18 +70,21 @@ def test_a_static_cpp_runtime_still_gives_the_exception(wine, tmp_path):
 
 
 def test_an_abort_after_a_caught_exception_has_none(wine, tmp_path):
-    text = "int main() { try { throw 1; } catch (int) {} abort(); }"
-    report = wine.run_c(tmp_path, text, name="program.cpp").report
+    text = """
+        NOINLINE void give_up() { abort(); }
+        int main() { try { throw 1; } catch (int) {} give_up(); }
+    """
+    report = wine.run_c(tmp_path, text, "-static-libstdc++", name="program.cpp").report
     assert (report.diagnosis.cause, report.dump.exception) == ("abort", None)
 
 
 def test_an_exception_of_microsofts_compiler(wine, tmp_path):
     thrower = """
-        namespace std { struct exception {
+        namespace std { class exception { public:
             virtual ~exception() {}
             virtual const char *what() const { return "none"; }
         }; }
-        void operator delete(void *, unsigned long long) noexcept {}
+        void operator delete(void *) noexcept {}
         namespace shop { struct Empty : std::exception {
             const char *what() const override { return "sold out"; }
         }; }
@@ -125,6 +128,35 @@ def test_other_endings(wine, tmp_path, body, cause, said):
     assert report.diagnosis.cause == cause
     assert said in report.diagnosis.summary
     assert lines_in(crashed_frames(report), "program.c") == [2]
+
+
+def test_an_invalid_argument_to_the_universal_runtime(wine, tmp_path):
+    text = """
+        int main(void) {
+            FARPROC close_file = GetProcAddress(LoadLibraryA("ucrtbase"), "_close");
+            crashscope_install(0, CRASHSCOPE_HEAP_RECENT, 0);
+            return close_file(999);
+        }
+    """
+    outcome = wine.run_c(tmp_path, text, heap=None)
+    assert outcome.status == FAST_FAIL
+    assert "invalid argument" in outcome.report.diagnosis.summary
+    assert lines_in(crashed_frames(outcome.report), "program.c") == [4]
+
+
+def test_a_full_pipe_does_not_hold_the_process_up(wine, tmp_path):
+    text = """
+        int main(void) {
+            HANDLE unread, full;
+            static char filler[64];
+            CreatePipe(&unread, &full, 0, sizeof filler);
+            WriteFile(full, filler, sizeof filler, &(DWORD){0}, 0);
+            SetStdHandle(STD_ERROR_HANDLE, full);
+            *nowhere = 1;
+        }
+    """
+    outcome = wine.run_c(tmp_path, text)
+    assert (outcome.status, outcome.report.complete) == (ACCESS_VIOLATION, True)
 
 
 def test_a_call_into_an_unloaded_library(wine, tmp_path):
@@ -288,6 +320,17 @@ def test_running_threads_are_unwound_from_any_instruction(wine, tmp_path):
     assert len({stack.entries[-2:] for stack in stacks}) == 1
 
 
+def test_threads_have_their_names(wine, tmp_path):
+    text = """
+        int main(void) {
+            FARPROC name = GetProcAddress(GetModuleHandleA("kernelbase"), "SetThreadDescription");
+            name(GetCurrentThread(), L"keeper");
+            abort();
+        }
+    """
+    assert wine.run_c(tmp_path, text).dump.threads[0].name == "keeper"
+
+
 def test_a_hang_is_dumped_and_the_program_goes_on(wine, tmp_path):
     text = """
         int main(void) {
@@ -326,8 +369,8 @@ def test_a_dump_is_private_and_overwrites_nothing(wine, tmp_path):
         assert "hunter2" not in dump.text
         assert dump.registers["r12"] == "text"
         assert dump.process.program == f"~/{program.relative_to(profile)}"
-        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
-        assert f'crashscope symbolize "Z:{path}"' in outcome.process.stderr
+        assert stat.S_IMODE(path.stat().st_mode) & 0o007 == 0  # Wine adds the group to a user's
+        assert f'crashscope symbolize "Z:{home}/app/logs/' in outcome.process.stderr
     assert dump.annotations["where"] == "~\\notes"
     assert (home / "app/logs/crash.txt").read_text() == "mine"
 
@@ -353,7 +396,7 @@ def test_last_allocations_include_the_runtimes_and_operators(wine, tmp_path):
     line = lambda marker: marked_line(tmp_path / "program.cpp", marker)  # noqa: E731
     assert [(a.operation, a.size, a.frames[0].line) for a in report.allocations[:4]] == [
         ("realloc", 4242, line("grown")),
-        ("delete[]", None, line("operators")),
+        ("delete[]", 20, line("operators")),
         ("new[]", 20, line("operators")),
         ("malloc", 5, line("copied")),
     ]

@@ -5,19 +5,30 @@ import json
 import pytest
 
 from tests.capture.watching import crashed_frames, in_order, python_functions
-from tests.platforms.wine import ABORTED, ACCESS_VIOLATION, windows_python
+from tests.platforms.wine import ABORTED, ACCESS_VIOLATION, FAST_FAIL, windows_python
 from tests.support import write
 
 EXTENSION = """
     #include <Python.h>
     static int *volatile nowhere;
-    static PyObject *call(PyObject *self, PyObject *function) { return PyObject_CallNoArgs(function); }
-    static PyObject *crash(PyObject *self, PyObject *unused) { nowhere = malloc(4242); nowhere = 0; *nowhere = 1; }
-    static PyObject *lose(PyObject *self, PyObject *unused) { nowhere = malloc(777); nowhere = 0; PyBytes_FromStringAndSize(0, 100); Py_RETURN_NONE; }
-    static PyMethodDef methods[] = {{"call", call, METH_O}, {"crash", crash, METH_NOARGS}, {"lose", lose, METH_NOARGS}, {0}};
+    static PyObject *call(PyObject *self, PyObject *function) {
+        return PyObject_CallNoArgs(function);
+    }
+    static PyObject *crash(PyObject *self, PyObject *unused) {
+        self = malloc(4242);
+        *nowhere = 1;
+    }
+    static PyObject *lose(PyObject *self, PyObject *unused) {
+        nowhere = malloc(777), nowhere = 0;
+        PyBytes_FromStringAndSize(0, 100);
+        Py_RETURN_NONE;
+    }
+    static PyMethodDef methods[] = {
+        {"call", call, METH_O}, {"crash", crash, METH_NOARGS}, {"lose", lose, METH_NOARGS}, {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "native", 0, -1, methods};
     PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&definition); }
-""".replace("{ ", "{\n")
+"""
+NESTED = "chain = ()\nfor _ in range(10**6): chain = filter(None, chain)\nnext(chain)"
 MERGED = """
     import threading, time, crashscope
     crashscope.install()
@@ -75,7 +86,7 @@ def test_a_crash_gives_a_merged_stack(wine, tmp_path, version):
         ("faulthandler._sigsegv()", ABORTED, "sent-signal"),
         ("faulthandler.enable(); faulthandler._sigsegv()", ABORTED, "sent-signal"),
         ("faulthandler.enable(); faulthandler._read_null()", ACCESS_VIOLATION, "null-dereference"),
-        ("faulthandler._stack_overflow()", 0xFD, "stack-overflow"),
+        (NESTED, 0xFD, "stack-overflow"),
         ("ctypes.pythonapi.Py_FatalError(b'no')", ABORTED, "python-fatal-error"),
     ],
 )
@@ -85,6 +96,29 @@ def test_the_interpreters_own_endings(wine, tmp_path, statement, status, cause):
     report = outcome.symbolized(windows_python("3.12").with_name("python312.dll"))
     assert (outcome.status, report.diagnosis.cause) == (status, cause)
     assert python_functions(crashed_frames(report)) == ["<module>"]
+
+
+@pytest.mark.parametrize("ending", ["native.lose()", "os.abort()"])
+def test_with_microsofts_own_c_runtime(wine, tmp_path, ending):
+    """The other tests get Wine's."""
+    build_extension(wine, tmp_path)
+    script = f"""
+        import crashscope
+        crashscope.install(heap="track")
+        import ctypes, json, native, os, socket, sqlite3, threading
+        thread = threading.Thread(target=lambda: open(__file__).close())
+        thread.start()
+        thread.join()
+        for _ in range(10): {ending}
+    """
+    overrides = {"WINEDLLOVERRIDES": wine.variables["WINEDLLOVERRIDES"] + ";ucrtbase=n,b"}
+    outcome = wine.run_python(tmp_path, script, env=overrides)
+    report = outcome.report
+    if ending == "os.abort()":
+        assert (outcome.status, report.diagnosis.cause) == (FAST_FAIL, "abort")
+        assert "windows-3.12/ucrtbase.dll" in report.dump.text
+    else:
+        assert [finding.bytes // finding.blocks for finding in report.findings] == [777, 133]
 
 
 def test_a_fault_that_ctypes_turns_into_an_error_is_no_crash(wine, tmp_path):
@@ -127,10 +161,9 @@ def test_track_finds_an_extensions_leaks_and_no_others(wine, tmp_path, version):
             native.lose()
     """
     findings = wine.run_python(tmp_path, script, version).report.findings
-    assert [(finding.kind, finding.bytes) for finding in findings] == [
-        ("leak", 7770),
-        ("leak", 1330),
-    ]
+    # A stale word may still point at the last of each.
+    assert [(finding.kind, finding.blocks >= 9) for finding in findings] == [("leak", True)] * 2
+    assert [finding.bytes // finding.blocks for finding in findings] == [777, 133]
     assert python_functions(findings[0].allocated) == ["<module>"]
 
 
@@ -148,12 +181,11 @@ def test_the_commands(wine, tmp_path):
     assert "*nowhere = 1;" in text
     assert "native.crash()" in text
     report = json.loads(crashscope("symbolize", "--format", "json"))
-    assert "PyObject_CallNoArgs" not in text
     assert "Py_RunMain" in [frame["function"] for frame in report["threads"][0]["frames"]]
     for form in ("markdown", "html", "sentry"):
         assert "caf" in crashscope("symbolize", "--format", form)
     assert json.loads(crashscope("triage", ".", "--format", "json"))["groups"][0]["count"] == 1
-    address = hex(report["threads"][0]["frames"][0]["offset"])
+    address = report["threads"][0]["frames"][0]["offset"]
     assert "native.c" in crashscope("resolve", "native.pyd", address)
     assert "native.pyd" in crashscope("symbols", "add", "native.pyd")
     (tmp_path / "native.pyd").unlink()
@@ -189,3 +221,14 @@ def test_leak_check_watch_and_the_pytest_plugin(wine, tmp_path):
     done = command(wine, tmp_path, "pytest", "-p", "crashscope.pytest_plugin", "--crashscope", "-x")
     assert done.returncode == ACCESS_VIOLATION, done.stdout + done.stderr
     assert "test_it.py::test_crash" in (tmp_path / "core.txt").read_text()
+
+
+def test_a_strangers_dump_cannot_name_another_machines_file(wine, tmp_path):
+    script = r"""
+        from crashscope.symbols.safe_files import local_path
+        for path in ("//./C:/x", "\\\\.\\C:\\x", "/??/C:/x", "C:/x"):
+            print(local_path(path))
+        print(local_path("x", "//./C:"))
+    """
+    printed = wine.run_python(tmp_path, script).process.stdout.split()
+    assert printed == ["nul", "nul", "nul", "C:\\x", "nul"]

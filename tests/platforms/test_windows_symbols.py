@@ -10,6 +10,7 @@ import pytest
 import crashscope
 from crashscope.errors import CrashscopeError
 from crashscope.report import sentry
+from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
 from tests.capture.watching import crashed_frames
 from tests.support import run, tool, write
@@ -83,7 +84,7 @@ def test_lines_agree_with_llvm(wine):
     command = [tool("llvm-symbolizer-19"), "--output-style=JSON", f"--obj={library}"]
     answers = run(command, input="\n".join(map(hex, addresses))).stdout.splitlines()
     symbolizer = Symbolizer()
-    found = symbolizer.resolve(symbolizer.module_of(library), addresses)
+    found = symbolizer.resolve(module_of(library), addresses)
     assert len(addresses) == 1500
     for address, answer in zip(addresses, answers, strict=True):
         expected = [frame["Line"] or None for frame in json.loads(answer)["Symbol"]]
@@ -105,7 +106,7 @@ def test_a_damaged_file_gives_a_clear_error_or_what_can_be_read(wine, tmp_path):
         path.write_bytes(data[: chance.choice((None, None, chance.randrange(len(data))))])
         symbolizer = Symbolizer()
         try:
-            named += any(symbolizer.resolve(symbolizer.module_of(path), addresses).values())
+            named += any(symbolizer.resolve(module_of(path), addresses).values())
         except CrashscopeError:
             continue
     assert named > 100

@@ -12,7 +12,8 @@ from tests.capture import watching
 from tests.support import ROOT, build, missing, run, tool, write
 
 INCLUDE = Path(__file__).with_name("windows_include")
-ACCESS_VIOLATION, ABORTED = 0xC0000005 & 255, 3  # Wine passes on a status's low byte
+# Wine passes on a status's low byte.
+ACCESS_VIOLATION, FAST_FAIL, ABORTED = 0xC0000005 & 255, 0xC0000409 & 255, 3
 INSTALLER = """
     #include <crashscope.h>
     __attribute__((constructor)) static void start(void) { crashscope_install(0, LEVEL, 0); }

@@ -115,6 +115,8 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
         )
         evidence = say.sentences(reason, message)
         return Diagnosis("python-fatal-error", summary, evidence, "certain", (advice,))
+    if crash.dump.process.os == "windows":
+        return None  # its compiler leaves more frames than are counted on below
     # Without names, os.abort is told apart by how few frames lie between it and Python code.
     inside = [frame for frame in crash.top if frame.owner != "runtime"][:_FATAL_DEPTH]
     nameless = sum(is_interpreter_core(frame.module) and not frame.function for frame in inside)

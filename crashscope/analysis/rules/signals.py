@@ -16,6 +16,8 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
     signal = crash.dump.signal
     if signal is None or signal.code > 0 or signal.exception:
         return None
+    if signal.name == "SIGABRT" and crash.dump.process.os == "windows":
+        return None  # where no other thread or process can send it
     own = signal.sender in (None, crash.dump.process.pid)
     if own and signal.name == "SIGABRT" and signal.code == _SI_TKILL:
         # That is how abort() works, unless this thread was busy with something else.

@@ -11,6 +11,7 @@
 #include "capture/records.h"
 #include "capture/sections.h"
 #include "capture/stacks.h"
+#include "capture/unloaded.h"
 #include "heap/heap.h"
 #include "os/mappings.h"
 #include "os/os.h"
@@ -21,6 +22,7 @@ enum { FORMAT_VERSION = 1, STEP_LIMIT_MS = 4000, MOST_TIMEOUTS = 2 };
 static void survey_memory(const struct cs_occasion *occasion) {
     cs_mappings_read();
     cs_privacy_start(occasion->fault);
+    if (occasion->fault) cs_census_interrupt();
 }
 
 static void survey_python(const struct cs_occasion *occasion) {

@@ -8,6 +8,7 @@ enum { REMEMBERED = 32 };
 
 _Atomic uint32_t cs_unload_count;
 static struct cs_module_facts unloaded[REMEMBERED];
+static struct cs_census under_way; /* the latest that is yet to be compared */
 
 static void remember(const struct cs_module_facts *facts) {
     struct cs_module_facts *kept = &unloaded[cs_unload_count++ % REMEMBERED];
@@ -30,11 +31,10 @@ struct cs_census cs_census_take(void) {
     census.modules = cs_os_map(census.capacity * sizeof *census.modules);
     while (census.modules && census.count < census.capacity && cs_module_next(&reading, &module))
         cs_module_describe(&module, &census.modules[census.count++]);
-    return census;
+    return under_way = census;
 }
 
-void cs_census_compare(struct cs_census census) {
-    if (!census.modules) return;
+static void remember_gone(struct cs_census census) {
     bool changed = false;
     for (const struct cs_module_facts *before = census.modules;
          before < census.modules + census.count; before++) {
@@ -46,7 +46,17 @@ void cs_census_compare(struct cs_census census) {
         changed = true;
     }
     if (changed) cs_rules_forget();
+}
+
+void cs_census_compare(struct cs_census census) {
+    if (!census.modules) return;
+    remember_gone(census);
+    if (under_way.modules == census.modules) under_way.modules = NULL;
     cs_os_unmap(census.modules, census.capacity * sizeof *census.modules);
+}
+
+void cs_census_interrupt(void) {
+    if (under_way.modules) remember_gone(under_way);
 }
 
 static const struct cs_module_facts *holding(uint32_t number, uintptr_t address) {

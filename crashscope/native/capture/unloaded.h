@@ -20,6 +20,9 @@ struct cs_census cs_census_take(void);
 /* Remembers the modules that have gone since, and frees the census. */
 void cs_census_compare(struct cs_census census);
 
+/* In a crash, does that for a call which another thread has yet to return from. */
+void cs_census_interrupt(void);
+
 /* The module that was last unloaded from this address, or NULL. */
 const struct cs_module_facts *cs_unloaded_at(uintptr_t address);
 

@@ -38,14 +38,17 @@ static const struct kind *kind_of(DWORD code) {
 
 bool cs_is_hardware_exception(DWORD code) { return kind_of(code)->by_hardware; }
 
+void cs_name_exception(struct cs_fault *fault, DWORD code) {
+    fault->name = kind_of(code)->name;
+    fault->description = kind_of(code)->description;
+    fault->number = (int)code;
+}
+
 void cs_describe_exception(struct cs_fault *fault, void *exception_pointers) {
     const EXCEPTION_POINTERS *exception = exception_pointers;
     const EXCEPTION_RECORD *record = exception->ExceptionRecord;
     DWORD code = record->ExceptionCode;
-    const struct kind *kind = kind_of(code);
-    fault->name = kind->name;
-    fault->description = kind->description;
-    fault->number = (int)code;
+    cs_name_exception(fault, code);
     cs_context_read(exception->ContextRecord, &fault->registers);
     if (code == EXCEPTION_BREAKPOINT) fault->registers.pc = (uintptr_t)record->ExceptionAddress;
     fault->address = fault->registers.pc;

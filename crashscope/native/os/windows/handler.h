@@ -21,7 +21,12 @@ void cs_die(cs_fault_describer *describe, void *argument, DWORD status);
 
 /* Whether the CPU raised it, as opposed to a language's runtime or a debugger's helper. */
 bool cs_is_hardware_exception(DWORD code);
+void cs_name_exception(struct cs_fault *fault, DWORD code);
 void cs_describe_exception(struct cs_fault *fault, void *exception_pointers);
+
+/* invalid_parameters.c */
+void cs_invalid_parameters_take(void);
+void cs_invalid_parameters_give_back(void);
 
 /* signals.c */
 void cs_signals_take(void);

@@ -77,11 +77,13 @@ void cs_os_start(void) {
     }
     cs_hooks_redirect(CS_HOOKS_PROCESS);
     cs_signals_take();
+    cs_invalid_parameters_take();
 }
 
 void cs_os_start_this_thread(void) { cs_thread_current(); }
 
 void cs_os_stop(void) {
+    cs_invalid_parameters_give_back();
     cs_signals_give_back();
     cs_handlers_give_back();
 }

@@ -110,9 +110,10 @@ static handler set_handler(struct runtime *runtime, int number, handler wanted) 
 }
 
 static void before_raise(struct runtime *runtime, int number, struct cs_caller caller) {
-    if ((number == SIGSEGV || number == SIGFPE || number == SIGILL) &&
-        (*runtime->signal)(number, SIG_GET) == SIG_DFL)
-        die((struct raised){number, caller, false});
+    if (number != SIGSEGV && number != SIGFPE && number != SIGILL) return;
+    handler current = (*runtime->signal)(number, SIG_IGN);
+    (*runtime->signal)(number, current);
+    if (current == SIG_DFL) die((struct raised){number, caller, false});
 }
 
 /* In the form that C libraries elsewhere give it. */

@@ -6,28 +6,34 @@
 
 enum { MOST_BASES = 32 };
 
-/* gcc's runtime aborts after the record is gone, but with the frame that threw still in place. */
-static CS_THREAD_LOCAL struct {
+/* gcc's runtime aborts after the record is gone, but with the frame that threw still in place.
+ * First it throws the exception once more, to print it, so two are kept. */
+static CS_THREAD_LOCAL struct throw {
     uintptr_t unwinding;
     struct cs_caller thrower;
-} latest;
+}
+throws[2];
 
 void cs_notice_throw(const EXCEPTION_POINTERS *exception) {
     const CONTEXT *context = exception->ContextRecord;
     if (exception->ExceptionRecord->ExceptionCode != CS_GCC_THROW) return;
-    latest.unwinding = exception->ExceptionRecord->ExceptionInformation[0];
-    latest.thrower = (struct cs_caller){context->Rip, context->Rsp, context->Rbp};
+    struct cs_caller frame = {context->Rip, context->Rsp, context->Rbp};
     /* Out of RaiseException() and _Unwind_RaiseException(). */
-    if (!cs_step(&latest.thrower) || !cs_step(&latest.thrower)) latest.unwinding = 0;
+    if (!cs_step(&frame) || !cs_step(&frame)) return;
+    throws[1] = throws[0];
+    throws[0] = (struct throw){exception->ExceptionRecord->ExceptionInformation[0], frame};
 }
 
-static bool is_still_throwing(const struct cs_registers *registers) {
-    enum { DEEPEST = 16, CLOSE = 64 };
+/* The unwinder's part of an exception whose throwing frame is in this stack, or 0. */
+static uintptr_t still_thrown(const struct cs_registers *registers) {
+    enum { DEEPEST = 24, LAST_CALLS = 32 };
     struct cs_walk walk = cs_walk_from(registers, CS_BY_CONTEXT);
-    for (int depth = 0; latest.unwinding && depth < DEEPEST && cs_walk_step(&walk); depth++)
-        if (cs_walk_sp(&walk) == latest.thrower.sp && walk.registers.pc - latest.thrower.pc < CLOSE)
-            return true;
-    return false;
+    for (int depth = 0; throws->unwinding && depth < DEEPEST && cs_walk_step(&walk); depth++)
+        for (const struct throw *each = throws; each < throws + CS_COUNT(throws); each++)
+            if (cs_walk_sp(&walk) == each->thrower.sp &&
+                walk.registers.pc - each->thrower.pc < LAST_CALLS)
+                return each->unwinding;
+    return 0;
 }
 
 static bool is_named(uintptr_t name, const char *wanted) {
@@ -36,7 +42,7 @@ static bool is_named(uintptr_t name, const char *wanted) {
 
 /* The runtime's header ends with the unwinder's part, and the object follows. */
 static void describe_gcc(struct cs_thrown *thrown, uintptr_t unwinding) {
-    enum { TYPE_BEFORE = 96, UNWINDING_SIZE = 64, WHAT = 2 };
+    enum { TYPE_BEFORE = 80, UNWINDING_SIZE = 64, WHAT = 2 };
     static const uint64_t primary =
         0x474e5543432b2b00; /* "GNUCC++"; plus 1 for a rethrown pointer */
     uint64_t form = cs_peek(unwinding) - primary;
@@ -80,7 +86,8 @@ static void describe_msvc(struct cs_thrown *thrown, const EXCEPTION_RECORD *reco
 
 void cs_describe_thrown(struct cs_fault *fault, const EXCEPTION_RECORD *record) {
     if (!record) {
-        if (is_still_throwing(&fault->registers)) describe_gcc(&fault->thrown, latest.unwinding);
+        uintptr_t unwinding = still_thrown(&fault->registers);
+        if (unwinding) describe_gcc(&fault->thrown, unwinding);
     } else if (record->ExceptionCode == CS_GCC_THROW) {
         describe_gcc(&fault->thrown, record->ExceptionInformation[0]);
     } else if (record->ExceptionCode == CS_MSVC_THROW) {
