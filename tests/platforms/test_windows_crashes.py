@@ -298,7 +298,7 @@ def test_running_threads_are_unwound_from_any_instruction(wine, tmp_path):
         static volatile long sink;
         NOINLINE long leaf(long x) { volatile char big[9000]; big[x & 7] = 1; return big[1]; }
         NOINLINE long tail(long x) { sink = leaf(x) + leaf(sink); return leaf(x + sink); }
-        NOINLINE long framed(long x) { char *p = alloca(x & 63); sink = (long)p; return tail(x) + x; }
+        NOINLINE long framed(long x) { sink = (long)alloca(x & 63); return tail(x) + x; }
         DWORD WINAPI spin(void *unused) { for (;;) sink = framed(sink) + tail(sink); }
         int main(void) {
             crashscope_install("-", 1, 0);
@@ -351,6 +351,9 @@ def test_a_dump_is_private_and_overwrites_nothing(wine, tmp_path):
     text = r"""
         int main(void) {
             char secret[] = "hunter2-hunter2-hunter2";
+            char shortened[MAX_PATH] = "";
+            GetShortPathNameA(getenv("WANTED"), shortened, sizeof shortened);
+            crashscope_annotate("short", shortened);
             crashscope_annotate("where", getenv("SHOUTED"));
             crashscope_install("logs\\..\\logs\\crash.txt", CRASHSCOPE_HEAP_RECENT, 0);
             __asm__ volatile("mov %0, %%r12; movl $1, 0" : : "m"(*secret) : "r12");
@@ -360,13 +363,14 @@ def test_a_dump_is_private_and_overwrites_nothing(wine, tmp_path):
     write(home / "app/logs/crash.txt", "mine")
     shouted = windows_path(tmp_path).upper() + "\\notes"
     # Wine sets USERPROFILE itself, and keeps HOME from its programs.
-    for profile, name in ((home, "crash.1.txt"), (tmp_path, "crash.2.txt")):
-        write(home / "app/go.bat", "set USERPROFILE=%WANTED%\nprogram.exe hunter2\n")
+    for number, (variable, profile) in enumerate((("USERPROFILE", home), ("HOME", tmp_path)), 1):
+        write(home / "app/go.bat", f"set {variable}=%WANTED%\nprogram.exe hunter2\n")
         variables = {"WANTED": windows_path(profile), "SHOUTED": shouted, "TOKEN": "hunter2"}
         outcome = wine.run(program.parent, ["cmd", "/c", "go.bat"], env=variables)
-        path = home / "app/logs" / name
+        path = home / f"app/logs/crash.{number}.txt"
         (dump,) = read_dumps(path)
         assert "hunter2" not in dump.text
+        assert dump.annotations["short"] == "~"
         assert dump.registers["r12"] == "text"
         assert dump.process.program == f"~/{program.relative_to(profile)}"
         assert stat.S_IMODE(path.stat().st_mode) & 0o007 == 0  # Wine adds the group to a user's

@@ -141,15 +141,24 @@ def test_handles_and_reservations_that_are_left(wine, tmp_path):
         fclose(fopen("closed.txt", "w"));
         CreateEventW(0, 0, 0, 0); // event
         fopen("open.txt", "w"); // file
+        HANDLE ends[2];
+        CreatePipe(&ends[0], &ends[1], 0, 0); // pipe
+        CloseHandle(ends[0]);
+        CreateFileMappingA(INVALID_HANDLE_VALUE, 0, PAGE_READWRITE, 0, 99, 0); // file-mapping
+        CreateSemaphoreA(0, 0, 1, 0); // semaphore
+        OpenProcess(SYNCHRONIZE, 0, GetCurrentProcessId()); // process
         WSADATA data;
         WSAStartup(0x202, &data);
         closesocket(socket(AF_INET, SOCK_STREAM, 0));
         socket(AF_INET, SOCK_STREAM, 0); // socket
         VirtualFree(VirtualAlloc(0, 1 << 20, MEM_COMMIT, PAGE_READWRITE), 0, MEM_RELEASE);
         held = VirtualAlloc(0, 1 << 20, MEM_COMMIT, PAGE_READWRITE); // Mapped
-        held = 0;"""
+        held = 0;
+        // Last, as the top of a stack is the address of whatever is reserved next.
+        CreateThread(0, 0, [](void *) -> DWORD { return 0; }, 0, 0, 0); // thread
+"""
     report = track(wine, tmp_path, body, "-lws2_32").report
-    assert totals(report) == {"descriptor-leak": (0, 3), "mapping-leak": (1 << 20, 1)}
+    assert totals(report) == {"descriptor-leak": (0, 8), "mapping-leak": (1 << 20, 1)}
     for finding in report.findings:
         marker = "Mapped" if finding.kind == "mapping-leak" else finding.summary.split()[1]
         assert_at(tmp_path, finding.allocated, marker)
@@ -160,6 +169,25 @@ def test_a_library_that_is_loaded_later_is_tracked(wine, tmp_path):
     wine.build(write(tmp_path / "plugin.c", plugin), "-shared", output=tmp_path / "plugin.dll")
     report = track(wine, tmp_path, 'GetProcAddress(LoadLibraryA("plugin.dll"), "lose")();').report
     assert [finding.allocated[0].function for finding in report.findings] == ["lose"]
+
+
+def test_exiting_beside_threads_that_allocate(wine, tmp_path):
+    plugin = """
+        #include <stdlib.h>
+        __attribute__((destructor)) void end(void) { for (int n = 999; n; n--) free(malloc(n)); }
+    """
+    wine.build(write(tmp_path / "plugin.c", plugin), "-shared", output=tmp_path / "plugin.dll")
+    text = """
+        DWORD WINAPI churn(void *unused) { for (int n = 0;; n++) free(malloc(n % 999)); }
+        int main(void) {
+            LoadLibraryA("plugin.dll");
+            for (int i = 0; i < 2; i++) CloseHandle(CreateThread(0, 0, churn, 0, 0, 0));
+            Sleep(20);
+            return 7;
+        }
+    """
+    program = wine.build_c(tmp_path, text, heap="TRACK")
+    assert {wine.run(tmp_path, [program], timeout=20).status for _ in range(8)} == {7}
 
 
 def test_a_leak_check_and_the_refusal_of_check(wine, tmp_path):

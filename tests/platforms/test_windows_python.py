@@ -209,7 +209,7 @@ def test_leak_check_watch_and_the_pytest_plugin(wine, tmp_path):
             assert check.findings[0].bytes == 777
 
         def test_watch():
-            script = "import crashscope; crashscope.install('live.txt', heap='track'); a = [0] * 999"
+            script = "import crashscope as c; c.install('live.txt', heap='track'); a = [0] * 999"
             subprocess.run([sys.executable, "-c", script], check=True, input=b"")
             watch = [sys.executable, "-m", "crashscope", "watch", "live.txt"]
             assert b"<module>" in subprocess.check_output(watch, input=b"", stderr=subprocess.PIPE)

@@ -1,7 +1,6 @@
 /* The start and end of the process, its threads and its libraries. */
 #include "base/settings.h"
 #include "base/thread.h"
-#include "capture/lock.h"
 #include "capture/unloaded.h"
 #include "os/os.h"
 #include "os/windows/handler.h"
@@ -33,7 +32,7 @@ static void before_exit(UINT status, struct cs_caller caller) {
     /* A handler that exits with 0 has dealt with the exception. */
     if (status != 0 && cs_settings.installed) cs_dump_exception_under_way(caller);
     cs_dump_await_death();
-    if (!cs_dump_lock_is_mine()) cs_heap_exits_from(caller);
+    cs_heap_exits_from(caller);
 }
 
 CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_IN_ALL, void, ExitProcess, UINT status) {

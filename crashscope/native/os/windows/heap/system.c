@@ -1,6 +1,7 @@
 /* The rest of heap/system.h. */
 #include "heap/system.h"
 
+#include "capture/lock.h"
 #include "heap/heap.h"
 #include "heap/leaks/marking.h"
 #include "os/windows/heap/hooking.h"
@@ -35,11 +36,14 @@ void cs_os_watch_exit(void) {}
 uintptr_t cs_os_exit_function(void) { return exit_function; }
 
 void cs_heap_exits_from(struct cs_caller caller) {
-    if (cs_settings.heap < CRASHSCOPE_HEAP_TRACK) return;
+    if (cs_settings.heap == CRASHSCOPE_HEAP_OFF) return;
     struct cs_walk walk = cs_walk_from_caller(caller);
     for (bool more = true; more && cs_is_in_runtime(walk.registers.pc); more = cs_walk_step(&walk))
         exit_function = cs_walk_function(&walk);
-    cs_heap_at_exit();
+    if (!cs_dump_lock_is_mine()) cs_heap_at_exit(); /* else it is dying of a crash */
+    /* The other threads now die where they are, with any lock, and libraries free after that. */
+    cs_tracking_stop();
+    cs_places_ready = false;
 }
 
 /* Programs neither close nor count on the numbers of handles that they do not know. */
