@@ -80,9 +80,8 @@ def command(
     DUMP, reads what a pipe sends at once, or else the newest dump in the current folder.
     """
     output = None if output == STANDARD else output
-    format_name = format_name or _FORMAT_OF_SUFFIX.get(
-        output.suffix.lower() if output else "", "text"
-    )
+    suffix = output.suffix.lower() if output else ""
+    format_name = format_name or _FORMAT_OF_SUFFIX.get(suffix, "text")
     source = _source(dump)
     found = Dumps(standard_input() if source == STANDARD else source)
     if output:

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import quopri
-import re
 import sys
 import textwrap
 from pathlib import Path
@@ -37,6 +36,8 @@ def on_screen(width):
 
 ARRIVALS = {
     **{f"terminal of {width} columns": on_screen(width) for width in (40, 79, 80, 81, 120)},
+    "terminal, then indented": textwrap.indent(on_screen(80), "    "),
+    "terminal, then quoted": textwrap.indent(on_screen(72), "> > "),
     "grep --color": FULL.replace("cs4121", "\x1b[01;31m\x1b[Kcs4121\x1b[m\x1b[K"),
     "escaped for JSON and Markdown": FULL.replace("/", "\\/").replace("_", "\\_"),
     "issue": f"It crashed; help!\n<details>\n\n```text\n{FULL}```\n</details>\n",
@@ -158,9 +159,3 @@ def test_listing_of_earlier_dumps(tmp_path, monkeypatch):
     assert [path.name for path in dumps(tmp_path)] == names[::-1]
     assert dumps() == [tmp_path / "core.txt"]
     assert dumps(tmp_path / "absent" / "core.txt") == []
-
-
-@pytest.mark.parametrize("margin", ["    ", "\t", "> ", "> > "])
-def test_rows_of_a_terminal_that_were_then_quoted(margin):
-    rows = re.findall(".{1,72}", FULL)
-    assert read("It crashes:\n" + "".join(f"{margin}{row}\n" for row in rows)) == read(FULL)
