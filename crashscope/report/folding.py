@@ -1,29 +1,24 @@
-"""Chooses what a reader sees of a report, in any format. Every string here is still unescaped."""
+"""Chooses the frames and threads that a reader sees, in any format. Strings are still unescaped."""
 
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from crashscope.analysis.allocations import RELEASES
-from crashscope.analysis.model import Allocation, Frame, Frames, Report, Thread
-from crashscope.analysis.names import cython_name, describe, label, location, public_name, shorten
+from crashscope.analysis.model import Frame, Frames, Thread
+from crashscope.analysis.names import label
 from crashscope.analysis.ownership import (
     above_program,
     first_program_frame,
-    first_python_frame,
     is_interpreter_core,
     is_libffi,
 )
-from crashscope.analysis.wording import count, size
+from crashscope.analysis.wording import count
 
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
 # What Cython, pybind11, nanobind and PyO3 put between Python and the code that it calls.
 _GLUE = r"__Pyx_|pybind11::(?:cpp_function|detail)::|nanobind::detail::|pyo3::impl_::"
-_ALLOCATOR = r"_?Py(?:Mem|Object)_|operator |(?:m|c|re)alloc$|free$|ffi_|libffi"
 _INNERMOST_SHOWN = 3
-_IDS_SHOWN = 4
-_FOUND_BY = {"scan": "guessed from the stack", "signal": "interrupted by a signal"}
 
 
 class Fold(NamedTuple):
@@ -35,47 +30,6 @@ class Fold(NamedTuple):
 
 
 Row = Frame | Fold
-
-
-def headline(report: Report) -> str:
-    dump = report.dump
-    if report.diagnosis:
-        return (f"{dump.signal.title}: " if dump.signal else "") + report.diagnosis.summary
-    if dump.kind == "heap":
-        return f"Heap report: {count(len(report.findings), 'finding')}"
-    return "No crash: the program asked for this dump"
-
-
-def incompleteness(report: Report) -> str | None:
-    if report.complete:
-        return None
-    if report.dump.records[-1].name == "end":
-        return "The dump has lost or gained lines on its way: this is what it says now."
-    return "The dump was cut short: this is what its first part says."
-
-
-def display_name(frame: Frame, verbose: bool = False) -> str:
-    if not frame.function:
-        return label(frame)
-    if verbose or frame.language == "python":
-        return frame.function
-    return shorten(
-        public_name(frame.function) if frame.owner == "runtime" else cython_name(frame.function)
-    )
-
-
-def remarks(frame: Frame, verbose: bool = False) -> list[str]:
-    """What a reader must know before trusting a frame."""
-    found = ["inlined"] if frame.inlined else []
-    if frame.name_origin == "inferred":
-        found.append("name inferred")
-    if frame.language == "native" and frame.module is None and frame.address is not None:
-        found.append("in no module")
-    if frame.found_by in _FOUND_BY:
-        found.append(_FOUND_BY[frame.found_by])
-    elif verbose and frame.found_by and not frame.inlined:
-        found.append(f"by {frame.found_by}")
-    return found
 
 
 def _is_plumbing(frame: Frame) -> bool:
@@ -156,49 +110,3 @@ def group_threads(threads: Sequence[Thread], verbose: bool = False) -> list[list
         alike = thread._replace(id=0, name="", frames=(*thread.frames[:1], *callers))
         groups.setdefault(alike, []).append(thread)
     return list(groups.values())
-
-
-def thread_status(thread: Thread) -> list[str]:
-    """`crashed`, `holds the GIL`, `waiting in futex`."""
-    status = ["crashed"] if thread.crashed else []
-    if thread.gil:
-        status.append("holds the GIL")
-    if thread.waits_for:
-        status.append(f"waiting for a mutex that thread {thread.waits_for} holds")
-    elif thread.syscall and not thread.crashed:
-        status.append(f"waiting in {thread.syscall}")
-    elif thread.state == "R" and not thread.crashed:
-        status.append("running")
-    return status
-
-
-def threads_title(group: Sequence[Thread]) -> str:
-    if len(group) == 1:
-        return f"Thread {group[0].id}" + (f' "{group[0].name}"' if group[0].name else "")
-    ids = ", ".join(str(thread.id) for thread in group[:_IDS_SHOWN])
-    return f"{len(group)} threads ({ids}{', ...' if len(group) > _IDS_SHOWN else ''})"
-
-
-def allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
-    """The operation, the size, the native caller and the Python line."""
-    native = tuple(frame for frame in allocation.frames if frame.language == "native")
-    telling = (f for f in native if f.function and not re.match(_ALLOCATOR, label(f)))
-    own, inner = first_program_frame(native), above_program(native)
-    frame = own or next(telling, None)
-    through = inner[-1] if own and inner and not re.match(_ALLOCATOR, label(inner[-1])) else None
-    python = first_python_frame(allocation.frames)
-    failed = "" if allocation.address or allocation.operation in RELEASES else " (failed)"
-    return (
-        allocation.operation + failed,
-        "" if allocation.size is None else size(allocation.size),
-        (describe(frame) if frame else "") + (f" via {label(through)}" if through else ""),
-        f"from {location(python) or label(python)}" if python else "",
-    )
-
-
-def stack_ending(thread: Thread) -> str | None:
-    """Why a stack stops short of the thread's first function, if it does."""
-    if not thread.frames:
-        return "the dump has no stack for this thread"
-    why = "no caller could be found" if thread.end == "lost" else "the dump keeps no more"
-    return None if thread.end == "root" else f"the stack goes on, but {why}"

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from crashscope.analysis import names, ownership, wording
 from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Frame, Report
-from crashscope.report import charts, facts, folding, heap_text
+from crashscope.report import captions, charts, facts, folding, heap_text
 
 
 def _asset(name: str) -> str:
@@ -40,6 +40,7 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(
+        captions=captions,
         charts=charts,
         facts=facts,
         folding=folding,

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from crashscope.analysis.model import Frames, Report, Thread
 from crashscope.analysis.names import describe
 from crashscope.report import heap_text, text
+from crashscope.report.captions import headline, incompleteness
 from crashscope.report.facts import environment, packages, with_stacks
-from crashscope.report.folding import group_threads, headline, incompleteness
+from crashscope.report.folding import group_threads
 from crashscope.report.markdown_syntax import (
     Block,
     code,

@@ -9,8 +9,9 @@ from typing import Any
 from crashscope.analysis.model import Frame, Frames, Report, Thread
 from crashscope.analysis.names import basename
 from crashscope.dump.model import Dump, Module
+from crashscope.report.captions import headline
 from crashscope.report.facts import utc
-from crashscope.report.folding import group_threads, headline
+from crashscope.report.folding import group_threads
 
 Json = dict[str, Any]
 

@@ -9,15 +9,15 @@ from crashscope.analysis.names import basename, describe
 from crashscope.analysis.ownership import first_python_frame
 from crashscope.analysis.wording import count
 from crashscope.report import heap_text
-from crashscope.report.folding import (
+from crashscope.report.captions import (
     allocation_row,
-    group_threads,
     headline,
     incompleteness,
     stack_ending,
     thread_status,
     threads_title,
 )
+from crashscope.report.folding import group_threads
 from crashscope.report.text_stack import Pen, stack_lines
 
 _ALLOCATIONS_SHOWN = 6

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from crashscope.analysis.model import Frame, Frames
 from crashscope.analysis.names import location, short_module
 from crashscope.analysis.ownership import first_python_frame, is_installed, is_program_code
-from crashscope.report.folding import Fold, Row, display_name, fold, remarks
+from crashscope.report.captions import display_name, remarks
+from crashscope.report.folding import Fold, Row, fold
 from crashscope.report.plain import printable
 
 _WIDEST_NAME = 60
