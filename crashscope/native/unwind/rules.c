@@ -21,7 +21,7 @@ static union cs_rule reduce_realigned(const struct cs_row *row, uintptr_t return
     enum { PLUS_FP = 0x70 + CS_REGISTER_FP, DEREF = 0x06, SMALL_NEGATIVE = 0x40 };
     const char at_fp[] = {2, (char)PLUS_FP, 0};
     uint8_t offset = cs_peek8(row->cfa_expression + 2); /* a signed LEB128 of one byte */
-    const char below_fp[] = {3, (char)PLUS_FP, (char)(offset & 0x7c) | SMALL_NEGATIVE, DEREF};
+    const char below_fp[] = {3, (char)PLUS_FP, (char)((offset & 0x7c) | SMALL_NEGATIVE), DEREF};
     if (!CS_CALL_PUSHES || !cs_peek_equals(row->cfa_expression, below_fp, sizeof below_fp) ||
         row->kinds[CS_REGISTER_FP] != CS_AT_EXPRESSION ||
         !cs_peek_equals(row->operands[CS_REGISTER_FP], at_fp, sizeof at_fp) ||

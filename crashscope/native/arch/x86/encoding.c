@@ -73,7 +73,7 @@ static void read_operands(struct cs_x86_instruction *instruction, unsigned rex) 
 }
 
 /* Reads the rest of the opcode that starts with this byte, and returns its form. */
-static char read_opcode(struct cs_x86_instruction *instruction, unsigned byte) {
+static int read_opcode(struct cs_x86_instruction *instruction, unsigned byte) {
     enum { EVEX = 0x62, LONG_VEX = 0xc4, SHORT_VEX = 0xc5, MAP_2 = 0x38, MAP_3 = 0x3a };
     if (byte == EVEX || byte == LONG_VEX || byte == SHORT_VEX) {
         unsigned map = byte == SHORT_VEX ? 1 : cs_peek8(instruction->end) & 7;
@@ -91,6 +91,20 @@ static char read_opcode(struct cs_x86_instruction *instruction, unsigned byte) {
     return byte == MAP_2 ? 'm' : 'B';
 }
 
+static size_t immediate_size(int form, bool narrow, bool wide) {
+    size_t operand_size = narrow && !wide ? 2 : 4;
+    switch (form) {
+    case 'b':
+    case 'B': return 1;
+    case 'w': return 2;
+    case 'a': return CS_WORD;
+    case 'v': return wide ? 8 : operand_size;
+    case 'z':
+    case 'Z': return operand_size;
+    default: return 0;
+    }
+}
+
 bool cs_x86_split(uintptr_t address, struct cs_x86_instruction *instruction) {
     enum { NARROW = 0x66, REX = 0x40 };
     *instruction = (struct cs_x86_instruction){.end = address};
@@ -106,15 +120,9 @@ bool cs_x86_split(uintptr_t address, struct cs_x86_instruction *instruction) {
     instruction->low_register = (byte & 7) | (rex & REX_BASE ? 8 : 0);
     instruction->wide = CS_WORD == 8 ? rex & REX_WIDE : !narrow;
 
-    char form = read_opcode(instruction, byte);
+    int form = read_opcode(instruction, byte);
     if (strchr("mBZt", form)) read_operands(instruction, rex);
     if (form == 't') form = instruction->reg % 8 > 1 ? 'm' : byte & 1 ? 'Z' : 'B';
-    size_t operand_size = narrow && !(rex & REX_WIDE) ? 2 : 4;
-    instruction->immediate = next_number(instruction, form == 'b' || form == 'B'      ? 1
-                                                      : form == 'w'                   ? 2
-                                                      : form == 'a'                   ? CS_WORD
-                                                      : form == 'v' && rex & REX_WIDE ? 8
-                                                      : strchr("zZv", form)           ? operand_size
-                                                                                      : 0);
+    instruction->immediate = next_number(instruction, immediate_size(form, narrow, rex & REX_WIDE));
     return form != 'x' && form != 'p' && cs_readable(instruction->end - 1);
 }
