@@ -104,8 +104,9 @@ def command(
 
     if not dump or dump.endswith("/") or os.path.isdir(dump):
         dump = os.path.join(dump, "core.txt")
-    with tempfile.NamedTemporaryFile(prefix="crashscope-run-") as journal_file:
-        journal = Path(journal_file.name)
+    with tempfile.TemporaryDirectory(prefix="crashscope-run-") as folder:
+        journal = Path(folder, "journal")
+        journal.touch()
         variables = environment.variables(dump, heap, hang_timeout, journal)
         if obstacle := preloading.obstacle(program[0]):
             warn(f"{obstacle.reason}, so crashscope cannot be preloaded and does not watch it")
