@@ -133,7 +133,7 @@ def command(
                     heap,
                     state,
                     rows if live else ROWS_IN_A_FILE,
-                    console.options.ascii_only,
+                    console.options,
                 )
                 if live:
                     live.update(table, refresh=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rich.console import Group
+from rich.console import ConsoleOptions, Group
 from rich.table import Table
 from rich.text import Text
 
@@ -17,37 +17,52 @@ from crashscope.report.plain import printable
 _BARS = " ▁▂▃▄▅▆▇█"
 _ASCII_BARS = " .:-=+*#@"
 _SPARK_WIDTH = 16
+_ROOMY_WIDTH = 100
 _FINDINGS_SHOWN = 3
 LINES_BESIDE_SITES = 7 + _FINDINGS_SHOWN
 
 
-def sparkline(values: Sequence[int], bars: str = _BARS) -> str:
-    top, width = max(values, default=0), min(len(values), _SPARK_WIDTH)
+def sparkline(values: Sequence[int], bars: str, most: int) -> str:
+    top, width = max(values, default=0), min(len(values), most)
     picked = (values[(column + 1) * len(values) // width - 1] for column in range(width))
     return "".join(bars[-(-value * (len(bars) - 1) // top)] for value in picked) if top else ""
 
 
-def _sites(heap: Heap, rows: int, bars: str) -> Table:
+def _sites(heap: Heap, rows: int, bars: str, width: int) -> Table:
+    """One line a site, so that the table fits the screen. A long name loses its start."""
+    roomy = width >= _ROOMY_WIDTH
+    titles = ["Live", "Share", *["Blocks"] * roomy, "History", "Trend"]
+    sites = ranked_sites(heap)[:rows]
+    figures = [
+        [
+            size(site.bytes),
+            f"{site.share:.1%}",
+            *[f"{site.blocks:,}"] * roomy,
+            sparkline(site.history, bars, _SPARK_WIDTH if roomy else _SPARK_WIDTH // 2),
+            trend(site),
+        ]
+        for site in sites
+    ]
+    used = sum(max(map(len, column)) + 2 for column in zip(titles, *figures, strict=True))
+    room = max(width - used, 10)
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for title in "Live", "Share", "Blocks":
-        table.add_column(title, justify="right", no_wrap=True)
-    table.add_column("History", no_wrap=True)
-    table.add_column("Trend", no_wrap=True)
-    table.add_column("Site", overflow="fold")
-    for site in ranked_sites(heap)[:rows]:
-        cells = size(site.bytes), f"{site.share:.1%}", f"{site.blocks:,}"
-        words = sparkline(site.history, bars), trend(site), printable(describe(site.frame))
-        table.add_row(*map(Text, cells + words), style="yellow" if site.growing else None)
+    for title in *titles, "Site":
+        is_number = title in titles[:-2]
+        table.add_column(title, justify="right" if is_number else "left", no_wrap=True)
+    for site, cells in zip(sites, figures, strict=True):
+        name = printable(describe(site.frame))
+        name = name if len(name) <= room else f"...{name[3 - room :]}"
+        table.add_row(*map(Text, [*cells, name]), style="yellow" if site.growing else None)
     return table
 
 
-def render(report: Report, heap: Heap, state: str, rows: int, ascii_only: bool = False) -> Group:
+def render(report: Report, heap: Heap, state: str, rows: int, screen: ConsoleOptions) -> Group:
     process = report.dump.process
     name = f"{printable(basename(process.program))} (process {process.pid})"
     parts: list[Text | Table] = [
         Text(f"{name}, after {duration(process.uptime_ms or 0)}: {state}", style="bold"),
         Text(heap_total(heap) + "\n"),
-        _sites(heap, rows, _ASCII_BARS if ascii_only else _BARS),
+        _sites(heap, rows, _ASCII_BARS if screen.ascii_only else _BARS, screen.max_width),
         Text(""),
     ]
     for finding in report.findings[:_FINDINGS_SHOWN]:

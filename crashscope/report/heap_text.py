@@ -44,7 +44,8 @@ def trend(site: HeapSite) -> str:
     if not site.growing and abs(site.bytes_per_second) * 60 <= site.bytes / 100:
         return ""
     sign = "-" if site.bytes_per_second < 0 else "+"
-    return f"{'growing ' * site.growing}{sign}{rate(site.bytes_per_second)}"
+    verdict = "growing " if site.bytes_per_second > 0 else "grew, now "
+    return f"{verdict * site.growing}{sign}{rate(site.bytes_per_second)}"
 
 
 def heap_total(heap: Heap) -> str:

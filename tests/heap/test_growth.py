@@ -1,13 +1,17 @@
+import io
 import math
 import random
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
+from rich.console import Console
 
 import crashscope
 from crashscope.analysis.heap.trend import find_rise
+from crashscope.report import heap_table
 from tests import support
 from tests.heap.watching import PROGRAMS, newest_report, passes_through, start, watch
 from tests.support import marked_line, write
@@ -78,6 +82,20 @@ def test_a_killed_process_leaves_its_growth_and_watch_follows_it(tmp_path, progr
     assert "ended without a last dump" in last
     (row,) = [row for row in last.splitlines() if "growing +" in row]
     assert f"queue (faulty.c:{lines[0]})" in row
+
+
+def test_the_table_fits_a_small_terminal(tmp_path):
+    source = f"""
+        def {"a_long_name" * 9}():
+            return bytes(1 << 22)
+        kept = {"a_long_name" * 9}()
+    """
+    report = watch(tmp_path, "track", sys.executable, write(tmp_path / "job.py", source)).report
+    console = Console(width=80, file=io.StringIO())
+    console.print(heap_table.render(report, report.heap, "ended", 2, console.options))
+    *_, first, second = console.file.getvalue().strip().splitlines()
+    assert ("4 MiB" in first, first.endswith("name (job.py:2)")) == (True, True)
+    assert "CPython" in second
 
 
 def test_watch_says_what_it_needs(tmp_path, program):

@@ -13,6 +13,8 @@ from crashscope.analysis.names import describe
 from crashscope.analysis.wording import size
 from crashscope.dump.heap import HeapRecords, Live
 
+_PYTHON_ITSELF = Frame("native", "CPython", None, None, None)
+
 
 class SiteTrend(NamedTuple):
     frame: Frame
@@ -24,10 +26,17 @@ class SiteTrend(NamedTuple):
     bytes_per_second: float
 
 
+def _row_of(frames: Frames, sites: Sites) -> Frame:
+    """What Python allocates with none of the program on the stack would fill the table."""
+    site = sites.site(frames)
+    is_pythons = site.owner == "interpreter" or (site.file or "").startswith("<frozen ")
+    return _PYTHON_ITSELF if is_pythons else site
+
+
 def site_trends(records: HeapRecords, sites: Sites) -> list[SiteTrend]:
     by_line: defaultdict[Place, list[Live]] = defaultdict(list)
     for live in records.sites:
-        by_line[place_of(sites.site(sites.frames_of(live.stack)))].append(live)
+        by_line[place_of(_row_of(sites.frames_of(live.stack), sites))].append(live)
     times = records.times_ms
     ended = records.summary is not None and records.summary.occasion == "exit"
     trends = []
@@ -37,7 +46,7 @@ def site_trends(records: HeapRecords, sites: Sites) -> list[SiteTrend]:
         frames = sites.frames_of(max(parts, key=lambda p: max((p.bytes, *p.history))).stack)
         trends.append(
             SiteTrend(
-                sites.site(frames),
+                _row_of(frames, sites),
                 frames,
                 sum(part.bytes for part in parts),
                 sum(part.blocks for part in parts),
@@ -55,7 +64,7 @@ def growth_findings(
     """A line that grows because it leaks is reported once, as a leak."""
     lost: Counter[Place] = Counter()
     for leak in leaks:
-        lost[place_of(sites.site(leak.allocated))] += leak.bytes
+        lost[place_of(_row_of(leak.allocated, sites))] += leak.bytes
     findings = []
     for trend in trends:
         if not (rise := trend.rise) or suppressions.cover(trend.frames):
