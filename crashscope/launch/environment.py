@@ -43,7 +43,11 @@ def variables(dump: str, heap: str, hang_timeout: float | None, journal: Path) -
     def before_existing(name: str, value: str) -> str:
         return ":".join(filter(None, [value, os.environ.get(name)]))
 
-    return inherited_variables() | {
+    given = inherited_variables()
+    if heap == "track" and "jemalloc" in given.get("LD_PRELOAD", ""):
+        # Its thread caches go on pointing to the blocks that they give out, which hides every leak.
+        given["MALLOC_CONF"] = ",".join(filter(None, ["tcache:false", given.get("MALLOC_CONF")]))
+    return given | {
         "LD_PRELOAD": before_existing("LD_PRELOAD", preloadable_library()),
         # AddressSanitizer otherwise refuses to start unless its library comes first.
         "ASAN_OPTIONS": before_existing("ASAN_OPTIONS", "verify_asan_link_order=0"),

@@ -32,6 +32,8 @@ def assert_clean(outcome, folder, output=""):
         "allocator_by_handle",
         "deep_stack",
         "other_stacks",
+        "signal_stack",
+        "result_not_yet_joined",
     ],
 )
 def test_c(tmp_path, program, level, scenario):

@@ -33,7 +33,12 @@ def test_one_block_of_a_structure_is_lost_directly(tmp_path, program, shape):
 
 @pytest.mark.parametrize(
     ("scenario", "size", "marker"),
-    [("in_finished_thread", 77, "in thread"), ("member_of_freed", 40, "member")],
+    [
+        ("in_finished_thread", 77, "in thread"),
+        ("result_of_joined_thread", 33, "result"),
+        ("storage_of_finished_thread", 55, "thread-local"),
+        ("member_of_freed", 40, "member"),
+    ],
 )
 def test_stale_pointers_in_dead_memory_hide_nothing(tmp_path, program, scenario, size, marker):
     outcome = watch(tmp_path, "track", program("faulty.c"), scenario)
@@ -63,6 +68,29 @@ def test_descriptors_and_mappings(tmp_path, program):
     for finding, marker in zip(outcome.report.findings, ["pipe", "socket", "mapping"], strict=True):
         assert passes_through(finding.allocated, SOURCE, marker)
         assert marker in finding.summary
+
+
+def test_rarer_ways_to_open(tmp_path, program):
+    outcome = watch(tmp_path, "track", program("faulty.c"), "rarer_descriptors")
+    assert totals(outcome) == [("descriptor-leak", 0, 1)] * 2
+
+
+def test_run_fails_for_a_leak_that_is_dumped_to_standard_error(tmp_path, program):
+    command = "run", "--heap", "track", "--dump", "-", "--", program("faulty.c"), "patterns"
+    result = support.crashscope(*command, cwd=tmp_path)
+    assert (result.returncode, result.stderr.count(" crashscope-dump ")) == (23, 1)
+    assert "from patterns (faulty.c:" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_leaks_under_a_preloaded_jemalloc(tmp_path, program):
+    preload = {"LD_PRELOAD": "libjemalloc.so.2"}
+    if support.run(["true"], env=preload).stderr:
+        support.missing("libjemalloc.so.2")
+    command = "run", "--heap", "track", "--", program("faulty.c"), "patterns"
+    result = support.crashscope(*command, cwd=tmp_path, env=preload)
+    assert result.returncode == 23
+    assert newest_report(tmp_path).findings[0].blocks >= 95
 
 
 def test_a_shim_leaves_no_dump_and_no_finding(tmp_path, program):

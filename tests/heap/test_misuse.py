@@ -50,8 +50,9 @@ def test_mismatches_are_counted_and_the_program_goes_on(tmp_path, program):
     ]
 
 
-def test_an_array_of_objects_given_to_plain_delete_is_a_mismatch(tmp_path, program):
-    outcome = watch(tmp_path, "track", program("operators.cpp"), "objects_by_plain_delete")
+@pytest.mark.parametrize("scenario", ["objects_by_plain_delete", "object_by_array_delete"])
+def test_a_mismatch_over_the_count_of_an_array(tmp_path, program, scenario):
+    outcome = watch(tmp_path, "track", program("operators.cpp"), scenario)
     assert (outcome.process.returncode, outcome.kinds) == (ABORT, ["mismatched-free"])
 
 
@@ -86,6 +87,7 @@ def test_an_array_of_objects_given_to_plain_delete_is_a_mismatch(tmp_path, progr
             "pointer",
             {"misused": "follows poison"},
         ),
+        (["stale_read_among_many"], FAULT, "use-after-free", "read", {"misused": "one of many"}),
         (["stale_after_realloc"], FAULT, "use-after-free", "write at offset 0", {}),
     ],
 )

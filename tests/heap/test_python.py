@@ -163,3 +163,53 @@ def test_an_object_used_after_its_last_reference(tmp_path):
     assert (outcome.process.returncode, outcome.kinds) == (-signal.SIGSEGV, ["use-after-free"])
     for event in "allocated", "freed", "misused":
         assert passes_through(getattr(outcome.report.findings[0], event), script, event)
+
+
+def test_an_import_is_no_growth_but_the_work_of_an_own_module_is(tmp_path):
+    work = """
+        import time
+        kept = []
+        for _ in range(200):
+            kept.append(bytes(9000))
+            time.sleep(0.01)
+    """
+    (tmp_path / "site-packages").mkdir()
+    write(tmp_path / "site-packages/slow_library.py", work)
+    write(tmp_path / "own.py", work)
+    source = """
+        import sys, threading
+        sys.path.append("site-packages")
+        threading.Thread(target=lambda: __import__("slow_library")).start()
+        import own
+    """
+    outcome = watch(tmp_path, "track", sys.executable, write(tmp_path / "main.py", source))
+    (finding,) = outcome.report.findings
+    assert "(own.py:" in finding.summary
+
+
+def test_what_multiprocessing_keeps_open_is_no_leak(tmp_path):
+    source = """
+        import multiprocessing
+        if __name__ == "__main__":
+            context = multiprocessing.get_context("forkserver")
+            shared = context.Value("i")
+            with context.Pool(1) as pool:
+                pool.map(abs, [1])
+    """
+    outcome = watch(tmp_path, "track", sys.executable, write(tmp_path / "main.py", source))
+    assert (outcome.process.returncode, outcome.kinds) == (0, [])
+
+
+@pytest.mark.parametrize("version", PYTHON_VERSIONS)
+def test_a_pointer_that_is_kept_as_an_int(tmp_path, version):
+    source = """
+        import ctypes
+        malloc = ctypes.CDLL(None).malloc
+        malloc.restype = ctypes.c_void_p
+        kept = [malloc(700) for _ in range(50)]
+        dropped = len([malloc(900) for _ in range(50)])  # dropped
+    """
+    script = write(tmp_path / "main.py", source)
+    (finding,) = watch(tmp_path, "track", python(version), "-S", script).report.findings
+    assert finding.blocks >= 45
+    assert passes_through(finding.allocated, script, "dropped")

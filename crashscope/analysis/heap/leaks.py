@@ -1,5 +1,6 @@
 """Lost blocks and mappings, and descriptors left open, grouped by where they come from."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -12,6 +13,9 @@ from crashscope.analysis.wording import count, size
 from crashscope.dump.heap import Descriptor, Leak
 
 _KINDS = {"direct": "leak", "indirect": "indirect-leak", "mapping": "mapping-leak"}
+_KEPT_BY_PYTHON = re.compile(
+    r"\bmultiprocessing[/\\](?:resource_tracker|forkserver|heap|popen_\w+)\.py$"
+)
 _LOSSES = {
     "direct": "lost",
     "indirect": "held only by other lost blocks",
@@ -83,7 +87,10 @@ def leak_findings(leaks: Sequence[Leak], sites: Sites, suppressions: Suppression
 
 
 def _is_a_runtimes_own(descriptor: Descriptor, frames: Frames) -> bool:
-    """On Windows, threading libraries make their locks of handles, and keep them to the end."""
+    """Multiprocessing keeps its helpers' pipes and its shared memory to the end. On Windows,
+    threading libraries do so with their locks, which are handles."""
+    if any(_KEPT_BY_PYTHON.search(frame.file or "") for frame in frames):
+        return True
     is_lock = descriptor.type in ("event", "mutex", "semaphore", "handle")
     return is_lock and bool(frames) and frames[0].owner != "program"
 

@@ -214,3 +214,12 @@ SCENARIO(no_memory_for_tracking) {
     for (int i = 40; i < BLOCKS; i++) assert((blocks[i] = calloc(1, 24)));
     for (int i = 0; i < BLOCKS; i++) free(realloc(blocks[i], 30));
 }
+
+SCENARIO(signal_stack) { sigaltstack(&(stack_t){.ss_sp = malloc(65536), .ss_size = 65536}, NULL); }
+
+static void *give_result(void *unused) { return malloc(33); }
+
+SCENARIO(result_not_yet_joined) {
+    in_thread(give_result, 0);
+    usleep(50000);
+}

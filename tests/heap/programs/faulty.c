@@ -44,6 +44,33 @@ static void *lose_one(void *unused) {
 
 SCENARIO(in_finished_thread) { in_thread(lose_one, 1); }
 
+static void *give_result(void *unused) {
+    return malloc(33); // result
+}
+
+SCENARIO(result_of_joined_thread) { in_thread(give_result, 1); }
+
+static void *fill_storage(void *unused) {
+    static __thread void *volatile buffer;
+    buffer = malloc(55); // thread-local
+    return NULL;
+}
+
+SCENARIO(storage_of_finished_thread) { in_thread(fill_storage, 1); }
+
+SCENARIO(stale_read_among_many) {
+    static char *blocks[500];
+    for (int i = 0; i < 500; i++) blocks[i] = malloc(24);
+    for (int i = 0; i < 500; i++) free(blocks[i]);
+    exit(*(volatile char *)blocks[377]); // one of many
+}
+
+SCENARIO(rarer_descriptors) {
+    char name[] = "XXXXXX.txt";
+    mkstemps(name, 4);
+    kept = freopen("/dev/zero", "r", fopen("/dev/null", "r"));
+}
+
 SCENARIO(member_of_freed) {
     void **parent = malloc(64);
     parent[4] = malloc(40); // member
@@ -113,7 +140,7 @@ SCENARIO(free_static) {
 static char *unguarded(size_t size) {
     for (int i = 0;; i++) {
         char *block = malloc(size); // unguarded
-        if (i == 101) return block;
+        if (i == 2501) return block;
         free(block);
     }
 }

@@ -39,6 +39,8 @@ SCENARIO(proper) {
     assert(!new (std::nothrow) char[huge]);
 #ifndef REPLACED
     assert(handler_calls == 1);
+    static std::string *volatile empty;
+    empty = new std::string[0];
 #endif
 }
 
@@ -49,6 +51,13 @@ SCENARIO(mismatched) {
 }
 
 SCENARIO(objects_by_plain_delete) { delete new std::string[2]; }
+
+SCENARIO(object_by_array_delete) {
+    struct Object {
+        ~Object() {}
+    };
+    delete[] new Object;
+}
 
 SCENARIO(lost) {
     kept = new double;

@@ -43,6 +43,15 @@ static bool can_afford(const struct cs_block *block, uint32_t count) {
     return count >= FIRST_FEW && count % CS_MIN(spacing, (uint32_t)RAREST_SAMPLE) == 0;
 }
 
+/* A small program can have all its blocks guarded, so that every stale read faults. */
+static bool take_spare_guard(const struct cs_block *block) {
+    enum { SPARE_GUARDS = 2048 };
+    static _Atomic uint32_t taken;
+    return atomic_load_explicit(&taken, memory_order_relaxed) < SPARE_GUARDS &&
+           block->family != CS_FAMILY_PYTHON && !cs_node_of(block->allocated)->in_import &&
+           open_count < cs_os_most_open_ranges() / 4 && taken++ < SPARE_GUARDS;
+}
+
 /* Counts the block, and returns how many the site had before. */
 static uint32_t count_at_site(const struct cs_block *block) {
     _Atomic uint32_t *counter = &site_counts[cs_site_of(block->allocated) % SITE_COUNTERS];
@@ -99,7 +108,7 @@ bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
     if (!block->allocated || !block->size || block->size > LARGEST || alignment > cs_os_page_size())
         return false;
     uint32_t count = count_at_site(block);
-    if (!can_afford(block, count)) return false;
+    if (!can_afford(block, count) && !take_spare_guard(block)) return false;
     /* A block can lie against only one closed page. For a few it is the one before. */
     enum { UNDERFLOW_EVERY = 5 };
     if (count % UNDERFLOW_EVERY == UNDERFLOW_EVERY - 2) alignment = cs_os_page_size();

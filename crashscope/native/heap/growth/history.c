@@ -18,8 +18,8 @@ static struct cs_series *series_at(size_t index) {
 void cs_tally_sites(struct cs_survey *survey, struct cs_tally *sites, bool for_history) {
     for (size_t i = 0; i < survey->live.sums.count; i++) {
         const struct cs_sum *stack = cs_tally_at(&survey->live, i);
-        if (!stack->blocks || (for_history && stack->bytes < FIRST_THRESHOLD &&
-                               cs_node_of((cs_stack_id)stack->key)->in_import))
+        /* A slow import rises for seconds, and yet happens only once. */
+        if (!stack->blocks || (for_history && cs_node_of((cs_stack_id)stack->key)->in_import))
             continue;
         struct cs_sum *site =
             cs_tally_add(sites, cs_site_of((cs_stack_id)stack->key), stack->bytes, stack->blocks);

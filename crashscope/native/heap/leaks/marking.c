@@ -8,6 +8,9 @@ struct cs_marking cs_marking;
 
 static struct cs_marking *const marking = &cs_marking;
 
+/* As the source of a pointer. The id() of an object does not keep it alive. */
+enum { IN_AN_INT = 1 };
+
 struct range {
     uintptr_t start, end;
 };
@@ -49,6 +52,11 @@ static bool is_next_header(const struct cs_block *block, uintptr_t target) {
            target % (2 * CS_WORD) == 0;
 }
 
+/* An array of objects with destructors begins after their count, even if it is empty. */
+static bool is_empty_array(const struct cs_block *block, uintptr_t target) {
+    return block->size == CS_WORD && target == block->start + CS_WORD && !cs_peek(block->start);
+}
+
 static void reach_mapping(uintptr_t source, uintptr_t target) {
     struct cs_tracked_mapping *mapping = cs_tracked_mapping_at(target);
     if (mapping && !cs_within(source, mapping->start, mapping->end)) mapping->reached = true;
@@ -64,17 +72,32 @@ static void reach_lost(struct cs_position position, const struct cs_block *block
     if (!mark) add_content(block);
 }
 
+/* ctypes gives a pointer as an int, which holds it in two digits of 30 bits. Returns that, or 0. An
+ * int in a free list has a link in place of its reference count. */
+static uintptr_t address_in_int(const struct cs_block *block) {
+    uintptr_t type_field = cs_python.layout.object_type, digits_field = type_field + 2 * CS_WORD;
+    uint32_t digits[2];
+    if (!marking->int_type || block->size - digits_field - sizeof digits > CS_WORD ||
+        cs_peek(block->start + type_field) != marking->int_type ||
+        (!cs_python.free_threaded && cs_peek(block->start) - 1 > UINT16_MAX))
+        return 0;
+    memcpy(digits, (void *)(block->start + digits_field), sizeof digits);
+    return digits[0] | (uintptr_t)digits[1] << 30;
+}
+
 static void follow(uintptr_t source, uintptr_t target) {
     bool among_blocks = target >= marking->index.lowest && target <= marking->index.highest;
     struct cs_position position = {NULL, NULL};
     if (among_blocks) position = cs_index_floor(&marking->index, target);
     struct cs_block block = {.state = CS_BLOCK_UNKNOWN};
     if (position.item) block = cs_block_at(position);
-    if (block.state != CS_BLOCK_LIVE || !cs_block_holds(&block, target)) {
+    if (block.state != CS_BLOCK_LIVE ||
+        !(cs_block_holds(&block, target) || is_empty_array(&block, target))) {
         if (!marking->lost) reach_mapping(source, target);
         return;
     }
     if (cs_mark_at(position) == CS_REACHED ||
+        (source == IN_AN_INT && block.family == CS_FAMILY_PYTHON) ||
         (marking->source == CS_SOURCE_ALLOCATOR && is_next_header(&block, target)) ||
         (marking->source && cs_baseline_is_junk(source, target, &block)) ||
         (marking->ignores_collector && block.size >= 4 * CS_WORD &&
@@ -85,6 +108,8 @@ static void follow(uintptr_t source, uintptr_t target) {
     } else {
         cs_set_mark(position, CS_REACHED);
         add_content(&block);
+        uintptr_t address = address_in_int(&block);
+        if (address) follow(IN_AN_INT, address);
     }
 }
 

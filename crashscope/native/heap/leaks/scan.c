@@ -89,6 +89,7 @@ static void tally_lost_mappings(struct cs_survey *survey) {
 static bool find_lost(const struct job *job, bool halt) {
     cs_marking =
         (struct cs_marking){.ignores_collector = job->request->collected && cs_python.frames_known};
+    if (cs_python.start) cs_marking.int_type = cs_module_symbol(NULL, "PyLong_Type");
     cs_tally_free(&job->survey->lost);
     bool ready =
         (halt ? halt_threads(job) : list_threads(job, false)) && cs_index_build(&cs_marking.index);

@@ -80,7 +80,13 @@ void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_f
         return;
     }
     struct cs_block around = cs_blocks_around(address);
-    if (around.state && around.start != address) {
+    struct cs_block next = cs_blocks_find(address + CS_WORD);
+    if (family == CS_FAMILY_NEW_ARRAY && !was_freed && next.state == CS_BLOCK_LIVE &&
+        next.family != family && !around.state) {
+        /* `delete[]` has stepped back over a count that is not there. */
+        misuse.kind = CS_MISMATCHED_FREE;
+        misuse.block = next;
+    } else if (around.state && around.start != address) {
         /* An array of objects with destructors begins after their count. */
         bool is_array = around.family == CS_FAMILY_NEW_ARRAY && family != CS_FAMILY_NEW_ARRAY &&
                         around.state == CS_BLOCK_LIVE && address - around.start <= 2 * CS_WORD;

@@ -113,8 +113,9 @@ static void describe_node(struct cs_node *node, bool is_place) {
     node->kind = owner == CS_OWNER_USER ? CS_NODE_USER_PLACE
                  : is_place             ? CS_NODE_LIBRARY_PLACE
                                         : CS_NODE_NATIVE;
-    node->in_import =
-        owner == CS_OWNER_IMPORTER || (node->caller && cs_node_of(node->caller)->in_import);
+    /* The user's own module may do all its work while it is imported. */
+    node->in_import = owner == CS_OWNER_IMPORTER || (owner != CS_OWNER_USER && node->caller &&
+                                                     cs_node_of(node->caller)->in_import);
     node->unload_count = RELAXED_LOAD(&cs_unload_count) & 0x1fffffff;
 }
 

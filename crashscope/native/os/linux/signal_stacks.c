@@ -7,6 +7,9 @@
 /* The program's stack while ours is registered in its place; else empty. */
 static CS_THREAD_LOCAL stack_t displaced;
 
+/* Else only the kernel may point to the program's stack, which a leak scan would find lost. */
+static CS_THREAD_LOCAL void *volatile given;
+
 static bool is_ours(const stack_t *stack) {
     return cs_this_thread && stack->ss_sp == cs_thread_signal_stack(cs_this_thread);
 }
@@ -66,6 +69,7 @@ bool cs_signal_stack_overflowed(const ucontext_t *context) {
 CS_HOOK(CS_HOOKS_PROCESS, int, sigaltstack, const stack_t *stack, stack_t *old) {
     int result = CS_REAL(sigaltstack)(stack, old);
     if (result != 0) return result;
+    if (stack) given = stack->ss_sp;
     if (old && is_ours(old)) *old = as_program_sees_it();
     if (stack && cs_signals_are_ours()) {
         displaced.ss_size = 0;

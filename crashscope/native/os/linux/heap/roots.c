@@ -6,13 +6,14 @@
 #include "heap/system.h"
 #include "heap/track/resources.h"
 #include "os/linux/kernel.h"
+#include "os/modules.h"
 #include "os/os.h"
 
 /* The C library keeps a thread's storage at the top of its stack, and both for a later thread. So a
  * mark in that storage says whose stack it is or was, without a call that could allocate. */
 static CS_THREAD_LOCAL struct mark {
     uintptr_t proof, thread;
-    uintptr_t kept_from; /* on ARM the thread's descriptor lies below its storage */
+    uintptr_t descriptor; /* above the storage on x86, and below it on ARM */
 } mark;
 
 #define PROOF(address) ((address) ^ (uintptr_t)0xe3a1c5d7b2946f08U)
@@ -22,8 +23,7 @@ static _Atomic size_t mark_count;
 
 void cs_os_mark_this_stack(void) {
     uintptr_t address = (uintptr_t)&mark;
-    mark = (struct mark){PROOF(address), cs_os_thread_id(),
-                         CS_MIN(address, (uintptr_t)pthread_self())};
+    mark = (struct mark){PROOF(address), cs_os_thread_id(), (uintptr_t)pthread_self()};
     if (mark.thread == cs_os_process_id()) return;
     for (size_t i = 0; i < CS_MIN(mark_count, CS_COUNT(marks)); i++)
         if (marks[i] == address) return;
@@ -39,6 +39,12 @@ static const struct cs_mapping *library_stack_at(uintptr_t address) {
     return is_stack ? mapping : NULL;
 }
 
+/* glibc tells debuggers where a descriptor has the thread's ID, which joining sets to -1. */
+static bool was_joined(uintptr_t descriptor, const uint32_t *id_field) {
+    enum { OFFSET = 2 };
+    return id_field && (uint32_t)cs_peek(descriptor + id_field[OFFSET]) == UINT32_MAX;
+}
+
 void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
                            cs_range_visitor *visit) {
     for (const struct cs_thread_view *view = threads; view < threads + count; view++) {
@@ -46,15 +52,20 @@ void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
         const struct cs_mapping *mapping = cs_mapping_at(sp);
         if (mapping && strcmp(mapping->path, "[stack]") == 0) visit(mapping->start, sp);
     }
+    const uint32_t *id_field = (const uint32_t *)cs_module_symbol(NULL, "_thread_db_pthread_tid");
     for (size_t i = 0; i < CS_MIN(mark_count, CS_COUNT(marks)); i++) {
         uintptr_t address = marks[i];
         const struct cs_mapping *stack = library_stack_at(address);
-        uintptr_t live_from = stack ? cs_peek(address + offsetof(struct mark, kept_from)) : 0;
-        uintptr_t owner = stack ? cs_peek(address + offsetof(struct mark, thread)) : 0;
+        if (!stack) continue;
+        uintptr_t descriptor = cs_peek(address + offsetof(struct mark, descriptor));
+        uintptr_t owner = cs_peek(address + offsetof(struct mark, thread)), live_from = descriptor;
         for (const struct cs_thread_view *view = threads; view < threads + count; view++)
             if (view->id == owner) live_from = view->registers.value[CS_REGISTER_SP];
-        if (stack && cs_within(live_from, stack->start, address + 1))
-            visit(stack->start, live_from);
+        if (!cs_within(live_from, stack->start, CS_MAX(address, descriptor) + 1)) continue;
+        visit(stack->start, live_from);
+        /* The second word leads to the table of storage, which is kept. The result is not. */
+        if (descriptor > address && live_from == descriptor && was_joined(descriptor, id_field))
+            visit(descriptor + 2 * CS_WORD, CS_MIN(stack->end, (descriptor | 4095) + 1));
     }
 }
 
