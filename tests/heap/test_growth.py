@@ -30,6 +30,8 @@ RISING = {
     "a saw that climbs": lambda t: 100 * t + 15 * (t * 9 % 1),
     "slowly, after a large start": lambda t: 0 if t < 0.03 else 500 + 60 * t,
     "drained faster than it filled": lambda t: min(100 * t, 400 * (1 - t)),
+    "drained for a third of the run": lambda t: min(100 * t, 200 * (1 - t)),
+    "last seen half freed": lambda t: 100 * t if t < 1 else 55,
     "freed at the end": lambda t: 100 * t if t < 0.95 else 0,
 }
 NOT_RISING = {

@@ -52,7 +52,9 @@ def find_rise(times: Sequence[int], values: Sequence[int], ended: bool) -> Rise 
         return None
     final = values[-1]
     peak = max(range(len(values)), key=lambda index: (values[index], index))
-    if ended and final < values[peak] / 2 and len(values) - 1 - peak <= max(2, len(values) // 4):
+    # A backlog may take long to drain, and the last sample may catch a quick release halfway.
+    longest_release = max(2, len(values) * 2 // 5 if final < values[peak] / 2 else 0)
+    if ended and len(values) - 1 - peak <= longest_release:
         times, values = times[: peak + 1], values[: peak + 1]
     # What was never freed again. The teeth of a saw leave it flat, all but the last.
     floor = list(itertools.accumulate(reversed(values), min))[::-1]
