@@ -15,7 +15,7 @@ class Row(NamedTuple):
     peer: str
     theirs: float
     unit: str
-    target: float | None = None  # the largest ours/theirs that meets the design
+    target: float | None = None  # the largest ours/theirs that meets the target
 
 
 def milliseconds(

@@ -69,7 +69,8 @@ def test_crash_of_an_xdist_worker_fails_only_its_test(crash, run_pytest, tmp_pat
     status, output = run_pytest(SUITE, "--crashscope", *options)
     assert status == pytest.ExitCode.TESTS_FAILED
     assert "1 failed, 2 passed" in output
-    assert output.count("crashed in test_it.py::test_post[5] (call)") == 1
+    details = output.partition("short test summary")[0]  # in CI, pytest repeats the failure there
+    assert details.count("crashed in test_it.py::test_post[5] (call)") == 1
     assert f"ledger.c:{crash.fault_line}" in (tmp_path / "junit.xml").read_text()
     assert os.listdir(tmp_path / "out") == ["run.txt"]
 
