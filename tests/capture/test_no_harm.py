@@ -339,7 +339,7 @@ def test_a_linked_program_whose_only_operator_new_is_ours(tmp_path):
 def test_the_first_process_of_a_container_dies_of_a_breakpoint(tmp_path):
     container = [tool("unshare"), "--map-root-user", "--pid", "--fork", "--mount-proc"]
     if run([*container, "true"]).returncode:
-        pytest.skip("the kernel allows no new process namespace")
+        missing("permission to make process namespaces")
     source = write(tmp_path / "trap.c", "int main(void) { __builtin_debugtrap(); }")
     outcome = watch(tmp_path, [*container, build(source, compiler="clang")])
     assert outcome.status == -signal.SIGTRAP

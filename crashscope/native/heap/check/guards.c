@@ -49,7 +49,7 @@ static bool take_spare_guard(const struct cs_block *block) {
     static _Atomic uint32_t taken;
     return atomic_load_explicit(&taken, memory_order_relaxed) < SPARE_GUARDS &&
            block->family != CS_FAMILY_PYTHON && !cs_node_of(block->allocated)->in_import &&
-           open_count < cs_os_most_open_ranges() / 4 && taken++ < SPARE_GUARDS;
+           open_count < cs_os_most_open_ranges() / 4 && atomic_fetch_add(&taken, 1) < SPARE_GUARDS;
 }
 
 /* Counts the block, and returns how many the site had before. */
