@@ -22,6 +22,12 @@ CASES = {
     ),
     "null, negative offset": ("long *volatile p = 0; return p[-1];", "null-dereference", "-0x8"),
     "large offset that is not null": ("load((char *)0x100000);", "wild-pointer", "Nothing is"),
+    "round offset that matches a mapping by chance": (
+        "mmap((void *)0x500000100000, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);"
+        "load((char *)0x100000);",
+        "wild-pointer",
+        "Nothing is",
+    ),
     "small number": ("load((char *)0x8000);", "wild-pointer", "small number"),
     "failed malloc": (
         "volatile size_t n = 1ul << 50; char *volatile p = malloc(n); load(p + 100000);",

@@ -13,6 +13,7 @@ from crashscope.symbols.expressions import Load, Sum
 _FARTHEST_ELEMENT = 1 << 32
 # Beyond this a mapping holds the lower half of so many addresses that a match says little.
 _LARGEST_TELLING_MAPPING = 1 << 28
+_ROUND = 1 << 16
 
 
 def _added_to_null(crash: Crash, pointer: int) -> bool:
@@ -86,7 +87,9 @@ def truncated_pointer(crash: Crash) -> Diagnosis | None:
         return None
     whole, mapping, block = found
     by_ctypes = crash.binding == "ctypes"
-    if not (block or by_ctypes or mapping.end - mapping.start < _LARGEST_TELLING_MAPPING):
+    # With only a mapping to go by, a round number is more likely an offset that matches by chance.
+    telling = mapping.end - mapping.start < _LARGEST_TELLING_MAPPING and fault.number % _ROUND
+    if not (block or by_ctypes or telling):
         return None
     where = say.position(whole, block) if block else f"in {say.a_mapping(mapping)}"
     habit, advice = None, "Look for a pointer kept in an `int`, or a call without a prototype."

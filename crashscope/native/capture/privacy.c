@@ -76,9 +76,13 @@ bool cs_find_truncated(uintptr_t word, size_t *index) {
         return false;
     for (; *index < cs_mapping_count; ++*index) {
         const struct cs_mapping *mapping = &cs_mappings[*index];
-        if (mapping->access[0] == 'r' && (uint64_t)mapping->start >> 32 &&
-            (uint32_t)(low - mapping->start) < mapping->end - mapping->start)
-            return true;
+        uintptr_t whole = mapping->start + (uint32_t)(low - mapping->start);
+        if (mapping->access[0] != 'r' || !((uint64_t)mapping->start >> 32) || whole >= mapping->end)
+            continue;
+        /* The program has no pointer into our own reserve, which is large enough to match by
+         * chance. */
+        struct cs_module module;
+        if (!cs_module_at(whole, &module) || !cs_is_own_code(module.start)) return true;
     }
     return false;
 }
