@@ -304,7 +304,11 @@ def test_running_threads_are_unwound_from_any_instruction(wine, tmp_path):
             crashscope_install("-", 1, 0);
             CreateThread(0, 0, spin, 0, 0, 0);
             while (!sink) Sleep(1);
-            for (int i = 0; i < 150; i++) crashscope_write_dump(0, 0);
+            for (int i = 0; i < 150; i++) {
+                /* The reader takes two equal dumps for copies of one. */
+                crashscope_annotate("round", (char[]){'a' + i / 26, 'a' + i % 26, 0});
+                crashscope_write_dump(0, 0);
+            }
         }
     """
     outcome = wine.run_c(tmp_path, text, "-O2", "-Wl,--build-id")
