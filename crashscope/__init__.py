@@ -7,7 +7,7 @@ PYTEST_DONT_REWRITE: programs import it before they start pytest, which would wa
 import os
 
 from crashscope.errors import CrashscopeError
-from crashscope.runtime import annotate, heartbeat, install, uninstall, write_dump
+from crashscope.runtime import DEFAULT_PATH, annotate, heartbeat, install, uninstall, write_dump
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _paths(given: "Iterable[StrPath]") -> "list[Path]":
     return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
-def dumps(path: "StrPath" = "core.txt") -> "list[Path]":
+def dumps(path: "StrPath" = DEFAULT_PATH) -> "list[Path]":
     """The dumps that `install(path)` left in this and earlier runs, newest first."""
     from crashscope.dump import files
 

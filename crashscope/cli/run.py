@@ -12,6 +12,7 @@ import click
 from crashscope import library
 from crashscope.cli.options import suppressions_option, symbols_option
 from crashscope.errors import CrashscopeError
+from crashscope.runtime import DEFAULT_PATH
 
 if TYPE_CHECKING:
     from crashscope.analysis.model import Report
@@ -68,7 +69,7 @@ def has_heap_faults(report: "Report") -> bool:
 @click.option(
     "--dump",
     type=click.Path(allow_dash=True),
-    default="core.txt",
+    default=DEFAULT_PATH,
     show_default=True,
     help="Where dumps go. An existing file is never overwritten; - is standard error.",
 )
@@ -103,7 +104,7 @@ def command(
     from crashscope.launch import environment, preloading, process
 
     if not dump or dump.endswith("/") or os.path.isdir(dump):
-        dump = os.path.join(dump, "core.txt")
+        dump = os.path.join(dump, DEFAULT_PATH)
     with tempfile.TemporaryDirectory(prefix="crashscope-run-") as folder:
         journal = Path(folder, "journal")
         journal.touch()
