@@ -46,6 +46,7 @@ enum {
     CS_TEB_PROCESS = 0x60,
     CS_TEB_LAST_ERROR = 0x68,
     CS_TEB_STACK_BOTTOM = 0x1478,
+    CS_TEB_SIZE = 0x2000,
 };
 
 CS_INLINE uintptr_t *cs_teb_field(size_t offset) {

@@ -60,10 +60,25 @@ bool cs_os_thread_exists(uint32_t id) {
 /* A stack goes when its thread ends. */
 void cs_os_mark_this_stack(void) {}
 
+/* Between the threads' environment blocks Wine keeps signal stacks, which hold old registers. */
+static void each_gap_between_thread_blocks(cs_range_visitor *visit) {
+    size_t page = cs_os_page_size();
+    const struct cs_mapping *blocks = cs_mapping_at((uintptr_t)cs_teb_field(0));
+    if (!blocks) return;
+    uintptr_t gap = blocks->start;
+    for (uintptr_t at = gap; at < blocks->end; at += page) {
+        if (cs_peek(at + CS_TEB_SELF) != at && at != (uintptr_t)cs_process_block()) continue;
+        visit(gap, at);
+        gap = at + CS_TEB_SIZE;
+    }
+    visit(gap, blocks->end);
+}
+
 /* A stack that the system made has its guard page below it. */
 void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
                            cs_range_visitor *visit) {
     cs_each_service_stack(visit);
+    each_gap_between_thread_blocks(visit);
     for (const struct cs_thread_view *view = threads; view < threads + count; view++) {
         uintptr_t sp = view->registers.value[CS_REGISTER_SP];
         const struct cs_mapping *stack = cs_mapping_at(sp);
