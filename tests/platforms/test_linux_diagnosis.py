@@ -66,13 +66,16 @@ def test_arm_instructions(code, tmp_path):
 def test_a_signed_return_address_that_was_changed(tmp_path):
     source = """
         void other(void) {}
-        void damage(void **record) { record[1] = other; }
-        void victim(void) { damage(__builtin_frame_address(0)); }
+        /* A signature has few bits, so one that is left as it was is now and then right. */
+        void *wrongly_signed(void *address, void *stack) {
+            __asm__("pacia %0, %1" : "+r"(address) : "r"(stack));
+            return (void *)((long)address ^ 1L << 50);
+        }
+        void damage(void **record, void *stack) { record[1] = wrongly_signed(other, stack); }
+        void victim(void) { damage(__builtin_frame_address(0), __builtin_dwarf_cfa()); }
         int main(void) { victim(); }
     """
-    # A signature has few bits, so now and then the wrong one is right.
-    outcomes = (SIGNED.watch_c(tmp_path, source, timeout=20) for _ in range(3))
-    report = next(outcome for outcome in outcomes if outcome.paths).report
+    report = SIGNED.watch_c(tmp_path, source, "-march=armv8.3-a").report
     assert report.diagnosis.cause == "stack-smash"
 
 
