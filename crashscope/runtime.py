@@ -38,9 +38,18 @@ def install(
     # NULL asks for the default, which under `crashscope run` is the path that it was given.
     encoded = None if name == DEFAULT_PATH else os.fsencode(name)
     level = library.HEAP_LEVELS.index(heap)
-    for_workers = workers.lasting_path(name)  # now, so that what this allocates is not recorded
+    for_workers = _lasting_path(name)  # now, so that what this allocates is not recorded
     library.check(library.load().crashscope_install(encoded, level, hang_timeout or 0))
     workers.follow(for_workers, "off" if heap == "off" else "recent")
+
+
+def _lasting_path(path: str) -> str:
+    if path == DEFAULT_PATH:
+        path = os.environ.get("CRASHSCOPE_DUMP", path)
+    try:
+        return path if path == "-" else os.path.abspath(path)
+    except FileNotFoundError:  # the working folder was deleted
+        return path
 
 
 def uninstall() -> None:

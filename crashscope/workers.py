@@ -5,7 +5,6 @@ dictionary that is pickled to its child; unpickling our entry there installs. So
 and the environment is unchanged.
 """
 
-import os
 import sys
 
 TYPE_CHECKING = False
@@ -46,15 +45,6 @@ class _ImportWatcher:
     def find_spec(name: str, path: object = None, target: object = None) -> None:
         if name.startswith("multiprocessing."):
             _attach()
-
-
-def lasting_path(path: str) -> str:
-    if path == "core.txt" and "CRASHSCOPE_DUMP" in os.environ:
-        path = os.environ["CRASHSCOPE_DUMP"]
-    try:
-        return path if path == "-" else os.path.abspath(path)
-    except FileNotFoundError:  # the working folder was deleted
-        return path
 
 
 def follow(path: str, heap: 'Literal["off", "recent"]') -> None:

@@ -11,7 +11,9 @@ import click
 
 from crashscope import library
 from crashscope.cli.options import suppressions_option, symbols_option
+from crashscope.cli.streams import wants_colour
 from crashscope.errors import CrashscopeError
+from crashscope.report.plain import printable
 from crashscope.runtime import DEFAULT_PATH
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def say(text: str) -> None:
 
 
 def warn(message: str) -> None:
-    say(f"crashscope: {message}")
+    say(f"crashscope: {printable(message)}")
 
 
 def print_report(
@@ -47,7 +49,7 @@ def print_report(
         return None
     if after_crash and report.dump.kind == "heap" and not report.findings:
         return report  # it would only push the crash off the screen
-    say(f"\n{text.render(report, colour=os.isatty(2)).rstrip()}")
+    say(f"\n{text.render(report, colour=wants_colour(descriptor=2)).rstrip()}")
     return report
 
 

@@ -31,8 +31,8 @@ def input_arrives(seconds: float) -> bool:
     return False
 
 
-def wants_colour(output: Path | None = None) -> bool:
-    terminal = output is None and os.isatty(1) and os.environ.get("TERM") != "dumb"
+def wants_colour(output: Path | None = None, descriptor: int = 1) -> bool:
+    terminal = output is None and os.isatty(descriptor) and os.environ.get("TERM") != "dumb"
     return terminal and not os.environ.get("NO_COLOR")
 
 

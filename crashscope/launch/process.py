@@ -1,24 +1,15 @@
 """Runs the program as if we were not there, and learns of the dumps that it leaves."""
 
+import errno
 import os
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 
-FORWARDED = {
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGHUP,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-    signal.SIGABRT,
-    signal.SIGALRM,
-}
-AWAITED = FORWARDED | {signal.SIGCHLD}
-POLL_SECONDS = 0.2
-FROM_KERNEL = 0x80
+from crashscope.launch.forwarding import AWAITED, Forwarder
 
 
 def start(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
@@ -31,25 +22,29 @@ def start(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.Po
         signal.signal(signal.SIGCHLD, on_child)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    return subprocess.Popen(command, env=variables, close_fds=False, preexec_fn=restore_signals)
+    def execute(*words: str) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(words, env=variables, close_fds=False, preexec_fn=restore_signals)
+
+    try:
+        return execute(*command)
+    except OSError as error:
+        script = shutil.which(command[0])
+        if error.errno != errno.ENOEXEC or not script or not _is_text(script):
+            raise
+        return execute("/bin/sh", script, *command[1:])  # as a shell runs a script with no #!
 
 
-def forward_next_signal(pid: int) -> None:
-    """Waits briefly for one of the AWAITED signals, which must be blocked, and passes it on."""
-    info = signal.sigtimedwait(AWAITED, POLL_SECONDS)
-    if info and info.si_signo in FORWARDED:
-        # A terminal sends the keyboard's signals to the program as well.
-        typed = info.si_code == FROM_KERNEL and info.si_signo != signal.SIGHUP
-        if not typed and info.si_pid != pid:
-            os.kill(pid, info.si_signo)
+def _is_text(path: str) -> bool:
+    with open(path, "rb") as file:
+        return b"\0" not in file.readline(256)
 
 
 def _entries_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterator[str]:
-    with journal.open("rb", buffering=0) as file:
+    with journal.open("rb", buffering=0) as file, closing(Forwarder(process.pid)) as signals:
         unfinished = b""
         ended = False
         while not ended:
-            forward_next_signal(process.pid)
+            signals.forward_next()
             ended = process.poll() is not None
             *entries, unfinished = (unfinished + file.readall()).split(b"\0")
             yield from map(os.fsdecode, entries)

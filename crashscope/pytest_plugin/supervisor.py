@@ -7,9 +7,10 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import closing
 from typing import NoReturn
 
-from crashscope.launch.process import AWAITED, forward_next_signal
+from crashscope.launch.forwarding import AWAITED, Forwarder
 
 _PR_SET_PDEATHSIG = 1
 
@@ -43,11 +44,12 @@ def supervise(after_death: Callable[[int], None]) -> None:
 
 
 def _wait(child: int) -> int:
-    while True:
-        forward_next_signal(child)
-        ended, status = os.waitpid(child, os.WNOHANG)
-        if ended:
-            return os.waitstatus_to_exitcode(status)
+    with closing(Forwarder(child)) as signals:
+        while True:
+            signals.forward_next()
+            ended, status = os.waitpid(child, os.WNOHANG)
+            if ended:
+                return os.waitstatus_to_exitcode(status)
 
 
 def _end_with(status: int) -> NoReturn:

@@ -1,10 +1,12 @@
 """The `run` command."""
 
 import os
+import pty
 import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -71,6 +73,59 @@ def test_a_hang_is_reported_at_once_and_signals_are_forwarded(number, tmp_path):
         process.send_signal(number)
         process.communicate()
     assert process.returncode == 128 + number
+
+
+@pytest.mark.parametrize("leaves_the_group", [False, True])
+def test_a_signal_arrives_once_whether_sent_to_us_or_to_the_group(leaves_the_group, tmp_path):
+    script = f"""
+        import os, signal
+        awaited = {{signal.SIGHUP, signal.SIGUSR1, signal.SIGTERM}}
+        signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+        if {leaves_the_group}: os.setsid()
+        print("ready", flush=True)
+        while (number := signal.sigwait(awaited)) != signal.SIGTERM: print(number.name, flush=True)
+    """
+    command = [*CRASHSCOPE, "run", sys.executable, write(tmp_path / "listen.py", script)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as p:
+
+        def answer(send, number):
+            send(p.pid, number)
+            return p.stdout.readline()
+
+        assert p.stdout.readline() == "ready\n"
+        for send in os.kill, os.killpg, os.kill, os.killpg:
+            assert answer(os.kill, signal.SIGUSR1) == "SIGUSR1\n"
+            assert answer(send, signal.SIGHUP) == "SIGHUP\n"
+        assert answer(os.kill, signal.SIGUSR1) == "SIGUSR1\n"
+        assert answer(os.kill, signal.SIGTERM) == ""
+    assert p.returncode == 0
+
+
+def test_a_script_with_no_interpreter_line_runs_in_the_shell(faulty, tmp_path):
+    script = write(tmp_path / "script", f'echo "$1"; exec {faulty}')
+    script.chmod(0o755)
+    result = crashscope("run", script, "given", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (128 + signal.SIGSEGV, "given\n")
+    script.write_bytes(b"\x7fELF\0 cut short")
+    assert crashscope("run", script).returncode == 126
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_colour_on_a_terminal(no_color, coloured, faulty, tmp_path):
+    ours, theirs = pty.openpty()
+    variables = {"NO_COLOR": no_color, "TERM": "xterm"}
+    crashscope("run", faulty, cwd=tmp_path, env=variables, capture_output=False, stderr=theirs)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:  # its end is an error
+        for line in terminal:
+            shown += line
+    assert b"faulty.c:2" in shown
+    assert (b"\x1b[" in shown) == coloured
+
+
+def test_a_name_stays_text():
+    assert "cannot run a\\x1b[2Jb: " in crashscope("run", "a\x1b[2Jb").stderr
 
 
 @pytest.mark.parametrize(("name", "status"), [("absent", 127), ("/dev/null", 126)])
