@@ -80,6 +80,8 @@ def updates(path: Path, pipeline: Pipeline) -> Iterator[tuple[Report, Heap, str]
     """Yields whenever the file or the process's state changes, until the process has ended."""
     version, state = None, ""
     while True:
+        if version and not path.exists():
+            time.sleep(POLL_SECONDS)  # a crash dump may be taking its name
         try:
             status = path.stat()
         except OSError as error:

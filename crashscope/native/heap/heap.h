@@ -19,6 +19,10 @@ void cs_heap_at_exit(void);
 void cs_heap_before_exec(void);
 void cs_heap_after_exec(void);
 
+/* The user looks for a crash under the first name, which the periodic heap dump may have taken. So
+ * the two trade names. Returns where the crash is now. Needs the dump lock. */
+const char *cs_heap_give_way_to(const char *crash_path);
+
 /* Whether the address is in a block that a record names, though it may have been unmapped since. */
 bool cs_heap_remembers(uintptr_t address);
 

@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "heap/system.h"
 #include "heap/tables/blocks.h"
+#include "heap/track/tracer.h"
 #include "os/os.h"
 
 struct counting {
@@ -27,12 +28,26 @@ static void count_block(const struct cs_block *block, void *state) {
     survey->blocks++;
 }
 
+/* While realloc() copies a block, which may be most of the time, it is in no table. */
+static void count_moving_blocks(struct counting *counting) {
+    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
+        const struct cs_tracer *tracer = *cs_tracer_of(thread);
+        if (!tracer || !tracer->moving_block.start) continue;
+        struct cs_block block = {.size = tracer->moving_block.size,
+                                 .state = CS_BLOCK_LIVE,
+                                 .allocated = tracer->moving_stack};
+        count_block(&block, counting);
+    }
+}
+
 void cs_survey_take(struct cs_survey *survey, bool latched) {
     cs_tally_free(&survey->live);
     survey->bytes = survey->blocks = 0;
     survey->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
     survey->resident_bytes = cs_os_resident_bytes();
-    cs_blocks_each(count_block, &(struct counting){survey, NULL}, latched);
+    struct counting counting = {survey, NULL};
+    count_moving_blocks(&counting);
+    cs_blocks_each(count_block, &counting, latched);
     survey->taken = true;
 }
 

@@ -53,9 +53,13 @@ static void drop_small_series(void) {
     history->series.count = kept;
 }
 
+/* A fall counts only once a second sample confirms it. One alone may have caught a growing buffer
+ * between its release and its replacement, which would seem to undo all its growth. */
 static void add_sample(struct cs_series *series, const struct cs_sum *site, bool opens_period) {
     uint64_t bytes = site ? site->bytes : 0, *lowest = &series->lowest[history->count - 1];
-    if (opens_period || bytes < *lowest) *lowest = bytes;
+    uint64_t confirmed = CS_MAX(bytes, series->last_sample);
+    series->last_sample = bytes;
+    if (opens_period || confirmed < *lowest) *lowest = confirmed;
     if (bytes <= series->peak) return;
     series->peak = bytes;
     series->stack = site->note;

@@ -10,7 +10,7 @@ enum { CS_PERIODS = 64 };
 struct cs_series {
     uint32_t site;
     cs_stack_id stack; /* the site's largest when the site was at its own largest */
-    uint64_t peak;
+    uint64_t peak, last_sample;
     uint64_t lowest[CS_PERIODS];
 };
 

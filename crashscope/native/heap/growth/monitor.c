@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/announce.h"
 #include "heap/growth/history.h"
+#include "heap/heap.h"
 #include "heap/system.h"
 #include "heap/tables/latch.h"
 #include "heap/track/tracker.h"
@@ -46,14 +47,17 @@ static bool is_dump_due(const struct cs_survey *survey) {
             survey->bytes > schedule.dumped_bytes + surge);
 }
 
+/* It is to be reported only if no last dump replaces it. */
+static void enter_in_journal(void) {
+    CS_TEXT(entry, CS_PATH_SIZE + 1);
+    CS_TEXT_ADD(&entry, "+", path);
+    cs_journal_add(entry.data);
+}
+
 static void dump(struct cs_survey *survey) {
     uint64_t start = uptime_ms();
     bool is_first = !*path;
-    if (cs_survey_dump(survey, path) && is_first) {
-        CS_TEXT(entry, CS_PATH_SIZE + 1);
-        CS_TEXT_ADD(&entry, "+", path); /* to be reported only if the process is killed */
-        cs_journal_add(entry.data);
-    }
+    if (cs_survey_dump(survey, path) && is_first) enter_in_journal();
     uint64_t interval = CS_MIN(start / 32, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
     interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
     schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
@@ -178,6 +182,32 @@ void cs_monitor_finish(struct cs_survey *survey) {
     else
         cs_announce("heap report", written ? path : NULL);
     *path = '\0';
+}
+
+static bool swap_files(const char *first, const char *second) {
+    CS_TEXT(aside, CS_PATH_SIZE + 8);
+    CS_TEXT_ADD(&aside, second, ".old");
+    cs_file reserved = cs_os_create(aside.data);
+    if (reserved < 0) return false;
+    cs_os_close(reserved);
+    if (!cs_os_rename(first, aside.data)) {
+        cs_os_remove(aside.data);
+        return false;
+    }
+    bool swapped = cs_os_rename(second, first);
+    cs_os_rename(aside.data, swapped ? second : first);
+    return swapped;
+}
+
+const char *cs_heap_give_way_to(const char *crash_path) {
+    static char vacated[CS_PATH_SIZE];
+    if (!*path || !crash_path || strcmp(crash_path, "-") == 0 || strcmp(path, "-") == 0 ||
+        !swap_files(path, crash_path))
+        return crash_path;
+    cs_copy_string(vacated, path, sizeof vacated);
+    cs_copy_string(path, crash_path, sizeof path);
+    enter_in_journal();
+    return vacated;
 }
 
 void cs_monitor_withdraw(void) {

@@ -23,6 +23,7 @@ struct cs_tracer {
     struct cs_extent {
         uintptr_t start, size;
     } last_block, moving_block; /* while realloc() moves one, its content is in either */
+    cs_stack_id moving_stack;   /* that allocated the block that moves */
 
     /* The stack lies from `top`, its innermost frame, to CS_DEEPEST_STACK. */
     size_t top;

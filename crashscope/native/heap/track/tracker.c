@@ -265,7 +265,10 @@ void *cs_track_reallocate(void *start, size_t size, cs_reallocator *reallocate,
         retire((uintptr_t)start, trace.stack, call, &old, true);
     else
         block = allocate_fenced(size, 0, false, &trace, call);
-    if (trace.tracer) trace.tracer->moving_block = (struct cs_extent){(uintptr_t)start, old.size};
+    if (trace.tracer) {
+        trace.tracer->moving_stack = old.allocated;
+        trace.tracer->moving_block = (struct cs_extent){(uintptr_t)start, old.size};
+    }
     if (old.layout && old.state == CS_BLOCK_LIVE)
         block = reallocate_fenced(old, size, &trace, call);
     else if (!block && old.state != CS_BLOCK_HELD)
