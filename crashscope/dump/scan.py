@@ -16,7 +16,8 @@ _MAX_PREFIX = 200
 # Between words may stand a line break and quotation marks, since mail programs wrap long lines.
 # A record's name has no "=" and so ends any attempt that began earlier: the search is linear.
 _RECORD = re.compile(
-    r"cs([0-9]{1,10})\s[\s>]*([a-z][a-z0-9-]*)((?:\s[\s>]*[a-z][\w-]*=[^\s;]*){0,200})\s[\s>]*;"
+    r"cs([0-9]{1,10})\s[\s>]*([a-z][a-z0-9-]*)"
+    r"((?:\s[\s>]*[a-z][A-Za-z0-9_-]*=[^\s;]*){0,200})\s[\s>]*;"
 )
 _TAG = re.compile(r"cs[0-9]{1,10} [a-z]")
 _NOT_AS_WRITTEN = re.compile(r"[^A-Za-z0-9_./:+~%,=\[\] -]|  ")

@@ -3,7 +3,7 @@
 import contextlib
 from urllib.parse import quote
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from crashscope.dump.model import Gap, Repeat
@@ -31,6 +31,7 @@ def test_other_output_between_records_changes_nothing(noise):
 
 
 @given(mangled_dumps(FULL))
+@example(FULL.replace(" gil=0", " gilé=0"))
 def test_mangled_dump_is_refused_or_sound(text):
     with contextlib.suppress(CrashscopeError):
         for dump in read(text):
