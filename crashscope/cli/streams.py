@@ -31,8 +31,8 @@ def input_arrives(seconds: float) -> bool:
     return False
 
 
-def wants_colour(output: Path | None = None, descriptor: int = 1) -> bool:
-    terminal = output is None and os.isatty(descriptor) and os.environ.get("TERM") != "dumb"
+def wants_colour(descriptor: int = 1) -> bool:
+    terminal = os.isatty(descriptor) and os.environ.get("TERM") != "dumb"
     return terminal and not os.environ.get("NO_COLOR")
 
 
@@ -41,18 +41,14 @@ def tell(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def write_result(pieces: Iterable[str], output: Path | None = None) -> None:
-    """Writes UTF-8 to the file, or else to standard output, as the pieces are made."""
-    data = (piece.encode(errors="backslashreplace") for piece in pieces)
-    if output:
-        try:
-            with output.open("wb") as file:
-                file.writelines(data)
-        except OSError as error:
-            raise CrashscopeError(f"cannot write {output}: {error.strerror}") from error
-    elif sys.stdout:
-        for piece in data:
-            sys.stdout.buffer.write(piece)
-        sys.stdout.buffer.flush()
-    else:
+def encoded(pieces: Iterable[str]) -> Iterable[bytes]:
+    return (piece.encode(errors="backslashreplace") for piece in pieces)
+
+
+def write_result(pieces: Iterable[str]) -> None:
+    """Writes UTF-8 to standard output, as the pieces are made."""
+    if not sys.stdout:
         raise CrashscopeError("standard output is closed")
+    for piece in encoded(pieces):
+        sys.stdout.buffer.write(piece)
+    sys.stdout.buffer.flush()

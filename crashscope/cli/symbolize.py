@@ -5,20 +5,14 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from crashscope.analysis.model import Report
 from crashscope.cli.options import INPUT_PATH, suppressions_option, symbols_option
-from crashscope.cli.streams import (
-    STANDARD,
-    input_arrives,
-    standard_input,
-    tell,
-    wants_colour,
-    write_result,
-)
+from crashscope.cli.streams import STANDARD, standard_input, tell, wants_colour, write_result
 from crashscope.dump import files
 from crashscope.dump.model import Dump
 from crashscope.dump.reader import Dumps
@@ -26,10 +20,7 @@ from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
 
 FORMATS = ("text", "json", "markdown", "html", "sentry")
-_FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html"}
-# CI runners and `subprocess` hand down pipes that stay open and silent, so the wait for one ends:
-# soon if the folder has a dump to read instead.
-_PIPE_SECONDS, _PIPE_SECONDS_WITHOUT_DUMP = 2, 10
+_FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
 
 
 @click.command()
@@ -77,21 +68,26 @@ def command(
     """Turn a dump into a report.
 
     DUMP may be a dump, or a log, mail or issue that holds some; `-` is standard input. Without
-    DUMP, reads what a pipe sends at once, or else the newest dump in the current folder.
+    DUMP, reads what is piped in, or else the newest dump in the current folder.
     """
     output = None if output == STANDARD else output
     suffix = output.suffix.lower() if output else ""
     format_name = format_name or _FORMAT_OF_SUFFIX.get(suffix, "text")
     source = _source(dump)
     found = Dumps(standard_input() if source == STANDARD else source)
-    if output:
-        _check_overwrite(output, source)
     dumps = _chosen(found, index, format_name)
     reports = map(Pipeline(symbols, sources, suppressions).report, dumps)
     detail = {"verbose": verbose, "all_threads": all_threads}  # the other formats hold everything
-    styled = {**detail, "colour": wants_colour(output)}
+    styled = {**detail, "colour": not output and wants_colour()}
     options = {"text": styled, "markdown": detail}.get(format_name, {})
-    write_result(_rendered(reports, len(dumps), format_name, options), output)
+    pieces = _rendered(reports, len(dumps), format_name, options)
+    if output:
+        from crashscope.cli.output import check_overwrite, write_file
+
+        check_overwrite(output, 0 if source == STANDARD else source, symbols + suppressions)
+        write_file(pieces, output)
+    else:
+        write_result(pieces)
 
 
 def _source(path: Path | None) -> Path:
@@ -99,35 +95,32 @@ def _source(path: Path | None) -> Path:
         return path
     folder = path or Path()
     found = files.dumps(folder, unreadable=True)
-    if path is None and _input_is_piped(_PIPE_SECONDS if found else _PIPE_SECONDS_WITHOUT_DUMP):
-        return STANDARD
+    if path is None and _input_is_given():
+        if found:
+            tell("Reading standard input; `crashscope symbolize .` takes the newest dump here.")
+        if standard_input().peek(1):
+            return STANDARD
     if not found:
         raise CrashscopeError(
-            f"there is no dump in {path or 'this folder'}; name one, or pipe it in"
+            f"there is no dump in {path or 'this folder'}; name one, or - for standard input"
         )
     newest = folder / found[0].name
     tell(f"Reading {newest}")
     return newest
 
 
-def _input_is_piped(seconds: float) -> bool:
-    """An empty pipe or file does not count."""
-    if sys.stdin is None or stat.S_ISCHR(mode := os.fstat(0).st_mode):
-        return False
-    if not (stat.S_ISREG(mode) or input_arrives(seconds)):
-        tell("Nothing has come on standard input; `crashscope symbolize -` waits for it.")
-        return False
-    return bool(standard_input().peek(1))
+def _input_is_given() -> bool:
+    """Whether a pipe or a file was meant for this command.
 
-
-def _check_overwrite(output: Path, source: Path) -> None:
-    """A dump may be the only trace of its crash."""
-    if os.path.isfile(output):
-        is_source = os.path.samestat(os.stat(0 if source == STANDARD else source), output.stat())
-        if is_source or files.is_dump(output):
-            raise CrashscopeError(
-                f"the report would overwrite the dump {output}; name another file"
-            )
+    The input of the whole session was not: CI runners and remote shells leave theirs open and
+    silent, and a shell may be reading its own script from there.
+    """
+    if sys.stdin is None or stat.S_ISCHR((ours := os.fstat(0)).st_mode):
+        return False
+    with suppress(OSError):
+        if sys.platform == "linux" and (leader := os.getsid(0)) != os.getpid():
+            return not os.path.samestat(ours, os.stat(f"/proc/{leader}/fd/0"))
+    return True
 
 
 def _chosen(dumps: Dumps, index: int | None, format_name: str) -> Dumps | list[Dump]:

@@ -1,16 +1,17 @@
 import gzip
 import json
 import os
-import pty
 import shlex
 import shutil
 import subprocess
 
 import pytest
 
+from tests.sharing.terminal import shown_on_terminal
 from tests.support import CRASHSCOPE, crashscope, run, tool
 
 SHELL_COMMAND = shlex.join(CRASHSCOPE)
+WAITING = "Reading standard input; `crashscope symbolize .` takes the newest dump here."
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +36,27 @@ def test_newest_dump_of_the_folder_by_default(crash, clean, tmp_path):
     shutil.copy(crash.dump, tmp_path / "app.dump")
     (tmp_path / "notes.txt").write_text("newer, and no dump")
     result = crashscope("symbolize", cwd=tmp_path, input="")
-    assert (result.stdout, result.stderr) == (clean, "Reading app.dump\n")
+    assert (result.stdout, result.stderr) == (clean, f"{WAITING}\nReading app.dump\n")
 
 
-def test_pipe_that_stays_open_and_silent_is_not_waited_for(crash, clean):
+def test_silent_pipe_of_the_whole_session_is_not_waited_for(crash, clean, tmp_path):
     reading, writing = os.pipe()
+    job = ["sh", "-c", f"{SHELL_COMMAND} symbolize; echo $?"]
     with open(reading) as silent, open(writing, "w"):
-        result = crashscope("symbolize", cwd=crash.dump.parent, stdin=silent, timeout=60)
-    assert result.stdout == clean
-    assert "`crashscope symbolize -` waits" in result.stderr
+        found = run(job, cwd=crash.dump.parent, stdin=silent, start_new_session=True)
+        absent = run(job, cwd=tmp_path, stdin=silent, start_new_session=True)
+    assert found.stdout == f"{clean}0\n"
+    assert "there is no dump in this folder" in absent.stderr
+
+
+@pytest.mark.parametrize("start_new_session", [False, True])
+def test_slow_producer_wins_over_the_folder(crash, start_new_session):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    options = {"cwd": crash.dump.parent, "text": True, "start_new_session": start_new_session}
+    with subprocess.Popen([*CRASHSCOPE, "symbolize"], **pipes, **options) as process:
+        assert process.stderr.readline() == f"{WAITING}\n"
+        report, _ = process.communicate(crash.dump.read_text().replace("SIGSEGV", "SIGBUS"))
+    assert report.startswith("SIGBUS")
 
 
 def test_several_dumps_in_one_log(crash, clean):
@@ -98,14 +111,31 @@ def test_name_of_the_output_implies_the_format(crash, tmp_path):
     assert (tmp_path / "r.html").read_text().lstrip().startswith("<!doctype html>")
 
 
+def test_failed_write_leaves_the_earlier_report(crash, tmp_path):
+    (tmp_path / "r.html").write_text("earlier")
+    script = f"ulimit -f 4; {SHELL_COMMAND} symbolize {crash.dump} -o r.html"
+    assert "cannot write r.html: File too large" in run(["sh", "-c", script], cwd=tmp_path).stderr
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("r.html", "earlier")]
+
+
+def test_output_keeps_its_mode_and_its_link(crash, clean, tmp_path):
+    report, link = tmp_path / "report", tmp_path / "link"
+    report.touch(0o600)
+    crashscope("symbolize", crash.dump, "-o", report)
+    assert (report.read_text(), report.stat().st_mode & 0o777) == (clean, 0o600)
+    link.symlink_to(report)
+    crashscope("symbolize", crash.dump, "--format", "markdown", "-o", link)
+    assert report.read_text().startswith("### SIGSEGV")
+    assert crashscope("symbolize", crash.dump, "-o", "/dev/stdout").stdout == clean
+
+
 def test_colour_only_on_a_terminal(crash, clean):
     def start_on_terminal(**variables):
-        ours, theirs = pty.openpty()
         environment = {"TERM": "xterm", "NO_COLOR": ""} | variables
-        options = {"capture_output": False, "stdout": theirs, "env": environment}
-        crashscope("symbolize", input=crash.dump.read_text()[:300], **options)
-        with open(ours, "rb", buffering=0) as screen, open(theirs, "wb"):
-            return screen.read(1000)
+        options = {"capture_output": False, "env": environment}
+        return shown_on_terminal(
+            lambda terminal: crashscope("symbolize", crash.dump, stdout=terminal, **options)
+        )
 
     assert "\x1b" not in clean
     assert b"\x1b[" in start_on_terminal()
@@ -142,8 +172,10 @@ def test_errors(crash, tmp_path, arguments, message):
         ("{} triage /dev/null 2>&- || echo Error: none >&2", "none"),
         ("{} symbols add $EXTENSION --store store >/dev/full", "No space left"),
         ("mkdir gone; cd gone; rmdir ../gone; {} symbolize", "there is no dump in this folder"),
-        ("cat core.txt >log; echo >>log; {} symbolize -o log <log", "would overwrite"),
+        ("cat core.txt >log; echo >>log; {} symbolize - -o log <log", "would overwrite"),
         ("cp core.txt other; {} symbolize other -o core.txt", "would overwrite the dump core.txt"),
+        ("touch known; {} symbolize core.txt --suppressions known -o known", "the input known"),
+        ("cp $EXTENSION a.so; {} symbolize core.txt -o a.so", "would overwrite the binary a.so"),
         ("{0} symbolize core.txt | {0} symbolize -", "the input is a report"),
         ("printf 'PK\\3\\4' | {} symbolize -", "is a zip file; unpack it"),
     ],
