@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from datetime import datetime, timezone
+from functools import cache
 
 from crashscope.analysis.model import Finding, Frames, Report
 from crashscope.dump.model import Dump
@@ -55,13 +56,26 @@ def with_stacks(finding: Finding, change: Callable[[Frames], Frames]) -> Finding
     )
 
 
+def without_home(text: str) -> str:
+    """Debug information and notes name local files, so the home folder is hidden as in a dump."""
+    for home in _spellings(os.path.expanduser("~")):
+        if home in text:
+            text = re.sub(rf"(?<![\w/.-]){re.escape(home)}(?![\w-])", "~", text)
+    return text
+
+
+@cache
+def _spellings(folder: str) -> list[str]:
+    """A compiler records where links lead. The longer comes first, as it may hold the other."""
+    paths = {path.rstrip("/\\") for path in (folder, os.path.realpath(folder))}
+    return sorted(filter(None, paths), key=len, reverse=True)
+
+
 def shareable(text: str) -> str:
     """Text to stand beside the raw dump in a file that others get.
 
-    Debug information and notes name local files, so the home folder is hidden as in a dump. And
-    no message may pass for the start of a second dump when the file is read again.
+    No message may pass for the start of a second dump when the file is read again.
     """
-    home = os.path.expanduser("~").rstrip("/\\")
-    if home and home in text:
-        text = re.sub(rf"(?<![\w/.-]){re.escape(home)}(?![\w-])", "~", text)
-    return printable(text).replace(f"{HEADER} ", HEADER.replace("-", "\N{HYPHEN}") + " ")
+    return printable(without_home(text)).replace(
+        f"{HEADER} ", HEADER.replace("-", "\N{HYPHEN}") + " "
+    )

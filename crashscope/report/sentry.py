@@ -10,7 +10,7 @@ from crashscope.analysis.model import Frame, Frames, Report, Thread
 from crashscope.analysis.names import basename
 from crashscope.dump.model import Dump, Module
 from crashscope.report.captions import headline
-from crashscope.report.facts import utc
+from crashscope.report.facts import utc, without_home
 from crashscope.report.folding import group_threads
 
 Json = dict[str, Any]
@@ -38,7 +38,7 @@ def _text(report: Report, threads: int, frames: int) -> str:
 def _tidy(value: Any) -> Any:
     """Drops what is unknown. Sentry's parser refuses the lone surrogates of undecodable paths."""
     if isinstance(value, str):
-        return value[:_MAX_TEXT].encode(errors="replace").decode()
+        return without_home(value)[:_MAX_TEXT].encode(errors="replace").decode()
     if isinstance(value, list):
         return [_tidy(item) for item in value[:1000]]
     if isinstance(value, dict):

@@ -54,11 +54,15 @@ class Debuginfod:
         return None
 
     def explain(self, wanted: Identity) -> list[str]:
-        """What each server said, for a build that none supplied."""
+        """What each server said, for a build that none supplied.
+
+        Notes end up in reports that people post, so they do not give a server's address.
+        """
         problems = self._failures | self._refusals.get(wanted, {})
+        label = "debuginfod server {}" if len(self.servers) > 1 else "debuginfod"
         return [
-            f"debuginfod at {_without_password(server)}: {problems.get(server, 'not found')}."
-            for server in (self.servers if wanted.kind == "build-id" else ())
+            f"{label.format(number)}: {problems.get(server, 'not found')}."
+            for number, server in enumerate(self.servers if wanted.kind == "build-id" else (), 1)
         ]
 
     def _download(self, server: str, wanted: Identity, artifact: Artifact, name: str) -> Path:
@@ -78,8 +82,3 @@ def _is_recent(marker: Path) -> bool:
         return 0 <= time.time() - marker.stat().st_mtime + 1 < MISS_SECONDS
     except OSError:
         return False
-
-
-def _without_password(server: str) -> str:
-    """Notes end up in reports that people post."""
-    return server.rpartition("@")[2].rpartition("://")[2].partition("/")[0]

@@ -129,7 +129,7 @@ def _limit(variable: str, default: int) -> int | None:
 
 
 def _plain(error: Exception) -> OSError:
-    """urllib3's own messages hold object addresses and the whole URL."""
+    """urllib3's own messages hold object addresses and the server's name."""
     if isinstance(error, MaxRetryError) and error.reason:
         error = error.reason
     if isinstance(error, NewConnectionError):
@@ -137,5 +137,6 @@ def _plain(error: Exception) -> OSError:
     if isinstance(error, urllib3.exceptions.TimeoutError):
         return TimeoutError("it did not answer in time (DEBUGINFOD_TIMEOUT)")
     if isinstance(error, urllib3.exceptions.SSLError):
-        return ConnectionError(f"no secure connection ({error})")
+        cause = getattr(error.args[0], "reason", None)
+        return ConnectionError(f"no secure connection ({cause or 'TLS failed'})")
     return ConnectionError(f"the request failed ({type(error).__name__})")

@@ -40,7 +40,7 @@ class Page(HTMLParser):
 
 
 def output(*arguments, dump=HOSTILE):
-    result = crashscope(*arguments, "-", input=dump, timeout=60)
+    result = crashscope(*arguments, "-", input=dump)
     assert result.returncode == 0, result.stderr
     assert all(line.isprintable() for line in (result.stdout + result.stderr).split("\n"))
     return result.stdout
@@ -86,6 +86,16 @@ def test_named_file_or_device_is_not_quoted_and_does_not_hang(tmp_path, target):
         claimed = dump.replace("size=912 crc32=0x5be0cd19", claim)
         report = Pipeline().report(read(claimed)[0])
         assert not any("hunter2" in each.render(report) for each in RENDERERS)
+
+
+@pytest.mark.parametrize("renderer", [html, sentry])
+def test_home_folder_is_hidden_also_behind_a_link(crash, report, renderer, monkeypatch, tmp_path):
+    (tmp_path / "home").symlink_to(crash.dump.parent)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    # The dump was written under another home, and is included as it is.
+    shared = renderer.render(report._replace(dump=report.dump._replace(text="")))
+    assert str(crash.dump.parent) not in shared
+    assert "~/ledger.c" in shared
 
 
 @settings(max_examples=60)

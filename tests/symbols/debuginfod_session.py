@@ -30,8 +30,10 @@ subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 options = ["-F", "-p", str(PORT), "-d", f"{folder}.sqlite", "-c", "1", folder]
 with subprocess.Popen(["debuginfod", *options], stdout=sys.stderr) as server:
     try:
-        deadline = time.monotonic() + 60
-        while not is_served(build_id) and time.monotonic() < deadline:
+        deadline = time.monotonic() + 240  # before the test's own, so that the server is ended
+        while not is_served(build_id):
+            assert server.poll() is None
+            assert time.monotonic() < deadline
             time.sleep(0.05)
         subprocess.run(command, env=os.environ | {"DEBUGINFOD_URLS": f"http://127.0.0.1:{PORT}"})
     finally:

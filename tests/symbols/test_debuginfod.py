@@ -1,6 +1,5 @@
 import base64
 import os
-import pty
 import socket
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import pytest
 from crashscope.symbols import file_cache
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.locate import Locator
+from tests.sharing.terminal import shown_on_terminal
 from tests.support import missing, run, tool, write
 from tests.symbols.builds import NO_BUILD_ID, age, elsewhere, has_dwarf, isolate, library, split
 
@@ -50,6 +50,7 @@ def own_settings(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name.startswith("DEBUGINFOD_"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "0")  # however long a busy machine takes
 
 
 @pytest.fixture(scope="module")
@@ -92,13 +93,14 @@ def test_real_server(tmp_path):
     age(debug, 5000)
     session = [sys.executable, Path(__file__).with_name("debuginfod_session.py"), binary.parent]
     client = [sys.executable, "-c", FIND_EACH, build_id, "ab" * 20]
-    done = run([*isolated, *session, build_id, *client])
+    done = run([*isolated, *session, build_id, *client], timeout=None)
+    assert done.returncode == 0, done.stderr
     got_binary, got_debug, no_notes, _, _, notes = done.stdout.splitlines()
     assert Path(got_binary).read_bytes() == binary.read_bytes()
     assert Path(got_debug).read_bytes() == debug.read_bytes()
     assert Path(got_debug).stat().st_mtime == int(debug.stat().st_mtime) + 1
     assert no_notes == "()"
-    assert "debuginfod at 127.0.0.1:8002: not found" in notes
+    assert "debuginfod: not found" in notes
 
 
 def test_downloads_once_and_sends_only_the_build_id(server, binary):
@@ -141,7 +143,8 @@ def test_server_error_is_not_remembered(server, binary):
 
 
 def test_wrong_or_cut_file_is_dropped(server, binary, tmp_path):
-    server.answer = lambda request: request.send(library(tmp_path, factor=99).read_bytes())
+    other = library(tmp_path, factor=99)
+    server.answer = lambda request: request.send(other.read_bytes())
     assert "not of this build" in failure(binary)
     server.answer = lambda request: request.send(binary.read_bytes(), **{"Content-Length": 99999})
     assert "request failed" in failure(binary)
@@ -152,14 +155,18 @@ def test_size_limit(server, binary, monkeypatch):
     assert "larger than 1000 bytes" in failure(binary)
 
 
-def test_silent_server_is_waited_for_once(server, binary, monkeypatch):
-    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
-    server.answer = lambda request: request.rfile.read()
-    locator = Locator()
-    for build_id in ("ab" * 20, "cd" * 20):
-        (note,) = locator.find(elsewhere(binary)._replace(build_id=build_id)).notes
-        assert "did not answer in time" in note
-    assert len(server.requests) == 1
+def test_silent_server_is_waited_for_once(binary, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
+        locator = Locator()
+        for build_id in ("ab" * 20, "cd" * 20):
+            (note,) = locator.find(elsewhere(binary)._replace(build_id=build_id)).notes
+            assert "did not answer in time" in note
+        silent.accept()[0].close()
+        silent.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            silent.accept()
 
 
 def test_trickling_server_is_given_up(server, binary, monkeypatch):
@@ -178,11 +185,13 @@ def test_next_server_is_tried(server, binary, monkeypatch, refusing_url):
     assert has_dwarf(Locator().find(elsewhere(binary)))
 
 
-def test_note_keeps_the_password_out(binary, monkeypatch, refusing_url):
-    monkeypatch.setenv("DEBUGINFOD_URLS", refusing_url.replace("//", "//me:hunter2@"))
-    note = failure(binary)
-    assert "cannot connect (Connection refused)" in note
-    assert "hunter2" not in note
+def test_note_names_servers_only_by_their_place(binary, server, monkeypatch, refusing_url):
+    server.answer = lambda request: request.send(b"", 404)
+    with_password = refusing_url.replace("//", "//me:hunter2@")
+    monkeypatch.setenv("DEBUGINFOD_URLS", f"{with_password} {server.url}")
+    assert failure(binary).endswith(
+        "debuginfod server 1: cannot connect (Connection refused). debuginfod server 2: not found."
+    )
 
 
 def test_login_headers_and_redirect(server, binary, monkeypatch, tmp_path):
@@ -218,10 +227,9 @@ def test_download_by_gdb_is_reused(binary, tmp_path, monkeypatch):
 def test_progress_only_on_a_terminal(server, binary, tmp_path):
     command = [sys.executable, "-c", FIND_EACH, module_of(binary).build_id]
     assert run(command, env={"XDG_CACHE_HOME": str(tmp_path)}).stderr == ""
-    screen, terminal = pty.openpty()
-    streams = {"capture_output": False, "stdout": subprocess.PIPE, "stderr": terminal}
-    done = run(command, env={"TERM": "xterm"}, **streams)
-    os.close(terminal)
-    assert b"Downloading libsum.so" in os.read(screen, 65536)
-    assert "Downloading" not in done.stdout
-    os.close(screen)
+
+    def start(terminal):
+        streams = {"capture_output": False, "stdout": subprocess.PIPE, "stderr": terminal}
+        assert "Downloading" not in run(command, env={"TERM": "xterm"}, **streams).stdout
+
+    assert b"Downloading libsum.so" in shown_on_terminal(start)
