@@ -33,7 +33,14 @@ APP = """
     import threading, crashscope, _ledger
     crashscope.install()
     crashscope.annotate(version="2.1")
-    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    parked = threading.Event()
+
+    def park():
+        parked.set()
+        threading.Event().wait()
+
+    threading.Thread(target=park, name="idle", daemon=True).start()
+    parked.wait()
 
     def settle(password="hunter2"):
         _ledger.post(5)  # call

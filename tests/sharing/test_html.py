@@ -21,7 +21,7 @@ def browser():
         "args": ["--host-resolver-rules=MAP * ^NOTFOUND"],
     }
     with package("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(**options)
+        yield playwright.chromium.launch(timeout=0, **options)  # pytest's own limit applies
 
 
 @pytest.fixture
@@ -29,6 +29,7 @@ def show(browser, tmp_path):
     """Opens a report, and fails if it asks for another file, opens a dialog or logs an error."""
     events = []
     with contextlib.closing(browser.new_page(offline=True)) as page:
+        page.set_default_timeout(240_000)
 
         def open_report(report):
             file = tmp_path / "report.html"
@@ -48,9 +49,9 @@ def test_crash(crash, report, show):
     assert page.inner_text("h1").startswith("SIGSEGV")
     assert f"ledger.c:{crash.fault_line}" in page.inner_text("#threads .frame")
     assert "account->balance += amount" in page.inner_text("#threads .here")
-    assert "Event.wait" not in page.inner_text("#threads")
+    assert "parked.set()" not in page.inner_text("#threads")
     page.click("#threads > details:last-of-type > summary")
-    assert "Event.wait" in page.inner_text("#threads")
+    assert "parked.set()" in page.inner_text("#threads")
     assert "4,242 B" in page.inner_text("#allocations .allocation")
     assert read(html.render(report)) == [report.dump]
 

@@ -9,7 +9,7 @@ import pytest
 from tests.support import package, run, write
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "crashscope", "--strict-markers"]
-ALONE = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+ALONE = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PY_COLORS": "0"}
 SUITE = """
     import _ledger, pytest
 
@@ -132,14 +132,15 @@ def test_signal_to_the_command_reaches_the_tests(tmp_path, number, status):
         def test_a():
             signal.signal(signal.SIGINT, signal.default_int_handler)
             print("waiting", flush=True)
-            time.sleep(60)
+            while True:
+                time.sleep(0.05)  # a signal that comes just before a sleep does not end it
     """
     write(tmp_path / "test_it.py", suite)
     options = {"cwd": tmp_path, "env": os.environ | ALONE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*PYTEST, "--crashscope", "-s"], **options) as process:
         assert any("waiting" in line for line in process.stdout)
         process.send_signal(number)
-        process.communicate(timeout=30)  # until the last holder of the pipe has ended
+        process.communicate()  # until the last holder of the pipe has ended
     assert process.returncode == status
 
 

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import pytest
 
 from crashscope.dump.reader import Dumps, read_dumps
 from tests.dump.samples import FULL
+from tests.sharing.terminal import shown_on_terminal
 from tests.support import build, crashscope, run, write
 
 PROGRAM = """
@@ -118,7 +118,6 @@ def test_no_dump_at_all_is_an_error(tmp_path):
 
 def test_progress_bar_only_on_a_terminal(fleet):
     assert crashscope("triage", fleet).stderr == ""
-    ours, theirs = pty.openpty()
-    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb"):
-        crashscope("triage", fleet, capture_output=False, stdout=subprocess.DEVNULL, stderr=theirs)
-        assert re.search(rb"#+\]  6/6", screen.read(4000))
+    quiet = {"capture_output": False, "stdout": subprocess.DEVNULL}
+    shown = shown_on_terminal(lambda screen: crashscope("triage", fleet, stderr=screen, **quiet))
+    assert re.search(rb"#+\]  6/6", shown)

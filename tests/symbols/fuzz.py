@@ -16,7 +16,7 @@ from elftools.elf.elffile import ELFFile
 from crashscope.symbols.model import ModuleFiles
 from crashscope.symbols.module_reader import ModuleReader
 from tests.symbols.builds import objcopy
-from tests.symbols.programs import I386, compile_cpp, dwz, live_addresses, succeed
+from tests.symbols.programs import I386, SOURCES, compile_cpp, dwz, live_addresses, succeed
 
 KINDS = ["gcc", "gcc-3-i386", "clang", "zlib", "zstd", "dwz", "package", "mini"]
 COMMANDS = {
@@ -32,7 +32,9 @@ class Target:
     """A binary, and the parts of it and of its companion files that lookups read."""
 
     def __init__(self, folder, kind):
-        self.binary = binary = compile_cpp(folder, COMMANDS.get(kind, "g++"))
+        # With no path of this run in the files, a seed gives the same damage everywhere.
+        anywhere = f"-ffile-prefix-map={folder}=. -ffile-prefix-map={SOURCES}=sources"
+        self.binary = binary = compile_cpp(folder, f"{COMMANDS.get(kind, 'g++')} {anywhere}")
         self.addresses, self.supplement, files = live_addresses(binary), None, [binary]
         if kind in ("zlib", "zstd"):
             objcopy(f"--compress-debug-sections={kind}", binary)
@@ -41,7 +43,7 @@ class Target:
             files.append(self.supplement)
         elif kind == "package":
             files.append(folder / "program.dwp")
-            succeed("llvm-dwp-19", "-e", binary, "-o", files[1])
+            succeed("llvm-dwp-19", "-e", binary, "-o", files[1], cwd=folder)
         elif kind == "mini":
             objcopy("--only-keep-debug", binary, folder / "mini")
             (folder / "mini").write_bytes(lzma.compress((folder / "mini").read_bytes()))

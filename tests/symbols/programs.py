@@ -26,9 +26,8 @@ def compile_cpp(folder, command, sources=SHAPES):
     if LLD in flags:
         tool("ld.lld")
     folder.mkdir(exist_ok=True)
-    output = folder / "program"
-    succeed(compiler, "-g", "-O2", "-Wl,--build-id", *flags, *sources, "-o", output, cwd=folder)
-    return output
+    succeed(compiler, "-g", "-O2", "-Wl,--build-id", *flags, *sources, "-o", "program", cwd=folder)
+    return folder / "program"
 
 
 def compile_rust(folder, flags=""):

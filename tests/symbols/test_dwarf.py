@@ -183,7 +183,7 @@ def test_dwz(flags, original, copy):
 )
 def test_split_dwarf_packaged_or_lost(command, packer, tmp_path):
     binary = compile_cpp(tmp_path, command)
-    succeed(packer, "-e", binary, "-o", tmp_path / "package")
+    succeed(packer, "-e", binary, "-o", "package", cwd=tmp_path)
     first, second = sorted(tmp_path.glob("*.dwo"))
     first.replace(second)  # so one is missing, and one is of another unit
 

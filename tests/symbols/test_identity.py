@@ -103,8 +103,8 @@ def test_module_of_names_the_cause(tmp_path):
 
 
 def test_damaged_headers_raise_only_value_error(tmp_path):
-    binary = library(tmp_path)
-    split(binary)
+    binary = library(tmp_path, "-Wl,--build-id=0xfeedc0de")  # the same bytes in every run
+    objcopy("--strip-all", f"--add-gnu-debuglink={tmp_path / 'sum.c'}", binary)
     original, chance, survivors = binary.read_bytes(), random.Random(2), 0
     places = [*range(800), *range(len(original) - 900, len(original))]
     for _ in range(3000):

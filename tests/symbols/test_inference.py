@@ -135,10 +135,11 @@ def cython_module(tmp_path_factory):
     headings = [f"cdef double step{n}(double x) noexcept" for n in range(10, 10 + EXPORTED)]
     write(folder / "parser.pxd", "\n".join(headings))
     steps = "".join(f"{heading}:\n    return x * {n + 3}\n" for n, heading in enumerate(headings))
-    source = write(folder / "parser.pyx", CYTHON + steps)
-    done = run([sys.executable, "-m", "cython", "-3", "--cplus", source])
+    write(folder / "parser.pyx", CYTHON + steps)
+    done = run([sys.executable, "-m", "cython", "-3", "--cplus", "parser.pyx"], cwd=folder)
     assert done.returncode == 0, done.stderr
-    return compiled(folder / "parser.cpp", "-O2", "-DNDEBUG", "-fopenmp")
+    anywhere = f"-ffile-prefix-map={folder}=."  # so that seeded damage is the same in every run
+    return compiled(folder / "parser.cpp", "-O2", "-DNDEBUG", "-fopenmp", anywhere)
 
 
 @pytest.fixture(scope="module")
