@@ -3,25 +3,38 @@
     python -m benchmarks.inferred_names scipy pyarrow h5py
 
 Each module is stripped, and a name is inferred for the middle of every function. The name is right
-if the removed symbol is Cython's mangling of it, or if the interpreter, having imported the module,
+if the removed symbol is its generator's form of it, or if the interpreter, having imported the module,
 calls that function for that name.
 """
 
 import argparse
+import functools
 import importlib.util
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from crashscope.symbols.demangle import function_name
 from crashscope.symbols.inference import infer_names
 
-CYTHON_FUNCTION = re.compile(r"(__pyx_fuse_[\d_]+)?__pyx_(pw|pf|f|gb)_")
+# What Cython makes of a def or a cdef, what PyO3 makes of a fn, and pybind11's stubs.
+GENERATED = {
+    "Cython": re.compile(r"(__pyx_fuse_[\d_]+)?__pyx_(pw|pf|f|gb)_"),
+    "PyO3": re.compile(r".*::__py(method|function)_"),
+    "pybind11": re.compile(
+        r"_ZZN8pybind1112cpp_function10initialize.*function_callEE\w*_(4_FUN|8__invoke)"
+    ),
+}
+RUST = re.compile(r"_R|_ZN.*17h[0-9a-f]{16}E")
+# Every module has these, and seldom registers them, so that nothing can confirm their names.
+PYBIND11_OWN = re.compile(r"function_record_PyTypeObject_methods|9enum_base4init")
 
 
 class Function(NamedTuple):
@@ -45,7 +58,7 @@ def hidden_functions(module: Path) -> dict[int, Function]:
     starts = {symbol: int(start, 16) for start, _, symbol in rows}
     found: dict[int, Function] = {}
     for start, size, symbol in rows:
-        if start not in exported:
+        if start not in exported and not PYBIND11_OWN.search(symbol):
             main = starts.get(symbol.removesuffix(".cold"), 0)
             middle = int(start, 16) + int(size, 16) // 2
             found.setdefault(middle, Function(main, [], [])).symbols.append(identifier(symbol))
@@ -67,9 +80,20 @@ def add_generator_names(functions: list[Function]) -> None:
 
 def identifier(symbol: str) -> str:
     """Without C++ mangling, and without the suffixes of the compiler's clones."""
+    if RUST.match(symbol):
+        return function_name(symbol)
     if mangled := re.match(r"_ZL?(\d+)(.*)", symbol):
         return mangled[2][: int(mangled[1])]
     return symbol.partition(".")[0]
+
+
+@functools.cache
+def helper_names() -> dict[str, str]:
+    """The C names that Cython's own sources give to its helpers."""
+    spec = importlib.util.find_spec("Cython")
+    folder = Path(spec.origin).with_name("Utility") if spec and spec.origin else Path(os.devnull)
+    text = "".join(path.read_text(encoding="utf-8") for path in folder.glob("*.p[xy][dx]"))
+    return dict(re.findall(r"@cname\(.(\w+).\)\s+cdef [^(\n]*?(\w+)\(", text))
 
 
 def manglings(name: str) -> Iterator[str]:
@@ -79,7 +103,13 @@ def manglings(name: str) -> Iterator[str]:
     fused = r"(__pyx_fuse_[\d_]+)?"
     scope = "".join(rf"\d+{part}_" for part in scopes) if scopes else r"\w*"
     yield rf"\w*__pyx_(pw|pf|f)_{scope}\d*{fused}{last}"
-    yield last  # `cdef public`, and Cython's own helpers
+    yield last.replace(
+        "::panic_with", "::(rust_)?panic_with"
+    )  # `cdef public`, and Cython's own helpers
+    yield from (symbol for symbol, helper in helper_names().items() if helper == last)
+    yield rf".*::__py(method_{last}__|function_{last})"  # PyO3
+    if last == "map_fused_type":
+        yield scopes[0]
     if name.startswith("View_dot_MemoryView."):
         yield rf"__pyx_\w*{last.lstrip('_')}"  # Cython's own source sets these C names
     if last == "<module>":
@@ -94,6 +124,8 @@ def manglings(name: str) -> Iterator[str]:
 
 
 def is_right(name: str, function: Function) -> bool:
+    if registered := {known for known in function.called_as if known.startswith("pybind11.")}:
+        return registered == {f"pybind11.{name}"}  # a stub that serves several has no one name
     patterns = list(manglings(name))
     name = name.removeprefix("View.MemoryView.").replace(".__cinit__", ".__new__")
     return any(f".{known}".endswith(f".{name}") for known in function.called_as) or any(
@@ -101,24 +133,35 @@ def is_right(name: str, function: Function) -> bool:
     )
 
 
-def measure(package: str, verbose: bool) -> Counter[str]:
+def generator_of(functions: Iterable[Function]) -> str:
+    symbols = [symbol for function in functions for symbol in function.symbols]
+    return next((name for name, made in GENERATED.items() if any(map(made.match, symbols))), "C")
+
+
+def measure(package: str, verbose: bool) -> dict[str, Counter[str]]:
+    """The counts for each kind of module in a package."""
     spec = importlib.util.find_spec(package)
     if not spec or not spec.origin:
         sys.exit(f"{package} is not installed")
     root = Path(spec.origin).parent
     modules = sorted([*root.rglob("*.cpython-*.so"), *root.rglob("*.abi3.so")])
     dotted = [".".join(m.relative_to(root.parent).parts).rsplit(".", 2)[0] for m in modules]
+    if not spec.submodule_search_locations:
+        modules, dotted = [Path(spec.origin)], [package]
     oracle = Path(__file__).with_name("python_entry_points.py")
     entry_points = defaultdict(dict, json.loads(output(sys.executable, oracle, *dotted)))
-    found = {module: hidden_functions(module) for module in modules}
     # Each module has a copy of Cython's own types, but the interpreter uses only the first.
+    shared = [Path(file) for file, known in entry_points.items() if "cython_fun" in str(known)]
+    found = {module: hidden_functions(module) for module in [*modules, *shared]}
     runtime = defaultdict(list)
     for module, functions in found.items():
         for function in functions.values():
             function.called_as.extend(entry_points[str(module)].get(str(function.start), []))
             runtime[function.symbols[0]] += function.called_as
-    count: Counter[str] = Counter()
-    for module, functions in found.items():
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for module in modules:
+        functions = found[module]
+        kind = generator_of(functions.values())
         with tempfile.NamedTemporaryFile() as stripped:
             output("strip", "-o", stripped.name, module)
             names = infer_names(Path(stripped.name), functions)
@@ -126,18 +169,20 @@ def measure(package: str, verbose: bool) -> Counter[str]:
             name, symbol = names.get(address), function.symbols[0]
             function.called_as.extend(runtime[symbol])
             right = name is not None and is_right(name, function)
-            cython = any(map(CYTHON_FUNCTION.match, function.symbols))
-            count.update(given=bool(name), right=right, cython=cython, found=cython and right)
-            if verbose and not right and (name or cython):
+            generated = kind != "C" and any(map(GENERATED[kind].match, function.symbols))
+            counts[kind].update(
+                given=bool(name), right=right, generated=generated, found=generated and right
+            )
+            if verbose and not right and (name or generated):
                 place = f"{module.name.split('.')[0]} {address:#x}"
                 print("wrong" if name else "missed", place, symbol, name, file=sys.stderr)
-    return count
+    return counts
 
 
 def table_line(label: str, count: Counter[str]) -> str:
     precision = count["right"] / max(count["given"], 1)
-    recall = f"{count['found'] / count['cython']:.1%}" if count["cython"] else ""
-    return f"| {label} | {count['given']:,} | {precision:.2%} | {count['cython']:,} | {recall} |"
+    recall = f"{count['found'] / count['generated']:.1%}" if count["generated"] else ""
+    return f"| {label} | {count['given']:,} | {precision:.2%} | {count['generated']:,} | {recall} |"
 
 
 def main() -> None:
@@ -145,14 +190,16 @@ def main() -> None:
     parser.add_argument("packages", nargs="+")
     parser.add_argument("--verbose", action="store_true", help="list wrong and missing names")
     options = parser.parse_args()
-    print("| Package | Names given | Right | Cython functions | Rightly named |")
-    print("|---|---|---|---|---|")
-    total: Counter[str] = Counter()
+    print("| Package | Modules | Names given | Right | Generated functions | Rightly named |")
+    print("|---|---|---|---|---|---|")
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
     for package in options.packages:
-        count = measure(package, options.verbose)
-        total += count
-        print(table_line(package, count), flush=True)
-    print(table_line("All", total))
+        for kind, count in sorted(measure(package, options.verbose).items()):
+            totals[kind] += count
+            if count["given"] or count["generated"]:
+                print(table_line(f"{package} | {kind}", count), flush=True)
+    for kind, count in sorted(totals.items()):
+        print(table_line(f"All | {kind}", count))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ HIDDEN_SLOTS = {
     44: "__getitem__",
     39: "__setitem__",
     45: "__len__",
+    57: "__getattr__",
+    68: "__setattr__",
 }
 get_slot = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)(
     ("PyType_GetSlot", ctypes.pythonapi)
@@ -52,6 +54,19 @@ def of_type(owner):
             yield word(word(id(value) + 16) + 8), f"{prefix}.{name}"
 
 
+def of_pybind11(function):
+    """The stub of each overload, and the plain function that it calls, if there is one."""
+    holder = type(function.__self__).__name__
+    if "function_record" not in holder and holder != "PyCapsule":
+        return
+    record, definition = word(id(function.__self__) + 16), word(id(function) + 16)
+    # The link to the next overload has moved, but is always three fields after the PyMethodDef.
+    link = next((at + 24 for at in (96, 104) if word(record + at) == definition), None)
+    while link and record:
+        yield from ((word(record + at), f"pybind11.{function.__name__}") for at in (48, 56))
+        record = word(record + link)
+
+
 def entry_points():
     owners = {object: None}
     pending = [object]
@@ -64,6 +79,7 @@ def entry_points():
         if type(value) is types.BuiltinFunctionType:
             module = getattr(value.__self__, "__name__", None)
             yield word(word(id(value) + 16) + 8), f"{module}.{value.__name__}"
+            yield from of_pybind11(value)
 
 
 class DlInfo(ctypes.Structure):

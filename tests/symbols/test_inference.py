@@ -211,6 +211,78 @@ def test_functions_exported_one_by_one(tmp_path):
     assert names == {"first": "pkg.old.triple", "second": "pkg.old.quintuple"}
 
 
+REGISTERED = """
+#include <Python.h>
+#define BODY(n) { return PyLong_FromLong(n); }
+#define APART __attribute__((noipa)) static
+struct record { const char *name, *others[5]; void *stub, *function; } *make_record(void);
+struct argument { const char *name; } *make_argument(void);
+void finish(struct record *), subscribe(void *, const char *, void *);
+static void *lambda_stub(void) BODY(1) static void *shared_stub(void) BODY(2)
+static void *single_stub(void) BODY(3) static void *property_stub(void) BODY(4)
+static void *add(void) BODY(5) static void *scale(void) BODY(6) static void *halve(void) BODY(7)
+static void *callback(void) BODY(8) static void *twice(void) BODY(9)
+static void *negate(void) BODY(10)
+#define DEF(stub_) { struct record *r = make_record(); \\
+    r->name = name; r->stub = stub_; r->function = function; finish(r); return module; }
+APART void *def_shared(void *module, const char *name, void *function) DEF(shared_stub)
+APART void *def_single(void *module, const char *name, void *function) DEF(single_stub)
+void *PyInit_bound(void *module) {
+    struct argument *argument = make_argument();
+    struct record *r = make_record();
+    r->name = "solve", r->stub = lambda_stub, argument->name = "tolerance";
+    finish(r);
+    r = make_record(), r->stub = property_stub, finish(r);
+    r = make_record(), r->name = "negate", r->others[0] = "Doc.";
+    r->stub = shared_stub, r->function = negate, finish(r);
+    def_shared(module, "add", add), def_shared(module, "scale", scale);
+    def_shared(module, "one", twice), def_shared(module, "two", twice);
+    def_single(module, "halve", halve);
+    subscribe(module, "start", callback);
+    return "pybind11";
+}
+"""
+
+
+@pytest.mark.parametrize("vectors", ["-fno-tree-vectorize", "-ftree-vectorize"])
+def test_functions_registered_as_pybind11_does(tmp_path, vectors):
+    names = inferred(compiled(write(tmp_path / "bound.c", REGISTERED), "-O2", vectors))
+    plain = {name: name for name in ("add", "scale", "halve", "negate")}
+    stubs = {"lambda_stub": "solve", "single_stub": "halve"}
+    assert plain.items() <= names.items() <= (plain | stubs).items()
+    assert stubs.items() <= names.items() or vectors == "-ftree-vectorize"
+
+
+def test_constants_laid_out_as_by_pyo3(tmp_path):
+    source = """
+    struct text { const char *start; long length; };
+    struct list { const struct text *start; long length; };
+    struct description { struct text name; struct list positional, keywords; struct text class;
+                         long counts[2]; };
+    static const struct text key = {"keyvalue", 3};
+    static const struct description
+        of_insert = {{"insertpyo3", 6}, {&key, 1}, {(void *)8}, {"Mapload", 3}, {0, 1}},
+        of_load = {{"loadMap", 4}, {(void *)8}, {&key, 1}},
+        of_nothing = {{"other", 5}, {&key, 1}, {0}, {0}, {0, 4096}};
+    int parse(const void *), shared(int (*)(void));
+    static int insert(void) { return parse(&of_insert) + 1; }
+    static int load(void) { return parse(&of_load) + 2; }
+    static int both(void) { return parse(&of_load) + parse(&of_insert); }
+    static int other(void) { return parse(&of_nothing) + 3; }
+    static int clear(void) { return parse(0) + 4; }
+    static int enter_clear(void) { return shared(clear); }
+    struct { void *entry; struct text name, doc; long flags; } method =
+        {enter_clear, {"clear", 6}, {"", 1}, 4};
+    void *PyInit_rusty[] = {insert, load, both, other};
+    """
+    assert inferred(compiled(write(tmp_path / "rusty.c", source), "-O2")) == {
+        "insert": "Map.insert",
+        "load": "load",
+        "enter_clear": "clear",
+        "clear": "clear",
+    }
+
+
 def test_layout_matches_the_headers(tmp_path):
     fields = {"tp_repr": "__repr__", "tp_as_mapping": "as_mapping", "tp_flags": "flags"}
     fields |= {"tp_iternext": "__next__", "tp_getset": "getset", "tp_descr_set": "__set__"}

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crashscope.symbols.elf.headers import ElfHeaders
+from crashscope.symbols.inference.functions import Functions
 from crashscope.symbols.inference.image import Image
+from crashscope.symbols.inference.runtimes import runtime_function
 from crashscope.symbols.safe_files import open_regular
 from crashscope.symbols.sections import mapped
 
@@ -30,12 +32,24 @@ def infer_names(binary: Path, addresses: Iterable[int]) -> dict[int, str]:
             is_extension = b"PyInit" in symbols or b"PyModExport" in symbols
             if not (is_extension or b"abort\0" in symbols):
                 return {}
-            from crashscope.symbols.inference.naming import Namer
-
-            namer = Namer(image, is_extension)
-            return {address: name for address in addresses if (name := namer.name_at(address))}
+            functions = Functions(image)
+            parts = {at: part for at in addresses if (part := functions.around(at))}
+            names = _names(image, functions, set(parts.values()), is_extension)
+            return {at: name for at, part in parts.items() if (name := names[part])}
     except (OSError, ValueError):
         return {}
+
+
+def _names(
+    image: Image, functions: Functions, parts: set[range], is_extension: bool
+) -> dict[range, str | None]:
+    own = {}
+    if is_extension:
+        from crashscope.symbols.inference.naming import Namer
+
+        namer = Namer(image, functions)
+        own = {part: namer.name_of(part) for part in parts}
+    return {p: own.get(p) or runtime_function(image, functions.whole(p)) for p in parts}
 
 
 def imported_at(binary: Path, slot: int) -> str | None:

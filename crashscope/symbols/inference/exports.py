@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from crashscope.symbols.inference.functions import Functions
-from crashscope.symbols.inference.image import LOAD_ADDRESS, Image
+from crashscope.symbols.inference.image import DIRECT_CALL, LOAD_ADDRESS, Image
 from crashscope.symbols.inference.string_table import string_tables
 
 MODULE_NAME = re.compile(rb"init ([\w.]+)\0")
 # Up to Cython 3.1: three arguments in any order, a few other instructions, and the call.
-NEXT_CALL = re.compile(rb"\xe8(?=(....))", re.DOTALL)
 CALL_SETUP = 48  # bytes
 RDI, RSI = b"\x48\x8d\x3d", b"\x48\x8d\x35"
 # From 3.2: the end of the last signature, one empty field for each repeat of it, and the names.
@@ -43,7 +42,7 @@ class Exports:
                     yield function, name
 
     def _export_call(self, load: int) -> int | None:
-        calls = self._image.references(NEXT_CALL, range(load + 7, load + CALL_SETUP))
+        calls = self._image.references(DIRECT_CALL, range(load + 7, load + CALL_SETUP))
         for call, target in calls:
             if target in self._functions.starts or self._image.import_at(target):
                 return call if b"PyCapsule_New" in self._functions.imports_of(target) else None

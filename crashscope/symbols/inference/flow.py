@@ -84,10 +84,14 @@ class Flow:
                 pending += fresh
 
 
+def outlives_call(place: str) -> bool:
+    return place in KEPT_BY_CALLS or "[" in place
+
+
 def _holders_after(instruction: Instruction, holders: frozenset[str]) -> frozenset[str]:
     """The registers and stack slots that still hold a value."""
     if instruction.mnemonic == "call":
-        return frozenset(place for place in holders if place in KEPT_BY_CALLS or "[" in place)
+        return frozenset(filter(outlives_call, holders))
     if instruction.mnemonic in ONLY_READ:
         return holders
     written, _, source = instruction.operands.partition(", ")

@@ -13,6 +13,7 @@ LARGEST_SECTION = 32 << 20
 LONGEST_STRING = 512
 # Bytes that may be `lea target(%rip), %register`. What they refer to decides whether they are.
 LOAD_ADDRESS = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](?=(....))", re.DOTALL)
+DIRECT_CALL = re.compile(rb"\xe8(?=(....))", re.DOTALL)
 # The first instruction of a PLT entry, with or without endbr64 and bnd: jmp *slot(%rip).
 PLT_JUMP = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)
 

@@ -9,7 +9,8 @@ from crashscope.symbols.inference.exports import Exports
 from crashscope.symbols.inference.flow import Flow
 from crashscope.symbols.inference.functions import CALL, Functions
 from crashscope.symbols.inference.image import Image
-from crashscope.symbols.inference.runtimes import runtime_function
+from crashscope.symbols.inference.pybind11 import Pybind11
+from crashscope.symbols.inference.pyo3 import PyO3
 from crashscope.symbols.inference.tables import Tables
 from crashscope.symbols.inference.tracebacks import Tracebacks
 
@@ -18,18 +19,19 @@ DECORATION = re.compile(r"(?<!\w)__pyx_fuse_\d+(_\d+)*|^_cython_\w+\.")
 
 
 class Namer:
-    def __init__(self, image: Image, is_extension: bool) -> None:
-        self._image, self._is_extension = image, is_extension
-        self._functions = Functions(image)
-        self._tracebacks = Tracebacks(image, self._functions)
+    """Of the functions in an extension module."""
+
+    def __init__(self, image: Image, functions: Functions) -> None:
+        self._image, self._functions = image, functions
+        constants = image.section(b".rodata")
+        # Other compilers, such as mypyc, add to tracebacks too, with other arguments.
+        self._cython = Tracebacks(image, functions) if b"cython_runtime\0" in constants else None
+        self._pyo3 = PyO3(image, functions) if b"pyo3" in constants else None
+        self._pybind11 = Pybind11(image, functions) if b"pybind11" in constants else None
         self._name_of = cache(self._weigh)
 
-    def name_at(self, address: int) -> str | None:
-        part = self._functions.around(address)
-        if part is None:
-            return None
-        own = self._is_extension and (self._name_of(part) or self._parallel_region(part))
-        return own or runtime_function(self._image, self._functions.whole(part))
+    def name_of(self, part: range) -> str | None:
+        return self._name_of(part) or self._parallel_region(part)
 
     def _parallel_region(self, part: range) -> str | None:
         """GCC makes a function of an OpenMP loop's body, and passes it to GOMP_parallel."""
@@ -49,7 +51,9 @@ class Namer:
 
     def _weigh(self, part: range) -> str | None:
         parts = self._functions.whole(part)
-        reported = self._tracebacks.name_of(parts)
+        if self._pyo3 and (described := self._pyo3.name_of(parts[0])):
+            return described
+        reported = self._cython.name_of(parts) if self._cython else None
         offered = self._offered.get(parts[0].start)
         if not offered and not (reported and reported.is_raised):
             offered = self._exported.get(parts[0].start)
@@ -57,11 +61,14 @@ class Namer:
         if reported and (not offered or any(_is_same(reported.name, name) for name in offered)):
             is_fuller = "." in reported.name or len(offered) != 1
             return reported.name if is_fuller else offered.pop()
+        if not offered and self._pybind11:
+            return self._pybind11.name_of(parts[0])
         return offered.pop() if len(offered) == 1 else None
 
     @cached_property
     def _offered(self) -> dict[int, set[str]]:
-        return _by_function(Tables(self._image, self._functions.starts).names())
+        methods = self._pyo3.methods() if self._pyo3 else ()
+        return _by_function([*Tables(self._image, self._functions.starts).names(), *methods])
 
     @cached_property
     def _exported(self) -> dict[int, set[str]]:

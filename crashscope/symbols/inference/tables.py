@@ -16,6 +16,10 @@ LARGEST_INSTANCE = 1 << 20
 Named = Iterator[tuple[int, str]]
 
 
+def is_convention(flags: int) -> bool:
+    return flags & ~BINDING_FLAGS in CONVENTIONS
+
+
 class Tables:
     def __init__(self, image: Image, starts: Container[int]) -> None:
         self._image, self._pointers, self._starts = image, image.pointers, starts
@@ -52,7 +56,7 @@ class Tables:
     def _method(self, at: int) -> tuple[int, str] | None:
         """A PyMethodDef."""
         function = self._function(at + 8)
-        if not function or self._number(at + 16) & ~BINDING_FLAGS not in CONVENTIONS:
+        if not function or not is_convention(self._number(at + 16)):
             return None
         name = self._name(at)
         return (function, name) if name and self._number(at + 24) <= 0 else None

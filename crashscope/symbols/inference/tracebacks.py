@@ -15,6 +15,9 @@ from crashscope.symbols.inference.image import LOAD_ADDRESS, Image
 TRACEBACK_NAME = re.compile(r"(init )?\w+(\.\w+)*")  # a generator's is not qualified
 # What gives away __Pyx_AddTraceback, and __Pyx_WriteUnraisable for a function that cannot raise.
 RAISING, UNRAISABLE = b"PyTraceBack_Here", b"PyErr_WriteUnraisable"
+# Every dispatcher of a fused function reports the first. The others are mostly inlined into
+# Cython's helpers in C, which report nothing.
+MISLEADING = re.compile(r"\.__pyx_fused_cpdef$|\.array_cwrapper$|^FromPyStructUtility\.")
 MOST_REPORTS = 500
 
 
@@ -35,11 +38,9 @@ class Reported(NamedTuple):
 class Tracebacks:
     def __init__(self, image: Image, functions: Functions) -> None:
         self._image, self._functions = image, functions
-        # Other compilers, such as mypyc, add to tracebacks too, with other arguments.
-        self._is_cython = b"cython_runtime\0" in image.section(b".rodata")
 
     def name_of(self, parts: list[range]) -> Reported | None:
-        calls = self._reporting_calls(parts) if self._is_cython else {}
+        calls = self._reporting_calls(parts)
         if not 0 < len(calls) <= MOST_REPORTS:
             return None
         flow = Flow(self._image, parts)
@@ -50,8 +51,7 @@ class Tracebacks:
         if len(names) > 1:
             names = _reported_last(flow, reports)
         name = names.pop() if len(names) == 1 else None
-        # Every dispatcher of a fused function reports the same name.
-        if not name or name.endswith(".__pyx_fused_cpdef"):
+        if not name or MISLEADING.search(name):
             return None
         is_raised = any(report.is_raised for report in reports if report.name == name)
         return Reported(re.sub("^init (.*)", r"\1.<module>", name), is_raised)
