@@ -15,8 +15,13 @@ from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
 
 BATCH_BYTES, PIPE_PIECE, PAUSE_SECONDS = 4 << 20, 1024, 0.02
-LONGEST_WORD = 64
-ADDRESS = re.compile(r"\+?(?:0[xX])?[0-9a-fA-F]{1,16}")
+LONGEST_WORD = 300
+# Also as reports, backtraces and objdump print one: name+0x1a2b, [0x1a2b] and 1a2b:
+ADDRESS = re.compile(r"(?i)(?:(?P<module>\w\S*)\+|[(\[]?\+?)(?P<digits>(0x)?[0-9a-f]{1,16})[)\]:]?")
+IN_A_PROCESS = range(1 << 40, 1 << 48)  # where libraries are loaded, and no file has code
+IN_A_PROCESS_NOTE = (
+    "Some addresses look like those of a running process. Subtract where the binary was loaded."
+)
 
 
 @click.command()
@@ -35,16 +40,18 @@ def command(
     module, symbolizer = module_of(binary), Symbolizer(symbols)
     form = json_format(module.path) if format_name == "json" else text_format()
     told: set[str] = set()
-    for text in [" ".join(addresses)] if addresses else _input_batches():
-        numbers, bad_word = _parse(text)
-        write_result(render(numbers, symbolizer.resolve(module, sorted(numbers)), form))
-        for note in symbolizer.notes(module):
+    for text in _input_batches() if addresses in ((), ("-",)) else [" ".join(addresses)]:
+        numbers, bad_word = _parse(text, binary.name)
+        found = symbolizer.resolve(module, ordered := sorted(numbers))
+        write_result(render(numbers, found, form))
+        is_loaded = ordered and ordered[-1] in IN_A_PROCESS and not found[ordered[-1]]
+        for note in (*symbolizer.notes(module), *[IN_A_PROCESS_NOTE] * bool(is_loaded)):
             if note not in told:
                 told.add(note)
                 tell(note)
         if bad_word:
             raise CrashscopeError(
-                f"'{bad_word[:LONGEST_WORD]}' is not an address; "
+                f"'{bad_word[:64]}' is not an address; "
                 "give up to 16 hexadecimal digits, such as 0x1a2b"
             )
 
@@ -66,12 +73,18 @@ def _input_batches() -> Iterator[str]:
     yield rest.decode(errors="replace")
 
 
-def _parse(text: str) -> tuple[list[int], str | None]:
+def _parse(text: str, file_name: str) -> tuple[list[int], str | None]:
     """The addresses up to the first word that is none, and that word."""
     words = text.replace(",", " ").replace("\ufeff", " ").split()
     with suppress(ValueError):
         numbers = [int(word, 16) for word in words]
         if not numbers or 0 <= min(numbers) <= max(numbers) < 1 << 64:
             return numbers, None
-    count = next(index for index, word in enumerate(words) if not ADDRESS.fullmatch(word))
-    return [int(word, 16) for word in words[:count]], words[count]
+    # An offset from anything but this file, such as main+0x12, would give a wrong answer.
+    own_names = (None, file_name, file_name.partition(".")[0])
+    numbers = []
+    for word in words:
+        if not (match := ADDRESS.fullmatch(word)) or match["module"] not in own_names:
+            return numbers, word
+        numbers.append(int(match["digits"], 16))
+    return numbers, None

@@ -24,7 +24,7 @@ _FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm"
 
 
 @click.command()
-@click.argument("dump", required=False, type=INPUT_PATH)
+@click.argument("paths", nargs=-1, type=INPUT_PATH, metavar="[DUMP]")
 @click.option(
     "--format",
     "format_name",
@@ -55,7 +55,7 @@ _FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm"
 @click.option("-v", "--verbose", is_flag=True, help="Show the frames that are folded away.")
 @click.option("--all-threads", is_flag=True, help="Show the stack of every thread.")
 def command(
-    dump: Path | None,
+    paths: tuple[Path, ...],
     format_name: str | None,
     symbols: tuple[Path, ...],
     suppressions: tuple[Path, ...],
@@ -70,10 +70,14 @@ def command(
     DUMP may be a dump, or a log, mail or issue that holds some; `-` is standard input. Without
     DUMP, reads what is piped in, or else the newest dump in the current folder.
     """
+    if len(paths) > 1:
+        raise click.UsageError(
+            "give one dump. A binary goes after --symbols, and `crashscope triage` reads many dumps"
+        )
     output = None if output == STANDARD else output
     suffix = output.suffix.lower() if output else ""
     format_name = format_name or _FORMAT_OF_SUFFIX.get(suffix, "text")
-    source = _source(dump)
+    source = _source(paths[0] if paths else None)
     found = Dumps(standard_input() if source == STANDARD else source)
     dumps = _chosen(found, index, format_name)
     reports = map(Pipeline(symbols, sources, suppressions).report, dumps)

@@ -53,6 +53,11 @@ def _why_no_dump(text: str, name: str) -> CrashscopeError:
         return CrashscopeError(
             f"{name} has part of a dump but not its beginning, the line with `{HEADER}`"
         )
-    if re.search(r'(?:Signature: |"signature": ")[0-9a-f]{16}', text):
+    if re.search(rf"{HEADER}\W+version=", text):
+        return CrashscopeError(
+            f"the dump in {name} was reformatted: its lines no longer have the form "
+            "`cs123 name key=value ;`. Ask for the file itself"
+        )
+    if re.search(r'(?:Signature: |"signature": ?"|"fingerprint":\[")[0-9a-f]{16}', text):
         return NoDumpError(f"{name} is a report; its dump, usually core.txt, is needed instead")
     return NoDumpError(f"{name} is not a crashscope dump: it has no whole line with `{HEADER}`")

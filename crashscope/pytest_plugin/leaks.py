@@ -1,5 +1,6 @@
 """The `no_leaks` marker."""
 
+import os
 import warnings
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING
@@ -20,9 +21,12 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
         return (yield)
     options = dict(marker.kwargs)
     allowed, suppressions = options.pop("allow_bytes", 0), options.pop("suppressions", None)
-    if marker.args or options or not isinstance(allowed, int):
+    is_path = isinstance(suppressions, str | os.PathLike | None)
+    if marker.args or options or not isinstance(allowed, int | float) or not is_path:
         pytest.fail("no_leaks takes only allow_bytes=NUMBER and suppressions=FILE", pytrace=False)
     files = [item.config.rootpath / suppressions] if suppressions else []
+    if not all(map(os.path.isfile, files)):
+        pytest.fail(f"no_leaks: there is no file {files[0]}", pytrace=False)
     with leak_check(suppressions=files) as check:
         yield
     if findings := check.findings:
@@ -30,7 +34,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     return None
 
 
-def _judge(findings: "Sequence[Finding]", allowed_bytes: int) -> None:
+def _judge(findings: "Sequence[Finding]", allowed_bytes: float) -> None:
     from crashscope.analysis.heap_model import WARNINGS
     from crashscope.pytest_plugin.reports import describe_findings
     from crashscope.report.facts import LOST

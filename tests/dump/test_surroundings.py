@@ -112,12 +112,14 @@ def test_cut_archive_gives_what_it_has():
         ("", "is empty"),
         (" \n", "is empty"),
         ("Segmentation fault\n", "is not a crashscope dump"),
+        (FULL.replace(" ;", ""), "was reformatted"),
+        ('{"fingerprint":["d65d896a5bed09ba"]}', "is a report"),
         (FULL[200:], "part of a dump but not its beginning"),
         (FULL.replace("version=1 ", "version=2 "), "format version 2.*upgrade"),
         (FULL.replace("version=1 ", ""), "first line .* is damaged"),
         (b"\x1f\x8bnot really an archive", "damaged gzip"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_error_names_the_cause(content, message):
     with pytest.raises(CrashscopeError, match=message):

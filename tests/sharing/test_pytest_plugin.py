@@ -172,6 +172,10 @@ LEAKS = """
     def test_misspelt():
         pass
 
+    @pytest.mark.no_leaks(suppressions="absent.supp")
+    def test_absent():
+        pass
+
     def test_clean(tmp_path, capsys, monkeypatch):
         import decimal, sqlite3
         kept.append(json.loads(json.dumps([str(decimal.Decimal(n)) for n in range(100)])))
@@ -197,8 +201,8 @@ def test_marker_fails_the_tests_that_leak(run_pytest, tmp_path, options):
     write(tmp_path / "known.supp", "leak:lose")
     output = run_pytest(LEAKS, "--crashscope", *options)[1]
     failed = re.findall(r"^FAILED \S*test_(\w+)", output, re.MULTILINE)
-    assert failed == ["block", "reference", "method", "own_failure", "misspelt"], output
-    assert "5 failed, 4 passed, 1 warning" in output
+    assert failed == ["block", "reference", "method", "own_failure", "misspelt", "absent"], output
+    assert "6 failed, 4 passed, 1 warning" in output
     assert re.search(r"leak: \S+ KiB in .*lose +test_it.py:8", output, re.DOTALL)
     assert "assert 1 == 2" in output
     assert "descriptor-leak" in output

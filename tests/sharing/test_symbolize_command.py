@@ -190,6 +190,11 @@ def test_trouble_around_the_command_is_one_line(crash, tmp_path, script, message
     assert (tmp_path / "core.txt").read_text() == crash.dump.read_text()
 
 
+def test_binary_before_the_dump_gets_advice(crash):
+    result = crashscope("symbolize", crash.extension, crash.dump)
+    assert (result.returncode, "goes after --symbols" in result.stderr) == (2, True)
+
+
 def test_dump_of_another_user_is_named_and_not_passed_over(crash, tmp_path):
     os.utime(shutil.copy(crash.dump, tmp_path), (1, 1))
     os.chmod(shutil.copy(crash.dump, tmp_path / "core.1.txt"), 0)

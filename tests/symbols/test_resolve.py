@@ -63,7 +63,15 @@ def test_lists_as_people_save_them(binary, inlined):
     assert invoke(binary, text="").stdout == ""
 
 
-@pytest.mark.parametrize("word", ["main", "-5", "0x", "1" * 17, "\x1b[2J", "z" * 100_000])
+def test_addresses_as_other_tools_print_them(binary, inlined):
+    text = f"program+{inlined:#x} [{inlined:#x}] (+{inlined:#x}) {inlined:x}:"
+    assert invoke(binary, "-", text=text).stdout == invoke(binary, hex(inlined)).stdout * 4
+    assert "Subtract where the binary was loaded" in invoke(binary, "0x55d0c0de1189").stderr
+
+
+@pytest.mark.parametrize(
+    "word", ["main", "main+0x12", "-5", "0x", "1" * 17, "\x1b[2J", "z" * 100_000]
+)
 def test_a_bad_address_is_named_after_the_answers_before_it(word, binary):
     result = invoke(binary, text=f"0\n{word}\n1\n")
     assert (result.exit_code, result.stdout) == (1, "0x0 ??\n")
