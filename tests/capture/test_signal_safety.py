@@ -19,6 +19,7 @@ START_UP = {
     "ending.c": {"__cxa_atexit", "pthread_atfork", "pthread_key_create", "pthread_setspecific"},
     "facts.c": {"realpath", "secure_getenv", "fopen64", "fgetpwent", "fclose", "geteuid"},
     "hooks.c": {"dlopen", "dl_iterate_phdr"},
+    "libc.c": {"environ"},
     "lifecycle.c": {"pthread_atfork", "pthread_key_create", "pthread_setspecific"},
     "services.c": {"pthread_detach"},
 }

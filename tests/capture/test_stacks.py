@@ -1,11 +1,12 @@
 """What a stack says beyond its lines: how frames were found, folding, and other threads."""
 
+import signal
 from pathlib import Path
 
 import pytest
 
 from crashscope.dump.model import Gap, NativeFrame, Repeat
-from tests.capture.watching import watch, watch_c
+from tests.capture.watching import crashed_frames, lines_in, watch, watch_c
 from tests.support import build, write
 
 CASES = Path(__file__).with_name("cases")
@@ -129,3 +130,53 @@ def test_a_rethrown_exception_with_several_bases(tmp_path):
         int main() { std::rethrow_exception(std::make_exception_ptr(Failure())); }
     """
     assert watch_c(tmp_path, source, name="program.cpp").dump.exception == ("7Failure", "no luck")
+
+
+def test_a_crash_in_the_constructor_of_a_library_that_the_program_needs(tmp_path):
+    source = """
+        #include <stdlib.h>
+        __attribute__((constructor)) static void start(void) {
+            if (getenv("CRASHSCOPE_DUMP")) *(volatile int *)0 = 1;
+        }
+    """
+    early = build(write(tmp_path / "early.c", source), "-shared", "-fPIC")
+    outcome = watch_c(tmp_path, "int main(void) {}", "-Wl,--no-as-needed", early)
+    assert lines_in(crashed_frames(outcome.report), "early.c") == [3]
+    assert outcome.report.threads[0].end == "root"
+
+
+def test_an_overrun_that_wipes_a_threads_stack_and_its_thread_locals(tmp_path):
+    source = """
+        #include <pthread.h>
+        #include <sys/mman.h>
+        static void *work(void *unused) {
+            char buffer[32];
+            for (register volatile char *at = buffer;; at++) *at = 0;
+        }
+        int main(void) {
+            char *stack = mmap(0, 2 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mprotect(stack, 1 << 20, PROT_READ | PROT_WRITE);
+            pthread_t thread;
+            pthread_attr_t attributes;
+            pthread_attr_init(&attributes);
+            pthread_attr_setstack(&attributes, stack, 1 << 20);
+            pthread_create(&thread, &attributes, work, 0);
+            for (;;) pause();
+        }
+    """
+    outcome = watch_c(tmp_path, source, "-include", "unistd.h")
+    assert outcome.status == -signal.SIGSEGV
+    assert lines_in(crashed_frames(outcome.report), "program.c") == [5]
+
+
+def test_a_misaligned_read_while_the_cpu_checks_alignment(tmp_path):
+    source = """
+        static char bytes[16], *volatile odd = bytes + 1;
+        int main(void) {
+            __asm__("pushf; orl $0x40000, (%rsp); popf");
+            return *(int *)odd;
+        }
+    """
+    outcome = watch_c(tmp_path, source)
+    assert outcome.status == -signal.SIGBUS
+    assert lines_in(crashed_frames(outcome.report), "program.c") == [4]

@@ -7,7 +7,7 @@
 struct cs_module {
     uintptr_t start, end, bias;
     uintptr_t unwind_index; /* .eh_frame_hdr, or 0 */
-    uintptr_t entry; /* the first instruction of the program, if it is in this module; or 0 */
+    uintptr_t entry; /* the first instruction, if this is the program or its loader; else 0 */
     uintptr_t name;  /* where the loader keeps its path */
     uintptr_t headers, header_count, dynamic;
 };

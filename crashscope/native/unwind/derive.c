@@ -199,12 +199,12 @@ static bool run(struct search *search, uintptr_t start, struct cs_row *row) {
     return false;
 }
 
-/* Whether this is the return address of the call with which the program's entry code ends. */
-static bool is_first_call(uintptr_t entry, uintptr_t return_address) {
+/* Whether this is the return address of a call in the entry code, which has no caller. */
+static bool is_entry_call(uintptr_t entry, uintptr_t return_address) {
     enum { LONGEST = 128 };
     struct cs_effects effects = {.flow = CS_FLOW_ON, .next = entry};
-    while (return_address - entry < LONGEST && effects.flow == CS_FLOW_ON &&
-           effects.next < return_address)
+    while (return_address - entry < LONGEST && effects.next < return_address &&
+           (effects.flow == CS_FLOW_ON || effects.flow == CS_FLOW_CALL))
         effects = cs_arch_effects_at(effects.next);
     return effects.flow == CS_FLOW_CALL && effects.next == return_address;
 }
@@ -216,7 +216,7 @@ bool cs_derive_row(uintptr_t pc, bool interrupted, struct cs_row *row) {
     *row = (struct cs_row){.cfa_expression = 0};
     memset(row->kinds, CS_UNDEFINED, sizeof row->kinds);
     row->kinds[CS_REGISTER_SP] = CS_UNCHANGED;
-    if (!interrupted && is_first_call(module.entry, pc)) return true;
+    if (!interrupted && is_entry_call(module.entry, pc)) return true;
 
     struct search search = {.pc = pc, .interrupted = interrupted, .from_start = true};
     if (cs_is_c_library(&module)) {

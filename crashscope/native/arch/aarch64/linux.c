@@ -16,6 +16,10 @@ uintptr_t cs_signal_frame_offset(uintptr_t pc) {
     return sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
 }
 
+/* There is no such mode, and no copy. */
+void cs_reset_cpu_modes(void) {}
+void cs_mend_thread_pointer(void) {}
+
 uintptr_t *cs_context_pc(ucontext_t *context) { return (uintptr_t *)&context->uc_mcontext.pc; }
 
 /* The exception syndrome is among the records that follow the registers; 0 if it is not. */

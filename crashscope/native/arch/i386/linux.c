@@ -20,6 +20,9 @@ uintptr_t cs_signal_frame_offset(uintptr_t pc) {
     return 3 * CS_WORD + sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
 }
 
+/* It would not help: every system call goes through a pointer that lies beside the copy. */
+void cs_mend_thread_pointer(void) {}
+
 uintptr_t *cs_context_pc(ucontext_t *context) {
     return (uintptr_t *)&context->uc_mcontext.gregs[REG_EIP];
 }

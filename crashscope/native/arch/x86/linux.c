@@ -1,5 +1,12 @@
 /* What Linux says of a fault on either kind of x86. */
+#include <x86intrin.h>
+
 #include "os/linux/context.h"
+
+void cs_reset_cpu_modes(void) {
+    enum { CHECK_ALIGNMENT = 1 << 18 };
+    if (__readeflags() & CHECK_ALIGNMENT) __writeeflags(__readeflags() ^ CHECK_ALIGNMENT);
+}
 
 const char *cs_context_access(const ucontext_t *context) {
     enum { PAGE_FAULT = 14, WRITE = 1 << 1, FETCH = 1 << 4 };

@@ -1,4 +1,6 @@
 /* The machine context that Linux hands to a signal handler, and its calling convention. */
+#include <sys/syscall.h>
+
 #include "base/peek.h"
 #include "os/linux/context.h"
 #include "unwind/system.h"
@@ -17,6 +19,18 @@ uintptr_t cs_signal_frame_offset(uintptr_t pc) {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
     return CS_PEEK_EQUALS(pc, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ? offsetof(ucontext_t, uc_mcontext)
                                                                 : 0;
+}
+
+/* The C library's syscall() may set errno, which needs the copy. */
+void cs_mend_thread_pointer(void) {
+    enum { GET_FS = 0x1003 };
+    uintptr_t pointer = 0;
+    long result = SYS_arch_prctl;
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(GET_FS), "S"(&pointer)
+                     : "rcx", "r11", "memory");
+    if (pointer) *(uintptr_t *)pointer = pointer;
 }
 
 uintptr_t *cs_context_pc(ucontext_t *context) {

@@ -4,6 +4,8 @@ compiler_says("__GLIBC__" builds_for_glibc)
 if(builds_for_glibc)
     add_sources(os/linux/glibc/*.c)
     target_compile_options(crashscope PRIVATE -ftls-model=initial-exec)  # others may allocate
+    # Else a preloaded library starts last, and misses what the constructors of the others do.
+    target_link_options(crashscope PRIVATE LINKER:-z,initfirst)
 else()
     # musl cannot load a library with initial-exec variables late, and its other models never allocate.
     add_sources(os/linux/musl/*.c)

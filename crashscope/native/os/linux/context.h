@@ -10,6 +10,12 @@ CS_INLINE void cs_context_read(const ucontext_t *context, struct cs_registers *r
     cs_read_signal_frame((uintptr_t)&context->uc_mcontext, registers);
 }
 
+/* Undoes any setting of the interrupted code that a handler inherits and cannot run with. */
+void cs_reset_cpu_modes(void);
+
+/* Where thread-locals are addressed through a copy of the thread pointer, writes that anew. */
+void cs_mend_thread_pointer(void);
+
 uintptr_t *cs_context_pc(ucontext_t *context);
 
 /* "read", "write" or "execute" after a page fault; else NULL. */

@@ -4,6 +4,7 @@
 #include "capture/dump.h"
 #include "cpython/interpreter.h"
 #include "os/linux/kernel.h"
+#include "os/linux/libc.h"
 #include "os/linux/signals.h"
 #include "os/linux/thread_status.h"
 #include "os/modules.h"
@@ -219,9 +220,10 @@ static void dispatch(int number, siginfo_t *info, ucontext_t *context) {
 }
 
 CS_SIGNAL_ENTRY void cs_on_signal(int number, siginfo_t *info, void *context) {
-    if (resume_after_peek(info, context) || cs_threads_intercept(info, context) ||
-        cs_isolation_intercept(number, info))
-        return;
+    cs_reset_cpu_modes();
+    if (resume_after_peek(info, context)) return;
+    cs_libc_mend_thread();
+    if (cs_threads_intercept(info, context) || cs_isolation_intercept(number, info)) return;
     if (cs_signal_stack_overflowed(context) && cs_is_own_code(*cs_context_pc(context)) &&
         ++own_overflows > 1)
         cs_restore_default_action(number); /* this handler itself keeps faulting */

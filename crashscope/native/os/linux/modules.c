@@ -21,26 +21,31 @@ static bool is_elf_header(uintptr_t address) {
     return memcmp(&magic, ELFMAG, SELFMAG) == 0;
 }
 
+/* Asked once, at the start: an overrun of the main stack destroys the answers. */
+static struct {
+    uintptr_t headers, header_count, entry, loader;
+} started;
+
 static bool read_header(uintptr_t address, struct cs_module *module) {
     ElfW(Ehdr) header;
     if (cs_peek_bytes(&header, address, sizeof header) != sizeof header) return false;
     module->headers = address + header.e_phoff;
     module->header_count = header.e_phnum;
+    if (address == started.loader) module->entry = address + header.e_entry;
     return true;
 }
 
 static bool find_headers(uintptr_t link, struct cs_module *module) {
     if (link == first_link()) {
-        /* Asked once, at the start: an overrun of the main stack destroys the answers. */
-        static uintptr_t headers, header_count, entry;
-        if (!header_count) {
-            headers = getauxval(AT_PHDR);
-            entry = getauxval(AT_ENTRY);
-            header_count = getauxval(AT_PHNUM);
+        if (!started.header_count) {
+            started.headers = getauxval(AT_PHDR);
+            started.entry = getauxval(AT_ENTRY);
+            started.loader = getauxval(AT_BASE);
+            started.header_count = getauxval(AT_PHNUM);
         }
-        module->entry = entry;
-        module->headers = headers;
-        module->header_count = header_count;
+        module->entry = started.entry;
+        module->headers = started.headers;
+        module->header_count = started.header_count;
         return true;
     }
     uintptr_t address = module->bias;

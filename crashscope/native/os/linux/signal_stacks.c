@@ -1,5 +1,8 @@
 /* Alternate signal stacks, without which a stack overflow cannot be handled. The program's own is
- * used where it has one; ours stands in, unseen, whenever it has none. */
+ * used where it has one; ours stands in, unseen, whenever it has none or one that is too small. */
+#include <errno.h>
+#include <sys/auxv.h>
+
 #include "base/thread.h"
 #include "os/linux/kernel.h"
 #include "os/linux/signals.h"
@@ -25,8 +28,21 @@ static void register_ours(void *thread) {
     CS_SYSCALL(sigaltstack, &ours);
 }
 
+/* The kernel's frame grows with the CPU's registers, and has outgrown the traditional sizes. */
+static bool has_room_for_us(size_t size) {
+    enum { SIGNAL_FRAME_SIZE = 51, UNSTATED_SIZE = sizeof(ucontext_t) + 1024, OUR_FRAMES = 4096 };
+    int saved = errno;
+    size_t frame = CS_MAX(getauxval(SIGNAL_FRAME_SIZE), (unsigned long)UNSTATED_SIZE);
+    errno = saved;
+    return size >= frame + OUR_FRAMES;
+}
+
 void cs_signal_stack_take(void) {
-    if (cs_this_thread && registered().ss_flags & SS_DISABLE) register_ours(cs_this_thread);
+    if (!cs_this_thread) return;
+    size_t size = registered().ss_size; /* 0 if there is none */
+    if (size && has_room_for_us(size)) return;
+    if (size) displaced = registered();
+    register_ours(cs_this_thread);
 }
 
 static stack_t as_program_sees_it(void) {

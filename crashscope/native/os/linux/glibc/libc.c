@@ -1,8 +1,39 @@
 #include "os/linux/libc.h"
 
+#include <unistd.h>
+
 #include "base/peek.h"
+#include "os/linux/context.h"
+#include "os/linux/elf_tables.h"
 #include "os/modules.h"
 #include "os/os.h"
+
+/* We start even before glibc's own constructor, which does this. */
+__attribute__((constructor(101))) static void find_variables(int count, char **arguments,
+                                                             char **variables) {
+    (void)count, (void)arguments;
+    if (!environ) environ = variables;
+}
+
+/* The only thread-local with an initial value, and so the first. */
+enum { INTACT = 0x63736370 };
+static CS_THREAD_LOCAL uint32_t seal = INTACT;
+
+static CS_NOINLINE void reset_thread_locals(void) {
+    struct cs_module ours;
+    if (!cs_readable((uintptr_t)&seal) || !cs_module_at((uintptr_t)cs_os_libc, &ours)) return;
+    for (size_t i = 0; i < ours.header_count; i++) {
+        ElfW(Phdr) segment = cs_elf_segment(&ours, i);
+        if (segment.p_type == PT_TLS) memset(&seal, 0, segment.p_memsz);
+    }
+    seal = INTACT;
+}
+
+void cs_libc_mend_thread(void) {
+    if (cs_peek32((uintptr_t)&seal) == INTACT) return;
+    cs_mend_thread_pointer();
+    reset_thread_locals();
+}
 
 struct link_map *cs_libc_first_link(void) { return _r_debug.r_map; }
 

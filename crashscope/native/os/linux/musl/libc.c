@@ -9,6 +9,9 @@ extern struct r_debug *loader_state __asm__("_dl_debug_addr");
 
 struct link_map *cs_libc_first_link(void) { return loader_state->r_map; }
 
+/* They are reached through a table, whose address the overrun has taken too. */
+void cs_libc_mend_thread(void) {}
+
 /* The futex holds the owner, and follows the type. A mutex of the default type names no owner. */
 uint32_t cs_libc_mutex_owner(uintptr_t futex) {
     enum { TYPE_BITS = 15, OWNER_BITS = 0x3fffffff };
