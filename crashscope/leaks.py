@@ -23,11 +23,16 @@ class _NativeCheck(ctypes.Structure):
     )
 
 
-def _collect() -> None:
-    """Finalizers may make more garbage. A full collection also empties the free lists."""
+def _collect() -> int:
+    """Returns a checkpoint from just before the last collection.
+
+    Finalizers may make more garbage. A full collection also empties the free lists.
+    """
     for _ in range(5):
+        checkpoint: int = library.load().crashscope_python_checkpoint()
         if not gc.collect():
             break
+    return checkpoint
 
 
 class LeakCheck:
@@ -60,14 +65,14 @@ class LeakCheck:
             with tempfile.TemporaryDirectory(prefix="crashscope-") as folder:
                 path = Path(folder, "leaks.txt")
                 encoded = os.fsencode(path)
-                _collect()
-                library.check(self._end(self._native, encoded))
+                collected_at = _collect()
+                library.check(self._end(self._native, encoded, collected_at))
                 self._dump = path.read_bytes()
         except (CrashscopeError, OSError):
             if error is None:  # else the block's own exception matters more
                 raise
         finally:
-            self._end(self._native, None)
+            self._end(self._native, None, 0)
 
     def _ended(self) -> bytes:
         if self._dump is None:

@@ -13,8 +13,8 @@ T = TypeVar("T")
 MISUSE_KINDS = (
     "double-free",
     "invalid-free",
-    "use-after-free",
     "overflow",
+    "use-after-free",
     "underflow",
     "mismatched-free",
 )
@@ -40,6 +40,7 @@ class Misuse(NamedTuple):
     offset: int
     family: str
     released_by: str
+    access: str  # by a system call
     fatal: bool
     by_fault: bool
     misused: Stack
@@ -141,6 +142,7 @@ def _misuse(values: _Values) -> Misuse:
         values.signed("offset"),
         values.text("family"),
         values.text("released-by"),
+        values.choice("access", ("read", "write")) if "access" in values.fields else "",
         values.flag("fatal"),
         values.flag("fault"),
         values.stack("misused"),

@@ -6,7 +6,7 @@ import pytest
 
 import crashscope
 from tests.heap.watching import variables, watch
-from tests.support import PYTHON_VERSIONS, python, run, tool, write
+from tests.support import PYTHON_VERSIONS, build, python, run, tool, write
 
 LEVELS = pytest.mark.parametrize("level", ["track", "check"])
 
@@ -23,6 +23,8 @@ def assert_clean(outcome, folder, output=""):
     "scenario",
     [
         "roots",
+        "disguised_pointers",
+        "short_transfers",
         "exit_with_a_local",
         "threads_still_running",
         "many_threads",
@@ -64,6 +66,38 @@ def test_the_program_goes_on_when_tracking_has_no_memory(tmp_path, program, leve
 @pytest.mark.parametrize("flags", [(), ("-DREPLACED",), ("-static-libstdc++",)])
 def test_new_and_delete(tmp_path, program, level, flags):
     assert_clean(watch(tmp_path, level, program("operators.cpp", *flags), "proper"), tmp_path)
+
+
+@LEVELS
+@pytest.mark.parametrize("binding", ["RTLD_NOW", "RTLD_LAZY"])
+def test_a_library_that_is_loaded_later_keeps_its_own_operator_new(tmp_path, level, binding):
+    library = """
+        #include <cstdlib>
+        #include <string>
+        static int calls;
+        #ifdef REPLACED
+        void *operator new(size_t size) { return calls++, (char *)malloc(size + 16) + 16; }
+        void operator delete(void *block) noexcept { free((char *)block - 16); }
+        #endif
+        static int *volatile array = new int[4];
+        extern "C" int work() { return delete[] array, delete new std::string(99, 'x'), calls; }
+    """
+    host = f"""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(int count, char **paths) {{
+            while (*++paths) printf("%d ", ((int (*)())dlsym(dlopen(*paths, {binding}), "work"))());
+        }}
+    """
+    source, host = write(tmp_path / "plugin.cpp", library), build(write(tmp_path / "host.c", host))
+    own, plain = (
+        build(source, "-shared", "-fPIC", f"-D{name}", output=tmp_path / f"{name}.so")
+        for name in ("REPLACED", "PLAIN")
+    )
+    assert run([host, own]).stdout == "3 "
+    assert_clean(watch(tmp_path, level, host, own), tmp_path, "3 ")
+    (folder := tmp_path / "second").mkdir()
+    assert_clean(watch(folder, level, host, plain), folder, "0 ")
 
 
 @LEVELS

@@ -29,6 +29,7 @@ def test_leaks_are_ranked_and_have_patterns(tmp_path, program, level):
 def test_one_block_of_a_structure_is_lost_directly(tmp_path, program, shape):
     outcome = watch(tmp_path, "track", program("faulty.c"), "list_and_ring", shape)
     assert totals(outcome) == [("leak", 32, 1), ("indirect-leak", 288, 9)]
+    assert outcome.report.findings[0].pattern == "one-time"
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,7 @@ def test_one_block_of_a_structure_is_lost_directly(tmp_path, program, shape):
         ("result_of_joined_thread", 33, "result"),
         ("storage_of_finished_thread", 55, "thread-local"),
         ("member_of_freed", 40, "member"),
+        ("over_a_split_chunk", 50000, "over the split"),
     ],
 )
 def test_stale_pointers_in_dead_memory_hide_nothing(tmp_path, program, scenario, size, marker):
@@ -83,14 +85,15 @@ def test_run_fails_for_a_leak_that_is_dumped_to_standard_error(tmp_path, program
     assert not list(tmp_path.iterdir())
 
 
-def test_leaks_under_a_preloaded_jemalloc(tmp_path, program):
+@pytest.mark.parametrize(("scenario", "blocks"), [("patterns", 100), ("large_blocks", 8)])
+def test_leaks_under_a_preloaded_jemalloc(tmp_path, program, scenario, blocks):
     preload = {"LD_PRELOAD": "libjemalloc.so.2"}
     if support.run(["true"], env=preload).stderr:
         support.missing("libjemalloc.so.2")
-    command = "run", "--heap", "track", "--", program("faulty.c"), "patterns"
+    command = "run", "--heap", "track", "--", program("faulty.c"), scenario
     result = support.crashscope(*command, cwd=tmp_path, env=preload)
     assert result.returncode == 23
-    assert newest_report(tmp_path).findings[0].blocks >= 95
+    assert newest_report(tmp_path).findings[0].blocks == blocks
 
 
 def test_a_shim_leaves_no_dump_and_no_finding(tmp_path, program):

@@ -2,7 +2,9 @@ import signal
 
 import pytest
 
+import crashscope
 from crashscope.report import text
+from tests import support
 from tests.heap.watching import PROGRAMS, passes_through, watch
 
 SOURCE = PROGRAMS / "faulty.c"
@@ -29,6 +31,8 @@ def test_a_double_free_has_three_stacks_however_late(tmp_path, program, level):
     [
         ("realloc_of_freed", "double-free", "10 B"),
         ("free_inside", "invalid-free", "150,000 bytes into"),
+        ("free_end", "invalid-free", "at the end of a block of 32 B"),
+        ("free_header", "invalid-free", "8 bytes before a block of 32 B"),
         ("free_local", "invalid-free", "no live block"),
         ("free_mapping", "invalid-free", "no live block"),
         ("free_static", "invalid-free", "no live block"),
@@ -50,10 +54,19 @@ def test_mismatches_are_counted_and_the_program_goes_on(tmp_path, program):
     ]
 
 
-@pytest.mark.parametrize("scenario", ["objects_by_plain_delete", "object_by_array_delete"])
-def test_a_mismatch_over_the_count_of_an_array(tmp_path, program, scenario):
-    outcome = watch(tmp_path, "track", program("operators.cpp"), scenario)
-    assert (outcome.process.returncode, outcome.kinds) == (ABORT, ["mismatched-free"])
+@pytest.mark.parametrize(
+    ("level", "scenario", "kind"),
+    [
+        ("track", "objects_by_plain_delete", "mismatched-free"),
+        ("track", "object_by_array_delete", "mismatched-free"),
+        ("check", "object_by_array_delete", "mismatched-free"),
+        ("check", "string_by_array_delete", "mismatched-free"),
+        ("check", "zero_before_an_object", "underflow"),
+    ],
+)
+def test_the_place_of_an_arrays_count(tmp_path, program, level, scenario, kind):
+    outcome = watch(tmp_path, level, program("operators.cpp"), scenario)
+    assert (outcome.process.returncode, outcome.kinds) == (ABORT, [kind])
 
 
 @pytest.mark.parametrize(
@@ -89,6 +102,12 @@ def test_a_mismatch_over_the_count_of_an_array(tmp_path, program, scenario):
         ),
         (["stale_read_among_many"], FAULT, "use-after-free", "read", {"misused": "one of many"}),
         (["stale_after_realloc"], FAULT, "use-after-free", "write at offset 0", {}),
+        (["write_far_past"], FAULT, "overflow", "6,000 bytes past", {}),
+        (["write_far_before"], ABORT, "underflow", "160 bytes before", {}),
+        (["kernel_writes_past"], ABORT, "overflow", "write just", {"misused": "by the kernel"}),
+        (["kernel_reads_freed"], ABORT, "use-after-free", "read at offset 0", {}),
+        (["overflow_through_neighbours"], ABORT, "overflow", "1,200 B", {"allocated": "in a row"}),
+        (["free_of_poison"], ABORT, "use-after-free", "read from a freed block", {}),
     ],
 )
 def test_check(tmp_path, program, arguments, status, kind, words, places):
@@ -114,3 +133,12 @@ def test_an_ordinary_crash_keeps_its_cause_and_last_allocations(tmp_path, progra
 def test_a_crash_stays_the_newest_dump_when_its_handler_exits(tmp_path, program):
     outcome = watch(tmp_path, "track", program("faulty.c"), "crash_then_exit")
     assert (outcome.process.returncode, outcome.report.dump.kind) == (signal.SIGSEGV, "crash")
+
+
+def test_a_crash_takes_the_first_name_from_the_heap_dump(tmp_path, program):
+    command = "run", "--heap", "track", "--", program("faulty.c"), "crash_after_a_heap_dump"
+    result = support.crashscope(*command, cwd=tmp_path)
+    assert f"the dump is {tmp_path}/core.txt\n" in result.stderr
+    assert result.stderr.count("Cause: null-dereference") == 1
+    kinds = {path.name: crashscope.symbolize(path).dump.kind for path in crashscope.dumps(tmp_path)}
+    assert list(kinds.items()) == [("core.txt", "crash"), ("core.1.txt", "heap")]

@@ -89,6 +89,19 @@ def test_junk_in_older_blocks_seldom_hides_a_single_leak(tmp_path):
     assert sum(run_script(tmp_path, body)) >= 14
 
 
+@pytest.mark.parametrize("version", PYTHON_VERSIONS[1:])  # 3.10 keeps each function's last frame
+def test_the_frames_of_finished_calls_do_not_hide_a_single_object(tmp_path, version):
+    body = """
+        def work(number):
+            leak(str(number).ljust(400))
+        for number in range(10):
+            with crashscope.leak_check() as check:
+                work(number)
+            print(check._native.contents.lost_blocks)
+    """
+    assert sum(run_script(tmp_path, body, interpreter=python(version))) >= 7
+
+
 def test_leak_check_leaves_nothing_behind_and_explains_misuse(tmp_path):
     body = """
         def fails(action):
@@ -163,13 +176,29 @@ def test_an_object_used_after_its_last_reference(tmp_path):
     assert (outcome.process.returncode, outcome.kinds) == (-signal.SIGSEGV, ["use-after-free"])
     for event in "allocated", "freed", "misused":
         assert passes_through(getattr(outcome.report.findings[0], event), script, event)
+    assert "borrowed" in outcome.report.diagnosis.advice[0]
+
+
+def test_a_float_from_the_free_list_is_not_blamed_on_its_first_use(tmp_path):
+    source = """
+        import ctypes
+        make = ctypes.pythonapi.PyFloat_FromDouble
+        make.argtypes, make.restype = [ctypes.c_double], None
+        [number / 3 for number in range(50)]
+        for _ in range(500):
+            make(1)
+    """
+    script = write(tmp_path / "main.py", source)
+    first, *rest = watch(tmp_path, "track", sys.executable, "-S", script).report.findings
+    assert ("(main.py:6)" in first.summary, "reuses" in first.summary) == (True, False)
+    assert {"CPython reuses floats" in finding.summary for finding in rest} == {True}
 
 
 def test_an_import_is_no_growth_but_the_work_of_an_own_module_is(tmp_path):
     work = """
-        import time
+        import threading, time
         kept = []
-        for _ in range(200):
+        while len(kept) < 250 or (__name__ == "own" and threading.active_count() > 1):
             kept.append(bytes(9000))
             time.sleep(0.01)
     """

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from crashscope.analysis.frame import Frames
 from crashscope.analysis.heap.sites import Place, Sites
@@ -16,6 +16,8 @@ _KINDS = {"direct": "leak", "indirect": "indirect-leak", "mapping": "mapping-lea
 _KEPT_BY_PYTHON = re.compile(
     r"\bmultiprocessing[/\\](?:resource_tracker|forkserver|heap|popen_\w+)\.py$"
 )
+_MAKES_RECYCLED = re.compile(r"Py(Float|List|Dict|Tuple)_(?:New|FromDouble)|(tuple)_alloc")
+_FREE_LIST_LENGTH = 100
 _LOSSES = {
     "direct": "lost",
     "indirect": "held only by other lost blocks",
@@ -25,8 +27,6 @@ _LOSSES = {
 
 def pattern_of(lost: int, live: int, calls: int) -> str:
     """Stale pointers always hide a few, so blocks that were never freed count if most are lost."""
-    if lost == 1:
-        return "one-time"
     unfreed = max(lost, live) if 2 * lost >= live else lost
     return "constant" if calls - unfreed <= max(1, calls // 20) else "occasional"
 
@@ -53,10 +53,11 @@ def _finding(kind: str, group: list[Leak], at_site: list[Leak], held: int, sites
     if not frames:
         summary = f"{amount} {_LOSSES[kind]}, from more stacks than the dump has room for"
         return Finding(_KINDS[kind], total, blocks, summary)
-    stacks = {id(leak.stack): leak for leak in at_site}.values()
-    calls = sum(leak.calls for leak in stacks)
-    lost = sum(leak.blocks for leak in at_site)
-    pattern = pattern_of(lost, sum(leak.live for leak in stacks), calls)
+    stacks = {id(leak.stack): leak for leak in group}
+    calls = sum(leak.calls for leak in stacks.values())
+    lost = sum(leak.blocks for leak in at_site if id(leak.stack) in stacks)
+    live = sum(leak.live for leak in stacks.values())
+    pattern = "one-time" if blocks == 1 else pattern_of(lost, live, calls)
     how_often = {
         "one-time": "once",
         "constant": "on every call",
@@ -66,6 +67,24 @@ def _finding(kind: str, group: list[Leak], at_site: list[Leak], held: int, sites
     if held:
         summary += f"; {size(held)} more is lost through {'it' if blocks == 1 else 'them'}"
     return Finding(_KINDS[kind], total, blocks, summary, frames, pattern=pattern)
+
+
+def _recycled_type(finding: Finding) -> str | None:
+    made_by = (frame.function or "" for frame in finding.allocated[:5])
+    found = next(filter(None, map(_MAKES_RECYCLED.fullmatch, made_by)), None)
+    return found and (found[1] or found[2]).lower()
+
+
+def _with_recycling_noted(findings: list[Finding]) -> Iterator[Finding]:
+    """A block from one of CPython's free lists keeps the stack of its first use."""
+    leaking: set[str | None] = set()
+    for finding in findings:
+        kind = _recycled_type(finding) if finding.kind == "leak" else None
+        if kind and kind in leaking and finding.blocks <= _FREE_LIST_LENGTH:
+            note = f"; CPython reuses {kind}s, so this may be part of the larger leak of them"
+            finding = finding._replace(summary=finding.summary + note)
+        leaking.add(kind)
+        yield finding
 
 
 def leak_findings(leaks: Sequence[Leak], sites: Sites, suppressions: Suppressions) -> list[Finding]:
@@ -83,7 +102,8 @@ def leak_findings(leaks: Sequence[Leak], sites: Sites, suppressions: Suppression
                 also = held[bug] if kind == "direct" else 0
                 finding = _finding(kind, group, at_site, also, sites)
                 ranked.append(((order, not finding.allocated, -finding.bytes - also), finding))
-    return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
+    ranked.sort(key=lambda pair: pair[0])
+    return list(_with_recycling_noted([finding for _, finding in ranked]))
 
 
 def _is_a_runtimes_own(descriptor: Descriptor, frames: Frames) -> bool:

@@ -26,6 +26,10 @@ _ADVICE = {
     "underflow": "Look for an index below zero, or a pointer that is moved back too far.",
     "use-after-free": "Keep the block alive for as long as it is used, or drop the stale pointer.",
 }
+_STALE_OBJECT = (
+    "Keep a Python reference for as long as native code uses the object, or look for an extension "
+    "that releases or returns a reference which it has only borrowed."
+)
 
 
 def _bad_access(misuse: Misuse, block: str, access: str) -> str:
@@ -48,9 +52,14 @@ def _summary(misuse: Misuse, dump: Dump) -> str:
     if misuse.kind == "invalid-free":
         if misuse.size is None:
             return f"{releaser} was given an address that is no live block"
-        return f"{releaser} was given an address {count(misuse.offset, 'byte')} into {block}"
+        where = "before" if misuse.offset < 0 else "into"
+        distance = f"{count(abs(misuse.offset), 'byte')} {where}"
+        at = "at the end of" if misuse.offset == misuse.size else distance
+        return f"{releaser} was given an address {at} {block}"
+    if misuse.size is None:
+        return f"{releaser} was given a pointer that had been read from a freed block"
     if not misuse.by_fault:
-        return _bad_access(misuse, block, "write")
+        return _bad_access(misuse, block, misuse.access or "write")
     if not (dump.signal and dump.signal.access):
         return f"a pointer was read from {block} that had been freed"
     return _bad_access(misuse, block, dump.signal.access)
@@ -97,4 +106,10 @@ def diagnosis(finding: Finding) -> Diagnosis:
             "the crashed thread only happened to look."
         )
     cause = _CAUSES.get(finding.kind, finding.kind)
-    return Diagnosis(cause, finding.summary, tuple(evidence), "certain", (_ADVICE[finding.kind],))
+    by_python = (
+        finding.kind == "use-after-free"
+        and finding.freed[:1]
+        and finding.freed[0].owner == "interpreter"
+    )
+    advice = _STALE_OBJECT if by_python else _ADVICE[finding.kind]
+    return Diagnosis(cause, finding.summary, tuple(evidence), "certain", (advice,))

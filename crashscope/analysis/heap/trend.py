@@ -31,7 +31,7 @@ def _still_stepping(times: Sequence[int], floor: Sequence[int]) -> bool:
     if len(steps) < _FEWEST_STEPS:
         return False
     pause, span = times[-1] - steps[-1], times[-1] - times[0]
-    return pause <= min(max(2 * (steps[-1] - steps[-2]), span / 10), span / 2)
+    return pause <= min(max(2 * (steps[-1] - steps[-2]), span / 6), span / 2)
 
 
 def _rises(times: Sequence[int], floor: Sequence[int], fall: int, late_share: float) -> bool:

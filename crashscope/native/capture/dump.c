@@ -133,6 +133,7 @@ static void write_crash(void *argument) {
     if (!fault.name) return;
     cs_os_allow_closing_descriptors();
     cs_os_attempt(write_dump, job, DUMP_LIMIT_MS);
+    job->path = cs_heap_give_way_to(job->path);
     job->section = cs_print_traceback;
     cs_os_attempt(run_section, job, TERMINAL_LIMIT_MS);
     cs_os_attempt(announce_crash, job, TERMINAL_LIMIT_MS);

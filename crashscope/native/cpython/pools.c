@@ -42,6 +42,18 @@ static bool read_pool(uintptr_t start, struct pool *pool) {
     return used == (uint32_t)header.used_blocks;
 }
 
+/* A thread state has its newest chunk of frames, their top and the chunk's end in a row, and a
+ * chunk has its size in its second word. */
+void cs_python_find_dead_frames(cs_range_visitor *visit) {
+    enum { WORDS_SEARCHED = 48 };
+    uintptr_t state = cs_python.frames_known ? cs_python.this_thread_state() : 0;
+    for (uintptr_t at = state; state && at < state + WORDS_SEARCHED * CS_WORD; at += CS_WORD) {
+        uintptr_t chunk = cs_peek(at), top = cs_peek(at + CS_WORD), end = cs_peek(at + 2 * CS_WORD);
+        if (chunk && chunk < top && top < end && cs_peek(chunk + CS_WORD) == end - chunk)
+            visit(top, end);
+    }
+}
+
 void cs_python_split_pools(uintptr_t start, uintptr_t end, cs_range_visitor *used,
                            cs_range_visitor *rest) {
     struct pool pool;

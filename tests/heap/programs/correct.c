@@ -32,6 +32,26 @@ SCENARIO(roots) {
     pthread_setspecific(key, malloc(40));
 }
 
+SCENARIO(disguised_pointers) {
+    static volatile uint64_t tagged[2];
+    tagged[0] = (uintptr_t)malloc(32) | 0xfffcULL << 48;
+    tagged[1] = (uintptr_t)malloc(4) | 7;
+    struct __attribute__((packed)) {
+        char kind;
+        void *name;
+    } volatile *records = kept = malloc(600 * sizeof *records);
+    for (int i = 0; i < 600; i++) records[i].name = malloc(10);
+}
+
+SCENARIO(short_transfers) {
+    int pair[2];
+    char *buffer = malloc(64);
+    assert(pipe(pair) == 0 && write(pair[1], buffer, 64) == 64);
+    assert(read(pair[0], buffer, 48) == 48 && read(pair[0], buffer, 64) == 16);
+    assert(write(pair[1], NULL, 1) < 0 && errno == EFAULT);
+    close(pair[0]), close(pair[1]), free(buffer);
+}
+
 SCENARIO(exit_with_a_local) {
     void *volatile local = malloc(50);
     exit(local ? 0 : 1);

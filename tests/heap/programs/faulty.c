@@ -122,6 +122,10 @@ SCENARIO(realloc_of_freed) {
 
 SCENARIO(free_inside) { free((char *)malloc(200000) + 150000); }
 
+SCENARIO(free_end) { free((char *)(kept = malloc(32)) + 32); }
+
+SCENARIO(free_header) { free((char *)(kept = malloc(32)) - 8); }
+
 SCENARIO(free_local) {
     _Alignas(16) char local[64];
     free(local);
@@ -140,7 +144,7 @@ SCENARIO(free_static) {
 static char *unguarded(size_t size) {
     for (int i = 0;; i++) {
         char *block = malloc(size); // unguarded
-        if (i == 2501) return block;
+        if (i == 12501) return block;
         free(block);
     }
 }
@@ -156,6 +160,63 @@ SCENARIO(read_before_guarded) {
         kept = (void *)(uintptr_t)block[-2]; // read before
         free((void *)block);
     }
+}
+
+SCENARIO(write_far_past) {
+    volatile char *block = malloc(400);
+    kept = malloc(400);
+    block[6400] = 1;
+}
+
+SCENARIO(write_far_before) {
+    char *block = malloc(400);
+    block[-160] = 1;
+    free(block);
+}
+
+SCENARIO(kernel_writes_past) {
+    read(open("/dev/zero", O_RDONLY), kept = malloc(64), 128); // by the kernel
+}
+
+SCENARIO(kernel_reads_freed) {
+    int pair[2];
+    pipe(pair);
+    free(kept = malloc(64));
+    write(pair[1], kept, 64);
+}
+
+SCENARIO(overflow_through_neighbours) {
+    static char *blocks[8];
+    kept = unguarded(24);
+    for (int i = 0; i < 300; i++) blocks[i % 8] = malloc(1200); // in a row
+    memset(blocks[5], 'x', 3000);
+    free(blocks[7]);
+}
+
+SCENARIO(free_of_poison) {
+    struct node *node = (struct node *)unguarded(sizeof *node);
+    free(node);
+    free(((volatile struct node *)node)->next);
+}
+
+SCENARIO(crash_after_a_heap_dump) {
+    while (access("core.txt", F_OK) != 0) usleep(10000);
+    *(volatile int *)0 = 1;
+}
+
+SCENARIO(large_blocks) {
+    for (int i = 0; i < 8; i++) kept = malloc(20000 << i);
+    kept = NULL;
+}
+
+/* glibc goes on pointing to the rest of the last chunk that it split for a small block. */
+SCENARIO(over_a_split_chunk) {
+    void *volatile large = malloc(60000);
+    kept = malloc(5000);
+    free(large);
+    free(realloc(malloc(1000), 2000));
+    large = malloc(50000); // over the split
+    large = NULL;
 }
 
 SCENARIO(crash_then_exit) {
@@ -218,7 +279,7 @@ SCENARIO(ordinary_crash) {
     *(volatile int *)0 = 1;
 }
 
-/* Three sites rise for as long as asked: a cache for a while, a batch again and again, and one for
+/* Three sites rise until the program is killed: a cache for a while, a batch again and again, and one for
  * good, by many paths. */
 static struct node *backlog;
 
@@ -231,7 +292,7 @@ static void queue(int depth, int path) {
 
 SCENARIO(grows) {
     static void *cache[500], *batch[40];
-    for (int tick = 0; tick < atoi(chosen); tick++) {
+    for (int tick = 0; tick < 10000; tick++) {
         for (int i = 0; i < 10; i++) {
             void **entry = &cache[(tick * 10 + i) % 500];
             free(*entry);
@@ -242,7 +303,6 @@ SCENARIO(grows) {
         batch[tick % 40] = malloc(100000); // batch
         usleep(10000);
     }
-    raise(SIGKILL);
 }
 
 SCENARIO(shim) {

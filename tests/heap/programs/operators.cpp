@@ -59,6 +59,14 @@ SCENARIO(object_by_array_delete) {
     delete[] new Object;
 }
 
+SCENARIO(string_by_array_delete) { delete[] new std::string(99, 'x'); }
+
+SCENARIO(zero_before_an_object) {
+    int *number = new int;
+    number[-1] = 0;
+    delete number;
+}
+
 SCENARIO(lost) {
     kept = new double;
     kept = new int[25];

@@ -4,6 +4,7 @@
 #include "heap/check/guards.h"
 #include "heap/system.h"
 #include "heap/tables/blocks.h"
+#include "heap/track/tracker.h"
 
 struct nearest {
     uintptr_t address, distance;
@@ -24,7 +25,7 @@ static void keep_nearest_guarded(const struct cs_block *block, void *state) {
 }
 
 static bool explain_guard(uintptr_t address, struct cs_misuse *misuse) {
-    struct nearest nearest = {address, .distance = 4 * cs_os_page_size()};
+    struct nearest nearest = {address, .distance = 8 * cs_os_page_size()};
     cs_blocks_each(keep_nearest_guarded, &nearest, false);
     const struct cs_block *block = &nearest.block;
     enum cs_misuse_kind kind = block->state == CS_BLOCK_HELD ? CS_USE_AFTER_FREE
@@ -32,11 +33,6 @@ static bool explain_guard(uintptr_t address, struct cs_misuse *misuse) {
                                                              : CS_OVERFLOW;
     *misuse = (struct cs_misuse){kind, address, .block = *block};
     return block->state == CS_BLOCK_HELD || (block->state && nearest.distance);
-}
-
-static bool is_near_poison(uintptr_t word) {
-    enum { LARGEST_OFFSET = 4096 };
-    return word - UINTPTR_MAX / 255 * CS_POISON_BYTE + LARGEST_OFFSET < 2 * LARGEST_OFFSET;
 }
 
 struct suspects {
@@ -64,9 +60,9 @@ static void note_if_in_register(const struct cs_block *block, void *state) {
 /* A pointer was read from a freed block. If registers lead to just one such, it is that one. Poison
  * is no address at all on a 64-bit CPU, which then reports none. */
 static bool explain_poison(const struct cs_fault *fault, struct cs_misuse *misuse) {
-    bool poisoned = is_near_poison(fault->address);
+    bool poisoned = cs_is_near_poison(fault->address);
     for (size_t i = 0; i < CS_REGISTER_COUNT && !fault->address; i++)
-        poisoned |= is_near_poison(fault->registers.value[i]);
+        poisoned |= cs_is_near_poison(fault->registers.value[i]);
     struct suspects suspects = {&fault->registers, misuse, 0};
     if (poisoned) cs_blocks_each(note_if_in_register, &suspects, false);
     return suspects.count == 1;
@@ -78,6 +74,19 @@ bool cs_explain_fault(const struct cs_fault *fault, struct cs_misuse *misuse) {
                                                     : explain_poison(fault, misuse);
     misuse->fatal = misuse->by_fault = true;
     return explained;
+}
+
+void cs_check_system_call(uintptr_t buffer, size_t size, const char *access,
+                          const struct cs_caller *caller) {
+    if (!cs_guards_hold(buffer) || !cs_tracker.judges_frees) return;
+    uintptr_t at = buffer, page = cs_os_page_size();
+    while (at - buffer < size && cs_readable(at)) at = (at + page) & -page;
+    struct cs_misuse misuse;
+    if (at - buffer >= size || !explain_guard(at, &misuse)) return;
+    misuse.misused = cs_track_stack(caller);
+    misuse.access = access;
+    misuse.fatal = true;
+    cs_misuse_note(&misuse);
 }
 
 static void note_if_damaged(const struct cs_block *block, void *unused) {

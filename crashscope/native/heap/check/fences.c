@@ -11,7 +11,7 @@ enum {
     USUAL_ALIGNMENT = 16,
     LARGEST_ALIGNMENT = 1 << 24,
     REAR_CANARY = 16,
-    GUARDED_FRONT_CANARY = 64,
+    GUARDED_FRONT_CANARY = 1024,
     MOST_POISON = 64 << 10,
     ALWAYS_MOVED = 32 << 10,
 };
@@ -51,9 +51,18 @@ static struct canaries canaries_of(const struct cs_block *block) {
                              -(block->start + block->size) % page};
 }
 
+/* A mistaken `delete[]` takes the word before an object for a count, and runs that many destructors
+ * before we see the call. So that word is 1, plus a high bit where multiplying by the size drops
+ * it, which lets a stray zero show. */
+static uintptr_t last_front_word(const struct cs_block *block) {
+    if (block->family != CS_FAMILY_NEW) return UINTPTR_MAX / 255 * CS_CANARY_BYTE;
+    return block->size % 2 ? 1 : UINTPTR_MAX / 2 + 2;
+}
+
 static void set_canaries(const struct cs_block *block) {
     struct canaries canaries = canaries_of(block);
     memset((char *)block->start - canaries.front, CS_CANARY_BYTE, canaries.front);
+    if (canaries.front) ((uintptr_t *)block->start)[-1] = last_front_word(block);
     memset((char *)block->start + block->size, CS_CANARY_BYTE, canaries.rear);
 }
 
@@ -107,8 +116,13 @@ static bool has_damaged_canary(const struct cs_block *block, struct cs_misuse *m
         *misuse = (struct cs_misuse){CS_OVERFLOW, end + offset, .block = *block};
         return true;
     }
-    offset = first_other(front, canaries.front, CS_CANARY_BYTE);
-    if (offset == canaries.front) return false;
+    if (!canaries.front) return false;
+    offset = first_other(front, canaries.front - CS_WORD, CS_CANARY_BYTE);
+    if (offset == canaries.front - CS_WORD) {
+        uintptr_t changed = cs_peek(front + offset) ^ last_front_word(block);
+        if (CS_LIKELY(!changed) || !cs_readable(front + offset)) return false;
+        offset += (size_t)__builtin_ctzll(changed) / 8;
+    }
     *misuse = (struct cs_misuse){CS_UNDERFLOW, front + offset, .block = *block};
     return true;
 }
@@ -130,10 +144,26 @@ static void die_of(struct cs_misuse *misuse) {
     cs_misuse_note(misuse);
 }
 
+/* A long overflow runs on through the blocks above it, which may well be freed first. */
+static void blame_blocks_below(struct cs_misuse *misuse) {
+    enum { WIDEST_GAP = 128 };
+    struct cs_misuse earlier;
+    while (!is_guarded(&misuse->block) &&
+           cs_peek8(misuse->block.start - USUAL_ALIGNMENT) != CS_CANARY_BYTE) {
+        struct cs_block below = cs_blocks_below(misuse->block.start - 1);
+        if (!below.layout || misuse->block.start - below.start - below.size > WIDEST_GAP ||
+            below.state != CS_BLOCK_LIVE || !has_damaged_canary(&below, &earlier) ||
+            earlier.kind != CS_OVERFLOW)
+            return;
+        *misuse = earlier;
+    }
+}
+
 static void check_at_release(const struct cs_block *block) {
     struct cs_misuse misuse;
     if (!has_damaged_canary(block, &misuse)) return;
     misuse.block.state = CS_BLOCK_HELD;
+    blame_blocks_below(&misuse);
     die_of(&misuse);
 }
 
@@ -174,6 +204,7 @@ static struct quarantine {
     RING(false, 64 << 10, 1 << 10),
     RING(false, 4 << 20, 1 << 4),
     RING(true, 64 << 10, CS_WORD == 8 ? 1 << 15 : 1 << 11),
+    RING(true, 1 << 20, CS_WORD == 8 ? 1 << 10 : 1 << 4),
     RING(true, SIZE_MAX, CS_WORD == 8 ? 1 << 7 : 1 << 2),
 };
 

@@ -7,6 +7,12 @@
 
 enum { CS_CANARY_BYTE = 0xfd, CS_POISON_BYTE = 0xdd };
 
+/* Whether an address was read from a freed block, and perhaps added to. */
+CS_INLINE bool cs_is_near_poison(uintptr_t word) {
+    enum { LARGEST_OFFSET = 4096 };
+    return word - UINTPTR_MAX / 255 * CS_POISON_BYTE + LARGEST_OFFSET < 2 * LARGEST_OFFSET;
+}
+
 /* Whether any block has ever been fenced. */
 bool cs_fences_in_use(void);
 

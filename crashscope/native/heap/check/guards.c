@@ -10,11 +10,12 @@ enum {
     CHUNK_SIZE = 4 << 20,
     MOST_OPEN = CS_WORD == 8 ? 1 << 16 : 1 << 13,
     GRADES = 16,
+    GUARD_PAGES = CS_WORD == 8 ? 3 : 1, /* so that a long jump does not land in the next block */
     SITE_COUNTERS = 1 << 18,
 };
 
-/* A slot of grade N is 2^N pages and a guard page. Its block lies at the end, and only the pages
- * that the block touches are open. A chunk begins with a guard page too. */
+/* A slot of grade N is 2^N pages and a guard. Its block lies at the end, and only the pages
+ * that the block touches are open. A chunk begins with a guard too. */
 static struct {
     cs_latch latch;
     struct cs_array spare[GRADES]; /* the ends of slots */
@@ -28,11 +29,15 @@ static struct {
 static _Atomic size_t open_count;
 static _Atomic uint32_t site_counts[SITE_COUNTERS];
 
+static size_t most_open(void) {
+    return CS_MAX(CS_MIN(cs_os_most_open_ranges(), (size_t)MOST_OPEN), (size_t)4);
+}
+
 /* As pages run short, new sites keep getting some. A large block wastes little, and whoever fills
  * it hardly notices the system calls. */
 static bool can_afford(const struct cs_block *block, uint32_t count) {
     enum { LARGE = 16 << 10, FIRST_FEW = 16, SAMPLES_A_DOUBLING = 4, RAREST_SAMPLE = 1024 };
-    size_t most = CS_MAX(CS_MIN(cs_os_most_open_ranges(), (size_t)MOST_OPEN), (size_t)4);
+    size_t most = most_open();
     /* What an import allocates mostly stays for good, and would leave the program none. */
     if (cs_node_of(block->allocated)->in_import) most /= 4;
     size_t quarters_used = open_count * 4 / most;
@@ -45,11 +50,11 @@ static bool can_afford(const struct cs_block *block, uint32_t count) {
 
 /* A small program can have all its blocks guarded, so that every stale read faults. */
 static bool take_spare_guard(const struct cs_block *block) {
-    enum { SPARE_GUARDS = 2048 };
     static _Atomic uint32_t taken;
-    return atomic_load_explicit(&taken, memory_order_relaxed) < SPARE_GUARDS &&
+    uint32_t spare = open_count < most_open() / 5 ? 12000 : 2048;
+    return atomic_load_explicit(&taken, memory_order_relaxed) < spare &&
            block->family != CS_FAMILY_PYTHON && !cs_node_of(block->allocated)->in_import &&
-           open_count < cs_os_most_open_ranges() / 4 && atomic_fetch_add(&taken, 1) < SPARE_GUARDS;
+           open_count < cs_os_most_open_ranges() / 4 && atomic_fetch_add(&taken, 1) < spare;
 }
 
 /* Counts the block, and returns how many the site had before. */
@@ -68,6 +73,8 @@ static uintptr_t guard_page(const struct cs_block *block) {
     return (block->start + block->size + cs_os_page_size() - 1) & -cs_os_page_size();
 }
 
+static size_t guard_size(void) { return GUARD_PAGES * cs_os_page_size(); }
+
 static unsigned grade_for(size_t bytes) {
     unsigned grade = 0;
     while (cs_os_page_size() << grade < bytes) grade++;
@@ -75,7 +82,7 @@ static unsigned grade_for(size_t bytes) {
 }
 
 static bool add_chunk(size_t least) {
-    size_t size = CS_MAX(least + cs_os_page_size(), (size_t)CHUNK_SIZE);
+    size_t size = CS_MAX(least + guard_size(), (size_t)CHUNK_SIZE);
     void *chunk = pool.chunk_count < CS_COUNT(pool.chunks) ? cs_own_map(size) : NULL;
     if (!chunk) return false;
     if (!cs_os_close_pages((uintptr_t)chunk, size)) {
@@ -83,7 +90,7 @@ static bool add_chunk(size_t least) {
         return false;
     }
     pool.end = 0;
-    pool.next = (uintptr_t)chunk + cs_os_page_size();
+    pool.next = (uintptr_t)chunk + guard_size();
     pool.chunks[pool.chunk_count].start = (uintptr_t)chunk;
     pool.chunks[pool.chunk_count].end = pool.end = (uintptr_t)chunk + size;
     pool.chunk_count++;
@@ -92,14 +99,14 @@ static bool add_chunk(size_t least) {
 
 /* Returns the address of the slot's guard page, or 0. */
 static uintptr_t take_slot(unsigned grade) {
-    size_t page = cs_os_page_size(), size = (page << grade) + page;
+    size_t size = (cs_os_page_size() << grade) + guard_size();
     if (!cs_latch_take(&pool.latch)) return 0;
     struct cs_array *spare = &pool.spare[grade];
     uintptr_t guard = 0;
     if (spare->count)
         guard = ((uintptr_t *)spare->items)[--spare->count];
     else if (pool.next + size <= pool.end || add_chunk(size))
-        guard = (pool.next += size) - page;
+        guard = (pool.next += size) - guard_size();
     cs_latch_open(&pool.latch);
     return guard;
 }

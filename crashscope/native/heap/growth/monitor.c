@@ -149,6 +149,7 @@ void cs_monitor_stop(void) { next_session(false); }
 
 atomic_bool cs_monitor_is_paused;
 static _Atomic uint64_t pause_end_ms;
+static _Atomic uint32_t offers;
 
 void cs_monitor_pause(void) {
     enum { PAUSE_MS = 100, LEAST_PAUSE_MS = 20, PATIENCE_MS = 1000, POLL_US = 20 };
@@ -161,10 +162,14 @@ void cs_monitor_pause(void) {
         cs_monitor_is_paused = true;
     }
     pause_end_ms = CS_MAX(pause_end_ms, uptime_ms() + LEAST_PAUSE_MS);
+    offers = 0;
 }
 
+/* On a busy machine the time alone may be up before Python has counted its threads. */
 void cs_monitor_resume_if_due(void) {
-    if (uptime_ms() >= pause_end_ms && atomic_exchange(&cs_monitor_is_paused, false))
+    enum { LEAST_OFFERS = 200 };
+    if (++offers > LEAST_OFFERS && uptime_ms() >= pause_end_ms &&
+        atomic_exchange(&cs_monitor_is_paused, false))
         next_session(true);
 }
 

@@ -41,11 +41,11 @@ CS_EXPORT const char *crashscope_leak_check_begin(struct crashscope_leak_check *
 }
 
 static const char *survey_check(struct crashscope_leak_check *check, struct cs_survey *survey,
-                                bool collected) {
+                                uint32_t collected_at) {
     *survey = (struct cs_survey){.occasion = "checkpoint", .checkpoint = check->number};
     check->number = 0;
     if (cs_tracking() >= CS_TRACKING_TRACK && cs_settings.installed)
-        cs_scan(survey, &(struct cs_scan_request){.collected = collected});
+        cs_scan(survey, &(struct cs_scan_request){.collected_at = collected_at});
     for (size_t i = 0; i < survey->lost.sums.count; i++) {
         const struct cs_sum *sum = cs_tally_at(&survey->lost, i);
         if (cs_loss_of(sum->key).kind == CS_LOSS_MAPPING) continue;
@@ -57,10 +57,11 @@ static const char *survey_check(struct crashscope_leak_check *check, struct cs_s
 }
 
 /* With a path, the dump always goes there, and is not announced. */
-static const char *end_check(struct crashscope_leak_check *check, const char *given_path) {
+static const char *end_check(struct crashscope_leak_check *check, const char *given_path,
+                             uint32_t collected_at) {
     if (!check->number) return "this leak check has not begun, or has ended already";
     struct cs_survey survey;
-    const char *error = survey_check(check, &survey, given_path);
+    const char *error = survey_check(check, &survey, collected_at);
     if (!error && (given_path || check->lost_blocks)) {
         char path[CS_PATH_SIZE];
         cs_copy_string(path, given_path ? given_path : "", sizeof path);
@@ -75,14 +76,16 @@ static const char *end_check(struct crashscope_leak_check *check, const char *gi
 }
 
 CS_EXPORT const char *crashscope_leak_check_end(struct crashscope_leak_check *check) {
-    return end_check(check, NULL);
+    return end_check(check, NULL, 0);
 }
 
-/* For crashscope/leaks.py, which has just run the collector, and reads the dump itself. With no
- * path the check is abandoned. */
+/* For crashscope/leaks.py, which takes a checkpoint, runs the collector, ends the check, and reads
+ * the dump itself. With no path the check is abandoned. */
+CS_EXPORT uint32_t crashscope_python_checkpoint(void) { return ++cs_tracker.checkpoints; }
+
 CS_EXPORT const char *crashscope_python_leak_check_end(struct crashscope_leak_check *check,
-                                                       const char *path) {
-    if (path) return end_check(check, path);
+                                                       const char *path, uint32_t collected_at) {
+    if (path) return end_check(check, path, collected_at);
     if (check->number) close_check();
     check->number = 0;
     return NULL;

@@ -11,6 +11,8 @@ static struct cs_marking *const marking = &cs_marking;
 /* As the source of a pointer. The id() of an object does not keep it alive. */
 enum { IN_AN_INT = 1 };
 
+enum { SMALLEST_PAGE = 4096, LOWEST_POINTER = 1 << 16, ADDRESS_BITS = 48 };
+
 struct range {
     uintptr_t start, end;
 };
@@ -52,14 +54,12 @@ static bool is_next_header(const struct cs_block *block, uintptr_t target) {
            target % (2 * CS_WORD) == 0;
 }
 
-/* An array of objects with destructors begins after their count, even if it is empty. */
-static bool is_empty_array(const struct cs_block *block, uintptr_t target) {
-    return block->size == CS_WORD && target == block->start + CS_WORD && !cs_peek(block->start);
-}
-
+/* With 32 bits, some random word such as a stack canary lies inside any large mapping too often. */
 static void reach_mapping(uintptr_t source, uintptr_t target) {
     struct cs_tracked_mapping *mapping = cs_tracked_mapping_at(target);
-    if (mapping && !cs_within(source, mapping->start, mapping->end)) mapping->reached = true;
+    if (mapping && !cs_within(source, mapping->start, mapping->end) &&
+        (CS_WORD == 8 || target - mapping->start < SMALLEST_PAGE || target % SMALLEST_PAGE == 0))
+        mapping->reached = true;
 }
 
 static void reach_lost(struct cs_position position, const struct cs_block *block) {
@@ -85,14 +85,22 @@ static uintptr_t address_in_int(const struct cs_block *block) {
     return digits[0] | (uintptr_t)digits[1] << 30;
 }
 
+/* Tags in the low bits, or the count of an empty array, may lead just past a tiny block. */
+enum { NEAR_START = 2 * CS_WORD };
+
+/* The last block that starts at or below the address, unless that is far from all blocks. */
+CS_INLINE struct cs_block block_below(uintptr_t address, struct cs_position *position) {
+    *position = (struct cs_position){NULL, NULL};
+    if (address >= marking->index.lowest && address < marking->index.highest + NEAR_START)
+        *position = cs_index_floor(&marking->index, address);
+    return position->item ? cs_block_at(*position) : (struct cs_block){.state = CS_BLOCK_UNKNOWN};
+}
+
 static void follow(uintptr_t source, uintptr_t target) {
-    bool among_blocks = target >= marking->index.lowest && target <= marking->index.highest;
-    struct cs_position position = {NULL, NULL};
-    if (among_blocks) position = cs_index_floor(&marking->index, target);
-    struct cs_block block = {.state = CS_BLOCK_UNKNOWN};
-    if (position.item) block = cs_block_at(position);
+    struct cs_position position;
+    struct cs_block block = block_below(target, &position);
     if (block.state != CS_BLOCK_LIVE ||
-        !(cs_block_holds(&block, target) || is_empty_array(&block, target))) {
+        target - block.start >= CS_MAX(block.size, (size_t)NEAR_START)) {
         if (!marking->lost) reach_mapping(source, target);
         return;
     }
@@ -113,19 +121,36 @@ static void follow(uintptr_t source, uintptr_t target) {
     }
 }
 
+/* Among so many more candidates, only one that leads to the start of a block is no accident. */
+static void follow_disguised(uintptr_t source, uintptr_t target) {
+    struct cs_position position;
+    struct cs_block block = block_below(target, &position);
+    if (block.state == CS_BLOCK_LIVE && target - block.start < NEAR_START) follow(source, target);
+}
+
+/* Pointers with a tag in their high bits, and those in packed structures. A low address is too
+ * like the bytes of two neighbouring numbers. `limit` is where the memory may end. */
+static void read_disguised(uintptr_t start, uintptr_t end, uintptr_t limit) {
+    for (uintptr_t at = start; at < end && at + CS_WORD <= limit; at++) {
+        uint64_t word = cs_peek(at), tag = word >> ADDRESS_BITS;
+        if (at % CS_WORD ? !tag && word > UINT32_MAX : tag)
+            follow_disguised(at, (uintptr_t)(word ^ tag << ADDRESS_BITS));
+    }
+}
+
 /* Reading goes by pieces, so that a long array of pointers is not all pending at once. */
 static uintptr_t end_of_piece(uintptr_t start, uintptr_t end) {
-    enum { SMALLEST_PAGE = 4096 };
     return CS_MIN(end - 1, start | (SMALLEST_PAGE - 1)) + 1;
 }
 
-static void read_piece(uintptr_t start, uintptr_t end) {
-    enum { LOWEST_POINTER = 1 << 16, ADDRESS_BITS = 48 };
+static void read_piece(uintptr_t start, uintptr_t limit) {
+    uintptr_t end = end_of_piece(start, limit);
     if (!cs_readable(start)) return;
     for (uintptr_t at = (start + CS_WORD - 1) & -CS_WORD; at + CS_WORD <= end; at += CS_WORD) {
         uintptr_t word = cs_peek(at);
         if (word >= LOWEST_POINTER && (uint64_t)word >> ADDRESS_BITS == 0) follow(at, word);
     }
+    if (CS_WORD == 8 && marking->sees_disguises) read_disguised(start, end, limit);
 }
 
 static void read_pending(void) {
@@ -133,17 +158,17 @@ static void read_pending(void) {
     marking->source = CS_SOURCE_PLAIN;
     while (marking->pending.count) {
         struct range *last = (struct range *)marking->pending.items + marking->pending.count - 1;
-        uintptr_t start = last->start, end = end_of_piece(start, last->end);
-        last->start = end;
-        if (end == last->end) marking->pending.count--;
-        read_piece(start, end);
+        struct range rest = *last;
+        last->start = end_of_piece(rest.start, rest.end);
+        if (last->start == rest.end) marking->pending.count--;
+        read_piece(rest.start, rest.end);
     }
     marking->source = source;
 }
 
 void cs_mark_from_range(uintptr_t start, uintptr_t end) {
     for (; start < end; start = end_of_piece(start, end)) {
-        read_piece(start, end_of_piece(start, end));
+        read_piece(start, end);
         read_pending();
     }
 }

@@ -9,6 +9,7 @@ struct cs_marking {
     struct cs_block_index index;
     struct cs_array pending; /* ranges that are still to be read */
     bool failed;             /* memory ran out */
+    bool sees_disguises;     /* tagged and unaligned pointers count too, which is slow */
 
     /* The collector's lists link every container, even one whose reference count has leaked. After
      * a collection no garbage is left in them, so those links need not count. */

@@ -55,6 +55,7 @@ static void list_ranges(const struct cs_thread_view *threads, size_t count, bool
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next)
         leave_out_thread(thread, threads, count);
     cs_os_each_dead_stack(threads, count, leave_out);
+    cs_python_find_dead_frames(leave_out);
     cs_os_each_allocator_range(add_allocator_range, leave_out);
     for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);)
         if (followed && mapping->holds_objects) leave_out(mapping->start, mapping->end);

@@ -2,7 +2,7 @@
 
 #include "capture/dump.h"
 #include "cpython/allocators.h"
-#include "cpython/interpreter.h"
+#include "cpython/frames.h"
 #include "heap/leaks/marking.h"
 #include "heap/leaks/roots.h"
 #include "heap/tables/blocks.h"
@@ -59,12 +59,14 @@ static bool halt_threads(const struct job *job) {
 
 /* A free-threaded collector keeps no lists, so garbage that it has yet to find would seem lost. */
 static void mark_from_exempt_blocks(const struct job *job) {
+    uint32_t collected_at = job->request->collected_at;
     bool objects_exempt =
-        !job->survey->objects_followed || (cs_python.free_threaded && !job->request->collected);
+        !job->survey->objects_followed || (cs_python.free_threaded && !collected_at);
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&cs_marking.index, &at);) {
         struct cs_block block = cs_block_at(at);
         if (cs_mark_at(at) == CS_UNMARKED &&
             (!block.allocated || block.checkpoint < job->survey->checkpoint ||
+             (collected_at && block.checkpoint >= collected_at) ||
              (objects_exempt && block.family == CS_FAMILY_PYTHON)))
             cs_mark_from_pointer(block.start);
     }
@@ -86,13 +88,14 @@ static void tally_lost_mappings(struct cs_survey *survey) {
     }
 }
 
-static bool find_lost(const struct job *job, bool halt) {
-    cs_marking =
-        (struct cs_marking){.ignores_collector = job->request->collected && cs_python.frames_known};
+static bool find_lost(const struct job *job, bool confirms) {
+    cs_marking = (struct cs_marking){.sees_disguises = confirms,
+                                     .ignores_collector =
+                                         job->request->collected_at && cs_python.frames_known};
     if (cs_python.start) cs_marking.int_type = cs_module_symbol(NULL, "PyLong_Type");
     cs_tally_free(&job->survey->lost);
-    bool ready =
-        (halt ? halt_threads(job) : list_threads(job, false)) && cs_index_build(&cs_marking.index);
+    bool ready = (confirms ? halt_threads(job) : list_threads(job, false)) &&
+                 cs_index_build(&cs_marking.index);
     cs_mappings_read();
     ready = ready && cs_mapping_count;
     if (ready) {
@@ -114,11 +117,7 @@ static void scan_frozen(void *argument) {
     const struct job *job = argument;
     struct cs_survey *survey = job->survey;
     cs_survey_take(survey, false);
-    bool scanned = find_lost(job, false);
-    /* The list is cut short if a thread ends while it is read, so it is read again. */
-    if (scanned && survey->lost.sums.count && (threads.count > 1 || cs_os_list_threads(false)))
-        scanned = find_lost(job, true);
-    survey->scanned = scanned;
+    survey->scanned = find_lost(job, false) && (!survey->lost.sums.count || find_lost(job, true));
 }
 
 /* A fault of our own costs the scan, and not the program. */
@@ -135,15 +134,28 @@ static void scan_isolated(void *argument) {
     cs_array_free(&threads);
 }
 
-/* The frames of exit() and our own lie over what earlier calls left on the stack. */
-static CS_NOINLINE void view_caller(struct cs_thread_view *view, uintptr_t dead_function) {
+/* An address in the frame of the innermost call of the interpreter loop, or 0. */
+static uintptr_t python_anchor(void) {
+    uintptr_t state = cs_python.frames_known ? cs_python.this_thread_state() : 0;
+    if (!state) return 0;
+    struct cs_python_walk walk = cs_python_walk_from(state);
+    return cs_python_walk_step(&walk) ? walk.anchor : 0;
+}
+
+/* The frames of exit(), of ctypes and our own lie over what earlier calls left on the stack. And
+ * the interpreter loop, whose references are all in Python frames, has copies of old ones. */
+static CS_NOINLINE void view_caller(struct cs_thread_view *view,
+                                    const struct cs_scan_request *request) {
     enum { DEEPEST = 16 };
     struct cs_walk walk = cs_walk_from_caller(CS_CALLER());
     while (cs_is_own_code(walk.registers.pc) && cs_walk_step(&walk)) {}
     cs_os_view_this_thread(view);
     view->registers = walk.registers;
-    for (int depth = 0; dead_function && depth < DEEPEST; depth++) {
-        bool is_dead = cs_walk_function(&walk) == dead_function;
+    uintptr_t anchor = request->collected_at ? python_anchor() : 0;
+    while (cs_walk_sp(&walk) <= anchor && cs_walk_step(&walk) && walk.found_by == CS_BY_TABLES)
+        view->registers = walk.registers;
+    for (int depth = 0; request->dead_function && depth < DEEPEST; depth++) {
+        bool is_dead = cs_walk_function(&walk) == request->dead_function;
         if (!cs_walk_step(&walk)) return;
         if (!is_dead) continue;
         while (cs_is_own_code(walk.registers.pc) && cs_walk_step(&walk)) {}
@@ -155,7 +167,7 @@ static CS_NOINLINE void view_caller(struct cs_thread_view *view, uintptr_t dead_
 CS_NOINLINE void cs_scan(struct cs_survey *survey, const struct cs_scan_request *request) {
     __builtin_unwind_init(); /* saves the callers' registers where a walk finds them */
     struct job job = {survey, request, .this_thread.id = 0};
-    view_caller(&job.this_thread, request->dead_function);
+    view_caller(&job.this_thread, request);
     survey->objects_followed = cs_python_allocators_are_followed();
     uint64_t held = cs_dump_lock();
     cs_os_run_isolated(scan_isolated, &job);

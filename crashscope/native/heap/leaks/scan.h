@@ -6,7 +6,9 @@
 struct cs_scan_request {
     uintptr_t dead_function; /* the stack below its caller does not count; or 0 */
     uintptr_t held_pointer;  /* that only our own frames may have */
-    bool collected;          /* Python's collector has just run */
+    /* A checkpoint just before Python's collector ran, or 0. Python then asks for the scan, by a
+     * call whose frames hold only blocks that are younger than this. */
+    uint32_t collected_at;
 };
 
 /* Takes the survey of what was allocated since its checkpoint. Our own frames on the calling thread

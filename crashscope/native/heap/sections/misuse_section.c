@@ -34,8 +34,9 @@ static void write_misuse(const struct cs_misuse *misuse, uint64_t count, uint64_
         cs_field_decimal("offset", (intptr_t)(misuse->address - block->start));
         cs_field_text("family", family_names[block->family]);
     }
-    if (misuse->kind <= CS_MISMATCHED_FREE)
+    if (misuse->kind <= CS_MISMATCHED_FREE || !block->state)
         cs_field_text("released-by", family_names[misuse->released_by]);
+    if (misuse->access) cs_field_text("access", misuse->access);
     if (misuse->fatal) cs_field_decimal("fatal", 1);
     if (misuse->by_fault) cs_field_decimal("fault", 1);
     cs_field_stack("misused", misused);

@@ -45,7 +45,7 @@ static void keep_nearest(const struct cs_block *block, void *state) {
         search->nearest_below = *block;
 }
 
-struct cs_block cs_blocks_around(uintptr_t address) {
+struct cs_block cs_blocks_below(uintptr_t address) {
     enum { MOST_REGIONS = 1024 };
     struct search search = {.address = address};
     for (uintptr_t back = 0;
@@ -54,9 +54,13 @@ struct cs_block cs_blocks_around(uintptr_t address) {
         uintptr_t at = address - back * CS_REGION_SIZE;
         if (cs_region_at(at)) visit_region(at, keep_nearest, &search, true);
     }
-    if (!cs_block_holds(&search.nearest_below, address))
-        search.nearest_below.state = CS_BLOCK_UNKNOWN;
     return search.nearest_below;
+}
+
+struct cs_block cs_blocks_around(uintptr_t address) {
+    struct cs_block block = cs_blocks_below(address);
+    if (!cs_block_holds(&block, address)) block.state = CS_BLOCK_UNKNOWN;
+    return block;
 }
 
 /* An entry cannot become unused without breaking the search for others, so it stays as a freed

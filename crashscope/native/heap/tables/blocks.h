@@ -58,7 +58,9 @@ struct cs_block cs_blocks_find(uintptr_t address);
 /* The same, and a held block becomes freed. */
 struct cs_block cs_blocks_let_go(uintptr_t address);
 
-/* The live or held block that holds the address. It is slow, and gives up 64 MB below it. */
+/* The last live or held block that starts at or below the address; and the one that holds it. They
+ * are slow, and give up 64 MB below it. */
+struct cs_block cs_blocks_below(uintptr_t address);
 struct cs_block cs_blocks_around(uintptr_t address);
 
 /* Drops what is known of the plain and the freed blocks of the regions that a range covers. */

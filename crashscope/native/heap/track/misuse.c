@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 
+#include "heap/check/fences.h"
+#include "heap/check/guards.h"
 #include "heap/system.h"
 #include "heap/tables/blocks.h"
 #include "heap/tables/stack_tree.h"
+#include "heap/track/tracker.h"
 #include "os/modules.h"
 
 enum { MOST_RECORDS = 256, KEPT_FOR_FATAL = 8 };
@@ -59,9 +62,34 @@ static bool called_from(cs_stack_id stack, uintptr_t address) {
 static bool is_mismatch(const struct cs_block *block, enum cs_family family, cs_stack_id stack) {
     if (!stack || !block->allocated || family == CS_FAMILY_PYTHON) return false;
     if (block->family == CS_FAMILY_PYTHON) return true;
+    if (cs_tracker.operators_are_mixed) return false;
     if (block->family != CS_FAMILY_MALLOC && family != CS_FAMILY_MALLOC) return true;
     return called_from(block->allocated, cs_node_of(stack)->frame) ||
            called_from(block->allocated, (uintptr_t)cs_allocator.allocate);
+}
+
+/* The live block from which a pointer may have been moved: to its end, or to a header before it. */
+static struct cs_block block_beside(uintptr_t address) {
+    struct cs_block block = cs_blocks_below(address);
+    if (block.state == CS_BLOCK_LIVE && address == block.start + block.size) return block;
+    block = cs_blocks_below(address + 2 * CS_WORD);
+    return block.state == CS_BLOCK_LIVE && block.start > address ? block : (struct cs_block){0};
+}
+
+/* For an address that is in no block. False if it may be one that we have not seen. */
+static bool judge_stray(struct cs_misuse *misuse) {
+    uintptr_t address = misuse->address;
+    if (!cs_guards_hold(address) && !cs_os_is_never_unseen_block(address)) return false;
+    if (cs_regions_recall(address, &misuse->block)) return true;
+    misuse->block = block_beside(address);
+    bool is_poison = cs_fences_in_use() && cs_is_near_poison(address);
+    /* `delete[]` steps back over a count that is not there. */
+    bool lacks_count = misuse->released_by == CS_FAMILY_NEW_ARRAY &&
+                       misuse->block.start > address && misuse->block.family != CS_FAMILY_NEW_ARRAY;
+    misuse->kind = is_poison     ? CS_USE_AFTER_FREE
+                   : lacks_count ? CS_MISMATCHED_FREE
+                                 : CS_INVALID_FREE;
+    return true;
 }
 
 void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_family family,
@@ -80,22 +108,14 @@ void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_f
         return;
     }
     struct cs_block around = cs_blocks_around(address);
-    struct cs_block next = cs_blocks_find(address + CS_WORD);
-    if (family == CS_FAMILY_NEW_ARRAY && !was_freed && next.state == CS_BLOCK_LIVE &&
-        next.family != family && !around.state) {
-        /* `delete[]` has stepped back over a count that is not there. */
-        misuse.kind = CS_MISMATCHED_FREE;
-        misuse.block = next;
-    } else if (around.state && around.start != address) {
+    if (around.state && around.start != address) {
         /* An array of objects with destructors begins after their count. */
         bool is_array = around.family == CS_FAMILY_NEW_ARRAY && family != CS_FAMILY_NEW_ARRAY &&
                         around.state == CS_BLOCK_LIVE && address - around.start <= 2 * CS_WORD;
         misuse.kind = is_array ? CS_MISMATCHED_FREE : CS_INVALID_FREE;
         misuse.block = around;
-    } else if (!was_freed) {
-        if (!cs_os_is_never_unseen_block(address)) return;
-        misuse.block = (struct cs_block){.state = CS_BLOCK_UNKNOWN};
-        if (!cs_regions_recall(address, &misuse.block)) misuse.kind = CS_INVALID_FREE;
+    } else if (!was_freed && !judge_stray(&misuse)) {
+        return;
     }
     cs_misuse_note(&misuse);
 }

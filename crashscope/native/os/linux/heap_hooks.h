@@ -2,6 +2,7 @@
 
 #include "heap/track/tracker.h"
 #include "os/linux/hooks.h"
+#include "os/modules.h"
 
 extern void *(*cs_real_malloc)(size_t size);
 extern void *(*cs_real_calloc)(size_t count, size_t size);
@@ -15,3 +16,9 @@ void *cs_tracked_memalign(size_t alignment, size_t size, const struct cs_call *c
 
 /* Whether the program has none of its own for the allocator's functions or for new and delete. */
 bool cs_operators_are_standard(void);
+
+/* Lets libraries that are yet to be bound have a replaced operator new, once one is loaded. */
+void cs_operators_notice_load(void);
+
+/* The dynamic loader, if it allocates through us. */
+extern struct cs_module cs_loader;

@@ -121,6 +121,23 @@ static bool is_standard_operator(uintptr_t function) {
                           cs_within((uintptr_t)CS_REAL(malloc), module.start, module.end)));
 }
 
+/* The loader allocates once it has mapped a library and before it binds it, which is our moment to
+ * step aside. Modules that are bound to us stay so, as they would have been to a standard one. */
+void cs_operators_notice_load(void) {
+    static atomic_bool withdrawn;
+    if (withdrawn || CS_REAL(new_object) || !cs_settings.under_run) return;
+    struct cs_module_cursor cursor = {0};
+    for (struct cs_module module; cs_module_next(&cursor, &module);) {
+        if (cs_is_own_code(module.start) ||
+            (is_standard_operator(cs_module_symbol(&module, "_Znw" SIZE)) &&
+             is_standard_operator(cs_module_symbol(&module, "_Zna" SIZE))))
+            continue;
+        cs_tracker.operators_are_mixed = true;
+        if (!atomic_exchange(&withdrawn, true)) cs_hooks_withdraw_those_without_original();
+        return;
+    }
+}
+
 bool cs_operators_are_standard(void) {
     for (const struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
         if (hook->group != CS_HOOKS_HEAP) continue;

@@ -13,10 +13,12 @@
 #include "unwind/system.h"
 
 struct cs_allocator cs_allocator;
+struct cs_module cs_loader;
 
 /* Below this, the heap that grows by brk() may hold blocks that we have not seen. */
 static uintptr_t unseen_end = UINTPTR_MAX;
-static bool is_glibc, is_musl, had_arenas, has_other_entries;
+static struct cs_module module; /* that has the allocator */
+static bool is_glibc, is_musl, is_jemalloc, had_arenas, has_other_entries;
 static atomic_bool break_was_moved;
 
 /* glibc's allocator does not come through here, so the caller keeps memory of its own in the heap.
@@ -48,8 +50,9 @@ struct usage {
     size_t arena, unused[8], top;
 };
 
-static void note_unseen_memory(const struct cs_module *module) {
-    struct usage (*read_usage)(void) = (struct usage(*)(void))cs_module_symbol(module, "mallinfo2");
+static void note_unseen_memory(void) {
+    struct usage (*read_usage)(void) =
+        (struct usage(*)(void))cs_module_symbol(&module, "mallinfo2");
     uintptr_t start = heap_start(), end = program_break();
     struct usage usage = read_usage ? read_usage() : (struct usage){SIZE_MAX, .top = 0};
     /* If the program has moved the break itself, the sums do not agree either. */
@@ -61,15 +64,15 @@ void cs_os_tracking_starts(void) {
     cs_allocator = (struct cs_allocator){CS_REAL(malloc), CS_REAL(calloc), CS_REAL(memalign),
                                          CS_REAL(realloc), CS_REAL(free)};
     cs_tracker.stands_in_for_operators = cs_operators_are_standard();
-    struct cs_module module = {.start = 0};
     bool is_first = !cs_os_interposed() || cs_is_own_code(cs_module_symbol(NULL, "malloc"));
     is_glibc = cs_module_at((uintptr_t)cs_allocator.allocate, &module) &&
                cs_module_symbol(&module, "gnu_get_libc_version") && is_first;
-    if (is_glibc) note_unseen_memory(&module);
+    if (is_glibc) note_unseen_memory();
+    if (!cs_module_at(cs_module_symbol(NULL, "_dl_allocate_tls"), &cs_loader)) cs_loader.end = 0;
     is_musl = !is_glibc && is_first && cs_is_c_library(&module) && cs_musl_groups_find();
-    static const char *const entries[] = {"mallocx", "tc_malloc", "mi_malloc"};
-    for (size_t i = 0; i < CS_COUNT(entries) && !is_glibc; i++)
-        has_other_entries |= cs_module_symbol(&module, entries[i]) != 0;
+    is_jemalloc = !is_glibc && cs_module_symbol(&module, "mallocx");
+    has_other_entries = is_jemalloc || (!is_glibc && (cs_module_symbol(&module, "tc_malloc") ||
+                                                      cs_module_symbol(&module, "mi_malloc")));
 }
 
 /* A heap of another thread's arena is aligned to its largest size, and begins with its arena, the
@@ -106,11 +109,10 @@ static bool is_in_programs_mapping(uintptr_t address) {
 }
 
 bool cs_os_is_never_unseen_block(uintptr_t address) {
-    struct cs_module module;
     if (address % CS_WORD || is_local_variable(address)) return true;
     if (!is_glibc) return is_musl && !cs_musl_is_live_block(address);
     if (address % (2 * CS_WORD) || !cs_readable(address - CS_WORD) ||
-        cs_module_at(address, &module) || is_in_programs_mapping(address))
+        cs_module_at(address, &(struct cs_module){0}) || is_in_programs_mapping(address))
         return true;
     if (address >= unseen_end && address < program_break()) return true;
     return !had_arenas && arena_heap_size(address & -(uintptr_t)ARENA_HEAP) > address % ARENA_HEAP;
@@ -145,8 +147,22 @@ static void visit_arena_heaps(const struct cs_mapping *mapping, struct heap_visi
         misses = accessible ? 0 : misses + 1;
         if (!accessible) continue;
         uintptr_t end = start + cs_peek(start + 2 * CS_WORD);
+        visit.known(start, first_arena_chunk(start));
         visit_heap(start, had_arenas ? end : start, end, first_arena_chunk(start), visit);
         visit.known(end, start + accessible);
+    }
+}
+
+/* jemalloc describes its slabs and large blocks, by their addresses, in aligned pieces of its own.
+ * Each begins with its size, a link, flags, and the start and size of its unused rest. */
+static void visit_jemalloc_bases(const struct cs_mapping *mapping, cs_range_visitor *visit) {
+    enum { ALIGNMENT = 2 << 20, REST = 2 * CS_WORD + sizeof(uint64_t) };
+    for (uintptr_t at = (mapping->start + ALIGNMENT - 1) & -(uintptr_t)ALIGNMENT;
+         cs_within(at, mapping->start, mapping->end); at += ALIGNMENT) {
+        uintptr_t size = cs_peek(at), rest = cs_peek(at + REST);
+        if (size && size % ALIGNMENT == 0 && rest > at &&
+            rest + cs_peek(at + REST + CS_WORD) == at + size)
+            visit(at, at + size);
     }
 }
 
@@ -155,9 +171,14 @@ void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *kn
     if (is_musl) cs_musl_each_free_slot(known);
     uintptr_t start = is_glibc ? heap_start() : 0, end = program_break();
     if (start) visit_heap(start, break_was_moved ? end : unseen_end, end, start, visit);
-    for (size_t i = 0; is_glibc && i < cs_mapping_count; i++)
-        if (!*cs_mappings[i].path && cs_mappings[i].access[1] == 'w')
-            visit_arena_heaps(&cs_mappings[i], visit);
+    for (const struct cs_mapping *each = cs_mappings; each < cs_mappings + cs_mapping_count;
+         each++) {
+        if (each->access[1] != 'w') continue;
+        if (is_glibc && cs_within(each->start, module.start, module.end))
+            cs_find_main_bins(each->start, each->end, end, known);
+        if (is_glibc && !*each->path) visit_arena_heaps(each, visit);
+        if (is_jemalloc && !*each->path) visit_jemalloc_bases(each, known);
+    }
 }
 
 bool cs_os_sees_every_block(void) { return cs_os_interposed() && !has_other_entries; }

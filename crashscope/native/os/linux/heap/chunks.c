@@ -22,6 +22,19 @@ static uintptr_t find_last(uintptr_t chunk, uintptr_t end) {
     return 0;
 }
 
+/* The list of an empty bin leads to the bin itself, as if it were a chunk; the last is never used.
+ */
+void cs_find_main_bins(uintptr_t start, uintptr_t end, uintptr_t heap_end,
+                       cs_range_visitor *visit) {
+    enum { LAST_BIN = 2 * 127 * CS_WORD };
+    for (uintptr_t top = start; top + LAST_BIN + HEADER <= end; top += CS_WORD) {
+        uintptr_t bin = top + LAST_BIN;
+        if (cs_peek(bin) == bin - HEADER && cs_peek(bin + CS_WORD) == bin - HEADER &&
+            cs_peek(top) && heap_end - next_chunk(cs_peek(top)) < HEADER)
+            visit(top, bin);
+    }
+}
+
 void cs_each_free_chunk(uintptr_t first, uintptr_t end, cs_range_visitor *visit) {
     first = ((first + HEADER + ALIGNMENT - 1) & -(uintptr_t)ALIGNMENT) - HEADER;
     uintptr_t last = first < end ? find_last(first, end) : 0;

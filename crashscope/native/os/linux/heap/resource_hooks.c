@@ -1,4 +1,4 @@
-/* The calls that open descriptors and mappings. */
+/* The calls that open descriptors and mappings, and the commonest that hand the kernel a buffer. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "heap/check/faults.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
 #include "os/linux/hooks.h"
@@ -101,6 +102,27 @@ HOOK_STREAM(FILE *, tmpfile, fileno)
 HOOK_STREAM(FILE *, tmpfile64, fileno)
 HOOK_STREAM(FILE *, popen, fileno)
 HOOK_STREAM(DIR *, opendir, dirfd)
+
+static void check_transfer(ssize_t done, long buffer, long size, const char *access,
+                           const struct cs_caller *caller) {
+    if (done < 0 && errno == EFAULT)
+        cs_check_system_call((uintptr_t)buffer, (size_t)size, access, caller);
+    else if (done > 0 && done < size)
+        cs_check_system_call((uintptr_t)(buffer + done), 1, access, caller);
+}
+
+#define HOOK_TRANSFER(name, access)                                                                \
+    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, ssize_t, name##_call, #name, WORDS) {                        \
+        if (cs_tracking() != CS_TRACKING_CHECK) return CS_REAL(name##_call)(a, b, c, d, e, f);     \
+        ssize_t done = CS_REAL(name##_call)(a, b, c, d, e, f);                                     \
+        check_transfer(done, b, c, access, &CS_CALLER());                                          \
+        return done;                                                                               \
+    }
+
+HOOK_TRANSFER(read, "write")
+HOOK_TRANSFER(recv, "write")
+HOOK_TRANSFER(write, "read")
+HOOK_TRANSFER(send, "read")
 
 /* Where the offset has only 32 bits, the word after it is passed on unused. */
 #define HOOK_MAPPING(name)                                                                         \

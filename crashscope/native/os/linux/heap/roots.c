@@ -1,4 +1,5 @@
 /* Which memory a leak scan need not read. */
+#include <elf.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -75,6 +76,12 @@ static bool is_device(const char *path) {
            !cs_starts_with(path, "/dev/shm/");
 }
 
+/* We write to a library's symbol table, whose hashes look like the addresses of 32 bits. */
+static bool is_head_of_module(const struct cs_mapping *mapping) {
+    return mapping->access[1] != 'w' && *mapping->path && !mapping->offset &&
+           memcmp(&(uint32_t){cs_peek32(mapping->start)}, ELFMAG, SELFMAG) == 0;
+}
+
 static bool was_written(uint64_t entry, bool shared) {
     enum { FROM_FILE = 61, SWAPPED = 62, PRESENT = 63 };
     return entry >> SWAPPED & 1 || (entry >> PRESENT && (shared || !(entry >> FROM_FILE & 1)));
@@ -111,7 +118,8 @@ void cs_os_each_written_range(const struct cs_mapping *mapping, uintptr_t start,
     static const uint64_t small = 64 << 10, largest = 1ULL << 40;
     bool writable = mapping->access[1] == 'w', shared = mapping->access[3] == 's';
     bool is_kernels = cs_starts_with(mapping->path, "[v");
-    if (is_device(mapping->path) || is_kernels || end - start > largest ||
+    if (is_device(mapping->path) || is_kernels || is_head_of_module(mapping) ||
+        end - start > largest ||
         (!writable && (shared || (*mapping->path && mapping->access[2] == 'x'))))
         return;
     if (!writable || end - start > small) start = each_by_page_map(start, end, shared, visit);
