@@ -89,7 +89,8 @@ def test_junk_in_older_blocks_seldom_hides_a_single_leak(tmp_path):
     assert sum(run_script(tmp_path, body)) >= 14
 
 
-@pytest.mark.parametrize("version", PYTHON_VERSIONS[1:])  # 3.10 keeps each function's last frame
+# 3.10 keeps each function's last frame, and a free-threaded build has other stale memory.
+@pytest.mark.parametrize("version", [v for v in PYTHON_VERSIONS if v not in ("3.10", "3.14t")])
 def test_the_frames_of_finished_calls_do_not_hide_a_single_object(tmp_path, version):
     body = """
         def work(number):

@@ -78,9 +78,11 @@ static bool is_link_in(const struct cs_recent_record *record, uintptr_t word) {
            (word - page + FIELDS < 2 * FIELDS || cs_mapping_at(word ^ page));
 }
 
+/* What the program gave to free() or realloc() may be any of its data. */
 static bool vouches_for(const struct cs_recent_record *record, uintptr_t word) {
+    bool is_allocators = record->operation < CS_FREE && record->operation != CS_REALLOC;
     return (touches(record, word) || is_link_in(record, word)) &&
-           cs_could_be_block(record->address);
+           (is_allocators || cs_could_be_block(record->address));
 }
 
 bool cs_heap_remembers(uintptr_t address) {
