@@ -1,11 +1,13 @@
 """What a stack says beyond its lines: how frames were found, folding, and other threads."""
 
+import os
 import signal
 from pathlib import Path
 
 import pytest
 
 from crashscope.dump.model import Gap, NativeFrame, Repeat
+from crashscope.dump.reader import read_dump
 from tests.capture.watching import crashed_frames, lines_in, watch, watch_c
 from tests.support import build, write
 
@@ -180,3 +182,11 @@ def test_a_misaligned_read_while_the_cpu_checks_alignment(tmp_path):
     outcome = watch_c(tmp_path, source)
     assert outcome.status == -signal.SIGBUS
     assert lines_in(crashed_frames(outcome.report), "program.c") == [4]
+
+
+def test_our_own_thread_is_not_listed_however_soon_the_crash_comes(tmp_path):
+    program = build(write(tmp_path / "program.c", "int main(void) { *(volatile int *)0 = 1; }"))
+    variables = {"CRASHSCOPE_HEAP": "track", "CRASHSCOPE_RUNNER": str(os.getpid())}
+    for _ in range(10):
+        outcome = watch(tmp_path, [program], variables)
+    assert [len(read_dump(path).threads) for path in outcome.paths] == [1] * 10

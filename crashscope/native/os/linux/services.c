@@ -16,6 +16,7 @@ static struct service {
 static void *run_service(void *argument) {
     struct service *service = argument;
     service->id = cs_os_thread_id();
+    cs_os_wake(&service->id);
     CS_SYSCALL(prctl, PR_SET_NAME, service->name);
     struct cs_thread *thread = cs_thread_current();
     if (thread) thread->busy = true;
@@ -39,11 +40,14 @@ bool cs_os_start_service(void (*function)(void), const char *name) {
         pthread_t thread;
         bool started = CS_REAL(pthread_create)(&thread, NULL, run_service, service) == 0;
         cs_change_real_mask(SIG_SETMASK, mask);
-        if (started)
-            pthread_detach(thread);
-        else
+        if (!started) {
             service->function = NULL;
-        return started;
+            return false;
+        }
+        pthread_detach(thread);
+        /* Until it has given its ID, a dump would take it for one of the program's. */
+        while (!service->id && service->function) cs_os_wait(&service->id, 0, 1);
+        return true;
     }
     return false;
 }
