@@ -60,7 +60,7 @@ bool cs_guess_frameless(struct cs_caller *frame, uintptr_t return_address) {
      * went to a nearer start for this function. */
     struct cs_caller framed = *frame;
     if (target && cs_follow_frame_pointer(&framed) &&
-        cs_arch_follows_call(framed.pc, &framed_target) &&
+        cs_arch_follows_call(framed.pc, &framed_target) && framed_target &&
         frame->pc - framed_target < CS_MIN(frame->pc - target, (uintptr_t)LARGEST_FUNCTION))
         return false;
     frame->pc = return_address;
