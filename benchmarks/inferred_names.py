@@ -3,8 +3,8 @@
     python -m benchmarks.inferred_names scipy pyarrow h5py
 
 Each module is stripped, and a name is inferred for the middle of every function. The name is right
-if the removed symbol is its generator's form of it, or if the interpreter, having imported the module,
-calls that function for that name.
+if the removed symbol is its generator's form of it, or if the interpreter, having imported
+the module, calls that function for that name.
 """
 
 import argparse
