@@ -1,5 +1,6 @@
 """Living with faulthandler, pytest, and runtimes that fault on purpose."""
 
+import os
 import signal
 import sys
 import textwrap
@@ -14,7 +15,7 @@ from tests.capture.watching import (
     run_python,
     watch,
 )
-from tests.support import package, run, tool, write
+from tests.support import build, package, run, tool, write
 
 INSTALL = "crashscope.install()"
 ENABLE, DISABLE = "faulthandler.enable()", "faulthandler.disable()"
@@ -152,6 +153,20 @@ def test_node_catches_its_webassembly_faults(tmp_path):
         console.log(traps);
     """
     watch(tmp_path, [tool("node"), "-e", script]).assert_unharmed("100\n")
+
+
+@pytest.mark.parametrize(
+    ("compiler", "sanitizer"), [("gcc", "address"), ("gcc", "leak"), ("clang", "thread")]
+)
+def test_a_program_with_a_sanitizer_starts_as_it_would(compiler, sanitizer, tmp_path):
+    source = write(tmp_path / "plain.c", '#include <stdio.h>\nint main(void) { puts("ok"); }')
+    program = build(source, f"-fsanitize={sanitizer}", compiler=compiler)
+    # Older sanitizers find no room for their shadow under some address randomisation.
+    command = [tool("setarch"), "-R", program]
+    variables = {"ASAN_OPTIONS": "verify_asan_link_order=0", "CRASHSCOPE_HANG_MS": "100000"}
+    outcome = watch(tmp_path, command, variables | {"CRASHSCOPE_RUNNER": str(os.getpid())})
+    outcome.assert_unharmed()
+    assert outcome.process.stderr == ""
 
 
 def test_rust_reports_its_stack_overflow_and_so_do_we(tmp_path):

@@ -19,9 +19,9 @@ START_UP = {
     "ending.c": {"__cxa_atexit", "pthread_atfork", "pthread_key_create", "pthread_setspecific"},
     "facts.c": {"realpath", "secure_getenv", "fopen64", "fgetpwent", "fclose", "geteuid"},
     "hooks.c": {"dlopen", "dl_iterate_phdr"},
-    "libc.c": {"environ"},
+    "libc.c": {"environ", "__asan_init", "__lsan_init", "__msan_init", "__tsan_init"},
     "lifecycle.c": {"pthread_atfork", "pthread_key_create", "pthread_setspecific"},
-    "services.c": {"pthread_detach"},
+    "services.c": {"pthread_attr_init", "pthread_attr_setdetachstate"},
 }
 
 

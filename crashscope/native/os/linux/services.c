@@ -27,6 +27,15 @@ static void *run_service(void *argument) {
     return NULL;
 }
 
+/* Not by pthread_detach(), whose stand-in in a sanitizer would not know the thread. */
+static bool start_detached(struct service *service) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    return CS_REAL(pthread_create)(&thread, &attributes, run_service, service) == 0;
+}
+
 bool cs_os_start_service(void (*function)(void), const char *name) {
     for (struct service *service = services; service < services + CS_COUNT(services); service++) {
         void (*none)(void) = NULL;
@@ -37,14 +46,12 @@ bool cs_os_start_service(void (*function)(void), const char *name) {
         sigfillset(&every);
         uint64_t mask =
             cs_change_real_mask(SIG_SETMASK, cs_signal_bits(&every) & ~CS_FAULT_SIGNALS);
-        pthread_t thread;
-        bool started = CS_REAL(pthread_create)(&thread, NULL, run_service, service) == 0;
+        bool started = start_detached(service);
         cs_change_real_mask(SIG_SETMASK, mask);
         if (!started) {
             service->function = NULL;
             return false;
         }
-        pthread_detach(thread);
         /* Until it has given its ID, a dump would take it for one of the program's. */
         while (!service->id && service->function) cs_os_wait(&service->id, 0, 1);
         return true;

@@ -8,10 +8,20 @@
 #include "os/modules.h"
 #include "os/os.h"
 
-/* We start even before glibc's own constructor, which does this. */
-__attribute__((constructor(101))) static void find_variables(int count, char **arguments,
-                                                             char **variables) {
+#define SANITIZER(name) extern void name(void) __asm__("__" #name) __attribute__((weak))
+SANITIZER(asan_init);
+SANITIZER(lsan_init);
+SANITIZER(msan_init);
+SANITIZER(tsan_init);
+
+/* We start before everything else, so this does what we need of the others' start. A sanitizer
+ * stands in for functions as basic as strlen(), and may be started twice. */
+__attribute__((constructor(101))) static void prepare(int count, char **arguments,
+                                                      char **variables) {
     (void)count, (void)arguments;
+    void (*const starts[])(void) = {asan_init, lsan_init, msan_init, tsan_init};
+    for (size_t i = 0; i < CS_COUNT(starts); i++)
+        if (starts[i]) starts[i]();
     if (!environ) environ = variables;
 }
 
