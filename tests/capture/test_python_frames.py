@@ -152,6 +152,25 @@ def test_records_stay_right_after_more_names_than_the_table_holds(tmp_path):
     assert int(python_frames(newest.stack)[0].file.path) == 5999
 
 
+@every_python
+def test_frames_go_on_in_the_interpreter_that_called_another(version, tmp_path):
+    script = """
+        import sys, crashscope
+        crashscope.install()
+        code = "import os\\ndef inner(): os.abort()\\ninner()"
+        def outer():
+            if sys.version_info >= (3, 14):
+                from concurrent import interpreters
+                interpreters.create().exec(code)
+            else:
+                __import__("_testcapi").run_in_subinterp(code)
+        outer()
+    """
+    frames = crashed_frames(run_python(tmp_path, script, python=python(version)).report)
+    names = [name for name in python_functions(frames) if name != "exec"]
+    assert names == ["inner", "<module>", "outer", "<module>"]
+
+
 def test_deep_python_recursion_is_folded(tmp_path):
     script = """
         import ctypes, sys, crashscope

@@ -50,14 +50,28 @@ void cs_stack_add_place(cs_place place) {
     if (cs_place_describe(place, &names, &line)) add(CS_ENTRY_PLACE, place, line);
 }
 
-static bool add_python_and_step(struct cs_python_walk *python) {
-    if (cs_python_frame_is_real(&python->frame))
-        add(CS_ENTRY_CODE, python->frame.code, cs_python_frame_line(&python->frame));
-    return cs_python_walk_step(python);
+/* The frames of an interpreter that called into this one are the next ones up the native stack. */
+static bool step_to_calling_interpreter(struct cs_python_walk *python, uint32_t thread_id) {
+    struct cs_python_walk nearest = {.anchor = UINTPTR_MAX};
+    size_t index = 0;
+    for (uintptr_t state; (state = cs_python_next_state_of(thread_id, &index));) {
+        struct cs_python_walk other = cs_python_walk_from(state);
+        if (state != python->state && cs_python_walk_step(&other) &&
+            other.anchor > python->anchor && other.anchor < nearest.anchor)
+            nearest = other;
+    }
+    *python = nearest;
+    return nearest.state;
 }
 
-void cs_stack_add_walk(struct cs_walk *walk, uintptr_t python_thread_state) {
-    struct cs_python_walk python = cs_python_walk_from(python_thread_state);
+static bool add_python_and_step(struct cs_python_walk *python, uint32_t thread_id) {
+    if (cs_python_frame_is_real(&python->frame))
+        add(CS_ENTRY_CODE, python->frame.code, cs_python_frame_line(&python->frame));
+    return cs_python_walk_step(python) || step_to_calling_interpreter(python, thread_id);
+}
+
+void cs_stack_add_walk(struct cs_walk *walk, uint32_t thread_id) {
+    struct cs_python_walk python = cs_python_walk_from(cs_python_thread_state(thread_id));
     bool more_python = cs_python_walk_step(&python), more_native = walk;
     while (more_native) {
         uintptr_t pc = walk->registers.pc, sp = cs_walk_sp(walk);
@@ -66,10 +80,10 @@ void cs_stack_add_walk(struct cs_walk *walk, uintptr_t python_thread_state) {
         /* A signal frame may lead to another stack, and so span anything. */
         bool is_frame = more_native && walk->found_by != CS_BY_SIGNAL && sp < cs_walk_sp(walk);
         while (more_python && is_frame && cs_within(python.anchor, sp, cs_walk_sp(walk)))
-            more_python = add_python_and_step(&python);
+            more_python = add_python_and_step(&python, thread_id);
         add_native(pc, found_by);
     }
-    while (more_python) more_python = add_python_and_step(&python);
+    while (more_python) more_python = add_python_and_step(&python, thread_id);
     stack_end = walk && walk->at_root ? "root" : "lost";
 }
 

@@ -13,7 +13,7 @@ void cs_stack_add_stored(uintptr_t return_address, uint32_t unload_count);
 void cs_stack_add_place(cs_place place);
 
 /* Adds a thread's whole stack, with Python frames among the native ones. Either may be absent. */
-void cs_stack_add_walk(struct cs_walk *walk, uintptr_t python_thread_state);
+void cs_stack_add_walk(struct cs_walk *walk, uint32_t thread_id);
 
 /* Unless it is set, a stack that was not walked ends at a limit. */
 void cs_stack_reached_root(void);

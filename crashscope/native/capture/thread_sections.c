@@ -22,7 +22,8 @@ void cs_find_threads(const struct cs_occasion *occasion) {
 }
 
 /* -1 if the question does not arise. */
-static int holds_gil(uintptr_t state) {
+static int holds_gil(uint32_t thread_id) {
+    uintptr_t state = cs_python_thread_state(thread_id);
     return state && !cs_python.free_threaded ? cs_python_holds_gil(state) : -1;
 }
 
@@ -42,12 +43,12 @@ static bool write_thread(const struct cs_thread_view *view, uint32_t stack, int 
 
 static struct own_stack {
     struct cs_walk walk;
-    uintptr_t python_state;
+    uint32_t thread_id;
 } own;
 
 static void read_own_stack(void *unused) {
     (void)unused;
-    cs_stack_add_walk(&own.walk, own.python_state);
+    cs_stack_add_walk(&own.walk, own.thread_id);
 }
 
 void cs_write_this_thread(const struct cs_occasion *occasion) {
@@ -58,21 +59,20 @@ void cs_write_this_thread(const struct cs_occasion *occasion) {
     cs_os_view_this_thread(&view);
     own.walk = fault ? cs_walk_from(&fault->registers, CS_BY_CONTEXT)
                      : cs_walk_from_caller(occasion->request->caller);
-    own.python_state = cs_python_thread_state(view.id);
+    own.thread_id = view.id;
     cs_stack_begin();
     /* However the walk ends, the frames that it found are written. */
     cs_os_attempt(read_own_stack, NULL, fault ? WALK_LIMIT_MS : 0);
-    write_thread(&view, cs_stack_write(OWN_STACK_BUDGET), holds_gil(own.python_state), fault);
+    write_thread(&view, cs_stack_write(OWN_STACK_BUDGET), holds_gil(view.id), fault);
 }
 
 static int viewed_gil;
 
 static void read_stack(const struct cs_thread_view *view) {
-    uintptr_t state = cs_python_thread_state(view->id);
     struct cs_walk walk = cs_walk_from(&view->registers, CS_BY_CONTEXT);
-    viewed_gil = holds_gil(state);
+    viewed_gil = holds_gil(view->id);
     cs_stack_begin();
-    cs_stack_add_walk(view->registers.known ? &walk : NULL, state);
+    cs_stack_add_walk(view->registers.known ? &walk : NULL, view->id);
 }
 
 static bool write_other_thread(const struct cs_thread_view *view, size_t threads_left) {

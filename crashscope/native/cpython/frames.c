@@ -9,7 +9,7 @@ static const struct cs_python_layout *const layout = &cs_python.layout;
 static uintptr_t previous_frame(uintptr_t frame) { return cs_peek(frame + layout->frame_previous); }
 
 struct cs_python_walk cs_python_walk_from(uintptr_t thread_state) {
-    struct cs_python_walk walk = {.leaves_call = layout->owner_entry};
+    struct cs_python_walk walk = {.state = thread_state, .leaves_call = layout->owner_entry};
     if (!thread_state) return walk;
     walk.next = cs_python_top_frame(thread_state);
     if (!layout->owner_entry) walk.anchor = cs_peek(thread_state + layout->thread_cframe);

@@ -12,7 +12,7 @@ struct cs_python_frame {
  * places the Python frames that the call runs among the native frames, with no need for symbols. */
 struct cs_python_walk {
     struct cs_python_frame frame;
-    uintptr_t anchor;
+    uintptr_t state, anchor;
     uintptr_t next;
     size_t steps;
     bool leaves_call; /* the next frame belongs to an outer call of the loop */

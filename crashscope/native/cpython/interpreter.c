@@ -112,12 +112,17 @@ uintptr_t cs_python_listed_thread(size_t index) {
     return index < thread_count ? threads[index].state : 0;
 }
 
+uintptr_t cs_python_next_state_of(uint32_t thread_id, size_t *index) {
+    for (; *index < thread_count; ++*index)
+        if (threads[*index].id == thread_id) return threads[(*index)++].state;
+    return 0;
+}
+
 uintptr_t cs_python_thread_state(uint32_t thread_id) {
     uintptr_t best = 0;
     int best_rank = -1;
-    for (size_t i = 0; i < thread_count; i++) {
-        if (threads[i].id != thread_id) continue;
-        uintptr_t state = threads[i].state;
+    size_t index = 0;
+    for (uintptr_t state; (state = cs_python_next_state_of(thread_id, &index));) {
         int rank = 2 * cs_python_holds_gil(state) + (cs_python_top_frame(state) != 0);
         if (rank > best_rank) {
             best = state;

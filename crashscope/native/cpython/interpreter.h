@@ -41,6 +41,9 @@ bool cs_python_is_finalizing(void);
 /* The state that runs on this thread: the one that holds the GIL, else one with frames; or 0. */
 uintptr_t cs_python_thread_state(uint32_t thread_id);
 
+/* A thread has a state in each interpreter that it has entered. Start with `*index` 0. */
+uintptr_t cs_python_next_state_of(uint32_t thread_id, size_t *index);
+
 /* Notes which thread each state belongs to, for cs_python_thread_state(). Needs the dump lock. */
 void cs_python_list_threads(void);
 uintptr_t cs_python_listed_thread(size_t index); /* 0 after the last */
