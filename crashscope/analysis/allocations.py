@@ -6,6 +6,7 @@ The records have holes, so the absence of one proves nothing.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crashscope.analysis.fault import PAGE
 from crashscope.analysis.model import Allocation, Frames, FramesOf
 from crashscope.dump.model import Allocation as Record
 
@@ -46,7 +47,8 @@ def blocks(records: Sequence[Record]) -> list[Block]:
         if not record.address:
             continue
         if record.operation in RELEASES:
-            release(record.address, record, record.size)
+            size = record.size and record.size + -record.size % PAGE  # of `munmap`: whole pages
+            release(record.address, record, size)
             continue
         if record.old_address:  # also in place, since the block may have lost its tail
             release(record.old_address, record, None)

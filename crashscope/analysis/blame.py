@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from crashscope.analysis.model import Blame, Frame, Frames
 from crashscope.analysis.names import basename
-from crashscope.analysis.ownership import first_program_frame
+from crashscope.analysis.ownership import responsible_frame
 from crashscope.dump.model import Distribution, Dump, Module
 
 # Whether a distribution installed a file, given by its path below the distribution's folder.
@@ -55,7 +55,7 @@ def _distribution(path: str, dump: Dump, installs: Installs) -> Distribution | N
 
 
 def blame(frames: Frames, dump: Dump, installs: Installs) -> Blame | None:
-    frame = first_program_frame(frames)
+    frame = responsible_frame(frames)
     if frame is None:
         return None
     module = _module_of(frame, dump)

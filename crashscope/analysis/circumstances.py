@@ -17,6 +17,7 @@ _COLLECTOR = (
     r"_?PyGC_Collect|_Py_RunGC|gc_collect|collect(?:_with_callback|_generations)?$|deduce_unreachable"
     r"|visit_(?:decref|reachable)|subtract_refs|move_unreachable|update_refs|delete_garbage"
 )
+_INITIALISING = r"_GLOBAL__sub_I_|__static_initialization_and|__cxx_global_var_init|call_init$"
 _EXITING = r"exit$|__run_exit_handlers|_dl_fini|__cxa_finalize"
 _RUNTIMES = {
     "OpenMP": r"lib(?:gomp|iomp5|omp)(?:[-.]|md)",
@@ -47,7 +48,7 @@ def _instead(diagnosis: Diagnosis, evidence: str, *advice: str | None) -> Diagno
 
 def library_routine(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     top = crash.top
-    if not (crash.data_fault and top and top[0].module):
+    if not (crash.data_fault and top and top[0].module) or crash.api_without_gil:
         return diagnosis
     if diagnosis.cause not in (*_BAD_POINTER, "truncated-pointer"):
         return diagnosis
@@ -59,7 +60,9 @@ def library_routine(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     if crash.culprit and called.module == crash.culprit.module:
         return diagnosis  # a template or inline function, which the stack shows in its place
     routine = f"`{label(called)}`" if called.function else f"a routine of {called.module}"
-    given = f"`{crash.passed}`" if crash.passed else "a bad pointer or length"
+    given = f"`{crash.passed}`" if crash.passed else "a bad pointer"
+    if not crash.passed and diagnosis.cause in ("wild-pointer", "write-to-readonly"):
+        given += " or length"
     return _add(diagnosis, f"The fault is inside {routine}, which was given {given}.")
 
 
@@ -104,11 +107,11 @@ def failed_allocation(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 def freed_in_register(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     """Only a hint: a register may well keep a pointer that is no longer in use."""
-    if diagnosis.cause not in ("wild-pointer", "bad-call", "unknown"):
+    if diagnosis.cause not in ("wild-pointer", "bad-call", "unknown") or crash.cpu is None:
         return diagnosis
-    for name, value in crash.dump.registers.items():
-        block = block_at(crash.blocks, value) if isinstance(value, int) else None
-        if block and block.freed and isinstance(value, int):
+    for name in crash.cpu.telling_registers:
+        value = crash.register(name)
+        if value and (block := block_at(crash.blocks, value)) and block.freed:
             if all(frame.owner == "runtime" for frame in crash.frames_of(block.freed.stack)[:1]):
                 continue  # a library's own scratch memory
             freed = say.event(crash, "freed", block.freed)
@@ -163,6 +166,8 @@ def foreign_call(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 def generated_code(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     if not crash.in_generated_code or diagnosis.cause == "illegal-instruction":
         return diagnosis
+    if crash.binding and _in_callback(crash):
+        return diagnosis
     return _add(diagnosis, "The crash is in code that was compiled at run time, as by a JIT.")
 
 
@@ -184,11 +189,29 @@ def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     """With no native caller to blame, the interpreter has tripped over a damaged object."""
     if diagnosis.cause not in _BAD_POINTER or not crash.frames or find_frame(crash.top, _COLLECTOR):
         return diagnosis
-    alone = crash.top and all(is_interpreter_core(frame.module) for frame in crash.top[:8])
+    # Python frames stand before the native frame of the loop that runs them.
+    inside = crash.top[:8] or [frame for frame in crash.frames if frame.found_by == "context"]
+    alone = inside and all(is_interpreter_core(frame.module) for frame in inside)
     if not alone or (crash.culprit and crash.culprit.language == "native") or crash.binding:
         return diagnosis
-    why = "An extension may have freed or overwritten an object that was still in use."
+    why = "An extension may have freed or overwritten an object in use, or Python has a bug."
     diagnosis = _instead(diagnosis, say.victim(crash, "the interpreter"), say.check_the_heap(crash))
+    return _add(diagnosis, why)
+
+
+def signal_handler(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    interrupted = next((n for n, f in enumerate(crash.frames) if f.found_by == "signal"), None)
+    if interrupted is None or diagnosis.cause == "sent-signal":
+        return diagnosis
+    where = say.site(crash.frames[interrupted:])
+    return _add(diagnosis, f"This is in a signal handler, which interrupted the thread {where}.")
+
+
+def start_up(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    native = itertools.takewhile(lambda frame: frame.language == "native", crash.frames)
+    if not find_frame(tuple(native), _INITIALISING):
+        return diagnosis
+    why = "This ran while globals were being constructed, so some may not be ready yet."
     return _add(diagnosis, why)
 
 
@@ -242,6 +265,8 @@ CIRCUMSTANCES: tuple[Callable[[Crash, Diagnosis], Diagnosis], ...] = (
     foreign_call,
     generated_code,
     without_gil,
+    signal_handler,
+    start_up,
     shutdown,
     doubled_runtime,
 )

@@ -57,6 +57,8 @@ class Crash:
         self.fault: Fault | None = find_fault(dump, instruction, self.cpu)
         self.top: Frames = above_program(self.frames)
         self.culprit = first_program_frame(self.frames)
+        self.sp = self.register(self.cpu and self.cpu.sp)
+        self.own_records = [r for r in dump.allocations if r.thread == self.thread.id]
 
     @functools.cached_property
     def blocks(self) -> list[allocations.Block]:
@@ -71,7 +73,16 @@ class Crash:
     @property
     def in_generated_code(self) -> bool:
         code = self.mapping("code")
-        return bool(code and not code.path and self.frames and self.frames[0].module is None)
+        anonymous = code and not code.path and "x" in code.access
+        return bool(anonymous and self.frames and self.frames[0].module is None)
+
+    @property
+    def in_longjmp(self) -> bool:
+        """A stripped C library shows it by a jump with the stack pointer already replaced."""
+        if not self.top or self.top[0].owner != "runtime":
+            return False
+        jumps = self.instruction and self.instruction.kind == "jump"
+        return bool(find_frame(self.top[:1], r"_*longjmp") or (jumps and self.sp is None))
 
     def mapping(self, role: str) -> MemoryMapping | None:
         return next((mapping for mapping in self.dump.mappings if mapping.role == role), None)
@@ -100,6 +111,15 @@ class Crash:
         if all(f.owner == "runtime" or (f.owner != "program" and from_native) for f in here):
             return Names()
         return self.variables.names(self.frames[0], self.instruction.operands.index(operand))
+
+    @property
+    def register_is_pointer(self) -> bool:
+        """Whether the register holds `names.pointer` itself, with no offset or index added."""
+        if not (self.names.pointer and self.fault and self.fault.register):
+            return False
+        if self.fault.pointer == 0:
+            return True
+        return self.variables.names(self.frames[0], self.fault.register).whole == self.names.pointer
 
     @functools.cached_property
     def pointer_place(self) -> tuple[Frame, str] | None:
@@ -133,15 +153,13 @@ class Crash:
         if self.pointer_place is None or self.pointer_place[0] is self.frames[0]:
             return None
         names = self.variables.names(*self.pointer_place)
-        return None if names.callee else names.whole
+        # A reserved name is that of a parameter in a system header.
+        return None if names.callee or (names.whole or "").startswith("__") else names.whole
 
     @functools.cached_property
     def failed_allocation(self) -> Allocation | None:
-        own = [record for record in self.dump.allocations if record.thread == self.thread.id]
-        failed = (
-            r for r in own[:_RECENT] if r.operation not in allocations.RELEASES and not r.address
-        )
-        return next((record for record in failed if record.size != 0), None)
+        made = (r for r in self.own_records[:_RECENT] if r.operation not in allocations.RELEASES)
+        return next((record for record in made if not record.address and record.size != 0), None)
 
     @functools.cached_property
     def binding(self) -> str | None:

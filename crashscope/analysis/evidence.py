@@ -7,7 +7,7 @@ from crashscope.analysis.crash import Crash
 from crashscope.analysis.fault import Fault
 from crashscope.analysis.model import Frames
 from crashscope.analysis.names import basename, describe, location
-from crashscope.analysis.ownership import first_program_frame, first_python_frame, is_installed
+from crashscope.analysis.ownership import first_python_frame, is_installed, responsible_frame
 from crashscope.analysis.wording import count, size
 from crashscope.dump.model import Allocation, MemoryMapping, Word
 
@@ -43,18 +43,19 @@ def the_access(crash: Crash) -> str | None:
         return None
     where = f" at {fault.number:#x}" if fault.number is not None else ""
     if not (decoded and fault.operand):
-        return f"The {action(fault)}{where} was refused." if where else None
+        refused = where.replace("at", "to") if fault.access == "execute" else where
+        return f"The {action(fault)}{refused} was refused." if where else None
     done = f"{_VERBS.get(fault.access, 'uses')} {count(fault.operand.width, 'byte')}{where}"
     if fault.pointer is None or (crash.cpu and fault.register == crash.cpu.pc):
         return f"`{decoded.text}` {done}."
-    name = f" (`{crash.names.pointer}`)" if crash.names.pointer else ""
+    name = f" (`{crash.names.pointer}`)" if crash.register_is_pointer else ""
     return f"`{decoded.text}` {done}; {fault.register}{name} {holds(fault.pointer)}."
 
 
 def site(frames: Frames) -> str:
     """`in open_account (ledger.c:19), from billing.py:22`."""
     native = tuple(frame for frame in frames if frame.language == "native")
-    own, python = first_program_frame(native), first_python_frame(frames)
+    own, python = responsible_frame(native), first_python_frame(frames)
     if own and python:
         return f"in {describe(own)}, from {location(python)}"
     named = (f for f in frames if f.function and f.owner != "runtime")
@@ -90,7 +91,9 @@ def position(address: int, block: Block) -> str:
     return f"{beyond} past the end of {a_block(block)}"
 
 
-def history(crash: Crash, block: Block) -> tuple[str, ...]:
+def history(crash: Crash, block: Block | None) -> tuple[str, ...]:
+    if block is None:
+        return ()
     how = {"munmap": "unmapped", "realloc": "moved or shrunk by realloc"}
     freed = how.get(block.freed.operation, "freed") if block.freed else ""
     return sentences(event(crash, "allocated", block.allocated), event(crash, freed, block.freed))
@@ -98,7 +101,8 @@ def history(crash: Crash, block: Block) -> tuple[str, ...]:
 
 def a_mapping(mapping: MemoryMapping) -> str:
     if mapping.path in ("[heap]", "[stack]"):
-        return f"the {mapping.path.strip('[]')}"
+        part = "" if "w" in mapping.access else "a part of "
+        return f"{part}the {mapping.path.strip('[]')}"
     return f"a mapping of {mapping.path or _length(mapping.end - mapping.start)}"
 
 

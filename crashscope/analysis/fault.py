@@ -44,15 +44,27 @@ def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu
     return total % (1 << cpu.bits)
 
 
-def _pointer_register(operand: Operand, registers: Mapping[str, Word], cpu: Cpu) -> str | None:
+def _is_address(value: int, dump: Dump) -> bool:
+    """For a low number that was accessed: it is mapped, or the lower half of a block's address."""
+    starts = (record.address for record in dump.allocations if record.address)
+    is_half = any((value - start) % (1 << 32) < PAGE for start in starts)
+    return is_half or any(mapping.role == "fault" for mapping in dump.mappings)
+
+
+def _pointer_register(operand: Operand, dump: Dump, cpu: Cpu) -> str | None:
     """With a scale of 1 a compiler may put the pointer in either place."""
-    base, index = registers.get(operand.base or ""), registers.get(operand.scaled or "")
+    base, index = dump.registers.get(operand.base or ""), dump.registers.get(operand.scaled or "")
     if operand.scale != 1 or index is None:
         return operand.base
     lowest_pointer = 1 << (32 if cpu.bits == 64 else 27)
     is_large = not isinstance(index, int) or index >= lowest_pointer
-    if isinstance(base, int):
-        swapped = base < lowest_pointer and (is_large or index == 0 < base)
+    if isinstance(base, int) and isinstance(index, int) and 0 in (base, index) and not is_large:
+        # NULL and an offset, or a low address and the index 0.
+        other = base or index
+        swapped = (index == 0) != (other >= NEVER_MAPPED and _is_address(other, dump))
+        swapped = swapped and 0 < other < lowest_pointer
+    elif isinstance(base, int):
+        swapped = base < lowest_pointer and is_large
     else:
         swapped = base == "data" and isinstance(index, int) and is_large
     return operand.scaled if swapped else operand.base
@@ -69,7 +81,8 @@ def _rank(operand: Operand, address: Word | None, seen: Fault, cpu: Cpu, alignme
     return 3 * (not cpu.is_canonical(address) or address % alignment != 0)
 
 
-def _explain(seen: Fault, decoded: Decoded, registers: Mapping[str, Word], cpu: Cpu) -> Fault:
+def _explain(seen: Fault, decoded: Decoded, dump: Dump, cpu: Cpu) -> Fault:
+    registers = dump.registers
     addresses = {o: _effective_address(o, registers, cpu) for o in decoded.operands}
     known = [address for address in addresses.values() if isinstance(address, int)]
     if seen.address == 0 and known and not any(map(cpu.is_canonical, known)):
@@ -77,7 +90,7 @@ def _explain(seen: Fault, decoded: Decoded, registers: Mapping[str, Word], cpu: 
     ranks = {o: _rank(o, address, seen, cpu, decoded.alignment) for o, address in addresses.items()}
     operand = max(ranks, key=ranks.__getitem__, default=None)
     if operand and ranks[operand]:
-        register, address = _pointer_register(operand, registers, cpu), seen.address
+        register, address = _pointer_register(operand, dump, cpu), seen.address
         if address is None or (isinstance(address, str) and isinstance(addresses[operand], int)):
             address = addresses[operand]
         return Fault(
@@ -111,4 +124,4 @@ def find_fault(dump: Dump, decoded: Decoded | None, cpu: Cpu | None) -> Fault | 
             return seen._replace(access="execute")
         if signal.name == "SIGBUS" and signal.code == BUS_ADRALN and decoded:
             seen = seen._replace(address=None)  # as on x86, the operand's alignment explains it
-    return _explain(seen, decoded, dump.registers, cpu) if decoded and cpu else seen
+    return _explain(seen, decoded, dump, cpu) if decoded and cpu else seen

@@ -13,9 +13,11 @@ _CLONE = re.compile(
 )
 _QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+")
 _LIBC_ALIAS = re.compile(
-    r"^(?:__GI_)?(?:_*libc_(?!start)|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?"
+    r"^(?:__GI_)?(?:_*libc_(?!start)|__isoc\d\d_|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?"
 )
-_CPU_VARIANT = re.compile(r"^__(\w+?)_(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*$")
+_VARIANT = re.compile(
+    r"^_{2,}(\w+?)_(?:(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*|(?:l_)?internal)$"
+)
 _CYTHON = re.compile(r"__pyx_(f|pf|pw)_(\d\w+)")
 _RETURN_TYPE = re.compile(r"^(?:(?!operator)[^(])* ")
 _LONGEST_WHOLE = 60
@@ -68,7 +70,7 @@ def shorten(function: str) -> str:
 
 def public_name(function: str) -> str:
     """A C library function as its callers know it: `__strlen_avx2` is `strlen`."""
-    name = _CPU_VARIANT.sub(r"\1", _LIBC_ALIAS.sub("", bare_name(function)))
+    name = _VARIANT.sub(r"\1", _LIBC_ALIAS.sub("", bare_name(function)))
     return "free" if name == "cfree" else name
 
 

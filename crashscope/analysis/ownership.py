@@ -7,7 +7,8 @@ from crashscope.analysis.frame import Frame, Frames, Owner
 from crashscope.analysis.names import bare_name, basename
 
 _RUNTIME_MODULE = re.compile(
-    r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|unwind|crashscope|std)(?:-[\w.]+)?"
+    r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|unwind|crashscope|std|atomic"
+    r"|g?omp|iomp5|jemalloc|tcmalloc\w*|mimalloc)(?:-[\w.]+)?"
     r"|ld(?:-[\w.-]+)?|libc\.musl-\w+|linux-(?:vdso|gate))\.so[.\d]*|\[vdso\]"
     r"|(?:ntdll|kernel32|kernelbase|msvcrt|ucrtbase|crashscope|(?:vcruntime|msvcp)\d\w*"
     r"|lib(?:stdc\+\+|gcc_s_seh|winpthread|ssp)-\d)\.dll",
@@ -21,13 +22,17 @@ _INTERPRETER_PART = re.compile(
 _RUNTIME_SOURCE = re.compile(
     r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc|panic_\w+)/src/"
     r"|/mingw-w64-(?:crt|libraries)/|/libstdc\+\+-v3/|/libgcc/"
+    r"|^/usr/(?:[\w-]+-linux-\w+/)?include/\w+\.h$|/lib(?:64)?/(?:gcc|clang)/[^.][\w./-]*\d/include/"
 )
 _RUNTIME_FUNCTION = re.compile(
     r"(?:std|__gnu_cxx|__cxxabiv1|__rustc|panic_abort|panic_unwind)::|__cxa_|_Unwind_|__rust_|__rdl_"
     r"|(?:core|alloc)::(?:panic|ptr|ops|fmt|option|result|slice|alloc|raw_vec|vec|iter|intrinsics)"
     r"|(?:_start|rust_panic|rust_begin_unwind|__clang_call_terminate|__stack_chk_fail\w*)$"
+    r"|__(?:(?:add|sub|mul|neg|abs)v|u?div|u?mod|u?divmod)[sdt]i[234]$"
     r"|(?:___chkstk_ms|__chkstk|(?:__t|w?Win|w)?[mM]ainCRTStartup|pthread_create_wrapper)$"
 )
+# What Cython, pybind11, nanobind and PyO3 put between Python and the code that it calls.
+_BINDING_FUNCTION = re.compile(r"__Pyx_|pybind11(?:::|_object_|_meta_)|nanobind::|pyo3::impl_::")
 _INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
 _STANDARD_LIBRARY = re.compile(
     r"^<frozen |/lib(?:64)?/python\d[\w.]*/|^(?:~|\w:)/.*(?:/Lib|Python\d+/lib)/"
@@ -80,6 +85,18 @@ def is_program_code(frame: Frame) -> bool:
 
 def first_program_frame(frames: Frames) -> Frame | None:
     return next(filter(is_program_code, frames), None)
+
+
+def is_binding_code(frame: Frame) -> bool:
+    return bool(frame.function and _BINDING_FUNCTION.match(bare_name(frame.function)))
+
+
+def responsible_frame(frames: Frames) -> Frame | None:
+    """The first frame of the program or, if that is binding code, its native caller."""
+    first = first_program_frame(frames)
+    own = (frame for frame in frames if is_program_code(frame) and not is_binding_code(frame))
+    caller = next(own, None)
+    return caller if caller and caller.language == "native" else first
 
 
 def first_python_frame(frames: Frames) -> Frame | None:

@@ -1,7 +1,6 @@
 """Chooses the frames and threads that a reader sees, in any format. Strings are still unescaped."""
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -10,14 +9,13 @@ from crashscope.analysis.names import label
 from crashscope.analysis.ownership import (
     above_program,
     first_program_frame,
+    is_binding_code,
     is_interpreter_core,
     is_libffi,
 )
 from crashscope.analysis.wording import count
 
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
-# What Cython, pybind11, nanobind and PyO3 put between Python and the code that it calls.
-_GLUE = r"__Pyx_|pybind11::(?:cpp_function|detail)::|nanobind::detail::|pyo3::impl_::"
 _INNERMOST_SHOWN = 3
 
 
@@ -35,7 +33,7 @@ Row = Frame | Fold
 def _is_plumbing(frame: Frame) -> bool:
     if frame.language == "python":
         return (frame.file or "").startswith(("<frozen importlib", "<frozen runpy"))
-    return frame.owner != "program" or bool(re.match(_GLUE, label(frame)))
+    return frame.owner != "program" or is_binding_code(frame)
 
 
 def _shown(frames: Frames) -> set[int]:
@@ -49,6 +47,11 @@ def _shown(frames: Frames) -> set[int]:
         if caller.owner == "program" or is_libffi(caller)
     }
     top = above_program(frames)
+    if top and top[-1].owner == "runtime" and len(top) < len(frames):
+        shown.add(len(top) - 1)
+    # A fault in the loop that runs Python code stands below that code's frames.
+    if frames and frames[0].language == "python":
+        shown.update([n for n, frame in enumerate(frames) if frame.found_by == "context"][:1])
     inside = [index for index, frame in enumerate(top) if frame.owner == "interpreter"]
     if inside and inside[0]:
         shown.add(inside[0] - 1)
@@ -79,6 +82,12 @@ def fold(frames: Frames, verbose: bool = False) -> list[Row]:
         members = range(index + 1 - frame.cycle.length, index + 1) if frame.cycle else ()
         if all(_is_plumbing(frames[member]) for member in members):
             shown.update(members)
+    # To fold a single frame of a runtime would save no line.
+    shown |= {
+        index
+        for index, frame in enumerate(frames)
+        if frame.owner == "runtime" and index + 1 in shown and (not index or index - 1 in shown)
+    }
     return list(_rows(frames, shown))
 
 
@@ -89,8 +98,7 @@ def _rows(frames: Frames, shown: set[int]) -> Iterator[Row]:
             hidden.append(frame)
         ends_run = frame.cycle or frame.omitted_after or index + 1 == len(frames)
         if hidden and (index in shown or ends_run):
-            alone = len(hidden) == 1 and hidden[0].owner == "runtime" and index in shown
-            yield hidden[0] if alone else _hidden(tuple(hidden))
+            yield _hidden(tuple(hidden))
             hidden = []
         if index in shown:
             yield frame

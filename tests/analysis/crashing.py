@@ -1,6 +1,8 @@
 """Crashes small real programs, and returns their reports."""
 
 import os
+import select
+import subprocess
 import sys
 import sysconfig
 import textwrap
@@ -57,23 +59,34 @@ class Crasher:
         include = f"-I{sysconfig.get_path('include')}"
         return support.build(source, "-shared", "-fPIC", "-O1", include, *flags, output=output)
 
-    def dump(self, *command, env=None, preload=True):
+    def _next_dump(self, env=None, preload=True):
+        """Where the next dump goes, and the variables that send it there."""
         self.runs += 1
         path = self.folder / f"core-{self.runs}.txt"
         variables = {"CRASHSCOPE_DUMP": str(path), "CRASHSCOPE_RUNNER": str(os.getpid())}
-        variables |= env or {}
-        if preload:
-            variables["LD_PRELOAD"] = library.PATH
-        ended = support.run(command, env=variables, cwd=self.folder, timeout=30)
+        return path, variables | (env or {}) | ({"LD_PRELOAD": library.PATH} if preload else {})
+
+    def dump(self, *command, **options):
+        path, variables = self._next_dump(**options)
+        ended = support.run(command, env=variables, cwd=self.folder, timeout=60)
         assert path.exists(), f"no dump; status {ended.returncode}\n{ended.stderr}"
         return read_dump(path)
 
+    def hang(self, *command):
+        """For a program that sets its own timeout. It is ended once it has announced its dump."""
+        path, variables = self._next_dump()
+        options = {"cwd": self.folder, "env": os.environ | variables, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, **options) as process:
+            try:
+                assert select.select([process.stderr], [], [], 60)[0], "no dump"
+            finally:
+                process.kill()
+        return self.report(read_dump(path))
+
     def run(self, *command, **options):
-        # By chance a random address may read as text, and then the dump withholds it.
-        for _ in range(5):
-            dump = self.dump(*command, **options)
-            if not (dump.signal and isinstance(dump.signal.address, str)):
-                break
+        return self.report(self.dump(*command, **options))
+
+    def report(self, dump):
         pipeline = Pipeline()
         report = pipeline.report(dump)
         identity = pipeline.signature(dump)

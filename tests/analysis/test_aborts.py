@@ -13,6 +13,22 @@ C_CASES = {
         "abort",
         "stopped a buffer overflow",
     ),
+    "another check of fortify": (
+        'char format[] = "%n"; __builtin___printf_chk(1, format, &argc);',
+        "abort",
+        "a check of the C library failed: %n in writable segment",
+    ),
+    "in a signal handler": (
+        "void f(int n) { abort(); } signal(SIGUSR1, f); raise(SIGUSR1);",
+        "abort",
+        "in a signal handler, which interrupted the thread in main",
+    ),
+    "timer": (
+        """timer_t t; timer_create(0, &(struct sigevent){.sigev_signo = SIGABRT}, &t);
+        timer_settime(t, 0, &(struct itimerspec){{0}, {0, 1}}, 0); pause();""",
+        "sent-signal",
+        "sent by a timer",
+    ),
     "sent to itself": ("kill(getpid(), SIGSEGV);", "sent-signal", "the program itself"),
     "raised": ("raise(SIGFPE);", "sent-signal", "the program itself"),
     "sent by a child": (
@@ -21,8 +37,9 @@ C_CASES = {
         "sent by process",
     ),
     "sent by a thread": (
-        "void *f(void *t) { usleep(20000); pthread_kill((pthread_t)t, SIGABRT); return 0; }"
-        "pthread_t t; pthread_create(&t, 0, f, (void *)pthread_self()); pause();",
+        """static volatile int ready;
+        void *f(void *t) { while (!ready) usleep(1000); pthread_kill((pthread_t)t, SIGABRT); }
+        pthread_t t; pthread_create(&t, 0, f, (void *)pthread_self()); ready = 1; pause();""",
         "sent-signal",
         "the program itself",
     ),
@@ -31,6 +48,11 @@ C_CASES = {
         "volatile int low = -2147483647 - 1, n = -1; return low / n;",
         "unknown",
         "division overflowed",
+    ),
+    "division of a long that looks like INT_MIN": (
+        'long a = 1l << 31, n = 0; asm volatile("cqo; idivq %1" : "+a"(a) : "m"(n) : "rdx");',
+        "divide-by-zero",
+        "division by zero",
     ),
     "float trap": (
         "int feenableexcept(int); feenableexcept(4); volatile double z = 0; return argc / z;",
@@ -50,6 +72,12 @@ def test_c(crash, body, cause, words):
     report = crash.c(f"int main(int argc, char **argv) {{ {body}\nreturn 0; }}", "-lm")
     assert report.diagnosis.cause == cause, said(report)
     assert words in said(report)
+
+
+def test_trapped_overflow_is_blamed_on_the_caller_of_the_helper(crash):
+    report = crash.c("int main(int argc) { return (argc + 0x7fffffff) & 1; }", "-O0", "-ftrapv")
+    assert "arithmetic overflowed" in report.diagnosis.summary
+    assert report.blame.frame.function == "main"
 
 
 def test_names_the_extension_that_the_cpu_lacks(crash):
@@ -90,6 +118,9 @@ int main(int argc, char **argv) {
     case 8: return std::vector<int>(2)[argc];
     case 9: return *(buffer = new char[(size_t)argc << 50]);
     case 10: std::set_terminate([] { abort(); }); refuse();
+    case 11: throw;
+    case 12: throw std::runtime_error("failed\\n  in step 2\\n");
+    case 13: std::rethrow_exception(std::make_exception_ptr(42));
     }
 }
 """
@@ -105,6 +136,9 @@ CPP_CASES = [
     ("assertion", "assertion failed"),
     ("uncaught-exception", "std::bad_alloc"),
     ("uncaught-exception", "It was thrown in refuse"),
+    ("abort", "no exception to throw again"),
+    ("uncaught-exception", "runtime_error: failed\nIts message goes on: `in step 2`."),
+    ("uncaught-exception", "It was thrown in main"),
 ]
 
 
@@ -117,6 +151,24 @@ def test_cpp(crash, compiler, level):
         report = crash.run(program, case)
         assert (case, report.diagnosis.cause) == (case, cause), said(report)
         assert words in said(report)
+
+
+def test_terminate_in_a_program_that_never_allocated(crash):
+    report = crash.cpp("#include <exception>\nint main() { std::terminate(); }")
+    assert report.diagnosis.cause == "abort"
+
+
+def test_failed_check_of_the_debug_containers(crash):
+    code = "#include <vector>\nint main() { return *std::vector<int>().begin(); }"
+    assert "misused container" in crash.cpp(code, "-O0", "-D_GLIBCXX_DEBUG").diagnosis.summary
+
+
+@pytest.mark.parametrize(
+    ("use", "early"), [("int n = *p; int main() {}", 1), ("int main() { *p; }", 0)]
+)
+def test_says_when_globals_are_being_constructed(crash, use, early):
+    report = crash.cpp(f"volatile int *volatile p; {use}")
+    assert ("globals were being constructed" in said(report)) == early
 
 
 def test_stripped_cpp_with_its_library_linked_in(crash):

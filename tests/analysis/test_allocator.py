@@ -5,6 +5,7 @@ import pytest
 from tests.analysis.crashing import said
 
 PRELUDE = "char *volatile a, *volatile b, *volatile c; volatile size_t n;\n"
+CHURN = "for (int i = 0; i < 9999; i++) free(c = malloc(500));"  # pushes out older records
 CASES = {
     "double free": ("a = malloc(32); free(a); free(a);", "double-free", "32 bytes was freed twice"),
     "double free, larger": (
@@ -14,7 +15,7 @@ CASES = {
     ),
     "double free, unmapped": ("a = malloc(1 << 20); free(a); free(a);", "double-free", "1 MiB"),
     "double free, long ago": (
-        "a = malloc(32); free(a); for (int i = 0; i < 9999; i++) free(b = malloc(500)); free(a);",
+        f"a = malloc(32); free(a); {CHURN} free(a);",
         "double-free",
         "find the first free",
     ),
@@ -29,6 +30,27 @@ CASES = {
     "static": ("static char s[64]; a = s + 16; free(a);", "invalid-free", "static data of program"),
     "wild": ("a = (char *)0x123456789000; free(a);", "invalid-free", "in no memory"),
     "small number": ("a = (char *)0x20; free(a);", "invalid-free", "in no memory"),
+    "text": ('a = *(char **)"password"; free(a);', "invalid-free", "The pointer holds text"),
+    "garbage after a free": (
+        "free(b = malloc(16));\na = (char *)0x91f3a07c55e2b481; free(a);",
+        "invalid-free",
+        "no address",
+    ),
+    "misaligned, in an old block": (
+        f"a = calloc(1, 64); {CHURN} free(a + 1);",
+        "invalid-free",
+        "tell the two apart",
+    ),
+    "old block, header overrun": (
+        f"a = malloc(24); b = malloc(24); {CHURN} memset(a, 'x', n = 32); free(b);",
+        "heap-corruption",
+        "middle of an old block looks alike",
+    ),
+    "next of a freed node, in its second word": (
+        "for (a = calloc(1, 16); a; a = ((char **)a)[1]) free(a);",
+        "use-after-free",
+        "has just freed a block of 16 bytes",
+    ),
     "realloc of the middle": (
         "a = calloc(1, 64); b = realloc(a + 16, 99);",
         "invalid-free",
@@ -65,6 +87,11 @@ def test_cause(crash, body, cause, words):
     report = crash.c(f"{PRELUDE}int main(void) {{ {body}\nreturn 1; }}", "-fno-builtin")
     assert report.diagnosis.cause == cause, said(report)
     assert words in said(report)
+
+
+def test_delete_of_an_array(crash):
+    report = crash.cpp("struct S { ~S() {} } *volatile p; int main() { delete (p = new S[9]); }")
+    assert (report.diagnosis.cause, "needs `delete[]`" in said(report)) == ("invalid-free", True)
 
 
 def test_double_delete(crash):

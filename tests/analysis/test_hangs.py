@@ -1,27 +1,41 @@
-"""Who waits for whom. Each program is ended by its own alarm, after the dump."""
+"""Who waits for whom. Each program sets its timeout only once its threads are in place."""
 
+import sys
+
+from tests import support
 from tests.analysis.crashing import said
 
-WATCHED = {"CRASHSCOPE_HANG_MS": "300"}
 LOCKS = """
+__attribute__((weak)) const char *crashscope_install(const char *, int, double);
 pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER, second = PTHREAD_MUTEX_INITIALIZER;
+pthread_barrier_t both_hold_one;
 KEEP void *audit(void *unused) {
-    pthread_mutex_lock(&second); usleep(50000); %s; return 0;
+    pthread_mutex_lock(&second); pthread_barrier_wait(&both_hold_one); %s; return 0;
 }
 int main(void) {
     pthread_t thread;
-    alarm(1);
+    pthread_barrier_init(&both_hold_one, 0, 2);
     pthread_mutex_lock(&first);
     pthread_create(&thread, 0, audit, 0);
-    while (!pthread_mutex_trylock(&second)) { pthread_mutex_unlock(&second); usleep(1000); }
+    pthread_barrier_wait(&both_hold_one);
+    crashscope_install(getenv("CRASHSCOPE_DUMP"), 1, 0.5);
     pthread_mutex_lock(&second);
     return 1;
 }
 """
+WATCH = """
+import ctypes, os, threading, time
+def watch():
+    ctypes.PyDLL(None).crashscope_install(os.environb[b"CRASHSCOPE_DUMP"], 1, ctypes.c_double(0.5))
+"""
+
+
+def python_hang(crash, code):
+    return crash.hang(sys.executable, "-S", support.write(crash.folder / "app.py", WATCH + code))
 
 
 def test_deadlock(crash):
-    report = crash.c(LOCKS % "pthread_mutex_lock(&first)", env=WATCHED)
+    report = crash.hang(crash.build(LOCKS % "pthread_mutex_lock(&first)"))
     one, other = (thread.id for thread in report.threads[:2])
     assert report.diagnosis[:2] == ("hang", "deadlock: 2 threads wait for each other")
     assert f"Thread {one} waits for a mutex that thread {other} holds, in audit" in said(report)
@@ -29,37 +43,41 @@ def test_deadlock(crash):
 
 
 def test_waiting_for_a_slow_thread_is_no_deadlock(crash):
-    report = crash.c(LOCKS % "pause()", env=WATCHED)
+    report = crash.hang(crash.build(LOCKS % "pause()"))
     assert "deadlock" not in said(report)
     assert report.blame.frame.function == "audit"
 
 
+GIL = """
+def block():
+    started.wait()
+    watch()
+    ctypes.PyDLL(None).pause()
+started = threading.Event()
+threading.Thread(target=block).start()
+started.set()
+while True: time.sleep(0.01)
+"""
+
+
 def test_who_holds_the_gil(crash):
-    code = """
-        import ctypes, signal, threading, time
-        def block():
-            time.sleep(0.01)
-            ctypes.PyDLL(None).pause()
-        signal.alarm(1)
-        threading.Thread(target=block).start()
-        while True: time.sleep(0.01)
-    """
-    report = crash.python(code, env=WATCHED)
+    report = python_hang(crash, GIL)
     holder, waiter = report.threads[:2]
     assert f"thread {holder.id} holds the GIL, and 1 other must wait" in report.diagnosis.summary
-    assert "system call `pause`, in block (app.py:4)" in said(report)
+    assert "system call `pause`, in block (app.py:8)" in said(report)
     assert f"Thread {waiter.id} waits for the GIL" in said(report)
 
 
+PYTHON_LOCKS = """
+lock = threading.Lock()
+lock.acquire()
+threading.Thread(target=lock.acquire).start()
+watch()
+lock.acquire()
+"""
+
+
 def test_python_locks(crash):
-    code = """
-        import signal, threading
-        signal.alarm(1)
-        lock = threading.Lock()
-        lock.acquire()
-        threading.Thread(target=lock.acquire).start()
-        lock.acquire()
-    """
-    report = crash.python(code, env=WATCHED)
+    report = python_hang(crash, PYTHON_LOCKS)
     assert "all 2 threads wait for Python locks" in report.diagnosis.summary
     assert "No thread holds the GIL." in report.diagnosis.evidence

@@ -10,6 +10,8 @@ from tests import support
 from tests.analysis.crashing import said
 
 READ = "KEEP int load(volatile char *p) { return *p; }\n"
+# A dump withholds a stray address that starts with printable bytes.
+NEVER_TEXT = "__attribute__((aligned(256)))"
 ANONYMOUS = "MAP_PRIVATE | MAP_ANONYMOUS, -1, 0"
 
 # The body of main, the cause, and words that the diagnosis must hold.
@@ -27,6 +29,27 @@ CASES = {
         "load((char *)0x100000);",
         "wild-pointer",
         "Nothing is",
+    ),
+    "small length that matches a mapping by chance": (
+        f"mmap((void *)0x500000100000, 1 << 20, PROT_READ, {ANONYMOUS}); load((char *)0x12d687);",
+        "wild-pointer",
+        "Nothing is",
+    ),
+    "write that matches a read-only mapping by chance": (
+        f"mmap((void *)0x500000012000, 4096, PROT_READ, {ANONYMOUS});*(volatile int *)0x12f01 = 1;",
+        "wild-pointer",
+        "Nothing is",
+    ),
+    "just below null": ("load((char *)-4);", "null-dereference", "-0x4 is most likely NULL"),
+    "null, offset that reads as text": (
+        'asm volatile("movl (%0,%1,4), %%eax" :: "r"(0l), "r"(0x414244l / 4));',
+        "null-dereference",
+        "is NULL",
+    ),
+    "off the end of a mapping": (
+        f"char *p = mmap((void *)0x500000100000, 4096, PROT_READ, {ANONYMOUS}); load(p + 4096);",
+        "wild-pointer",
+        "ran off its buffer",
     ),
     "small number": ("load((char *)0x8000);", "wild-pointer", "small number"),
     "failed malloc": (
@@ -50,14 +73,15 @@ CASES = {
         "multiple of 16",
     ),
     "index": (
-        "static volatile int table[4]; volatile long i = -(1l << 34); return table[i];",
+        f"static volatile int table[4] {NEVER_TEXT}; "
+        "volatile long i = -(1l << 34); return table[i];",
         "wild-pointer",
         "17,179,869,184, lies far outside",
     ),
     "overrun": (
-        "char *p = malloc(1 << 20); for (long i = 0;; i--) load(p + i);",
+        "char *p = malloc(64 << 20); for (long i = 0;; i--) load(p + i);",
         "wild-pointer",
-        "before a block of 1 MiB",
+        "before a block of 64 MiB",
     ),
     "guard page": (f"load(mmap(0, 4096, PROT_NONE, {ANONYMOUS}));", "wild-pointer", "no access"),
     "literal": (
@@ -81,6 +105,12 @@ CASES = {
         "truncated-pointer",
         "16 bytes into a block of 64 bytes",
     ),
+    "truncated, with the index 0": (
+        """volatile unsigned half = (long)malloc(64);
+        asm volatile("movb (%0,%1), %%al" :: "r"((long)half), "r"(0l));""",
+        "truncated-pointer",
+        "the start of a block of 64 bytes",
+    ),
     "32 bits that are no half": ("load((char *)0xdeadbeef);", "wild-pointer", "marker"),
     "freed": (
         "char *volatile p = malloc(64 << 20); free(p); load(p + 16);",
@@ -101,6 +131,11 @@ CASES = {
         f"char *p = mmap(0, 8192, PROT_READ, {ANONYMOUS}); munmap(p, 8192); load(p + 5000);",
         "use-after-free",
         "5,000 bytes into a region of 8,192 bytes",
+    ),
+    "unmapped with the rest of its page": (
+        f"char *p = mmap(0, 5000, PROT_READ, {ANONYMOUS}); munmap(p, 5000); load(p + 6000);",
+        "use-after-free",
+        "6,000 bytes into a region",
     ),
     "reused since its free": (
         """char *volatile p = malloc(64 << 20); free(p);
@@ -124,6 +159,12 @@ CASES = {
         "write-to-readonly",
         "read-only",
     ),
+    "copy from a block into its read-only neighbour": (
+        f"""volatile long n = 1; char *above = mmap(0, 64 << 20 | 4096, PROT_READ, {ANONYMOUS});
+        memcpy(above, malloc((64 << 20) - 64 + 4096), n);""",
+        "write-to-readonly",
+        "read-only",
+    ),
     "unrelated free": (
         "void *volatile p = malloc(32); free(p); load((char *)0x123456789000);",
         "wild-pointer",
@@ -133,7 +174,12 @@ CASES = {
     "call into data": (
         "int (*volatile f)(void) = malloc(64); return f() + 1;",
         "bad-call",
-        "the heap that is not executable",
+        "the heap, which is not executable",
+    ),
+    "longjmp that was never set": (
+        "static long place[32]; void _longjmp(void *, int); _longjmp(place, 1);",
+        "bad-call",
+        "`jmp_buf` that was never set",
     ),
     "non-canonical call": (
         "static int (*volatile f)(void) = (void *)0xdeadbeefdeadbeef; return f() + 1;",
@@ -203,16 +249,45 @@ def test_pointer_that_was_read_from_a_freed_block(crash, between, cause):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_virtual_call_on_a_deleted_object(crash, level):
+@pytest.mark.parametrize("sides", [3, 600])
+def test_virtual_call_on_a_deleted_object(crash, level, sides):
     code = """
-        struct Shape { virtual ~Shape() {} virtual int area() { return 1; } long sides[3]; };
+        struct Shape { virtual ~Shape() {} virtual int area() { return 1; } long sides[SIDES]; };
         KEEP int measure(Shape *shape) { return shape->area() + 1; }
         KEEP void discard(Shape *shape) { delete shape; }
-        int main() { Shape *volatile shape = new Shape; discard(shape); return measure(shape); }
+        int main() {
+            Shape *volatile shape = new Shape, *volatile next = new Shape;
+            discard(shape);
+            return measure(shape);
+        }
     """
-    report = crash.cpp(code, level)
+    report = crash.cpp(code, level, f"-DSIDES={sides}")
     assert report.diagnosis.cause == "use-after-free", said(report)
     assert [a.operation for a in report.allocations[:2]] == ["delete", "new"]
+
+
+def test_history_is_of_the_freed_block_that_was_used(crash):
+    """The last blocks of two lists, on one page, hold the same link."""
+    report = crash.c("""
+        KEEP int initial(char **names) { return **names; }
+        int main(void) {
+            char **volatile names = calloc(1, 16), *volatile other = calloc(1, 40);
+            free(names); free(other);
+            return initial(names) + 1;
+        }
+    """)
+    assert "wrote over a block of 16 bytes." in said(report)
+
+
+def test_literal_of_a_program_that_is_not_relocated(crash):
+    code = 'int main(void) { asm volatile("movb $1, (%0,%1)" :: "r"("text"), "r"(0l)); }'
+    report = crash.c(code, "-no-pie", "-fno-pie")
+    assert (report.diagnosis.cause, "NULL" in said(report)) == ("write-to-readonly", False)
+
+
+def test_inline_function_of_a_system_header_is_not_blamed(crash):
+    report = crash.c("int main(int argc, char **argv) { return atoi(argv[1]) + 1; }")
+    assert report.blame.frame.function == "main"
 
 
 PLUGIN = "int counter = 1; int entry(void) { return *(volatile int *)0; }"

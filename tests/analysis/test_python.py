@@ -73,11 +73,12 @@ def test_fatal_error_and_os_abort(crash):
 
 
 DAEMON_AT_SHUTDOWN = """
-import os, sys, threading, time
+import os, select, sys, threading, time
 reader, writer = os.pipe()
 os.dup2(reader, 0)
+os.write(writer, b"half a line")
 threading.Thread(target=sys.stdin.buffer.readline, daemon=True).start()
-time.sleep(0.2)
+while select.select([reader], [], [], 0)[0]: time.sleep(0.005)
 """
 
 
@@ -135,6 +136,19 @@ def test_collector_is_the_victim(crash):
     """)
     assert "inside the garbage collector is probably the victim" in said(report)
     assert "`crashscope run --heap check -- python app.py`" in said(report)
+
+
+def test_fault_in_the_loop_that_runs_python_code(crash):
+    report = crash.python("""
+        import ctypes
+        def first(pair):
+            one, other = pair
+        pair = (object(), object())
+        ctypes.c_size_t.from_address(id(pair) + tuple.__basicsize__).value = 0x123456789000
+        first(pair)
+    """)
+    assert "inside the interpreter is probably the victim" in said(report)
+    assert report.blame.frame.function == "first"
 
 
 def test_destructor_that_the_collector_ran_is_no_victim(crash):

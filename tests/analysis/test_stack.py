@@ -34,8 +34,7 @@ def test_overflow_has_its_cycle_and_depth(crash, compiler, level):
     """
     report = crash.c(code + SMALL_THREAD, level, compiler=compiler)
     assert report.diagnosis.cause == "stack-overflow"
-    assert "expression" in report.diagnosis.summary
-    assert "term" in report.diagnosis.summary
+    assert report.diagnosis.summary == "stack overflow: recursion through expression -> term"
     depth = said(report).partition("at a depth of ")[2].split()[0]
     assert 1000 < int(depth.replace(",", "")) < 17000
 
@@ -47,6 +46,56 @@ def test_overflow_by_one_huge_frame(crash, flag):
         int main(void) { char buffer[200 << 20]; return use(buffer) + 1; }
     """
     assert crash.c(code, flag).diagnosis.summary == "stack overflow without recursion"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("use", ["buffer[0] = 1", "buffer[size / 2]"], ids=["write", "read"])
+def test_overflow_by_an_array_of_gigabytes(crash, level, use):
+    code = f"""
+        KEEP int fill(long size) {{ volatile char buffer[size]; return {use}; }}
+        int main(void) {{ return fill(8l << 30) + 1; }}
+    """
+    report = crash.c(code, level, "-fno-stack-clash-protection")
+    assert report.diagnosis.cause == "stack-overflow", said(report)
+
+
+# A thread whose stack has a guard page, and other memory below that.
+OWN_STACK = """
+int main(void) {
+    char *all = mmap(0, 2 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(all + (1 << 20) - 4096, 4096, PROT_NONE);
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, all + (1 << 20), 1 << 20);
+    pthread_create(&thread, &attributes, work, 0);
+    pthread_join(thread, 0);
+}
+"""
+
+
+def test_frame_that_leaps_the_guard_page_into_other_memory(crash):
+    code = """
+        KEEP void fill(volatile char *at, long size) { while (size--) *at++ = 1; }
+        void *work(void *unused) { char frame[3 << 19]; fill(frame, sizeof frame); return 0; }
+    """
+    report = crash.c(code + OWN_STACK, "-fno-stack-clash-protection")
+    assert report.diagnosis.summary == "stack overflow without recursion"
+
+
+def test_coroutine_whose_stack_was_freed(crash):
+    report = crash.c("""
+        #include <ucontext.h>
+        ucontext_t caller, coroutine;
+        int main(void) {
+            getcontext(&coroutine);
+            coroutine.uc_stack = (stack_t){malloc(64 << 20), 0, 64 << 20};
+            makecontext(&coroutine, abort, 0);
+            free(coroutine.uc_stack.ss_sp);
+            swapcontext(&caller, &coroutine);
+        }
+    """)
+    assert report.diagnosis.cause == "use-after-free"
 
 
 def test_deep_recursion_that_did_not_overflow(crash):
@@ -70,6 +119,20 @@ def test_stack_protector(crash):
 def test_overwritten_return_address(crash, level, length, byte):
     report = crash.c(OVERRUN % (length, byte), level, "-fno-stack-protector")
     assert (report.diagnosis.cause, report.diagnosis.certainty) == ("stack-smash", "likely")
+
+
+@pytest.mark.parametrize("garbage", ["0x4141414141414141", "0"])
+def test_overwritten_frame_pointer(crash, garbage):
+    code = f"""
+        KEEP void spoil(void) {{ *(long *)__builtin_frame_address(0) = {garbage}; }}
+        int main(int argc) {{ spoil(); return argc; }}
+    """
+    assert crash.c(code, "-O0").diagnosis.cause == "stack-smash"
+
+
+def test_garbage_in_the_register_of_an_unused_frame_pointer(crash):
+    code = 'int main(void) { asm volatile("mov $-4096, %%rbp; mov (%%rbp), %%eax" ::: "rbp"); }'
+    assert crash.c(code).diagnosis.cause == "wild-pointer"
 
 
 def test_jump_to_null_is_no_smash(crash):

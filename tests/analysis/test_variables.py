@@ -192,6 +192,13 @@ def test_prefers_a_typed_local_to_the_void_pointer_it_came_from(crash):
     assert "`job->runs`" in report.diagnosis.summary
 
 
+def test_register_is_not_named_after_a_pointer_that_was_added_to(crash):
+    code = "int main(int argc, char **argv) { int *values = 0; return values[argc + 2]; }"
+    report = crash.c(code, "-O0")
+    assert "; rax is 0xc." in said(report)
+    assert "why `values` is NULL" in said(report)
+
+
 def test_index_into_global_bytes_is_not_taken_for_the_pointer(crash):
     report = crash.c(
         "volatile char line[80]; int main(void) { for (long i = 0;; i++) line[i] = 1; }"

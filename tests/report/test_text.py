@@ -29,14 +29,19 @@ PyObject *run(PyObject *amount) {
 }
 """
 APP = """
-import ext, threading, time
+import ext, sys, threading, time
 def idle():
     time.sleep(60)
 def settle(depth):
     return settle(depth - 1) if depth else ext.run(5)
+def is_asleep(thread):
+    frame = sys._current_frames()[thread.ident]
+    if (frame.f_code.co_name, frame.f_lineno) != ("idle", 3): return False
+    with open(f"/proc/self/task/{thread.native_id}/stat") as status: return ") S " in status.read()
 for _ in range(3):
-    threading.Thread(target=idle, daemon=True).start()
-time.sleep(0.1)
+    thread = threading.Thread(target=idle, daemon=True)
+    thread.start()
+    while not is_asleep(thread): time.sleep(0.005)
 settle(200)
 """
 
@@ -89,6 +94,24 @@ def test_binding_code_is_folded_and_long_names_keep_the_columns(tmp_path):
     assert len({len(row) for row in rows}) == 1
     assert [row.split()[1][-9:] for row in rows[:3]] == ["_accounts", "bank.post", "run"]
     assert "1 frame of binding code" in shown
+
+
+def test_binding_code_is_not_blamed_for_its_caller(tmp_path):
+    report = Crasher(tmp_path).cpp("""
+        namespace pybind11 { KEEP int cast(int *object) { return *object; } }
+        KEEP int convert() { return pybind11::cast(nullptr) + 1; }
+        int main() { return convert() + 1; }
+    """)
+    assert text.render(report).splitlines()[1] == "  in convert (program.cpp:2)"
+
+
+def test_counts_the_rows_that_repeat(tmp_path):
+    code = """
+        #include <memory>
+        struct Node { std::unique_ptr<Node> next; };
+        int main() { Node *ring = new Node; ring->next.reset(ring); delete ring; }
+    """
+    assert "the last 3 frames repeat" in text.render(Crasher(tmp_path).cpp(code, "-O0"))
 
 
 def test_options_show_more(report):

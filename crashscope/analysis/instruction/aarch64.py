@@ -26,7 +26,8 @@ def _frame_layout(cpu: Cpu, registers: Mapping[str, Word]) -> FrameLayout:
     stack, cfa = registers.get(cpu.sp), registers.get("cfa")
     if not (isinstance(stack, int) and isinstance(cfa, int)):
         return {}
-    bases = {_REGISTERS.index(name): registers.get(name) for name in ("x29", cpu.sp)}
+    names = cpu.frame_pointer, cpu.sp
+    bases = {_REGISTERS.index(name): registers.get(name) for name in names}
     return {n: cfa - at for n, at in bases.items() if isinstance(at, int) and stack <= at <= cfa}
 
 
@@ -34,6 +35,7 @@ AARCH64 = Cpu(
     bits=64,
     pc="pc",
     sp="sp",
+    frame_pointer="x29",
     arguments=_REGISTERS[:8],
     kept_by_calls=_REGISTERS[19:30],
     dwarf_registers=_REGISTERS,

@@ -57,6 +57,7 @@ class Cpu(NamedTuple):
     bits: int
     pc: str
     sp: str
+    frame_pointer: str
     arguments: tuple[str, ...]  # the registers that carry a call's first arguments
     kept_by_calls: tuple[str, ...]
     dwarf_registers: tuple[str, ...]  # by DWARF number
@@ -64,6 +65,11 @@ class Cpu(NamedTuple):
     decoder: Callable[[Instruction], Decoded | None]
     tracer: Callable[["Cpu", Instruction], Traces]
     layout_finder: Callable[["Cpu", Mapping[str, Word]], FrameLayout]
+
+    @property
+    def telling_registers(self) -> tuple[str, ...]:
+        """Those most likely to hold a live pointer. `free` leaves its argument in the others."""
+        return (*self.arguments[:1], self.dwarf_registers[0], *self.kept_by_calls)
 
     def decode(self, instruction: Instruction) -> Decoded | None:
         decoded = self.decoder(instruction)

@@ -24,12 +24,11 @@ def _tracer(cpu: Cpu, instruction: Instruction) -> Traces:
 
 
 def _frame_layout(cpu: Cpu, registers: Mapping[str, Word]) -> FrameLayout:
-    frame_pointer = cpu.sp.replace("sp", "bp")
-    frame, stack, cfa = (registers.get(name) for name in (frame_pointer, cpu.sp, "cfa"))
+    frame, stack, cfa = (registers.get(name) for name in (cpu.frame_pointer, cpu.sp, "cfa"))
     layout = {}
     if isinstance(frame, int) and isinstance(stack, int) and 0 <= frame - stack < _LARGEST_FRAME:
         # Above the saved frame pointer lies the return address, and above that the caller's frame.
-        layout[cpu.dwarf_registers.index(frame_pointer)] = 2 * cpu.bits // 8
+        layout[cpu.dwarf_registers.index(cpu.frame_pointer)] = 2 * cpu.bits // 8
     if isinstance(cfa, int) and isinstance(stack, int):
         layout[cpu.dwarf_registers.index(cpu.sp)] = cfa - stack
     return layout
@@ -39,6 +38,7 @@ X86_64 = Cpu(
     bits=64,
     pc="rip",
     sp="rsp",
+    frame_pointer="rbp",
     arguments=("rdi", "rsi", "rdx", "rcx", "r8", "r9"),
     kept_by_calls=("rbx", "rbp", "r12", "r13", "r14", "r15"),
     dwarf_registers=(*_NAMED, *(f"r{number}" for number in range(8, 16))),
@@ -52,6 +52,7 @@ I386 = X86_64._replace(
     bits=32,
     pc="eip",
     sp="esp",
+    frame_pointer="ebp",
     arguments=(),
     kept_by_calls=("ebx", "ebp", "esi", "edi"),
     dwarf_registers=("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"),

@@ -84,7 +84,7 @@ class X86Tracer(Tracer):
         if name == "lea":
             return source.address if isinstance(source, Load) else None
         if name in _COPIES:
-            if register.endswith("bp") and found.op_str.endswith(self.cpu.sp):
+            if register == self.cpu.frame_pointer and found.op_str.endswith(self.cpu.sp):
                 return None  # the frame pointer, by which locals are found
             if last.type == x86.X86_OP_IMM:  # in code that is not relocated, perhaps an address
                 return Sum(offset=last.imm)

@@ -23,6 +23,7 @@ RULES: tuple[Rule, ...] = (
     stack.stack_protector,
     pointers.truncated_pointer,
     stale.link_from_freed_block,
+    stale.free_of_a_mark,
     allocator.double_free,
     allocator.invalid_free,
     allocator.heap_corruption,

@@ -6,18 +6,20 @@ from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis, Frame
 from crashscope.analysis.names import describe, label, shorten
-from crashscope.analysis.ownership import first_program_frame, is_interpreter_core
+from crashscope.analysis.ownership import is_interpreter_core, responsible_frame
 from crashscope.symbols.demangle import type_name
 
 _ASSERTION = r"(?:.*?: )?(\S+:\d+): (?:(.*): )?Assertion [`'](.*)' failed"
 _ASSERTS = (
     r"_[_w]?assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
+    r"|std::(?:__1::)?__libcpp_(?:verbose_abort|assertion)"
 )
 _FATAL_ERROR = r"_?Py_FatalError|_Py_Fatal|fatal_error|Py_ExitStatusException"
 _PANIC = r"(?:__rustc::)?(?:rust_panic|rust_begin_unwind)|(?:std|core)::panicking::(?!try|catch)"
 _TERMINATE = r"std::terminate|__cxxabiv1::__terminate|__\w+_call_terminate|__cxa_(?:re)?throw"
 _TERMINATE_HANDLER = r"__gnu_cxx::__verbose_terminate_handler"
-_THROW = r"__cxa_(?:re)?throw"
+_THROW = r"__cxa_(?:re)?throw|std::rethrow_exception"
+_OTHER_FORTIFY_CHECK = r"\*\*\* (?!buffer overflow)"
 _FATAL_DEPTH = 4
 _NAMELESS_RUNTIME = 3  # frames of a stripped or inlined runtime that pass for the program's
 _SEE_STDERR = "was printed on standard error, and is not in the dump."
@@ -54,8 +56,16 @@ _ABORT_REASONS = {
         "the C library stopped a buffer overflow",
         "Check the length passed here against the size of the buffer.",
     ),
-    r"std::thread::~thread": (
-        "a std::thread was destroyed while it could still be joined",
+    r"__(?:add|sub|mul|neg|abs)v[sdt]i[23]$": (
+        "signed arithmetic overflowed in code that is built with `-ftrapv`",
+        "Check the operands first, or use a wider type.",
+    ),
+    r"__cxa_rethrow": (
+        "`throw;` was run with no exception to throw again",
+        "Use it only while a `catch` block is running.",
+    ),
+    r"std::thread::(?:~thread|operator=)": (
+        "a std::thread was destroyed or replaced while it could still be joined",
         "Call `join` or `detach` first, also when an exception passes.",
     ),
     r"(?:std|alloc)::alloc::(?:rust_oom|handle_alloc_error)": (
@@ -64,7 +74,11 @@ _ABORT_REASONS = {
     ),
     rf"std::terminate|{_TERMINATE_HANDLER}": (
         "std::terminate was called with no exception in flight",
-        "",
+        "Unless the code calls it, look for a `std::thread` that was never joined.",
+    ),
+    r"__gnu_debug::|std::__debug::": (
+        "a check of `_GLIBCXX_DEBUG` found a misused container or iterator",
+        "Read the lines after `Error:` in the program's output.",
     ),
     r"os_abort": ("the program called os.abort()", ""),
 }
@@ -136,11 +150,14 @@ def rust_panic(crash: Crash) -> Diagnosis | None:
         r"core::panicking::assert_failed": "an assertion failed",
     }
     reason = next((text for rule, text in reasons.items() if find_frame(crash.top, rule)), None)
+    stuck = "the code is built with `panic=abort`, or has a C caller"
+    if find_frame(crash.top, "core::panicking::panic_in_cleanup"):
+        stuck = "a `drop` panicked while an earlier panic was unwinding"
     return Diagnosis(
         "rust-panic",
         "Rust code panicked" + (f": {reason}" if reason else ""),
         (
-            "It could not unwind: the code is built with `panic=abort`, or has a C caller.",
+            f"It could not unwind: {stuck}.",
             f"The panic's message {_SEE_STDERR}",
         ),
         "certain",
@@ -152,15 +169,20 @@ def _in_cxx_runtime(crash: Crash) -> bool:
     return any(re.match(r"lib(?:std)?c\+\+", frame.module or "") for frame in crash.top)
 
 
-def _handler_saw_exception(crash: Crash) -> bool:
-    """The handler allocates only to demangle the type, which shows even in a stripped program."""
-    records = (r for r in crash.dump.allocations if r.thread == crash.thread.id)
-    newest = next(records, None)
-    if crash.dump.allocations:
-        return bool(newest and find_frame(crash.frames_of(newest.stack), _TERMINATE_HANDLER))
-    # With no records to ask, an exception is by far its most common reason.
+def _has_unrecorded_exception(crash: Crash) -> bool:
+    """A dump names no exception if the C++ library is linked into the program."""
+    if crash.exception == "CPP_EXCEPTION" or find_frame(crash.top, "__cxa_throw"):
+        return True
+    # The handler allocates only to demangle the type, which shows even in a stripped program.
+    if any(find_frame(crash.frames_of(r.stack), _TERMINATE_HANDLER) for r in crash.own_records[:1]):
+        return True
+    if _in_cxx_runtime(crash) and crash.dump.complete and crash.dump.process.os == "linux":
+        return False  # it was asked, and has none
+    if find_frame(crash.top, _THROW):
+        return True
+    # With no records to ask, an exception is by far the handler's most common reason.
     handler = find_frame(crash.top, _TERMINATE_HANDLER)
-    return bool(handler and handler.name_origin == "inferred")
+    return bool(handler and handler.name_origin == "inferred" and not crash.dump.allocations)
 
 
 def uncaught_exception(crash: Crash) -> Diagnosis | None:
@@ -169,26 +191,27 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
     if crash.signal != "SIGABRT" or find_frame(crash.frames, "__cxa_pure_virtual"):
         return None
     unhandled = crash.exception == "CPP_EXCEPTION"
+    summary, more = "uncaught C++ exception", ""
     if exception and (unhandled or _in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)):
-        said = dict.fromkeys(filter(None, (type_name(exception.type), exception.what)))
-        summary = f"uncaught C++ exception {': '.join(said)}"
-    elif unhandled or find_frame(crash.top, _THROW) or _handler_saw_exception(crash):
-        summary = "uncaught C++ exception"
-    else:
+        what, _, more = (exception.what or "").strip().partition("\n")
+        summary += " " + ": ".join(dict.fromkeys(filter(None, (type_name(exception.type), what))))
+    elif not _has_unrecorded_exception(crash):
         return None
     throw = find_frame(crash.frames, _THROW)
     thrown = unhandled or (throw and not find_frame(crash.frames, "_Unwind_"))
     # The program's own terminate handler may stand above the throw.
-    thrower = first_program_frame(crash.frames[crash.frames.index(throw) if throw else 0 :])
+    thrower = responsible_frame(crash.frames[crash.frames.index(throw) if throw else 0 :])
     where = describe(thrower) if thrower else "the C++ library"
     path = f"It could not pass {where}, or a function there that is `noexcept`."
     if thrown:
-        path = f"It was thrown in {where}, and no caller has a `catch` for it."
+        path = f"It was thrown in {where}, and no `catch` can take it."
     return Diagnosis(
         "uncaught-exception",
         summary,
         say.sentences(
-            path if exception or throw else None, None if exception else f"Its type {_SEE_STDERR}"
+            more and f"Its message goes on: `{' '.join(more.split())}`.",
+            path if exception or throw else None,
+            None if exception else f"Its type {_SEE_STDERR}",
         ),
         "certain" if exception or throw else "likely",
         (
@@ -203,6 +226,9 @@ def abort(crash: Crash) -> Diagnosis | None:
     if crash.signal != "SIGABRT":
         return None
     said = crash.message and f"The C library's last words were `{crash.message}`."
+    if re.match(_OTHER_FORTIFY_CHECK, crash.message):
+        summary = f"a check of the C library failed: {crash.message.split('***')[1].strip()}"
+        return Diagnosis("abort", summary, ("`_FORTIFY_SOURCE` adds this check.",), "certain")
     for rule, (summary, advice) in _ABORT_REASONS.items():
         if frame := find_frame(crash.frames[: len(crash.top) + _NAMELESS_RUNTIME], rule):
             evidence = say.sentences(said or f"`{label(frame)}` ended the program.")

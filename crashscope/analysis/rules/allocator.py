@@ -24,6 +24,8 @@ _PYTHON_ALLOCATOR = (
     r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
 )
 _NEAR_FRAMES = 1 << 16  # a dump of an abort has no mappings, but this much is surely stack
+_SMALLEST_MAPPED = 128 << 10  # glibc gives larger blocks a mapping each
+_SAME_HEAP = 1 << 20
 _HEADER = 16  # bytes of the allocator's own before each block
 
 
@@ -48,9 +50,9 @@ def _complaint(crash: Crash) -> str | None:
     return f"The allocator stopped the program with `{crash.message}`." if said else None
 
 
-def _pending_release(crash: Crash) -> Allocation | None:
+def pending_release(crash: Crash) -> Allocation | None:
     """A release is recorded before it is made, so the newest may be the one that crashed."""
-    newest = next((r for r in crash.dump.allocations if r.thread == crash.thread.id), None)
+    newest = next(iter(crash.own_records), None)
     if newest is None or not crash.top:
         return None
     # There a record has the program's call of the C runtime, which may do more than free.
@@ -66,7 +68,7 @@ def _pending_release(crash: Crash) -> Allocation | None:
 
 def _released(crash: Crash) -> tuple[int, Block | None] | None:
     """The address whose release crashed, and what was known of it until then."""
-    release = _pending_release(crash) if crash.fault or _complaint(crash) else None
+    release = pending_release(crash) if crash.fault or _complaint(crash) else None
     if release is None:
         return None
     earlier = [record for record in crash.dump.allocations if record is not release]
@@ -85,7 +87,7 @@ def double_free(crash: Crash) -> Diagnosis | None:
         f"{say.a_block(block) if block else 'a block'} was freed twice",
         say.sentences(
             _complaint(crash),
-            *(say.history(crash, block) if block else ()),
+            *say.history(crash, block),
             f"It is being freed again {say.site(crash.frames)}.",
         ),
         "certain" if recorded or "detected" in crash.message else "likely",
@@ -97,7 +99,7 @@ def double_free(crash: Crash) -> Diagnosis | None:
 
 
 def _not_a_block(crash: Crash, address: int, block: Block | None) -> str | None:
-    stack, sp = crash.mapping("stack"), crash.register(crash.cpu and crash.cpu.sp)
+    stack, sp = crash.mapping("stack"), crash.sp
     if block:
         return None if block.address == address else say.position(address, block)
     if module := crash.module_at(address):
@@ -105,30 +107,53 @@ def _not_a_block(crash: Crash, address: int, block: Block | None) -> str | None:
     if sp and sp <= address < (stack.end if stack else sp + _NEAR_FRAMES):
         return "on the stack"
     if crash.fault and 0 <= address - (crash.fault.number or 0) <= _HEADER:
+        above = crash.mapping("above")
+        if above and above.start <= address:
+            return f"at the start of {say.a_mapping(above)}"
         return "in no memory that the process can use"
     return None
 
 
+def _why_invalid(crash: Crash, address: int, block: Block | None) -> str | None:
+    if address:
+        where = _not_a_block(crash, address, block)
+        return where and f"{address:#x} is {where}."
+    # The dump withholds what cannot be an address.
+    value = crash.fault and crash.fault.value
+    held = f" {say.holds(value)}" if isinstance(value, str) else " is no address"
+    return f"The pointer{held}, so it was never set or has been overwritten."
+
+
+def _may_be_old_block(crash: Crash, address: int | None) -> bool:
+    """It is aligned, and lies among small blocks. An overrun is then the commoner fault."""
+    if not address or address % _HEADER:
+        return False
+    small = (block for block in crash.blocks if block.size and block.size < _SMALLEST_MAPPED)
+    return any(abs(block.address - address) < _SAME_HEAP for block in small if block.allocated)
+
+
 def invalid_free(crash: Crash) -> Diagnosis | None:
     address, block = _released(crash) or (None, None)
-    where = address and _not_a_block(crash, address, block)
-    if not where and (block or not re.search(_NEVER_ALLOCATED, crash.message)):
+    why = None if address is None else _why_invalid(crash, address, block)
+    if not why and (block or not re.search(_NEVER_ALLOCATED, crash.message)):
         return None
+    if not why and _may_be_old_block(crash, address):
+        return None
+    advice = "Free only the very pointer that was allocated, with the function that matches."
+    made = block and block.allocated and block.allocated.operation
+    if made == "new[]" and crash.own_records[0].operation != "delete[]":
+        advice = "What `new[]` made needs `delete[]`."
+    purpose = "find what overwrote it" if why else "tell the two apart"
     return Diagnosis(
         "invalid-free",
         "free of a pointer that the allocator never returned",
         say.sentences(
             _complaint(crash),
-            f"{address:#x} is {where}."
-            if where
-            else "An overrun of the block before a valid pointer looks the same to the allocator.",
-            *(say.history(crash, block) if block else ()),
+            why or "To the allocator, an overrun of the block before a valid pointer looks alike.",
+            *say.history(crash, block),
         ),
-        "certain" if where else "likely",
-        say.sentences(
-            "Free only the very pointer that was allocated, with the function that matches.",
-            None if where else say.check_the_heap(crash, "tell the two apart"),
-        ),
+        "certain" if why else "likely",
+        say.sentences(advice, None if why and address else say.check_the_heap(crash, purpose)),
     )
 
 
@@ -141,6 +166,7 @@ def heap_corruption(crash: Crash) -> Diagnosis | None:
     if not (complaint or inside or released):
         return None
     block = released and released[1]
+    doubt = not block and re.search(_NEVER_ALLOCATED, crash.message)
     return Diagnosis(
         "heap-corruption",
         "the heap was damaged earlier, and the allocator has now "
@@ -150,8 +176,9 @@ def heap_corruption(crash: Crash) -> Diagnosis | None:
             say.victim(crash, "the allocator"),
             "The usual causes are a write past the end of a block, or to one that was freed.",
             block and f"What is being freed is {say.a_block(block)}, and the pointer is valid.",
-            *(say.history(crash, block) if block else ()),
+            "To free a pointer into the middle of an old block looks alike." if doubt else None,
+            *say.history(crash, block),
         ),
-        "certain" if complaint else "likely",
+        "certain" if complaint and not doubt else "likely",
         say.sentences(say.check_the_heap(crash)),
     )

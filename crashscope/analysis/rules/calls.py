@@ -22,16 +22,29 @@ def _destination(crash: Crash, address: Word | None) -> str:
     if pattern := poison(address):
         return f"{address:#x} is {pattern.meaning}."
     if mapping := crash.mapping("fault"):
-        return f"{address:#x} is in {say.a_mapping(mapping)} that is not executable."
+        return f"{address:#x} is in {say.a_mapping(mapping)}, which is not executable."
     return f"The CPU went to address {address:#x}, where there is no code."
 
 
 def bad_call(crash: Crash) -> Diagnosis | None:
     fault = crash.fault
+    if fault and crash.in_longjmp:
+        return Diagnosis(
+            "bad-call",
+            "longjmp through a `jmp_buf` that was never set, or has been overwritten",
+            ("`longjmp` had already left the stack, so its caller is lost.",),
+            "likely",
+            ("Check that `setjmp` has filled the buffer, in a function that has not returned.",),
+        )
     if fault is None or fault.access != "execute":
         return None
     names, null = _names(crash), fault.address == 0
     pointer = f"`{names.whole}`" if names.whole else "the function pointer"
+    advice = say.check_the_heap(crash, f"find what freed or overwrote {pointer}")
+    if null:
+        advice = f"Find out why {pointer} was not set, or check it before the call."
+    mapping = crash.mapping("fault")
+    generated = mapping and not mapping.path and mapping.access.startswith("r")
     return Diagnosis(
         "bad-call",
         f"call through {'a NULL' if null else 'an invalid'} function pointer"
@@ -42,8 +55,6 @@ def bad_call(crash: Crash) -> Diagnosis | None:
         ),
         "certain",
         say.sentences(
-            f"Find out why {pointer} was not set, or check it before the call."
-            if null
-            else say.check_the_heap(crash, f"find what freed or overwrote {pointer}")
+            advice, "If that is generated code, `mprotect` it to run." if generated else None
         ),
     )

@@ -1,5 +1,8 @@
 """Reads and writes through a pointer that was never right."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import Block, block_at
 from crashscope.analysis.crash import Crash
@@ -11,9 +14,8 @@ from crashscope.dump.model import MemoryMapping
 from crashscope.symbols.expressions import Load, Sum
 
 _FARTHEST_ELEMENT = 1 << 32
-# Beyond this a mapping holds the lower half of so many addresses that a match says little.
-_LARGEST_TELLING_MAPPING = 1 << 28
 _ROUND = 1 << 16
+_MARGIN = 4
 
 
 def _added_to_null(crash: Crash, pointer: int) -> bool:
@@ -31,8 +33,11 @@ def _added_to_null(crash: Crash, pointer: int) -> bool:
 
 
 def _null_certainty(crash: Crash, fault: Fault, offset: int) -> Certainty | None:
+    if fault.number is None:  # withheld, but only an index is scaled
+        scaled = fault.operand and fault.operand.scale > 1 and not fault.worked_out
+        return "likely" if scaled and fault.pointer == 0 else None
     map_failed = isinstance(fault.pointer, int) and crash.signed(fault.pointer) == -1
-    if 0 <= offset < PAGE and not map_failed:
+    if abs(offset) < PAGE and not map_failed:
         return "certain" if offset == 0 or fault.pointer == 0 else "likely"
     if fault.pointer == 0 and abs(offset) < _FARTHEST_ELEMENT:
         return "certain"  # a large struct, or an element far into an array
@@ -47,9 +52,9 @@ def _null_certainty(crash: Crash, fault: Fault, offset: int) -> Certainty | None
 
 def null_dereference(crash: Crash) -> Diagnosis | None:
     fault = crash.data_fault
-    if fault is None or fault.number is None:
+    if fault is None:
         return None
-    offset = crash.signed(fault.number)
+    offset = 0 if fault.number is None else crash.signed(fault.number)
     certainty = _null_certainty(crash, fault, offset)
     if certainty is None:
         return None
@@ -60,40 +65,61 @@ def null_dereference(crash: Crash) -> Diagnosis | None:
     return Diagnosis(
         "null-dereference",
         summary + (f" (offset {offset:#x})" if offset else ""),
-        say.sentences(say.the_access(crash), near if certainty == "likely" else None),
+        say.sentences(say.the_access(crash), near if offset and certainty == "likely" else None),
         certainty,
         (f"Find out why {pointer} is NULL, or check it before use.",),
     )
 
 
-def _whole_pointer(crash: Crash, half: int) -> tuple[int, MemoryMapping, Block | None] | None:
-    """Of the addresses with this lower half, one in a known block, else the smallest mapping."""
-    mappings = [mapping for mapping in crash.dump.mappings if mapping.role == "truncated"]
-    wholes = [(m.start + (half - m.start) % (1 << 32), m) for m in mappings]
-    found = [(whole, mapping, block_at(crash.blocks, whole)) for whole, mapping in wholes]
-    return min(found, key=lambda each: (each[2] is None, each[1].end - each[1].start), default=None)
+class _Whole(NamedTuple):
+    """A valid address whose lower half is the fault address."""
+
+    span: int  # how many other addresses would have matched as well
+    address: int
+    mapping: MemoryMapping
+    block: Block | None
+
+
+def _wholes(crash: Crash, fault: Fault, half: int) -> Iterator[_Whole]:
+    # `free` reads just below the pointer that it is given.
+    to_pointer = fault.pointer - half if isinstance(fault.pointer, int) else 0
+    to_pointer = to_pointer if 0 < to_pointer < PAGE else 0
+    needs = {"write": "w", "execute": "x"}.get(fault.access, "r")
+    for mapping in crash.dump.mappings:
+        if mapping.role != "truncated" or needs not in mapping.access:
+            continue
+        whole = mapping.start + (half - mapping.start) % (1 << 32)
+        if block := block_at(crash.blocks, whole) or block_at(crash.blocks, whole + to_pointer):
+            yield _Whole(abs(whole - block.address), whole, mapping, block)
+        else:
+            yield _Whole(mapping.end - mapping.start, whole, mapping, None)
+
+
+def _is_no_chance(crash: Crash, half: int, whole: _Whole) -> bool:
+    """Any number may be the lower half of some valid address. A true half is a random number,
+    whereas lengths, offsets and constants that are taken for pointers are small or round."""
+    # ctypes passes a signed int.
+    by_ctypes = crash.binding == "ctypes" and half >> 31 != 1
+    if half % _ROUND == 0:
+        return whole.span < PAGE or (by_ctypes and whole.address == whole.mapping.start)
+    return by_ctypes or half % (1 << 32) > _MARGIN * whole.span
 
 
 def truncated_pointer(crash: Crash) -> Diagnosis | None:
     fault = crash.fault
-    if fault is None or fault.number is None or poison(fault.value):
+    if fault is None or (half := fault.number) is None or poison(fault.value):
         return None
-    if abs(crash.signed(fault.number)) < NEVER_MAPPED or crash.mapping("fault"):
+    if abs(crash.signed(half)) < NEVER_MAPPED or block_at(crash.blocks, half):
         return None
-    if _null_certainty(crash, fault, fault.number) or block_at(crash.blocks, fault.number):
+    if _null_certainty(crash, fault, half):
         return None
-    found = _whole_pointer(crash, fault.number)
-    if found is None:
+    found = min(_wholes(crash, fault, half), key=lambda whole: whole.span, default=None)
+    if found is None or not _is_no_chance(crash, half, found):
         return None
-    whole, mapping, block = found
-    by_ctypes = crash.binding == "ctypes"
-    # With only a mapping to go by, a round number is more likely an offset that matches by chance.
-    telling = mapping.end - mapping.start < _LARGEST_TELLING_MAPPING and fault.number % _ROUND
-    if not (block or by_ctypes or telling):
-        return None
+    _, whole, mapping, block = found
     where = say.position(whole, block) if block else f"in {say.a_mapping(mapping)}"
     habit, advice = None, "Look for a pointer kept in an `int`, or a call without a prototype."
-    if by_ctypes:
+    if crash.binding == "ctypes":
         habit = "Without `restype` and `argtypes`, ctypes takes each value for a 32-bit int."
         advice = "Set both wherever pointers are passed, as in `lib.f.restype = ctypes.c_void_p`."
     return Diagnosis(
@@ -102,7 +128,7 @@ def truncated_pointer(crash: Crash) -> Diagnosis | None:
         say.sentences(
             say.the_access(crash),
             f"That is the lower half of {whole:#x}, which is {where}.",
-            *(say.history(crash, block) if block else ()),
+            *say.history(crash, block),
             habit,
         ),
         "likely",
@@ -119,7 +145,9 @@ def _block_run_off(crash: Crash, fault: Fault, address: int) -> Block | None:
     # A loop that moves its pointer faults at the edge of the first page that does not allow it.
     live = (block for block in crash.blocks if block.size and not block.freed)
     near = [block for block in live if block.address - PAGE <= address < block.end + PAGE]
-    if crash.mapping("fault"):  # that may simply be the block's neighbour
+    if mapping := crash.mapping("fault"):  # that may simply be the block's neighbour
+        if mapping.access.startswith("r") and not crash.module_at(address):
+            return None  # a copy from the block into a read-only mapping looks the same
         values = [value for value in crash.dump.registers.values() if isinstance(value, int)]
         near = [block for block in near if any(map(block.holds, values))]
     return next(iter(near), None)

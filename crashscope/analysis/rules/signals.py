@@ -6,7 +6,7 @@ from crashscope.analysis.instruction.model import Decoded
 from crashscope.analysis.model import Certainty, Diagnosis
 from crashscope.analysis.wording import count
 
-_SI_TKILL = -6
+_SI_TIMER, _SI_TKILL = -2, -6
 _FPE_INTDIV, _FPE_FLTDIV = 1, 3
 _FLOAT_TRAPS = {4: "overflow", 5: "underflow", 6: "inexact result", 7: "invalid operation"}
 _FEATURE_NAMES = {"pni": "SSE3", "sse4_1": "SSE4.1", "sse4_2": "SSE4.2", "sha_ni": "SHA"}
@@ -18,6 +18,9 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
         return None
     if signal.name == "SIGABRT" and crash.dump.process.os == "windows":
         return None  # where no other thread or process can send it
+    if signal.code == _SI_TIMER:
+        why = "It was set by `timer_create`. The stack shows where the thread happened to be."
+        return Diagnosis("sent-signal", "the signal was sent by a timer", (why,), "certain")
     own = signal.sender in (None, crash.dump.process.pid)
     if own and signal.name == "SIGABRT" and signal.code == _SI_TKILL:
         # That is how abort() works, unless this thread was busy with something else.
@@ -64,8 +67,9 @@ def divide_by_zero(crash: Crash) -> Diagnosis | None:
     name = crash.variables.names(crash.frames[0], decoded.register or 0).whole
     what = f"`{name}`" if name else "the divisor"
     # x86 raises the same fault when the quotient does not fit, as that of INT_MIN / -1 does not.
-    lowest = crash.register(decoded.dividend) in (1 << 31, 1 << 63)
-    if divisor or (divisor is None and lowest):
+    width = decoded.operands[0].width if decoded.operands else decoded.width
+    lowest = width and crash.register(decoded.dividend) == 1 << 8 * width - 1
+    if divisor or (divisor is None and lowest and decoded.text.startswith("idiv")):
         why = f"`{decoded.text}` has a result too large for its type, as in `INT_MIN / -1`."
         advice = f"Handle the case that {what} is -1 apart, or use a wider type."
         certainty: Certainty = "certain" if divisor else "likely"
@@ -157,5 +161,8 @@ def truncated_mapping(crash: Crash) -> Diagnosis | None:
             "The file shrank while it was mapped, or was mapped beyond its end.",
         ),
         "certain" if known else "likely",
-        ("Do not truncate or overwrite a file that is mapped: write a new one and rename it.",),
+        (
+            "Do not truncate or overwrite a file that is mapped: write a new one and rename it.",
+            "A new file needs its full size first, as from `ftruncate`.",
+        ),
     )

@@ -1,8 +1,11 @@
 """A stack that ran out, or was written over."""
 
+import itertools
+
 from crashscope.analysis import evidence as say
+from crashscope.analysis.allocations import block_at
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.fault import PAGE
+from crashscope.analysis.fault import PAGE, Fault
 from crashscope.analysis.model import Diagnosis, Frames
 from crashscope.analysis.names import describe, label, short_module
 from crashscope.analysis.stacks import depth, recursion
@@ -12,44 +15,78 @@ _FARTHEST_PROBE = 16 * PAGE  # code may touch this far below the stack pointer b
 _LOCALS = 128  # a function's first access to its frame is this near to the stack pointer
 _LARGEST_FRAME = 1 << 30
 _USUAL_STACK = 8 << 20
-_CYCLE_NAMED = 6
+_LONGEST_CYCLE_TEXT = 100
 _BUFFER_ADVICE = "Check the length of what is copied into its local arrays, by it or its callees."
+
+
+def _callers_intact(crash: Crash) -> bool:
+    """An overrun destroys return addresses, and a frame that is too large does not."""
+    return crash.thread.end == "root" and all(frame.found_by != "scan" for frame in crash.frames)
+
+
+def _frame_leapt(crash: Crash, fault: Fault) -> bool:
+    """A huge frame puts the stack pointer beyond the guard page, in a gap or in other memory."""
+    if not _callers_intact(crash):
+        return False
+    stack, sp, frame_top = crash.mapping("stack"), crash.sp, crash.register("cfa")
+    if sp is None:  # withheld for being far from any mapping
+        return bool(crash.dump.registers) and not fault.worked_out
+    if fault.number is None:
+        return False
+    if frame_top and sp <= fault.number < frame_top:
+        return True
+    # A callee has filled the buffer up to the end of the mapping that it happened to start in.
+    foreign = stack and stack.path != "[stack]" and crash.thread.id != crash.dump.process.pid
+    return bool(foreign) and fault.access == "write" and _above_stack(crash, fault.number)
 
 
 def _ran_out(crash: Crash) -> bool:
     if crash.exception:
         return crash.exception == "EXCEPTION_STACK_OVERFLOW"
-    fault, stack = crash.fault, crash.mapping("stack")
-    sp = crash.register(crash.cpu and crash.cpu.sp)
-    if crash.signal != "SIGSEGV" or not fault or fault.number is None or sp is None:
+    fault, stack, sp = crash.fault, crash.mapping("stack"), crash.sp
+    if crash.signal != "SIGSEGV" or not fault:
         return False
     if fault.access == "execute" or (crash.instruction and crash.instruction.kind == "return"):
         return False
+    if _frame_leapt(crash, fault):
+        return True
+    if fault.number is None or sp is None:
+        return False
     below_sp = sp - fault.number
+    block = block_at(crash.blocks, sp)
+    if block and block.freed and len({frame.address for frame in crash.frames}) == 1:
+        return False  # a coroutine's stack that was freed
     if stack and sp < stack.start:
-        return stack.start - sp < _LARGEST_FRAME and below_sp <= PAGE and fault.number < stack.start
+        near = stack.start - sp < _LARGEST_FRAME or _callers_intact(crash)
+        return near and below_sp <= PAGE and fault.number < stack.start
     if stack and "w" in stack.access:
         return fault.number < stack.start and below_sp <= _FARTHEST_PROBE
     # A huge frame has leapt the guard page, or the dump was cut short.
     return fault.access != "read" and -_LOCALS <= below_sp <= PAGE
 
 
-def _cycle_text(cycle: Frames) -> str:
+def _cycle_text(cycle: Frames, frames: Frames) -> str:
+    """In the order of their first calls, since where in the cycle a stack ends is chance."""
     telling = [f for f in cycle if f.owner == "program" or f.language == "python"] or cycle
-    names = list(dict.fromkeys(label(frame) for frame in reversed(telling)))
     if not any(frame.function for frame in telling):
         return f"recursion in {short_module(telling[0].module or 'generated code')}"
+    members = set(map(label, telling))
+    names = [name for name in dict.fromkeys(map(label, reversed(frames))) if name in members]
     if len(names) == 1:
         return f"{names[0]} calls itself"
-    shown = names if len(names) <= _CYCLE_NAMED else [*names[:_CYCLE_NAMED], "..."]
-    return f"recursion through {' -> '.join(shown)}"
+    lengths = itertools.accumulate(len(f"{name} -> ") for name in names)
+    fitting = max(1, sum(length <= _LONGEST_CYCLE_TEXT for length in lengths))
+    return f"recursion through {' -> '.join(names[:fitting] + ['...'] * (fitting < len(names)))}"
 
 
 def stack_overflow(crash: Crash) -> Diagnosis | None:
     if not _ran_out(crash):
         return None
     stack, cycle = crash.mapping("stack"), recursion(crash.frames)
-    room = f" of {size(stack.end - stack.start)}" if stack and "w" in stack.access else ""
+    room = ""
+    # After a leap over the guard page, the nearest mapping need not be the stack.
+    if stack and "w" in stack.access and abs(stack.start - (crash.sp or 0)) <= _FARTHEST_PROBE:
+        room = f" of {size(stack.end - stack.start)}"
     frames = ("" if crash.thread.end == "root" else "at least ") + count(
         depth(crash.frames), "frame"
     )
@@ -74,7 +111,7 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
     in_python = any(frame.language == "python" for frame in cycle)
     return Diagnosis(
         "stack-overflow",
-        f"stack overflow: {_cycle_text(cycle)}",
+        f"stack overflow: {_cycle_text(cycle, crash.frames)}",
         (f"The thread's stack{room} ran out at a depth of {frames}.",),
         "certain",
         say.sentences(
@@ -110,15 +147,26 @@ def stack_protector(crash: Crash) -> Diagnosis | None:
 def _above_stack(crash: Crash, address: int) -> bool:
     if stack := crash.mapping("stack"):
         return 0 <= address - stack.end < PAGE
-    sp = crash.register(crash.cpu and crash.cpu.sp)
+    sp = crash.sp
     return sp is not None and address % PAGE == 0 and 0 < address - sp < _USUAL_STACK
+
+
+def _lost_its_frame(crash: Crash, fault: Fault) -> bool:
+    """The access was to the function's own frame, which the unwind tables could not find either."""
+    if not (crash.cpu and crash.culprit and crash.culprit.found_by == "context"):
+        return False
+    caller = next((frame for frame in crash.frames if frame.found_by != "context"), None)
+    if crash.register("cfa") or (caller and caller.found_by != "scan") or not crash.dump.complete:
+        return False
+    popped = crash.instruction and crash.instruction.text.startswith(("leave", "pop"))
+    return bool(popped) or fault.register == crash.cpu.frame_pointer
 
 
 def _smash_evidence(crash: Crash) -> str | None:
     fault = crash.fault
     if crash.instruction and crash.instruction.kind == "authenticate":
         return f"`{crash.instruction.text}` found that a signed return address has been changed."
-    if fault is None:
+    if fault is None or crash.in_longjmp:
         return None
     if crash.instruction and crash.instruction.kind == "return":
         return "The `ret` instruction found no valid address to return to."
@@ -129,6 +177,8 @@ def _smash_evidence(crash: Crash) -> str | None:
         return "The CPU went where there is no code, and no call took it there." if lost else None
     if fault.access == "write" and fault.number is not None and _above_stack(crash, fault.number):
         return "The write ran over every frame, and off the top of the stack."
+    if _lost_its_frame(crash, fault):
+        return "The frame pointer that a callee saved and restored has been overwritten."
     native = [frame for frame in crash.frames if frame.language == "native" and not frame.inlined]
     if fault.address in ("text", "data") and any(frame.address is None for frame in native[1:3]):
         return "The pointer is garbage, and so is a return address beside it on the stack."

@@ -3,10 +3,11 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import Block, block_at
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.fault import PAGE, Fault
+from crashscope.analysis.fault import NEVER_MAPPED, PAGE, Fault
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename
-from crashscope.analysis.ownership import first_program_frame
+from crashscope.analysis.ownership import first_program_frame, module_owner
+from crashscope.analysis.rules.allocator import pending_release
 from crashscope.analysis.rules.patterns import poison
 from crashscope.symbols.expressions import Load
 
@@ -85,7 +86,7 @@ def _read_from_freed(crash: Crash, fault: Fault, how: str, block: Block | None) 
     return Diagnosis(
         "use-after-free",
         f"{say.action(fault)} through a pointer that was read from freed memory{say.target(crash)}",
-        say.sentences(say.the_access(crash), how, *(say.history(crash, block) if block else ())),
+        say.sentences(say.the_access(crash), how, *say.history(crash, block)),
         "likely",
         say.sentences(
             _KEEP_ALIVE, say.check_the_heap(crash, "stop at the first use after the free")
@@ -93,19 +94,36 @@ def _read_from_freed(crash: Crash, fault: Fault, how: str, block: Block | None) 
     )
 
 
+def _wrote_link(block: Block, links: set[int], value: int) -> bool:
+    """glibc links small freed blocks through their first word, scrambled with their own page."""
+    scrambled = (link ^ block.address >> 12 for link in links)
+    # Those of a heap at low addresses are so small that an offset from NULL could be near one.
+    return any(
+        link >= PAGE and 0 <= value - link <= (_FIELD if link >= NEVER_MAPPED else 0)
+        for link in scrambled
+    )
+
+
+def _pointed_at(crash: Crash, fault: Fault, suspects: list[Block]) -> Block | None:
+    holder = _holder(crash, fault)
+    telling = crash.cpu.telling_registers if crash.cpu else ()
+    values = filter(None, [holder and holder[1], *map(crash.register, telling)])
+    return next((block for value in values for block in suspects if block.holds(value)), None)
+
+
 def link_from_freed_block(crash: Crash) -> Diagnosis | None:
-    """glibc links small freed blocks through their first word, scrambled with their own address."""
     fault = crash.fault
     if fault is None or not isinstance(fault.value, int):
         return None
     freed = _freed(crash)
     links = {0, *(block.address for block in freed)}
-    for block in freed:
-        scrambled = (link ^ block.address >> 12 for link in links)
-        if any(link >= PAGE and 0 <= fault.value - link <= _FIELD for link in scrambled):
-            how = f"The pointer is the link that `free` wrote over {say.a_block(block)}."
-            return _read_from_freed(crash, fault, how, block)
-    return None
+    suspects = [block for block in freed if _wrote_link(block, links, fault.value)]
+    if not suspects:
+        return None
+    known = _pointed_at(crash, fault, suspects) if suspects[1:] else suspects[0]
+    how = f"The pointer is the link that `free` wrote over {say.a_block(known or suspects[0])}"
+    others = "" if known else ", or over a neighbour that was freed before it"
+    return _read_from_freed(crash, fault, f"{how}{others}.", known or suspects[0])
 
 
 def _holder(crash: Crash, fault: Fault) -> tuple[str, int] | None:
@@ -119,16 +137,50 @@ def _holder(crash: Crash, fault: Fault) -> tuple[str, int] | None:
     return (name, address) if name and address else None
 
 
+def _freed_by_culprit(crash: Crash) -> list[Block]:
+    return [
+        block
+        for block in _freed(crash)
+        if block.freed and (own := first_program_frame(crash.frames_of(block.freed.stack)))
+        if crash.culprit and own.module == crash.culprit.module
+    ]
+
+
 def _marked_block(crash: Crash, fault: Fault) -> Block | None:
     """glibc writes a random mark over a small freed block's second word, and dumps withhold it."""
     read = crash.pointer_origin if fault.value == "data" else None
-    if not (isinstance(read, Load) and crash.culprit) or read.address.offset != read.width:
+    if not isinstance(read, Load) or read.address.offset != read.width:
         return None
-    for block in _freed(crash):
-        own = block.freed and first_program_frame(crash.frames_of(block.freed.stack))
-        if own and own.module == crash.culprit.module and (block.size or 0) <= _LARGEST_MARKED:
-            return block
-    return None
+    suspects = [block for block in _freed_by_culprit(crash) if (block.size or 0) <= _LARGEST_MARKED]
+    return _pointed_at(crash, fault, suspects) or next(iter(suspects), None)
+
+
+def _binned_block(crash: Crash, fault: Fault) -> Block | None:
+    """A larger one starts with plain links, to the C library's data or to other free blocks."""
+    mapping = crash.mapping("fault")
+    if fault.access != "execute" or not (mapping and mapping.path):
+        return None
+    if mapping.path != "[heap]" and module_owner(mapping.path) != "runtime":
+        return None
+    suspects = [block for block in _freed_by_culprit(crash) if (block.size or 0) > _LARGEST_MARKED]
+    return _pointed_at(crash, fault, suspects)
+
+
+def free_of_a_mark(crash: Crash) -> Diagnosis | None:
+    """A loop frees a node, reads the next from its second word, and frees that."""
+    fault, release = crash.fault, pending_release(crash)
+    if not (fault and fault.value == "data" and release) or release.address:
+        return None
+    block = next(iter(_freed(crash)), None)
+    if not (block and block.freed and block.freed in crash.own_records[:2]):
+        return None
+    if block.freed.stack != release.stack or (block.size or 0) > _LARGEST_MARKED:
+        return None
+    how = (
+        f"This line has just freed {say.a_block(block)}, "
+        "and the pointer looks like the random mark that `free` writes over the second word."
+    )
+    return _read_from_freed(crash, fault, how, block)
 
 
 def pointer_from_freed_block(crash: Crash) -> Diagnosis | None:
@@ -144,8 +196,11 @@ def pointer_from_freed_block(crash: Crash) -> Diagnosis | None:
     elif block := _marked_block(crash, fault):
         how = (
             "The pointer is the second word of an object, over which `free` writes a random mark. "
-            f"The last such object that this code freed is {say.a_block(block)}."
+            f"That object is probably {say.a_block(block)}."
         )
+        return _read_from_freed(crash, fault, how, block)
+    elif block := _binned_block(crash, fault):
+        how = f"The pointer looks like a link that `free` wrote over {say.a_block(block)}."
         return _read_from_freed(crash, fault, how, block)
     if (pattern := poison(fault.value)) and pattern.marks_freed:
         return _read_from_freed(crash, fault, f"That value is {pattern.meaning}.", None)

@@ -27,15 +27,13 @@ def _wild_index(crash: Crash, fault: Fault) -> str | None:
     return f"The array is {array}, but the index in {index}{value} lies far outside it."
 
 
-def _surroundings(crash: Crash, address: int) -> str | None:
+def _surroundings(crash: Crash) -> str | None:
     if mapping := crash.mapping("fault"):
         closed = "allows no access: a guard page, or space that is only reserved"
         allows = closed if mapping.access.startswith("---") else f"allows only {mapping.access}"
         return f"The address is in {say.a_mapping(mapping)} that {allows}."
-    below = crash.mapping("below")
-    if below and address - below.end < PAGE:
-        return f"The address is just past the end of {say.a_mapping(below)}, as in an overrun."
-    return "Nothing is mapped at that address." if below or crash.mapping("above") else None
+    listed = crash.mapping("below") or crash.mapping("above")
+    return "Nothing is mapped at that address." if listed else None
 
 
 def _explain(crash: Crash, fault: Fault) -> Explanation:
@@ -61,8 +59,11 @@ def _explain(crash: Crash, fault: Fault) -> Explanation:
             "It may also be NULL plus a large offset.",
             search,
         )
+    if (below := crash.mapping("below")) and fault.number - below.end < PAGE:
+        why = f"The address is just past the end of {say.a_mapping(below)}."
+        return "a pointer that ran off its buffer", why, "Check the length, or the loop's bound."
     if not (fault.worked_out and crash.cpu and crash.instruction):
-        return "an invalid pointer", _surroundings(crash, fault.number), search
+        return "an invalid pointer", _surroundings(crash), search
     if crash.cpu.is_canonical(fault.number):
         why = f"The instruction needs a multiple of {crash.instruction.alignment}."
         return "a misaligned pointer", why, "Align the memory, or copy from it with `memcpy`."
