@@ -171,23 +171,24 @@ def test_a_library_that_is_loaded_later_is_tracked(wine, tmp_path):
     assert [finding.allocated[0].function for finding in report.findings] == ["lose"]
 
 
-def test_exiting_beside_threads_that_allocate(wine, tmp_path):
+def test_tracking_ends_before_exit_kills_threads_that_may_hold_its_locks(wine, tmp_path):
+    """Shown by a bad free that goes unjudged. Threads that allocate would hang Wine's own heap."""
     plugin = """
-        #include <stdlib.h>
-        __attribute__((destructor)) void end(void) { for (int n = 999; n; n--) free(malloc(n)); }
+        #include <windows.h>
+        static char area[64];
+        __attribute__((destructor)) void end(void) { HeapFree(GetProcessHeap(), 0, area + 32); }
     """
     wine.build(write(tmp_path / "plugin.c", plugin), "-shared", output=tmp_path / "plugin.dll")
     text = """
-        DWORD WINAPI churn(void *unused) { for (int n = 0;; n++) free(malloc(n % 999)); }
-        int main(void) {
-            LoadLibraryA("plugin.dll");
-            for (int i = 0; i < 2; i++) CloseHandle(CreateThread(0, 0, churn, 0, 0, 0));
-            Sleep(20);
+        int main(int count, char **arguments) {
+            HMODULE plugin = LoadLibraryA("plugin.dll");
+            if (count > 1) FreeLibrary(plugin);
             return 7;
         }
     """
     program = wine.build_c(tmp_path, text, heap="TRACK")
-    assert {wine.run(tmp_path, [program], timeout=20).status for _ in range(8)} == {7}
+    assert wine.run(tmp_path, [program]).status == 7
+    assert wine.run(tmp_path, [program, "sooner"]).status == ABORTED
 
 
 def test_a_leak_check_and_the_refusal_of_check(wine, tmp_path):
