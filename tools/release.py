@@ -32,9 +32,8 @@ def run_module(*arguments: str | Path, **variables: str) -> None:
 def build(scratch: Path) -> tuple[Path, Path]:
     compiler = scratch / "cc"
     target = f"{platform.machine()}-linux-gnu.{GLIBC}"
-    zig = shlex.join([sys.executable, "-m", "ziglang", "cc", "-target", target])
-    # By default Zig drops the tables that are reached only by their sections' bounds.
-    compiler.write_text(f'#!/bin/sh\nexec {zig} -Wl,--no-gc-sections "$@"\n')
+    zig = shlex.join([sys.executable, f"{ROOT}/tools/release_compiler.py", "-target", target])
+    compiler.write_text(f'#!/bin/sh\nexec {zig} "$@"\n')
     compiler.chmod(0o755)
     run_module("build", "--outdir", scratch, ROOT, CC=str(compiler))
     (sdist,), (plain,) = scratch.glob("*.tar.gz"), scratch.glob("*.whl")
