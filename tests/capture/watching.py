@@ -1,5 +1,6 @@
 """Runs programs with the library in them, and reads what they leave."""
 
+import re
 import sys
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -17,6 +18,7 @@ LINKED = [
     "-lcrashscope",
     "-pthread",
 ]
+SNAPSHOT = re.compile(rb" kind=heap .* heap occasion=running ", re.S)
 
 
 class Outcome(NamedTuple):
@@ -29,7 +31,9 @@ class Outcome(NamedTuple):
 
     @property
     def paths(self):
-        return sorted(self.folder.glob("core*.txt"), key=lambda path: (len(path.name), path.name))
+        """Without the snapshot that a tracked program leaves if it is slow to reach its crash."""
+        found = sorted(self.folder.glob("core*.txt"), key=lambda path: (len(path.name), path.name))
+        return [path for path in found if not SNAPSHOT.search(path.read_bytes())]
 
     @property
     def path(self):
