@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.live import Live
 
 from crashscope.analysis.model import Heap, Report
+from crashscope.cli.options import suppressions_option, symbols_option
 from crashscope.dump import files
 from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Dump
@@ -21,6 +22,7 @@ from crashscope.pipeline import Pipeline
 from crashscope.report import heap_table
 
 POLL_SECONDS = 0.25
+FRESH_SECONDS = 3
 ROWS_IN_A_FILE = 20
 WIDTH_IN_A_FILE = 200
 HOW_TO_TRACK = "crashscope run --heap track -- COMMAND"
@@ -58,7 +60,7 @@ def state_of(dump: Dump) -> str:
     if dump.kind != "heap" or not summary or summary.occasion != "running":
         return {"crash": "crashed", "heap": "ended"}.get(dump.kind, "a single dump")
     # A process in another container has an ID that means nothing here, but keeps writing.
-    is_fresh = time.time() - (dump.process.time or 0) < 3
+    is_fresh = time.time() - (dump.process.time or 0) < FRESH_SECONDS
     return (
         "running" if is_fresh or process_exists(dump.process.pid) else "ended without a last dump"
     )
@@ -76,6 +78,15 @@ def process_exists(pid: int) -> bool:
     return True
 
 
+def read_when_written(path: Path) -> Dump:
+    """A process's first dump is written in place, and only the later ones atomically."""
+    for _ in range(int(FRESH_SECONDS / POLL_SECONDS)):
+        if path.stat().st_size and (dump := read_dump(path)).complete:
+            return dump
+        time.sleep(POLL_SECONDS)
+    return read_dump(path)
+
+
 def updates(path: Path, pipeline: Pipeline) -> Iterator[tuple[Report, Heap, str]]:
     """Yields whenever the file or the process's state changes, until the process has ended."""
     version, state = None, ""
@@ -84,11 +95,11 @@ def updates(path: Path, pipeline: Pipeline) -> Iterator[tuple[Report, Heap, str]
             time.sleep(POLL_SECONDS)  # a crash dump may be taking its name
         try:
             status = path.stat()
+            if changed := version != (status.st_ino, status.st_mtime_ns):
+                version = status.st_ino, status.st_mtime_ns
+                report = pipeline.report(read_when_written(path))
         except OSError as error:
             raise CrashscopeError(f"cannot read {path}: {error.strerror}") from error
-        if changed := version != (status.st_ino, status.st_mtime_ns):
-            version = status.st_ino, status.st_mtime_ns
-            report = pipeline.report(read_dump(path))
         if report.heap is None:
             why = " ".join(report.dump.notes) or f"Track the heap with: {HOW_TO_TRACK}"
             raise CrashscopeError(f"{path} has no record of the live heap. {why}")
@@ -102,18 +113,8 @@ def updates(path: Path, pipeline: Pipeline) -> Iterator[tuple[Report, Heap, str]
 
 @click.command("watch")
 @click.argument("dump", required=False, type=click.Path(path_type=Path))
-@click.option(
-    "--symbols",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="A file, folder or wheel with debug information. May be repeated.",
-)
-@click.option(
-    "--suppressions",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="A file of leaks to leave out, in LeakSanitizer's format. May be repeated.",
-)
+@symbols_option
+@suppressions_option
 @click.option("--once", is_flag=True, help="Print the table once, and do not follow the dump.")
 def command(
     dump: Path | None, symbols: tuple[Path, ...], suppressions: tuple[Path, ...], once: bool

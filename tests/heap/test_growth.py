@@ -12,6 +12,7 @@ from rich.console import Console
 
 import crashscope
 from crashscope.analysis.heap.trend import find_rise
+from crashscope.cli.watch import read_when_written
 from crashscope.report import heap_table
 from tests import support
 from tests.heap.watching import PROGRAMS, passes_through, start, watch
@@ -81,18 +82,22 @@ def test_a_block_counts_while_realloc_moves_it(tmp_path):
         #include <unistd.h>
         void *__libc_realloc(void *block, size_t size);
         void *realloc(void *block, size_t size) {
-            while (size == 2 << 20 && access("core.txt", F_OK) != 0) usleep(10000);
+            while (size == 2 << 20 && access("dumped", F_OK) != 0) usleep(10000);
             return __libc_realloc(block, size);
         }
     """
     source = """
-        #include <signal.h>
         #include <stdlib.h>
-        int main(void) { return realloc(malloc(1 << 20), 2 << 20) && raise(SIGKILL); }
+        int main(void) { free(realloc(malloc(1 << 20), 2 << 20)); }
     """
     slow = build(write(tmp_path / "slow.c", allocator), "-shared", "-fPIC")
     program = build(write(tmp_path / "main.c", source), "-fno-builtin", slow)
-    assert watch(tmp_path, "track", program).report.heap.sites[0].bytes == 1 << 20
+    with start(tmp_path, "track", program):
+        while not crashscope.dumps(tmp_path):
+            time.sleep(0.05)
+        shown = support.crashscope("watch", "--once", cwd=tmp_path).stdout
+        (tmp_path / "dumped").touch()
+    assert "Live heap: 1 MiB in " in shown
 
 
 def test_a_killed_process_leaves_its_growth_and_watch_follows_it(tmp_path, program):
@@ -134,6 +139,15 @@ def test_the_table_fits_a_small_terminal(tmp_path):
     *_, first, second = console.file.getvalue().strip().splitlines()
     assert ("4 MiB" in first, first.endswith("name (job.py:2)")) == (True, True)
     assert "CPython" in second
+
+
+def test_watch_waits_for_the_rest_of_a_first_dump(tmp_path, program, monkeypatch):
+    watch(tmp_path, "track", program("faulty.c"), "patterns")
+    whole = (path := tmp_path / "core.txt").read_text()
+    stages = iter([whole[: whole.index(" heap occasion=")], whole])
+    path.write_text("")
+    monkeypatch.setattr(time, "sleep", lambda _: path.write_text(next(stages)))
+    assert read_when_written(path).complete
 
 
 def test_watch_says_what_it_needs(tmp_path, program):

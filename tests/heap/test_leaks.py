@@ -48,8 +48,11 @@ def test_stale_pointers_in_dead_memory_hide_nothing(tmp_path, program, scenario,
     assert passes_through(outcome.report.findings[0].allocated, SOURCE, marker)
 
 
-def test_an_immediate_exit_is_scanned(tmp_path, program):
-    (finding,) = watch(tmp_path, "track", program("faulty.c"), "immediate_exit").report.findings
+@pytest.mark.parametrize("way", ["", "quick"])
+def test_an_immediate_exit_is_scanned(tmp_path, program, way):
+    (finding,) = watch(
+        tmp_path, "track", program("faulty.c"), "immediate_exit", way
+    ).report.findings
     assert finding.blocks >= 49
 
 
@@ -72,6 +75,12 @@ def test_descriptors_and_mappings(tmp_path, program):
         assert marker in finding.summary
 
 
+def test_a_program_that_ends_with_no_descriptor_to_spare(tmp_path, program):
+    outcome = watch(tmp_path, "track", program("faulty.c"), "all_descriptors")
+    assert totals(outcome) == [("descriptor-leak", 0, 61)]
+    assert "scanned=1" in outcome.report.dump.text
+
+
 def test_rarer_ways_to_open(tmp_path, program):
     outcome = watch(tmp_path, "track", program("faulty.c"), "rarer_descriptors")
     assert totals(outcome) == [("descriptor-leak", 0, 1)] * 2
@@ -85,7 +94,7 @@ def test_run_fails_for_a_leak_that_is_dumped_to_standard_error(tmp_path, program
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("scenario", "blocks"), [("patterns", 100), ("large_blocks", 8)])
+@pytest.mark.parametrize(("scenario", "blocks"), [("patterns", 100), ("large_blocks", 12)])
 def test_leaks_under_a_preloaded_jemalloc(tmp_path, program, scenario, blocks):
     preload = {"LD_PRELOAD": "libjemalloc.so.2"}
     if support.run(["true"], env=preload).stderr:
@@ -93,7 +102,8 @@ def test_leaks_under_a_preloaded_jemalloc(tmp_path, program, scenario, blocks):
     command = "run", "--heap", "track", "--", program("faulty.c"), scenario
     result = support.crashscope(*command, cwd=tmp_path, env=preload)
     assert result.returncode == 23
-    assert newest_report(tmp_path).findings[0].blocks == blocks
+    findings = newest_report(tmp_path).findings
+    assert (findings[0].blocks, {finding.kind for finding in findings}) == (blocks, {"leak"})
 
 
 def test_a_shim_leaves_no_dump_and_no_finding(tmp_path, program):

@@ -34,6 +34,7 @@ def test_a_double_free_has_three_stacks_however_late(tmp_path, program, level):
         ("free_end", "invalid-free", "at the end of a block of 32 B"),
         ("free_header", "invalid-free", "8 bytes before a block of 32 B"),
         ("free_local", "invalid-free", "no live block"),
+        ("free_thread_local", "invalid-free", "no live block"),
         ("free_mapping", "invalid-free", "no live block"),
         ("free_static", "invalid-free", "no live block"),
     ],
@@ -58,6 +59,7 @@ def test_mismatches_are_counted_and_the_program_goes_on(tmp_path, program):
     ("level", "scenario", "kind"),
     [
         ("track", "objects_by_plain_delete", "mismatched-free"),
+        ("track", "aligned_objects_by_plain_delete", "mismatched-free"),
         ("track", "object_by_array_delete", "mismatched-free"),
         ("check", "object_by_array_delete", "mismatched-free"),
         ("check", "string_by_array_delete", "mismatched-free"),
@@ -105,20 +107,21 @@ def test_the_place_of_an_arrays_count(tmp_path, program, level, scenario, kind):
         (["write_far_past"], FAULT, "overflow", "6,000 bytes past", {}),
         (["write_far_before"], ABORT, "underflow", "160 bytes before", {}),
         (["kernel_writes_past"], ABORT, "overflow", "write just", {"misused": "by the kernel"}),
+        (["stream_writes_past"], ABORT, "overflow", "write just past", {}),
         (["kernel_reads_freed"], ABORT, "use-after-free", "read at offset 0", {}),
         (["overflow_through_neighbours"], ABORT, "overflow", "1,200 B", {"allocated": "in a row"}),
         (["free_of_poison"], ABORT, "use-after-free", "read from a freed block", {}),
     ],
 )
 def test_check(tmp_path, program, arguments, status, kind, words, places):
-    outcome = watch(tmp_path, "check", program("faulty.c", "-O1"), *arguments)
+    outcome = watch(tmp_path, "check", program("accesses.c", "-O1"), *arguments)
     assert (outcome.process.returncode, outcome.kinds) == (status, [kind])
     (finding,) = outcome.report.findings
     assert words in finding.summary
     assert words in text.render(outcome.report)
     assert finding.fatal == bool(status)
     for event, marker in places.items():
-        assert passes_through(getattr(finding, event), SOURCE, marker)
+        assert passes_through(getattr(finding, event), PROGRAMS / "accesses.c", marker)
 
 
 @pytest.mark.parametrize("level", ["track", "check"])

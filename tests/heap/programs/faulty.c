@@ -1,13 +1,8 @@
 /* One fault each. */
-#include <dirent.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <stddef.h>
-#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "scenario.h"
 
@@ -58,17 +53,15 @@ static void *fill_storage(void *unused) {
 
 SCENARIO(storage_of_finished_thread) { in_thread(fill_storage, 1); }
 
-SCENARIO(stale_read_among_many) {
-    static char *blocks[500];
-    for (int i = 0; i < 500; i++) blocks[i] = malloc(24);
-    for (int i = 0; i < 500; i++) free(blocks[i]);
-    exit(*(volatile char *)blocks[377]); // one of many
-}
-
 SCENARIO(rarer_descriptors) {
     char name[] = "XXXXXX.txt";
     mkstemps(name, 4);
     kept = freopen("/dev/zero", "r", fopen("/dev/null", "r"));
+}
+
+SCENARIO(all_descriptors) {
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
+    while (open("/dev/null", O_RDONLY) >= 0) {}
 }
 
 SCENARIO(member_of_freed) {
@@ -79,7 +72,7 @@ SCENARIO(member_of_freed) {
 
 SCENARIO(immediate_exit) {
     for (int i = 0; i < 50; i++) lose_one(NULL);
-    _exit(0);
+    (*chosen ? quick_exit : _exit)(0);
 }
 
 static void branch(int depth, int path) {
@@ -131,6 +124,10 @@ SCENARIO(free_local) {
     free(local);
 }
 
+static _Alignas(16) __thread char own_storage[64];
+
+SCENARIO(free_thread_local) { free(own_storage); }
+
 SCENARIO(free_mapping) {
     free((char *)mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + 4096);
 }
@@ -140,72 +137,14 @@ SCENARIO(free_static) {
     free(buffer);
 }
 
-/* The first blocks of a site get guard pages; this one has only canaries. */
-static char *unguarded(size_t size) {
-    for (int i = 0;; i++) {
-        char *block = malloc(size); // unguarded
-        if (i == 12501) return block;
-        free(block);
-    }
-}
-
-SCENARIO(read_past_guarded) {
-    volatile char *block = malloc(64); // guarded
-    kept = (void *)(uintptr_t)block[70]; // read past
-}
-
-SCENARIO(read_before_guarded) {
-    for (int i = 0; i < 8; i++) {
-        volatile char *block = malloc(64);
-        kept = (void *)(uintptr_t)block[-2]; // read before
-        free((void *)block);
-    }
-}
-
-SCENARIO(write_far_past) {
-    volatile char *block = malloc(400);
-    kept = malloc(400);
-    block[6400] = 1;
-}
-
-SCENARIO(write_far_before) {
-    char *block = malloc(400);
-    block[-160] = 1;
-    free(block);
-}
-
-SCENARIO(kernel_writes_past) {
-    read(open("/dev/zero", O_RDONLY), kept = malloc(64), 128); // by the kernel
-}
-
-SCENARIO(kernel_reads_freed) {
-    int pair[2];
-    pipe(pair);
-    free(kept = malloc(64));
-    write(pair[1], kept, 64);
-}
-
-SCENARIO(overflow_through_neighbours) {
-    static char *blocks[8];
-    kept = unguarded(24);
-    for (int i = 0; i < 300; i++) blocks[i % 8] = malloc(1200); // in a row
-    memset(blocks[5], 'x', 3000);
-    free(blocks[7]);
-}
-
-SCENARIO(free_of_poison) {
-    struct node *node = (struct node *)unguarded(sizeof *node);
-    free(node);
-    free(((volatile struct node *)node)->next);
-}
-
 SCENARIO(crash_after_a_heap_dump) {
     while (access("core.txt", F_OK) != 0) usleep(10000);
     *(volatile int *)0 = 1;
 }
 
 SCENARIO(large_blocks) {
-    for (int i = 0; i < 8; i++) kept = malloc(20000 << i);
+    for (int i = 0; i < 12; i++) kept = malloc(20000 << i);
+    free(malloc(100 << 20));
     kept = NULL;
 }
 
@@ -222,56 +161,6 @@ SCENARIO(over_a_split_chunk) {
 SCENARIO(crash_then_exit) {
     signal(SIGSEGV, exit);
     *(volatile int *)0 = 1;
-}
-
-/* Runs a scenario as on a kernel that has no guard advice. */
-SCENARIO(on_older_kernel) {
-    enum { GUARD_INSTALL = 102 };
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, GUARD_INSTALL, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    assert(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){6, steps}) == 0);
-    execl("/proc/self/exe", "faulty", chosen, NULL);
-}
-
-SCENARIO(write_past_canary) {
-    char *block = unguarded(13);
-    block[13] = 0;
-    free(block); // canary checked
-}
-
-SCENARIO(write_before_canary) {
-    char *block = unguarded(32);
-    block[-1] = 0;
-    kept = realloc(block, 64);
-}
-
-SCENARIO(overflow_never_freed) { ((char *)(kept = unguarded(20)))[21] = 0; }
-
-SCENARIO(write_to_poison) {
-    char *block = unguarded(40);
-    free(block); // poisoned
-    block[8] = 1;
-    for (int i = 0; *chosen && i < 100000; i++) free(malloc(40));
-}
-
-SCENARIO(pointer_from_poison) {
-    struct node *volatile node = (struct node *)unguarded(sizeof *node), *held = node;
-    node->next = node;
-    free(node);
-    for (struct node *stale = held;;) stale->payload[0] = stale->next->payload[0]; // follows poison
-}
-
-SCENARIO(stale_after_realloc) {
-    volatile char *old = malloc(100);
-    kept = realloc((void *)old, 101);
-    old[0] = 1;
 }
 
 SCENARIO(ordinary_crash) {

@@ -52,6 +52,13 @@ SCENARIO(mismatched) {
 
 SCENARIO(objects_by_plain_delete) { delete new std::string[2]; }
 
+SCENARIO(aligned_objects_by_plain_delete) {
+    struct Object : Line {
+        ~Object() {}
+    };
+    delete new Object[3];
+}
+
 SCENARIO(object_by_array_delete) {
     struct Object {
         ~Object() {}

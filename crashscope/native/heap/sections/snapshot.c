@@ -22,6 +22,10 @@ static void add_totals(uint64_t bytes, uint64_t blocks) {
     cs_field_size("blocks", blocks);
 }
 
+static bool is_final(const struct cs_survey *survey) {
+    return strcmp(survey->occasion, "running") != 0;
+}
+
 static void write_summary(const struct cs_survey *survey) {
     cs_record("heap");
     cs_field_text("occasion", survey->occasion);
@@ -30,8 +34,7 @@ static void write_summary(const struct cs_survey *survey) {
     cs_field_size("resident", survey->resident_bytes);
     cs_field_decimal("scanned", survey->scanned);
     cs_record_end();
-    if (!survey->scanned && strcmp(survey->occasion, "running") != 0)
-        cs_note("The heap could not be scanned for leaks.");
+    if (!survey->scanned && is_final(survey)) cs_note("The heap could not be scanned for leaks.");
     if (survey->scanned && cs_python.start && !survey->objects_followed)
         cs_note(
             "Python objects were not checked for leaks: PYTHONMALLOC, -X dev or tracemalloc has "
@@ -168,7 +171,7 @@ static void write_largest_stacks(struct cs_survey *survey) {
 static void write_survey(struct cs_survey *survey) {
     write_summary(survey);
     write_leaks(survey);
-    if (survey->scanned) cs_each_open_descriptor(survey->checkpoint, write_descriptor);
+    if (is_final(survey)) cs_each_open_descriptor(survey->checkpoint, write_descriptor);
     write_sites(survey);
     write_largest_stacks(survey);
 }

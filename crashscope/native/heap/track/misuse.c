@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/peek.h"
 #include "heap/check/fences.h"
 #include "heap/check/guards.h"
 #include "heap/system.h"
@@ -68,6 +69,14 @@ static bool is_mismatch(const struct cs_block *block, enum cs_family family, cs_
            called_from(block->allocated, (uintptr_t)cs_allocator.allocate);
 }
 
+/* An array of objects with destructors begins after their count, padded to their alignment. */
+static bool is_first_object(const struct cs_block *block, uintptr_t address) {
+    uintptr_t offset = address - block->start, count = cs_peek(address - CS_WORD);
+    return block->state == CS_BLOCK_LIVE && block->family == CS_FAMILY_NEW_ARRAY &&
+           offset >= CS_WORD && address % offset == 0 && count &&
+           (block->size - offset) % count == 0;
+}
+
 /* The live block from which a pointer may have been moved: to its end, or to a header before it. */
 static struct cs_block block_beside(uintptr_t address) {
     struct cs_block block = cs_blocks_below(address);
@@ -109,9 +118,7 @@ void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_f
     }
     struct cs_block around = cs_blocks_around(address);
     if (around.state && around.start != address) {
-        /* An array of objects with destructors begins after their count. */
-        bool is_array = around.family == CS_FAMILY_NEW_ARRAY && family != CS_FAMILY_NEW_ARRAY &&
-                        around.state == CS_BLOCK_LIVE && address - around.start <= 2 * CS_WORD;
+        bool is_array = family != CS_FAMILY_NEW_ARRAY && is_first_object(&around, address);
         misuse.kind = is_array ? CS_MISMATCHED_FREE : CS_INVALID_FREE;
         misuse.block = around;
     } else if (!was_freed && !judge_stray(&misuse)) {

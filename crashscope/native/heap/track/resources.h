@@ -19,7 +19,7 @@ struct cs_tracked_mapping {
     bool reached;       /* for the leak scan */
 };
 
-/* `placed` says that the program chose the address, and so may find it with no pointer. */
+/* `placed` says that its owner may find it with no pointer, as by having chosen the address. */
 void cs_track_mapping(uintptr_t start, size_t size, bool placed, const struct cs_caller *caller);
 void cs_track_unmapping(uintptr_t start, size_t size);
 void cs_track_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t size,

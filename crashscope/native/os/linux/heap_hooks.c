@@ -43,16 +43,13 @@ CS_HOOK(CS_HOOKS_HEAP, void *, malloc, size_t size) {
         made;                                                                                      \
     })
 
-CS_INLINE bool is_loaders(const struct cs_call *call) {
-    return CS_UNLIKELY(cs_within(call->caller.pc, cs_loader.start, cs_loader.end));
-}
-
 #define UNWRAP(...) __VA_ARGS__
 
 #define HOOK_ALLOCATION(name, operation, size, alignment, arguments, ...)                          \
     extern void *(*cs_real_##name)(__VA_ARGS__);                                                   \
     CS_NOINLINE void *cs_tracked_##name(__VA_ARGS__, const struct cs_call *call) {                 \
-        if (operation == CS_CALLOC && is_loaders(call)) cs_operators_notice_load();                \
+        if (operation == CS_CALLOC && cs_module_holds(&cs_loader, call->caller.pc))                \
+            cs_operators_notice_load();                                                            \
         return TRACKED(call, size, alignment, CS_REAL(name) arguments);                            \
     }                                                                                              \
     CS_HOOK(CS_HOOKS_HEAP, void *, name, __VA_ARGS__) {                                            \

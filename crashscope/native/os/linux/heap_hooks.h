@@ -20,5 +20,9 @@ bool cs_operators_are_standard(void);
 /* Lets libraries that are yet to be bound have a replaced operator new, once one is loaded. */
 void cs_operators_notice_load(void);
 
-/* The dynamic loader, if it allocates through us. */
-extern struct cs_module cs_loader;
+/* Once tracking has started: the module that has the allocator, and glibc's dynamic loader. */
+extern struct cs_module cs_allocator_module, cs_loader;
+
+CS_INLINE bool cs_module_holds(const struct cs_module *module, uintptr_t address) {
+    return cs_within(address, module->start, module->end);
+}

@@ -13,11 +13,10 @@
 #include "unwind/system.h"
 
 struct cs_allocator cs_allocator;
-struct cs_module cs_loader;
+struct cs_module cs_allocator_module, cs_loader;
 
-/* Below this, the heap that grows by brk() may hold blocks that we have not seen. */
-static uintptr_t unseen_end = UINTPTR_MAX;
-static struct cs_module module; /* that has the allocator */
+/* The part of the heap that grows by brk() which may hold blocks that we have not seen. */
+static uintptr_t unseen_start, unseen_end = UINTPTR_MAX;
 static bool is_glibc, is_musl, is_jemalloc, had_arenas, has_other_entries;
 static atomic_bool break_was_moved;
 
@@ -45,18 +44,22 @@ static uintptr_t heap_start(void) {
     return (uintptr_t)cs_parse_number(&field, 10);
 }
 
+static uintptr_t allocator_symbol(const char *name) {
+    return cs_module_symbol(&cs_allocator_module, name);
+}
+
 /* mallinfo2() is newer than the oldest glibc that we run on. */
 struct usage {
     size_t arena, unused[8], top;
 };
 
 static void note_unseen_memory(void) {
-    struct usage (*read_usage)(void) =
-        (struct usage(*)(void))cs_module_symbol(&module, "mallinfo2");
+    struct usage (*read_usage)(void) = (struct usage(*)(void))allocator_symbol("mallinfo2");
     uintptr_t start = heap_start(), end = program_break();
     struct usage usage = read_usage ? read_usage() : (struct usage){SIZE_MAX, .top = 0};
     /* If the program has moved the break itself, the sums do not agree either. */
     had_arenas = usage.arena != end - start;
+    unseen_start = start;
     unseen_end = had_arenas ? end : end - usage.top;
 }
 
@@ -65,14 +68,16 @@ void cs_os_tracking_starts(void) {
                                          CS_REAL(realloc), CS_REAL(free)};
     cs_tracker.stands_in_for_operators = cs_operators_are_standard();
     bool is_first = !cs_os_interposed() || cs_is_own_code(cs_module_symbol(NULL, "malloc"));
-    is_glibc = cs_module_at((uintptr_t)cs_allocator.allocate, &module) &&
-               cs_module_symbol(&module, "gnu_get_libc_version") && is_first;
+    is_glibc = cs_module_at((uintptr_t)cs_allocator.allocate, &cs_allocator_module) &&
+               allocator_symbol("gnu_get_libc_version") && is_first;
     if (is_glibc) note_unseen_memory();
     if (!cs_module_at(cs_module_symbol(NULL, "_dl_allocate_tls"), &cs_loader)) cs_loader.end = 0;
-    is_musl = !is_glibc && is_first && cs_is_c_library(&module) && cs_musl_groups_find();
-    is_jemalloc = !is_glibc && cs_module_symbol(&module, "mallocx");
-    has_other_entries = is_jemalloc || (!is_glibc && (cs_module_symbol(&module, "tc_malloc") ||
-                                                      cs_module_symbol(&module, "mi_malloc")));
+    is_musl =
+        !is_glibc && is_first && cs_is_c_library(&cs_allocator_module) && cs_musl_groups_find();
+    is_jemalloc = !is_glibc && allocator_symbol("mallocx");
+    has_other_entries =
+        is_jemalloc ||
+        (!is_glibc && (allocator_symbol("tc_malloc") || allocator_symbol("mi_malloc")));
 }
 
 /* A heap of another thread's arena is aligned to its largest size, and begins with its arena, the
@@ -115,7 +120,8 @@ bool cs_os_is_never_unseen_block(uintptr_t address) {
         cs_module_at(address, &(struct cs_module){0}) || is_in_programs_mapping(address))
         return true;
     if (address >= unseen_end && address < program_break()) return true;
-    return !had_arenas && arena_heap_size(address & -(uintptr_t)ARENA_HEAP) > address % ARENA_HEAP;
+    return !had_arenas && !cs_within(address, unseen_start, unseen_end) &&
+           !cs_is_mapped_chunk(address);
 }
 
 struct heap_visitors {
@@ -174,7 +180,7 @@ void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *kn
     for (const struct cs_mapping *each = cs_mappings; each < cs_mappings + cs_mapping_count;
          each++) {
         if (each->access[1] != 'w') continue;
-        if (is_glibc && cs_within(each->start, module.start, module.end))
+        if (is_glibc && cs_module_holds(&cs_allocator_module, each->start))
             cs_find_main_bins(each->start, each->end, end, known);
         if (is_glibc && !*each->path) visit_arena_heaps(each, visit);
         if (is_jemalloc && !*each->path) visit_jemalloc_bases(each, known);

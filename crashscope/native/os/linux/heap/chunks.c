@@ -4,10 +4,17 @@
 #include "base/peek.h"
 
 /* A chunk begins with a word that the one before it may use, and its size with three flags. */
-enum { HEADER = 2 * CS_WORD, ALIGNMENT = 16, PREVIOUS_IN_USE = 1, FLAGS = 7 };
+enum { HEADER = 2 * CS_WORD, ALIGNMENT = 16, PREVIOUS_IN_USE = 1, MAPPED = 2, FLAGS = 7 };
 
 static uintptr_t next_chunk(uintptr_t chunk) {
     return chunk + (cs_peek(chunk + CS_WORD) & ~(uintptr_t)FLAGS);
+}
+
+/* Its first word is how far into the mapping it lies. */
+bool cs_is_mapped_chunk(uintptr_t block) {
+    uintptr_t chunk = block - HEADER;
+    return cs_peek(chunk + CS_WORD) & MAPPED &&
+           ((chunk - cs_peek(chunk)) | next_chunk(chunk)) % cs_os_page_size() == 0;
 }
 
 /* Returns the last chunk, which is the unused rest; or 0 unless the sizes lead exactly to the end.

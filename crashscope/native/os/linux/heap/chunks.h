@@ -2,6 +2,9 @@
 
 #include "heap/system.h"
 
+/* Whether a block here would be one with a mapping to itself. */
+bool cs_is_mapped_chunk(uintptr_t block);
+
 /* Visits the free chunks of a heap whose first chunk is at or just after `first`; none, if anything
  * in it does not add up. The few that threads keep in their caches look used. */
 void cs_each_free_chunk(uintptr_t first, uintptr_t end, cs_range_visitor *visit);

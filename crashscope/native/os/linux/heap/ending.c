@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "heap/heap.h"
 #include "heap/system.h"
+#include "heap/track/tracker.h"
 #include "os/linux/hooks.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
@@ -13,8 +16,17 @@
 extern void (*cs_real_exit)(int status);
 int __cxa_atexit(void (*function)(void *), void *argument, void *module);
 
+/* A program that leaks descriptors may end with none to spare. Any other may have output to come.
+ */
+static void make_room_for_dump(void) {
+    long spare = CS_SYSCALL(dup, STDIN_FILENO);
+    if (spare >= 0) CS_SYSCALL(close, spare);
+    if (spare == -EMFILE) CS_SYSCALL(close, STDIN_FILENO);
+}
+
 static void at_exit(void *unused) {
     (void)unused;
+    if (cs_tracking() >= CS_TRACKING_TRACK) make_room_for_dump();
     cs_heap_at_exit();
 }
 
@@ -24,6 +36,7 @@ void cs_os_watch_exit(void) {
     if (watching) return;
     watching = true;
     __cxa_atexit(at_exit, NULL, NULL);
+    at_quick_exit(cs_heap_at_exit);
     pthread_atfork(cs_heap_before_fork, NULL, NULL);
 }
 

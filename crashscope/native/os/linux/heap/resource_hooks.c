@@ -9,7 +9,7 @@
 #include "heap/check/faults.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
-#include "os/linux/hooks.h"
+#include "os/linux/heap_hooks.h"
 
 bool cs_os_describe_descriptor(int descriptor, struct cs_descriptor_facts *facts) {
     int saved = errno;
@@ -124,13 +124,34 @@ HOOK_TRANSFER(recv, "write")
 HOOK_TRANSFER(write, "read")
 HOOK_TRANSFER(send, "read")
 
+/* These pass a large buffer straight on, from inside the C library. */
+#define HOOK_STREAM_TRANSFER(name, access)                                                         \
+    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, size_t, name##_call, #name, void *buffer, size_t size,       \
+                  size_t count, FILE *stream) {                                                    \
+        if (cs_tracking() != CS_TRACKING_CHECK)                                                    \
+            return CS_REAL(name##_call)(buffer, size, count, stream);                              \
+        size_t done = CS_REAL(name##_call)(buffer, size, count, stream);                           \
+        if (done < count && errno == EFAULT)                                                       \
+            cs_check_system_call((uintptr_t)buffer, size *count, access, &CS_CALLER());            \
+        return done;                                                                               \
+    }
+
+HOOK_STREAM_TRANSFER(fread, "write")
+HOOK_STREAM_TRANSFER(fwrite, "read")
+
+/* A preloaded allocator may keep its spare memory by nothing that a scan takes for a pointer. */
+CS_INLINE bool is_allocators(const struct cs_caller *caller) {
+    return cs_module_holds(&cs_allocator_module, caller->pc);
+}
+
 /* Where the offset has only 32 bits, the word after it is passed on unused. */
 #define HOOK_MAPPING(name)                                                                         \
     CS_HOOK_NAMED(CS_HOOKS_RESOURCES, void *, name##_call, #name, void *wanted, size_t size,       \
                   int access, int flags, int file, int64_t offset) {                               \
         void *start = CS_REAL(name##_call)(wanted, size, access, flags, file, offset);             \
         if (is_tracking() && start != MAP_FAILED)                                                  \
-            cs_track_mapping((uintptr_t)start, size, start == wanted, &CS_CALLER());               \
+            cs_track_mapping((uintptr_t)start, size,                                               \
+                             start == wanted || is_allocators(&CS_CALLER()), &CS_CALLER());        \
         return start;                                                                              \
     }
 
