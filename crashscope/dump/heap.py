@@ -40,7 +40,7 @@ class Misuse(NamedTuple):
     offset: int
     family: str
     released_by: str
-    access: str  # by a system call
+    access: str  # "read" or "write" by a system call, "pointer" if one was read, or empty
     fatal: bool
     by_fault: bool
     misused: Stack
@@ -142,7 +142,7 @@ def _misuse(values: _Values) -> Misuse:
         values.signed("offset"),
         values.text("family"),
         values.text("released-by"),
-        values.choice("access", ("read", "write")) if "access" in values.fields else "",
+        values.choice("access", ("read", "write", "pointer")) if "access" in values.fields else "",
         values.flag("fatal"),
         values.flag("fault"),
         values.stack("misused"),

@@ -16,7 +16,13 @@ SAFE = {
 
 # Used only while installing or starting a thread.
 START_UP = {
-    "ending.c": {"__cxa_atexit", "pthread_atfork", "pthread_key_create", "pthread_setspecific"},
+    "ending.c": {
+        "__cxa_atexit",
+        "at_quick_exit",
+        "pthread_atfork",
+        "pthread_key_create",
+        "pthread_setspecific",
+    },
     "facts.c": {"realpath", "secure_getenv", "fopen64", "fgetpwent", "fclose", "geteuid"},
     "hooks.c": {"dlopen", "dl_iterate_phdr"},
     "libc.c": {"environ", "__asan_init", "__lsan_init", "__msan_init", "__tsan_init"},

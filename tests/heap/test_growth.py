@@ -61,6 +61,14 @@ def test_trends_at_any_length_of_run(shape, seconds):
         assert (find_rise(times, values, ended=True) is not None) == (shape in RISING)
 
 
+@pytest.mark.parametrize("stall_after", range(0, 40, 3))
+@pytest.mark.parametrize("shape", ["steady", "freed at the end", "a cache", "a slow cache"])
+def test_a_stall_changes_no_verdict(shape, stall_after):
+    values = [int(MB * (RISING | NOT_RISING)[shape](period / 40)) for period in range(41)]
+    times = [100 * period + 9000 * (period > stall_after) for period in range(41)]
+    assert (find_rise(times, values, ended=True) is not None) == (shape in RISING)
+
+
 def kill_once_it_shows(process, folder, site):
     """On a busy machine, a cache takes long to level off and a saw to show its teeth."""
     try:

@@ -58,11 +58,11 @@ def _summary(misuse: Misuse, dump: Dump) -> str:
         return f"{releaser} was given an address {at} {block}"
     if misuse.size is None:
         return f"{releaser} was given a pointer that had been read from a freed block"
+    if misuse.access == "pointer":
+        return f"a pointer was read from {block} that had been freed"
     if not misuse.by_fault:
         return _bad_access(misuse, block, misuse.access or "write")
-    if not (dump.signal and dump.signal.access):
-        return f"a pointer was read from {block} that had been freed"
-    return _bad_access(misuse, block, dump.signal.access)
+    return _bad_access(misuse, block, (dump.signal and dump.signal.access) or "access")
 
 
 def misuse_findings(records: Sequence[Misuse], dump: Dump, frames_of: FramesOf) -> list[Finding]:

@@ -21,6 +21,14 @@ def _deepest_fall(values: Sequence[int]) -> int:
     return max((peak - value for peak, value in zip(peaks, values, strict=True)), default=0)
 
 
+def _without_stalls(times: Sequence[int]) -> list[int]:
+    """While the process was stopped or the machine asleep, nothing could rise or level off."""
+    gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
+    usual = [max(pair) for pair in zip([0, *gaps], [*gaps[1:], 0], strict=False)]
+    kept = (min(gap, 2 * near or gap) for gap, near in zip(gaps, usual, strict=False))
+    return list(itertools.accumulate(kept, initial=0))
+
+
 def _still_stepping(times: Sequence[int], floor: Sequence[int]) -> bool:
     """A table that doubles waits twice as long for each step, so that much of a pause is no end."""
     least_step, level, steps = (floor[-1] - floor[0]) / 200, floor[0], []
@@ -63,9 +71,10 @@ def find_rise(times: Sequence[int], values: Sequence[int], ended: bool) -> Rise 
     start = floor.count(floor[0]) - 1
     if start > 3 * quarter:
         return None
+    running = _without_stalls(times)
     # The second try passes over what the site took at its start, and so must be more even.
     for first, late_share in (start, 0.25), (start + (len(values) - start) // 4, 0.38):
-        if _rises(times[first:], floor[first:], fall, late_share):
+        if _rises(running[first:], floor[first:], fall, late_share):
             return Rise(floor[first], floor[-1], times[-1] - times[first], final < floor[-1] / 2)
     return None
 

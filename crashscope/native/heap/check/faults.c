@@ -52,7 +52,8 @@ static void note_if_in_register(const struct cs_block *block, void *state) {
         if (!suspects->count || chosen->allocated != block->allocated ||
             chosen->freed != block->freed)
             suspects->count++;
-        *suspects->misuse = (struct cs_misuse){CS_USE_AFTER_FREE, value, .block = *block};
+        *suspects->misuse =
+            (struct cs_misuse){CS_USE_AFTER_FREE, value, .block = *block, .access = "pointer"};
         return;
     }
 }

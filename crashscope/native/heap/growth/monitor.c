@@ -35,6 +35,7 @@ static struct {
 } schedule;
 
 static _Atomic uint32_t threads_alive, last_thread;
+static _Atomic uint64_t written_ms; /* when the dump was last written */
 
 static uint64_t uptime_ms(void) { return cs_os_monotonic_ms() - cs_settings.started_ms; }
 
@@ -57,7 +58,9 @@ static void enter_in_journal(void) {
 static void dump(struct cs_survey *survey) {
     uint64_t start = uptime_ms();
     bool is_first = !*path;
+    written_ms = UINT64_MAX;
     if (cs_survey_dump(survey, path) && is_first) enter_in_journal();
+    written_ms = uptime_ms();
     uint64_t interval = CS_MIN(start / 32, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
     interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
     schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
@@ -187,6 +190,13 @@ void cs_monitor_finish(struct cs_survey *survey) {
     else
         cs_announce("heap report", written ? path : NULL);
     *path = '\0';
+}
+
+/* The newest dump is told by its file's time, which moves in coarse ticks. */
+void cs_monitor_notice_crash(void) {
+    enum { TICK_MS = 20 };
+    cs_tracker.crashed_process = cs_os_process_id();
+    if (*path && uptime_ms() - TICK_MS < written_ms) cs_os_sleep_us(TICK_MS * 1000);
 }
 
 static bool swap_files(const char *first, const char *second) {

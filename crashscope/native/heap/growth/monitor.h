@@ -13,6 +13,9 @@ extern atomic_bool cs_monitor_is_paused __attribute__((visibility("hidden")));
 void cs_monitor_pause(void);
 void cs_monitor_resume_if_due(void);
 
+/* While a crash is dumped: sees that no heap dump will be, or seem, newer. */
+void cs_monitor_notice_crash(void);
+
 /* Once it is stopped: writes the dump for the last time and announces it, or removes it. */
 void cs_monitor_finish(struct cs_survey *survey);
 void cs_monitor_withdraw(void);

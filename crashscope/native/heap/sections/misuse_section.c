@@ -1,10 +1,9 @@
 /* The `misuse` records of a dump. */
 #include "capture/records.h"
 #include "heap/check/faults.h"
+#include "heap/growth/monitor.h"
 #include "heap/heap.h"
 #include "heap/sections/stacks.h"
-#include "heap/track/tracker.h"
-#include "os/os.h"
 
 static const char *const kind_names[] = {
     [CS_DOUBLE_FREE] = "double-free",
@@ -61,7 +60,7 @@ static bool has_fatal(void) {
 
 void cs_heap_write_misuse(const struct cs_occasion *occasion) {
     struct cs_misuse misuse;
-    if (occasion->fault) cs_tracker.crashed_process = cs_os_process_id();
+    if (occasion->fault) cs_monitor_notice_crash();
     bool explained = occasion->fault && cs_explain_fault(occasion->fault, &misuse);
     if (explained) write_misuse(&misuse, 1, misuse.block.size);
     write_noted(true);

@@ -95,6 +95,7 @@ static bool judge_stray(struct cs_misuse *misuse) {
     /* `delete[]` steps back over a count that is not there. */
     bool lacks_count = misuse->released_by == CS_FAMILY_NEW_ARRAY &&
                        misuse->block.start > address && misuse->block.family != CS_FAMILY_NEW_ARRAY;
+    if (is_poison) misuse->access = "pointer";
     misuse->kind = is_poison     ? CS_USE_AFTER_FREE
                    : lacks_count ? CS_MISMATCHED_FREE
                                  : CS_INVALID_FREE;

@@ -18,7 +18,7 @@ struct cs_misuse {
     struct cs_block block; /* its state is unknown if there is none */
     cs_stack_id misused;
     enum cs_family released_by;
-    const char *access; /* "read" or "write", if a system call has made it */
+    const char *access; /* "read" or "write" by a system call; "pointer" if one was read */
     bool fatal;
     bool by_fault; /* the crashed thread's stack is that of the misuse */
 };
