@@ -1,6 +1,5 @@
 """Facts that bear on a crash whatever its cause. Each function may add to a diagnosis."""
 
-import itertools
 import re
 from collections.abc import Callable
 
@@ -9,7 +8,7 @@ from crashscope.analysis.allocations import block_at
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename, label
-from crashscope.analysis.ownership import is_interpreter_core, is_libffi, is_program_code
+from crashscope.analysis.ownership import is_interpreter_core
 from crashscope.analysis.wording import size
 from crashscope.symbols.expressions import Argument
 
@@ -135,22 +134,11 @@ def without_gil(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     )
 
 
-def _in_callback(crash: Crash) -> bool:
-    """libffi was called by C code, and the crash came before any Python code ran."""
-    for frame, caller in itertools.pairwise(crash.frames):
-        if frame.language == "python" or is_program_code(frame):
-            break
-        from_c = caller.language == "native" and caller.owner != "interpreter"
-        if from_c and (is_libffi(frame) or frame.module is None):
-            return frame.address != 0
-    return False
-
-
 def foreign_call(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     binding, bad_pointer = crash.binding, diagnosis.cause in _BAD_POINTER
     if binding is None or crash.api_without_gil:
         return diagnosis
-    if (bad_pointer or diagnosis.cause == "illegal-instruction") and _in_callback(crash):
+    if (bad_pointer or diagnosis.cause == "illegal-instruction") and crash.in_callback:
         why = "C code was calling back into Python, through a callback that may have been freed."
         advice = f"Keep a reference to each {binding} callback for as long as C code may call it."
         return _instead(diagnosis, why, advice, say.check_the_heap(crash, "see where it was freed"))
@@ -164,9 +152,7 @@ def foreign_call(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 
 def generated_code(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
-    if not crash.in_generated_code or diagnosis.cause == "illegal-instruction":
-        return diagnosis
-    if crash.binding and _in_callback(crash):
+    if not crash.in_generated_code or crash.in_callback or diagnosis.cause == "illegal-instruction":
         return diagnosis
     return _add(diagnosis, "The crash is in code that was compiled at run time, as by a JIT.")
 
@@ -208,8 +194,7 @@ def signal_handler(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 
 def start_up(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
-    native = itertools.takewhile(lambda frame: frame.language == "native", crash.frames)
-    if not find_frame(tuple(native), _INITIALISING):
+    if not find_frame(crash.native, _INITIALISING):
         return diagnosis
     why = "This ran while globals were being constructed, so some may not be ready yet."
     return _add(diagnosis, why)

@@ -12,7 +12,13 @@ from crashscope.analysis.instruction import cpu_of
 from crashscope.analysis.instruction.model import Decoded, Wanted
 from crashscope.analysis.model import Diagnosis, Frame, Frames, FramesOf, Thread
 from crashscope.analysis.names import label
-from crashscope.analysis.ownership import above_program, first_program_frame, is_interpreter_core
+from crashscope.analysis.ownership import (
+    above_program,
+    first_program_frame,
+    is_interpreter_core,
+    is_libffi,
+    is_program_code,
+)
 from crashscope.dump.model import Allocation, Dump, MemoryMapping, Module
 from crashscope.symbols.expressions import Argument, Load, Names, Sum, Value
 
@@ -57,6 +63,9 @@ class Crash:
         self.fault: Fault | None = find_fault(dump, instruction, self.cpu)
         self.top: Frames = above_program(self.frames)
         self.culprit = first_program_frame(self.frames)
+        # The frames above the innermost Python frame, and the one that called the crashed function.
+        self.native = tuple(itertools.takewhile(lambda f: f.language == "native", self.frames))
+        self.caller = next((frame for frame in self.frames if frame.found_by != "context"), None)
         self.sp = self.register(self.cpu and self.cpu.sp)
         self.own_records = [r for r in dump.allocations if r.thread == self.thread.id]
 
@@ -164,9 +173,18 @@ class Crash:
     @functools.cached_property
     def binding(self) -> str | None:
         """`ctypes` or `cffi`, if the native code that crashed was reached through one."""
-        native = itertools.takewhile(lambda frame: frame.language == "native", self.frames)
-        modules = ((frame.module or "").partition(".")[0] for frame in native)
+        modules = ((frame.module or "").partition(".")[0] for frame in self.native)
         return next((_BINDINGS[module] for module in modules if module in _BINDINGS), None)
+
+    @property
+    def in_callback(self) -> bool:
+        """C code called a closure of libffi, and the crash came before any Python code ran."""
+        for frame, caller in itertools.pairwise(self.native if self.binding else ()):
+            if is_program_code(frame):
+                break
+            if caller.owner != "interpreter" and (is_libffi(frame) or frame.module is None):
+                return frame.address != 0
+        return False
 
     @functools.cached_property
     def api_without_gil(self) -> Frame | None:
@@ -176,8 +194,7 @@ class Crash:
             return None
         if self.thread.gil is None and python.finalizing:
             return None
-        native = itertools.takewhile(lambda frame: frame.language == "native", self.frames)
-        callers = itertools.dropwhile(lambda frame: frame.owner == "runtime", native)
+        callers = itertools.dropwhile(lambda frame: frame.owner == "runtime", self.native)
         inside = list(itertools.takewhile(lambda f: is_interpreter_core(f.module), callers))
         if not inside or (self.fault and self.frames[0].owner == "runtime"):
             return None  # the interpreter lets go of the GIL around its own calls to the C library

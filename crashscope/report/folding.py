@@ -46,12 +46,15 @@ def _shown(frames: Frames) -> set[int]:
         if frame.owner == "runtime" and not frame.inlined
         if caller.owner == "program" or is_libffi(caller)
     }
+    # In a stripped program, `_start` passes for the program's own code.
+    starts = [n for n, frame in enumerate(frames) if n and label(frame) == "__libc_start_main"]
+    shown = {index for index in shown if not starts or index < starts[0] or frames[index] is first}
     top = above_program(frames)
     if top and top[-1].owner == "runtime" and len(top) < len(frames):
         shown.add(len(top) - 1)
     # A fault in the loop that runs Python code stands below that code's frames.
     if frames and frames[0].language == "python":
-        shown.update([n for n, frame in enumerate(frames) if frame.found_by == "context"][:1])
+        shown.update([n for n, frame in enumerate(frames) if frame.found_by == "context"][-1:])
     inside = [index for index, frame in enumerate(top) if frame.owner == "interpreter"]
     if inside and inside[0]:
         shown.add(inside[0] - 1)

@@ -52,6 +52,22 @@ def test_callback_that_was_freed(crash):
     assert "Keep a reference to each ctypes callback" in said(report)
 
 
+@pytest.mark.parametrize(("access", "freed"), [("PROT_WRITE | ", True), ("", False)])
+def test_garbage_in_the_place_of_a_closure(crash, access, freed):
+    """libffi keeps closures in memory that stays writable, as a JIT's code does not."""
+    code = f"""
+        int fire(void) {{
+            char *closure = mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            *closure = 6; /* no instruction */
+            mprotect(closure, 4096, {access}PROT_READ | PROT_EXEC);
+            return ((int (*)(void))closure)() + 1;
+        }}
+    """
+    crash.library(code, "events.so")
+    report = crash.python('import ctypes; ctypes.CDLL("./events.so").fire()')
+    assert report.diagnosis.cause == ("use-after-free" if freed else "illegal-instruction")
+
+
 def test_history_has_python_lines(crash):
     report = crash.python("""
         import ctypes, mmap

@@ -83,6 +83,25 @@ def test_frame_that_leaps_the_guard_page_into_other_memory(crash):
     assert report.diagnosis.summary == "stack overflow without recursion"
 
 
+def test_overrun_that_goes_on_through_the_neighbour_of_a_stack(crash):
+    code = """
+        KEEP void fill(volatile char *at) { for (;;) *at++ = 0; }
+        void *work(void *unused) { char buffer[16]; fill(buffer); }
+        int main(void) {
+            char *all = mmap(0, 3 << 20, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mprotect(all + (1 << 20), 1 << 20, PROT_READ | PROT_WRITE | PROT_EXEC);
+            mprotect(all + (2 << 20), 1 << 20, PROT_NONE);
+            pthread_t thread;
+            pthread_attr_t attributes;
+            pthread_attr_init(&attributes);
+            pthread_attr_setstack(&attributes, all, 1 << 20);
+            pthread_create(&thread, &attributes, work, 0);
+            pause();
+        }
+    """
+    assert crash.c(code, "-O0").diagnosis.cause == "stack-smash"
+
+
 def test_coroutine_whose_stack_was_freed(crash):
     report = crash.c("""
         #include <ucontext.h>

@@ -105,6 +105,11 @@ def test_binding_code_is_not_blamed_for_its_caller(tmp_path):
     assert text.render(report).splitlines()[1] == "  in convert (program.cpp:2)"
 
 
+def test_start_up_code_of_a_stripped_program_is_left_out(tmp_path):
+    report = Crasher(tmp_path).c("int main(void) { return *(volatile int *)0; }", "-s")
+    assert len(re.findall(r"^  C  ", text.render(report), re.M)) == 1
+
+
 def test_counts_the_rows_that_repeat(tmp_path):
     code = """
         #include <memory>

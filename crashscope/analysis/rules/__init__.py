@@ -21,6 +21,7 @@ RULES: tuple[Rule, ...] = (
     signals.sent_signal,
     stack.stack_overflow,
     stack.stack_protector,
+    stale.freed_callback,
     pointers.truncated_pointer,
     stale.link_from_freed_block,
     stale.free_of_a_mark,

@@ -12,8 +12,7 @@ def _names(crash: Crash) -> Names:
     fault = crash.fault
     if fault and fault.worked_out and crash.frames:  # the CPU refused to leave the call
         return crash.variables.names(crash.frames[0], fault.register or 0)
-    caller = next((frame for frame in crash.frames if frame.found_by != "context"), None)
-    return crash.variables.names(caller, None) if caller else Names()
+    return crash.variables.names(crash.caller, None) if crash.caller else Names()
 
 
 def _destination(crash: Crash, address: Word | None) -> str:

@@ -145,18 +145,21 @@ def stack_protector(crash: Crash) -> Diagnosis | None:
 
 
 def _above_stack(crash: Crash, address: int) -> bool:
-    if stack := crash.mapping("stack"):
-        return 0 <= address - stack.end < PAGE
-    sp = crash.sp
-    return sp is not None and address % PAGE == 0 and 0 < address - sp < _USUAL_STACK
+    stack = crash.mapping("stack")
+    if stack and 0 <= address - stack.end < PAGE:
+        return True
+    # Other memory may adjoin a thread's stack, and then the write goes on to the end of that.
+    if stack and (stack.path == "[stack]" or crash.thread.end != "lost" or not crash.culprit):
+        return False
+    return crash.sp is not None and address % PAGE == 0 and 0 < address - crash.sp < _USUAL_STACK
 
 
 def _lost_its_frame(crash: Crash, fault: Fault) -> bool:
     """The access was to the function's own frame, which the unwind tables could not find either."""
     if not (crash.cpu and crash.culprit and crash.culprit.found_by == "context"):
         return False
-    caller = next((frame for frame in crash.frames if frame.found_by != "context"), None)
-    if crash.register("cfa") or (caller and caller.found_by != "scan") or not crash.dump.complete:
+    unwound = crash.register("cfa") or (crash.caller and crash.caller.found_by != "scan")
+    if unwound or not crash.dump.complete:
         return False
     popped = crash.instruction and crash.instruction.text.startswith(("leave", "pop"))
     return bool(popped) or fault.register == crash.cpu.frame_pointer
@@ -171,7 +174,7 @@ def _smash_evidence(crash: Crash) -> str | None:
     if crash.instruction and crash.instruction.kind == "return":
         return "The `ret` instruction found no valid address to return to."
     # After a call the return address is where the call left it. After a return, none is.
-    caller = next((frame for frame in crash.frames if frame.found_by != "context"), None)
+    caller = crash.caller
     if fault.access == "execute" and not fault.worked_out and crash.dump.complete:
         lost = not caller or caller.address is None or caller.found_by in ("scan", "frame-pointer")
         return "The CPU went where there is no code, and no call took it there." if lost else None

@@ -13,6 +13,7 @@ from crashscope.symbols.expressions import Load
 
 _FIELD = 256  # the largest offset that may have been added to a pointer
 _LARGEST_MARKED = 1032
+_LARGEST_CLOSURE_POOL = 16 * PAGE
 _KEEP_ALIVE = (
     "Keep the memory alive until its last use, or stop using the pointer when it is freed."
 )
@@ -41,6 +42,18 @@ def unloaded_module(crash: Crash) -> Diagnosis | None:
         "certain",
         (f"Keep the library open while anything points into it, or {pin}.",),
     )
+
+
+def freed_callback(crash: Crash) -> Diagnosis | None:
+    """The allocator's links have replaced a closure's code. How those fault as code is chance."""
+    code = crash.mapping("code")
+    if not (crash.in_generated_code and crash.in_callback and code and "w" in code.access):
+        return None
+    # A JIT's code may be writable too, but it fills more pages and sets up a frame.
+    if code.end - code.start > _LARGEST_CLOSURE_POOL or crash.frames[1].found_by == "frame-pointer":
+        return None
+    summary = f"call into a {crash.binding} callback that has been freed"
+    return Diagnosis("use-after-free", summary, ("Its code has been written over.",), "likely")
 
 
 def _freed_block(crash: Crash, fault: Fault, address: int) -> Block | None:

@@ -61,7 +61,11 @@ def _explain(crash: Crash, fault: Fault) -> Explanation:
         )
     if (below := crash.mapping("below")) and fault.number - below.end < PAGE:
         why = f"The address is just past the end of {say.a_mapping(below)}."
-        return "a pointer that ran off its buffer", why, "Check the length, or the loop's bound."
+        return (
+            "a pointer that probably ran off its buffer",
+            why,
+            "Check the length, or the loop's bound.",
+        )
     if not (fault.worked_out and crash.cpu and crash.instruction):
         return "an invalid pointer", _surroundings(crash), search
     if crash.cpu.is_canonical(fault.number):
