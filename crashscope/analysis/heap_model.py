@@ -28,9 +28,7 @@ class HeapSite(NamedTuple):
     blocks: int
     share: float  # of the process's resident memory
     growing: bool
-    history: tuple[
-        int, ...
-    ]  # the fewest live bytes in the period from each of `Heap.sample_times_ms`
+    history: tuple[int, ...]  # the lowest level in the period from each of `Heap.sample_times_ms`
     bytes_per_second: float = 0  # over the last quarter of the run
 
 

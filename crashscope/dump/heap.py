@@ -25,11 +25,9 @@ _NO_STACK = Stack()
 
 class Summary(NamedTuple):
     occasion: str  # "running", "checkpoint" or "exit"
-    time_ms: int
     bytes: int
     blocks: int
     resident: int
-    scanned: bool
 
 
 class Misuse(NamedTuple):
@@ -126,11 +124,7 @@ class _Values:
 
 
 def _summary(values: _Values) -> Summary:
-    numbers = map(values.number, ("time-ms", "bytes", "blocks", "resident"))
-    time_ms, total, blocks, resident = numbers
-    return Summary(
-        values.text("occasion"), time_ms, total, blocks, resident, values.flag("scanned")
-    )
+    return Summary(values.text("occasion"), *map(values.number, ("bytes", "blocks", "resident")))
 
 
 def _misuse(values: _Values) -> Misuse:

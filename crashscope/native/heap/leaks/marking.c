@@ -62,6 +62,14 @@ static void reach_mapping(uintptr_t source, uintptr_t target) {
         mapping->reached = true;
 }
 
+/* jemalloc keeps addresses rounded down to a gigabyte as keys, and they fall into any large block.
+ */
+static bool is_rounded(const struct cs_block *block, uintptr_t target) {
+    enum { GIGABYTE = 1 << 30 };
+    return target % GIGABYTE == 0 && target - block->start >= SMALLEST_PAGE &&
+           block->size < GIGABYTE;
+}
+
 static void reach_lost(struct cs_position position, const struct cs_block *block) {
     enum cs_mark mark = cs_mark_at(position);
     if (block->start == marking->leader.start || (mark && mark != CS_LOST_DIRECTLY)) return;
@@ -104,7 +112,7 @@ static void follow(uintptr_t source, uintptr_t target) {
         if (!marking->lost) reach_mapping(source, target);
         return;
     }
-    if (cs_mark_at(position) == CS_REACHED ||
+    if (cs_mark_at(position) == CS_REACHED || is_rounded(&block, target) ||
         (source == IN_AN_INT && block.family == CS_FAMILY_PYTHON) ||
         (marking->source == CS_SOURCE_ALLOCATOR && is_next_header(&block, target)) ||
         (marking->source && cs_baseline_is_junk(source, target, &block)) ||

@@ -13,10 +13,9 @@ enum cs_tracking {
 
 struct cs_tracker {
     _Atomic enum cs_tracking mode;
-    bool judges_frees; /* every call is ours, and the program asked for a level */
-    bool
-        stands_in_for_operators; /* new and delete are the standard ones, so we may do their work */
-    bool operators_are_mixed;    /* some calls of new and delete no longer reach us as such */
+    bool judges_frees;                /* every call is ours, and the program asked for a level */
+    bool stands_in_for_operators;     /* new and delete are standard, so we may do their work */
+    bool operators_are_mixed;         /* some calls of new and delete no longer reach us as such */
     _Atomic uint32_t crashed_process; /* whose crash dump is to be its last */
     _Atomic uint32_t checkpoints;     /* how many have begun */
     const char *_Atomic failure;      /* why tracking has stopped, as a sentence */
