@@ -35,6 +35,11 @@ CASES = {
         "wild-pointer",
         "Nothing is",
     ),
+    "number that matches a vast mapping by chance": (
+        f"mmap((void *)0x500040000000, 1 << 30, PROT_READ, {ANONYMOUS}); load((char *)0x60bc614e);",
+        "wild-pointer",
+        "Nothing is",
+    ),
     "write that matches a read-only mapping by chance": (
         f"mmap((void *)0x500000012000, 4096, PROT_READ, {ANONYMOUS});*(volatile int *)0x12f01 = 1;",
         "wild-pointer",

@@ -15,7 +15,8 @@ from crashscope.symbols.expressions import Load, Sum
 
 _FARTHEST_ELEMENT = 1 << 32
 _ROUND = 1 << 16
-_MARGIN = 4
+_MARGIN = 4  # by which a half must exceed its span
+_WIDEST_SPAN = 1 << 25  # of the numbers that fit 32 bits, under one in a hundred lies in this
 
 
 def _added_to_null(crash: Crash, pointer: int) -> bool:
@@ -92,7 +93,8 @@ def _wholes(crash: Crash, fault: Fault, half: int) -> Iterator[_Whole]:
         if block := block_at(crash.blocks, whole) or block_at(crash.blocks, whole + to_pointer):
             yield _Whole(abs(whole - block.address), whole, mapping, block)
         else:
-            yield _Whole(mapping.end - mapping.start, whole, mapping, None)
+            # A vast mapping is a reserve, which is used from one of its ends.
+            yield _Whole(2 * min(whole - mapping.start, mapping.end - whole), whole, mapping, None)
 
 
 def _is_no_chance(crash: Crash, half: int, whole: _Whole) -> bool:
@@ -101,8 +103,11 @@ def _is_no_chance(crash: Crash, half: int, whole: _Whole) -> bool:
     # ctypes passes a signed int.
     by_ctypes = crash.binding == "ctypes" and half >> 31 != 1
     if half % _ROUND == 0:
-        return whole.span < PAGE or (by_ctypes and whole.address == whole.mapping.start)
-    return by_ctypes or half % (1 << 32) > _MARGIN * whole.span
+        return whole.span < PAGE and (by_ctypes or whole.block is not None)
+    if by_ctypes and half >> 32:  # a negative one is no constant
+        return True
+    margin = 1 if by_ctypes else _MARGIN
+    return whole.span < _WIDEST_SPAN and half % (1 << 32) > margin * whole.span
 
 
 def truncated_pointer(crash: Crash) -> Diagnosis | None:
