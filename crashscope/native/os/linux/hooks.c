@@ -130,7 +130,7 @@ static void redirect_definition(const struct redirection *change, uintptr_t real
 }
 
 struct redirections {
-    struct redirection each[64];
+    struct redirection each[96]; /* enough for the largest group */
     size_t count;
     uint64_t filter; /* a bit for each `from`, to pass over most slots at once */
 };
@@ -181,10 +181,10 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
     cs_hooks_resolve();
 
     struct redirections changes = {.count = 0};
-    for (struct cs_hook *hook = first_hook;
-         hook != last_hook && changes.count < CS_COUNT(changes.each); hook++) {
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
         uintptr_t real = real_of(hook), ours = (uintptr_t)hook->replacement;
         if (hook->group != group || !real) continue;
+        if (changes.count == CS_COUNT(changes.each)) __builtin_trap();
         struct redirection *change = &changes.each[changes.count++];
         *change = (struct redirection){hook->name, on ? real : ours, on ? ours : real};
         changes.filter |= filter_bit(change->from);
