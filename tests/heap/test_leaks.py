@@ -94,6 +94,12 @@ def test_run_fails_for_a_leak_that_is_dumped_to_standard_error(tmp_path, program
     assert not list(tmp_path.iterdir())
 
 
+def test_run_reports_a_leak_though_the_program_closed_standard_error(tmp_path, program):
+    closing = "sh", "-c", 'exec "$0" patterns 2>&-', program("faulty.c")
+    result = support.crashscope("run", "--heap", "track", "--dump", "-", "--", *closing)
+    assert (result.returncode, "from patterns (faulty.c:" in result.stderr) == (23, True)
+
+
 @pytest.mark.parametrize(("scenario", "blocks"), [("patterns", 100), ("large_blocks", 12)])
 def test_leaks_under_a_preloaded_jemalloc(tmp_path, program, scenario, blocks):
     preload = {"LD_PRELOAD": "libjemalloc.so.2"}

@@ -179,11 +179,15 @@ void cs_monitor_resume_if_due(void) {
 void cs_monitor_finish(struct cs_survey *survey) {
     bool written = cs_survey_dump(survey, path);
     /* Under `crashscope run` the report follows at once, and says where the dump is. It cannot read
-     * standard error, so it gets a copy. */
-    if (written && cs_settings.under_run && *cs_settings.journal && strcmp(path, "-") == 0) {
+     * standard error, which the program may even have closed, so it gets a copy. */
+    if (cs_settings.under_run && *cs_settings.journal &&
+        (written ? strcmp(path, "-") : strcmp(cs_settings.path, "-")) == 0) {
         struct cs_text copy = cs_text_in(path, sizeof path);
         CS_TEXT_ADD(&copy, cs_settings.journal, ".heap");
-        if (!cs_survey_dump(survey, path)) cs_copy_string(path, "-", sizeof path);
+        if (cs_survey_dump(survey, path))
+            written = true;
+        else
+            cs_copy_string(path, "-", sizeof path);
     }
     if (written && cs_settings.under_run && strcmp(path, "-") != 0)
         cs_journal_add(path);
