@@ -54,12 +54,9 @@ static bool is_next_header(const struct cs_block *block, uintptr_t target) {
            target % (2 * CS_WORD) == 0;
 }
 
-/* With 32 bits, some random word such as a stack canary lies inside any large mapping too often. */
 static void reach_mapping(uintptr_t source, uintptr_t target) {
     struct cs_tracked_mapping *mapping = cs_tracked_mapping_at(target);
-    if (mapping && !cs_within(source, mapping->start, mapping->end) &&
-        (CS_WORD == 8 || target - mapping->start < SMALLEST_PAGE || target % SMALLEST_PAGE == 0))
-        mapping->reached = true;
+    if (mapping && !cs_within(source, mapping->start, mapping->end)) mapping->reached = true;
 }
 
 /* jemalloc keeps addresses rounded down to a gigabyte as keys, and they fall into any large block.
