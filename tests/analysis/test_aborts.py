@@ -176,6 +176,9 @@ def test_stripped_cpp_with_its_library_linked_in(crash):
     program = crash.build(CPP, *flags, name="program.cpp", compiler="g++")
     for case in (0, 1, 2, 5, 7, 8):
         assert (case, crash.run(program, case).diagnosis.cause) == (case, CPP_CASES[case][0])
+    told = said(crash.run(program, 0))
+    assert "exception app::Refused: no port" in told
+    assert "could not pass" not in told  # the library's frames cannot be told from the program's
     unrecorded = crash.run(program, 0, env={"CRASHSCOPE_HEAP": "off"})
     assert (unrecorded.allocations, unrecorded.diagnosis.cause) == ((), "uncaught-exception")
 

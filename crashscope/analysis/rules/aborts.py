@@ -169,8 +169,8 @@ def _in_cxx_runtime(crash: Crash) -> bool:
     return any(re.match(r"lib(?:std)?c\+\+", frame.module or "") for frame in crash.top)
 
 
-def _has_unrecorded_exception(crash: Crash) -> bool:
-    """A dump names no exception if the C++ library is linked into the program."""
+def _frames_show_an_exception(crash: Crash) -> bool:
+    """For a C++ library that is linked into the program, and so could not be asked."""
     if crash.exception == "CPP_EXCEPTION" or find_frame(crash.top, "__cxa_throw"):
         return True
     # The handler allocates only to demangle the type, which shows even in a stripped program.
@@ -192,11 +192,12 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
         return None
     unhandled = crash.exception == "CPP_EXCEPTION"
     summary, more = "uncaught C++ exception", ""
-    if exception and (unhandled or _in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)):
+    terminates = _in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)
+    if not ((exception and terminates) or _frames_show_an_exception(crash)):
+        return None
+    if exception:
         what, _, more = (exception.what or "").strip().partition("\n")
         summary += " " + ": ".join(dict.fromkeys(filter(None, (type_name(exception.type), what))))
-    elif not _has_unrecorded_exception(crash):
-        return None
     throw = find_frame(crash.frames, _THROW)
     thrown = unhandled or (throw and not find_frame(crash.frames, "_Unwind_"))
     # The program's own terminate handler may stand above the throw.
@@ -210,7 +211,7 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
         summary,
         say.sentences(
             more and f"Its message goes on: `{' '.join(more.split())}`.",
-            path if exception or throw else None,
+            path if throw or (exception and (terminates or unhandled)) else None,
             None if exception else f"Its type {_SEE_STDERR}",
         ),
         "certain" if exception or throw else "likely",

@@ -1,5 +1,6 @@
 /* The C++ exception behind std::terminate(). libstdc++ and libc++ share what is used here. */
 #include "base/peek.h"
+#include "capture/gcc_exception.h"
 #include "capture/records.h"
 #include "capture/sections.h"
 #include "os/modules.h"
@@ -33,6 +34,21 @@ static bool find_runtime(const struct cs_fault *fault, struct cs_module *runtime
             cs_module_symbol(runtime, "__cxa_current_exception_type"))
             return true;
     return false;
+}
+
+/* A runtime that is linked statically exports nothing, but the frame that called terminate() still
+ * has the exception in a register. */
+static void find_in_registers(const struct cs_fault *fault, struct cs_thrown *thrown) {
+    enum { DEEPEST = 10 };
+    struct cs_walk walk = cs_walk_from(&fault->registers, CS_BY_CONTEXT);
+    for (int depth = 0; depth < DEEPEST && cs_walk_step(&walk); depth++) {
+        for (size_t i = 0; i < CS_REGISTER_COUNT; i++) {
+            uintptr_t value = walk.registers.value[i];
+            if (!(walk.registers.known >> i & 1) || !cs_gcc_exception_is_caught(value)) continue;
+            cs_gcc_exception_describe(thrown, value);
+            return;
+        }
+    }
 }
 
 static uintptr_t runtime_symbol(const struct exception *exception, const char *name) {
@@ -73,7 +89,10 @@ void cs_write_exception(const struct cs_occasion *occasion) {
     if (!fault) return;
     exception = (struct exception){.thrown = fault->thrown};
     struct cs_module runtime;
-    if (fault->aborted && find_runtime(fault, &runtime)) exception.runtime = runtime;
+    if (fault->aborted && find_runtime(fault, &runtime))
+        exception.runtime = runtime;
+    else if (fault->aborted && !exception.thrown.type_name)
+        find_in_registers(fault, &exception.thrown);
     if (!exception.runtime.start && !exception.thrown.type_name) return;
     /* what() is the program's code, and may wait for a thread that we have stopped. */
     cs_os_attempt(read_exception, &exception, LIMIT_MS);

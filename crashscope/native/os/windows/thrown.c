@@ -1,5 +1,6 @@
 /* The C++ exception that ends a program. Runtimes are mostly linked statically here, so it is read
  * from the record with which it was thrown. */
+#include "capture/gcc_exception.h"
 #include "os/windows/handler.h"
 #include "unwind/rules.h"
 #include "unwind/walk.h"
@@ -36,30 +37,6 @@ static uintptr_t still_thrown(const struct cs_registers *registers) {
     return 0;
 }
 
-static bool is_named(uintptr_t name, const char *wanted) {
-    return cs_peek_equals(name, wanted, strlen(wanted) + 1);
-}
-
-/* The runtime's header ends with the unwinder's part, and the object follows. */
-static void describe_gcc(struct cs_thrown *thrown, uintptr_t unwinding) {
-    enum { TYPE_BEFORE = 80, UNWINDING_SIZE = 64, WHAT = 2 };
-    static const uint64_t primary =
-        0x474e5543432b2b00; /* "GNUCC++"; plus 1 for a rethrown pointer */
-    uint64_t form = cs_peek(unwinding) - primary;
-    if (form > 1) return;
-    uintptr_t object = form ? cs_peek(unwinding - TYPE_BEFORE) : unwinding + UNWINDING_SIZE;
-    uintptr_t type = cs_peek(object - UNWINDING_SIZE - TYPE_BEFORE);
-    thrown->type_name = cs_peek(type + CS_WORD);
-    for (int depth = 0; depth < MOST_BASES; depth++, type = cs_peek(type + 2 * CS_WORD)) {
-        if (is_named(cs_peek(type + CS_WORD), "St9exception")) {
-            thrown->object = object;
-            thrown->what = cs_peek(cs_peek(object) + WHAT * CS_WORD);
-        }
-        uintptr_t kind = cs_peek(cs_peek(type) - CS_WORD);
-        if (!is_named(cs_peek(kind + CS_WORD), "N10__cxxabiv120__si_class_type_infoE")) return;
-    }
-}
-
 /* Microsoft's record leads to the types that could catch it, the object's own first. */
 static void describe_msvc(struct cs_thrown *thrown, const EXCEPTION_RECORD *record) {
     enum {
@@ -77,7 +54,8 @@ static void describe_msvc(struct cs_thrown *thrown, const EXCEPTION_RECORD *reco
         uintptr_t entry = image + cs_peek32(types + 4 + 4 * i);
         uintptr_t name = image + cs_peek32(entry + TYPE) + NAME;
         if (i == 0) thrown->type_name = name;
-        if (!is_named(name, ".?AVexception@std@@") || (int32_t)cs_peek32(entry + VIRTUAL_BASE) >= 0)
+        if (!CS_PEEK_EQUALS(name, ".?AVexception@std@@\0") ||
+            (int32_t)cs_peek32(entry + VIRTUAL_BASE) >= 0)
             continue;
         thrown->object = words[1] + cs_peek32(entry + BASE_OFFSET);
         thrown->what = cs_peek(cs_peek(thrown->object) + WHAT * CS_WORD);
@@ -87,9 +65,9 @@ static void describe_msvc(struct cs_thrown *thrown, const EXCEPTION_RECORD *reco
 void cs_describe_thrown(struct cs_fault *fault, const EXCEPTION_RECORD *record) {
     if (!record) {
         uintptr_t unwinding = still_thrown(&fault->registers);
-        if (unwinding) describe_gcc(&fault->thrown, unwinding);
+        if (unwinding) cs_gcc_exception_describe(&fault->thrown, unwinding);
     } else if (record->ExceptionCode == CS_GCC_THROW) {
-        describe_gcc(&fault->thrown, record->ExceptionInformation[0]);
+        cs_gcc_exception_describe(&fault->thrown, record->ExceptionInformation[0]);
     } else if (record->ExceptionCode == CS_MSVC_THROW) {
         describe_msvc(&fault->thrown, record);
     }
