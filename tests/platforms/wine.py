@@ -34,6 +34,11 @@ def compiler_for(source):
     return f"x86_64-w64-mingw32-{'gcc' if source.suffix == '.c' else 'g++'}-posix"
 
 
+def wine_command(*words):
+    """A randomised heap now and then takes a fixed address that Wine needs in order to start."""
+    return [tool("setarch"), "-R", tool("wine"), *words]
+
+
 def windows_path(path):
     return f"Z:{path}".replace("/", "\\")
 
@@ -78,7 +83,7 @@ class Wine:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         quiet |= {"stdin": subprocess.DEVNULL, "env": os.environ | self.variables}
         subprocess.run([tool("wineserver"), "-p120"], check=True, **quiet)
-        with subprocess.Popen([tool("wine"), "wineboot", "--init"], **quiet):
+        with subprocess.Popen(wine_command("wineboot", "--init"), **quiet):
             self._build_package()
 
     def stop(self):
@@ -113,7 +118,7 @@ class Wine:
     def run(self, folder, command, env=None, **options):
         variables = self.variables | (env or {})
         options = {"input": "", "timeout": 60} | options
-        return Outcome(run(["wine", *command], cwd=folder, env=variables, **options), folder)
+        return Outcome(run(wine_command(*command), cwd=folder, env=variables, **options), folder)
 
     def run_case(self, folder, source, *flags, heap="RECENT"):
         """A program that knows nothing of crashscope or of Windows."""
