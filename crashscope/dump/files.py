@@ -5,10 +5,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from crashscope.runtime import DEFAULT_PATH
+
 _FIRST_LINE = re.compile(rb"cs[0-9]+ crashscope-dump ")
 
 
-def dumps(path: str | os.PathLike[str] = "core.txt", *, unreadable: bool = False) -> list[Path]:
+def dumps(path: str | os.PathLike[str] = DEFAULT_PATH, *, unreadable: bool = False) -> list[Path]:
     """The dumps that `install(path)` has left, newest first. Of a folder, all that are in it.
 
     Only its owner may read a dump. `unreadable` adds those of others, going by the default name.
@@ -39,4 +41,4 @@ def _numbered(path: Path) -> re.Pattern[str]:
 
 
 def _is_anothers_dump(file: Path) -> bool:
-    return bool(_numbered(Path("core.txt")).fullmatch(file.name)) and not os.access(file, os.R_OK)
+    return bool(_numbered(Path(DEFAULT_PATH)).fullmatch(file.name)) and not os.access(file, os.R_OK)

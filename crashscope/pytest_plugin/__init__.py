@@ -6,6 +6,8 @@ from collections.abc import Generator
 
 import pytest
 
+from crashscope.runtime import DEFAULT_PATH
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("crashscope")
@@ -16,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption(
         "--crashscope-dump",
-        default="core.txt",
+        default=DEFAULT_PATH,
         metavar="PATH",
         help="where dumps are written (default: core.txt, then core.1.txt and so on)",
     )

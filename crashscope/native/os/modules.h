@@ -42,3 +42,7 @@ uintptr_t cs_module_symbol(const struct cs_module *module, const char *name);
 
 /* Keeps the module loaded for good, as we hold pointers into it. Not for signal handlers. */
 void cs_module_pin(uintptr_t address);
+
+CS_INLINE bool cs_module_holds(const struct cs_module *module, uintptr_t address) {
+    return cs_within(address, module->start, module->end);
+}

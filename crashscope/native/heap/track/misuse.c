@@ -54,7 +54,7 @@ void cs_misuse_forget(void) {
 static bool called_from(cs_stack_id stack, uintptr_t address) {
     struct cs_module module;
     return stack && cs_module_at(address, &module) &&
-           cs_within(cs_node_of(stack)->frame, module.start, module.end);
+           cs_module_holds(&module, cs_node_of(stack)->frame);
 }
 
 /* A library with a private C++ runtime calls malloc() and free() for its new and delete, and may

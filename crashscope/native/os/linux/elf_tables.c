@@ -26,8 +26,7 @@ struct cs_elf_tables cs_elf_tables(const struct cs_module *module) {
          entry += 2 * CS_WORD) {
         uintptr_t value = cs_peek(entry + CS_WORD);
         /* Some loaders add the bias to these entries in place, and some do not. */
-        uintptr_t address =
-            cs_within(value, module->start, module->end) ? value : value + module->bias;
+        uintptr_t address = cs_module_holds(module, value) ? value : value + module->bias;
         switch (tag) {
         case DT_SYMTAB: tables.symbols = address; break;
         case DT_STRTAB: tables.strings = address; break;
@@ -119,7 +118,7 @@ uintptr_t cs_elf_symbol(const struct cs_elf_tables *tables, const char *name) {
 
 /* A symbol that we have redirected points out of its module. */
 static uintptr_t as_defined(const struct cs_module *module, uintptr_t address) {
-    return cs_within(address, module->start, module->end) ? address : cs_hook_original(address);
+    return cs_module_holds(module, address) ? address : cs_hook_original(address);
 }
 
 uintptr_t cs_module_symbol(const struct cs_module *module, const char *name) {

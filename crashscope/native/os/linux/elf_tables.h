@@ -9,6 +9,8 @@
 /* Where the file that is executed at this address begins. NULL unless this thread is dumping. */
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address);
 
+bool cs_is_elf_header(uintptr_t address);
+
 /* Zeroed if unreadable. */
 ElfW(Phdr) cs_elf_segment(const struct cs_module *module, size_t index);
 

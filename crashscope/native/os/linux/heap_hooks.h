@@ -22,7 +22,3 @@ void cs_operators_notice_load(void);
 
 /* Once tracking has started: the module that has the allocator, and glibc's dynamic loader. */
 extern struct cs_module cs_allocator_module, cs_loader;
-
-CS_INLINE bool cs_module_holds(const struct cs_module *module, uintptr_t address) {
-    return cs_within(address, module->start, module->end);
-}

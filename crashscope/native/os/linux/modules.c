@@ -16,7 +16,7 @@ extern const char own_code_end[] __asm__("_etext") __attribute__((visibility("hi
 
 static uintptr_t first_link(void) { return (uintptr_t)cs_libc_first_link(); }
 
-static bool is_elf_header(uintptr_t address) {
+bool cs_is_elf_header(uintptr_t address) {
     uint32_t magic = cs_peek32(address);
     return memcmp(&magic, ELFMAG, SELFMAG) == 0;
 }
@@ -49,9 +49,10 @@ static bool find_headers(uintptr_t link, struct cs_module *module) {
         return true;
     }
     uintptr_t address = module->bias;
-    if (address < PAGE || address > module->dynamic || !is_elf_header(address)) {
+    if (address < PAGE || address > module->dynamic || !cs_is_elf_header(address)) {
         /* The library was linked for an address other than 0. */
-        for (address = module->dynamic & -(uintptr_t)PAGE; !is_elf_header(address); address -= PAGE)
+        for (address = module->dynamic & -(uintptr_t)PAGE; !cs_is_elf_header(address);
+             address -= PAGE)
             if (!cs_readable(address)) return false;
     }
     return read_header(address, module);
@@ -79,7 +80,7 @@ static bool read_module(uintptr_t link, struct cs_module *module) {
 
 static bool read_mapped_module(const struct cs_mapping *first, struct cs_module *module) {
     *module = (struct cs_module){.bias = 0};
-    if (!first || !is_elf_header(first->start) || !read_header(first->start, module) ||
+    if (!first || !cs_is_elf_header(first->start) || !read_header(first->start, module) ||
         !read_segments(module))
         return false;
     module->name = (uintptr_t)first->path;
@@ -98,7 +99,7 @@ bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module) {
 }
 
 static bool link_holds(uintptr_t link, uintptr_t address, struct cs_module *module) {
-    return link && read_module(link, module) && cs_within(address, module->start, module->end);
+    return link && read_module(link, module) && cs_module_holds(module, address);
 }
 
 struct nearest {

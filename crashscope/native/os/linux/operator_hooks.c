@@ -118,7 +118,7 @@ static bool is_standard_operator(uintptr_t function) {
     struct cs_module module;
     return !function || (cs_module_at(function, &module) &&
                          (cs_module_symbol(&module, "_ZSt15get_new_handlerv") ||
-                          cs_within((uintptr_t)CS_REAL(malloc), module.start, module.end)));
+                          cs_module_holds(&module, (uintptr_t)CS_REAL(malloc))));
 }
 
 /* The loader allocates once it has mapped a library and before it binds it, which is our moment to

@@ -98,7 +98,7 @@ void cs_hooks_module_loaded(const struct cs_module *module) {
 
 void cs_hooks_module_unloaded(const struct cs_module *module) {
     for (struct cs_hook *hook = first_hook; hook; hook = hook->next)
-        if (cs_within(*hook->real, module->start, module->end)) *hook->real = 0;
+        if (cs_module_holds(module, *hook->real)) *hook->real = 0;
     for (size_t i = 0; i < CS_RUNTIMES; i++)
         if (cs_runtimes[i].start == module->start) cs_runtimes[i] = (struct cs_span){0, 0};
 }

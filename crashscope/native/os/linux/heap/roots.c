@@ -1,11 +1,11 @@
 /* Which memory a leak scan need not read. */
-#include <elf.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include "base/peek.h"
 #include "heap/system.h"
 #include "heap/track/resources.h"
+#include "os/linux/elf_tables.h"
 #include "os/linux/kernel.h"
 #include "os/modules.h"
 #include "os/os.h"
@@ -79,7 +79,7 @@ static bool is_device(const char *path) {
 /* We write to a library's symbol table, whose hashes look like the addresses of 32 bits. */
 static bool is_head_of_module(const struct cs_mapping *mapping) {
     return mapping->access[1] != 'w' && *mapping->path && !mapping->offset &&
-           memcmp(&(uint32_t){cs_peek32(mapping->start)}, ELFMAG, SELFMAG) == 0;
+           cs_is_elf_header(mapping->start);
 }
 
 static bool was_written(uint64_t entry, bool shared) {
