@@ -1,4 +1,4 @@
-/* The start and end of the process, its threads and its libraries. */
+/* The start and end of the process and its threads. */
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
@@ -6,7 +6,6 @@
 #include "base/settings.h"
 #include "base/thread.h"
 #include "capture/dump.h"
-#include "capture/unloaded.h"
 #include "heap/heap.h"
 #include "install.h"
 #include "os/linux/signals.h"
@@ -73,13 +72,6 @@ CS_HOOK(CS_HOOKS_PROCESS, int, thrd_create, void *handle, void *(*function)(void
     struct cs_thread *thread = prepare_thread(function, argument);
     if (!thread) return CS_REAL(thrd_create)(handle, function, argument);
     return finish_creation(thread, CS_REAL(thrd_create)(handle, start_thread, thread));
-}
-
-CS_HOOK(CS_HOOKS_PROCESS, int, dlclose, void *library) {
-    struct cs_census census = cs_settings.installed ? cs_census_take() : (struct cs_census){0};
-    int result = CS_REAL(dlclose)(library);
-    cs_census_compare(census);
-    return result;
 }
 
 /* exit() runs the heap monitor's last scan among the exit handlers; the others run none. */
