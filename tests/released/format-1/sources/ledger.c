@@ -1,0 +1,3 @@
+void credit(long *balance) {
+    *balance += 5;  // python
+}
