@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from crashscope.dump.model import FoundBy, Stack
-from crashscope.symbols.model import Origin, SourceLine
+from crashscope.symbols.model import NameOrigin, SourceLine
 
 # Whose code it is: the C library and other runtimes, Python with its standard library, or the rest.
 Owner = Literal["runtime", "interpreter", "program"]
@@ -28,7 +28,7 @@ class Frame(NamedTuple):
     address: int | None = None  # in the process; None for a smashed return address
     offset: int | None = None  # in the module's file, as `crashscope resolve` takes it
     found_by: FoundBy | None = None
-    name_origin: Origin | None = None
+    name_origin: NameOrigin | None = None
     owner: Owner = "program"
     source: tuple[SourceLine, ...] = ()
     cycle: Cycle | None = None

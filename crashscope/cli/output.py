@@ -9,8 +9,8 @@ from pathlib import Path
 from crashscope.cli.streams import encoded
 from crashscope.dump.files import is_dump
 from crashscope.errors import CrashscopeError
+from crashscope.symbols.files.safe import atomic_write
 from crashscope.symbols.identity import try_examine
-from crashscope.symbols.safe_files import replacing
 
 
 def check_overwrite(output: Path, source: Path | int, other_inputs: Iterable[Path]) -> None:
@@ -30,7 +30,7 @@ def check_overwrite(output: Path, source: Path | int, other_inputs: Iterable[Pat
 
 def write_file(pieces: Iterable[str], output: Path) -> None:
     try:
-        place = replacing(output) if _can_be_replaced(output) else nullcontext(output)
+        place = atomic_write(output) if _can_be_replaced(output) else nullcontext(output)
         with place as path, path.open("wb") as file:
             if path != output and output.exists():
                 shutil.copymode(output, path)

@@ -7,8 +7,8 @@ import click
 from crashscope.cli.streams import tell
 from crashscope.errors import CrashscopeError
 from crashscope.report.plain import printable
-from crashscope.symbols.store import Build, Store
-from crashscope.symbols.store_layout import default_store
+from crashscope.symbols.search.store_layout import default_store
+from crashscope.symbols.store import Store, StoredBuild
 
 store_option = click.option(
     "--store",
@@ -65,6 +65,6 @@ def remove(ids: tuple[str, ...], root: Path) -> None:
         click.echo(f"removed: {_line(build)}")
 
 
-def _line(build: Build) -> str:
+def _line(build: StoredBuild) -> str:
     size = f"{build.size / 1e6:.1f} MB" if build.size >= 1e6 else f"{build.size / 1e3:.0f} kB"
     return f"{build.identity.value}  {printable(build.name)}  ({build.detail}, {size})"

@@ -17,7 +17,7 @@ from crashscope.errors import CrashscopeError
 from crashscope.pipeline.code import Code
 from crashscope.pipeline.frames import Resolver
 from crashscope.pipeline.notes import symbol_notes
-from crashscope.symbols.safe_files import local_path, open_regular
+from crashscope.symbols.files.safe import local_path, open_regular
 from crashscope.symbols.source import Sources
 from crashscope.symbols.symbolizer import Symbolizer
 

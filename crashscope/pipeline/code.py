@@ -13,12 +13,12 @@ from crashscope.analysis.model import Frame
 from crashscope.analysis.ownership import module_owner
 from crashscope.dump.model import Dump, Instruction, Module
 from crashscope.symbols.expressions import Argument, Names, Value
+from crashscope.symbols.files.safe import open_regular
 from crashscope.symbols.identity import read_headers
-from crashscope.symbols.safe_files import open_regular
 from crashscope.symbols.symbolizer import Symbolizer
 
 if TYPE_CHECKING:
-    from crashscope.symbols.dwarf.variables import Scope
+    from crashscope.symbols.dwarf.variables import VisibleVariables
 
 _CODE_TRACED = 128  # bytes before an instruction
 
@@ -45,18 +45,18 @@ class Code:
             return cpu.decode(instruction)
         placed = instruction._replace(address=frame.offset)
         key = f"{self._dump.process.arch} {frame.offset} {_key(instruction)}"
-        fields = self._symbolizer.remember(module, "decoded", key, lambda: cpu.decode(placed))
+        fields = self._symbolizer.cached(module, "decoded", key, lambda: cpu.decode(placed))
         return Decoded.from_json(fields) if fields else None
 
     def names(self, frame: Frame, wanted: Wanted) -> Names:
-        def find(module: Module, address: int, scope: "Scope") -> Names:
-            from crashscope.symbols.dwarf.variables import Namer
+        def find(module: Module, address: int, scope: "VisibleVariables") -> Names:
+            from crashscope.symbols.dwarf.variables import VariableNamer
 
             instruction = self._instruction(frame, module, address)
             if not (self._cpu and instruction):
                 return Names()
             entries = self._symbolizer.entries
-            namer = Namer(
+            namer = VariableNamer(
                 scope,
                 lambda start: next(reversed(entries(module, start)), None),
                 lambda slot: self._imported(module, slot),
@@ -100,7 +100,9 @@ class Code:
         binary = self._symbolizer.files(module).binary
         return imported_at(binary, slot) if binary else None
 
-    def _ask(self, frame: Frame, question: str, find: Callable[[Module, int, "Scope"], Any]) -> Any:
+    def _ask(
+        self, frame: Frame, question: str, find: Callable[[Module, int, "VisibleVariables"], Any]
+    ) -> Any:
         module, address = self._module_of(frame), frame.offset
         if module is None or address is None or frame.name_origin != "dwarf":
             return ()
@@ -114,13 +116,17 @@ class Code:
         layout = self._cpu.frame_layout(registers) if self._cpu else {}
 
         def compute() -> Any:
-            from crashscope.symbols.dwarf.variables import Scope
+            from crashscope.symbols.dwarf.variables import VisibleVariables
 
             try:
                 functions = self._symbolizer.entries(module, address)
-                return find(module, address, Scope(functions, address, layout)) if functions else ()
+                return (
+                    find(module, address, VisibleVariables(functions, address, layout))
+                    if functions
+                    else ()
+                )
             except Exception:  # noqa: BLE001 - pyelftools raises anything on a damaged file
                 return ()
 
         key = f"{address} {layout} {question}"
-        return self._symbolizer.remember(module, "variables", key, compute)
+        return self._symbolizer.cached(module, "variables", key, compute)

@@ -6,7 +6,7 @@ from json.encoder import encode_basestring_ascii
 from typing import NamedTuple
 
 from crashscope.report.plain import printable
-from crashscope.symbols.model import Frames, SourceFrame
+from crashscope.symbols.model import SourceFrame, SourceFrames
 
 LINES_A_PIECE = 1024
 
@@ -49,12 +49,14 @@ def json_format(module: str) -> Format:
     return Format('{"address":"%#x","frames":[%s]}\n', ",", "", describe)
 
 
-def render(addresses: Sequence[int], found: Mapping[int, Frames], form: Format) -> Iterator[str]:
+def render(
+    addresses: Sequence[int], found: Mapping[int, SourceFrames], form: Format
+) -> Iterator[str]:
     """The output, in pieces. It is quickest if `found` is sorted, as neighbours share frames."""
     line, separator, unknown, describe = form
     texts: dict[int, str] = {}
-    previous: Frames = ()
-    callers: Frames = ()
+    previous: SourceFrames = ()
+    callers: SourceFrames = ()
     text, callers_text = unknown, ""
     describe_caller = cache(lambda frame: separator + describe(frame))
     for address, frames in found.items():

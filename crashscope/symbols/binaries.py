@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Protocol
 
 from crashscope.symbols.elf.file import ElfFile
-from crashscope.symbols.model import Origin
+from crashscope.symbols.files.safe import open_regular
+from crashscope.symbols.formats.sections import Section
+from crashscope.symbols.model import NameOrigin
 from crashscope.symbols.pe import headers as pe_headers
-from crashscope.symbols.safe_files import open_regular
-from crashscope.symbols.sections import Section
 
 
 class SymbolTable(Protocol):
@@ -21,7 +21,7 @@ class Binary(Protocol):
     @property
     def code(self) -> list[range]: ...
     def section(self, name: str) -> Section: ...
-    def symbol_table(self, origin: Origin) -> SymbolTable | None: ...
+    def symbol_table(self, origin: NameOrigin) -> SymbolTable | None: ...
 
 
 def open_binary(path: Path) -> Binary:

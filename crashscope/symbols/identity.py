@@ -8,10 +8,10 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from crashscope.dump.model import Module
 from crashscope.errors import CrashscopeError
-from crashscope.symbols.contents import Contents, Headers
 from crashscope.symbols.elf import headers as elf_headers
+from crashscope.symbols.files.safe import open_regular
+from crashscope.symbols.formats.contents import Contents, Headers
 from crashscope.symbols.pe import headers as pe_headers
-from crashscope.symbols.safe_files import open_regular
 
 # Each format's first bytes, and its reader, which raises ValueError for a damaged file.
 FORMATS: dict[bytes, Callable[[BinaryIO], Headers]] = {

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Origin = Literal["dwarf", "symtab", "dynsym", "inferred"]
+NameOrigin = Literal["dwarf", "symtab", "dynsym", "inferred"]
 
 
 class SourceFrame(NamedTuple):
@@ -14,10 +14,10 @@ class SourceFrame(NamedTuple):
     line: int | None = None
     column: int | None = None
     inlined: bool = False
-    origin: Origin | None = None  # of the function's name
+    origin: NameOrigin | None = None  # of the function's name
 
 
-Frames = tuple[SourceFrame, ...]  # at one address
+SourceFrames = tuple[SourceFrame, ...]  # at one address
 
 
 class ModuleFiles(NamedTuple):

@@ -8,17 +8,17 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from crashscope.symbols import cache
 from crashscope.symbols.binaries import Binary, SymbolTable, open_binary
+from crashscope.symbols.cache import results
 from crashscope.symbols.demangle import function_name
 from crashscope.symbols.dwarf.reader import DwarfReader
 from crashscope.symbols.dwarf.split import split_path, split_unit, standard_link
-from crashscope.symbols.dwarf.table import Table
+from crashscope.symbols.dwarf.table import UnitTable
 from crashscope.symbols.dwarf.units import DebugInfo, Unit
+from crashscope.symbols.files.safe import path_suffixes
+from crashscope.symbols.formats.sections import DAMAGE_ERRORS, describe
 from crashscope.symbols.identity import reason
-from crashscope.symbols.model import Frames, ModuleFiles, Origin, SourceFrame
-from crashscope.symbols.safe_files import tails
-from crashscope.symbols.sections import DAMAGE, describe
+from crashscope.symbols.model import ModuleFiles, NameOrigin, SourceFrame, SourceFrames
 
 if TYPE_CHECKING:
     from elftools.dwarf.die import DIE
@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 
 # A unit is read whole, and cached, once this many addresses or separate lookups have hit it.
 MANY_ADDRESSES, MANY_LOOKUPS = 64, 4
-SYMBOL_ORIGINS: tuple[Origin, ...] = ("symtab", "dynsym")
+SYMBOL_ORIGINS: tuple[NameOrigin, ...] = ("symtab", "dynsym")
 
 
 class ModuleReader:
@@ -44,13 +44,13 @@ class ModuleReader:
         self._notes = notes  # the first for each file
         self._open = memoize(self._open_file)
         self._symbol_table = memoize(self._read_symbol_table)
-        self._tables: dict[int, Table] = {}
+        self._tables: dict[int, UnitTable] = {}
         self._lookups: Counter[int] = Counter()
 
-    def resolve(self, addresses: Sequence[int]) -> tuple[dict[int, Frames], set[int]]:
+    def resolve(self, addresses: Sequence[int]) -> tuple[dict[int, SourceFrames], set[int]]:
         """The frames at each of these sorted addresses, and the addresses that took more than
         a look into the cached table of a whole unit."""
-        found: dict[int, Frames] = dict.fromkeys(addresses, ())
+        found: dict[int, SourceFrames] = dict.fromkeys(addresses, ())
         costly: set[int] = set()
         if dwarf := self._dwarf:
             for offset, group in dwarf.group(addresses).items():
@@ -70,23 +70,23 @@ class ModuleReader:
 
         return entries_at(self._dwarf.info, *scopes)
 
-    def _table(self, dwarf: DwarfReader, offset: int, addresses: list[int]) -> Table:
+    def _table(self, dwarf: DwarfReader, offset: int, addresses: list[int]) -> UnitTable:
         if offset in self._tables:
             return self._tables[offset]
         self._lookups[offset] += 1
         key = f"{self._key} {offset}"
-        if stored := cache.load("unit", key):
-            table = Table.from_json(stored)
+        if stored := results.load("unit", key):
+            table = UnitTable.from_json(stored)
         elif len(addresses) < MANY_ADDRESSES and self._lookups[offset] < MANY_LOOKUPS:
             return dwarf.table(offset, addresses)
         else:
             table = dwarf.table(offset)
             if not self._notes:
-                cache.store("unit", key, table.to_json())
+                results.store("unit", key, table.to_json())
         self._tables[offset] = table
         return table
 
-    def _names_without_dwarf(self, addresses: list[int]) -> Iterator[tuple[int, str, Origin]]:
+    def _names_without_dwarf(self, addresses: list[int]) -> Iterator[tuple[int, str, NameOrigin]]:
         readable = memoize(function_name)
         for path, table, origin in self._symbol_tables() if addresses else ():
             unnamed = []
@@ -109,14 +109,14 @@ class ModuleReader:
                 return names
         return []
 
-    def _symbol_tables(self) -> Iterator[tuple[Path, SymbolTable, Origin]]:
+    def _symbol_tables(self) -> Iterator[tuple[Path, SymbolTable, NameOrigin]]:
         """The fullest first. Each is read only when the ones before it have failed."""
         for origin in SYMBOL_ORIGINS:
             for path in dict.fromkeys(filter(None, (self._files.debug, self._files.binary))):
                 if table := self._symbol_table(path, origin):
                     yield path, table, origin
 
-    def _read_symbol_table(self, path: Path, origin: Origin) -> SymbolTable | None:
+    def _read_symbol_table(self, path: Path, origin: NameOrigin) -> SymbolTable | None:
         file = self._open(path)
         return self._attempt(path, partial(file.symbol_table, origin)) if file else None
 
@@ -133,7 +133,9 @@ class ModuleReader:
         if not (recorded := split_path(skeleton)):
             return None
         owners = dict.fromkeys(filter(None, (self._files.binary, debug)))
-        moved = (f"{owner.parent}/{tail}" for owner in owners for tail in tails(recorded))
+        moved = (
+            f"{owner.parent}/{suffix}" for owner in owners for suffix in path_suffixes(recorded)
+        )
         for path in filter(os.path.isfile, [*(f"{o}.dwp" for o in owners), recorded, *moved]):
             file = self._open(Path(path))
             if file and (unit := split_unit(skeleton, file.section)):
@@ -166,7 +168,7 @@ class ModuleReader:
             return read()
         except OSError as error:
             self._notes.setdefault(path, f"{path} could not be read: {reason(error)}.")
-        except DAMAGE as error:
+        except DAMAGE_ERRORS as error:
             self._note_damage(path, error)
         return None
 

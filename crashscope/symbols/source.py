@@ -9,9 +9,9 @@ from pathlib import Path
 
 from crashscope.dump.model import PythonFile
 from crashscope.errors import CrashscopeError
-from crashscope.symbols.environment import environment_folders
+from crashscope.symbols.files.python_environment import environment_folders
+from crashscope.symbols.files.safe import local_path, open_regular, path_suffixes
 from crashscope.symbols.model import ModuleFiles, SourceLine
-from crashscope.symbols.safe_files import local_path, open_regular, tails
 
 LARGEST_SOURCE = 32 << 20  # Cython and amalgamations reach a third of this
 LONGEST_LINE = 400
@@ -46,11 +46,11 @@ class Sources:
         function: str | None,
     ) -> tuple[SourceLine, ...]:
         """Quotes a `file` that the DWARF of `built` names, where `function` is at `line`."""
-        for tail, tree in product(tails(file), self._trees):
-            lines = self._lines(tree / tail)
+        for suffix, tree in product(path_suffixes(file), self._trees):
+            lines = self._lines(tree / suffix)
             # Many projects have a util.h or a src/lib.rs, so a short match proves little.
             if line <= len(lines) and (
-                tail.count("/") > 1 or _may_define(lines[:line], function, tail.endswith(".rs"))
+                suffix.count("/") > 1 or _may_define(lines[:line], function, suffix.endswith(".rs"))
             ):
                 return _excerpt(lines, line, context)
         # A relative name was relative to a folder that the build chose not to record.
@@ -73,7 +73,7 @@ class Sources:
         if file.size is None or file.crc32 is None:
             return []
         roots = [*self._trees, *map(Path, environment_folders())]
-        copies = (root / tail for tail in tails(file.path) for root in roots)
+        copies = (root / suffix for suffix in path_suffixes(file.path) for root in roots)
         for path in chain([local_path(file.path, folder)], copies):
             content = _read(path, file.size)
             if content and zlib.crc32(content) == file.crc32:

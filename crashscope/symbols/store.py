@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from crashscope.errors import CrashscopeError
-from crashscope.symbols import links, search_paths, wheels
+from crashscope.symbols.files.safe import atomic_write
 from crashscope.symbols.identity import Candidate, Identity, parse_identity, reason, try_examine
-from crashscope.symbols.safe_files import replacing
-from crashscope.symbols.store_layout import slots
+from crashscope.symbols.search import links, search_paths, wheels
+from crashscope.symbols.search.store_layout import store_paths
 
 Detail = Literal["debug information", "function names only", "stripped"]
 
 
-class Build(NamedTuple):
+class StoredBuild(NamedTuple):
     identity: Identity
     name: str
     detail: Detail
@@ -26,12 +26,12 @@ class Build(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    added: list[Build]
-    unchanged: list[Build]
+    added: list[StoredBuild]
+    unchanged: list[StoredBuild]
     problems: list[str]
 
 
-class Named(NamedTuple):
+class NamedFile(NamedTuple):
     name: str
     file: Candidate
 
@@ -57,14 +57,14 @@ class Store:
                     (outcome.added if changed else outcome.unchanged).append(build)
         return outcome
 
-    def builds(self) -> list[Build]:
+    def builds(self) -> list[StoredBuild]:
         names = {p.parent.name + p.name for p in self.root.glob(".build-id/*/*")}
         names |= {p.name for p in self.root.glob(".code-hash/*")}
         identities = {parse_identity(name.partition(".")[0]) for name in names}
         builds = [self._describe(identity) for identity in identities if identity]
         return sorted(filter(None, builds), key=lambda build: (build.name, build.identity))
 
-    def remove(self, ids: Sequence[str]) -> list[Build]:
+    def remove(self, ids: Sequence[str]) -> list[StoredBuild]:
         """Removes all of these builds, or none if one is not there."""
         builds = []
         for text in dict.fromkeys(ids):
@@ -73,21 +73,23 @@ class Store:
                 raise CrashscopeError(f"{self.root} has no build {text}; see `symbols list`")
             builds.append(build)
         try:
-            for path in (path for build in builds for path in slots(self.root, build.identity)):
+            for path in (
+                path for build in builds for path in store_paths(self.root, build.identity)
+            ):
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise CrashscopeError(f"cannot remove {error.filename}: {reason(error)}") from error
         return builds
 
-    def _keep(self, identity: Identity, files: list[Named]) -> bool:
-        places = slots(self.root, identity)
+    def _keep(self, identity: Identity, files: list[NamedFile]) -> bool:
+        places = store_paths(self.root, identity)
         best: dict[Path, Candidate] = {}
-        for _, file in sorted(files, key=lambda named: _worth(named.file)):
+        for _, file in sorted(files, key=lambda named: _usefulness(named.file)):
             is_debug = file.contents.has_dwarf or not file.contents.code
             best[places.debug if is_debug else places.binary] = file
         changes = {place: file for place, file in best.items() if _improves(file, place)}
         for place, file in changes.items():
-            with replacing(place) as partial:
+            with atomic_write(place) as partial:
                 with file.path.open("rb") as original, partial.open("wb") as copy:
                     shutil.copyfileobj(original, copy)
                     copy.flush()
@@ -100,8 +102,8 @@ class Store:
             places.name.write_text(name + "\n", encoding="utf-8", errors="replace")
         return bool(changes)
 
-    def _describe(self, identity: Identity) -> Build | None:
-        places = slots(self.root, identity)
+    def _describe(self, identity: Identity) -> StoredBuild | None:
+        places = store_paths(self.root, identity)
         files = [file for file in map(try_examine, (places.debug, places.binary)) if file]
         if not files:
             return None
@@ -111,7 +113,7 @@ class Store:
         elif any(file.contents.has_symtab for file in files):
             detail = "function names only"
         size = sum(file.path.stat().st_size for file in files)
-        return Build(identity, _stored_name(places.binary), detail, size)
+        return StoredBuild(identity, _stored_name(places.binary), detail, size)
 
 
 def _stored_name(path: Path) -> str:
@@ -122,22 +124,22 @@ def _stored_name(path: Path) -> str:
     return note.read_text(encoding="utf-8", errors="replace").strip()
 
 
-def _binaries(paths: Sequence[Path], scratch: Path, problems: list[str]) -> Iterator[Named]:
+def _binaries(paths: Sequence[Path], scratch: Path, problems: list[str]) -> Iterator[NamedFile]:
     for path, is_archive in (found for root in paths for found in search_paths.walk(root)):
         if not is_archive:
             if file := try_examine(path):
-                yield Named(_stored_name(path) or path.name, file)
+                yield NamedFile(_stored_name(path) or path.name, file)
             continue
         try:
             for member, copy in wheels.unpack_binaries(path, Path(tempfile.mkdtemp(dir=scratch))):
                 if file := try_examine(copy):
-                    yield Named(posixpath.basename(member), file)
+                    yield NamedFile(posixpath.basename(member), file)
         except CrashscopeError as error:
             problems.append(str(error))
 
 
-def _by_build(found: list[Named], problems: list[str]) -> dict[Identity, list[Named]]:
-    builds: dict[Identity, list[Named]] = {}
+def _by_build(found: list[NamedFile], problems: list[str]) -> dict[Identity, list[NamedFile]]:
+    builds: dict[Identity, list[NamedFile]] = {}
     anonymous = [named for named in found if not named.file.identity]
     for named in found:
         if identity := named.file.identity:
@@ -146,7 +148,7 @@ def _by_build(found: list[Named], problems: list[str]) -> dict[Identity, list[Na
         link = file.contents.supplement
         for other in filter(None, map(try_examine, links.supplement_paths(file))):
             if link and other.identity and other.identity.value == link.check:
-                builds.setdefault(other.identity, [Named(other.path.name, other)])
+                builds.setdefault(other.identity, [NamedFile(other.path.name, other)])
     claimed = {named.file.path.resolve() for files in builds.values() for named in files}
     problems += [
         f"{name} has no build ID, so add it together with the binary that links to it"
@@ -158,7 +160,7 @@ def _by_build(found: list[Named], problems: list[str]) -> dict[Identity, list[Na
     return builds
 
 
-def _debug_files(binary: Candidate, anonymous: list[Named]) -> list[Named]:
+def _debug_files(binary: Candidate, anonymous: list[NamedFile]) -> list[NamedFile]:
     if binary.contents.has_dwarf:
         return []
     name = links.debug_name(binary)
@@ -167,16 +169,18 @@ def _debug_files(binary: Candidate, anonymous: list[Named]) -> list[Named]:
     nearby += [
         file for known_as, file in anonymous if known_as == name or file.path == in_its_store
     ]
-    return [Named(name, file) for file in nearby if links.is_debug_file_of(binary, file)]
+    return [NamedFile(name, file) for file in nearby if links.is_debug_file_of(binary, file)]
 
 
-def _worth(file: Candidate) -> tuple[bool, bool, bool]:
+def _usefulness(file: Candidate) -> tuple[bool, bool, bool]:
     return file.contents.has_dwarf, bool(file.contents.code), file.contents.has_symtab
 
 
 def _improves(file: Candidate, place: Path) -> bool:
     """A poorer file never replaces a richer. An equal one does, which repairs a damaged copy."""
     stored = try_examine(place)
-    if stored is None or _worth(file) > _worth(stored):
+    if stored is None or _usefulness(file) > _usefulness(stored):
         return True
-    return _worth(file) == _worth(stored) and not filecmp.cmp(file.path, place, shallow=False)
+    return _usefulness(file) == _usefulness(stored) and not filecmp.cmp(
+        file.path, place, shallow=False
+    )

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crashscope.dump.model import Module
-from crashscope.symbols import answers, cache
-from crashscope.symbols.locate import Locator
-from crashscope.symbols.model import Frames, ModuleFiles
+from crashscope.symbols.cache import address_cache, results
+from crashscope.symbols.model import ModuleFiles, SourceFrames
+from crashscope.symbols.search.locate import Locator
 
 if TYPE_CHECKING:
     from elftools.dwarf.die import DIE
@@ -30,12 +30,12 @@ OPEN_BUILDS = 128  # each mapped file holds a descriptor, and triage may meet th
 class Symbolizer:
     def __init__(self, symbols: Sequence[Path] = ()) -> None:
         self._locator = Locator(symbols)
-        self._builds: dict[tuple[Path | None, Path | None], Build] = {}
+        self._builds: dict[tuple[Path | None, Path | None], BuildLookup] = {}
 
     def files(self, module: Module) -> ModuleFiles:
         return self._locator.find(module)
 
-    def resolve(self, module: Module, addresses: Iterable[int]) -> dict[int, Frames]:
+    def resolve(self, module: Module, addresses: Iterable[int]) -> dict[int, SourceFrames]:
         """The frames at each file address, innermost first; () where nothing is known.
 
         Addresses are looked up exactly: subtract 1 from a return address first.
@@ -53,11 +53,11 @@ class Symbolizer:
         """
         return self._build(module).reader.entries(address)
 
-    def remember(self, module: Module, kind: str, key: str, compute: Callable[[], Any]) -> Any:
+    def cached(self, module: Module, kind: str, key: str, compute: Callable[[], Any]) -> Any:
         """Caches a JSON value that depends only on `key` and the module's files."""
-        return self._build(module).remember(kind, key, compute)
+        return self._build(module).cached(kind, key, compute)
 
-    def _build(self, module: Module) -> "Build":
+    def _build(self, module: Module) -> "BuildLookup":
         files = self.files(module)
         paths = files.binary, files.debug
         if paths not in self._builds:
@@ -65,11 +65,11 @@ class Symbolizer:
                 for build in self._builds.values():
                     build.close()
                 gc.collect()
-            self._builds[paths] = Build(module, files, self._locator)
+            self._builds[paths] = BuildLookup(module, files, self._locator)
         return self._builds[paths]
 
 
-class Build:
+class BuildLookup:
     """What is known of one build of a module, wherever and in however many dumps it is loaded.
 
     Nothing is cached once there is a note: the note would be lost, and its cause may be mended.
@@ -78,11 +78,11 @@ class Build:
     def __init__(self, module: Module, files: ModuleFiles, locator: Locator) -> None:
         self._files, self._locator = files, locator
         # A build ID alone is not enough: a stripped and a full copy of a file share it.
-        states = map(cache.file_key, (files.binary, files.debug))
+        states = map(results.file_key, (files.binary, files.debug))
         self._key = " ".join([module.build_id or module.code_hash or "-", *states])
         self.notes: dict[Path, str] = {}
-        self._known: dict[int, Frames] = {}
-        self._remembered: dict[tuple[str, str], Any] = {}
+        self._known: dict[int, SourceFrames] = {}
+        self._computed: dict[tuple[str, str], Any] = {}
 
     @cached_property
     def reader(self) -> "ModuleReader":
@@ -94,7 +94,7 @@ class Build:
         """Lets go of the files, until a lookup needs them again."""
         vars(self).pop("reader", None)
 
-    def resolve(self, addresses: list[int]) -> dict[int, Frames]:
+    def resolve(self, addresses: list[int]) -> dict[int, SourceFrames]:
         if not (self._files.binary or self._files.debug):
             return dict.fromkeys(addresses, ())
         known = self._known
@@ -102,20 +102,20 @@ class Build:
             self._look_up(missing, is_large=len(addresses) > LARGE_BATCH)
         return dict(zip(addresses, map(known.__getitem__, addresses), strict=True))
 
-    def remember(self, kind: str, key: str, compute: Callable[[], Any]) -> Any:
-        if (kind, key) not in self._remembered:
+    def cached(self, kind: str, key: str, compute: Callable[[], Any]) -> Any:
+        if (kind, key) not in self._computed:
             full_key = f"{self._key} {key}"
-            if (stored := cache.load(kind, full_key)) is None:
+            if (stored := results.load(kind, full_key)) is None:
                 stored = [compute()]
                 if not self.notes:
-                    cache.store(kind, full_key, stored)
-            self._remembered[kind, key] = stored[0]
-        return self._remembered[kind, key]
+                    results.store(kind, full_key, stored)
+            self._computed[kind, key] = stored[0]
+        return self._computed[kind, key]
 
     def _look_up(self, addresses: list[int], is_large: bool) -> None:
         limit = LARGE_BATCH_LIMIT if is_large else SMALL_BATCH_LIMIT
         key = f"{self._key} {limit}"
-        stored = answers.load(key, addresses)
+        stored = address_cache.load(key, addresses)
         self._known |= stored
         if not (missing := sorted(filterfalse(stored.__contains__, addresses))):
             return
@@ -124,4 +124,4 @@ class Build:
         if is_large:  # a unit's table loads faster than its many answers would
             found = {address: found[address] for address in costly}
         if found and not self.notes:
-            answers.add(key, found, limit)
+            address_cache.add(key, found, limit)

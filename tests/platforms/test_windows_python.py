@@ -225,7 +225,7 @@ def test_leak_check_watch_and_the_pytest_plugin(wine, tmp_path):
 
 def test_a_strangers_dump_cannot_name_another_machines_file(wine, tmp_path):
     script = r"""
-        from crashscope.symbols.safe_files import local_path
+        from crashscope.symbols.files.safe import local_path
         for path in ("//./C:/x", "\\\\.\\C:\\x", "/??/C:/x", "C:/x"):
             print(local_path(path))
         print(local_path("x", "//./C:"))

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crashscope.symbols import cache, symbolizer
+from crashscope.symbols import symbolizer
+from crashscope.symbols.cache import results
 from crashscope.symbols.dwarf.reader import DwarfReader
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
@@ -28,49 +29,49 @@ def binary(tmp_path_factory):
 
 
 def test_values_come_back_by_kind_and_key():
-    cache.store("kind", "key\n\udcff", {"a": [1, None, "é"]})
-    assert cache.load("kind", "key\n\udcff") == {"a": [1, None, "é"]}
-    assert cache.load("kind", "key") is cache.load("other", "key\n\udcff") is None
+    results.store("kind", "key\n\udcff", {"a": [1, None, "é"]})
+    assert results.load("kind", "key\n\udcff") == {"a": [1, None, "é"]}
+    assert results.load("kind", "key") is results.load("other", "key\n\udcff") is None
 
 
 def test_any_damage_is_a_miss():
-    cache.store("kind", "key", ["line", 12])
-    (path,) = cache.folder().iterdir()
+    results.store("kind", "key", ["line", 12])
+    (path,) = results.folder().iterdir()
     intact = path.read_bytes()
     for at in range(len(intact)):
         for damaged in intact[:at], intact[:at] + bytes([intact[at] ^ 1]) + intact[at + 1 :]:
             path.write_bytes(damaged)
-            assert cache.load("kind", "key") is None
+            assert results.load("kind", "key") is None
 
 
 def test_results_of_other_code_are_a_miss(monkeypatch):
-    cache.store("kind", "key", 1)
-    monkeypatch.setattr(cache, "_code_version", lambda: "newer")
-    assert cache.load("kind", "key") is None
+    results.store("kind", "key", 1)
+    monkeypatch.setattr(results, "_code_version", lambda: "newer")
+    assert results.load("kind", "key") is None
 
 
 def test_it_is_bounded_and_keeps_what_is_in_use(monkeypatch):
-    monkeypatch.setattr(cache, "LIMIT", 2 << 20)
-    cache.store("kind", "in use", 1)
+    monkeypatch.setattr(results, "LIMIT", 2 << 20)
+    results.store("kind", "in use", 1)
     for number in range(60):
-        cache.store("kind", str(number), "x" * 100_000)
-        for path in cache.folder().iterdir():  # so that coarse clocks give no ties
+        results.store("kind", str(number), "x" * 100_000)
+        for path in results.folder().iterdir():  # so that coarse clocks give no ties
             os.utime(path, (path.stat().st_mtime - 1,) * 2)
-        assert cache.load("kind", "in use") == 1
-        assert sum(path.stat().st_size for path in cache.folder().iterdir()) <= cache.LIMIT
-    assert cache.load("kind", "59")
-    assert cache.load("kind", "0") is None
+        assert results.load("kind", "in use") == 1
+        assert sum(path.stat().st_size for path in results.folder().iterdir()) <= results.LIMIT
+    assert results.load("kind", "59")
+    assert results.load("kind", "0") is None
 
 
 def test_readers_never_see_half_of_a_write():
     def write_and_read(letter):
         for _ in range(30):
-            cache.store("kind", "key", letter * 50_000)
-            assert cache.load("kind", "key") in [each * 50_000 for each in "abcd"]
+            results.store("kind", "key", letter * 50_000)
+            assert results.load("kind", "key") in [each * 50_000 for each in "abcd"]
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write_and_read, "abcd"))
-    assert len(list(cache.folder().iterdir())) == 1
+    assert len(list(results.folder().iterdir())) == 1
 
 
 def test_lookups_work_without_it(binary, monkeypatch):
@@ -113,9 +114,9 @@ def test_debug_information_that_arrives_later_is_used(binary, tmp_path):
 
 def test_remembered_values_belong_to_one_build(tmp_path):
     modules = [module_of(library(tmp_path / str(n), factor=n)) for n in (3, 5)]
-    assert Symbolizer().remember(modules[0], "kind", "key", lambda: None) is None
-    assert Symbolizer().remember(modules[0], "kind", "key", lambda: "again") is None
-    assert Symbolizer().remember(modules[1], "kind", "key", lambda: "other") == "other"
+    assert Symbolizer().cached(modules[0], "kind", "key", lambda: None) is None
+    assert Symbolizer().cached(modules[0], "kind", "key", lambda: "again") is None
+    assert Symbolizer().cached(modules[1], "kind", "key", lambda: "other") == "other"
 
 
 def test_many_builds_do_not_use_up_descriptors(binary, tmp_path, monkeypatch):

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from crashscope.symbols import file_cache
+from crashscope.symbols.cache import file_cache
 from crashscope.symbols.identity import module_of
-from crashscope.symbols.locate import Locator
+from crashscope.symbols.search.locate import Locator
 from tests.sharing.terminal import shown_on_terminal
 from tests.support import missing, run, tool, write
 from tests.symbols.builds import NO_BUILD_ID, age, elsewhere, has_dwarf, isolate, library, split
@@ -21,7 +21,7 @@ from tests.symbols.builds import NO_BUILD_ID, age, elsewhere, has_dwarf, isolate
 FIND_EACH = """
 import sys
 from crashscope.dump.model import Module
-from crashscope.symbols.locate import Locator
+from crashscope.symbols.search.locate import Locator
 for build_id in sys.argv[1:]:
     print(*Locator().find(Module("/app/libsum.so", 0, 0, 0, build_id)), sep="\\n")
 """

@@ -7,10 +7,11 @@ import pytest
 
 from crashscope.dump.model import Module
 from crashscope.errors import CrashscopeError
-from crashscope.symbols import file_cache, links, vdso, wheels
+from crashscope.symbols.cache import file_cache
 from crashscope.symbols.identity import module_of
-from crashscope.symbols.locate import Locator
 from crashscope.symbols.model import ModuleFiles
+from crashscope.symbols.search import links, vdso, wheels
+from crashscope.symbols.search.locate import Locator
 from tests.support import build, missing, run, tool, write
 from tests.symbols.builds import (
     NO_BUILD_ID,
@@ -200,7 +201,7 @@ def test_wheel_works_without_a_cache(tmp_path, monkeypatch):
 def test_file_cache_is_bounded(monkeypatch):
     monkeypatch.setattr(file_cache, "LARGEST_TOTAL", 250)
     for name, hours in [("oldest", 9), ("older", 5), ("old", 2), ("new", 0)]:
-        with file_cache.keeping(file_cache.path_of(name)) as partial:
+        with file_cache.adding(file_cache.path_of(name)) as partial:
             partial.write_bytes(bytes(100))
             age(partial, hours * 3600)
     assert sorted(os.listdir(file_cache.path_of(""))) == ["new", "old"]
@@ -260,7 +261,10 @@ def test_supplement_is_found_by_identity(tmp_path):
 def test_local_search_imports_nothing_heavy(tmp_path):
     script = """
 import sys, pathlib
-from crashscope.symbols import identity, inference, locate, source
+from crashscope.symbols import identity
+from crashscope.symbols import inference
+from crashscope.symbols.search import locate
+from crashscope.symbols import source
 assert locate.Locator().find(identity.module_of(pathlib.Path(sys.argv[1]))).notes
 print(*{name.partition(".")[0] for name in sys.modules})
 """

@@ -17,8 +17,8 @@ from crashscope.symbols.dwarf.scopes import read_scopes
 from crashscope.symbols.dwarf.units import DebugInfo
 from crashscope.symbols.elf.compression import ZLIB, inflating
 from crashscope.symbols.elf.file import ElfFile
+from crashscope.symbols.formats.spans import Spans
 from crashscope.symbols.identity import module_of
-from crashscope.symbols.spans import Spans
 from crashscope.symbols.symbolizer import Symbolizer
 from tests.symbols.builds import objcopy
 from tests.symbols.oracle import resolve

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from crashscope.cli import group
 from crashscope.symbols.identity import module_of
-from crashscope.symbols.locate import Locator
-from crashscope.symbols.store_layout import default_store
+from crashscope.symbols.search.locate import Locator
+from crashscope.symbols.search.store_layout import default_store
 from tests.support import CRASHSCOPE, ROOT, build, run, tool, write
 from tests.symbols.builds import (
     NO_BUILD_ID,

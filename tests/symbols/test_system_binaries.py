@@ -2,8 +2,8 @@
 
 import pytest
 
-from crashscope.symbols import vdso
 from crashscope.symbols.identity import module_of
+from crashscope.symbols.search import vdso
 from crashscope.symbols.symbolizer import Symbolizer
 from tests.support import missing
 from tests.symbols import oracle

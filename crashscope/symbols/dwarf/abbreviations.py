@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.encoding import Field, Layout, Sizes, sleb, uleb
-from crashscope.symbols.sections import DamageError, Section
+from crashscope.symbols.formats.sections import DamageError, Section
 
 # A code, then a tag, a flag and pairs of attribute and form up to two zeros. Form 0x21 holds a
 # third number. The zero that ends a table matches too.

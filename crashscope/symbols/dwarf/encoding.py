@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from crashscope.symbols.dwarf import constants as dw
-from crashscope.symbols.sections import DamageError
+from crashscope.symbols.formats.sections import DamageError
 
 Buffer = bytes | memoryview
 Values = dict[int, Any]  # by attribute, as stored: a number, or the bytes of a string or block
@@ -15,7 +15,7 @@ Field = tuple[int, int, int]  # attribute, form, and the value if the form is im
 STRUCT_CODES = {1: "B", 2: "H", 4: "I", 8: "Q", 16: "16s"}
 FIXED_SIZES = {form: size for size, forms in dw.FORMS_BY_SIZE.items() for form in forms}
 LONGEST_LEB = 20
-NEVER = 1 << 64  # beyond every address
+BEYOND_ALL_ADDRESSES = 1 << 64  # beyond every address
 
 
 class Sizes(NamedTuple):

@@ -8,7 +8,7 @@ from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
 from crashscope.symbols.dwarf.units import DebugInfo
-from crashscope.symbols.sections import Section
+from crashscope.symbols.formats.sections import Section
 
 
 class _SectionStream(io.RawIOBase):

@@ -8,7 +8,7 @@ from functools import lru_cache
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.encoding import Field, Layout, initial_length, uleb, unsigned
 from crashscope.symbols.dwarf.units import Unit
-from crashscope.symbols.sections import DamageError
+from crashscope.symbols.formats.sections import DamageError
 
 PATH, DIRECTORY_INDEX, TIMESTAMP, SIZE = range(1, 5)
 FORM_UDATA = 0x0F

@@ -4,12 +4,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from crashscope.symbols.dwarf.encoding import NEVER, finish_leb, signed
+from crashscope.symbols.dwarf.encoding import BEYOND_ALL_ADDRESSES, finish_leb, signed
 from crashscope.symbols.dwarf.line_header import LineHeader
 
-Place = tuple[int, int, int]  # file, line and column
-Rows = dict[int, Place]  # each holds from its address up to the next
-NOWHERE: Place = (-1, 0, 0)
+SourcePosition = tuple[int, int, int]  # file, line and column
+Rows = dict[int, SourcePosition]  # each holds from its address up to the next
+NOWHERE: SourcePosition = (-1, 0, 0)
 
 # Standard opcodes, then extended ones.
 EXTENDED, COPY, ADVANCE_PC, ADVANCE_LINE, SET_FILE, SET_COLUMN, NEGATE_STMT = range(7)
@@ -59,7 +59,7 @@ def _next_sequence(  # noqa: C901
     opcode_base, advances = header.opcode_base, header.advances
     rows: Rows = {}
     address, file, line, column = 0, 1, 1, 0
-    stop = NEVER
+    stop = BEYOND_ALL_ADDRESSES
     for opcode in program:
         if opcode >= opcode_base:
             address_step, line_step = advances[opcode]

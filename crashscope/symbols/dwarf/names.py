@@ -24,7 +24,7 @@ class Declaration(NamedTuple):
     position: int
 
 
-class Names:
+class FunctionNames:
     def __init__(self, symbols_at: SymbolsAt) -> None:
         self._symbols_at = symbols_at
         self._nesting = cache(Nesting)
@@ -45,7 +45,7 @@ class Names:
         start = scope.ranges[0][0]
         if name.startswith(INTERNAL_PREFIXES) and (alias := self._public_alias(name, start)):
             return alias
-        if not declared_in.is_flat:
+        if not declared_in.has_plain_names:
             # gcc gives static functions no linkage name, and -gline-tables-only gives none at all.
             # A symbol must hold the name, for linkers merge functions that have the same code.
             for symbol in map(function_name, self._symbols_at(start)):
@@ -64,7 +64,7 @@ class Names:
         name, demangled, unit, position = _declaration(unit, position)
         if demangled or not name:
             return demangled
-        if unit.is_flat or depth > LONGEST_CHAIN:
+        if unit.has_plain_names or depth > LONGEST_CHAIN:
             return name.removeprefix(HIDDEN_ALIAS_PREFIX)
         parts = [name]
         for ancestor in reversed(self._nesting(unit).ancestors(position)):

@@ -13,8 +13,8 @@ from crashscope.symbols.dwarf.encoding import (
     unsigned,
 )
 from crashscope.symbols.dwarf.units import Unit
-from crashscope.symbols.sections import DamageError
-from crashscope.symbols.spans import Span
+from crashscope.symbols.formats.sections import DamageError
+from crashscope.symbols.formats.spans import Span
 
 Range = tuple[int, int]
 PAIRS = {size: struct.Struct("<" + 2 * STRUCT_CODES[size]) for size in (4, 8)}

@@ -10,13 +10,13 @@ from itertools import chain, count, filterfalse
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.line_header import LineHeader
 from crashscope.symbols.dwarf.lines import Rows, read_rows
-from crashscope.symbols.dwarf.names import Names, SymbolsAt
+from crashscope.symbols.dwarf.names import FunctionNames, SymbolsAt
 from crashscope.symbols.dwarf.ranges import listed_ranges, ranges_of
 from crashscope.symbols.dwarf.scopes import Scope, innermost, read_scopes
-from crashscope.symbols.dwarf.table import ROW_SIZE, SCOPE_SIZE, Table
+from crashscope.symbols.dwarf.table import ROW_SIZE, SCOPE_SIZE, UnitTable
 from crashscope.symbols.dwarf.units import DebugInfo, Unit
-from crashscope.symbols.sections import DAMAGE
-from crashscope.symbols.spans import Span, Spans
+from crashscope.symbols.formats.sections import DAMAGE_ERRORS
+from crashscope.symbols.formats.spans import Span, Spans
 
 FIRST_BATCH_BYTES = 1 << 20
 START_UP_STUB_SIZE = 64
@@ -37,7 +37,7 @@ class DwarfReader:
         """Linkers move what they discard outside `code`, to address 0, 1, -1 or -2."""
         self.info, self._code, self._on_damage = info, code, on_damage
         self._entry_point, self._symbols_at = entry_point, symbols_at
-        self._names, self._find_split = Names(symbols_at), cache(find_split)
+        self._names, self._find_split = FunctionNames(symbols_at), cache(find_split)
         self._unlisted: list[Spans] = []
         self._unread = self._read_unlisted()
 
@@ -60,17 +60,17 @@ class DwarfReader:
             rest = _assign(rest, self._unlisted[batch], groups)
         return groups
 
-    def table(self, offset: int, wanted: Sequence[int] | None = None) -> Table:
+    def table(self, offset: int, wanted: Sequence[int] | None = None) -> UnitTable:
         """A whole unit, or a table that is right only for the sorted `wanted` addresses."""
-        table = Table.empty()
-        with self._contained():
+        table = UnitTable.empty()
+        with self._containing_damage():
             unit = self.info.unit_at(offset)
-            with self._contained():
+            with self._containing_damage():
                 full = self._find_split(unit) or unit
                 table = self._with_scopes(table, full, read_scopes(full, self._code, wanted))
             if dw.AT_STMT_LIST in unit.root_values:
                 header = LineHeader(unit)
-                with self._contained():
+                with self._containing_damage():
                     table = _with_rows(table, read_rows(header, self._code, wanted))
                 for file in {*table.rows[::ROW_SIZE], *table.scopes[2::SCOPE_SIZE]}:
                     if path := header.path(file):
@@ -79,19 +79,19 @@ class DwarfReader:
 
     def scopes_at(self, address: int) -> tuple[int, list[int]] | None:
         """The offset of a unit, and the positions of its scopes at an address, innermost first."""
-        with self._contained():
+        with self._containing_damage():
             for offset in self.group([address]):
                 scopes = read_scopes(self.info.unit_at(offset), self._code, [address])
                 return offset, [scope.position for scope in reversed(scopes)]
         return None
 
-    def _with_scopes(self, table: Table, unit: Unit, scopes: list[Scope]) -> Table:
+    def _with_scopes(self, table: UnitTable, unit: Unit, scopes: list[Scope]) -> UnitTable:
         names: dict[str | None, int] = {}
         numbers: list[int] = []
         for scope in scopes:
             try:
                 name = self._names.of(unit, scope)
-            except DAMAGE as error:
+            except DAMAGE_ERRORS as error:
                 name = None
                 self._on_damage(error)
             value = scope.values.get
@@ -114,7 +114,7 @@ class DwarfReader:
     def _listed(self) -> tuple[Spans, set[int]]:
         """The code that .debug_aranges lists, and the units that it belongs to."""
         units: list[list[Span]] = []
-        with self._contained():
+        with self._containing_damage():
             aranges = self.info.section(".debug_aranges").whole()
             units.extend(filter(None, listed_ranges(aranges, self._code)))
         return Spans(chain.from_iterable(units)), {spans[0][2] for spans in units}
@@ -123,14 +123,14 @@ class DwarfReader:
         """The code of the other units, in batches that double. Clang lists none by default."""
         spans: list[Span] = []
         batch_end = FIRST_BATCH_BYTES
-        with self._contained():
+        with self._containing_damage():
             for offset in self.info.unit_offsets():
                 if offset >= batch_end:
                     yield Spans(spans)
                     spans, batch_end = [], 2 * offset
                 if offset in self._listed[1]:
                     continue
-                with self._contained():
+                with self._containing_damage():
                     unit = self.info.unit_at(offset)
                     ranges = ranges_of(unit, unit.root, unit.root_values)
                     spans += [(low, high, offset) for low, high in ranges if low in self._code]
@@ -143,14 +143,14 @@ class DwarfReader:
         return is_near and "_start" in self._symbols_at(self._entry_point)
 
     @contextmanager
-    def _contained(self) -> Iterator[None]:
+    def _containing_damage(self) -> Iterator[None]:
         try:
             yield
-        except DAMAGE as error:
+        except DAMAGE_ERRORS as error:
             self._on_damage(error)
 
 
-def _with_rows(table: Table, rows: Rows) -> Table:
+def _with_rows(table: UnitTable, rows: Rows) -> UnitTable:
     addresses = sorted(rows)
     places = list(chain.from_iterable(map(rows.__getitem__, addresses)))
     return table._replace(row_addresses=array("Q", addresses), rows=array("i", places))

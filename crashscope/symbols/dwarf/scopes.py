@@ -9,7 +9,7 @@ from crashscope.symbols.dwarf.abbreviations import Abbreviation
 from crashscope.symbols.dwarf.encoding import Values, uleb
 from crashscope.symbols.dwarf.ranges import Range, ranges_of
 from crashscope.symbols.dwarf.units import Unit
-from crashscope.symbols.sections import DamageError
+from crashscope.symbols.formats.sections import DamageError
 
 NO_SCOPE, UNWANTED = -1, -2
 DEEPEST_NESTING = 4096
@@ -18,9 +18,9 @@ RANGES_PER_BYTE = 16
 
 # Where functions nearly always are, and where else they can be: the methods of local classes,
 # nested functions and OpenMP regions lie inside other functions.
-USUAL_PLACES = dw.NAMESPACE_TAGS | dw.BLOCK_TAGS
-PLACES_IN_C = USUAL_PLACES | {dw.TAG_SUBPROGRAM, dw.TAG_INLINED_SUBROUTINE}
-ALL_PLACES = PLACES_IN_C | dw.CLASS_TAGS
+USUAL_PARENTS = dw.NAMESPACE_TAGS | dw.BLOCK_TAGS
+PARENTS_IN_C = USUAL_PARENTS | {dw.TAG_SUBPROGRAM, dw.TAG_INLINED_SUBROUTINE}
+ALL_PARENTS = PARENTS_IN_C | dw.CLASS_TAGS
 
 
 class Scope(NamedTuple):
@@ -35,11 +35,11 @@ def read_scopes(unit: Unit, code: range, wanted: Sequence[int] | None) -> list[S
     """All the scopes of a unit, or those that hold the `wanted` addresses, which are sorted."""
     if wanted is not None:
         remaining = list(wanted)
-        scopes = _walk(unit, code, remaining, USUAL_PLACES)
+        scopes = _walk(unit, code, remaining, USUAL_PARENTS)
         if not remaining:
             return scopes
-    places = PLACES_IN_C if unit.is_flat else ALL_PLACES
-    return _walk(unit, code, None if wanted is None else list(wanted), places)
+    parent_tags = PARENTS_IN_C if unit.has_plain_names else ALL_PARENTS
+    return _walk(unit, code, None if wanted is None else list(wanted), parent_tags)
 
 
 def innermost(scopes: Sequence[Scope]) -> tuple[list[int], list[int]]:
@@ -59,7 +59,7 @@ def innermost(scopes: Sequence[Scope]) -> tuple[list[int], list[int]]:
 
 
 def _walk(
-    unit: Unit, code: range, remaining: list[int] | None, places: frozenset[int]
+    unit: Unit, code: range, remaining: list[int] | None, parent_tags: frozenset[int]
 ) -> list[Scope]:
     """Removes from `remaining` the addresses that it finds, and stops when none is left."""
     data, abbreviations = unit.data, unit.abbreviations
@@ -100,13 +100,13 @@ def _walk(
                 if finished and current == NO_SCOPE:
                     break
                 continue
-            enter = inner != UNWANTED or abbreviation.tag in places
+            enter = inner != UNWANTED or abbreviation.tag in parent_tags
         else:
             size = abbreviation.size
             position = position + size if size >= 0 else abbreviation.skip(data, position)
             if not abbreviation.has_children:
                 continue
-            inner, enter = current, abbreviation.tag in places
+            inner, enter = current, abbreviation.tag in parent_tags
         if enter or not abbreviation.has_sibling:
             outer.append(current)
             current = inner

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.units import DebugInfo, Unit
-from crashscope.symbols.sections import Section
+from crashscope.symbols.formats.sections import Section
 
 OpenSection = Callable[[str], Section]
-Part = tuple[int, int]  # offset and size
+Contribution = tuple[int, int]  # offset and size
 
 # The columns of a package's index. Version 2 has macros where version 5 has range lists.
 COLUMNS = {1: ".debug_info", 3: ".debug_abbrev", 6: ".debug_str_offsets", 8: ".debug_rnglists"}
@@ -66,7 +66,7 @@ def _inherit_bases(unit: Unit, skeleton: Unit) -> None:
         unit.root_values[dw.AT_RNGLISTS_BASE] = length_size + 8
 
 
-def _parts_in_package(index: memoryview, split_id: int | None) -> dict[str, Part] | None:
+def _parts_in_package(index: memoryview, split_id: int | None) -> dict[str, Contribution] | None:
     column_count, unit_count, slot_count = struct.unpack_from("<4x3I", index)
     ids = struct.unpack_from(f"<{slot_count}Q", index, 16)
     if split_id not in ids:

@@ -6,16 +6,16 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from crashscope.symbols.dwarf.encoding import NEVER
-from crashscope.symbols.model import Frames, SourceFrame
+from crashscope.symbols.dwarf.encoding import BEYOND_ALL_ADDRESSES
+from crashscope.symbols.model import SourceFrame, SourceFrames
 
-Stack = tuple[str | None, Frames]  # the name of a scope, and the frames of its callers
+InlineChain = tuple[str | None, SourceFrames]  # the name of a scope, and the frames of its callers
 
 ARRAY_TYPES = "QiQii"
 ROW_SIZE, SCOPE_SIZE = 3, 5
 
 
-class Table(NamedTuple):
+class UnitTable(NamedTuple):
     """Both lists of addresses are sorted, and what goes with an address holds up to the next."""
 
     files: dict[int, str]
@@ -27,7 +27,7 @@ class Table(NamedTuple):
     scopes: "array[int]"  # for each scope: its name, its caller or -1, and the call's place
 
     @classmethod
-    def empty(cls) -> "Table":
+    def empty(cls) -> "UnitTable":
         return cls({}, [], *[array(code) for code in ARRAY_TYPES])
 
     def to_json(self) -> Any:
@@ -35,27 +35,31 @@ class Table(NamedTuple):
         return [list(self.files.items()), self.names, *packed]
 
     @classmethod
-    def from_json(cls, stored: Any) -> "Table":
+    def from_json(cls, stored: Any) -> "UnitTable":
         files, names, *packed = stored
         return cls(dict(files), names, *map(array, ARRAY_TYPES, map(a2b_base64, packed)))
 
-    def frames(self, addresses: Iterable[int]) -> dict[int, Frames]:
+    def frames(self, addresses: Iterable[int]) -> dict[int, SourceFrames]:
         """The frames at each of these sorted addresses. Neighbours share one tuple if they can."""
         file_named, row_addresses, rows = self.files.get, self.row_addresses, self.rows
         make: Any = tuple.__new__  # at half the cost of calling SourceFrame
-        stacks: dict[int, Stack] = {-1: (None, ())}
-        found: dict[int, Frames] = {}
+        stacks: dict[int, InlineChain] = {-1: (None, ())}
+        found: dict[int, SourceFrames] = {}
         row = row_end = scope_end = 0
         for address in addresses:
             if address >= scope_end:
                 index = bisect_right(self.scope_addresses, address)
                 scope = self.innermost[index - 1] if index else -1
-                scope_end = self.scope_addresses[index] if index < len(self.innermost) else NEVER
+                scope_end = (
+                    self.scope_addresses[index]
+                    if index < len(self.innermost)
+                    else BEYOND_ALL_ADDRESSES
+                )
                 name, callers = stacks.get(scope) or self._stack(scope, stacks)
                 inlined, origin, row_end = callers != (), name and "dwarf", 0
             if address >= row_end:
                 row = bisect_right(row_addresses, address, row)
-                row_end = row_addresses[row] if row < len(row_addresses) else NEVER
+                row_end = row_addresses[row] if row < len(row_addresses) else BEYOND_ALL_ADDRESSES
                 at = row * ROW_SIZE
                 file = file_named(rows[at - 3]) if row else None
                 line = rows[at - 2] if file and rows[at - 2] > 0 else None
@@ -64,7 +68,7 @@ class Table(NamedTuple):
             found[address] = frames
         return found
 
-    def _stack(self, scope: int, stacks: dict[int, Stack]) -> Stack:
+    def _stack(self, scope: int, stacks: dict[int, InlineChain]) -> InlineChain:
         """Adds a scope to `stacks`, after those of its callers that are not there yet."""
         scopes, unknown = self.scopes, [scope]
         make: Any = tuple.__new__

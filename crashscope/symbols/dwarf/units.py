@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.abbreviations import Abbreviation, Abbreviations
 from crashscope.symbols.dwarf.encoding import Layout, Sizes, Values, initial_length, uleb, unsigned
-from crashscope.symbols.sections import DAMAGE, DamageError, Section
+from crashscope.symbols.formats.sections import DAMAGE_ERRORS, DamageError, Section
 
 HEAD_SIZE = 1024  # holds a unit's header, and nearly always its first entry
 SKELETON_AND_SPLIT_UNITS, TYPE_UNITS = (4, 5), (2, 6)
@@ -69,12 +69,12 @@ class Unit:
         position = self._read_header(head)
         try:
             self.root, self.root_values, self.first_child = self._entry_in(head, position)
-        except DAMAGE:
+        except DAMAGE_ERRORS:
             self.first_child = HEAD_SIZE
         if self.first_child >= HEAD_SIZE:
             self.root, self.root_values, self.first_child = self.entry(position)
         self.split_id = self.root_values.get(dw.AT_GNU_DWO_ID, self.split_id)
-        self.is_flat = self.root_values.get(dw.AT_LANGUAGE) in dw.FLAT_LANGUAGES
+        self.has_plain_names = self.root_values.get(dw.AT_LANGUAGE) in dw.PLAIN_NAME_LANGUAGES
 
     def _read_header(self, head: bytes) -> int:
         self.size, offset_size, position = initial_length(head)

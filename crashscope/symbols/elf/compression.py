@@ -5,7 +5,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 
-from crashscope.symbols.sections import CompressedSection, DamageError, Section
+from crashscope.symbols.formats.sections import CompressedSection, DamageError, Section
 
 ZLIB, ZSTD = 1, 2
 PIECE_SIZE = 1 << 15

@@ -8,9 +8,9 @@ from typing import BinaryIO
 from crashscope.symbols.elf import compression
 from crashscope.symbols.elf.headers import SHT_NOBITS, ElfHeaders
 from crashscope.symbols.elf.symbols import SymbolTable
-from crashscope.symbols.model import Origin
-from crashscope.symbols.safe_files import open_regular
-from crashscope.symbols.sections import DamageError, Section, mapped
+from crashscope.symbols.files.safe import open_regular
+from crashscope.symbols.formats.sections import DamageError, Section, mapped
+from crashscope.symbols.model import NameOrigin
 
 ET_REL = 1
 SHF_EXECINSTR, SHF_COMPRESSED = 0x4, 0x800
@@ -54,7 +54,7 @@ class ElfFile:
             return compression.inflating(compression.ZLIB, data[12:], size)
         return Section()
 
-    def symbol_table(self, origin: Origin) -> SymbolTable | None:
+    def symbol_table(self, origin: NameOrigin) -> SymbolTable | None:
         """The full table, or MiniDebugInfo in its place, for "symtab"; exports for "dynsym"."""
         table, strings = (".symtab", ".strtab") if origin == "symtab" else (".dynsym", ".dynstr")
         file = self

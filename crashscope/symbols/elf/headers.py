@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from crashscope.symbols.contents import Contents, Headers, Link, debug_link
+from crashscope.symbols.formats.contents import Contents, Headers, Link, debug_link
 
 MAGIC = b"\x7fELF"
 ET_EXEC, ET_DYN, ET_CORE = 2, 3, 4
@@ -28,7 +28,7 @@ class Segment(NamedTuple):
     alignment: int
 
 
-class Section(NamedTuple):
+class SectionHeader(NamedTuple):
     type: int
     flags: int
     address: int
@@ -64,12 +64,14 @@ class ElfHeaders(Headers):
         rows = self._table("III4xI4xII", offset, count)
         return [Segment._make((kind, flags, *place, align)) for kind, *place, flags, align in rows]
 
-    def _read_sections(self, offset: int, count: int, names_index: int) -> dict[bytes, Section]:
+    def _read_sections(
+        self, offset: int, count: int, names_index: int
+    ) -> dict[bytes, SectionHeader]:
         rows = self._table("IIQQQQI4xQ8x" if self._wide else "7I4xI4x", offset, count)
         if names_index >= len(rows):
             return {}
         names = self.read(*rows[names_index][4:6])
-        return {names[at : at + 64].partition(b"\0")[0]: Section(*row) for at, *row in rows}
+        return {names[at : at + 64].partition(b"\0")[0]: SectionHeader(*row) for at, *row in rows}
 
     def code_before(self, address: int, most: int) -> bytes:
         for segment in self.segments:
@@ -115,7 +117,9 @@ class ElfHeaders(Headers):
 
     def _build_id(self) -> str | None:
         # Sections first: in a separate debug file the segments' offsets are stale.
-        areas: list[Section | Segment] = [s for s in self.sections.values() if s.type == SHT_NOTE]
+        areas: list[SectionHeader | Segment] = [
+            s for s in self.sections.values() if s.type == SHT_NOTE
+        ]
         areas += [s for s in self.segments if s.type == PT_NOTE]
         for area in areas[:32]:
             data = self.read(area.offset, min(area.size, 1 << 16))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from crashscope.symbols.sections import Section, whole_rows
-from crashscope.symbols.spans import Span, Spans
+from crashscope.symbols.formats.sections import Section, whole_rows
+from crashscope.symbols.formats.spans import Span, Spans
 
 # Values of st_info: a binding times 16, plus a type. Local symbols without a type are labels
 # or mapping symbols (`$x`), which name no function.

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crashscope.symbols.elf.headers import ElfHeaders
+from crashscope.symbols.files.safe import open_regular
+from crashscope.symbols.formats.sections import mapped
 from crashscope.symbols.inference.functions import Functions
 from crashscope.symbols.inference.image import Image
 from crashscope.symbols.inference.runtimes import runtime_function
-from crashscope.symbols.safe_files import open_regular
-from crashscope.symbols.sections import mapped
 
 EM_X86_64 = 62
 
@@ -45,9 +45,9 @@ def _names(
 ) -> dict[range, str | None]:
     own = {}
     if is_extension:
-        from crashscope.symbols.inference.naming import Namer
+        from crashscope.symbols.inference.naming import FunctionNamer
 
-        namer = Namer(image, functions)
+        namer = FunctionNamer(image, functions)
         own = {part: namer.name_of(part) for part in parts}
     return {p: own.get(p) or runtime_function(image, functions.whole(p)) for p in parts}
 

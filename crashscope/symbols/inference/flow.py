@@ -8,7 +8,7 @@ from crashscope.symbols.inference.image import Image
 
 DECODED_AT_ONCE = 96  # bytes
 MOST_STEPS = 400  # from loading a string to passing it
-KEPT_BY_CALLS = frozenset({"rbx", "rbp", "r12", "r13", "r14", "r15"})
+CALLEE_SAVED = frozenset({"rbx", "rbp", "r12", "r13", "r14", "r15"})
 ONLY_READ = ("cmp", "test", "push")
 NEVER_RETURN = frozenset(
     b"abort __assert_fail __stack_chk_fail __cxa_throw __cxa_rethrow _Unwind_Resume "
@@ -18,7 +18,7 @@ LOWER_HALVES = {f"e{name}": f"r{name}" for name in ("ax", "bx", "cx", "dx", "si"
 LOWER_HALVES |= {f"r{number}d": f"r{number}" for number in range(8, 16)}
 
 
-class Instruction(NamedTuple):
+class Disassembled(NamedTuple):
     end: int
     mnemonic: str
     operands: str
@@ -40,17 +40,17 @@ def _decoder() -> Any:
 class Flow:
     def __init__(self, image: Image, parts: list[range]) -> None:
         self._image, self._parts = image, parts
-        self._decoded: dict[int, Instruction] = {}
+        self._decoded: dict[int, Disassembled] = {}
 
-    def at(self, address: int) -> Instruction | None:
+    def at(self, address: int) -> Disassembled | None:
         if address not in self._decoded:
             end = next((part.stop for part in self._parts if address in part), address)
             code = self._image.read(address, min(end - address, DECODED_AT_ONCE))
             for start, size, mnemonic, operands in _decoder().disasm_lite(code, address):
-                self._decoded[start] = Instruction(start + size, mnemonic.split()[-1], operands)
+                self._decoded[start] = Disassembled(start + size, mnemonic.split()[-1], operands)
         return self._decoded.get(address)
 
-    def _successors(self, instruction: Instruction) -> list[int]:
+    def _successors(self, instruction: Disassembled) -> list[int]:
         mnemonic, target = instruction.mnemonic, instruction.target
         if mnemonic == "call":
             stops = target is not None and self._image.import_at(target) in NEVER_RETURN
@@ -85,10 +85,10 @@ class Flow:
 
 
 def outlives_call(place: str) -> bool:
-    return place in KEPT_BY_CALLS or "[" in place
+    return place in CALLEE_SAVED or "[" in place
 
 
-def _holders_after(instruction: Instruction, holders: frozenset[str]) -> frozenset[str]:
+def _holders_after(instruction: Disassembled, holders: frozenset[str]) -> frozenset[str]:
     """The registers and stack slots that still hold a value."""
     if instruction.mnemonic == "call":
         return frozenset(filter(outlives_call, holders))

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_right
 from functools import cache, cached_property
 
+from crashscope.symbols.formats.sections import whole_rows
 from crashscope.symbols.inference.image import Image, signed
-from crashscope.symbols.sections import whole_rows
 
 PT_GNU_EH_FRAME = 0x6474E550
 # Version 1, with the encodings that every linker uses: 32-bit offsets, a sorted table.

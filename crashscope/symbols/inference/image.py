@@ -6,7 +6,7 @@ from functools import cached_property
 from mmap import mmap
 
 from crashscope.symbols.elf.headers import PT_LOAD, ElfHeaders
-from crashscope.symbols.sections import whole_rows
+from crashscope.symbols.formats.sections import whole_rows
 
 R_X86_64_RELATIVE = 8
 LARGEST_SECTION = 32 << 20

@@ -11,14 +11,14 @@ from crashscope.symbols.inference.functions import CALL, Functions
 from crashscope.symbols.inference.image import Image
 from crashscope.symbols.inference.pybind11 import Pybind11
 from crashscope.symbols.inference.pyo3 import PyO3
-from crashscope.symbols.inference.tables import Tables
+from crashscope.symbols.inference.tables import MethodTables
 from crashscope.symbols.inference.tracebacks import Tracebacks
 
 # What Cython adds to the name of a specialisation, and to those of its own types.
 DECORATION = re.compile(r"(?<!\w)__pyx_fuse_\d+(_\d+)*|^_cython_\w+\.")
 
 
-class Namer:
+class FunctionNamer:
     """Of the functions in an extension module."""
 
     def __init__(self, image: Image, functions: Functions) -> None:
@@ -28,7 +28,7 @@ class Namer:
         self._cython = Tracebacks(image, functions) if b"cython_runtime\0" in constants else None
         self._pyo3 = PyO3(image, functions) if b"pyo3" in constants else None
         self._pybind11 = Pybind11(image, functions) if b"pybind11" in constants else None
-        self._name_of = cache(self._weigh)
+        self._name_of = cache(self._choose)
 
     def name_of(self, part: range) -> str | None:
         return self._name_of(part) or self._parallel_region(part)
@@ -49,26 +49,26 @@ class Namer:
             owners.add(self._name_of(owner) if passed else None)
         return f"{name}.<parallel>" if len(owners) == 1 and (name := owners.pop()) else None
 
-    def _weigh(self, part: range) -> str | None:
+    def _choose(self, part: range) -> str | None:
         parts = self._functions.whole(part)
         if self._pyo3 and (described := self._pyo3.name_of(parts[0])):
             return described
         reported = self._cython.name_of(parts) if self._cython else None
-        offered = self._offered.get(parts[0].start)
-        if not offered and not (reported and reported.is_raised):
-            offered = self._exported.get(parts[0].start)
-        offered = _without_abbreviations(offered or set())
-        if reported and (not offered or any(_is_same(reported.name, name) for name in offered)):
-            is_fuller = "." in reported.name or len(offered) != 1
-            return reported.name if is_fuller else offered.pop()
-        if not offered and self._pybind11:
+        listed = self._in_tables.get(parts[0].start)
+        if not listed and not (reported and reported.is_raised):
+            listed = self._exported.get(parts[0].start)
+        listed = _without_abbreviations(listed or set())
+        if reported and (not listed or any(_is_same(reported.name, name) for name in listed)):
+            is_fuller = "." in reported.name or len(listed) != 1
+            return reported.name if is_fuller else listed.pop()
+        if not listed and self._pybind11:
             return self._pybind11.name_of(parts[0])
-        return offered.pop() if len(offered) == 1 else None
+        return listed.pop() if len(listed) == 1 else None
 
     @cached_property
-    def _offered(self) -> dict[int, set[str]]:
+    def _in_tables(self) -> dict[int, set[str]]:
         methods = self._pyo3.methods() if self._pyo3 else ()
-        return _by_function([*Tables(self._image, self._functions.starts).names(), *methods])
+        return _by_function([*MethodTables(self._image, self._functions.starts).names(), *methods])
 
     @cached_property
     def _exported(self) -> dict[int, set[str]]:
@@ -87,11 +87,9 @@ def _without_abbreviations(names: set[str]) -> set[str]:
     return names - {name.rpartition(".")[2] for name in names if "." in name}
 
 
-def _is_same(reported: str, offered: str) -> bool:
+def _is_same(reported: str, listed: str) -> bool:
     """If not, the function cannot fail itself, and reports the name of code inlined into it."""
     constructor = {"__cinit__": "__new__"}
-    ours, theirs = (
-        [constructor.get(p, p) for p in name.split(".")] for name in (reported, offered)
-    )
+    ours, theirs = ([constructor.get(p, p) for p in name.split(".")] for name in (reported, listed))
     shared = min(len(ours), len(theirs), 2)
     return ours[-shared:] == theirs[-shared:]

@@ -23,13 +23,13 @@ MOVES, JOINS = ("mov", "movq", "movups", "lea"), ("punpcklqdq", "movhps")
 LARGEST_INITIALISER = 1 << 20
 GIVEN_NAME = -1  # stands for the second argument of the function being read
 
-Fields = dict[int, int | None]
+RecordFields = dict[int, int | None]
 
 
 class Call(NamedTuple):
     target: int | None
     arguments: tuple[int | None, int | None]  # the second and the third
-    record: Fields  # the fields stored since the call before, if a stub is one
+    record: RecordFields  # the fields stored since the call before, if a stub is one
 
 
 class Pybind11:
@@ -74,8 +74,8 @@ class Pybind11:
         """Reads straight through, and tracks the addresses that registers and the stack hold."""
         flow, address = Flow(self._image, [code]), code.start
         values: dict[str, int | None] = {"rsi": GIVEN_NAME}
-        stored: defaultdict[str, Fields] = defaultdict(dict)  # behind each register
-        record: Fields = {}
+        stored: defaultdict[str, RecordFields] = defaultdict(dict)  # behind each register
+        record: RecordFields = {}
         while len(code) <= LARGEST_INITIALISER and (instruction := flow.at(address)):
             address, mnemonic, operands = instruction
             written, _, source = operands.partition(", ")

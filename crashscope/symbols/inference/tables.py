@@ -13,19 +13,19 @@ BINDING_FLAGS = 0x70  # METH_CLASS, METH_STATIC, METH_COEXIST
 METHOD_SIZE, PROPERTY_SIZE, SLOT_SIZE = 32, 40, 16
 LARGEST_INSTANCE = 1 << 20
 
-Named = Iterator[tuple[int, str]]
+NamedFunctions = Iterator[tuple[int, str]]
 
 
 def is_convention(flags: int) -> bool:
     return flags & ~BINDING_FLAGS in CONVENTIONS
 
 
-class Tables:
+class MethodTables:
     def __init__(self, image: Image, starts: Container[int]) -> None:
         self._image, self._pointers, self._starts = image, image.pointers, starts
         self._owned: set[int] = set()  # methods whose type or module is known
 
-    def names(self) -> Named:
+    def names(self) -> NamedFunctions:
         """Each function with each name under which it is offered."""
         pointers = self._pointers
         texts = [at for at, target in pointers.items() if target not in self._starts]
@@ -61,13 +61,13 @@ class Tables:
         name = self._name(at)
         return (function, name) if name and self._number(at + 24) <= 0 else None
 
-    def _methods(self, at: int | None) -> Named:
+    def _methods(self, at: int | None) -> NamedFunctions:
         while at in self._pointers and at not in self._owned:
             self._owned.add(at)
             yield from filter(None, [self._method(at)])
             at += METHOD_SIZE
 
-    def _properties(self, at: int | None) -> Named:
+    def _properties(self, at: int | None) -> NamedFunctions:
         while at and at not in self._owned and (name := self._name(at)):
             self._owned.add(at)
             for offset, action in ((8, "__get__"), (16, "__set__")):
@@ -75,7 +75,7 @@ class Tables:
                     yield function, f"{name}.{action}"
             at += PROPERTY_SIZE
 
-    def _member(self, field: str, at: int) -> Named:
+    def _member(self, field: str, at: int) -> NamedFunctions:
         """What one field of a type offers."""
         target = self._pointers.get(at)
         if field == "methods":
@@ -88,7 +88,7 @@ class Tables:
         elif field != "-" and (function := self._function(at)):
             yield function, field
 
-    def _type_object(self, name_at: int) -> Named:
+    def _type_object(self, name_at: int) -> NamedFunctions:
         """A PyTypeObject, from tp_name on, where free-threaded builds agree with the others."""
         fields = [(field, name_at + 8 * index) for index, field in enumerate(TYPE_OBJECT)]
         is_type = (
@@ -107,7 +107,7 @@ class Tables:
         has_count = count == 1 or count >= 1 << 29
         return has_count and (self._number(end - 8) == 0 or end - 8 in self._image.imports)
 
-    def _type_spec(self, name_at: int) -> Named:
+    def _type_spec(self, name_at: int) -> NamedFunctions:
         """A PyType_Spec, whose slots are numbered and end with zero."""
         first = self._pointers.get(name_at + 24)
         if not first or min(self._number(name_at + 8), self._number(name_at + 16)) < 0:
@@ -120,7 +120,7 @@ class Tables:
         for number, at in slots.items():
             yield from self._member(BY_NUMBER.get(number, "-"), at)
 
-    def _module(self, name_at: int) -> Named:
+    def _module(self, name_at: int) -> NamedFunctions:
         """A PyModuleDef, from m_name on."""
         methods = self._pointers.get(name_at + 24)
         is_module = (

@@ -21,7 +21,7 @@ MISLEADING = re.compile(r"\.__pyx_fused_cpdef$|\.array_cwrapper$|^FromPyStructUt
 MOST_REPORTS = 500
 
 
-class Report(NamedTuple):
+class TracebackCall(NamedTuple):
     """A place where a function reports that it failed."""
 
     name: str | None  # None where the compiler hid it
@@ -30,7 +30,7 @@ class Report(NamedTuple):
     call: int
 
 
-class Reported(NamedTuple):
+class TracebackName(NamedTuple):
     name: str
     is_raised: bool  # if not, a caller that inlines it need not report anything itself
 
@@ -39,14 +39,14 @@ class Tracebacks:
     def __init__(self, image: Image, functions: Functions) -> None:
         self._image, self._functions = image, functions
 
-    def name_of(self, parts: list[range]) -> Reported | None:
+    def name_of(self, parts: list[range]) -> TracebackName | None:
         calls = self._reporting_calls(parts)
         if not 0 < len(calls) <= MOST_REPORTS:
             return None
         flow = Flow(self._image, parts)
         reports = list(self._named_reports(flow, parts, calls))
         unnamed = calls.keys() - {report.call for report in reports}
-        reports += [Report(None, calls[call], call, call) for call in unnamed]
+        reports += [TracebackCall(None, calls[call], call, call) for call in unnamed]
         names = {report.name for report in reports}
         if len(names) > 1:
             names = _reported_last(flow, reports)
@@ -54,7 +54,7 @@ class Tracebacks:
         if not name or MISLEADING.search(name):
             return None
         is_raised = any(report.is_raised for report in reports if report.name == name)
-        return Reported(re.sub("^init (.*)", r"\1.<module>", name), is_raised)
+        return TracebackName(re.sub("^init (.*)", r"\1.<module>", name), is_raised)
 
     def _reporting_calls(self, parts: list[range]) -> dict[int, bool]:
         """The calls that take a traceback name, and whether each raises the error."""
@@ -74,15 +74,15 @@ class Tracebacks:
 
     def _named_reports(
         self, flow: Flow, parts: list[range], calls: dict[int, bool]
-    ) -> Iterator[Report]:
+    ) -> Iterator[TracebackCall]:
         for part in parts:
             for load, target in self._image.references(LOAD_ADDRESS, part):
                 if TRACEBACK_NAME.fullmatch(name := self._image.string(target)):
                     passed_to = calls.keys() & flow.places_with_first_argument(load)
-                    yield from (Report(name, calls[call], load, call) for call in passed_to)
+                    yield from (TracebackCall(name, calls[call], load, call) for call in passed_to)
 
 
-def _reported_last(flow: Flow, reports: list[Report]) -> set[str | None]:
+def _reported_last(flow: Flow, reports: list[TracebackCall]) -> set[str | None]:
     """The names with a report after which no other name can be reported."""
     loads = {report.load: report.name for report in reports}
     last = set()

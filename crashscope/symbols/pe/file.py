@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import BinaryIO
 
-from crashscope.symbols.model import Origin
+from crashscope.symbols.formats.sections import Section, mapped, whole_rows
+from crashscope.symbols.model import NameOrigin
 from crashscope.symbols.pe import headers
 from crashscope.symbols.pe.symbols import Symbol, SymbolTable
-from crashscope.symbols.sections import Section, mapped, whole_rows
 
 _EXTERNAL, _STATIC, _FUNCTION_TYPE = 2, 3, 0x20
 _CHAINED, _LONGEST_CHAIN = 0x20, 32
@@ -34,13 +34,13 @@ class PeFile:
         found = self._headers.section(name)
         return Section(self._data[found.offset : found.offset + found.stored] if found else b"")
 
-    def symbol_table(self, origin: Origin) -> SymbolTable | None:
+    def symbol_table(self, origin: NameOrigin) -> SymbolTable | None:
         """The COFF symbols for "symtab", and the exports for "dynsym"."""
         symbols = list(self._coff_symbols() if origin == "symtab" else self._exports())
         if not symbols:
             return None
         leaf_size = None if origin == "symtab" else self._leaf_size
-        return SymbolTable(symbols, self._pieces, self.code, leaf_size)
+        return SymbolTable(symbols, self._unwind_entries, self.code, leaf_size)
 
     def _from(self, address: int) -> memoryview:
         """The rest of the file, from an address that is counted from the base."""
@@ -82,16 +82,20 @@ class PeFile:
                 yield Symbol(self._base + address, Section(self._from(name)).string(0))
 
     @cached_property
-    def _pieces(self) -> list[tuple[int, int, int]]:
+    def _unwind_entries(self) -> list[tuple[int, int, int]]:
         """The start and end of each entry of the unwind table, and its function's start."""
         directory = self._headers.directory(headers.EXCEPTIONS)
         table = self._from(directory.start)[: len(directory)]
         return [
-            (self._base + start, self._base + end, self._base + self._owner(start, information))
+            (
+                self._base + start,
+                self._base + end,
+                self._base + self._function_start(start, information),
+            )
             for start, end, information in whole_rows("<3I", table)
         ]
 
-    def _owner(self, start: int, information: int) -> int:
+    def _function_start(self, start: int, information: int) -> int:
         """Microsoft's compiler splits functions, and chains each piece to the one before."""
         for _ in range(_LONGEST_CHAIN):
             data = self._from(information)

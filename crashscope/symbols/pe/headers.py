@@ -3,7 +3,7 @@
 import struct
 from typing import BinaryIO, NamedTuple
 
-from crashscope.symbols.contents import Contents, Headers, debug_link
+from crashscope.symbols.formats.contents import Contents, Headers, debug_link
 
 MAGIC = b"MZ"
 EXPORTS, EXCEPTIONS, DEBUG = 0, 3, 6  # directories
@@ -15,7 +15,7 @@ _SECTION = struct.Struct("<8sIIII12xI")
 _DEBUG_ENTRY = struct.Struct("<12xIII4x")
 
 
-class Section(NamedTuple):
+class SectionHeader(NamedTuple):
     name: str
     start: int  # from the image's base, as are all addresses in the headers
     size: int
@@ -42,7 +42,7 @@ class PeHeaders(Headers):
         self.strings = self.symbols + self.symbol_count * SYMBOL_SIZE
         table = self.read(at + _FILE.size + optional_size, count * _SECTION.size)
         self.sections = [
-            Section(
+            SectionHeader(
                 self._name(name), start, size, offset, min(size, raw), bool(flags & _EXECUTABLE)
             )
             for name, size, start, raw, offset, flags in _SECTION.iter_unpack(table)
@@ -65,7 +65,7 @@ class PeHeaders(Headers):
         start, size = self._directories[index] if index < len(self._directories) else (0, 0)
         return range(start, start + size)
 
-    def section(self, name: str) -> Section | None:
+    def section(self, name: str) -> SectionHeader | None:
         """Only if the file has its bytes."""
         return next((s for s in self.sections if s.name == name and self._is_stored(s)), None)
 
@@ -82,7 +82,7 @@ class PeHeaders(Headers):
             debug_link=debug_link(self.read(link.offset, link.stored)) if link else None,
         )
 
-    def _is_stored(self, section: Section) -> bool:
+    def _is_stored(self, section: SectionHeader) -> bool:
         return 0 < section.stored <= self.file_size - section.offset
 
     def _name(self, field: bytes) -> str:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from crashscope.symbols.spans import Span, Spans
+from crashscope.symbols.formats.spans import Span, Spans
 
 
 class Symbol(NamedTuple):
@@ -18,11 +18,11 @@ class SymbolTable:
     def __init__(
         self,
         symbols: Sequence[Symbol],
-        pieces: Sequence[Span],
+        unwind_entries: Sequence[Span],
         code: Sequence[range],
         leaf_size: Callable[[int], int] | None,
     ) -> None:
-        self._pieces, self._code, self._leaf_size = Spans(pieces), code, leaf_size
+        self._unwind_entries, self._code, self._leaf_size = Spans(unwind_entries), code, leaf_size
         self._names: dict[int, list[str]] = {}
         for address, name in symbols:
             self._names.setdefault(address, []).append(name)
@@ -34,7 +34,7 @@ class SymbolTable:
         return sorted(names, key=lambda name: (len(name) - len(name.lstrip("_")), len(name), name))
 
     def name_covering(self, address: int) -> str | None:
-        covering = self._pieces.covering(address)
+        covering = self._unwind_entries.covering(address)
         start = covering[0][2] if covering else self._leaf_start(address)
         return self.names_at(start)[0] if start in self._names else None
 
@@ -42,6 +42,6 @@ class SymbolTable:
         index = bisect_right(self._starts, address)
         start = self._starts[index - 1] if index else -1
         in_one_section = any(start in part and address in part for part in self._code)
-        if not in_one_section or (self._pieces.start_before(address) or -1) >= start:
+        if not in_one_section or (self._unwind_entries.start_before(address) or -1) >= start:
             return -1
         return -1 if self._leaf_size and address - start >= self._leaf_size(start) else start

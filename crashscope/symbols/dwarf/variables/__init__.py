@@ -1,6 +1,6 @@
 """Names for what registers and memory hold at one instruction, from DWARF locations and types."""
 
-from crashscope.symbols.dwarf.variables.naming import Namer
-from crashscope.symbols.dwarf.variables.scope import Scope
+from crashscope.symbols.dwarf.variables.naming import VariableNamer
+from crashscope.symbols.dwarf.variables.scope import VisibleVariables
 
-__all__ = ["Namer", "Scope"]
+__all__ = ["VariableNamer", "VisibleVariables"]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from crashscope.symbols.dwarf.variables import types
-from crashscope.symbols.dwarf.variables.scope import Scope
+from crashscope.symbols.dwarf.variables.scope import VisibleVariables
 from crashscope.symbols.dwarf.variables.types import Entry
 from crashscope.symbols.expressions import Load, Names, Result, Sum, Value
 
@@ -29,7 +29,7 @@ class Term(NamedTuple):
         return self.hidden_member not in (None, *_SMART_POINTERS, *_SEQUENCES)
 
 
-class Part(NamedTuple):
+class Summand(NamedTuple):
     """One summand of an address."""
 
     value: Value
@@ -55,10 +55,10 @@ def _subscript(index: Index | None, stride: int, constant: int) -> str:
     return f"[{index.text}{step}]"
 
 
-class Namer:
+class VariableNamer:
     def __init__(
         self,
-        scope: Scope,
+        scope: VisibleVariables,
         function_at: Callable[[int], Entry],
         imported_at: Callable[[int], str | None],
     ) -> None:
@@ -107,20 +107,20 @@ class Namer:
                 return Term(_ACCESSORS[name].format(owner.text), kind), 0
         return (Term(f"{name}()", kind), 0) if name.isidentifier() else None
 
-    def _flatten(self, total: Sum, scale: int) -> tuple[list[Part], int]:
-        parts: list[Part] = []
+    def _flatten(self, total: Sum, scale: int) -> tuple[list[Summand], int]:
+        parts: list[Summand] = []
         offset = total.offset * scale
         for value, factor in ((total.base, scale), (total.scaled, scale * total.scale)):
             if value is None:
                 continue
             if named := self._term(value):
-                parts.append(Part(value, named[0], factor))
+                parts.append(Summand(value, named[0], factor))
                 offset += named[1] * factor
             elif isinstance(value.origin, Sum):
                 inner, more = self._flatten(value.origin, factor)
                 parts, offset = parts + inner, offset + more
             else:
-                parts.append(Part(value, None, factor))
+                parts.append(Summand(value, None, factor))
         return parts, offset
 
     def _place(self, load: Load) -> tuple[Term | None, Term | None]:
@@ -225,7 +225,7 @@ def _member_at(kind: Entry, offset: int) -> types.Member | None:
     return found
 
 
-def _index(parts: list[Part]) -> Index | None:
+def _index(parts: list[Summand]) -> Index | None:
     """Compilers multiply by adding: `i * 24` is `(i + i + i) * 8`."""
     if not parts:
         return None

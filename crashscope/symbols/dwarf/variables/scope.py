@@ -46,7 +46,7 @@ class Variable(NamedTuple):
         return types.is_pointer(kind) and types.type_of(kind) is None
 
 
-class Scope:
+class VisibleVariables:
     def __init__(self, functions: Sequence[Entry], pc: int, layout: FrameLayout) -> None:
         """`functions` are those at `pc`, innermost first."""
         self._functions, self._pc, self._layout = functions, pc, layout

@@ -34,7 +34,7 @@ def local_path(recorded: str, folder: str = "") -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a path to write to, and moves it into place only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"partial-{os.urandom(8).hex()}")
@@ -45,7 +45,7 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def tails(path: str) -> Iterator[str]:
+def path_suffixes(path: str) -> Iterator[str]:
     """`a/b/c`, `b/c`, `c`: where a file may lie below a folder that moved. None leads upwards."""
     parts = posixpath.normpath(path.replace("\\", "/")).split("/")
     parts = [part for part in parts if part not in ("", ".", "..") and not part.endswith(":")]

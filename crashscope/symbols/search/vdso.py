@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from crashscope.symbols import file_cache
+from crashscope.symbols.cache import file_cache
 from crashscope.symbols.identity import Identity, try_examine
 
 NAMES = ("linux-vdso.so.1", "linux-gate.so.1")
@@ -17,7 +17,7 @@ def copy_of_own(wanted: Identity) -> Path | None:
     path = file_cache.writable_path_of(f"{wanted.value}.vdso")
     known = try_examine(path)
     if not known or known.identity != wanted:
-        with suppress(OSError), file_cache.keeping(path) as partial:
+        with suppress(OSError), file_cache.adding(path) as partial:
             partial.write_bytes(image)
     return path
 

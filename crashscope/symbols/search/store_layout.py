@@ -6,11 +6,11 @@ Users' stores outlive releases, so these paths never change.
 from pathlib import Path
 from typing import NamedTuple
 
+from crashscope.symbols.files.user_folders import data_folder
 from crashscope.symbols.identity import Identity
-from crashscope.symbols.user_folders import data_folder
 
 
-class Slots(NamedTuple):
+class StorePaths(NamedTuple):
     debug: Path  # a separate debug file, or a binary that has DWARF
     binary: Path  # a binary that has no DWARF
     name: Path  # the file name that the build had, as text
@@ -20,9 +20,9 @@ def default_store() -> Path:
     return data_folder() / "symbols"
 
 
-def slots(root: Path, identity: Identity) -> Slots:
+def store_paths(root: Path, identity: Identity) -> StorePaths:
     if identity.kind == "build-id":
         stem = f"{root}/.build-id/{identity.value[:2]}/{identity.value[2:]}"
     else:
         stem = f"{root}/.code-hash/{identity.value}"
-    return Slots(Path(f"{stem}.debug"), Path(stem), Path(f"{stem}.name"))
+    return StorePaths(Path(f"{stem}.debug"), Path(stem), Path(f"{stem}.name"))

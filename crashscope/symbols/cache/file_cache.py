@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from crashscope.symbols.safe_files import replacing
-from crashscope.symbols.user_folders import cache_folder
+from crashscope.symbols.files.safe import atomic_write
+from crashscope.symbols.files.user_folders import cache_folder
 
 LARGEST_TOTAL = 4 << 30
 IN_USE_SECONDS = 3600  # a file this fresh may be in the hands of a running report
@@ -28,9 +28,9 @@ def writable_path_of(name: str) -> Path:
 
 
 @contextmanager
-def keeping(path: Path) -> Iterator[Path]:
-    """As `replacing`, and then makes room."""
-    with replacing(path) as partial:
+def adding(path: Path) -> Iterator[Path]:
+    """As `atomic_write`, and then makes room."""
+    with atomic_write(path) as partial:
         yield partial
     _evict(path.parent)
 

@@ -3,9 +3,9 @@
 import posixpath
 
 from crashscope.dump.model import Module
-from crashscope.symbols import vdso
+from crashscope.symbols.files.safe import local_path
 from crashscope.symbols.identity import Identity, examine, reason
-from crashscope.symbols.safe_files import local_path
+from crashscope.symbols.search import vdso
 
 SYSTEM_PREFIXES = ("/lib/", "/lib32/", "/lib64/", "/usr/lib", "/bin/", "/usr/bin/", "/usr/sbin/")
 ANY_COPY = "pass --symbols with a file, folder or wheel of that build"

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from zlib import adler32, crc32
 
-from crashscope.symbols.safe_files import replacing
-from crashscope.symbols.user_folders import cache_folder
+from crashscope.symbols.files.safe import atomic_write
+from crashscope.symbols.files.user_folders import cache_folder
 
 LIMIT = 256 << 20
 OVERHEAD = 32 << 10  # counted for each entry, which keeps them few enough to list quickly
@@ -54,7 +54,7 @@ def store(kind: str, key: str, value: Any) -> None:
     global _unchecked_bytes
     path, body = _path(kind, key), json.dumps(value, separators=(",", ":")).encode()
     with suppress(OSError):
-        with replacing(path) as partial:
+        with atomic_write(path) as partial:
             partial.write_bytes(b"%b\n%b" % (_heading(key, body), body))
         if _unchecked_bytes is None or _unchecked_bytes + len(body) > LIMIT // 16:
             _unchecked_bytes = 0

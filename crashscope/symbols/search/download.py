@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.exceptions import HTTPError, MaxRetryError, NewConnectionError
 
-from crashscope.symbols.file_cache import set_build_time
+from crashscope.symbols.cache.file_cache import set_build_time
 
 CONNECT_SECONDS = 5
 DEFAULT_TIMEOUT = 30  # a server may first have to unpack the file from a package

@@ -14,7 +14,7 @@ class DamageError(ValueError):
 
 
 # The readers' inner loops check no bounds and no types. Python does, and raises one of these.
-DAMAGE = (ValueError, LookupError, TypeError, ArithmeticError, StopIteration, struct.error)
+DAMAGE_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, StopIteration, struct.error)
 
 
 def describe(error: Exception) -> str:

@@ -8,12 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crashscope.errors import CrashscopeError
-from crashscope.symbols.file_cache import set_build_time
+from crashscope.symbols.cache.file_cache import set_build_time
 from crashscope.symbols.identity import MAGIC_SIZE, is_binary, reason
 
 LARGEST_MEMBER = 16 << 30
 # zipfile raises RuntimeError for encryption and for an unknown method of compression.
-DAMAGE = (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+DAMAGE_ERRORS = (
+    OSError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def unpack_binaries(wheel: Path, folder: Path) -> Iterator[tuple[str, Path]]:
@@ -37,7 +45,7 @@ def _opened(wheel: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(wheel) as archive:
             yield archive
-    except DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         raise CrashscopeError(f"{wheel} cannot be unpacked: {reason(error)}") from error
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal
 from zlib import crc32
 
-from crashscope.symbols import file_cache
+from crashscope.symbols.cache import file_cache
+from crashscope.symbols.files.user_folders import xdg_folder
 from crashscope.symbols.identity import Identity, reason, try_examine
-from crashscope.symbols.user_folders import xdg_folder
 
 Artifact = Literal["debuginfo", "executable"]
 
@@ -66,10 +66,10 @@ class Debuginfod:
         ]
 
     def _download(self, server: str, wanted: Identity, artifact: Artifact, name: str) -> Path:
-        from crashscope.symbols.download import download
+        from crashscope.symbols.search.download import download
 
         path = file_cache.writable_path_of(f"{wanted.value}.{artifact}")
-        with file_cache.keeping(path) as partial:
+        with file_cache.adding(path) as partial:
             download(f"{server}/buildid/{wanted.value}/{artifact}", partial, f"{name} {artifact}")
             received = try_examine(partial)
             if not received or received.identity != wanted:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from zlib import crc32
 
 from crashscope.errors import CrashscopeError
-from crashscope.symbols import cache, file_cache
+from crashscope.symbols.cache import file_cache, results
+from crashscope.symbols.files.safe import open_regular
 from crashscope.symbols.identity import Identity, examine, reason, try_examine
-from crashscope.symbols.safe_files import open_regular
 
 ZIP_MAGIC = b"PK\x03\x04"
 # Most of a build tree, and never a linked binary. Not opening them keeps a search short.
@@ -52,7 +52,7 @@ def walk(path: Path) -> Iterator[tuple[Path, bool]]:
                 yield file, name.endswith((".whl", ".zip")) and is_archive(file)
 
 
-class Entry(NamedTuple):
+class FoundBinary(NamedTuple):
     """A binary that is a file, or a member of an archive."""
 
     path: Path
@@ -77,13 +77,13 @@ class SearchPaths:
             check_usable(Path(path))
 
     @cached_property
-    def entries(self) -> list[Entry]:
-        entries: list[Entry] = []
+    def entries(self) -> list[FoundBinary]:
+        entries: list[FoundBinary] = []
         for path, archive in (found for root in self.paths for found in walk(root)):
             if archive:
                 entries += self._members(path)
             elif candidate := try_examine(path):
-                entries.append(Entry(path, None, candidate.identity))
+                entries.append(FoundBinary(path, None, candidate.identity))
         return entries
 
     def matching(self, wanted: Identity) -> Iterator[Path]:
@@ -96,31 +96,31 @@ class SearchPaths:
             if entry.name == name:
                 yield from self._fetch(entry)
 
-    def _members(self, wheel: Path) -> list[Entry]:
+    def _members(self, wheel: Path) -> list[FoundBinary]:
         """Identities are remembered, since finding them means unpacking every binary."""
-        key = cache.file_key(wheel)
-        index = cache.load("wheel", key)
+        key = results.file_key(wheel)
+        index = results.load("wheel", key)
         if index is None:
             try:
                 index = _index(wheel)
             except CrashscopeError as error:
                 self.problems.append(f"{error}.")
                 return []
-            cache.store("wheel", key, index)
-        return [Entry(wheel, member, known and Identity(*known)) for member, known in index]
+            results.store("wheel", key, index)
+        return [FoundBinary(wheel, member, known and Identity(*known)) for member, known in index]
 
-    def _fetch(self, entry: Entry) -> Iterator[Path]:
+    def _fetch(self, entry: FoundBinary) -> Iterator[Path]:
         if entry.member is None:
             yield entry.path
             return
-        origin = crc32(f"{cache.file_key(entry.path)}:{entry.member}".encode(errors="replace"))
+        origin = crc32(f"{results.file_key(entry.path)}:{entry.member}".encode(errors="replace"))
         path = file_cache.writable_path_of(f"{origin:08x}.member")
         known = try_examine(path)
         if not known or known.identity != entry.identity:
-            from crashscope.symbols import wheels
+            from crashscope.symbols.search import wheels
 
             try:
-                with file_cache.keeping(path) as partial:
+                with file_cache.adding(path) as partial:
                     wheels.unpack(entry.path, entry.member, partial)
             except (CrashscopeError, OSError) as error:
                 self.problems.append(f"{error}.")
@@ -131,7 +131,7 @@ class SearchPaths:
 def _index(wheel: Path) -> list[tuple[str, Identity | None]]:
     import tempfile
 
-    from crashscope.symbols import wheels
+    from crashscope.symbols.search import wheels
 
     index = []
     with tempfile.TemporaryDirectory(prefix="crashscope-") as folder:

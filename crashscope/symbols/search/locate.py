@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from crashscope.dump.model import Module
-from crashscope.symbols import advice, debuginfod, links, vdso
-from crashscope.symbols.environment import environment_folders
+from crashscope.symbols.files.python_environment import environment_folders
+from crashscope.symbols.files.safe import local_path, path_suffixes
 from crashscope.symbols.identity import (
     Candidate,
     Identity,
@@ -19,9 +19,9 @@ from crashscope.symbols.identity import (
     try_examine,
 )
 from crashscope.symbols.model import ModuleFiles
-from crashscope.symbols.safe_files import local_path, tails
-from crashscope.symbols.search_paths import SearchPaths
-from crashscope.symbols.store_layout import default_store, slots
+from crashscope.symbols.search import advice, debuginfod, links, vdso
+from crashscope.symbols.search.search_paths import SearchPaths
+from crashscope.symbols.search.store_layout import default_store, store_paths
 
 
 class Search:
@@ -66,7 +66,7 @@ class Locator:
         link = owner.contents.supplement if owner else None
         if not owner or not link or not (wanted := parse_identity(link.check)):
             return None
-        for paths in (links.supplement_paths(owner), self._kept(wanted)):
+        for paths in (links.supplement_paths(owner), self._paths_by_identity(wanted)):
             if found := next(_of_build(paths, wanted), None):
                 return found.path
         return self._servers.fetch(wanted, "debuginfo", os.path.basename(link.name))
@@ -75,7 +75,7 @@ class Locator:
         if wanted is None:
             return ModuleFiles(notes=(advice.no_identity(module),))
         search = Search(wanted)
-        for file in _of_build(self._places(module, search), wanted):
+        for file in _of_build(self._candidate_paths(module, search), wanted):
             search.take(file)
             if not search.has_dwarf and file.contents.code:
                 self._follow_debug_link(file, search)
@@ -84,15 +84,17 @@ class Locator:
         binary, debug = (file.path if file else None for file in (search.binary, search.debug))
         return ModuleFiles(binary, debug, self._notes(module, search))
 
-    def _places(self, module: Module, search: Search) -> Iterator[Path]:
+    def _candidate_paths(self, module: Module, search: Search) -> Iterator[Path]:
         wanted = search.wanted
         if module.path in vdso.NAMES:
             yield from filter(None, [vdso.copy_of_own(wanted)])
         else:
             yield local_path(module.path)
-        yield from self._kept(wanted)
+        yield from self._paths_by_identity(wanted)
         folders = environment_folders()
-        copies = (f"{folder}/{tail}" for tail in tails(module.path) for folder in folders)
+        copies = (
+            f"{folder}/{suffix}" for suffix in path_suffixes(module.path) for folder in folders
+        )
         yield from map(Path, filter(os.path.isfile, copies))
         name = posixpath.basename(module.path)
         if not search.has_dwarf:
@@ -100,10 +102,10 @@ class Locator:
         if not search.binary:
             yield from filter(None, [self._servers.fetch(wanted, "executable", name)])
 
-    def _kept(self, wanted: Identity) -> Iterator[Path]:
+    def _paths_by_identity(self, wanted: Identity) -> Iterator[Path]:
         """The places that need only the identity, without the network."""
         for root in (*self._given.paths, default_store(), *links.SYSTEM_FOLDERS):
-            yield from slots(root, wanted)[:2]
+            yield from store_paths(root, wanted)[:2]
         yield from self._given.matching(wanted)
         yield from debuginfod.downloaded(wanted)
 
@@ -121,7 +123,9 @@ class Locator:
         yield from links.debug_paths(binary)
         # With a build ID, these files are found by that.
         if wanted.kind == "code-hash" and binary.contents.debug_link:
-            yield from (slots(root, wanted).debug for root in (*self._given.paths, default_store()))
+            yield from (
+                store_paths(root, wanted).debug for root in (*self._given.paths, default_store())
+            )
             yield from self._given.named(links.debug_name(binary))
 
     def _notes(self, module: Module, search: Search) -> tuple[str, ...]:

@@ -1,0 +1,21 @@
+"""The cache's record of the addresses that were looked up in one module."""
+
+from collections.abc import Iterable, Mapping
+
+from crashscope.symbols.cache import results
+from crashscope.symbols.model import SourceFrame, SourceFrames
+
+
+def load(key: str, addresses: Iterable[int]) -> dict[int, SourceFrames]:
+    """The stored frames for those of the addresses that have some."""
+    stored = dict(results.load("answers", key) or ())
+    return {
+        address: tuple(map(SourceFrame._make, stored[address]))
+        for address in stored.keys() & addresses
+    }
+
+
+def add(key: str, answers: Mapping[int, SourceFrames], limit: int) -> None:
+    """Adds to what is stored by now, and drops the oldest beyond `limit`."""
+    stored = {**dict(results.load("answers", key) or ()), **answers}
+    results.store("answers", key, list(stored.items())[-limit:])

@@ -1,0 +1,1 @@
+"""Paths and files on this machine, whatever they hold."""

@@ -1,0 +1,1 @@
+"""What the readers of ELF, PE and DWARF have in common."""
