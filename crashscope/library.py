@@ -28,8 +28,8 @@ def load() -> "ctypes.CDLL":
         library = None if ON_WINDOWS else ctypes.PyDLL(None)
         if library is None or not hasattr(library, "crashscope_install"):
             try:
-                library = ctypes.PyDLL(PATH)
-            except OSError as error:
+                library = ctypes.PyDLL(PATH) if os.path.exists(PATH) else _load_from_archive()
+            except (OSError, ValueError) as error:
                 raise CrashscopeError(f"cannot load the native library: {error}") from error
         text = ctypes.c_char_p
         library.crashscope_install.argtypes = (text, ctypes.c_int, ctypes.c_double)
@@ -39,6 +39,37 @@ def load() -> "ctypes.CDLL":
         library.crashscope_write_dump.restype = text
         _loaded = library
     return _loaded
+
+
+def _load_from_archive() -> "ctypes.PyDLL":
+    """In a zipapp the library is no file, and the system's loader needs one."""
+    import ctypes
+    import pkgutil
+    import tempfile
+
+    name = os.path.basename(PATH)
+    content = pkgutil.get_data("crashscope", f"lib/{name}")
+    if content is None:
+        raise FileNotFoundError(f"there is no {PATH}")
+    try:
+        # A file comes first, since it gives the library its usual name in dumps and debuggers.
+        with tempfile.TemporaryDirectory(
+            prefix="crashscope-", ignore_cleanup_errors=True
+        ) as folder:
+            with open(os.path.join(folder, name), "wb") as file:
+                file.write(content)
+            return ctypes.PyDLL(file.name)
+    except OSError:  # nothing is writable, or the temporary folder is mounted noexec
+        if ON_WINDOWS:
+            raise
+    # Not every build of Python has os.memfd_create.
+    close_on_exec = 1
+    with open(ctypes.CDLL(None).memfd_create(name.encode(), close_on_exec), "wb") as file:
+        file.write(content)
+        file.flush()
+        # The loader takes a path that it has seen for the same library, and the next one that is
+        # loaded from memory may well get this descriptor. The dot makes our spelling differ.
+        return ctypes.PyDLL(f"/proc/{os.readlink('/proc/self')}/fd/./{file.fileno()}")
 
 
 def check(error: bytes | None) -> None:
