@@ -1,11 +1,11 @@
 """`crashscope run`: watch any dynamically linked program."""
 
 import os
+import signal
 import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 HEAP_FAULT_STATUS = 23
 NOT_EXECUTABLE_STATUS = 126
 NOT_FOUND_STATUS = 127
+# After these we exit with 128+N. To die of one would have the shell say that crashscope crashed.
+CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS")
 
 
 def say(text: str) -> None:
@@ -44,7 +46,7 @@ def print_report(
 
     try:
         report = crashscope.symbolize(dump, symbols=symbols, suppressions=suppressions)
-    except CrashscopeError as error:
+    except (CrashscopeError, OSError) as error:
         warn(str(error))
         return None
     if after_crash and report.dump.kind == "heap" and not report.findings:
@@ -57,6 +59,33 @@ def has_heap_faults(report: "Report") -> bool:
     from crashscope.analysis.heap_model import WARNINGS
 
     return any(finding.kind not in WARNINGS for finding in report.findings)
+
+
+def print_reports(
+    dumps: Iterable[Path], pid: int, symbols: Sequence[Path], suppressions: Sequence[Path]
+) -> bool:
+    """Returns whether the process with this ID lost memory or misused the heap."""
+    heap_faults = crashed = False
+    for path in dumps:
+        report = print_report(path, symbols, suppressions, crashed)
+        if report and report.dump.process.pid == pid:
+            heap_faults |= has_heap_faults(report)
+            crashed |= report.dump.kind == "crash"
+    return heap_faults
+
+
+def become(program: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
+    from crashscope.launch import process, systemd
+
+    status = NOT_EXECUTABLE_STATUS
+    try:
+        process.execute(program, systemd.readdressed(variables))
+    except OSError as error:
+        if isinstance(error, FileNotFoundError):
+            status = NOT_FOUND_STATUS
+        warn(f"cannot run {program[0]}: {error.strerror}")
+    finally:
+        os._exit(status)  # the clean-up that is pending in this fork is the supervisor's
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -94,8 +123,8 @@ def command(
 ) -> None:
     """Run a program, and report its crashes, hangs and heap faults.
 
-    The exit status is the program's: 128+N after signal N, and 23 if it exited with 0 but lost
-    memory or misused the heap.
+    The exit status is the program's: 128+N after a crash by signal N, and 23 if it exited with 0
+    but lost memory or misused the heap.
     """
     if library.ON_WINDOWS:
         raise CrashscopeError(
@@ -103,29 +132,42 @@ def command(
             "crashscope.install() in Python or crashscope_install() in C and C++, and read the "
             "dump with `crashscope symbolize`."
         )
-    from crashscope.launch import environment, preloading, process
+    from concurrent.futures import ThreadPoolExecutor
+
+    from crashscope.launch import descriptors, environment, preloading, process, supervisor
+    from crashscope.launch.journal import Journal
+    from crashscope.launch.systemd import NotifyRelay
 
     if not dump or dump.endswith("/") or os.path.isdir(dump):
         dump = os.path.join(dump, DEFAULT_PATH)
-    with tempfile.TemporaryDirectory(prefix="crashscope-run-") as folder:
-        journal = Path(folder, "journal")
-        journal.touch()
-        variables = environment.variables(dump, heap, hang_timeout, journal)
+    process.drop_interrupt_handler()
+    descriptors.fill_standard_streams()
+    journal = Journal()
+    try:
+        variables = environment.variables(dump, heap, hang_timeout, journal.path)
         if obstacle := preloading.obstacle(program[0]):
             warn(f"{obstacle.reason}, so crashscope cannot be preloaded and does not watch it")
             if obstacle.stops_the_program:
                 variables = environment.inherited_variables()
-        try:
-            child = process.start(program, variables)
-        except OSError as error:
-            warn(f"cannot run {program[0]}: {error.strerror}")
-            missing = isinstance(error, FileNotFoundError)
-            sys.exit(NOT_FOUND_STATUS if missing else NOT_EXECUTABLE_STATUS)
-
-        heap_faults = crashed = False
-        for path in process.dumps_until_exit(child, journal):
-            report = print_report(path, symbols, suppressions, crashed)
-            if report and report.dump.process.pid == child.pid:
-                heap_faults |= has_heap_faults(report)
-                crashed |= report.dump.kind == "crash"
-    sys.exit(process.exit_status(child) or (HEAP_FAULT_STATUS if heap_faults else 0))
+        if relay := NotifyRelay.if_needed():
+            variables = {**variables, "NOTIFY_SOCKET": relay.address}
+        child = supervisor.Supervisor(clean_up=journal.remove)
+        if not child.pid:
+            become(program, variables)
+        descriptors.release_inherited()
+        readers = journal.readers | (relay.start(child.pid) if relay else {})
+        # A report may take seconds, or block on standard error, and signals must not wait for it.
+        with ThreadPoolExecutor(1) as thread:
+            faults = thread.submit(print_reports, journal.dumps(), child.pid, symbols, suppressions)
+            try:
+                status = child.wait(readers)
+            finally:
+                journal.end()
+            if relay:
+                relay.close()
+            child.allow_interruption()
+        if faults.result() and not status:
+            status = HEAP_FAULT_STATUS
+    finally:
+        journal.remove()
+    supervisor.end_with(status, only_as_status=[signal.Signals[name] for name in CRASH_SIGNALS])

@@ -3,29 +3,10 @@
 import contextlib
 import math
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from crashscope import library
-from crashscope.errors import CrashscopeError
-
-
-def preloadable_library() -> str:
-    """LD_PRELOAD splits at spaces and colons, so such a path is reached through a lasting link."""
-    if not os.path.exists(library.PATH):
-        raise CrashscopeError(f"the native library is missing: {library.PATH}")
-    if not re.search("[ :$]", library.PATH):
-        return library.PATH
-    import hashlib
-
-    import platformdirs
-
-    name = hashlib.sha256(os.fsencode(library.FOLDER)).hexdigest()[:16]
-    link = platformdirs.user_cache_path("crashscope", ensure_exists=True) / f"lib-{name}"
-    if not link.is_symlink():
-        link.symlink_to(library.FOLDER)
-    return str(link / Path(library.PATH).name)
+from crashscope.launch import library_path
 
 
 def inherited_variables() -> dict[str, str]:
@@ -48,7 +29,7 @@ def variables(dump: str, heap: str, hang_timeout: float | None, journal: Path) -
         # Its thread caches go on pointing to the blocks that they give out, which hides every leak.
         given["MALLOC_CONF"] = ",".join(filter(None, ["tcache:false", given.get("MALLOC_CONF")]))
     return given | {
-        "LD_PRELOAD": before_existing("LD_PRELOAD", preloadable_library()),
+        "LD_PRELOAD": before_existing("LD_PRELOAD", library_path.for_preloading()),
         # AddressSanitizer otherwise refuses to start unless its library comes first.
         "ASAN_OPTIONS": before_existing("ASAN_OPTIONS", "verify_asan_link_order=0"),
         "CRASHSCOPE_DUMP": dump if dump == "-" else os.path.abspath(dump),

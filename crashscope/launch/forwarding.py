@@ -1,76 +1,73 @@
-"""Passes the signals that a waiting parent is sent on to its child, once each."""
+"""Passes the signals that the supervisor is sent on to the program, once each."""
 
 import os
-import re
 import signal
-import subprocess
+import time
 from contextlib import suppress
-from pathlib import Path
 
-FORWARDED = {
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGHUP,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-    signal.SIGABRT,
-    signal.SIGALRM,
-}
-AWAITED = FORWARDED | {signal.SIGCHLD}
-POLL_SECONDS = 0.2
+from crashscope.launch import libc
+from crashscope.launch.witness import Witness
+
+# `timeout` and systemd ask their child to end, and straight afterwards everybody else as well. Many
+# programs take a second request as an order to skip their clean-up, so we wait to see.
+REQUESTS_TO_END = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
+_GRACE_SECONDS = 0.05
+_MOST_ROUNDS = 64  # so that a flood of signals is still passed on
 
 
 class Forwarder:
-    """The AWAITED signals must be blocked while this is in use.
+    def __init__(self, program: int, signalfd: int, witness: Witness) -> None:
+        self._program = program
+        self._signalfd = signalfd
+        self._witness = witness
 
-    A signal to the whole process group, from the keyboard or `kill %1`, reaches the child by
-    itself, and many programs take a second one as an order to skip their clean-up. Nothing in a
-    signal says where it was aimed, so an idle `cat` in our group stands witness.
-    """
+    def forward_pending(self) -> None:
+        received: list[libc.Signal] = []
+        witnessed: list[libc.Signal] = []
+        self._collect(received, witnessed)
+        if any(s.number in REQUESTS_TO_END and s not in witnessed for s in received):
+            time.sleep(_GRACE_SECONDS)
+            self._collect(received, witnessed)
+        # Ordinary signals merge while they are pending, so the witness may have one for several.
+        merged = [s for i, s in enumerate(received) if not _repeats(s, received[:i], witnessed)]
+        for sent in merged:
+            was_for_everybody = sent in witnessed
+            if was_for_everybody:
+                witnessed.remove(sent)
+            with suppress(ProcessLookupError, PermissionError):
+                self._forward(sent, was_for_everybody)
 
-    def __init__(self, child: int) -> None:
-        self._child = child
-        self._witness = _start_witness()
-        self._sent_to_group: set[int] = set()
+    def _collect(self, received: list[libc.Signal], witnessed: list[libc.Signal]) -> None:
+        """Reads both sides until they are in step: all that the witness has told, we have too."""
+        for turn in range(_MOST_ROUNDS):
+            ours = libc.parse_signals(libc.read_signalfd(self._signalfd))
+            if turn and not ours:
+                return
+            received += filter(self._is_meant_for_program, ours)
+            witnessed += self._witness.signals()
 
-    def forward_next(self) -> None:
-        """Waits briefly for a signal, or for the child's end."""
-        info = signal.sigtimedwait(AWAITED, POLL_SECONDS)
-        if not info or info.si_signo not in FORWARDED:
+    def _is_meant_for_program(self, sent: libc.Signal) -> bool:
+        """Not the news of our children, nor the SIGPIPE of our own write, which we seem to send."""
+        is_news = sent.number == signal.SIGCHLD and sent.code > 0
+        return not is_news and sent.sender not in (os.getpid(), self._witness.pid)
+
+    def _forward(self, sent: libc.Signal, was_for_everybody: bool) -> None:
+        if was_for_everybody:
+            group = os.getpgid(self._program)
+            if group == os.getpgrp():
+                return
+            # Had it been started in our place, it would lead our group, and have taken its children
+            # nowhere by making a group of its own.
+            is_in_our_place = group == self._program and os.getpgrp() == os.getpid()
+            os.kill(-group if is_in_our_place else self._program, sent.number)
             return
-        if not self._child_has_it(info.si_signo) and info.si_pid != self._child:
-            os.kill(self._child, info.si_signo)
-
-    def close(self) -> None:
-        if self._witness:
-            self._witness.kill()
-            self._witness.communicate()
-
-    def _child_has_it(self, number: int) -> bool:
-        if self._witness and (seen := _pending_in(self._witness.pid)):
-            self._sent_to_group |= seen
-            self.close()
-            self._witness = _start_witness()
-        if number not in self._sent_to_group:
-            return False
-        self._sent_to_group.remove(number)
-        return os.getpgid(self._child) == os.getpgrp()
+        # What the program sends to its parent, as an X server does when it is ready, is for ours.
+        target = os.getppid() if sent.sender == self._program else self._program
+        if target and sent.code == libc.SI_QUEUE:
+            libc.sigqueue(target, sent.number, sent.value)
+        elif target:
+            os.kill(target, sent.number)
 
 
-def _start_witness() -> subprocess.Popen[bytes] | None:
-    """It inherits our mask, so signals stay pending in it; and it ends with us, as its pipe does.
-
-    The kernel signals the newest member of a group first.
-    """
-    with suppress(OSError):
-        quiet = subprocess.DEVNULL
-        return subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
-    return None
-
-
-def _pending_in(pid: int) -> set[int]:
-    with suppress(OSError):
-        if found := re.search(rb"ShdPnd:\s*(\w+)", Path(f"/proc/{pid}/status").read_bytes()):
-            return {number for number in FORWARDED if int(found[1], 16) >> number - 1 & 1}
-    return set()
+def _repeats(sent: libc.Signal, earlier: list[libc.Signal], witnessed: list[libc.Signal]) -> bool:
+    return sent.number < signal.SIGRTMIN and sent in witnessed and sent in earlier

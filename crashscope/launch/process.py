@@ -1,72 +1,45 @@
-"""Runs the program as if we were not there, and learns of the dumps that it leaves."""
+"""Turns the supervisor's child into the program, as a shell would."""
 
 import errno
 import os
 import shutil
 import signal
-import subprocess
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
 
-from crashscope.launch.forwarding import AWAITED, Forwarder
+IGNORED_VARIABLE = "CRASHSCOPE_IGNORED_SIGNALS"
 
 
-def start(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    """Starts the program with all our descriptors. From then on our signals are meant for it."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
-    # While SIGCHLD is ignored, the kernel discards the program's status.
-    on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+def drop_interrupt_handler() -> None:
+    """Python takes SIGINT only if that had its default action, so an ignored one stays ignored."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    def restore_signals() -> None:
-        signal.signal(signal.SIGCHLD, on_child)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def execute(*words: str) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(words, env=variables, close_fds=False, preexec_fn=restore_signals)
+def _restore_write_signals() -> None:
+    """Python ignores these two without a look. Only launcher.c, which ran first, saw them."""
+    ignored = os.environ.get(IGNORED_VARIABLE, "").split()
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_IGN if number.name in ignored else signal.SIG_DFL)
 
+
+def execute(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
+    """Raises OSError if the program cannot be started."""
+    if not command[0]:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+    _restore_write_signals()
+    variables = {
+        name: text for name, text in variables.items() if name not in ("", IGNORED_VARIABLE)
+    }
     try:
-        return execute(*command)
+        os.execvpe(command[0], list(command), variables)
     except OSError as error:
         script = shutil.which(command[0])
         if error.errno != errno.ENOEXEC or not script or not _is_text(script):
             raise
-        return execute("/bin/sh", script, *command[1:])  # as a shell runs a script with no #!
+        os.execve("/bin/sh", ["/bin/sh", script, *command[1:]], variables)  # it has no #! line
 
 
 def _is_text(path: str) -> bool:
     with open(path, "rb") as file:
         return b"\0" not in file.readline(256)
-
-
-def _entries_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterator[str]:
-    with journal.open("rb", buffering=0) as file, closing(Forwarder(process.pid)) as signals:
-        unfinished = b""
-        ended = False
-        while not ended:
-            signals.forward_next()
-            ended = process.poll() is not None
-            *entries, unfinished = (unfinished + file.readall()).split(b"\0")
-            yield from map(os.fsdecode, entries)
-
-
-def dumps_until_exit(process: subprocess.Popen[bytes], journal: Path) -> Iterator[Path]:
-    """Yields each dump that is entered in the journal, until the program has ended.
-
-    An entry that starts with "+" is a heap dump that is still being rewritten. It is the last word
-    only of a program that was killed and could leave no other.
-    """
-    unfinished: list[Path] = []
-    finished: set[Path] = set()
-    for entry in _entries_until_exit(process, journal):
-        if entry.startswith("+"):
-            unfinished.append(Path(entry[1:]))
-        else:
-            finished.add(Path(entry))
-            yield Path(entry)
-    yield from (path for path in unfinished if path not in finished and path.exists())
-
-
-def exit_status(process: subprocess.Popen[bytes]) -> int:
-    """As a shell gives it."""
-    return 128 - process.returncode if process.returncode < 0 else process.returncode

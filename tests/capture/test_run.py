@@ -72,7 +72,7 @@ def test_a_hang_is_reported_at_once_and_signals_are_forwarded(number, tmp_path):
         assert any("nanosleep" in line for line in process.stderr)
         process.send_signal(number)
         process.communicate()
-    assert process.returncode == 128 + number
+    assert process.returncode == -number
 
 
 @pytest.mark.parametrize("leaves_the_group", [False, True])

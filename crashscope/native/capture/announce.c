@@ -2,12 +2,17 @@
 
 #include "base/settings.h"
 #include "base/text.h"
+#include "os/journal.h"
 #include "os/os.h"
 
+/* crashscope/launch/journal.py reads, and says why there are two ways in. */
 void cs_journal_add(const char *path) {
-    cs_file journal =
-        cs_settings.journal[0] ? cs_os_open_to_append(cs_settings.journal) : CS_FILE_FAILED;
-    if (journal < 0) return;
+    if (!cs_settings.journal[0]) return;
+    cs_file journal = cs_os_open_to_append(cs_settings.journal);
+    if (journal < 0) {
+        cs_os_send_to_journal(cs_file_name(cs_settings.journal), path);
+        return;
+    }
     cs_os_write(journal, path, strlen(path) + 1);
     cs_os_close(journal);
 }

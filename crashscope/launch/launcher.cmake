@@ -1,0 +1,11 @@
+# The `crashscope` command, which a wheel installs beside its Python entry point.
+if(DEFINED SKBUILD_SCRIPTS_DIR)
+    if(WIN32)
+        add_executable(launcher ${CMAKE_CURRENT_LIST_DIR}/launcher_windows.c)
+    else()
+        add_executable(launcher ${CMAKE_CURRENT_LIST_DIR}/launcher.c)
+    endif()
+    set_target_properties(launcher PROPERTIES OUTPUT_NAME crashscope)
+    target_compile_options(launcher PRIVATE -Wall -Wextra)
+    install(TARGETS launcher RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()
