@@ -20,7 +20,7 @@ from pathlib import Path
 
 from crashscope import library
 from crashscope.errors import CrashscopeError
-from crashscope.symbols.user_folders import cache_folder
+from crashscope.symbols.files.user_folders import cache_folder
 
 _I386_LOADER = "/lib/ld-linux.so.2"
 # All that glibc expands $PLATFORM to on x86.
