@@ -1,5 +1,7 @@
 """Stacks that ran out or were overwritten, and deep ones that did neither."""
 
+import re
+
 import pytest
 
 from tests.analysis.crashing import said
@@ -37,6 +39,46 @@ def test_overflow_has_its_cycle_and_depth(crash, compiler, level):
     assert report.diagnosis.summary == "stack overflow: recursion through expression -> term"
     depth = said(report).partition("at a depth of ")[2].split()[0]
     assert 1000 < int(depth.replace(",", "")) < 17000
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("descend(0);", "stack-overflow"),
+        (
+            "volatile char buffer[length]; for (long i = length; i--;) buffer[i] = 1;",
+            "stack-overflow",
+        ),
+        ("char buffer[16]; for (register volatile char *p = buffer;; p++) *p = 0;", "stack-smash"),
+    ],
+    ids=["recursion", "large array", "overrun"],
+)
+def test_a_thread_among_others(crash, body, cause):
+    """Since glibc 2.42 all their stacks may be one mapping, with the guard pages inside it."""
+    code = f"""
+        volatile long length = 300 << 10;
+        pthread_barrier_t started;
+        KEEP int descend(int n) {{ return length ? descend(n + 1) ^ length : 0; }}
+        KEEP void misbehave(void) {{ {body} }}
+        void *work(void *is_faulty) {{
+            pthread_barrier_wait(&started);
+            if (is_faulty) misbehave();
+            pause();
+        }}
+        int main(void) {{
+            pthread_t thread;
+            pthread_attr_t attributes;
+            pthread_attr_init(&attributes);
+            pthread_attr_setstacksize(&attributes, 256 << 10);
+            pthread_barrier_init(&started, 0, 8);
+            for (long i = 0; i < 8; i++)
+                pthread_create(&thread, &attributes, work, (void *)(i == 5));
+            pause();
+        }}
+    """
+    report = crash.c(code, "-fno-stack-clash-protection")
+    assert report.diagnosis.cause == cause, said(report)
+    assert re.findall(r"stack of (\d+ \w+)", said(report)) in ([], ["256 KiB"])
 
 
 @pytest.mark.parametrize("flag", ["-fno-stack-clash-protection", "-fstack-clash-protection"])

@@ -14,6 +14,7 @@ from crashscope.analysis.wording import count, size
 _FARTHEST_PROBE = 16 * PAGE  # code may touch this far below the stack pointer before moving it
 _LOCALS = 128  # a function's first access to its frame is this near to the stack pointer
 _LARGEST_FRAME = 1 << 30
+_SEGV_MAPERR = 1
 _USUAL_STACK = 8 << 20
 _LONGEST_CYCLE_TEXT = 100
 _BUFFER_ADVICE = "Check the length of what is copied into its local arrays, by it or its callees."
@@ -40,6 +41,14 @@ def _frame_leapt(crash: Crash, fault: Fault) -> bool:
     return bool(foreign) and fault.access == "write" and _above_stack(crash, fault.number)
 
 
+def _in_guard_region(crash: Crash) -> bool:
+    """Since glibc 2.42 a thread's guard page may lie inside a writable mapping, which the stacks of
+    several threads then share. Nothing else there faults as if it were unmapped."""
+    stack, address = crash.mapping("stack"), crash.fault and crash.fault.number
+    unmapped = crash.dump.signal and crash.dump.signal.code == _SEGV_MAPERR
+    return bool(unmapped and stack and address and stack.start <= address < stack.end)
+
+
 def _ran_out(crash: Crash) -> bool:
     if crash.exception:
         return crash.exception == "EXCEPTION_STACK_OVERFLOW"
@@ -59,6 +68,8 @@ def _ran_out(crash: Crash) -> bool:
     if stack and sp < stack.start:
         near = stack.start - sp < _LARGEST_FRAME or _callers_intact(crash)
         return near and below_sp <= PAGE and fault.number < stack.start
+    if _in_guard_region(crash):
+        return -_LOCALS <= below_sp <= _FARTHEST_PROBE or sp // PAGE == fault.number // PAGE
     if stack and "w" in stack.access:
         return fault.number < stack.start and below_sp <= _FARTHEST_PROBE
     # A huge frame has leapt the guard page, or the dump was cut short.
@@ -85,7 +96,8 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
     stack, cycle = crash.mapping("stack"), recursion(crash.frames)
     room = ""
     # After a leap over the guard page, the nearest mapping need not be the stack.
-    if stack and "w" in stack.access and abs(stack.start - (crash.sp or 0)) <= _FARTHEST_PROBE:
+    near = stack and abs(stack.start - (crash.sp or 0)) <= _FARTHEST_PROBE
+    if stack and near and "w" in stack.access and not _in_guard_region(crash):
         room = f" of {size(stack.end - stack.start)}"
     frames = ("" if crash.thread.end == "root" else "at least ") + count(
         depth(crash.frames), "frame"
@@ -148,6 +160,8 @@ def _above_stack(crash: Crash, address: int) -> bool:
     stack = crash.mapping("stack")
     if stack and 0 <= address - stack.end < PAGE:
         return True
+    if _in_guard_region(crash) and address % PAGE == 0 and address > (crash.sp or address):
+        return True  # the guard of the next stack
     # Other memory may adjoin a thread's stack, and then the write goes on to the end of that.
     if stack and (stack.path == "[stack]" or crash.thread.end != "lost" or not crash.culprit):
         return False

@@ -48,15 +48,16 @@ static uintptr_t allocator_symbol(const char *name) {
     return cs_module_symbol(&cs_allocator_module, name);
 }
 
-/* mallinfo2() is newer than the oldest glibc that we run on. */
+/* What mallinfo() gives: mallinfo2() is newer than the oldest glibc that we run on. If the sizes
+ * have wrapped, they do not agree with the program break. */
 struct usage {
-    size_t arena, unused[8], top;
+    unsigned arena, unused[8], top;
 };
 
 static void note_unseen_memory(void) {
-    struct usage (*read_usage)(void) = (struct usage(*)(void))allocator_symbol("mallinfo2");
+    struct usage (*read_usage)(void) = (struct usage(*)(void))allocator_symbol("mallinfo");
     uintptr_t start = heap_start(), end = program_break();
-    struct usage usage = read_usage ? read_usage() : (struct usage){SIZE_MAX, .top = 0};
+    struct usage usage = read_usage ? read_usage() : (struct usage){UINT32_MAX, .top = 0};
     /* If the program has moved the break itself, the sums do not agree either. */
     had_arenas = usage.arena != end - start;
     unseen_start = start;
@@ -121,7 +122,7 @@ bool cs_os_is_never_unseen_block(uintptr_t address) {
         return true;
     if (address >= unseen_end && address < program_break()) return true;
     return !had_arenas && !cs_within(address, unseen_start, unseen_end) &&
-           !cs_is_mapped_chunk(address);
+           !cs_may_be_mapped_chunk(address);
 }
 
 struct heap_visitors {
@@ -137,12 +138,11 @@ static void visit_heap(uintptr_t start, uintptr_t unseen, uintptr_t end, uintptr
     if (start < unseen) cs_each_free_chunk(first_chunk, end, visit.known);
 }
 
-/* The first chunk follows the heap's header and, in an arena's first heap, the arena. Where that
- * has another size the chunks do not add up, and so all count as used. */
+/* The first chunk follows the heap's header and, in an arena's first heap, the arena. If we are
+ * wrong about the place, the chunks do not add up, and so all count as used. */
 static uintptr_t first_arena_chunk(uintptr_t start) {
-    enum { ARENA_SIZE = CS_WORD == 8 ? 2200 : 1116 };
     uintptr_t arena = cs_peek(start);
-    return start + arena % ARENA_HEAP + (arena - start < ARENA_HEAP ? ARENA_SIZE : 0U);
+    return arena - start < ARENA_HEAP ? cs_arena_end(arena) : start + arena % ARENA_HEAP;
 }
 
 static void visit_arena_heaps(const struct cs_mapping *mapping, struct heap_visitors visit) {
@@ -152,9 +152,9 @@ static void visit_arena_heaps(const struct cs_mapping *mapping, struct heap_visi
         uintptr_t start = (uintptr_t)next, accessible = arena_heap_size(start);
         misses = accessible ? 0 : misses + 1;
         if (!accessible) continue;
-        uintptr_t end = start + cs_peek(start + 2 * CS_WORD);
-        visit.known(start, first_arena_chunk(start));
-        visit_heap(start, had_arenas ? end : start, end, first_arena_chunk(start), visit);
+        uintptr_t end = start + cs_peek(start + 2 * CS_WORD), first = first_arena_chunk(start);
+        visit.known(start, first);
+        visit_heap(start, had_arenas ? end : start, end, first, visit);
         visit.known(end, start + accessible);
     }
 }

@@ -10,12 +10,8 @@ static uintptr_t next_chunk(uintptr_t chunk) {
     return chunk + (cs_peek(chunk + CS_WORD) & ~(uintptr_t)FLAGS);
 }
 
-/* Its first word is how far into the mapping it lies. */
-bool cs_is_mapped_chunk(uintptr_t block) {
-    uintptr_t chunk = block - HEADER;
-    return cs_peek(chunk + CS_WORD) & MAPPED &&
-           ((chunk - cs_peek(chunk)) | next_chunk(chunk)) % cs_os_page_size() == 0;
-}
+/* Only the flag is read. What the header says about the mapping has changed between versions. */
+bool cs_may_be_mapped_chunk(uintptr_t block) { return cs_peek(block - CS_WORD) & MAPPED; }
 
 /* Returns the last chunk, which is the unused rest; or 0 unless the sizes lead exactly to the end.
  */
@@ -27,6 +23,20 @@ static uintptr_t find_last(uintptr_t chunk, uintptr_t end) {
         if (is_free && cs_peek(next) != next - chunk) break;
     }
     return 0;
+}
+
+/* Each bin heads a ring of chunks, whose first member points back at the bin as if that were a
+ * chunk too. What precedes the bins in an arena differs between versions, so they are found by
+ * that. */
+uintptr_t cs_arena_end(uintptr_t arena) {
+    enum { FARTHEST = 32 * CS_WORD, BINS = 127 * HEADER, REST = 16 + 5 * CS_WORD };
+    for (uintptr_t bin = arena; bin < arena + FARTHEST; bin += CS_WORD) {
+        uintptr_t first = cs_peek(bin), last_bin = bin + BINS - HEADER;
+        if (first >= cs_os_page_size() && cs_peek(first + HEADER + CS_WORD) == bin - HEADER &&
+            cs_peek(last_bin) == last_bin - HEADER)
+            return bin + BINS + REST;
+    }
+    return arena;
 }
 
 /* The list of an empty bin leads to the bin itself, as if it were a chunk; the last is never used.

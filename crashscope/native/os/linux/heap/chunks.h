@@ -2,8 +2,11 @@
 
 #include "heap/system.h"
 
-/* Whether a block here would be one with a mapping to itself. */
-bool cs_is_mapped_chunk(uintptr_t block);
+/* Whether a block here could be one with a mapping to itself. */
+bool cs_may_be_mapped_chunk(uintptr_t block);
+
+/* The end of an arena's own record; or its start, if it is not laid out as we expect. */
+uintptr_t cs_arena_end(uintptr_t arena);
 
 /* Visits the free chunks of a heap whose first chunk is at or just after `first`; none, if anything
  * in it does not add up. The few that threads keep in their caches look used. */

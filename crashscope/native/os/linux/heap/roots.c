@@ -31,19 +31,61 @@ void cs_os_mark_this_stack(void) {
     marks[mark_count++ % CS_COUNT(marks)] = address;
 }
 
-/* A stack that the program made may share its mapping with anything. */
-static const struct cs_mapping *library_stack_at(uintptr_t address) {
-    const struct cs_mapping *mapping = cs_mapping_at(address);
-    bool is_stack = mapping && mapping > cs_mappings && mapping[-1].end == mapping->start &&
-                    mapping[-1].access[0] == '-' && !*mapping->path &&
-                    cs_peek(address) == PROOF(address) && !cs_tracked_mapping_at(address);
-    return is_stack ? mapping : NULL;
+static uintptr_t end_of_guard;
+
+static void note_guards(uintptr_t start, uintptr_t end) {
+    for (; start < end; start += cs_os_page_size())
+        if (!cs_readable(start)) end_of_guard = start + cs_os_page_size();
 }
 
-/* glibc tells debuggers where a descriptor has the thread's ID, which joining sets to -1. */
-static bool was_joined(uintptr_t descriptor, const uint32_t *id_field) {
-    enum { OFFSET = 2 };
-    return id_field && (uint32_t)cs_peek(descriptor + id_field[OFFSET]) == UINT32_MAX;
+/* Where the stack that holds this address begins: just above the nearest guard page, or 0 if there
+ * is none. Since glibc 2.42 a guard may lie inside the mapping, which then holds many stacks. The
+ * kernel lists such a page as swapped out, so it is among those that count as written. */
+static uintptr_t stack_start(const struct cs_mapping *mapping, uintptr_t address) {
+    enum { STEP = 4 << 20 };
+    end_of_guard = 0;
+    for (uintptr_t start, end = address & -cs_os_page_size(); end > mapping->start; end = start) {
+        start = end - CS_MIN(end - mapping->start, (uintptr_t)STEP);
+        cs_os_each_written_range(mapping, start, end, note_guards);
+        if (end_of_guard) return end_of_guard;
+    }
+    bool has_guard =
+        mapping > cs_mappings && mapping[-1].end == mapping->start && mapping[-1].access[0] == '-';
+    return has_guard ? mapping->start : 0;
+}
+
+/* Whether glibc has taken back the stack of a thread that was joined or detached. It sets two flags
+ * in the descriptor, and tells debuggers where. Before 2.34 it did not tell, but the place was
+ * fixed on x86-64. Any unknown flag means that the word is not what we take it for. */
+static bool was_released(uintptr_t descriptor, const uint32_t *flags_field) {
+    enum { OFFSET = 2, OLD_OFFSET = 0x308, CANCELLATION = 0xf, EXITING_AND_TERMINATED = 0x30 };
+    if (!flags_field && CS_WORD != 8) return false;
+    uint32_t flags = cs_peek32(descriptor + (flags_field ? flags_field[OFFSET] : OLD_OFFSET));
+    return (flags & ~(uint32_t)CANCELLATION) == EXITING_AND_TERMINATED;
+}
+
+static void visit_marked_stack(uintptr_t address, const struct cs_thread_view *threads,
+                               size_t count, const uint32_t *flags_field, cs_range_visitor *visit) {
+    /* A stack that the program made may share its mapping with anything. */
+    const struct cs_mapping *mapping = cs_mapping_at(address);
+    if (!mapping || *mapping->path || cs_peek(address) != PROOF(address) ||
+        cs_tracked_mapping_at(address))
+        return;
+    uintptr_t start = stack_start(mapping, address);
+    uintptr_t descriptor = cs_peek(address + offsetof(struct mark, descriptor));
+    uintptr_t owner = cs_peek(address + offsetof(struct mark, thread)), live_from = descriptor;
+    for (const struct cs_thread_view *view = threads; view < threads + count; view++) {
+        uintptr_t sp = view->registers.value[CS_REGISTER_SP];
+        if (view->id == owner)
+            live_from = sp;
+        else if (cs_within(sp, start, address))
+            return; /* this stack has no guard, and the one that we found is another's */
+    }
+    if (!start || !cs_within(live_from, start, CS_MAX(address, descriptor) + 1)) return;
+    visit(start, live_from);
+    /* The second word leads to the table of storage, which is kept. The result is not. */
+    if (descriptor > address && live_from == descriptor && was_released(descriptor, flags_field))
+        visit(descriptor + 2 * CS_WORD, CS_MIN(mapping->end, (descriptor | 4095) + 1));
 }
 
 void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
@@ -53,21 +95,9 @@ void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
         const struct cs_mapping *mapping = cs_mapping_at(sp);
         if (mapping && strcmp(mapping->path, "[stack]") == 0) visit(mapping->start, sp);
     }
-    const uint32_t *id_field = (const uint32_t *)cs_module_symbol(NULL, "_thread_db_pthread_tid");
-    for (size_t i = 0; i < CS_MIN(mark_count, CS_COUNT(marks)); i++) {
-        uintptr_t address = marks[i];
-        const struct cs_mapping *stack = library_stack_at(address);
-        if (!stack) continue;
-        uintptr_t descriptor = cs_peek(address + offsetof(struct mark, descriptor));
-        uintptr_t owner = cs_peek(address + offsetof(struct mark, thread)), live_from = descriptor;
-        for (const struct cs_thread_view *view = threads; view < threads + count; view++)
-            if (view->id == owner) live_from = view->registers.value[CS_REGISTER_SP];
-        if (!cs_within(live_from, stack->start, CS_MAX(address, descriptor) + 1)) continue;
-        visit(stack->start, live_from);
-        /* The second word leads to the table of storage, which is kept. The result is not. */
-        if (descriptor > address && live_from == descriptor && was_joined(descriptor, id_field))
-            visit(descriptor + 2 * CS_WORD, CS_MIN(stack->end, (descriptor | 4095) + 1));
-    }
+    uintptr_t flags_field = cs_module_symbol(NULL, "_thread_db_pthread_cancelhandling");
+    for (size_t i = 0; i < CS_MIN(mark_count, CS_COUNT(marks)); i++)
+        visit_marked_stack(marks[i], threads, count, (const uint32_t *)flags_field, visit);
 }
 
 /* Reading a device can have effects. Memory that is shared has the name of one too. */
