@@ -25,6 +25,7 @@ static struct {
 static size_t change_count;
 
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address) { return NULL; }
+void cs_install_for_run(void) {}
 uintptr_t cs_hook_original(uintptr_t address) { return address; }
 
 static uintptr_t below(uintptr_t limit) {

@@ -15,7 +15,7 @@ SOURCES = [
     "base/text.c",
     "base/crc32.c",
     "capture/folding.c",
-    "os/linux/glibc/*.c",
+    "os/linux/glibc/libc.c",
     "os/linux/modules.c",
     "os/linux/elf_tables.c",
 ]

@@ -1,8 +1,10 @@
 #include "os/linux/libc.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/peek.h"
+#include "install.h"
 #include "os/linux/context.h"
 #include "os/linux/elf_tables.h"
 #include "os/modules.h"
@@ -14,6 +16,8 @@ SANITIZER(lsan_init);
 SANITIZER(msan_init);
 SANITIZER(tsan_init);
 
+static bool prepared;
+
 /* We start before everything else, so this does what we need of the others' start. A sanitizer
  * stands in for functions as basic as strlen(), and may be started twice. */
 __attribute__((constructor(101))) static void prepare(int count, char **arguments,
@@ -23,6 +27,18 @@ __attribute__((constructor(101))) static void prepare(int count, char **argument
     for (size_t i = 0; i < CS_COUNT(starts); i++)
         if (starts[i]) starts[i]();
     if (!environ) environ = variables;
+    prepared = true;
+}
+
+/* Only one library can start first, and before glibc 2.34 that is libpthread, which leaves us last.
+ * But each library calls this function, which is meant for gprof, just before its constructors. */
+CS_EXPORT void cs_before_constructors(void) __asm__("__gmon_start__");
+void cs_before_constructors(void) {
+    if (prepared || !environ) return;
+    prepare(0, NULL, environ);
+    int saved = errno;
+    cs_install_for_run();
+    errno = saved;
 }
 
 /* The only thread-local with an initial value, and so the first. */
