@@ -171,6 +171,22 @@ def test_frames_go_on_in_the_interpreter_that_called_another(version, tmp_path):
     assert names == ["inner", "<module>", "outer", "<module>"]
 
 
+@every_python
+def test_an_idle_thread_state_does_not_hide_the_running_one(version, tmp_path):
+    script = """
+        import crashscope, ctypes
+        crashscope.install()
+        api = ctypes.pythonapi
+        api.PyInterpreterState_Get.restype = ctypes.c_void_p
+        api.PyThreadState_New(ctypes.c_void_p(api.PyInterpreterState_Get()))
+        def without_the_gil():
+            ctypes.CDLL(None).strlen(None)
+        without_the_gil()
+    """
+    frames = crashed_frames(run_python(tmp_path, script, python=python(version)).report)
+    assert python_functions(frames) == ["without_the_gil", "<module>"]
+
+
 def test_deep_python_recursion_is_folded(tmp_path):
     script = """
         import ctypes, sys, crashscope

@@ -1,5 +1,6 @@
 #include "cpython/interpreter.h"
 
+#include "cpython/frames.h"
 #include "os/modules.h"
 #include "os/threads.h"
 
@@ -123,7 +124,9 @@ uintptr_t cs_python_thread_state(uint32_t thread_id) {
     int best_rank = -1;
     size_t index = 0;
     for (uintptr_t state; (state = cs_python_next_state_of(thread_id, &index));) {
-        int rank = 2 * cs_python_holds_gil(state) + (cs_python_top_frame(state) != 0);
+        /* From 3.15 even an idle state has a frame, but it is no Python function's. */
+        struct cs_python_walk walk = cs_python_walk_from(state);
+        int rank = 2 * cs_python_holds_gil(state) + cs_python_walk_step(&walk);
         if (rank > best_rank) {
             best = state;
             best_rank = rank;
