@@ -6,7 +6,7 @@ from tests.support import ROOT, run, tool
 
 # Async-signal-safe by POSIX; or, in glibc and musl, a plain read, loop or system call.
 SAFE = {
-    *("dirfd", "fileno", "fstat64", "lseek64"),
+    *("clone", "dirfd", "fileno", "fstat64", "lseek64"),
     *("memchr", "memcmp", "memcpy", "memmove", "memrchr", "memset"),
     *("strchr", "strcmp", "strcspn", "strlen", "strncmp", "strrchr", "strspn", "strstr"),
     *("abort", "clock_gettime", "pthread_self", "sigfillset", "stat64", "syscall", "uname"),

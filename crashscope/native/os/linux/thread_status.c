@@ -1,5 +1,9 @@
 #include "os/linux/thread_status.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "os/linux/kernel.h"
 #include "os/linux/libc.h"
 #include "os/linux/signals.h"
@@ -35,6 +39,14 @@ bool cs_is_emulated(void) {
         if (own.pc) answer = cs_module_at(own.pc, &(struct cs_module){0}) ? NO : YES;
     }
     return answer == YES;
+}
+
+bool cs_lacks_syscall_files(void) {
+    CS_TEXT(path, 80);
+    CS_TEXT_ADD(&path, "/proc/self/task/");
+    cs_text_add_decimal(&path, cs_os_thread_id());
+    CS_TEXT_ADD(&path, "/syscall");
+    return CS_SYSCALL(faccessat, AT_FDCWD, path.data, F_OK) == -ENOENT;
 }
 
 static bool read_stat(uint32_t id, struct cs_thread_status *status) {

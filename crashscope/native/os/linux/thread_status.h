@@ -19,4 +19,10 @@ bool cs_is_emulated(void);
 /* False if the thread has ended, or is an emulator's own. */
 bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status);
 
+/* Whether the kernel has no files that say where threads are blocked. */
+bool cs_lacks_syscall_files(void);
+
+/* Fills in the system call, if the thread is in one, by stopping it for a moment. */
+void cs_trace_thread(struct cs_thread_status *status);
+
 void cs_describe_thread(const struct cs_thread_status *status, struct cs_thread_view *view);

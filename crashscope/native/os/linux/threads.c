@@ -136,14 +136,17 @@ static void read_answer(struct request *request, struct cs_thread_view *view,
     cs_os_wake(&request->phase);
 }
 
-static bool read_while_blocked(const struct cs_thread_status *status, struct cs_thread_view *view,
+static bool read_while_blocked(struct cs_thread_status *status, struct cs_thread_view *view,
                                void (*read)(const struct cs_thread_view *)) {
     struct cs_thread_status after;
+    bool traces = !status->sp && status->state == 'S' && cs_lacks_syscall_files();
+    if (traces) cs_trace_thread(status);
     if (!status->sp) return false;
     cs_describe_thread(status, view);
     read(view);
-    return cs_read_thread_status(status->id, &after) && after.sp == status->sp &&
-           after.pc == status->pc;
+    if (!cs_read_thread_status(status->id, &after)) return false;
+    if (traces) cs_trace_thread(&after);
+    return after.sp == status->sp && after.pc == status->pc;
 }
 
 /* The kernel builds the ID of a thread's CPU clock from the thread's ID and these low bits. */
