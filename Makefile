@@ -2,12 +2,15 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 C_FILES = $(shell find crashscope/native tools -name '*.[ch]')
 SOAK_RUNS ?= 10000
+SYSTEMS ?= bullseye sid
+# The test of signal safety reads the object files, which a wheel does not have.
+SYSTEM_TESTS ?= tests/capture tests/heap tests/analysis --ignore tests/capture/test_signal_safety.py
 
 # Installs the dependencies and metadata alone, with these extras.
 install_extras = $(BIN)/pip install -q '.[$(1)]' -C wheel.cmake=false -C wheel.exclude=crashscope/
 
-.PHONY: demo setup native test test-install test-platforms test-foreign soak accuracy \
-	lint tidy format bench release
+.PHONY: demo setup native test test-install test-platforms test-systems test-foreign \
+	soak accuracy lint tidy format bench release
 
 demo: setup
 	@rm -rf build/demo && mkdir -p build/demo
@@ -48,6 +51,23 @@ test-install: setup .venv/ready-release
 
 test-platforms: setup
 	$(BIN)/pytest -n auto --dist loadfile tests/platforms
+
+# The tests use the package beside them, so they run from a copy that has the release wheel's.
+test-systems: build/systems/venv/ready release
+	rm -rf build/systems/tree && mkdir -p build/systems/tree
+	cp -r --parents benchmarks crashscope/native pyproject.toml samples tests tools build/systems/tree
+	$(BIN)/python -m zipfile -e "$$(ls -t dist/*.whl | head -n 1)" build/systems/tree
+	cd build/systems/tree && for system in $(SYSTEMS); do \
+		CRASHSCOPE_REQUIRE_TOOLS= PYTHONPATH=$$PWD $(CURDIR)/tools/in-system $$system \
+			$(CURDIR)/build/systems/venv/bin/python -m pytest -n auto $(SYSTEM_TESTS) || exit; \
+	done
+
+# conda-forge's interpreter runs on any glibc.
+build/systems/venv/ready: BIN := $(CURDIR)/build/systems/venv/bin
+build/systems/venv/ready: pyproject.toml
+	"$$CRASHSCOPE_PYTHONS/3.14/bin/python" -m venv build/systems/venv
+	$(call install_extras,test)
+	touch $@
 
 test-foreign: setup .venv/ready-bench
 	$(BIN)/python tools/foreign_suites.py

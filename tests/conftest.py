@@ -1,9 +1,11 @@
-"""Keeps tests away from the user's cache, symbol store and debuginfod servers."""
+"""Keeps tests away from the user's cache, symbol store and servers, and fits them to the system."""
 
 import resource
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.systems import marks_for
 
 settings.register_profile(
     "seeded",
@@ -13,6 +15,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for mark in marks_for(item.name):
+            item.add_marker(mark)
 
 
 @pytest.fixture(autouse=True, scope="session")

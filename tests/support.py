@@ -3,9 +3,11 @@
 import functools
 import importlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -14,6 +16,19 @@ import pytest
 ROOT = Path(__file__).parent.parent
 CRASHSCOPE = [sys.executable, "-m", "crashscope"]
 PYTHON_VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+# Flags that need more than the compiler itself: libraries, a runtime or another linker.
+TOOLCHAIN_FLAGS = (
+    "-m32",
+    "-fsanitize=",
+    "-fuse-ld=",
+    "--target=",
+    "-stdlib=",
+    "-static",
+    "-nostdlib",
+)
+GLIBC = tuple(map(int, platform.libc_ver()[1].split(".")[:2])) if platform.libc_ver()[1] else ()
+# glibc 2.34 took these libraries into itself.
+SPLIT_LIBC = ["-ldl", "-lrt", "-pthread"] if GLIBC and GLIBC < (2, 34) else []
 
 
 def missing(what):
@@ -74,12 +89,26 @@ def write(path, text):
     return path
 
 
+def run_compiler(compiler, *arguments, **options):
+    """If it cannot build even an empty program for that toolchain, a tool is missing."""
+    built = run([tool(compiler), *arguments], **options)
+    if built.returncode == 0:
+        return
+    flags = [flag for flag in map(str, arguments) if flag.startswith(TOOLCHAIN_FLAGS)]
+    with tempfile.TemporaryDirectory() as folder:
+        empty = write(Path(folder, "empty.c"), "int main(void) { return 0; }")
+        if run([compiler, *flags, empty], cwd=folder).returncode:
+            missing(f"what `{' '.join([compiler, *flags])}` links with")
+    raise AssertionError(built.stderr)
+
+
 def build(source, *flags, compiler=None, output=None):
     """Compiles one C or C++ file, with debug information unless the flags say otherwise."""
-    compiler = tool(compiler or ("gcc" if source.suffix == ".c" else "g++"))
+    compiler = compiler or ("gcc" if source.suffix == ".c" else "g++")
     output = output or source.with_suffix("")
-    built = run([compiler, "-w", "-g", source, "-o", output, *flags])
-    assert built.returncode == 0, built.stderr
+    # Before version 11, gcc's `new` ignored `alignas` unless it was told.
+    flags = (*["-faligned-new"] * (source.suffix == ".cpp"), *flags)
+    run_compiler(compiler, "-w", "-g", source, "-o", output, *flags, *SPLIT_LIBC)
     return output
 
 

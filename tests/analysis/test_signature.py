@@ -33,7 +33,7 @@ def test_survives_runs_depth_rebuilds_and_folders(crash):
 
 def test_survives_another_c_library(crash):
     dump = crash.dump(crash.build(WALKER % ""), 2)
-    foreign = re.sub(r"(libc\.so\.6 .*build-id=)", r"\g<1>00", dump.text)
+    foreign = re.sub(r"(/libc[-.][\w.]+ .*build-id=)", r"\g<1>00", dump.text)
     assert foreign != dump.text
     elsewhere = read_dump(support.write(crash.folder / "foreign.txt", foreign))
     assert Pipeline().signature(elsewhere)[:3] == Pipeline().signature(dump)[:3]

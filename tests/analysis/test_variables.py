@@ -117,7 +117,7 @@ def test_sees_through_smart_pointers_and_vectors(crash, level, element):
             Server s; return (argc == 1 ? shared : argc == 2 ? own : pooled)(s);
         }
     """
-    program = crash.build(code, level, name="program.cpp")
+    program = crash.build(code, level, "-D_GLIBCXX_NO_ASSERTIONS", name="program.cpp")
     for argc, name in enumerate(["shared->port", "own->port", f"pool{element}.port"]):
         assert f"`server.{name}`" in crash.run(program, *["x"] * argc).diagnosis.summary
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from tests.support import python, run, tool
+from tests.support import python, run, run_compiler, tool
 
 SOURCES = Path(__file__).parent / "sources"
 SHAPES = [SOURCES / "shapes.cpp", SOURCES / "area.cpp"]
@@ -23,10 +23,9 @@ def succeed(*command, **options):
 def compile_cpp(folder, command, sources=SHAPES):
     """`command` is a compiler and its flags, which come after -g -O2."""
     compiler, *flags = command.split()
-    if LLD in flags:
-        tool("ld.lld")
     folder.mkdir(exist_ok=True)
-    succeed(compiler, "-g", "-O2", "-Wl,--build-id", *flags, *sources, "-o", "program", cwd=folder)
+    flags = ["-g", "-O2", "-Wl,--build-id", *flags]
+    run_compiler(compiler, *flags, *sources, "-o", "program", cwd=folder)
     return folder / "program"
 
 
