@@ -14,9 +14,24 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from pathlib import Path
 
-    from crashscope.analysis.model import Report
-    from crashscope.leaks import LeakCheck
+    from crashscope.analysis.model import Allocation as Allocation
+    from crashscope.analysis.model import Blame as Blame
+    from crashscope.analysis.model import Cause as Cause
+    from crashscope.analysis.model import Certainty as Certainty
+    from crashscope.analysis.model import Cycle as Cycle
+    from crashscope.analysis.model import Diagnosis as Diagnosis
+    from crashscope.analysis.model import Finding as Finding
+    from crashscope.analysis.model import FindingKind as FindingKind
+    from crashscope.analysis.model import Frame as Frame
+    from crashscope.analysis.model import Heap as Heap
+    from crashscope.analysis.model import HeapSite as HeapSite
+    from crashscope.analysis.model import HeapStack as HeapStack
+    from crashscope.analysis.model import Report as Report
+    from crashscope.analysis.model import Thread as Thread
+    from crashscope.dump.model import Dump as Dump
+    from crashscope.leaks import LeakCheck as LeakCheck
     from crashscope.runtime import StrPath
+    from crashscope.symbols.model import SourceLine as SourceLine
 
 __all__ = [
     "CrashscopeError",
@@ -29,6 +44,41 @@ __all__ = [
     "uninstall",
     "write_dump",
 ]
+
+
+# The public types, by module. They are imported on first use, and left out of `__all__` so that
+# `from crashscope import *` stays cheap and hides no name such as `threading.Thread`.
+_TYPES = {
+    "crashscope.analysis.model": (
+        "Allocation",
+        "Blame",
+        "Cause",
+        "Certainty",
+        "Cycle",
+        "Diagnosis",
+        "Finding",
+        "FindingKind",
+        "Frame",
+        "Heap",
+        "HeapSite",
+        "HeapStack",
+        "Report",
+        "Thread",
+    ),
+    "crashscope.dump.model": ("Dump",),
+    "crashscope.leaks": ("LeakCheck",),
+    "crashscope.symbols.model": ("SourceLine",),
+}
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _TYPES.items():
+            if name in names:
+                from importlib import import_module
+
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def _paths(given: "Iterable[StrPath]") -> "list[Path]":

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import os
 import tempfile
 from pathlib import Path
@@ -13,6 +14,7 @@ from crashscope.errors import CrashscopeError
 
 if TYPE_CHECKING:
     from crashscope.analysis.model import Finding, Report
+    from crashscope.dump.model import Dump
 
 
 class _NativeCheck(ctypes.Structure):
@@ -74,30 +76,31 @@ class LeakCheck:
         finally:
             self._end(self._native, None, 0)
 
-    def _ended(self) -> bytes:
+    def _parsed_dump(self) -> "Dump":
+        from crashscope.dump.reader import read_dumps
+
         if self._dump is None:
             raise CrashscopeError("a leak check has results only after its `with` block")
-        return self._dump
+        return read_dumps(io.BytesIO(self._dump))[0]
 
     @property
     def report(self) -> "Report":
-        """Its `heap` has all that the block allocated and is still live, lost or not."""
-        import io
-
-        from crashscope.dump.reader import read_dumps
+        """The full report. Its `heap` has all that the block left allocated, lost or not."""
         from crashscope.pipeline import Pipeline
 
         if self._report is None:
-            (dump,) = read_dumps(io.BytesIO(self._ended()))
             pipeline = Pipeline(self._symbols, suppressions=self._suppressions)
-            self._report = pipeline.report(dump)
+            self._report = pipeline.report(self._parsed_dump())
         return self._report
 
     @property
     def findings(self) -> "tuple[Finding, ...]":
         """Lost memory, and descriptors left open, worst first."""
-        dump = self._ended()
-        # Most checks find nothing, and then no symbols are needed.
-        if not any(name in dump for name in (b" leak ", b" descriptor ", b" misuse ")):
-            return ()
+        from crashscope.dump.heap import read_heap
+
+        if self._report is None:
+            # Most checks find nothing, and then no symbols are needed.
+            records = read_heap(self._parsed_dump())
+            if not (records.leaks or records.descriptors or records.misuse):
+                return ()
         return self.report.findings

@@ -6,9 +6,8 @@ The records have holes, so the absence of one proves nothing.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crashscope.analysis.fault import PAGE
 from crashscope.analysis.model import Allocation, Frames, FramesOf
-from crashscope.dump.model import Allocation as Record
+from crashscope.dump.model import AllocationRecord
 
 RELEASES = frozenset({"free", "delete", "delete[]", "munmap"})
 _MOST_RECORDS = 512  # far more than a real dump has; rules compare blocks in pairs
@@ -19,8 +18,8 @@ class Block(NamedTuple):
 
     address: int
     size: int | None
-    allocated: Record | None
-    freed: Record | None
+    allocated: AllocationRecord | None
+    freed: AllocationRecord | None
 
     @property
     def end(self) -> int:
@@ -30,12 +29,12 @@ class Block(NamedTuple):
         return address == self.address or self.address < address < self.end
 
 
-def blocks(records: Sequence[Record]) -> list[Block]:
+def blocks(records: Sequence[AllocationRecord], page_size: int) -> list[Block]:
     """Pairs each release with its allocation. Whatever happened last comes first."""
     found: list[Block | None] = []
     live: dict[int, int] = {}  # address to index
 
-    def release(address: int, record: Record, size: int | None) -> None:
+    def release(address: int, record: AllocationRecord, size: int | None) -> None:
         index = live.pop(address, None)
         if index is not None and (block := found[index]):
             found[index] = None
@@ -47,7 +46,8 @@ def blocks(records: Sequence[Record]) -> list[Block]:
         if not record.address:
             continue
         if record.operation in RELEASES:
-            size = record.size and record.size + -record.size % PAGE  # of `munmap`: whole pages
+            # Only `munmap` has a size, and it removes whole pages.
+            size = record.size and record.size + -record.size % page_size
             release(record.address, record, size)
             continue
         if record.old_address:  # also in place, since the block may have lost its tail
@@ -70,7 +70,7 @@ def _new_operation(frames: Frames) -> str | None:
     return "new[]" if any(name.startswith("operator new[]") for name in names) else "new"
 
 
-def resolve(records: Sequence[Record], frames_of: FramesOf) -> tuple[Allocation, ...]:
+def resolve(records: Sequence[AllocationRecord], frames_of: FramesOf) -> tuple[Allocation, ...]:
     resolved: list[Allocation] = []
     live: dict[int, Allocation] = {}
     for record in reversed(records):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import block_at
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.model import Diagnosis
+from crashscope.analysis.model import Cause, Diagnosis
 from crashscope.analysis.names import basename, label
 from crashscope.analysis.ownership import is_interpreter_core
 from crashscope.analysis.wording import size
@@ -23,7 +23,7 @@ _RUNTIMES = {
     "the C++ library": r"libstdc\+\+[-.]",
     "Python": r"libpython3\.\d",
 }
-_BAD_POINTER = (
+_BAD_POINTER: tuple[Cause, ...] = (
     "null-dereference",
     "wild-pointer",
     "bad-call",

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from crashscope.analysis import allocations
+from crashscope.analysis.allocators import Allocator, allocator_of
 from crashscope.analysis.fault import Fault, find_fault
 from crashscope.analysis.instruction import cpu_of
 from crashscope.analysis.instruction.model import Decoded, Wanted
@@ -19,7 +20,8 @@ from crashscope.analysis.ownership import (
     is_libffi,
     is_program_code,
 )
-from crashscope.dump.model import Allocation, Dump, MemoryMapping, Module
+from crashscope.analysis.platforms import platform_of
+from crashscope.dump.model import AllocationRecord, Dump, MemoryMapping, Module
 from crashscope.symbols.expressions import Argument, Load, Names, Sum, Value
 
 _RECENT = 8  # records of the crashed thread
@@ -59,7 +61,8 @@ class Crash:
         self.signal = dump.signal.name if dump.signal else None
         self.exception = dump.signal.exception if dump.signal else None  # on Windows
         self.message = (dump.abort_message or "").strip() if self.signal == "SIGABRT" else ""
-        self.cpu = cpu_of(dump.process.arch, dump.process.os)
+        self.cpu = cpu_of(dump.process)
+        self.platform = platform_of(dump.process)
         self.fault: Fault | None = find_fault(dump, instruction, self.cpu)
         self.top: Frames = above_program(self.frames)
         self.culprit = first_program_frame(self.frames)
@@ -70,8 +73,12 @@ class Crash:
         self.own_records = [r for r in dump.allocations if r.thread == self.thread.id]
 
     @functools.cached_property
+    def allocator(self) -> Allocator:
+        return allocator_of(self.dump)
+
+    @functools.cached_property
     def blocks(self) -> list[allocations.Block]:
-        return allocations.blocks(self.dump.allocations)
+        return allocations.blocks(self.dump.allocations, self.platform.page_size)
 
     @property
     def data_fault(self) -> Fault | None:
@@ -92,6 +99,10 @@ class Crash:
             return False
         jumps = self.instruction and self.instruction.kind == "jump"
         return bool(find_frame(self.top[:1], r"_*longjmp") or (jumps and self.sp is None))
+
+    def message_has(self, pattern: str) -> bool:
+        """Searches the abort message. Most crashes have none, and compile no pattern."""
+        return bool(self.message and re.search(pattern, self.message))
 
     def mapping(self, role: str) -> MemoryMapping | None:
         return next((mapping for mapping in self.dump.mappings if mapping.role == role), None)
@@ -166,7 +177,7 @@ class Crash:
         return None if names.callee or (names.whole or "").startswith("__") else names.whole
 
     @functools.cached_property
-    def failed_allocation(self) -> Allocation | None:
+    def failed_allocation(self) -> AllocationRecord | None:
         made = (r for r in self.own_records[:_RECENT] if r.operation not in allocations.RELEASES)
         return next((record for record in made if not record.address and record.size != 0), None)
 

@@ -3,11 +3,11 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.circumstances import CIRCUMSTANCES
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.model import Blame, Diagnosis
+from crashscope.analysis.model import Blame, Cause, Diagnosis
 from crashscope.analysis.rules import RULES
 
 # With these the innermost code is not to blame.
-_BYSTANDER = ("sent-signal", "heap-corruption", "truncated-mapping", "hang")
+_BYSTANDER: tuple[Cause, ...] = ("sent-signal", "heap-corruption", "truncated-mapping", "hang")
 
 
 def _unknown(crash: Crash) -> Diagnosis:

@@ -1,15 +1,14 @@
 """Sentences that several rules say. Code and names from the program stand between backticks."""
 
-import shlex
-
 from crashscope.analysis.allocations import Block
 from crashscope.analysis.crash import Crash
 from crashscope.analysis.fault import Fault
 from crashscope.analysis.model import Frames
 from crashscope.analysis.names import basename, describe, location
-from crashscope.analysis.ownership import first_python_frame, is_installed, responsible_frame
+from crashscope.analysis.ownership import first_python_frame, responsible_frame
 from crashscope.analysis.wording import count, size
-from crashscope.dump.model import Allocation, MemoryMapping, Word
+from crashscope.dump.model import AllocationRecord, MemoryMapping, Word
+from crashscope.symbols.files.installed_code import is_installed
 
 _VERBS = {"read": "reads", "write": "writes"}
 _WITHHELD = {"text": "holds text", "data": "holds something that is no address"}
@@ -63,7 +62,7 @@ def site(frames: Frames) -> str:
     return f"in {describe(frame)}" if frame else "at an unknown place"
 
 
-def event(crash: Crash, verb: str, record: Allocation | None) -> str | None:
+def event(crash: Crash, verb: str, record: AllocationRecord | None) -> str | None:
     if record is None:
         return None
     thread = "" if record.thread == crash.thread.id else f" by thread {record.thread}"
@@ -108,6 +107,8 @@ def a_mapping(mapping: MemoryMapping) -> str:
 
 def _command(crash: Crash) -> str:
     """A dump holds no arguments, so this is the program and its script as far as they show."""
+    import shlex
+
     process = crash.dump.process
     if crash.dump.python is None:
         here = process.folder and process.program == f"{process.folder}/{basename(process.program)}"
@@ -126,7 +127,7 @@ def _command(crash: Crash) -> str:
 def check_the_heap(crash: Crash, purpose: str = "find the code that did the damage") -> str | None:
     if crash.dump.process.heap == "check":
         return None
-    if crash.dump.process.os == "windows":  # which has neither `run` nor `check`
+    if not crash.platform.has_heap_check:
         tracked = crash.dump.process.heap == "track"
         return None if tracked else "Install with the heap level `track`, which catches bad frees."
     return f"To {purpose}, run `crashscope run --heap check -- {_command(crash)}`"
@@ -136,7 +137,7 @@ def victim(crash: Crash, where: str) -> str:
     checked = crash.dump.process.heap == "check"
     how = (
         ""
-        if checked or crash.dump.process.os == "windows"
+        if checked or not crash.platform.has_heap_check
         else ", which `crashscope run --heap check` can catch"
     )
     return f"A crash inside {where} is probably the victim of earlier damage{how}."

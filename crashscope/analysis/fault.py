@@ -4,12 +4,17 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from crashscope.analysis.instruction.model import Cpu, Decoded, Operand
+from crashscope.analysis.platforms import LOWEST_MAPPED_ADDRESS
 from crashscope.dump.model import Dump, NativeFrame, Word
 
 SI_KERNEL = 128  # on x86, a general protection fault, for which the CPU gives no address
 BUS_ADRALN = 1
 PAGE = 4096
-NEVER_MAPPED = 1 << 16  # Linux keeps the lowest addresses free
+
+# An access within this distance of an address is taken to belong to it, as a field, an early
+# element or the next step of a loop. It is not the page size, so that one bug has one cause on
+# every machine.
+NEARBY = 4096
 
 
 class Fault(NamedTuple):
@@ -47,7 +52,7 @@ def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu
 def _is_address(value: int, dump: Dump) -> bool:
     """For a low number that was accessed: it is mapped, or the lower half of a block's address."""
     starts = (record.address for record in dump.allocations if record.address)
-    is_half = any((value - start) % (1 << 32) < PAGE for start in starts)
+    is_half = any((value - start) % (1 << 32) < NEARBY for start in starts)
     return is_half or any(mapping.role == "fault" for mapping in dump.mappings)
 
 
@@ -61,7 +66,7 @@ def _pointer_register(operand: Operand, dump: Dump, cpu: Cpu) -> str | None:
     if isinstance(base, int) and isinstance(index, int) and 0 in (base, index) and not is_large:
         # NULL and an offset, or a low address and the index 0.
         other = base or index
-        swapped = (index == 0) != (other >= NEVER_MAPPED and _is_address(other, dump))
+        swapped = (index == 0) != (other >= LOWEST_MAPPED_ADDRESS and _is_address(other, dump))
         swapped = swapped and 0 < other < lowest_pointer
     elif isinstance(base, int):
         swapped = base < lowest_pointer and is_large

@@ -1,15 +1,20 @@
 """What a report says about the heap."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from crashscope.analysis.frame import Frame, Frames
+from crashscope.dump.model import MisuseKind
+
+FindingKind = Literal[
+    MisuseKind, "leak", "indirect-leak", "mapping-leak", "descriptor-leak", "growth"
+]
 
 # These kinds may be what the program intends, so they do not fail a run.
-WARNINGS = frozenset({"growth", "descriptor-leak", "mapping-leak"})
+WARNINGS: frozenset[FindingKind] = frozenset({"growth", "descriptor-leak", "mapping-leak"})
 
 
 class Finding(NamedTuple):
-    kind: str
+    kind: FindingKind
     bytes: int
     blocks: int
     summary: str

@@ -3,16 +3,18 @@
 from typing import Literal, NamedTuple
 
 from crashscope.analysis.frame import Cycle, Frame, Frames, FramesOf
-from crashscope.analysis.heap_model import Finding, Heap, HeapSite, HeapStack
+from crashscope.analysis.heap_model import Finding, FindingKind, Heap, HeapSite, HeapStack
 from crashscope.dump.model import Dump
 
 __all__ = [
     "Allocation",
     "Blame",
+    "Cause",
     "Certainty",
     "Cycle",
     "Diagnosis",
     "Finding",
+    "FindingKind",
     "Frame",
     "Frames",
     "FramesOf",
@@ -24,6 +26,32 @@ __all__ = [
     "Thread",
 ]
 
+# docs/reports.md says what each cause rests on.
+Cause = Literal[
+    "null-dereference",
+    "wild-pointer",
+    "truncated-pointer",
+    "bad-call",
+    "unloaded-module",
+    "write-to-readonly",
+    "truncated-mapping",
+    "stack-overflow",
+    "stack-smash",
+    "use-after-free",
+    "double-free",
+    "invalid-free",
+    "heap-corruption",
+    "divide-by-zero",
+    "illegal-instruction",
+    "assertion",
+    "uncaught-exception",
+    "python-fatal-error",
+    "rust-panic",
+    "abort",
+    "sent-signal",
+    "hang",
+    "unknown",
+]
 Certainty = Literal["certain", "likely", "unknown"]
 
 
@@ -48,7 +76,7 @@ class Allocation(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    cause: str
+    cause: Cause
     summary: str
     evidence: tuple[str, ...] = ()
     certainty: Certainty = "unknown"
@@ -67,7 +95,9 @@ class Identity(NamedTuple):
     """What it takes to group dumps by bug, and to name the group."""
 
     signature: str
-    cause: str | None  # None for a dump that is not of a crash or a hang, and has no finding
+    cause: (
+        Cause | FindingKind | None
+    )  # None for a dump that is not of a crash or a hang, and has no finding
     title: str
     blame: Blame | None = None
 

@@ -11,15 +11,13 @@ _CLONE = re.compile(
     r" \[clone [^\]]*\]|\[abi:\w+\]|::h[0-9a-f]{16}\b|@@?[A-Z][\w.]*$| \(\.[\w.]+\)$"
     r"|(?:\.(?:cold|isra|constprop|part|llvm|lto_priv|localalias|__uniq)(?:\.\d+)?)+$"
 )
-_QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+")
+_QUALIFIERS = r"(?<=\))(?: const| volatile| &&?)+"
 _LIBC_ALIAS = re.compile(
     r"^(?:__GI_)?(?:_*libc_(?!start)|__isoc\d\d_|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?"
 )
-_VARIANT = re.compile(
-    r"^_{2,}(\w+?)_(?:(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*|(?:l_)?internal)$"
-)
-_CYTHON = re.compile(r"__pyx_(f|pf|pw)_(\d\w+)")
-_RETURN_TYPE = re.compile(r"^(?:(?!operator)[^(])* ")
+_VARIANT = r"^_{2,}(\w+?)_(?:(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*|(?:l_)?internal)$"
+_CYTHON = r"__pyx_(f|pf|pw)_(\d\w+)"
+_RETURN_TYPE = r"^(?:(?!operator)[^(])* "
 _LONGEST_WHOLE = 60
 
 
@@ -55,28 +53,28 @@ def bare_name(function: str) -> str:
     name = _CLONE.sub("", function)
     if not re.search(r"[<( ]", name):
         return name
-    name = _collapse(_QUALIFIERS.sub("", _split_rust_impl(name)), "", "")
+    name = _collapse(re.sub(_QUALIFIERS, "", _split_rust_impl(name)), "", "")
     name = name.replace("(anonymous namespace)::", "").replace("::::", "::")
-    return _RETURN_TYPE.sub("", name).strip(": ") or function
+    return re.sub(_RETURN_TYPE, "", name).strip(": ") or function
 
 
 def shorten(function: str) -> str:
     """For display: a long name loses its parameters, then its template arguments."""
     if len(function) <= _LONGEST_WHOLE:
         return function
-    name = _QUALIFIERS.sub("", _split_rust_impl(_CLONE.sub("", function)))
-    return _RETURN_TYPE.sub("", _collapse(name, "<...>", "")) or function
+    name = re.sub(_QUALIFIERS, "", _split_rust_impl(_CLONE.sub("", function)))
+    return re.sub(_RETURN_TYPE, "", _collapse(name, "<...>", "")) or function
 
 
 def public_name(function: str) -> str:
     """A C library function as its callers know it: `__strlen_avx2` is `strlen`."""
-    name = _VARIANT.sub(r"\1", _LIBC_ALIAS.sub("", bare_name(function)))
+    name = re.sub(_VARIANT, r"\1", _LIBC_ALIAS.sub("", bare_name(function)))
     return "free" if name == "cfree" else name
 
 
 def cython_name(function: str) -> str:
     """`__pyx_pw_4h5py_3h5d_9DatasetID_1read` is `h5py.h5d.DatasetID.read`."""
-    found = _CYTHON.match(function)
+    found = re.match(_CYTHON, function) if function.startswith("__pyx_") else None
     if found is None:
         return function
     kind, rest = found.groups()

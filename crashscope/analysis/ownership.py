@@ -5,14 +5,14 @@ import re
 
 from crashscope.analysis.frame import Frame, Frames, Owner
 from crashscope.analysis.names import bare_name, basename
+from crashscope.symbols.files.installed_code import is_installed
 
 _RUNTIME_MODULE = re.compile(
     r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|unwind|crashscope|std|atomic"
     r"|g?omp|iomp5|jemalloc|tcmalloc\w*|mimalloc)(?:-[\w.]+)?"
     r"|ld(?:-[\w.-]+)?|libc\.musl-\w+|linux-(?:vdso|gate))\.so[.\d]*|\[vdso\]"
     r"|(?:ntdll|kernel32|kernelbase|msvcrt|ucrtbase|crashscope|(?:vcruntime|msvcp)\d\w*"
-    r"|lib(?:stdc\+\+|gcc_s_seh|winpthread|ssp)-\d)\.dll",
-    re.I,
+    r"|lib(?:stdc\+\+|gcc_s_seh|winpthread|ssp)-\d)\.dll"
 )
 _INTERPRETER_CORE = re.compile(r"(?:lib)?python[\d.]*[dmtw]{0,2}(?:-dbg|\.so[.\d]*|\.exe|\.dll)?")
 _INTERPRETER_PART = re.compile(
@@ -37,7 +37,6 @@ _INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
 _STANDARD_LIBRARY = re.compile(
     r"^<frozen |/lib(?:64)?/python\d[\w.]*/|^(?:~|\w:)/.*(?:/Lib|Python\d+/lib)/"
 )
-_INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 
 
 def is_interpreter_core(module: str | None) -> bool:
@@ -51,14 +50,10 @@ def is_libffi(frame: Frame) -> bool:
     return is_linked_in or (frame.module or "").startswith(("libffi", "ffi-"))
 
 
-def is_installed(path: str) -> bool:
-    return bool(_INSTALLED.search(path))
-
-
 @functools.lru_cache(maxsize=1024)
 def module_owner(path: str) -> Owner:
     name = basename(path)
-    if _RUNTIME_MODULE.fullmatch(name):
+    if _RUNTIME_MODULE.fullmatch(name.lower()):
         return "runtime"
     if is_interpreter_core(name) or _INTERPRETER_PART.search(path):
         return "interpreter"

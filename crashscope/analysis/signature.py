@@ -10,7 +10,15 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 
-from crashscope.analysis.model import Diagnosis, Finding, Frame, Frames, Identity
+from crashscope.analysis.model import (
+    Cause,
+    Diagnosis,
+    Finding,
+    FindingKind,
+    Frame,
+    Frames,
+    Identity,
+)
 from crashscope.analysis.names import bare_name, basename, label
 from crashscope.analysis.ownership import is_program_code
 from crashscope.analysis.stacks import recursion
@@ -19,13 +27,18 @@ from crashscope.dump.model import Dump
 _DEPTH = 5
 _NAMED_IN_TITLE = 3
 # Which of these one stray pointer turns into depends on the layout of memory in that run.
-_STRAY_POINTER = {"wild-pointer", "truncated-pointer", "use-after-free", "write-to-readonly"}
+_STRAY_POINTER: set[Cause] = {
+    "wild-pointer",
+    "truncated-pointer",
+    "use-after-free",
+    "write-to-readonly",
+}
 # Versions, the tag of an extension, and the hash that auditwheel adds.
 _MODULE_SUFFIX = re.compile(
     r"(?:-[0-9a-f]{8,16})*(?:[-_.]v?\d+(?:\.\d+)+)?"
     r"(?:\.(?:cpython-[\w-]+|cp\d+[\w-]*|abi3))?(?:\.so[.\d]*|\.pyd|\.dll|\.exe)?$"
 )
-_NUMBERED = re.compile(r"(?<=#)\d+|(?<=\$_)\d+|(?<=^__pyx_p[fw]_)\d+|(?<=[_a-z])\d+(?=[a-z_])")
+_NUMBERED = r"(?<=#)\d+|(?<=\$_)\d+|(?<=^__pyx_p[fw]_)\d+|(?<=[_a-z])\d+(?=[a-z_])"
 
 
 def _key(frame: Frame) -> str:
@@ -37,7 +50,9 @@ def _key(frame: Frame) -> str:
         return f"{module}+{frame.offset}"
     name = bare_name(frame.function)
     # Cython and C++ compilers number functions in the order in which they meet them.
-    return f"{module}:{_NUMBERED.sub('', name) if re.search(r'^__pyx_|[#$]', name) else name}"
+    if name.startswith("__pyx_") or "#" in name or "$" in name:
+        name = re.sub(_NUMBERED, "", name)
+    return f"{module}:{name}"
 
 
 def _telling(frames: Frames) -> list[Frame]:
@@ -58,7 +73,7 @@ def _distinct(keys: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
-def _cycle(cause: str | None, frames: Frames) -> list[Frame]:
+def _cycle(cause: Cause | FindingKind | None, frames: Frames) -> list[Frame]:
     """A stack may end in any function of the recursion, or in any that those call."""
     cycle = recursion(frames) if cause == "stack-overflow" else ()
     return sorted(list(filter(is_program_code, cycle)) or cycle, key=_key)
@@ -75,7 +90,7 @@ def identify(
     dump: Dump, diagnosis: Diagnosis | None, frames: Frames, findings: Sequence[Finding]
 ) -> Identity:
     """`frames` are those of the thread that the report is about."""
-    cause = diagnosis.cause if diagnosis else None
+    cause: Cause | FindingKind | None = diagnosis.cause if diagnosis else None
     if findings and not diagnosis:
         worst = findings[0]
         cause, frames = worst.kind, worst.misused or worst.allocated

@@ -13,7 +13,6 @@ import click
 from crashscope.analysis.model import Report
 from crashscope.cli.options import INPUT_PATH, suppressions_option, symbols_option
 from crashscope.cli.streams import STANDARD, standard_input, tell, wants_colour, write_result
-from crashscope.dump import files
 from crashscope.dump.model import Dump
 from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
@@ -97,6 +96,8 @@ def command(
 def _source(path: Path | None) -> Path:
     if path and (path == STANDARD or not os.path.isdir(path)):
         return path
+    from crashscope.dump import files
+
     folder = path or Path()
     found = files.dumps(folder, unreadable=True)
     if path is None and _input_is_given():

@@ -30,9 +30,8 @@ HOW_TO_TRACK = "crashscope run --heap track -- COMMAND"
 
 def is_heap_dump(path: Path) -> bool:
     try:
-        with path.open("rb") as file:
-            return b" kind=heap " in file.readline(100)
-    except OSError:
+        return read_dump(path).kind == "heap"
+    except CrashscopeError:
         return False
 
 

@@ -5,9 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from crashscope.dump.scan import begins_with_header
 from crashscope.runtime import DEFAULT_PATH
-
-_FIRST_LINE = re.compile(rb"cs[0-9]+ crashscope-dump ")
 
 
 def dumps(path: str | os.PathLike[str] = DEFAULT_PATH, *, unreadable: bool = False) -> list[Path]:
@@ -33,7 +32,7 @@ def is_dump(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb", buffering=0) as file:
-        return bool(_FIRST_LINE.match(file.read(64)))
+        return begins_with_header(file)
 
 
 def _numbered(path: Path) -> re.Pattern[str]:

@@ -2,22 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, get_args
 
 from crashscope.dump.fields import DamagedRecordError, parse_number
-from crashscope.dump.model import Dump, Stack
+from crashscope.dump.model import Dump, MisuseKind, Stack
 from crashscope.dump.parser import MAX_FRAMES
 
 T = TypeVar("T")
+Choice = TypeVar("Choice", bound=str)
 
-MISUSE_KINDS = (
-    "double-free",
-    "invalid-free",
-    "overflow",
-    "use-after-free",
-    "underflow",
-    "mismatched-free",
-)
+MISUSE_KINDS: tuple[MisuseKind, ...] = get_args(MisuseKind)
 _MOST_PERIODS = 256
 _RECORD_COST = 10
 _NO_STACK = Stack()
@@ -31,7 +25,7 @@ class Summary(NamedTuple):
 
 
 class Misuse(NamedTuple):
-    kind: str
+    kind: MisuseKind
     times: int
     bytes: int
     size: int | None  # None if no block is known
@@ -108,10 +102,10 @@ class _Values:
         items = self.fields.get(key, "").split(",")[:_MOST_PERIODS]
         return tuple(parse_number(item, key) for item in items if item)
 
-    def choice(self, key: str, choices: tuple[str, ...]) -> str:
+    def choice(self, key: str, choices: tuple[Choice, ...]) -> Choice:
         if self.fields.get(key) not in choices:
             raise DamagedRecordError(f"`{key}` is unknown")
-        return self.fields[key]
+        return choices[choices.index(self.fields[key])]
 
     def text(self, key: str) -> str:
         return self.fields.get(key, "")

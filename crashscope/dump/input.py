@@ -10,7 +10,7 @@ from crashscope.errors import CrashscopeError
 
 MAX_INPUT_BYTES = 128 << 20
 _CHUNK_BYTES = 1 << 16
-_QUOTED_PRINTABLE_HEADER = re.compile(rb"crashscope-dump\s+version=3D")
+_QUOTED_PRINTABLE_HEADER = rb"crashscope-dump\s+version=3D"
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
 _ESCAPED = re.compile(rb"\\([/_~+])")
 _OTHER_PACKINGS = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2"}
@@ -31,7 +31,7 @@ def read_text(source: Path | BinaryIO, name: str) -> str:
         raise CrashscopeError(f"{name} is a {packing} file; unpack it, or pack it with gzip")
     # Records are ASCII, so dropping zero bytes reads UTF-16 too, even appended to a UTF-8 log.
     data = data.replace(b"\0", b"")
-    if _QUOTED_PRINTABLE_HEADER.search(data):
+    if b"=3D" in data and re.search(_QUOTED_PRINTABLE_HEADER, data):
         import quopri
 
         data = quopri.decodestring(data)

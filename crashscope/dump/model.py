@@ -9,6 +9,15 @@ from typing import Literal, NamedTuple
 
 Withheld = Literal["text", "data"]
 Word = int | Withheld
+# The kinds of misuse that the heap monitor records, the gravest first.
+MisuseKind = Literal[
+    "double-free",
+    "invalid-free",
+    "overflow",
+    "use-after-free",
+    "underflow",
+    "mismatched-free",
+]
 FoundBy = Literal["context", "signal", "tables", "code", "frame-pointer", "stack-pointer", "scan"]
 
 
@@ -77,6 +86,7 @@ class Process(NamedTuple):
     folder: str = ""
     heap: str = "off"
     interposed: bool = False
+    page_size: int | None = None
 
 
 class Signal(NamedTuple):
@@ -115,7 +125,7 @@ class CppException(NamedTuple):
     what: str | None = None
 
 
-class Thread(NamedTuple):
+class ThreadRecord(NamedTuple):
     id: int
     name: str
     stack: Stack
@@ -126,7 +136,7 @@ class Thread(NamedTuple):
     waits_for: int | None = None
 
 
-class Allocation(NamedTuple):
+class AllocationRecord(NamedTuple):
     operation: str
     address: int
     size: int | None
@@ -168,8 +178,8 @@ class Dump(NamedTuple):
     abort_message: str | None
     exception: CppException | None
     hang_timeout_ms: int | None
-    threads: tuple[Thread, ...]
-    allocations: tuple[Allocation, ...]  # newest first
+    threads: tuple[ThreadRecord, ...]
+    allocations: tuple[AllocationRecord, ...]  # newest first
     modules: tuple[Module, ...]
     other_modules: tuple[str, ...]
     annotations: Mapping[str, str]
@@ -179,3 +189,8 @@ class Dump(NamedTuple):
     notes: tuple[str, ...]
     stacks: Mapping[int, Stack]  # by id, for the heap records
     records: tuple[Record, ...]  # every record, in order
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the end is missing. An incomplete dump may instead have lost lines in between."""
+        return self.records[-1].name != "end"

@@ -16,6 +16,7 @@ _MAX_FRAMES_OF_INPUT = 1_000_000  # shared by its dumps, beyond what their lengt
 _FRAMES_A_CHARACTER = 4
 _MAX_FRAME_CHARACTERS = 128 << 20
 _MAX_DAMAGE_NOTES = 5
+_PAGE_SIZES = [1 << bits for bits in range(12, 21)]  # from 4 KiB to 1 MiB
 _LAST_TIME = 253_402_300_799  # the end of the year 9999
 
 T = TypeVar("T")
@@ -41,7 +42,7 @@ class _Parser:
             self._records.append(model.Record(name, values))
         self._damage: list[str] = []
         self._stacks: dict[int, model.Stack] = {}
-        self._threads: dict[int, model.Thread] = {}
+        self._threads: dict[int, model.ThreadRecord] = {}
         self._frames_left = min(MAX_FRAMES, share_of_frames + _FRAMES_A_CHARACTER * len(self._text))
 
     def dump(self) -> model.Dump:
@@ -116,7 +117,7 @@ class _Parser:
         return stack
 
     def _add_thread(self, fields: Fields) -> None:
-        thread = model.Thread(
+        thread = model.ThreadRecord(
             fields.number("id"),
             fields.text("name", ""),
             self._stack(fields),
@@ -139,8 +140,8 @@ class _Parser:
         for number in [parse_number(item, "ids") for item in fields.items("ids")]:
             self._threads.setdefault(number, like._replace(id=number))
 
-    def _allocation(self, fields: Fields) -> model.Allocation:
-        return model.Allocation(
+    def _allocation(self, fields: Fields) -> model.AllocationRecord:
+        return model.AllocationRecord(
             fields.text("operation"),
             fields.shown_number("address") or 0,
             fields.shown_number("size") if "size" in fields.raw else None,
@@ -192,7 +193,14 @@ def _process(fields: Fields) -> model.Process:
         fields.path("folder", ""),
         fields.text("heap", "off"),
         bool(fields.flag("interposed")),
+        _page_size(fields),
     )
+
+
+def _page_size(fields: Fields) -> int | None:
+    """A size that no system has counts as unstated, so that the rest of the record is kept."""
+    size = fields.optional_number("page-size")
+    return size if size in _PAGE_SIZES else None
 
 
 def _signal(fields: Fields) -> model.Signal:

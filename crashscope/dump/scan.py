@@ -1,7 +1,7 @@
 """Finds the records in a text and sorts them into dumps. Knows the syntax, not the meaning."""
 
 import re
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 from urllib.parse import quote
 
 from crashscope.errors import CrashscopeError
@@ -81,6 +81,12 @@ def _sort_records(text: str, name: str) -> list[RawDump]:
             continue
         dump.records.append((record, _tidy(fields) if _NOT_AS_WRITTEN.search(fields) else fields))
     return dumps
+
+
+def begins_with_header(file: BinaryIO) -> bool:
+    """Whether a file starts as a dump does, with no log or other text around it."""
+    tag, _, rest = file.read(64).partition(b" ")
+    return tag[:2] == b"cs" and tag[2:].isdigit() and rest.startswith(f"{HEADER} ".encode())
 
 
 def has_records(text: str) -> bool:

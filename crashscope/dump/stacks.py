@@ -29,9 +29,9 @@ _FOUND_BY: dict[str, FoundBy] = {
     "g": "scan",
 }
 _ADDRESS = re.compile(r"[0-9a-fA-F]{1,16}")
-_COUNT = re.compile(r"[0-9]{1,10}")
+_COUNT = r"[0-9]{1,10}"
 _PAIR = re.compile(r"([0-9]{1,20})\.([0-9]{1,10})")
-_CODE_HASH = re.compile(r"[0-9a-f]{1,16}-[0-9a-f]{8}")
+_CODE_HASH = r"[0-9a-f]{1,16}-[0-9a-f]{8}"
 
 
 class ModuleMap:
@@ -71,7 +71,7 @@ class StackBuilder:
             module = module._replace(bias=module.bias - 2**64)
         if module.start >= module.end:
             raise DamagedRecordError("it ends before it starts")
-        if module.code_hash is not None and not _CODE_HASH.fullmatch(module.code_hash):
+        if module.code_hash is not None and not re.fullmatch(_CODE_HASH, module.code_hash):
             raise DamagedRecordError("`code-hash` is not a size and a CRC")
         self.longest_name = max(self.longest_name, len(module.path))
         self.modules.append(module)
@@ -125,7 +125,7 @@ class StackBuilder:
             entry = PythonFrame(name, file, int(pair[2]) or None)
         elif kind == "r" and (pair := _PAIR.fullmatch(value)) and int(pair[1]):
             entry = Repeat(int(pair[1]), int(pair[2]))
-        elif kind == "o" and _COUNT.fullmatch(value):
+        elif kind == "o" and re.fullmatch(_COUNT, value):
             entry = Gap(int(value))
         else:
             raise DamagedRecordError("a stack entry is malformed")

@@ -11,8 +11,7 @@ from crashscope.analysis.diagnose import diagnose, find_cause
 from crashscope.analysis.model import Diagnosis, Finding, Frames, Identity, Report, Thread
 from crashscope.analysis.rules.hang import holding_up
 from crashscope.analysis.signature import identify
-from crashscope.dump.model import Distribution, Dump
-from crashscope.dump.model import Thread as DumpThread
+from crashscope.dump.model import Distribution, Dump, ThreadRecord
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline.code import Code
 from crashscope.pipeline.frames import Resolver
@@ -99,7 +98,7 @@ class Pipeline:
         return tuple(dict.fromkeys(notes))
 
 
-def _thread(thread: DumpThread, frames: Frames) -> Thread:
+def _thread(thread: ThreadRecord, frames: Frames) -> Thread:
     waiting = thread.gil, thread.state, thread.syscall, thread.waits_for
     return Thread(thread.id, thread.name, thread.crashed, frames, thread.stack.end, *waiting)
 
@@ -113,7 +112,7 @@ def _read_suppressions(path: Path) -> list[str]:
         raise CrashscopeError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _threads(dump: Dump, chosen: Sequence[DumpThread], resolver: Resolver) -> list[Thread]:
+def _threads(dump: Dump, chosen: Sequence[ThreadRecord], resolver: Resolver) -> list[Thread]:
     """The one that the report is about comes first."""
     threads = [_thread(thread, resolver.frames_of(thread.stack)) for thread in chosen]
     first = holding_up(threads, dump.process.pid) if dump.kind == "hang" else None

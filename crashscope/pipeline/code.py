@@ -12,7 +12,7 @@ from crashscope.analysis.instruction.model import Decoded, Wanted
 from crashscope.analysis.model import Frame
 from crashscope.analysis.ownership import module_owner
 from crashscope.dump.model import Dump, Instruction, Module
-from crashscope.symbols.expressions import Argument, Names, Value
+from crashscope.symbols.expressions import Argument, Names, UnreadableError, Value
 from crashscope.symbols.files.safe import open_regular
 from crashscope.symbols.identity import read_headers
 from crashscope.symbols.symbolizer import Symbolizer
@@ -33,7 +33,9 @@ class Code:
         self, dump: Dump, symbolizer: Symbolizer, module_of: Callable[[Frame], Module | None]
     ) -> None:
         self._dump, self._symbolizer, self._module_of = dump, symbolizer, module_of
-        self._cpu = cpu_of(dump.process.arch, dump.process.os)
+        self._cpu = cpu_of(dump.process)
+        # These choose the CPU model, so they are part of every key.
+        self._machine = f"{dump.process.arch} {dump.process.os}"
 
     def decode(self, frame: Frame) -> Decoded | None:
         """The instruction of the innermost frame, if the CPU refused it."""
@@ -44,7 +46,7 @@ class Code:
         if module is None or frame.offset is None:
             return cpu.decode(instruction)
         placed = instruction._replace(address=frame.offset)
-        key = f"{self._dump.process.arch} {frame.offset} {_key(instruction)}"
+        key = f"{self._machine} {frame.offset} {_key(instruction)}"
         fields = self._symbolizer.cached(module, "decoded", key, lambda: cpu.decode(placed))
         return Decoded.from_json(fields) if fields else None
 
@@ -116,17 +118,17 @@ class Code:
         layout = self._cpu.frame_layout(registers) if self._cpu else {}
 
         def compute() -> Any:
+            from crashscope.symbols.dwarf.entries import reading_entries
             from crashscope.symbols.dwarf.variables import VisibleVariables
 
-            try:
-                functions = self._symbolizer.entries(module, address)
-                return (
-                    find(module, address, VisibleVariables(functions, address, layout))
-                    if functions
-                    else ()
-                )
-            except Exception:  # noqa: BLE001 - pyelftools raises anything on a damaged file
-                return ()
+            with reading_entries():
+                if not (functions := self._symbolizer.entries(module, address)):
+                    return ()
+                return find(module, address, VisibleVariables(functions, address, layout))
 
-        key = f"{address} {layout} {question}"
-        return self._symbolizer.cached(module, "variables", key, compute)
+        key = f"{self._machine} {address} {layout} {question}"
+        try:
+            return self._symbolizer.cached(module, "variables", key, compute)
+        except (UnreadableError, OSError):
+            # The report does without the names. Nothing is cached, so the next one tries again.
+            return ()

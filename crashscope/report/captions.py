@@ -30,7 +30,7 @@ def headline(report: Report) -> str:
 def incompleteness(report: Report) -> str | None:
     if report.complete:
         return None
-    if report.dump.records[-1].name == "end":
+    if not report.dump.is_cut_short:
         return "The dump has lost or gained lines on its way: this is what it says now."
     return "The dump was cut short: this is what its first part says."
 

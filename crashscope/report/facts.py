@@ -6,12 +6,15 @@ from collections.abc import Callable
 from datetime import datetime, timezone
 from functools import cache
 
-from crashscope.analysis.model import Finding, Frames, Report
+from crashscope.analysis.model import Finding, FindingKind, Frames, Report
 from crashscope.dump.model import Dump
 from crashscope.dump.scan import HEADER
 from crashscope.report.plain import printable
 
-LOST = ("leak", "indirect-leak")  # the kinds of finding whose bytes count as leaked
+LOST: tuple[FindingKind, ...] = (
+    "leak",
+    "indirect-leak",
+)  # the kinds of finding whose bytes count as leaked
 
 
 def utc(seconds: int) -> str:

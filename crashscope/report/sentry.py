@@ -8,6 +8,7 @@ from typing import Any
 
 from crashscope.analysis.model import Frame, Frames, Report, Thread
 from crashscope.analysis.names import basename
+from crashscope.analysis.platforms import platform_of
 from crashscope.dump.model import Dump, Module
 from crashscope.report.captions import headline
 from crashscope.report.facts import utc, without_home
@@ -153,17 +154,17 @@ def _image(module: Module, dump: Dump) -> Json:
     identity = bytes.fromhex(module.build_id or "")
     # Sentry reads the first 16 bytes as a GUID, whose first three fields are little-endian.
     debug_id = str(uuid.UUID(bytes_le=identity[:16].ljust(16, b"\0")))
-    is_windows = dump.process.os == "windows"
-    if is_windows:  # there the build ID is the GUID as it is printed, and then any age but 1
+    is_pe = platform_of(dump.process).binary_format == "pe"
+    if is_pe:  # there the build ID is the GUID as it is printed, and then any age but 1
         age = int.from_bytes(identity[16:20], "big") or 1
         debug_id = f"{uuid.UUID(identity[:16].ljust(16, bytes(1)).hex())}-{age:x}"
     return {
         # sentry-cli refuses the newer spelling ("elf", "code_file", "debug_id"); Sentry reads both.
         "type": "symbolic",
         "name": module.path,
-        "code_id": None if is_windows else module.build_id,
+        "code_id": None if is_pe else module.build_id,
         "id": debug_id,
-        "debug_file": (module.pdb or basename(module.path)) if is_windows else None,
+        "debug_file": (module.pdb or basename(module.path)) if is_pe else None,
         "image_addr": hex(module.start),
         "image_size": module.end - module.start,
         "image_vmaddr": hex((module.start - module.bias) % 2**64),

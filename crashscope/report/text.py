@@ -8,7 +8,6 @@ from crashscope.analysis.model import Report, Thread
 from crashscope.analysis.names import basename, describe
 from crashscope.analysis.ownership import first_python_frame
 from crashscope.analysis.wording import count
-from crashscope.report import heap_text
 from crashscope.report.captions import (
     allocation_row,
     headline,
@@ -34,8 +33,7 @@ def render(
     sections = [
         list(_opening(report, pen)),
         *(thread_lines(group, pen) for group in group_threads(shown, verbose)),
-        heap_text.finding_lines(report.findings, pen),
-        heap_text.heap_lines(report.heap, pen) if report.heap else [],
+        *_heap_sections(report, pen),
         allocation_lines(report, pen) if kind == "crash" or verbose else [],
         _other_threads(report.threads[len(shown) :], pen) if shown else [],
         list(_registers(report, pen)) if verbose else [],
@@ -72,6 +70,14 @@ def thread_lines(group: Sequence[Thread], pen: Pen) -> list[str]:
     if ending := stack_ending(thread):
         lines.append(pen(f"      ... {ending}", dim=True))
     return lines
+
+
+def _heap_sections(report: Report, pen: Pen) -> Iterator[list[str]]:
+    if report.findings or report.heap:  # most crashes have neither, and are spared the import
+        from crashscope.report import heap_text
+
+        yield heap_text.finding_lines(report.findings, pen)
+        yield heap_text.heap_lines(report.heap, pen) if report.heap else []
 
 
 def _other_threads(threads: Sequence[Thread], pen: Pen) -> list[str]:

@@ -1,16 +1,16 @@
 """Stacks as lines of text, and the pen that every line of the text report is written with."""
 
 import itertools
-import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from crashscope.analysis.model import Frame, Frames
 from crashscope.analysis.names import location, short_module
-from crashscope.analysis.ownership import first_python_frame, is_installed, is_program_code
+from crashscope.analysis.ownership import first_python_frame, is_program_code
 from crashscope.report.captions import display_name, remarks
 from crashscope.report.folding import Fold, Row, fold
 from crashscope.report.plain import printable
+from crashscope.symbols.files.installed_code import is_installed
 
 _WIDEST_NAME = 60
 _WIDEST_PLACE = 40
@@ -35,8 +35,10 @@ def _source_lines(frame: Frame, context: int, pen: Pen) -> Iterator[str]:
     near = [line for line in frame.source if abs(line.number - (frame.line or 0)) <= context]
     runs = (list(run) for _, run in itertools.groupby(near, lambda line: bool(line.text.strip())))
     near = next((run for run in runs if any(line.number == frame.line for line in run)), [])
-    texts = textwrap.dedent("\n".join(printable(line.text.expandtabs(4)) for line in near))
-    for line, text in zip(near, texts.split("\n"), strict=False):
+    texts = [printable(line.text.expandtabs(4)) for line in near]
+    # None of these lines is blank, so this dedents them without the cost of importing textwrap.
+    indent = min((len(text) - len(text.lstrip(" ")) for text in texts), default=0)
+    for line, text in zip(near, (text[indent:] for text in texts), strict=True):
         text = text if len(text) <= _WIDEST_SOURCE else text[:_WIDEST_SOURCE] + "..."
         number = f"{line.number:>{len(str(near[-1].number))}}"
         if line.number == frame.line:

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Protocol
 
+from crashscope.symbols import pe
 from crashscope.symbols.elf.file import ElfFile
 from crashscope.symbols.files.safe import open_regular
 from crashscope.symbols.formats.sections import Section
 from crashscope.symbols.model import NameOrigin
-from crashscope.symbols.pe import headers as pe_headers
 
 
 class SymbolTable(Protocol):
@@ -26,7 +26,7 @@ class Binary(Protocol):
 
 def open_binary(path: Path) -> Binary:
     with open_regular(path) as stream:
-        if stream.read(len(pe_headers.MAGIC)) == pe_headers.MAGIC:
+        if stream.read(len(pe.MAGIC)) == pe.MAGIC:
             from crashscope.symbols.pe.file import PeFile
 
             return PeFile(stream)

@@ -7,6 +7,10 @@ one in the module's file, so the answer holds for each dump that stops at that i
 from typing import NamedTuple
 
 
+class UnreadableError(Exception):
+    """The debug information that describes variables is damaged, or cannot be understood."""
+
+
 class Value(NamedTuple):
     """What a register holds before the instruction at `pc` runs."""
 

@@ -8,15 +8,23 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from crashscope.dump.model import Module
 from crashscope.errors import CrashscopeError
+from crashscope.symbols import pe
 from crashscope.symbols.elf import headers as elf_headers
 from crashscope.symbols.files.safe import open_regular
 from crashscope.symbols.formats.contents import Contents, Headers
-from crashscope.symbols.pe import headers as pe_headers
+
+
+def _read_pe_headers(stream: BinaryIO) -> Headers:
+    """Most reports meet no Windows file, and so need not import its reader."""
+    from crashscope.symbols.pe.headers import PeHeaders
+
+    return PeHeaders(stream)
+
 
 # Each format's first bytes, and its reader, which raises ValueError for a damaged file.
 FORMATS: dict[bytes, Callable[[BinaryIO], Headers]] = {
     elf_headers.MAGIC: elf_headers.ElfHeaders,
-    pe_headers.MAGIC: pe_headers.PeHeaders,
+    pe.MAGIC: _read_pe_headers,
 }
 MAGIC_SIZE = max(map(len, FORMATS))
 

@@ -97,10 +97,11 @@ class ModuleReader:
                     unnamed.append(address)
             if not (addresses := unnamed):
                 return
-        if addresses and self._files.binary:
+        if addresses and (binary := self._files.binary):
             from crashscope.symbols.inference import infer_names
 
-            for address, name in infer_names(self._files.binary, addresses).items():
+            inferred = self._attempt(binary, partial(infer_names, binary, addresses)) or {}
+            for address, name in inferred.items():
                 yield address, name, "inferred"
 
     def _symbols_at(self, address: int) -> list[str]:

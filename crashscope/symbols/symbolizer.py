@@ -49,7 +49,7 @@ class Symbolizer:
     def entries(self, module: Module, address: int) -> "list[DIE]":
         """The DWARF entries of the functions at a file address, innermost first.
 
-        They are read by pyelftools, which may raise anything if the file is damaged.
+        Call this, and use the entries, inside `dwarf.entries.reading_entries`.
         """
         return self._build(module).reader.entries(address)
 

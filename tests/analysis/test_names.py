@@ -3,7 +3,7 @@ import pytest
 from crashscope.analysis.instruction import cpu_of
 from crashscope.analysis.names import bare_name, cython_name, public_name, short_module, shorten
 from crashscope.analysis.wording import size
-from crashscope.dump.model import Instruction
+from crashscope.dump.model import Instruction, Process
 
 
 @pytest.mark.parametrize(
@@ -78,4 +78,7 @@ def test_size():
     ],
 )
 def test_feature_of_an_instruction(code, feature):
-    assert feature in cpu_of("x86_64").decode(Instruction(0, bytes.fromhex(code))).features
+    assert (
+        feature
+        in cpu_of(Process(arch="x86_64")).decode(Instruction(0, bytes.fromhex(code))).features
+    )

@@ -12,7 +12,7 @@ from crashscope.symbols.cache import results
 from crashscope.symbols.dwarf.reader import DwarfReader
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
-from tests.support import run
+from tests.support import ROOT, run, write
 from tests.symbols.builds import isolate, library, split
 from tests.symbols.oracle import resolve
 from tests.symbols.programs import compile_cpp, live_addresses
@@ -44,10 +44,32 @@ def test_any_damage_is_a_miss():
             assert results.load("kind", "key") is None
 
 
-def test_results_of_other_code_are_a_miss(monkeypatch):
-    results.store("kind", "key", 1)
-    monkeypatch.setattr(results, "_code_version", lambda: "newer")
-    assert results.load("kind", "key") is None
+@pytest.mark.parametrize(
+    ("changed", "loaded"),
+    [
+        ("crashscope/report/text.py", "1"),
+        ("crashscope/symbols/demangle.py", "None"),
+        ("crashscope/analysis/instruction/x86_trace.py", "None"),
+        ("crashscope/pipeline/code.py", "None"),
+        ("crashscope/dump/model.py", "None"),
+        ("capstone-5.0.9.dist-info/METADATA", "None"),
+    ],
+)
+def test_results_of_other_code_are_a_miss(tmp_path, changed, loaded):
+    site = tmp_path / "site"
+    unneeded = shutil.ignore_patterns("native", "lib", "__pycache__")
+    shutil.copytree(ROOT / "crashscope", site / "crashscope", ignore=unneeded)
+    write(site / "capstone/__init__.py", "")
+
+    def call(expression):
+        script = f"from crashscope.symbols.cache.results import *; print({expression})"
+        return run([sys.executable, "-c", script], cwd=site).stdout.strip()
+
+    call("store('kind', 'key', 1)")
+    (site / changed).parent.mkdir(exist_ok=True)
+    with (site / changed).open("a") as file:
+        file.write("# a fix\n")
+    assert call("load('kind', 'key')") == loaded
 
 
 def test_it_is_bounded_and_keeps_what_is_in_use(monkeypatch):

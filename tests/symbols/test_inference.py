@@ -307,8 +307,11 @@ def test_silent_on_other_files(tmp_path):
     assert infer_names(binary, addresses)
     content[18] = 183  # EM_AARCH64
     binary.write_bytes(content)
-    for path in (binary, library(tmp_path), tmp_path / "bank.c", tmp_path / "absent", tmp_path):
+    for path in (binary, library(tmp_path), tmp_path / "bank.c"):
         assert infer_names(path, addresses) == {}
+    # A file that cannot be read now may have names later, so this must not pass for an answer.
+    with pytest.raises(FileNotFoundError):
+        infer_names(tmp_path / "absent", addresses)
 
 
 def test_damaged_module_never_raises(cython_module, tmp_path):

@@ -7,12 +7,16 @@ from collections.abc import Iterator, Sequence
 from crashscope.analysis.frame import Frames
 from crashscope.analysis.heap.sites import Place, Sites
 from crashscope.analysis.heap.suppressions import Suppressions
-from crashscope.analysis.model import Finding
+from crashscope.analysis.model import Finding, FindingKind
 from crashscope.analysis.names import describe
 from crashscope.analysis.wording import count, size
 from crashscope.dump.heap import Descriptor, Leak
 
-_KINDS = {"direct": "leak", "indirect": "indirect-leak", "mapping": "mapping-leak"}
+_KINDS: dict[str, FindingKind] = {
+    "direct": "leak",
+    "indirect": "indirect-leak",
+    "mapping": "mapping-leak",
+}
 _KEPT_BY_PYTHON = re.compile(
     r"\bmultiprocessing[/\\](?:resource_tracker|forkserver|heap|popen_\w+)\.py$"
 )

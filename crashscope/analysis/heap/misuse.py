@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from crashscope.analysis.heap.sites import Place, place_of
-from crashscope.analysis.model import Diagnosis, Finding, Frames, FramesOf
+from crashscope.analysis.model import Cause, Diagnosis, Finding, FindingKind, Frames, FramesOf
 from crashscope.analysis.names import describe
 from crashscope.analysis.ownership import first_program_frame, first_python_frame
 from crashscope.analysis.wording import count, size
@@ -13,7 +13,10 @@ from crashscope.dump.model import Dump
 _ALLOCATORS = {"malloc": "`malloc`", "new": "`new`", "new[]": "`new[]`"}
 _RELEASERS = {"malloc": "`free`", "new": "`delete`", "new[]": "`delete[]`"}
 _PYTHON = "Python's allocator"
-_CAUSES = {
+_CAUSES: dict[FindingKind, Cause] = {
+    "double-free": "double-free",
+    "invalid-free": "invalid-free",
+    "use-after-free": "use-after-free",
     "overflow": "heap-corruption",
     "underflow": "heap-corruption",
     "mismatched-free": "invalid-free",
@@ -105,7 +108,7 @@ def diagnosis(finding: Finding) -> Diagnosis:
             "The write came earlier, and was found by the mark that it left: "
             "the crashed thread only happened to look."
         )
-    cause = _CAUSES.get(finding.kind, finding.kind)
+    cause = _CAUSES[finding.kind]
     by_python = (
         finding.kind == "use-after-free"
         and finding.freed[:1]

@@ -4,8 +4,9 @@ import re
 
 from crashscope.analysis.model import Frame, Frames, FramesOf
 from crashscope.analysis.names import bare_name, basename
-from crashscope.analysis.ownership import is_installed, is_program_code
+from crashscope.analysis.ownership import is_program_code
 from crashscope.dump.model import Dump
+from crashscope.symbols.files.installed_code import is_installed
 
 # A program's own front for the allocator, which every one of its allocations passes through.
 _WRAPPER = re.compile(

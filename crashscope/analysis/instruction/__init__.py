@@ -2,11 +2,14 @@
 
 from crashscope.analysis.instruction import aarch64, x86
 from crashscope.analysis.instruction.model import Cpu
+from crashscope.analysis.platforms import platform_of
+from crashscope.dump.model import Process
 
 _CPUS = {"x86_64": x86.X86_64, "i386": x86.I386, "aarch64": aarch64.AARCH64}
 
 
-def cpu_of(arch: str, system: str = "linux") -> Cpu | None:
-    if (arch, system) == ("x86_64", "windows"):
-        return _CPUS[arch]._replace(arguments=("rcx", "rdx", "r8", "r9"))
-    return _CPUS.get(arch)
+def cpu_of(process: Process) -> Cpu | None:
+    """The process's CPU, with its platform's calling convention. None if it is not supported."""
+    cpu = _CPUS.get(process.arch)
+    arguments = platform_of(process).argument_registers.get(process.arch)
+    return cpu._replace(arguments=arguments) if cpu and arguments else cpu

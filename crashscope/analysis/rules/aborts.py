@@ -129,8 +129,8 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
         )
         evidence = say.sentences(reason, message)
         return Diagnosis("python-fatal-error", summary, evidence, "certain", (advice,))
-    if crash.dump.process.os == "windows":
-        return None  # its compiler leaves more frames than are counted on below
+    if not crash.platform.has_shallow_os_abort:
+        return None
     # Without names, os.abort is told apart by how few frames lie between it and Python code.
     inside = [frame for frame in crash.top if frame.owner != "runtime"][:_FATAL_DEPTH]
     nameless = sum(is_interpreter_core(frame.module) and not frame.function for frame in inside)
@@ -176,7 +176,7 @@ def _frames_show_an_exception(crash: Crash) -> bool:
     # The handler allocates only to demangle the type, which shows even in a stripped program.
     if any(find_frame(crash.frames_of(r.stack), _TERMINATE_HANDLER) for r in crash.own_records[:1]):
         return True
-    if _in_cxx_runtime(crash) and crash.dump.complete and crash.dump.process.os == "linux":
+    if _in_cxx_runtime(crash) and crash.dump.complete and crash.platform.always_records_exception:
         return False  # it was asked, and has none
     if find_frame(crash.top, _THROW):
         return True

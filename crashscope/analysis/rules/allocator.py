@@ -1,13 +1,11 @@
 """Crashes inside the allocator. Its messages name symptoms; the records tell the causes apart."""
 
-import re
-
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import RELEASES, Block, block_at, blocks
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename, label
-from crashscope.dump.model import Allocation, NativeFrame
+from crashscope.dump.model import AllocationRecord, NativeFrame
 
 _COMPLAINT = (
     r"^(?:_?int_)?(?:malloc|free|realloc|calloc|memalign|m\w+_chunk|malloc_\w+|tcache_\w+)\(\)"
@@ -24,15 +22,15 @@ _PYTHON_ALLOCATOR = (
     r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
 )
 _NEAR_FRAMES = 1 << 16  # a dump of an abort has no mappings, but this much is surely stack
-_SMALLEST_MAPPED = 128 << 10  # glibc gives larger blocks a mapping each
+_GLIBC_MMAP_THRESHOLD = 128 << 10  # glibc gives larger blocks a mapping each
 _SAME_HEAP = 1 << 20
-_HEADER = 16  # bytes of the allocator's own before each block
+_GLIBC_ALIGNMENT = 16
 
 
-def _stopped_by_musl(crash: Crash) -> bool:
+def _stopped_by_trap(crash: Crash) -> bool:
     """A failed check runs `hlt` or, on other CPUs, stores a zero at address 0. Only the allocator
     has such checks in functions that musl does not export."""
-    if not (crash.dump.system.get("libc") == "musl" and crash.instruction and crash.top):
+    if not (crash.allocator.traps_on_failed_check and crash.instruction and crash.top):
         return False
     on_purpose = crash.instruction.text == "hlt" or (
         crash.instruction.text.startswith("strb wzr") and crash.fault and crash.fault.address == 0
@@ -42,21 +40,22 @@ def _stopped_by_musl(crash: Crash) -> bool:
 
 
 def _complaint(crash: Crash) -> str | None:
-    if _stopped_by_musl(crash):
+    if _stopped_by_trap(crash):
         return "The allocator stopped the program, as one of its checks failed."
     if crash.exception == "STATUS_HEAP_CORRUPTION":
         return "The Windows heap stopped the program with `STATUS_HEAP_CORRUPTION`."
-    said = re.search(_COMPLAINT, crash.message)
+    said = crash.message_has(_COMPLAINT)
     return f"The allocator stopped the program with `{crash.message}`." if said else None
 
 
-def pending_release(crash: Crash) -> Allocation | None:
+def pending_release(crash: Crash) -> AllocationRecord | None:
     """A release is recorded before it is made, so the newest may be the one that crashed."""
     newest = next(iter(crash.own_records), None)
     if newest is None or not crash.top:
         return None
-    # There a record has the program's call of the C runtime, which may do more than free.
-    if crash.dump.process.os == "windows" and (crash.top[0].module or "").lower() != "ntdll.dll":
+    # Where the allocator lies beneath the C library, a record holds the program's call of that
+    # library. Such a call may do more than free, so the crash must be inside the allocator itself.
+    if crash.allocator.module not in (None, (crash.top[0].module or "").lower()):
         return None
     # Until realloc returns, its record has the old address twice.
     if newest.operation not in RELEASES - {"munmap"} and newest.old_address != newest.address:
@@ -72,14 +71,14 @@ def _released(crash: Crash) -> tuple[int, Block | None] | None:
     if release is None:
         return None
     earlier = [record for record in crash.dump.allocations if record is not release]
-    return release.address, block_at(blocks(earlier), release.address)
+    return release.address, block_at(blocks(earlier, crash.platform.page_size), release.address)
 
 
 def double_free(crash: Crash) -> Diagnosis | None:
     address, block = _released(crash) or (None, None)
     recorded = bool(block and block.freed and block.address == address)
     # A live block gets the same words when an overrun has cleared a bit in the next one's header.
-    said = re.search(_FREED_ALREADY, crash.message) and (not block or "detected" in crash.message)
+    said = crash.message_has(_FREED_ALREADY) and (not block or "detected" in crash.message)
     if not (recorded or said):
         return None
     return Diagnosis(
@@ -106,7 +105,7 @@ def _not_a_block(crash: Crash, address: int, block: Block | None) -> str | None:
         return f"in the static data of {basename(module.path)}"
     if sp and sp <= address < (stack.end if stack else sp + _NEAR_FRAMES):
         return "on the stack"
-    if crash.fault and 0 <= address - (crash.fault.number or 0) <= _HEADER:
+    if crash.fault and 0 <= address - (crash.fault.number or 0) <= crash.allocator.header_size:
         above = crash.mapping("above")
         if above and above.start <= address:
             return f"at the start of {say.a_mapping(above)}"
@@ -126,16 +125,16 @@ def _why_invalid(crash: Crash, address: int, block: Block | None) -> str | None:
 
 def _may_be_old_block(crash: Crash, address: int | None) -> bool:
     """It is aligned, and lies among small blocks. An overrun is then the commoner fault."""
-    if not address or address % _HEADER:
+    if not address or address % _GLIBC_ALIGNMENT:
         return False
-    small = (block for block in crash.blocks if block.size and block.size < _SMALLEST_MAPPED)
+    small = (block for block in crash.blocks if block.size and block.size < _GLIBC_MMAP_THRESHOLD)
     return any(abs(block.address - address) < _SAME_HEAP for block in small if block.allocated)
 
 
 def invalid_free(crash: Crash) -> Diagnosis | None:
     address, block = _released(crash) or (None, None)
     why = None if address is None else _why_invalid(crash, address, block)
-    if not why and (block or not re.search(_NEVER_ALLOCATED, crash.message)):
+    if not why and (block or not crash.message_has(_NEVER_ALLOCATED)):
         return None
     if not why and _may_be_old_block(crash, address):
         return None
@@ -166,7 +165,7 @@ def heap_corruption(crash: Crash) -> Diagnosis | None:
     if not (complaint or inside or released):
         return None
     block = released and released[1]
-    doubt = not block and re.search(_NEVER_ALLOCATED, crash.message)
+    doubt = not block and crash.message_has(_NEVER_ALLOCATED)
     return Diagnosis(
         "heap-corruption",
         "the heap was damaged earlier, and the allocator has now "

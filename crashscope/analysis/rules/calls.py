@@ -3,7 +3,7 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash
 from crashscope.analysis.model import Diagnosis
-from crashscope.analysis.rules.patterns import poison
+from crashscope.analysis.poison import poison
 from crashscope.dump.model import Word
 from crashscope.symbols.expressions import Names
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import Block, block_at
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.fault import NEVER_MAPPED, PAGE, Fault
+from crashscope.analysis.fault import NEARBY, Fault
 from crashscope.analysis.model import Certainty, Diagnosis
 from crashscope.analysis.names import basename
-from crashscope.analysis.rules.patterns import poison
+from crashscope.analysis.platforms import LOWEST_MAPPED_ADDRESS
+from crashscope.analysis.poison import poison
 from crashscope.dump.model import MemoryMapping
 from crashscope.symbols.expressions import Load, Sum
 
@@ -38,11 +39,11 @@ def _null_certainty(crash: Crash, fault: Fault, offset: int) -> Certainty | None
         scaled = fault.operand and fault.operand.scale > 1 and not fault.worked_out
         return "likely" if scaled and fault.pointer == 0 else None
     map_failed = isinstance(fault.pointer, int) and crash.signed(fault.pointer) == -1
-    if abs(offset) < PAGE and not map_failed:
+    if abs(offset) < NEARBY and not map_failed:
         return "certain" if offset == 0 or fault.pointer == 0 else "likely"
     if fault.pointer == 0 and abs(offset) < _FARTHEST_ELEMENT:
         return "certain"  # a large struct, or an element far into an array
-    if fault.operand is None and 0 <= offset < NEVER_MAPPED:
+    if fault.operand is None and 0 <= offset < LOWEST_MAPPED_ADDRESS:
         return "likely"
     pointer = fault.pointer if abs(offset) < _FARTHEST_ELEMENT else None
     if isinstance(pointer, int) and _added_to_null(crash, pointer):
@@ -84,7 +85,7 @@ class _Whole(NamedTuple):
 def _wholes(crash: Crash, fault: Fault, half: int) -> Iterator[_Whole]:
     # `free` reads just below the pointer that it is given.
     to_pointer = fault.pointer - half if isinstance(fault.pointer, int) else 0
-    to_pointer = to_pointer if 0 < to_pointer < PAGE else 0
+    to_pointer = to_pointer if 0 < to_pointer < NEARBY else 0
     needs = {"write": "w", "execute": "x"}.get(fault.access, "r")
     for mapping in crash.dump.mappings:
         if mapping.role != "truncated" or needs not in mapping.access:
@@ -103,7 +104,7 @@ def _is_no_chance(crash: Crash, half: int, whole: _Whole) -> bool:
     # ctypes passes a signed int.
     by_ctypes = crash.binding == "ctypes" and half >> 31 != 1
     if half % _ROUND == 0:
-        return whole.span < PAGE and (by_ctypes or whole.block is not None)
+        return whole.span < NEARBY and (by_ctypes or whole.block is not None)
     if by_ctypes and half >> 32:  # a negative one is no constant
         return True
     margin = 1 if by_ctypes else _MARGIN
@@ -114,7 +115,7 @@ def truncated_pointer(crash: Crash) -> Diagnosis | None:
     fault = crash.fault
     if fault is None or (half := fault.number) is None or poison(fault.value):
         return None
-    if abs(crash.signed(half)) < NEVER_MAPPED or block_at(crash.blocks, half):
+    if abs(crash.signed(half)) < LOWEST_MAPPED_ADDRESS or block_at(crash.blocks, half):
         return None
     if _null_certainty(crash, fault, half):
         return None
@@ -149,7 +150,8 @@ def _block_run_off(crash: Crash, fault: Fault, address: int) -> Block | None:
         return None
     # A loop that moves its pointer faults at the edge of the first page that does not allow it.
     live = (block for block in crash.blocks if block.size and not block.freed)
-    near = [block for block in live if block.address - PAGE <= address < block.end + PAGE]
+    page = crash.platform.page_size
+    near = [block for block in live if block.address - page <= address < block.end + page]
     if mapping := crash.mapping("fault"):  # that may simply be the block's neighbour
         if mapping.access.startswith("r") and not crash.module_at(address):
             return None  # a copy from the block into a read-only mapping looks the same

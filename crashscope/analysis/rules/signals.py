@@ -3,7 +3,7 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.instruction.model import Decoded
-from crashscope.analysis.model import Certainty, Diagnosis
+from crashscope.analysis.model import Cause, Certainty, Diagnosis
 from crashscope.analysis.wording import count
 
 _SI_TIMER, _SI_TKILL = -2, -6
@@ -16,8 +16,8 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
     signal = crash.dump.signal
     if signal is None or signal.code > 0 or signal.exception:
         return None
-    if signal.name == "SIGABRT" and crash.dump.process.os == "windows":
-        return None  # where no other thread or process can send it
+    if signal.name == "SIGABRT" and not crash.platform.can_send_abort:
+        return None
     if signal.code == _SI_TIMER:
         why = "It was set by `timer_create`. The stack shows where the thread happened to be."
         return Diagnosis("sent-signal", "the signal was sent by a timer", (why,), "certain")
@@ -55,7 +55,7 @@ def divide_by_zero(crash: Crash) -> Diagnosis | None:
     if signal is None or signal.name != "SIGFPE":
         return None
     if signal.code == _FPE_FLTDIV or signal.code in _FLOAT_TRAPS:
-        cause = "divide-by-zero" if signal.code == _FPE_FLTDIV else "unknown"
+        cause: Cause = "divide-by-zero" if signal.code == _FPE_FLTDIV else "unknown"
         summary = f"floating-point {_FLOAT_TRAPS.get(signal.code, 'division by zero')}"
         why = "That stops a program only after something has called `feenableexcept`."
         return Diagnosis(cause, summary, (why,), "certain")

@@ -2,10 +2,11 @@
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.fault import NEVER_MAPPED, PAGE, Fault
+from crashscope.analysis.fault import NEARBY, Fault
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename
-from crashscope.analysis.rules.patterns import poison
+from crashscope.analysis.platforms import LOWEST_MAPPED_ADDRESS
+from crashscope.analysis.poison import poison
 
 # Words for the summary, the sentence that supports them, and what to do.
 Explanation = tuple[str, str | None, str | None]
@@ -53,13 +54,13 @@ def _explain(crash: Crash, fault: Fault) -> Explanation:
     if crash.signed(pointer) == -1:
         why = "That is MAP_FAILED, which `mmap` returns when it fails."
         return "the pointer -1", why, "Compare the result of `mmap` with MAP_FAILED, not with NULL."
-    if abs(crash.signed(pointer)) < NEVER_MAPPED:
+    if abs(crash.signed(pointer)) < LOWEST_MAPPED_ADDRESS:
         return (
             "a small number used as a pointer",
             "It may also be NULL plus a large offset.",
             search,
         )
-    if (below := crash.mapping("below")) and fault.number - below.end < PAGE:
+    if (below := crash.mapping("below")) and fault.number - below.end < NEARBY:
         why = f"The address is just past the end of {say.a_mapping(below)}."
         return (
             "a pointer that probably ran off its buffer",

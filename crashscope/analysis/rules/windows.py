@@ -2,10 +2,10 @@
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.model import Diagnosis
+from crashscope.analysis.model import Cause, Diagnosis
 
 # The cause, the summary, and what to do.
-_MEANINGS = {
+_MEANINGS: dict[str, tuple[Cause, str, str]] = {
     "STATUS_STACK_BUFFER_OVERRUN": (
         "abort",
         "a security check failed, such as that of a stack's guard value",

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crashscope.symbols.files.safe import atomic_write
-from crashscope.symbols.files.user_folders import cache_folder
+from crashscope.symbols.files.user_folders import user_folder
 
 LARGEST_TOTAL = 4 << 30
 IN_USE_SECONDS = 3600  # a file this fresh may be in the hands of a running report
@@ -16,7 +16,7 @@ UNUSED_SECONDS = 30 * 86400
 
 
 def path_of(name: str) -> Path:
-    return cache_folder() / "files" / name
+    return user_folder("cache") / "files" / name
 
 
 def writable_path_of(name: str) -> Path:

@@ -7,13 +7,13 @@ damage cost only time. So does a folder that cannot be written.
 import json
 import os
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 from zlib import adler32, crc32
 
+from crashscope.symbols.cache.code_version import code_version
 from crashscope.symbols.files.safe import atomic_write
-from crashscope.symbols.files.user_folders import cache_folder
+from crashscope.symbols.files.user_folders import user_folder
 
 LIMIT = 256 << 20
 OVERHEAD = 32 << 10  # counted for each entry, which keeps them few enough to list quickly
@@ -22,7 +22,7 @@ _unchecked_bytes: int | None = None  # written since this process last measured 
 
 
 def folder() -> Path:
-    return cache_folder() / "results"
+    return user_folder("cache") / "results"
 
 
 def file_key(path: Path | None) -> str:
@@ -69,19 +69,7 @@ def _path(kind: str, key: str) -> Path:
 
 
 def _heading(key: str, body: bytes) -> bytes:
-    return f"{crc32(body):08x} {_code_version()} {key!a}".encode()
-
-
-@cache
-def _code_version() -> str:
-    """Changes with the code that computes the results, so that none outlives a fix."""
-    checksum = 0
-    for parent, folders, names in os.walk(os.path.dirname(__file__)):
-        folders[:] = sorted(name for name in folders if name != "__pycache__")
-        for name in sorted(names):
-            with open(os.path.join(parent, name), "rb", buffering=0) as source:
-                checksum = crc32(source.read(), checksum)
-    return f"{checksum:08x}"
+    return f"{crc32(body):08x} {code_version()} {key!a}".encode()
 
 
 def _evict(entries: Path) -> None:

@@ -2,13 +2,42 @@
 
 import inspect
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from elftools.common.exceptions import DWARFError, ELFError
+from elftools.construct import ConstructError
 from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
 from crashscope.symbols.dwarf.units import DebugInfo
-from crashscope.symbols.formats.sections import Section
+from crashscope.symbols.expressions import UnreadableError
+from crashscope.symbols.formats.sections import DAMAGE_ERRORS, Section
+
+# Besides raising its own errors, pyelftools asserts what it expects of a file, uses sections that
+# are absent, leaves rare forms unimplemented, and follows references that may form a loop.
+_PYELFTOOLS_ERRORS = (
+    DWARFError,
+    ELFError,
+    ConstructError,
+    AssertionError,
+    AttributeError,
+    NotImplementedError,
+    RecursionError,
+)
+
+
+@contextmanager
+def reading_entries() -> Iterator[None]:
+    """Turns what a bad file causes into UnreadableError.
+
+    pyelftools reads on demand, so every use of an entry belongs inside this block.
+    """
+    try:
+        yield
+    except (*DAMAGE_ERRORS, *_PYELFTOOLS_ERRORS) as error:
+        raise UnreadableError(str(error)) from error
 
 
 class _SectionStream(io.RawIOBase):

@@ -71,7 +71,10 @@ class ElfHeaders(Headers):
         if names_index >= len(rows):
             return {}
         names = self.read(*rows[names_index][4:6])
-        return {names[at : at + 64].partition(b"\0")[0]: SectionHeader(*row) for at, *row in rows}
+        return {
+            names[row[0] : row[0] + 64].partition(b"\0")[0]: SectionHeader._make(row[1:])
+            for row in rows
+        }
 
     def code_before(self, address: int, most: int) -> bytes:
         for segment in self.segments:

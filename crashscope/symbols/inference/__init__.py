@@ -36,7 +36,7 @@ def infer_names(binary: Path, addresses: Iterable[int]) -> dict[int, str]:
             parts = {at: part for at in addresses if (part := functions.around(at))}
             names = _names(image, functions, set(parts.values()), is_extension)
             return {at: name for at, part in parts.items() if (name := names[part])}
-    except (OSError, ValueError):
+    except ValueError:  # the file is of another format or CPU
         return {}
 
 
@@ -57,5 +57,5 @@ def imported_at(binary: Path, slot: int) -> str | None:
     try:
         with _image_of(binary) as image:
             return image.imports.get(slot, b"").decode() or None
-    except (OSError, ValueError):
+    except ValueError:  # the file is of another format or CPU
         return None

@@ -1,1 +1,3 @@
-"""Windows executables and libraries."""
+"""Windows executables and libraries, in the Portable Executable (PE) format."""
+
+MAGIC = b"MZ"

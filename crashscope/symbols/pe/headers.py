@@ -5,7 +5,6 @@ from typing import BinaryIO, NamedTuple
 
 from crashscope.symbols.formats.contents import Contents, Headers, debug_link
 
-MAGIC = b"MZ"
 EXPORTS, EXCEPTIONS, DEBUG = 0, 3, 6  # directories
 SYMBOL_SIZE = 18
 _AMD64, _EXECUTABLE, _CODE_VIEW = 0x8664, 0x20000000, 2

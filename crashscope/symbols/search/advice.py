@@ -3,6 +3,7 @@
 import posixpath
 
 from crashscope.dump.model import Module
+from crashscope.symbols.files.installed_code import is_installed
 from crashscope.symbols.files.safe import local_path
 from crashscope.symbols.identity import Identity, examine, reason
 from crashscope.symbols.search import vdso
@@ -24,7 +25,7 @@ def no_binary(module: Module, wanted: Identity, asked_servers: bool) -> str:
     fix = ANY_COPY
     if _is_system(module) and not asked_servers:
         fix = f"set DEBUGINFOD_URLS to its distribution's server, or {ANY_COPY}"
-    elif _is_package(module):
+    elif is_installed(module.path):
         fix = f"install the same version of its package here, or {ANY_COPY}"
     return f"{module.path} ({wanted}) {_what_is_there(module, wanted)}. To get its symbols, {fix}."
 
@@ -35,7 +36,7 @@ def no_dwarf(module: Module, asked_servers: bool) -> str:
         return f"{name} has its debug information in {module.pdb}, which crashscope cannot read."
     if _is_system(module):
         fix = "install its debug package" + ("" if asked_servers else " or set DEBUGINFOD_URLS")
-    elif _is_package(module):
+    elif is_installed(module.path):
         fix = "pass --symbols with its debug file, which its maintainers may have"
     else:
         fix = "build it with -g, or pass --symbols with its debug file"
@@ -54,9 +55,6 @@ def _what_is_there(module: Module, wanted: Identity) -> str:
     return "was rebuilt or replaced: the file there now does not match the dump, and is not used"
 
 
-def _is_package(module: Module) -> bool:
-    return "/site-packages/" in module.path or "/dist-packages/" in module.path
-
-
 def _is_system(module: Module) -> bool:
+    """Debian's own Python packages, in `/usr/lib/python3/dist-packages`, count as the system's."""
     return module.path.startswith(SYSTEM_PREFIXES) and "/site-packages/" not in module.path

@@ -9,7 +9,7 @@ from typing import Literal
 from zlib import crc32
 
 from crashscope.symbols.cache import file_cache
-from crashscope.symbols.files.user_folders import xdg_folder
+from crashscope.symbols.files.user_folders import user_folder
 from crashscope.symbols.identity import Identity, reason, try_examine
 
 Artifact = Literal["debuginfo", "executable"]
@@ -19,7 +19,7 @@ MISS_SECONDS = 600
 
 def downloaded(wanted: Identity) -> Iterator[Path]:
     """Where earlier downloads would be: ours, and those of gdb and other users of elfutils."""
-    shared = xdg_folder("XDG_CACHE_HOME", "~/.cache") / "debuginfod_client"
+    shared = user_folder("cache", "debuginfod_client")
     shared = Path(os.environ.get("DEBUGINFOD_CACHE_PATH") or shared)
     for artifact in ("debuginfo", "executable"):
         yield file_cache.path_of(f"{wanted.value}.{artifact}")

@@ -21,7 +21,7 @@ from crashscope.symbols.identity import (
 from crashscope.symbols.model import ModuleFiles
 from crashscope.symbols.search import advice, debuginfod, links, vdso
 from crashscope.symbols.search.search_paths import SearchPaths
-from crashscope.symbols.search.store_layout import default_store, store_paths
+from crashscope.symbols.search.store_layout import default_store, store_paths, stored_files
 
 
 class Search:
@@ -51,6 +51,7 @@ class Search:
 class Locator:
     def __init__(self, symbols: Sequence[Path] = ()) -> None:
         self._given = SearchPaths(symbols)
+        self._stores = (*self._given.paths, default_store())
         self._servers = debuginfod.Debuginfod()
         self._found: dict[tuple[str, Identity | None], ModuleFiles] = {}
 
@@ -104,8 +105,8 @@ class Locator:
 
     def _paths_by_identity(self, wanted: Identity) -> Iterator[Path]:
         """The places that need only the identity, without the network."""
-        for root in (*self._given.paths, default_store(), *links.SYSTEM_FOLDERS):
-            yield from store_paths(root, wanted)[:2]
+        for root in (*self._stores, *links.SYSTEM_FOLDERS):
+            yield from stored_files(root, wanted)
         yield from self._given.matching(wanted)
         yield from debuginfod.downloaded(wanted)
 
@@ -123,9 +124,7 @@ class Locator:
         yield from links.debug_paths(binary)
         # With a build ID, these files are found by that.
         if wanted.kind == "code-hash" and binary.contents.debug_link:
-            yield from (
-                store_paths(root, wanted).debug for root in (*self._given.paths, default_store())
-            )
+            yield from (store_paths(root, wanted).debug for root in self._stores)
             yield from self._given.named(links.debug_name(binary))
 
     def _notes(self, module: Module, search: Search) -> tuple[str, ...]:

@@ -3,10 +3,12 @@
 Users' stores outlive releases, so these paths never change.
 """
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from crashscope.symbols.files.user_folders import data_folder
+from crashscope.symbols.files.user_folders import user_folder
 from crashscope.symbols.identity import Identity
 
 
@@ -17,12 +19,22 @@ class StorePaths(NamedTuple):
 
 
 def default_store() -> Path:
-    return data_folder() / "symbols"
+    return user_folder("data") / "symbols"
 
 
 def store_paths(root: Path, identity: Identity) -> StorePaths:
+    return StorePaths(*map(Path, _file_names(root, identity)))
+
+
+def stored_files(root: Path, identity: Identity) -> Iterator[Path]:
+    """The debug file and the binary of a build, as far as the store has them."""
+    # Every report asks every store for every module, and making a Path costs more than a stat.
+    return map(Path, filter(os.path.isfile, _file_names(root, identity)[:2]))
+
+
+def _file_names(root: Path, identity: Identity) -> tuple[str, str, str]:
     if identity.kind == "build-id":
         stem = f"{root}/.build-id/{identity.value[:2]}/{identity.value[2:]}"
     else:
         stem = f"{root}/.code-hash/{identity.value}"
-    return StorePaths(Path(f"{stem}.debug"), Path(stem), Path(f"{stem}.name"))
+    return f"{stem}.debug", stem, f"{stem}.name"

@@ -125,7 +125,10 @@ class VisibleVariables:
             code = next(
                 (c for low, high, c in self._ranges(entry, attribute) if low <= pc < high), []
             )
-        operations = self._parser.parse_expr(code)
+        try:
+            operations = self._parser.parse_expr(code)
+        except KeyError:  # pyelftools does not know the operation, which costs only this variable
+            return None
         computed = len(operations) == 2 and operations[1].op_name == "DW_OP_stack_value"
         if len(operations) != 1 + computed:
             return None

@@ -2,18 +2,19 @@
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import Block, block_at
+from crashscope.analysis.allocators import SAFE_LINKING_SHIFT
 from crashscope.analysis.crash import Crash
-from crashscope.analysis.fault import NEVER_MAPPED, PAGE, Fault
+from crashscope.analysis.fault import NEARBY, Fault
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename
 from crashscope.analysis.ownership import first_program_frame, module_owner
+from crashscope.analysis.platforms import LOWEST_MAPPED_ADDRESS
+from crashscope.analysis.poison import poison
 from crashscope.analysis.rules.allocator import pending_release
-from crashscope.analysis.rules.patterns import poison
 from crashscope.symbols.expressions import Load
 
 _FIELD = 256  # the largest offset that may have been added to a pointer
-_LARGEST_MARKED = 1032
-_LARGEST_CLOSURE_POOL = 16 * PAGE
+_MOST_CLOSURE_PAGES = 16
 _KEEP_ALIVE = (
     "Keep the memory alive until its last use, or stop using the pointer when it is freed."
 )
@@ -29,15 +30,14 @@ def unloaded_module(crash: Crash) -> Diagnosis | None:
     name, offset = basename(module.path), fault.number - module.bias
     called = crash.frames[0].function if fault.access == "execute" and crash.frames else None
     what = {"execute": "call into", "read": "read from"}.get(fault.access, f"{fault.access} to")
-    windows = crash.dump.process.os == "windows"
-    pin = "pin it with `GetModuleHandleEx`" if windows else "open it with `RTLD_NODELETE`"
+    pin = crash.platform.how_to_pin_library
     return Diagnosis(
         "unloaded-module",
         f"{what} {name}, which has been unloaded",
         say.sentences(
             None if fault.access == "execute" else say.the_access(crash),
             f"{fault.number:#x} was {f'`{called}`' if called else f'offset {offset:#x}'} in "
-            f"{module.path} until `{'FreeLibrary' if windows else 'dlclose'}` removed it.",
+            f"{module.path} until `{crash.platform.unload_function}` removed it.",
         ),
         "certain",
         (f"Keep the library open while anything points into it, or {pin}.",),
@@ -50,7 +50,8 @@ def freed_callback(crash: Crash) -> Diagnosis | None:
     if not (crash.in_generated_code and crash.in_callback and code and "w" in code.access):
         return None
     # A JIT's code may be writable too, but it fills more pages and sets up a frame.
-    if code.end - code.start > _LARGEST_CLOSURE_POOL or crash.frames[1].found_by == "frame-pointer":
+    pages = (code.end - code.start) / crash.platform.page_size
+    if pages > _MOST_CLOSURE_PAGES or crash.frames[1].found_by == "frame-pointer":
         return None
     summary = f"call into a {crash.binding} callback that has been freed"
     return Diagnosis("use-after-free", summary, ("Its code has been written over.",), "likely")
@@ -109,10 +110,10 @@ def _read_from_freed(crash: Crash, fault: Fault, how: str, block: Block | None) 
 
 def _wrote_link(block: Block, links: set[int], value: int) -> bool:
     """glibc links small freed blocks through their first word, scrambled with their own page."""
-    scrambled = (link ^ block.address >> 12 for link in links)
+    scrambled = (link ^ block.address >> SAFE_LINKING_SHIFT for link in links)
     # Those of a heap at low addresses are so small that an offset from NULL could be near one.
     return any(
-        link >= PAGE and 0 <= value - link <= (_FIELD if link >= NEVER_MAPPED else 0)
+        link >= NEARBY and 0 <= value - link <= (_FIELD if link >= LOWEST_MAPPED_ADDRESS else 0)
         for link in scrambled
     )
 
@@ -126,7 +127,7 @@ def _pointed_at(crash: Crash, fault: Fault, suspects: list[Block]) -> Block | No
 
 def link_from_freed_block(crash: Crash) -> Diagnosis | None:
     fault = crash.fault
-    if fault is None or not isinstance(fault.value, int):
+    if fault is None or not isinstance(fault.value, int) or not crash.allocator.has_safe_linking:
         return None
     freed = _freed(crash)
     links = {0, *(block.address for block in freed)}
@@ -159,12 +160,24 @@ def _freed_by_culprit(crash: Crash) -> list[Block]:
     ]
 
 
+def _has_tcache_key(crash: Crash, block: Block) -> bool:
+    """Whether `free` has written the random key over this freed block's second word."""
+    largest = crash.allocator.largest_tcache_block or 0
+    return crash.allocator.has_random_tcache_key and (block.size or 0) <= largest
+
+
+def _is_in_bin(crash: Crash, block: Block) -> bool:
+    """Whether this freed block is too large for the tcache, and so starts with plain pointers."""
+    largest = crash.allocator.largest_tcache_block
+    return largest is not None and (block.size or 0) > largest
+
+
 def _marked_block(crash: Crash, fault: Fault) -> Block | None:
     """glibc writes a random mark over a small freed block's second word, and dumps withhold it."""
     read = crash.pointer_origin if fault.value == "data" else None
     if not isinstance(read, Load) or read.address.offset != read.width:
         return None
-    suspects = [block for block in _freed_by_culprit(crash) if (block.size or 0) <= _LARGEST_MARKED]
+    suspects = [block for block in _freed_by_culprit(crash) if _has_tcache_key(crash, block)]
     return _pointed_at(crash, fault, suspects) or next(iter(suspects), None)
 
 
@@ -175,7 +188,7 @@ def _binned_block(crash: Crash, fault: Fault) -> Block | None:
         return None
     if mapping.path != "[heap]" and module_owner(mapping.path) != "runtime":
         return None
-    suspects = [block for block in _freed_by_culprit(crash) if (block.size or 0) > _LARGEST_MARKED]
+    suspects = [block for block in _freed_by_culprit(crash) if _is_in_bin(crash, block)]
     return _pointed_at(crash, fault, suspects)
 
 
@@ -187,7 +200,7 @@ def free_of_a_mark(crash: Crash) -> Diagnosis | None:
     block = next(iter(_freed(crash)), None)
     if not (block and block.freed and block.freed in crash.own_records[:2]):
         return None
-    if block.freed.stack != release.stack or (block.size or 0) > _LARGEST_MARKED:
+    if block.freed.stack != release.stack or not _has_tcache_key(crash, block):
         return None
     how = (
         f"This line has just freed {say.a_block(block)}, "
