@@ -3,6 +3,7 @@
 #include "capture/dump.h"
 #include "crashscope.h"
 #include "os/os.h"
+#include "os/services.h"
 
 enum { LONGEST_SLEEP_MS = 1000, OVERSLEPT_MS = 500 };
 
@@ -17,8 +18,8 @@ CS_EXPORT void crashscope_heartbeat(void) {
 /* One dump a hang: the next needs a heartbeat first. */
 static void watch(void) {
     static char path[CS_PATH_SIZE];
-    uint64_t dumped_heartbeat = 0;
-    while (!cs_os_program_threads_ended()) {
+    static uint64_t dumped_heartbeat;
+    while (cs_os_service_goes_on(&changes)) {
         uint32_t seen = changes;
         uint64_t limit = timeout, heartbeat = last_heartbeat,
                  silence = cs_os_monotonic_ms() - heartbeat;
@@ -54,6 +55,8 @@ bool cs_watchdog_set(uint64_t timeout_ms) {
     watching = false;
     return false;
 }
+
+bool cs_watchdog_is_set(void) { return timeout; }
 
 void cs_watchdog_after_fork(void) {
     timeout = 0;

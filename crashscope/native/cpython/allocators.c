@@ -1,5 +1,6 @@
 #include "cpython/allocators.h"
 
+#include "base/peek.h"
 #include "heap/growth/monitor.h"
 #include "heap/hooking.h"
 #include "heap/tables/blocks.h"
@@ -20,6 +21,10 @@ enum { BUFFERS = 1, OBJECTS = 2 };
 static struct allocator originals[OBJECTS + 1];
 static void (*get_allocator)(int domain, struct allocator *allocator);
 static void (*set_allocator)(int domain, const struct allocator *allocator);
+static const char *(*allocator_name)(void);
+static uintptr_t runtime;
+static int (*is_initialized)(void), (*is_finalizing)(void);
+static bool has_debug_hooks;
 
 int (*_Atomic cs_python_shutdown_test)(void);
 static void (*shutdown_handler)(void *block);
@@ -47,9 +52,11 @@ CS_INLINE bool end_call(struct cs_python_call call, void *block) {
 struct cs_python_call cs_python_call_begin(void) { return begin_call(); }
 bool cs_python_call_end(struct cs_python_call call, void *block) { return end_call(call, block); }
 
-/* The collector of a free-threaded build finds objects through the allocator's own pages. */
+/* The collector of a free-threaded build finds objects through the allocator's own pages. Python's
+ * debug hooks make checks of their own, for which they must see every call. */
 CS_INLINE bool may_fence(void) {
-    return CS_UNLIKELY(cs_tracking() == CS_TRACKING_CHECK) && !cs_python.free_threaded;
+    return CS_UNLIKELY(cs_tracking() == CS_TRACKING_CHECK) && !cs_python.free_threaded &&
+           !has_debug_hooks;
 }
 
 CS_INLINE void *allocate(const struct allocator *original, size_t count, size_t size, bool zeroed,
@@ -111,23 +118,55 @@ bool cs_python_allocators_are_followed(void) {
     return get_allocator && set_allocator && is_ours(BUFFERS) && is_ours(OBJECTS);
 }
 
-#define BIND(function, name) ((function) = (__typeof__(function))cs_module_symbol(NULL, name))
+/* NULL unless all are Python's own, with no hooks of ours or anyone's. In 3.12 asking crashes until
+ * the runtime has its locks, which its first field tells. */
+static const char *name_of_allocators(void) {
+    enum { NEEDS_LOCKS = 12 };
+    bool may_ask = cs_python.minor != NEEDS_LOCKS || (runtime && cs_peek32(runtime));
+    return allocator_name && may_ask ? allocator_name() : NULL;
+}
 
-void cs_python_follow_allocators(void (*on_shutdown)(void *block)) {
-    if (!cs_python.start) return;
-    int (*is_finalizing)(void);
-    if (!BIND(is_finalizing, "Py_IsFinalizing")) BIND(is_finalizing, "_Py_IsFinalizing");
-    shutdown_handler = on_shutdown;
-    cs_python_shutdown_test = is_finalizing;
-    if (!BIND(get_allocator, "PyMem_GetAllocator") || !BIND(set_allocator, "PyMem_SetAllocator"))
-        return;
+static void wrap_allocators(void) {
+    const char *name = name_of_allocators();
+    if (name) has_debug_hooks = strstr(name, "debug");
+    /* A free-threaded collector looks for the debug hooks, to learn where objects begin. */
+    if (has_debug_hooks && cs_python.free_threaded) return;
     for (int domain = BUFFERS; domain <= OBJECTS; domain++) {
-        if (originals[domain].release) continue; /* we are still somewhere in its chain */
+        if (originals[domain].release && !name) continue; /* we are still somewhere in its chain */
         get_allocator(domain, &originals[domain]);
         struct allocator ours = hooks[domain];
         ours.context = originals[domain].context;
         set_allocator(domain, &ours);
     }
+}
+
+/* Stands in for the test of the shutdown until the interpreter has started. PYTHONMALLOC and -X dev
+ * replace the allocators early in that start, and memory is freed before the first object is made.
+ */
+static int watch_start(void) {
+    int (*expected)(void) = watch_start;
+    bool replaced = !is_initialized() && name_of_allocators();
+    if ((replaced || is_initialized()) &&
+        atomic_compare_exchange_strong(&cs_python_shutdown_test, &expected, is_finalizing) &&
+        replaced)
+        wrap_allocators();
+    return false;
+}
+
+#define BIND(function, name) ((function) = (__typeof__(function))cs_module_symbol(NULL, name))
+
+void cs_python_follow_allocators(void (*on_shutdown)(void *block)) {
+    if (!cs_python.start) return;
+    if (!BIND(is_finalizing, "Py_IsFinalizing")) BIND(is_finalizing, "_Py_IsFinalizing");
+    shutdown_handler = on_shutdown;
+    cs_python_shutdown_test = is_finalizing;
+    if (!BIND(get_allocator, "PyMem_GetAllocator") || !BIND(set_allocator, "PyMem_SetAllocator"))
+        return;
+    BIND(allocator_name, "_PyMem_GetCurrentAllocatorName");
+    BIND(runtime, "_PyRuntime");
+    wrap_allocators();
+    if (allocator_name && BIND(is_initialized, "Py_IsInitialized"))
+        cs_python_shutdown_test = watch_start;
 }
 
 /* The hooks stay, and pass calls on: another thread or allocator may hold pointers to them. */

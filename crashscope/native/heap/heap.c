@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "capture/watchdog.h"
 #include "cpython/allocators.h"
 #include "heap/check/faults.h"
 #include "heap/check/guards.h"
@@ -15,6 +16,7 @@
 #include "heap/tables/stack_tree.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
+#include "os/modules.h"
 
 static enum crashscope_heap chosen_level;
 static unsigned leak_checks;
@@ -45,6 +47,7 @@ static void start_tracking(void) {
     cs_tracker.failure = NULL;
     cs_os_tracking_starts();
     cs_os_hook_resources(true);
+    cs_os_hook_extensions();
     cs_baseline_take();
     cs_python_follow_allocators(before_python_shutdown);
 }
@@ -80,7 +83,10 @@ static void apply_level(void) {
     }
     cs_settings.heap = level;
     if (tracks && !cs_tracker.failure) {
-        cs_tracker.mode = level == CRASHSCOPE_HEAP_CHECK ? CS_TRACKING_CHECK : CS_TRACKING_TRACK;
+        /* Our canaries and quarantine would hide from AddressSanitizer the accesses that it finds.
+         */
+        bool fences = level == CRASHSCOPE_HEAP_CHECK && !cs_module_symbol(NULL, "__asan_init");
+        cs_tracker.mode = fences ? CS_TRACKING_CHECK : CS_TRACKING_TRACK;
         cs_tracker.judges_frees = chosen_level >= CRASHSCOPE_HEAP_TRACK && cs_os_sees_every_block();
     }
     set_reporting(chosen_level >= CRASHSCOPE_HEAP_TRACK);
@@ -109,10 +115,11 @@ void cs_tracking_release(void) {
 }
 
 /* From 3.12, Python warns of a fork in a process with threads, which it counts just afterwards. Its
- * allocator's hook, which runs inside no lock of the C library, starts ours again. */
+ * allocator's hook, which runs inside no lock of the C library, starts ours again. That may be
+ * never if the program hangs, so a watchdog is not paused. */
 void cs_heap_before_fork(void) {
     enum { FIRST_TO_WARN = 12 };
-    if (reporting_process && cs_python.minor >= FIRST_TO_WARN &&
+    if (reporting_process && cs_python.minor >= FIRST_TO_WARN && !cs_watchdog_is_set() &&
         cs_python_allocators_are_followed())
         cs_monitor_pause();
 }

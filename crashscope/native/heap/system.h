@@ -10,6 +10,9 @@
 void cs_os_hook_allocator(bool on);
 void cs_os_hook_resources(bool on);
 
+/* The same, for good, for the allocator's entry points beyond the standard ones. */
+void cs_os_hook_extensions(void);
+
 /* The allocator that the program would use without us. */
 struct cs_allocator {
     void *(*allocate)(size_t size);
@@ -34,8 +37,6 @@ bool cs_os_is_never_unseen_block(uintptr_t address);
 
 /* Has cs_heap_at_exit() called as late as can be, and cs_heap_before_fork() too. */
 void cs_os_watch_exit(void);
-
-bool cs_os_thread_exists(uint32_t id);
 
 /* The start of the function that a program calls to exit. */
 uintptr_t cs_os_exit_function(void);
@@ -72,6 +73,9 @@ size_t cs_os_page_size(void);
 
 /* How many separate ranges may be open at once. */
 size_t cs_os_most_open_ranges(void);
+
+/* The most that the process may map, which the program may change at any time; or UINT64_MAX. */
+uint64_t cs_os_address_space_limit(void);
 
 /* Closing pages makes any access fault, and drops their content. They open zeroed. */
 bool cs_os_close_pages(uintptr_t start, size_t size);

@@ -27,9 +27,18 @@ bool cs_fences_in_use(void) { return in_use; }
         cs_inside_allocator = false;                                                               \
     } while (0)
 
+static bool empty_quarantines(void);
+
+/* What we hold back must not be the reason why the program gets no memory. */
+#define ALLOCATE(block, call)                                                                      \
+    do {                                                                                           \
+        CALL_ALLOCATOR((block) =, call);                                                           \
+        if (!(block) && empty_quarantines()) CALL_ALLOCATOR((block) =, call);                      \
+    } while (0)
+
 void *cs_allocate_plain(size_t size) {
     void *block;
-    CALL_ALLOCATOR(block =, allocate(size));
+    ALLOCATE(block, allocate(size));
     return block;
 }
 
@@ -70,9 +79,9 @@ static bool allocate_with_canaries(struct cs_block *block, size_t alignment, boo
     size_t total = alignment + block->size + REAR_CANARY;
     void *base;
     if (alignment > USUAL_ALIGNMENT)
-        CALL_ALLOCATOR(base =, allocate_aligned(alignment, total));
+        ALLOCATE(base, allocate_aligned(alignment, total));
     else if (zeroed)
-        CALL_ALLOCATOR(base =, allocate_zeroed(1, total));
+        ALLOCATE(base, allocate_zeroed(1, total));
     else
         base = cs_allocate_plain(total);
     block->start = (uintptr_t)base + alignment;
@@ -195,31 +204,47 @@ static void let_go(uintptr_t start) {
 static struct quarantine {
     bool guarded;
     size_t largest, length;
-    _Atomic uintptr_t *starts;
+    void *_Atomic starts;
     _Atomic size_t count;
 } quarantines[] = {
-#define RING(guarded, largest, length) {guarded, largest, length, (_Atomic uintptr_t[length]){0}, 0}
-    RING(false, 256, 1 << 16),
-    RING(false, 4 << 10, 1 << 14),
-    RING(false, 64 << 10, 1 << 10),
-    RING(false, 4 << 20, 1 << 4),
-    RING(true, 64 << 10, CS_WORD == 8 ? 1 << 15 : 1 << 11),
-    RING(true, 1 << 20, CS_WORD == 8 ? 1 << 10 : 1 << 4),
-    RING(true, SIZE_MAX, CS_WORD == 8 ? 1 << 7 : 1 << 2),
+    {.largest = 256, .length = 1 << 16},
+    {.largest = 4 << 10, .length = 1 << 14},
+    {.largest = 64 << 10, .length = 1 << 10},
+    {.largest = 4 << 20, .length = 1 << 4},
+    {.guarded = true, .largest = 64 << 10, .length = CS_WORD == 8 ? 1 << 15 : 1 << 11},
+    {.guarded = true, .largest = 1 << 20, .length = CS_WORD == 8 ? 1 << 10 : 1 << 4},
+    {.guarded = true, .largest = SIZE_MAX, .length = CS_WORD == 8 ? 1 << 7 : 1 << 2},
 };
 
 /* Returns the block that must make room. By then it is in no cache, unless it is fetched early. */
 static uintptr_t hold(struct quarantine *ring, uintptr_t start) {
     enum { LOOK_AHEAD = 8, CACHE_LINE = 64 };
-    size_t place = ring->count++, mask = ring->length - 1;
+    _Atomic uintptr_t *starts = cs_own_table(&ring->starts, ring->length * sizeof *starts);
+    if (!starts) return start;
+    size_t place = ring->count++, mask = (ring->length - 1) >> cs_quarantine_halvings;
     uintptr_t soon =
-        atomic_load_explicit(&ring->starts[(place + LOOK_AHEAD) & mask], memory_order_relaxed);
+        atomic_load_explicit(&starts[(place + LOOK_AHEAD) & mask], memory_order_relaxed);
     if (soon && !ring->guarded) {
         __builtin_prefetch((char *)soon - USUAL_ALIGNMENT - CS_WORD);
         __builtin_prefetch((char *)soon + CACHE_LINE - USUAL_ALIGNMENT);
         cs_blocks_prefetch(soon);
     }
-    return atomic_exchange(&ring->starts[place & mask], start);
+    return atomic_exchange(&starts[place & mask], start);
+}
+
+/* Whether the allocator got anything back. With no limit near, the request was simply too large. */
+static bool empty_quarantines(void) {
+    bool any = false;
+    cs_guards_read_limit();
+    for (struct quarantine *ring = quarantines; cs_quarantine_halvings && !ring->guarded; ring++) {
+        _Atomic uintptr_t *starts = ring->starts;
+        for (size_t i = 0; starts && i < ring->length; i++) {
+            uintptr_t start = starts[i] ? atomic_exchange(&starts[i], 0) : 0;
+            if (start) let_go(start);
+            any |= start != 0;
+        }
+    }
+    return any;
 }
 
 void cs_fence_release(const struct cs_block *block) {
@@ -247,7 +272,7 @@ bool cs_fence_may_resize(const struct cs_block *block, size_t size) {
 bool cs_fence_resize(const struct cs_block *old, struct cs_block *resized) {
     check_at_release(old);
     void *base;
-    CALL_ALLOCATOR(base =, reallocate(base_of(old), USUAL_ALIGNMENT + resized->size + REAR_CANARY));
+    ALLOCATE(base, reallocate(base_of(old), USUAL_ALIGNMENT + resized->size + REAR_CANARY));
     if (!base) return false;
     resized->start = (uintptr_t)base + USUAL_ALIGNMENT;
     resized->layout = old->layout;

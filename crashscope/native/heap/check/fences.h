@@ -5,7 +5,7 @@
 #include "heap/tables/block.h"
 #include "heap/track/misuse.h"
 
-enum { CS_CANARY_BYTE = 0xfd, CS_POISON_BYTE = 0xdd };
+enum { CS_CANARY_BYTE = 0xfd, CS_POISON_BYTE = 0xdd, CS_UNINITIALISED_BYTE = 0xcd };
 
 /* Whether an address was read from a freed block, and perhaps added to. */
 CS_INLINE bool cs_is_near_poison(uintptr_t word) {

@@ -12,6 +12,12 @@ enum {
     GRADES = 16,
     GUARD_PAGES = CS_WORD == 8 ? 3 : 1, /* so that a long jump does not land in the next block */
     SITE_COUNTERS = 1 << 18,
+    MOST_CHUNKS = 4096,
+    SHARE_OF_LIMIT = 16, /* chunks are never unmapped, so they get only this part of a limit */
+};
+
+struct chunk {
+    uintptr_t start, end;
 };
 
 /* A slot of grade N is 2^N pages and a guard. Its block lies at the end, and only the pages
@@ -20,14 +26,25 @@ static struct {
     cs_latch latch;
     struct cs_array spare[GRADES]; /* the ends of slots */
     uintptr_t next, end;           /* of the newest chunk */
-    struct {
-        uintptr_t start, end;
-    } chunks[4096];
+    void *_Atomic chunks;
+    uint64_t mapped_bytes;
     _Atomic size_t chunk_count;
 } pool;
 
 static _Atomic size_t open_count;
-static _Atomic uint32_t site_counts[SITE_COUNTERS];
+static void *_Atomic site_counts;
+static _Atomic uint64_t address_space_limit = UINT64_MAX;
+_Atomic unsigned cs_quarantine_halvings;
+
+/* At their full lengths the quarantines hold about 1 GB of typical blocks and their guard pages. */
+void cs_guards_read_limit(void) {
+    static const uint64_t full_size = 1 << 30;
+    uint64_t limit = cs_os_address_space_limit();
+    address_space_limit = limit;
+    unsigned halvings = 0;
+    while (full_size >> halvings > limit / SHARE_OF_LIMIT) halvings++;
+    cs_quarantine_halvings = halvings;
+}
 
 static size_t most_open(void) {
     return CS_MAX(CS_MIN(cs_os_most_open_ranges(), (size_t)MOST_OPEN), (size_t)4);
@@ -58,8 +75,8 @@ static bool take_spare_guard(const struct cs_block *block) {
 }
 
 /* Counts the block, and returns how many the site had before. */
-static uint32_t count_at_site(const struct cs_block *block) {
-    _Atomic uint32_t *counter = &site_counts[cs_site_of(block->allocated) % SITE_COUNTERS];
+static uint32_t count_at_site(_Atomic uint32_t *counters, const struct cs_block *block) {
+    _Atomic uint32_t *counter = &counters[cs_site_of(block->allocated) % SITE_COUNTERS];
     uint32_t count = atomic_load_explicit(counter, memory_order_relaxed);
     atomic_store_explicit(counter, count + 1, memory_order_relaxed);
     return count;
@@ -81,9 +98,16 @@ static unsigned grade_for(size_t bytes) {
     return grade;
 }
 
+static bool is_within_share(size_t more) {
+    return pool.mapped_bytes + more <= address_space_limit / SHARE_OF_LIMIT;
+}
+
 static bool add_chunk(size_t least) {
     size_t size = CS_MAX(least + guard_size(), (size_t)CHUNK_SIZE);
-    void *chunk = pool.chunk_count < CS_COUNT(pool.chunks) ? cs_own_map(size) : NULL;
+    if (is_within_share(size)) cs_guards_read_limit();
+    if (!is_within_share(size) || pool.chunk_count == MOST_CHUNKS) return false;
+    struct chunk *chunks = cs_own_table(&pool.chunks, MOST_CHUNKS * sizeof *chunks);
+    void *chunk = chunks ? cs_own_map(size) : NULL;
     if (!chunk) return false;
     if (!cs_os_close_pages((uintptr_t)chunk, size)) {
         cs_own_unmap(chunk, size);
@@ -91,8 +115,9 @@ static bool add_chunk(size_t least) {
     }
     pool.end = 0;
     pool.next = (uintptr_t)chunk + guard_size();
-    pool.chunks[pool.chunk_count].start = (uintptr_t)chunk;
-    pool.chunks[pool.chunk_count].end = pool.end = (uintptr_t)chunk + size;
+    pool.end = (uintptr_t)chunk + size;
+    chunks[pool.chunk_count] = (struct chunk){(uintptr_t)chunk, pool.end};
+    pool.mapped_bytes += size;
     pool.chunk_count++;
     return true;
 }
@@ -114,7 +139,9 @@ static uintptr_t take_slot(unsigned grade) {
 bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
     if (!block->allocated || !block->size || block->size > LARGEST || alignment > cs_os_page_size())
         return false;
-    uint32_t count = count_at_site(block);
+    _Atomic uint32_t *counters = cs_own_table(&site_counts, SITE_COUNTERS * sizeof *counters);
+    if (!counters) return false;
+    uint32_t count = count_at_site(counters, block);
     if (!can_afford(block, count) && !take_spare_guard(block)) return false;
     /* A block can lie against only one closed page. For a few it is the one before. */
     enum { UNDERFLOW_EVERY = 5 };
@@ -147,8 +174,10 @@ void cs_guard_reuse(const struct cs_block *block) {
 }
 
 bool cs_guards_hold(uintptr_t address) {
-    for (size_t i = 0; i < pool.chunk_count; i++)
-        if (cs_within(address, pool.chunks[i].start, pool.chunks[i].end)) return true;
+    for (size_t i = 0; i < pool.chunk_count; i++) {
+        const struct chunk *chunk = (struct chunk *)pool.chunks + i;
+        if (cs_within(address, chunk->start, chunk->end)) return true;
+    }
     return false;
 }
 

@@ -13,6 +13,11 @@ bool cs_guard_allocate(struct cs_block *block, size_t alignment);
 void cs_guard_close(const struct cs_block *block);
 void cs_guard_reuse(const struct cs_block *block);
 
+/* How many times the quarantines are to be halved, to fit the limit on the address space. That was
+ * last read when guards took more of it, or by the second function. */
+extern _Atomic unsigned cs_quarantine_halvings __attribute__((visibility("hidden")));
+void cs_guards_read_limit(void);
+
 /* Whether the address is among guarded blocks and their guard pages. */
 bool cs_guards_hold(uintptr_t address);
 

@@ -9,6 +9,7 @@
 #include "heap/tables/latch.h"
 #include "heap/track/tracker.h"
 #include "os/os.h"
+#include "os/services.h"
 
 enum {
     SAMPLES_A_PERIOD = 4,
@@ -34,7 +35,6 @@ static struct {
     uint64_t next_dump_ms, dumped_bytes;
 } schedule;
 
-static _Atomic uint32_t threads_alive, last_thread;
 static _Atomic uint64_t written_ms; /* when the dump was last written */
 
 static uint64_t uptime_ms(void) { return cs_os_monotonic_ms() - cs_settings.started_ms; }
@@ -104,7 +104,7 @@ static void monitor(void) {
     uint32_t own_session = session;
     cs_os_mark_this_stack();
     if (!shares_descriptors) cs_os_use_own_descriptors();
-    while (running && session == own_session && !cs_os_program_threads_ended()) {
+    while (running && session == own_session && cs_os_service_goes_on(&session)) {
         uint64_t now = uptime_ms(), next = schedule.next_sample_ms;
         if (now < next)
             cs_os_wait(&session, own_session,
@@ -112,27 +112,15 @@ static void monitor(void) {
         else
             schedule.next_sample_ms = now + sample(own_session);
     }
-    last_thread = cs_os_thread_id();
-    threads_alive--;
-}
-
-/* The thread's stack and its storage are not the program's. */
-static void start_thread(void) {
-    struct cs_thread *thread = cs_thread_current();
-    if (thread) thread->busy = true;
-    threads_alive++;
-    if (!cs_os_start_service(monitor, "crashscope-heap")) threads_alive--;
-    if (thread) thread->busy = false;
 }
 
 static void next_session(bool runs) {
     bool taken = cs_latch_take(&latch);
     running = runs;
     session++;
-    cs_monitor_is_paused = false;
     if (taken) cs_latch_open(&latch);
     cs_os_wake(&session);
-    if (runs) start_thread();
+    if (runs) cs_os_start_service(monitor, "crashscope-heap");
 }
 
 static void share_descriptors(void) {
@@ -155,12 +143,9 @@ static _Atomic uint64_t pause_end_ms;
 static _Atomic uint32_t offers;
 
 void cs_monitor_pause(void) {
-    enum { PAUSE_MS = 100, LEAST_PAUSE_MS = 20, PATIENCE_MS = 1000, POLL_US = 20 };
-    if (running) {
-        next_session(false);
-        uint64_t deadline = uptime_ms() + PATIENCE_MS;
-        while ((threads_alive || cs_os_thread_exists(last_thread)) && uptime_ms() < deadline)
-            cs_os_sleep_us(POLL_US);
+    enum { PAUSE_MS = 100, LEAST_PAUSE_MS = 20 };
+    cs_os_pause_services();
+    if (!cs_monitor_is_paused) {
         pause_end_ms = uptime_ms() + PAUSE_MS;
         cs_monitor_is_paused = true;
     }
@@ -173,7 +158,7 @@ void cs_monitor_resume_if_due(void) {
     enum { LEAST_OFFERS = 200 };
     if (++offers > LEAST_OFFERS && uptime_ms() >= pause_end_ms &&
         atomic_exchange(&cs_monitor_is_paused, false))
-        next_session(true);
+        cs_os_resume_services();
 }
 
 void cs_monitor_finish(struct cs_survey *survey) {
@@ -236,7 +221,6 @@ void cs_monitor_withdraw(void) {
 
 void cs_monitor_after_fork(void) {
     running = cs_monitor_is_paused = false;
-    threads_alive = 0;
     *path = '\0';
     cs_latch_open(&latch);
 }

@@ -13,7 +13,7 @@ struct run {
 };
 
 static struct cs_array runs, sums;
-static _Atomic uint32_t freed_filter[FILTER_BITS / 32];
+static void *_Atomic filter_table;
 static atomic_bool filter_is_used;
 
 static uint32_t sum_of_line(uintptr_t line) {
@@ -36,7 +36,8 @@ static void drop(void) {
     cs_array_free(&runs);
     cs_array_free(&sums);
     if (!atomic_exchange(&filter_is_used, false)) return;
-    for (size_t i = 0; i < CS_COUNT(freed_filter); i++)
+    _Atomic uint32_t *freed_filter = filter_table;
+    for (size_t i = 0; i < FILTER_BITS / 32; i++)
         atomic_store_explicit(&freed_filter[i], 0, memory_order_relaxed);
 }
 
@@ -45,7 +46,8 @@ void cs_baseline_take(void) {
     drop();
     cs_mappings_read();
     size_t most = (size_t)CS_MIN(2 * cs_os_resident_bytes() / LINE, (uint64_t)MOST_LINES);
-    bool has_room = cs_array_reserve(&sums, most * sizeof(uint32_t));
+    bool has_room = cs_own_table(&filter_table, FILTER_BITS / 8) &&
+                    cs_array_reserve(&sums, most * sizeof(uint32_t));
     for (const struct cs_mapping *each = cs_mappings;
          has_room && each < cs_mappings + cs_mapping_count; each++)
         if (strcmp(each->access, "rw-p") == 0 && (!*each->path || *each->path == '['))
@@ -65,6 +67,8 @@ static uint32_t filter_bit(uintptr_t address) {
 
 void cs_baseline_note_unseen_free(uintptr_t address) {
     uint32_t bit = filter_bit(address);
+    _Atomic uint32_t *freed_filter = filter_table;
+    if (!freed_filter) return;
     if (!filter_is_used) filter_is_used = true;
     freed_filter[bit / 32] |= 1U << bit % 32;
 }
@@ -82,6 +86,7 @@ bool cs_baseline_is_junk(uintptr_t source, uintptr_t target, const struct cs_blo
     enum { LARGEST_HEADER = 64 };
     uintptr_t offset = target - block->start;
     uint32_t bit = filter_bit(block->start);
-    return (offset > LARGEST_HEADER || offset % CS_WORD) &&
+    const _Atomic uint32_t *freed_filter = filter_table;
+    return freed_filter && (offset > LARGEST_HEADER || offset % CS_WORD) &&
            !(freed_filter[bit / 32] >> bit % 32 & 1) && is_unchanged(source);
 }

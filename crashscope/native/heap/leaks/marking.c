@@ -77,17 +77,22 @@ static void reach_lost(struct cs_position position, const struct cs_block *block
     if (!mark) add_content(block);
 }
 
-/* ctypes gives a pointer as an int, which holds it in two digits of 30 bits. Returns that, or 0. An
- * int in a free list has a link in place of its reference count. */
+/* ctypes gives a pointer as an int, which holds it in digits of 30 bits: one for the heap of an
+ * executable that is not position-independent, else two. Returns that, or 0. Their count comes
+ * before them, from 3.12 above three bits of flags. An int in a free list has a link in place of
+ * its reference count. */
 static uintptr_t address_in_int(const struct cs_block *block) {
-    uintptr_t type_field = cs_python.layout.object_type, digits_field = type_field + 2 * CS_WORD;
-    uint32_t digits[2];
-    if (!marking->int_type || block->size - digits_field - sizeof digits > CS_WORD ||
-        cs_peek(block->start + type_field) != marking->int_type ||
+    enum { DIGIT_BITS = 30, FIRST_WITH_FLAGS = 12, FLAG_BITS = 3 };
+    uintptr_t type = block->start + cs_python.layout.object_type, digits = type + 2 * CS_WORD;
+    if (!marking->int_type || block->start + block->size - digits > 2 * sizeof(uint64_t) ||
+        cs_peek(type) != marking->int_type ||
         (!cs_python.free_threaded && cs_peek(block->start) - 1 > UINT16_MAX))
         return 0;
-    memcpy(digits, (void *)(block->start + digits_field), sizeof digits);
-    return digits[0] | (uintptr_t)digits[1] << 30;
+    uintptr_t count =
+        cs_peek(type + CS_WORD) >> (cs_python.minor >= FIRST_WITH_FLAGS ? FLAG_BITS : 0);
+    if (count != 1 && count != 2) return 0;
+    uintptr_t high = count == 2 ? cs_peek32(digits + sizeof(uint32_t)) : 0;
+    return cs_peek32(digits) | high << DIGIT_BITS;
 }
 
 /* Tags in the low bits, or the count of an empty array, may lead just past a tiny block. */
@@ -101,11 +106,23 @@ CS_INLINE struct cs_block block_below(uintptr_t address, struct cs_position *pos
     return position->item ? cs_block_at(*position) : (struct cs_block){.state = CS_BLOCK_UNKNOWN};
 }
 
+/* A program may keep only the end of a block, as of a stack that grows down. But the allocator's
+ * pointer to the next chunk is often the same, and it leaves copies in registers and on the stack.
+ */
+static bool is_kept_by_end(const struct cs_block *block, uintptr_t source, uintptr_t target) {
+    if (!marking->sees_disguises || marking->source || marking->lost ||
+        target != block->start + block->size || block->family == CS_FAMILY_PYTHON)
+        return false;
+    const struct cs_mapping *mapping = cs_mapping_at(source);
+    return mapping && strcmp(mapping->path, "[stack]") != 0;
+}
+
 static void follow(uintptr_t source, uintptr_t target) {
     struct cs_position position;
     struct cs_block block = block_below(target, &position);
     if (block.state != CS_BLOCK_LIVE ||
-        target - block.start >= CS_MAX(block.size, (size_t)NEAR_START)) {
+        (target - block.start >= CS_MAX(block.size, (size_t)NEAR_START) &&
+         !is_kept_by_end(&block, source, target))) {
         if (!marking->lost) reach_mapping(source, target);
         return;
     }
@@ -126,19 +143,21 @@ static void follow(uintptr_t source, uintptr_t target) {
     }
 }
 
-/* Among so many more candidates, only one that leads to the start of a block is no accident. */
+/* Among so many more candidates, only one that leads to the start of a block is no accident. A
+ * low address is so like the bytes of two neighbouring numbers that it must be the very start. */
 static void follow_disguised(uintptr_t source, uintptr_t target) {
     struct cs_position position;
     struct cs_block block = block_below(target, &position);
-    if (block.state == CS_BLOCK_LIVE && target - block.start < NEAR_START) follow(source, target);
+    size_t reach = source % CS_WORD && (uint64_t)target >> 32 == 0 ? 1 : NEAR_START;
+    if (block.state == CS_BLOCK_LIVE && target - block.start < reach) follow(source, target);
 }
 
-/* Pointers with a tag in their high bits, and those in packed structures. A low address is too
- * like the bytes of two neighbouring numbers. `limit` is where the memory may end. */
+/* Pointers with a tag in their high bits, and those in packed structures. `limit` is where the
+ * memory may end. */
 static void read_disguised(uintptr_t start, uintptr_t end, uintptr_t limit) {
     for (uintptr_t at = start; at < end && at + CS_WORD <= limit; at++) {
         uint64_t word = cs_peek(at), tag = word >> ADDRESS_BITS;
-        if (at % CS_WORD ? !tag && word > UINT32_MAX : tag)
+        if (at % CS_WORD ? !tag && word >= LOWEST_POINTER : tag)
             follow_disguised(at, (uintptr_t)(word ^ tag << ADDRESS_BITS));
     }
 }

@@ -8,6 +8,7 @@
 #include "heap/track/resources.h"
 #include "heap/track/tracer.h"
 #include "heap/track/tracker.h"
+#include "os/services.h"
 
 enum { MOST_LEAKS = 1000, MOST_STACKS = 100, MOST_SITES = 1500, WHOLE_SITES = 40 };
 
@@ -35,10 +36,11 @@ static void write_summary(const struct cs_survey *survey) {
     cs_field_decimal("scanned", survey->scanned);
     cs_record_end();
     if (!survey->scanned && is_final(survey)) cs_note("The heap could not be scanned for leaks.");
+    if (cs_os_services_were_lost())
+        cs_note("Growth was not followed to the end: the program's sandbox allows no new thread.");
     if (survey->scanned && cs_python.start && !survey->objects_followed)
-        cs_note(
-            "Python objects were not checked for leaks: PYTHONMALLOC, -X dev or tracemalloc has "
-            "set other allocators.");
+        cs_note("Python objects were not checked for leaks: tracemalloc, the debug hooks of a "
+                "free-threaded build or the program has set other allocators.");
 }
 
 /* How often the stack has allocated and how much of that lives, less what is older than the

@@ -3,13 +3,23 @@
 #include "os/os.h"
 
 /* There is no lock, since a scan allocates while other threads are halted. */
-static struct {
+static struct range {
     _Atomic uintptr_t start, size;
-} ranges[CS_OWN_RANGES];
+} *_Atomic ranges;
+
+static bool make_list(void) {
+    size_t size = CS_OWN_RANGES * sizeof(struct range);
+    struct range *none = NULL, *made = cs_os_map(size);
+    if (!made) return ranges;
+    made->start = (uintptr_t)made;
+    made->size = size;
+    if (!atomic_compare_exchange_strong(&ranges, &none, made)) cs_os_unmap(made, size);
+    return true;
+}
 
 void *cs_own_map(size_t size) {
-    void *memory = cs_os_map(size);
-    for (size_t i = 0; memory && i < CS_COUNT(ranges); i++) {
+    void *memory = ranges || make_list() ? cs_os_map(size) : NULL;
+    for (size_t i = 0; memory && i < CS_OWN_RANGES; i++) {
         uintptr_t unused = 0;
         if (ranges[i].start ||
             !atomic_compare_exchange_strong(&ranges[i].start, &unused, (uintptr_t)memory))
@@ -22,7 +32,7 @@ void *cs_own_map(size_t size) {
 
 void cs_own_unmap(void *memory, size_t size) {
     if (!memory) return;
-    for (size_t i = 0; i < CS_COUNT(ranges); i++) {
+    for (size_t i = 0; i < CS_OWN_RANGES; i++) {
         if (ranges[i].start != (uintptr_t)memory) continue;
         ranges[i].size = 0;
         ranges[i].start = 0;
@@ -31,8 +41,14 @@ void cs_own_unmap(void *memory, size_t size) {
     cs_os_unmap(memory, size);
 }
 
+void *cs_own_map_once(void *_Atomic *table, size_t size) {
+    void *none = NULL, *made = cs_own_map(size);
+    if (!atomic_compare_exchange_strong(table, &none, made)) cs_own_unmap(made, size);
+    return *table;
+}
+
 void cs_own_each(void (*visit)(uintptr_t start, uintptr_t end)) {
-    for (size_t i = 0; i < CS_COUNT(ranges); i++) {
+    for (size_t i = 0; ranges && i < CS_OWN_RANGES; i++) {
         uintptr_t start = ranges[i].start, size = ranges[i].size;
         if (start && size && start == ranges[i].start) visit(start, start + size);
     }

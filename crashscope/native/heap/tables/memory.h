@@ -7,6 +7,15 @@
 void *cs_own_map(size_t size);
 void cs_own_unmap(void *memory, size_t size);
 
+/* A table of a fixed size that is mapped at its first use, and not as a static would be in every
+ * process, where it counts against the limit of mlockall(). NULL if memory is exhausted. */
+void *cs_own_map_once(void *_Atomic *table, size_t size);
+
+CS_INLINE void *cs_own_table(void *_Atomic *table, size_t size) {
+    void *mapped = atomic_load_explicit(table, memory_order_acquire);
+    return CS_LIKELY(mapped) ? mapped : cs_own_map_once(table, size);
+}
+
 enum { CS_OWN_RANGES = 1 << 14 }; /* any more go unlisted */
 void cs_own_each(void (*visit)(uintptr_t start, uintptr_t end));
 

@@ -2,7 +2,7 @@
 
 #include "heap/tables/memory.h"
 
-cs_region_slot *_Atomic cs_region_leaves[CS_LEAVES];
+void *_Atomic cs_region_leaves;
 struct cs_stripe cs_stripes[CS_STRIPES];
 
 /* A table is renewed when four fifths are used. With these steps, one that has grown takes at most
@@ -79,13 +79,9 @@ static void give_back(struct cs_region *table, uintptr_t address, bool has_freed
 
 static cs_region_slot *slot_for(uintptr_t address) {
     enum { LEAF_SIZE = CS_REGIONS_A_LEAF * sizeof(cs_region_slot) };
-    cs_region_slot *_Atomic *leaf = &cs_region_leaves[cs_leaf_index(address)];
-    if (!*leaf) {
-        cs_region_slot *none = NULL, *made = cs_own_map(LEAF_SIZE);
-        if (!made) return NULL;
-        if (!atomic_compare_exchange_strong(leaf, &none, made)) cs_own_unmap(made, LEAF_SIZE);
-    }
-    return &(*leaf)[address / CS_REGION_SIZE % CS_REGIONS_A_LEAF];
+    void *_Atomic *leaves = cs_own_table(&cs_region_leaves, CS_LEAVES * sizeof *leaves);
+    cs_region_slot *leaf = leaves ? cs_own_table(&leaves[cs_leaf_index(address)], LEAF_SIZE) : NULL;
+    return leaf ? &leaf[address / CS_REGION_SIZE % CS_REGIONS_A_LEAF] : NULL;
 }
 
 /* A small table whose blocks come and go at many addresses grows all the same, to `churn_grade`, or
@@ -121,7 +117,7 @@ bool cs_region_next(uintptr_t *address, uintptr_t end) {
     uint64_t last =
         CS_MIN((uint64_t)(end - 1) / CS_REGION_SIZE, (uint64_t)CS_LEAVES * CS_REGIONS_A_LEAF - 1);
     for (uint64_t number = *address / CS_REGION_SIZE; number <= last; number++) {
-        cs_region_slot *leaf = cs_region_leaves[number / CS_REGIONS_A_LEAF];
+        cs_region_slot *leaf = cs_region_leaf((size_t)(number / CS_REGIONS_A_LEAF));
         if (!leaf) {
             number |= CS_REGIONS_A_LEAF - 1;
         } else if (atomic_load_explicit(&leaf[number % CS_REGIONS_A_LEAF], memory_order_relaxed)) {

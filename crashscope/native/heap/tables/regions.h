@@ -32,7 +32,8 @@ struct cs_region {
 
 typedef struct cs_region *_Atomic cs_region_slot;
 
-extern cs_region_slot *_Atomic cs_region_leaves[CS_LEAVES];
+/* A table of CS_LEAVES pointers, each to a table of slots. All are mapped at their first use. */
+extern void *_Atomic cs_region_leaves __attribute__((visibility("hidden")));
 
 extern struct cs_stripe {
     _Alignas(64) cs_latch latch;
@@ -49,9 +50,13 @@ CS_INLINE size_t cs_leaf_index(uintptr_t address) {
     return address / CS_REGION_SIZE / CS_REGIONS_A_LEAF % CS_LEAVES;
 }
 
+CS_INLINE cs_region_slot *cs_region_leaf(size_t index) {
+    void *_Atomic *leaves = atomic_load_explicit(&cs_region_leaves, memory_order_acquire);
+    return CS_LIKELY(leaves) ? atomic_load_explicit(&leaves[index], memory_order_acquire) : NULL;
+}
+
 CS_INLINE struct cs_region *cs_region_at(uintptr_t address) {
-    cs_region_slot *leaf =
-        atomic_load_explicit(&cs_region_leaves[cs_leaf_index(address)], memory_order_acquire);
+    cs_region_slot *leaf = cs_region_leaf(cs_leaf_index(address));
     return leaf ? atomic_load_explicit(&leaf[address / CS_REGION_SIZE % CS_REGIONS_A_LEAF],
                                        memory_order_acquire)
                 : NULL;

@@ -65,7 +65,7 @@ static cs_stack_id add(const struct cs_new_frame *frame, cs_stack_id caller,
     return stack;
 }
 
-static cs_stack_id hash_and_find(struct cs_new_frame *frames, size_t count) {
+cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count) {
     uint64_t hash = 0;
     for (size_t i = count; i--;)
         frames[i].hash = hash =
@@ -80,10 +80,7 @@ static cs_stack_id hash_and_find(struct cs_new_frame *frames, size_t count) {
 
 cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count,
                             cs_node_describer *describe) {
-    enum { FEW_FRAMES = 12 };
-    cs_stack_id stack = hash_and_find(frames, count);
-    if (!stack && count > FEW_FRAMES && node_count > CS_MOST_NODES / 2)
-        stack = hash_and_find(frames, count = FEW_FRAMES);
+    cs_stack_id stack = cs_stack_find(frames, count);
     if (stack || !cs_latch_take(&latch)) return stack;
     size_t unknown = 0;
     while (unknown < count && !(stack = find(frames[unknown].hash))) unknown++;
@@ -92,5 +89,7 @@ cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count,
     cs_latch_open(&latch);
     return stack;
 }
+
+uint32_t cs_stack_node_count(void) { return node_count; }
 
 void cs_stack_tree_after_fork(void) { cs_latch_open(&latch); }

@@ -36,8 +36,11 @@ struct cs_new_frame {
 /* Fills in a new node's `kind`, `in_import` and `unload_count`. */
 typedef void cs_node_describer(struct cs_node *node, bool is_place);
 
-/* The frames run from the innermost. Once half the nodes are used, a new stack keeps only its first
- * few. 0 if memory is exhausted or the call is nested. */
+/* The frames run from the innermost. The first gives 0 for a new stack; the second adds it, and
+ * gives 0 if memory is exhausted or the call is nested. */
+cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count);
 cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count, cs_node_describer *describe);
+
+uint32_t cs_stack_node_count(void);
 
 void cs_stack_tree_after_fork(void);

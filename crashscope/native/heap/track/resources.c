@@ -7,10 +7,12 @@
 
 enum { MOST_DESCRIPTORS = 1 << 16, STANDARD_STREAMS = 3 };
 
-static struct {
+struct descriptor {
     _Atomic uint64_t identity;
     _Atomic uint32_t stack, checkpoint;
-} descriptors[MOST_DESCRIPTORS];
+};
+
+static void *_Atomic descriptor_table;
 static _Atomic int descriptors_end;
 
 void cs_track_descriptor(int descriptor, const struct cs_caller *caller) {
@@ -18,6 +20,9 @@ void cs_track_descriptor(int descriptor, const struct cs_caller *caller) {
     if (descriptor < STANDARD_STREAMS || descriptor >= MOST_DESCRIPTORS ||
         !cs_os_describe_descriptor(descriptor, &facts))
         return;
+    struct descriptor *descriptors =
+        cs_own_table(&descriptor_table, MOST_DESCRIPTORS * sizeof *descriptors);
+    if (!descriptors) return;
     descriptors[descriptor].identity = facts.identity;
     descriptors[descriptor].checkpoint = cs_tracker.checkpoints;
     descriptors[descriptor].stack = cs_track_stack(caller);
@@ -29,6 +34,7 @@ void cs_track_descriptor(int descriptor, const struct cs_caller *caller) {
 void cs_each_open_descriptor(uint32_t checkpoint,
                              void (*visit)(int descriptor, const char *type, cs_stack_id stack)) {
     for (int descriptor = 0; descriptor < descriptors_end; descriptor++) {
+        const struct descriptor *descriptors = descriptor_table;
         struct cs_descriptor_facts facts;
         cs_stack_id stack = descriptors[descriptor].stack;
         if (stack && descriptors[descriptor].checkpoint >= checkpoint &&
@@ -131,7 +137,7 @@ struct cs_tracked_mapping *cs_tracked_mapping_at(uintptr_t address) {
 
 void cs_resources_forget(void) {
     for (int descriptor = 0; descriptor < descriptors_end; descriptor++)
-        descriptors[descriptor].stack = 0;
+        ((struct descriptor *)descriptor_table)[descriptor].stack = 0;
     if (!cs_latch_take(&latch)) return;
     mappings.count = 0;
     cs_latch_open(&latch);

@@ -1,9 +1,27 @@
 #include "heap/track/sites.h"
 
 #include "cpython/interpreter.h"
+#include "cpython/places.h"
 
-/* Unoptimised C++ containers take about eight frames to reach operator new. */
-enum { NATIVE_FRAMES = 12 };
+size_t cs_site_extract(const struct cs_new_frame *frames, size_t count, size_t native_frames,
+                       struct cs_new_frame *site) {
+    size_t kept = 0;
+    bool in_python = false, in_import = false;
+    for (const struct cs_new_frame *frame = frames; frame < frames + count; frame++) {
+        if (!frame->is_place) {
+            if (!in_python && kept < native_frames && (!kept || !cs_python_contains(frame->value)))
+                site[kept++] = *frame;
+            continue;
+        }
+        enum cs_place_owner owner = cs_place_owner((cs_place)frame->value);
+        if (!in_python || owner == CS_OWNER_USER || (owner == CS_OWNER_IMPORTER && !in_import))
+            site[kept++] = *frame;
+        if (owner == CS_OWNER_USER) break;
+        in_python = true;
+        in_import |= owner == CS_OWNER_IMPORTER;
+    }
+    return kept;
+}
 
 void cs_site_each_frame(cs_stack_id stack, void (*visit)(const struct cs_node *node, void *state),
                         void *state) {
@@ -14,7 +32,7 @@ void cs_site_each_frame(cs_stack_id stack, void (*visit)(const struct cs_node *n
         node = cs_node_of(stack);
         if (node->kind == CS_NODE_NATIVE) {
             if (in_python || (stack != innermost && cs_python_contains(node->frame))) continue;
-            if (native_frames++ < NATIVE_FRAMES)
+            if (native_frames++ < CS_SITE_NATIVE_FRAMES)
                 visit(node, state);
             else if (!cs_python.start)
                 return;
@@ -27,7 +45,7 @@ void cs_site_each_frame(cs_stack_id stack, void (*visit)(const struct cs_node *n
 }
 
 struct key {
-    uintptr_t frames[NATIVE_FRAMES + 2];
+    uintptr_t frames[CS_SITE_NATIVE_FRAMES + 2];
     size_t count;
     uint64_t sum;
 };

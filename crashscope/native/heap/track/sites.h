@@ -5,6 +5,14 @@
 
 #include "heap/tables/stack_tree.h"
 
+/* Unoptimised C++ containers take about eight frames to reach operator new. */
+enum { CS_SITE_NATIVE_FRAMES = 12 };
+
+/* Copies from a new stack the frames that would make up its site, with at most this many native
+ * ones, and a frame that shows it to be an import's. Returns how many: at most three more. */
+size_t cs_site_extract(const struct cs_new_frame *frames, size_t count, size_t native_frames,
+                       struct cs_new_frame *site);
+
 uint32_t cs_site_of(cs_stack_id stack);
 
 /* Visits the frames that make up a stack's site, from the innermost. */

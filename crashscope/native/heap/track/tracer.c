@@ -4,6 +4,7 @@
 #include "cpython/places.h"
 #include "heap/recent.h"
 #include "heap/system.h"
+#include "heap/track/sites.h"
 #include "unwind/rules.h"
 
 _Static_assert(sizeof(struct cs_recent) + CS_WORD <= CS_THREAD_HEAP_SIZE, "the pointer must fit");
@@ -140,6 +141,37 @@ static size_t merge_frames(struct cs_tracer *tracer, uintptr_t state) {
     return python_count < CS_DEEPEST_STACK ? count : KEPT_OF_DEEPER;
 }
 
+/* How many times over the tree has used its allowance: 8 MB, or a sixteenth of the resident memory
+ * if that is more. The memory is measured again whenever the tree has grown by a chunk. */
+static uint32_t allowances_used(void) {
+    enum { LEAST_BYTES = 8 << 20, SHARE = 16, MOST_ALLOWANCE = CS_MOST_NODES / 8 };
+    static _Atomic uint32_t allowance = LEAST_BYTES / sizeof(struct cs_node), measured_chunk;
+    uint32_t nodes = cs_stack_node_count(), chunk = nodes / CS_NODES_A_CHUNK;
+    if (nodes >= allowance && atomic_exchange(&measured_chunk, chunk) != chunk) {
+        uint64_t share = cs_os_resident_bytes() / SHARE / sizeof(struct cs_node);
+        allowance = (uint32_t)CS_MAX(allowance, CS_MIN(share, (uint64_t)MOST_ALLOWANCE));
+    }
+    return nodes / allowance;
+}
+
+/* Nodes are never freed, and a recursion over varied data takes a new path for nearly every block.
+ * So once the allowance is used, only the first stack of a site is kept whole, and its later ones
+ * are cut down to the site. If sites themselves keep coming, each further allowance halves their
+ * native frames, which bounds the tree by the size of the program's code. */
+static cs_stack_id intern_within_allowance(struct cs_new_frame *frames, size_t count) {
+    enum { MOST_HALVINGS = 3 };
+    uint32_t used = allowances_used();
+    if (!used) return cs_stack_intern(frames, count, describe_node);
+    cs_stack_id stack = cs_stack_find(frames, count);
+    if (stack) return stack;
+    struct cs_new_frame site[CS_SITE_NATIVE_FRAMES + 3];
+    size_t native_frames = CS_SITE_NATIVE_FRAMES >> CS_MIN(used - 1, (uint32_t)MOST_HALVINGS);
+    size_t site_count = cs_site_extract(frames, count, native_frames, site);
+    if ((stack = cs_stack_find(site, site_count))) return stack;
+    stack = cs_stack_intern(site, site_count, describe_node);
+    return used > MOST_HALVINGS ? stack : cs_stack_intern(frames, count, describe_node);
+}
+
 static void hand_over_calls(struct cs_known_stack *known) {
     uint32_t calls = RELAXED_LOAD(&known->calls);
     if (!calls) return;
@@ -172,7 +204,7 @@ static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64
                                                 uintptr_t state) {
     size_t index = (size_t)(hash & RELAXED_LOAD(&tracer->known_mask));
     if (tracer->known[index ^ 1].hash == hash) return &tracer->known[index ^ 1];
-    cs_stack_id stack = cs_stack_intern(tracer->merged, merge_frames(tracer, state), describe_node);
+    cs_stack_id stack = intern_within_allowance(tracer->merged, merge_frames(tracer, state));
     if (!stack) return NULL;
     if (++tracer->misses > tracer->known_mask / 4 && tracer->known_mask < CS_KNOWN_STACKS - 1) {
         widen_known(tracer);

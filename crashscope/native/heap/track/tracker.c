@@ -125,19 +125,32 @@ CS_INLINE void enter_plain(void *start, size_t size, const struct trace *trace,
         cs_tracking_fail("Tracking stopped: the allocator does not align blocks to eight bytes.");
 }
 
-/* What the memory held before would look like pointers, and hide leaks. Of a large block, whose
- * pages may never be used, only the allocator's own links go. */
-CS_INLINE void clear_new(void *start, size_t size) {
-    enum { LARGEST_CLEARED = 32 << 10, LINKS = 4 * CS_WORD };
-    memset(start, 0, size <= LARGEST_CLEARED ? size : LINKS);
+/* The pages of a larger block may never be used, and often come zeroed from the kernel. */
+enum { LARGEST_PREPARED = 32 << 10 };
+
+/* Pointers that the memory held before would hide leaks. Yet a program that reads what it has not
+ * written must fare as it does without us, so all other words stay, and a pointer into the heap
+ * becomes another that is not NULL and may be followed. If its upper half was zero it may have been
+ * a number, and becomes a smaller one. Of a large block only the allocator's own links go. */
+CS_INLINE void replace_stale_pointers(void *start, size_t size) {
+    enum { LINKS = 4 * CS_WORD, ADDRESS_BITS = 48, SMALL_NUMBER = 0xcdcd };
+    static _Alignas(16) char decoy[1024];
+    uintptr_t end = (uintptr_t)start + (size <= LARGEST_PREPARED ? size : LINKS);
+    for (uintptr_t *at = (uintptr_t *)(((uintptr_t)start + CS_WORD - 1) & -CS_WORD);
+         (uintptr_t)(at + 1) <= end; at++) {
+        uint64_t word = *at;
+        if ((word - CS_REGION_SIZE) >> ADDRESS_BITS == 0 && cs_region_at(*at))
+            *at = CS_WORD == 8 && word <= UINT32_MAX ? SMALL_NUMBER : (uintptr_t)decoy;
+    }
 }
 
 void *cs_track_block(void *block, size_t size, const struct cs_call *call) {
     if (CS_UNLIKELY(cs_inside_allocator)) return block;
     cs_blocks_prefetch((uintptr_t)block);
     /* Python fills its smallest objects at once. */
-    if (block && call->operation != CS_CALLOC && (call->operation || size > 4 * CS_WORD))
-        clear_new(block, size);
+    if (block && call->operation != CS_CALLOC && call->operation != CS_REALLOC &&
+        (call->operation || size > 4 * CS_WORD))
+        replace_stale_pointers(block, size);
     struct trace trace = trace_call(&call->caller, 1);
     enter_plain(block, size, &trace, call);
     record(&trace, call, (uintptr_t)block, size, 0);
@@ -149,7 +162,12 @@ static void *allocate_fenced(size_t size, size_t alignment, bool zeroed, const s
     struct cs_block block = new_block(0, size, trace, call);
     if (cs_tracking() != CS_TRACKING_CHECK || !cs_fence_allocate(&block, alignment, zeroed))
         return NULL;
-    if (!zeroed) clear_new((void *)block.start, size);
+    /* A fenced block has none of the content that the allocator's would have had. Zeros would let
+     * most reads of uninitialised memory pass, and old poison would look like a use after free. */
+    if (!zeroed && size <= LARGEST_PREPARED)
+        memset((void *)block.start, CS_UNINITIALISED_BYTE, size);
+    else if (!zeroed)
+        replace_stale_pointers((void *)block.start, size);
     if (enter(&block, trace)) return (void *)block.start;
     cs_fence_discard(&block);
     return NULL;
@@ -250,7 +268,7 @@ static void *reallocate_plain(void *start, struct cs_block old, size_t size,
     /* A caller of realloc() may know of more room than we do, and have used it. */
     bool is_known = !call->operation && old.size && old.state <= CS_BLOCK_LIVE;
     if (block && (!start || is_known) && size > old.size)
-        clear_new((char *)block + old.size, size - old.size);
+        replace_stale_pointers((char *)block + old.size, size - old.size);
     if (!block && old.state == CS_BLOCK_LIVE) enter(&old, trace);
     return block;
 }
@@ -284,9 +302,9 @@ bool cs_track_exact_size(void *start, size_t *size) {
     return block.layout && block.state != CS_BLOCK_FREED;
 }
 
-void cs_track_widen(void *start, size_t size) {
+void cs_track_set_size(void *start, size_t size) {
     struct cs_block block = cs_blocks_find((uintptr_t)start);
-    if (block.state != CS_BLOCK_LIVE || block.size >= size) return;
+    if (block.state != CS_BLOCK_LIVE || block.size == size) return;
     block.size = size;
     cs_blocks_add(&block);
 }

@@ -39,7 +39,8 @@ struct cs_call {
     enum cs_operation operation;
 };
 
-/* Enters a new block, or NULL, that the allocator has returned, and returns it, perhaps zeroed. */
+/* Enters a new block, or NULL, that the allocator has returned, and returns it. Unless the
+ * operation is CS_CALLOC or CS_REALLOC, its content is taken to be left over. */
 void *cs_track_block(void *block, size_t size, const struct cs_call *call);
 
 /* At `check`, a block with canaries or guard pages; an alignment of 0 is the usual one. Where the
@@ -58,7 +59,7 @@ void *cs_track_reallocate(void *block, size_t size, cs_reallocator *reallocate,
 bool cs_track_exact_size(void *block, size_t *size);
 
 /* The program has been told that a plain block has this much room. */
-void cs_track_widen(void *block, size_t size);
+void cs_track_set_size(void *block, size_t size);
 
 /* The stack of a call that is no allocation; 0 if it is not to be recorded. */
 cs_stack_id cs_track_stack(const struct cs_caller *caller);

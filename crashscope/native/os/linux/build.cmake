@@ -11,6 +11,10 @@ else()
     add_sources(os/linux/musl/*.c)
 endif()
 
+# A sanitizer's allocator records its callers by frame pointers, and these files stand in between.
+set_source_files_properties(${native}/os/linux/heap_hooks.c ${native}/heap/track/tracker.c
+    ${native}/os/linux/heap/extension_hooks.c PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
+
 target_compile_definitions(crashscope PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_link_libraries(crashscope PRIVATE pthread ${CMAKE_DL_LIBS})
 target_link_options(crashscope PRIVATE

@@ -87,7 +87,7 @@ CS_HOOK(CS_HOOKS_HEAP, int, posix_memalign, void **block, size_t alignment, size
     return error;
 }
 
-static CS_NOINLINE void *tracked_realloc(void *old, size_t size, struct cs_call *call) {
+CS_NOINLINE void *cs_tracked_realloc(void *old, size_t size, struct cs_call *call) {
     if (size || !old) return cs_track_reallocate(old, size, CS_REAL(realloc), call);
     call->operation = CS_FREE;
     if (!cs_track_release(old, call)) return NULL;
@@ -101,7 +101,7 @@ static CS_NOINLINE void *tracked_realloc(void *old, size_t size, struct cs_call 
 }
 
 CS_HOOK(CS_HOOKS_HEAP, void *, realloc, void *old, size_t size) {
-    if (CS_UNLIKELY(cs_tracking())) return tracked_realloc(old, size, &CS_CALL(CS_REALLOC));
+    if (CS_UNLIKELY(cs_tracking())) return cs_tracked_realloc(old, size, &CS_CALL(CS_REALLOC));
     struct cs_thread *thread = cs_recording_thread();
     if (!thread) return CS_REAL(realloc)(old, size);
     bool releases = old && !size;
@@ -134,7 +134,7 @@ CS_HOOK(CS_HOOKS_RESOURCES, size_t, malloc_usable_size, void *block) {
     if (block && cs_tracking() && !cs_inside_allocator && cs_track_exact_size(block, &size))
         return size;
     size = CS_REAL(malloc_usable_size)(block);
-    if (block && cs_tracking() && !cs_inside_allocator) cs_track_widen(block, size);
+    if (block && cs_tracking() && !cs_inside_allocator) cs_track_set_size(block, size);
     return size;
 }
 

@@ -1,4 +1,6 @@
 /* The library's own threads. */
+#include "os/services.h"
+
 #include "base/thread.h"
 #include "os/os.h"
 #include "os/windows/system.h"
@@ -43,6 +45,16 @@ bool cs_os_start_service(void (*function)(void), const char *name) {
     }
     return false;
 }
+
+bool cs_os_service_goes_on(_Atomic uint32_t *wake_word) {
+    (void)wake_word;
+    return !cs_os_program_threads_ended();
+}
+
+/* No call on Windows minds another thread. */
+void cs_os_pause_services(void) {}
+void cs_os_resume_services(void) {}
+bool cs_os_services_were_lost(void) { return false; }
 
 void cs_each_service_stack(void (*visit)(uintptr_t start, uintptr_t end)) {
     for (struct service *service = services; service < services + CS_COUNT(services); service++)

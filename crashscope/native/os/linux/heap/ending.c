@@ -40,8 +40,6 @@ void cs_os_watch_exit(void) {
     pthread_atfork(cs_heap_before_fork, NULL, NULL);
 }
 
-bool cs_os_thread_exists(uint32_t id) { return CS_SYSCALL(tgkill, cs_os_process_id(), id, 0) == 0; }
-
 uintptr_t cs_os_exit_function(void) { return (uintptr_t)CS_REAL(exit); }
 
 /* When the main thread ends by itself, the last thread to end runs the exit handlers. */

@@ -1,6 +1,7 @@
 /* Guard pages, and how much of the machine the process uses. */
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -41,6 +42,14 @@ size_t cs_os_most_open_ranges(void) {
     size_t limit = *text ? (size_t)cs_parse_number(&cursor, 10) : 65530;
     most = has_guard_advice() ? SIZE_MAX : limit / 5 + 1;
     return most;
+}
+
+/* Private writable mappings count as data too. */
+uint64_t cs_os_address_space_limit(void) {
+    uint64_t all[2] = {UINT64_MAX}, data[2] = {UINT64_MAX}; /* the soft limit comes first */
+    CS_SYSCALL(prlimit64, 0, RLIMIT_AS, NULL, all);
+    CS_SYSCALL(prlimit64, 0, RLIMIT_DATA, NULL, data);
+    return CS_MIN(all[0], data[0]);
 }
 
 bool cs_os_close_pages(uintptr_t start, size_t size) {

@@ -17,6 +17,9 @@ void cs_os_hook_resources(bool on) {
     if (on) cs_hooks_redirect(CS_HOOKS_RESOURCES);
 }
 
+/* Every entry point leads to the heap functions, which are hooked. */
+void cs_os_hook_extensions(void) {}
+
 /* Only `check` allocates on the program's behalf. */
 struct cs_allocator cs_allocator;
 void cs_os_tracking_starts(void) {}
@@ -49,13 +52,6 @@ void cs_heap_exits_from(struct cs_caller caller) {
 /* Programs neither close nor count on the numbers of handles that they do not know. */
 void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) { (void)on_last_chance; }
 void cs_os_use_own_descriptors(void) {}
-
-bool cs_os_thread_exists(uint32_t id) {
-    HANDLE thread = OpenThread(SYNCHRONIZE, false, id);
-    bool exists = thread && WaitForSingleObject(thread, 0) == WAIT_TIMEOUT;
-    if (thread) CloseHandle(thread);
-    return exists;
-}
 
 /* A stack goes when its thread ends. */
 void cs_os_mark_this_stack(void) {}
@@ -111,6 +107,7 @@ size_t cs_os_page_size(void) { return 4096; }
 
 /* Guard pages are for `check`. */
 size_t cs_os_most_open_ranges(void) { return 0; }
+uint64_t cs_os_address_space_limit(void) { return UINT64_MAX; }
 
 bool cs_os_close_pages(uintptr_t start, size_t size) {
     return VirtualFree((void *)start, size, MEM_DECOMMIT);
