@@ -24,6 +24,7 @@ def assert_clean(outcome, folder, output=""):
     [
         "roots",
         "disguised_pointers",
+        "pointer_to_the_end",
         "short_transfers",
         "exit_with_a_local",
         "threads_still_running",

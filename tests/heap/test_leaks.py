@@ -39,6 +39,7 @@ def test_one_block_of_a_structure_is_lost_directly(tmp_path, program, shape):
         ("result_of_joined_thread", 33, "result"),
         ("storage_of_finished_thread", 55, "thread-local"),
         ("member_of_freed", 40, "member"),
+        ("pointer_left_in_a_reused_block", 40, "left behind"),
         ("over_a_split_chunk", 50000, "over the split"),
     ],
 )

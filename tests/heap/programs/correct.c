@@ -43,6 +43,30 @@ SCENARIO(disguised_pointers) {
     for (int i = 0; i < 600; i++) records[i].name = malloc(10);
 }
 
+SCENARIO(pointer_to_the_end) {
+    static char *volatile top;
+    top = (char *)malloc(4000) + 4000;
+}
+
+/* Whatever is left in a reused block, a program that reads it must not find zeros instead. */
+SCENARIO(leftovers) {
+    void *volatile *block = malloc(64);
+    block[4] = kept = malloc(10), block[5] = (void *)42;
+    free((void *)block);
+    block = malloc(64);
+    assert(block[4] && block[5]);
+    free((void *)block);
+}
+
+SCENARIO(most_of_256_megabytes) {
+    for (size_t size = 16; size <= 4 << 20; size *= 4)
+        for (int i = 0; i < 20000 && i * size < 200 << 20; i++) {
+            assert((kept = malloc(size)));
+            free(kept);
+        }
+    assert((kept = malloc(190 << 20)));
+}
+
 SCENARIO(short_transfers) {
     int pair[2];
     char *buffer = malloc(64);

@@ -70,6 +70,13 @@ SCENARIO(member_of_freed) {
     free(parent);
 }
 
+SCENARIO(pointer_left_in_a_reused_block) {
+    void **parent = malloc(64);
+    parent[4] = malloc(40); // left behind
+    free(parent);
+    kept = malloc(64);
+}
+
 SCENARIO(immediate_exit) {
     for (int i = 0; i < 50; i++) lose_one(NULL);
     (*chosen ? quick_exit : _exit)(0);
