@@ -26,6 +26,7 @@ static size_t change_count;
 
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address) { return NULL; }
 void cs_install_for_run(void) {}
+uint64_t cs_os_monotonic_ms(void) { return 0; }
 uintptr_t cs_hook_original(uintptr_t address) { return address; }
 
 static uintptr_t below(uintptr_t limit) {
@@ -44,8 +45,12 @@ __attribute__((no_sanitize("address"))) static void undo_changes(void) {
 }
 
 static uintptr_t odd_word(uintptr_t sp) {
-    uintptr_t choices[] = {0, UINTPTR_MAX, below(UINTPTR_MAX), sp + below(2048) - 1024,
-                           cs_peek(sp + below(256) * CS_WORD), (uintptr_t)odd_word + below(1 << 16)};
+    uintptr_t choices[] = {0,
+                           UINTPTR_MAX,
+                           below(UINTPTR_MAX),
+                           sp + below(2048) - 1024,
+                           cs_peek(sp + below(256) * CS_WORD),
+                           (uintptr_t)odd_word + below(1 << 16)};
     return choices[below(CS_COUNT(choices))];
 }
 
@@ -68,7 +73,8 @@ static void damage(struct cs_registers *registers) {
             change(target, (uint8_t)below(below(2) ? 0x30 : 0x100));
         for (size_t i = 0; (kind == 5 || kind == 6) && i < CS_WORD; i++)
             change(slot + i, (uint8_t)(word >> 8 * i));
-        if (kind == 7) *(below(4) ? &registers->value[below(CS_REGISTER_COUNT)] : &registers->pc) = word;
+        if (kind == 7)
+            *(below(4) ? &registers->value[below(CS_REGISTER_COUNT)] : &registers->pc) = word;
     }
 }
 
@@ -85,7 +91,8 @@ static bool walk_every_way(const struct cs_registers *registers) {
 
     static uint64_t history;
     uintptr_t frames[CS_SHORT_STACK];
-    struct cs_caller caller = {registers->pc, registers->value[CS_REGISTER_SP], registers->value[CS_REGISTER_FP]};
+    struct cs_caller caller = {registers->pc, registers->value[CS_REGISTER_SP],
+                               registers->value[CS_REGISTER_FP]};
     cs_short_stack(&caller, frames, &history);
     for (int depth = 0; depth < 1000 && cs_step(&caller); depth++) {}
     return walk.at_root;
@@ -101,7 +108,7 @@ static void fuzz(int number, siginfo_t *info, void *context) {
         if (!round && !whole) abort();
         ++*(whole ? &whole_walks : &cut_walks);
         undo_changes();
-        cs_rules_forget();
+        cs_rules_forget(0, UINTPTR_MAX);
     }
 }
 
@@ -130,14 +137,17 @@ int main(int count, char **arguments) {
     tables = self.unwind_index;
     tables_end = self.bias + segment.p_vaddr + segment.p_memsz;
     uintptr_t page = tables & -(uintptr_t)4096;
-    mprotect((void *)page, tables_end - page, PROT_READ | PROT_WRITE | (segment.p_flags & PF_X ? PROT_EXEC : 0));
+    mprotect((void *)page, tables_end - page,
+             PROT_READ | PROT_WRITE | (segment.p_flags & PF_X ? PROT_EXEC : 0));
 
-    stack = (uintptr_t)mmap(0, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stack =
+        (uintptr_t)mmap(0, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     sigaltstack(&(stack_t){.ss_sp = (void *)stack, .ss_size = STACK_SIZE}, NULL);
     struct sigaction on_fault = {.sa_sigaction = resume, .sa_flags = SA_SIGINFO};
     sigaction(SIGSEGV, &on_fault, NULL);
     sigaction(SIGBUS, &on_fault, NULL);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = fuzz, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_sigaction = fuzz, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL);
     signal(SIGUSR2, interrupted);
     descend(6);
     printf("%ld %ld %ld\n", whole_walks, cut_walks, frames_walked);

@@ -6,21 +6,10 @@
 /* Rises with each unloading. Keep it beside return addresses that are stored for later. */
 extern _Atomic uint32_t cs_unload_count;
 
-/* Where the system says which module goes. */
 void cs_note_unloaded(const struct cs_module_facts *facts);
 
-/* Elsewhere: the modules before a call that may unload some. */
-struct cs_census {
-    struct cs_module_facts *modules;
-    size_t count, capacity;
-};
-
-struct cs_census cs_census_take(void);
-
-/* Remembers the modules that have gone since, and frees the census. */
-void cs_census_compare(struct cs_census census);
-
-/* In a crash, does that for a call which another thread has yet to return from. */
+/* In a crash, notes the modules closed by a call that another thread has yet to return from. Each
+ * system supplies it. */
 void cs_census_interrupt(void);
 
 /* The module that was last unloaded from this address, or NULL. */

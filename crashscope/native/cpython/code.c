@@ -86,20 +86,32 @@ static struct span read_location(struct cs_reader *table) {
     return span;
 }
 
-uint32_t cs_python_code_line(uintptr_t code, intptr_t instruction) {
-    enum { LARGEST_TABLE = 16 << 20 };
-    uint32_t line = cs_peek32(code + layout->code_first_line);
-    if (instruction < 0) return line;
+size_t cs_python_line_table_size(uintptr_t code) {
+    enum { LARGEST = 64 << 20 }; /* a larger size is taken for damage */
     uintptr_t bytes = cs_peek(code + layout->code_lines),
               size = cs_peek(bytes + layout->bytes_size);
-    uintptr_t start = bytes + layout->bytes_data;
-    struct cs_reader table = {start, start + size,
-                              size > LARGEST_TABLE || !cs_readable(start + size)};
-    while (cs_reader_has_more(&table)) {
+    return size <= LARGEST && cs_readable(bytes + layout->bytes_data + size) ? size : 0;
+}
+
+uint32_t cs_python_seek_line(uintptr_t code, struct cs_line_cursor *cursor, intptr_t instruction,
+                             size_t limit) {
+    uint32_t first_line = cs_peek32(code + layout->code_first_line);
+    if (instruction < 0) return first_line;
+    uintptr_t start = cs_peek(code + layout->code_lines) + layout->bytes_data;
+    struct cs_reader table = {start + cursor->offset, start + cs_python_line_table_size(code),
+                              false};
+    while (cs_reader_has_more(&table) && cursor->offset < limit) {
         struct span span = layout->code_bytecode ? read_location(&table) : read_pair(&table);
-        line += span.line_change;
-        instruction -= (intptr_t)span.instructions;
-        if (instruction < 0) return span.has_line ? line : 0;
+        struct cs_line_cursor next = {(uint32_t)(table.at - start),
+                                      cursor->instruction + span.instructions,
+                                      cursor->lines_passed + span.line_change};
+        if (next.instruction > (uintptr_t)instruction)
+            return span.has_line ? first_line + next.lines_passed : 0;
+        *cursor = next;
     }
     return 0;
+}
+
+uint32_t cs_python_code_line(uintptr_t code, intptr_t instruction) {
+    return cs_python_seek_line(code, &(struct cs_line_cursor){0}, instruction, SIZE_MAX);
 }

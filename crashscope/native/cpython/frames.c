@@ -39,7 +39,7 @@ bool cs_python_walk_step(struct cs_python_walk *walk) {
     return true;
 }
 
-static intptr_t instruction_index(const struct cs_python_frame *frame) {
+intptr_t cs_python_frame_instruction(const struct cs_python_frame *frame) {
     if (!layout->code_bytecode) return (int32_t)frame->position;
     uintptr_t bytecode = frame->code + layout->code_bytecode;
     if (layout->free_threaded) { /* each thread may run its own copy */
@@ -54,10 +54,10 @@ bool cs_python_frame_is_real(const struct cs_python_frame *frame) {
     if (!cs_python_is_code(frame->code)) return false;
     return !layout->code_bytecode ||
            cs_peek8(frame->address + layout->frame_owner) == layout->owner_generator ||
-           instruction_index(frame) >=
+           cs_python_frame_instruction(frame) >=
                (int32_t)cs_peek32(frame->code + layout->code_first_traceable);
 }
 
 uint32_t cs_python_frame_line(const struct cs_python_frame *frame) {
-    return cs_python_code_line(frame->code, instruction_index(frame));
+    return cs_python_code_line(frame->code, cs_python_frame_instruction(frame));
 }

@@ -26,6 +26,9 @@ bool cs_python_walk_step(struct cs_python_walk *walk);
 /* False for the interpreter's own shims, frames that have not begun, and damage. */
 bool cs_python_frame_is_real(const struct cs_python_frame *frame);
 
+/* In code units from the start of the function. */
+intptr_t cs_python_frame_instruction(const struct cs_python_frame *frame);
+
 /* 0 if unknown. */
 uint32_t cs_python_frame_line(const struct cs_python_frame *frame);
 

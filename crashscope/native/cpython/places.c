@@ -2,7 +2,7 @@
 
 #include "base/lock.h"
 
-enum { SMALL_TABLE = 1 << 20, KEPT_TABLE = 64 << 20, BUCKETS = 1 << 14, INDEX_BITS = 24 };
+enum { SMALL_TABLE = 1 << 19, KEPT_TABLE = 64 << 20, BUCKETS = 1 << 14, INDEX_BITS = 24 };
 
 bool cs_places_ready;
 struct cs_pair cs_place_cache[CS_PLACE_CACHE_SIZE];
@@ -24,6 +24,19 @@ static struct {
     bool keep;
 } table;
 
+/* What was learnt of a live code object, so that a new instruction in it costs the same however
+ * long its names and its line table are. */
+static struct function {
+    _Atomic uintptr_t code;      /* 0 if the entry is free */
+    uint32_t file, name;         /* items; 0 until they are interned */
+    struct cs_line_cursor last;  /* of the latest lookup, as the next is mostly just after it */
+    uint16_t first, known, room; /* its part of `checkpoints` */
+} functions[256][4];
+
+/* Cursors at even distances in the longer line tables, noted as lookups pass them. */
+static struct cs_line_cursor checkpoints[1 << 12];
+static size_t checkpoints_used;
+
 static cs_lock lock;
 static void (*free_code)(uintptr_t code);
 
@@ -35,10 +48,14 @@ static void start_afresh(void) {
     table.era++;
     if (table.used) memset(table.buckets, 0, sizeof table.buckets);
     table.used = 1;
+    for (size_t set = 0; set < CS_COUNT(functions); set++)
+        for (size_t way = 0; way < CS_COUNT(*functions); way++)
+            if (functions[set][way].file) functions[set][way].file = 0;
     cs_pairs_clear(cs_place_cache, CS_PLACE_CACHE_SIZE);
 }
 
-static uint32_t intern(const void *bytes, size_t size) {
+/* Inlined, so that a place's fixed size makes its hash and comparison a few instructions. */
+CS_INLINE uint32_t intern(const void *bytes, size_t size) {
     uint32_t *bucket = &table.buckets[cs_hash_bytes(0, bytes, size) % BUCKETS];
     for (uint32_t index = *bucket; index; index = item_at(index)->next)
         if (item_at(index)->size == size && memcmp(item_at(index)->bytes, bytes, size) == 0)
@@ -52,24 +69,83 @@ static uint32_t intern(const void *bytes, size_t size) {
     return *bucket;
 }
 
-static cs_place intern_place(const struct cs_python_names *names, uint32_t line) {
-    if (table.capacity - table.used < 3 * words_for(sizeof *names)) {
+static struct function *set_of(uintptr_t code) {
+    return functions[cs_hash_mix(0, code) % CS_COUNT(functions)];
+}
+
+/* The entry that gives way is the one whose line table is the cheapest to decode again. */
+static struct function *function_of(uintptr_t code) {
+    struct function *set = set_of(code), *victim = set;
+    for (struct function *each = set; each < set + CS_COUNT(*functions); each++) {
+        if (each->code == code) return each;
+        if (victim->code && (!each->code || each->known < victim->known)) victim = each;
+    }
+    *victim = (struct function){.code = code};
+    return victim;
+}
+
+static void reserve_checkpoints(struct function *function, size_t count) {
+    if (checkpoints_used + count > CS_COUNT(checkpoints)) {
+        for (size_t set = 0; set < CS_COUNT(functions); set++)
+            for (size_t way = 0; way < CS_COUNT(*functions); way++)
+                functions[set][way].known = functions[set][way].room = 0;
+        checkpoints_used = 0;
+    }
+    function->first = (uint16_t)checkpoints_used;
+    function->room = (uint16_t)count;
+    checkpoints_used += count;
+}
+
+static uint32_t find_line(struct function *function, uintptr_t code, intptr_t instruction) {
+    /* The spacing is in bytes. It widens in a vast table, so that sixteen of those fit. */
+    enum { LEAST_SPACING = 256, MOST_CHECKPOINTS = CS_COUNT(checkpoints) / 16 };
+    size_t size = cs_python_line_table_size(code);
+    size_t spacing = CS_MAX((size_t)LEAST_SPACING, size / MOST_CHECKPOINTS);
+    if (!function->room && size >= spacing) reserve_checkpoints(function, size / spacing);
+
+    struct cs_line_cursor *own = &checkpoints[function->first], *cursor = &function->last;
+    if ((intptr_t)cursor->instruction > instruction) *cursor = (struct cs_line_cursor){0};
+    size_t low = CS_MIN(cursor->offset / spacing, (size_t)function->known);
+    for (size_t high = function->known, middle = low; low < high; middle = (low + high) / 2) {
+        if ((intptr_t)own[middle].instruction > instruction) {
+            high = middle;
+        } else {
+            *cursor = own[middle];
+            low = middle + 1;
+        }
+    }
+    if (cursor->offset >= (function->known + 1U) * spacing) /* its checkpoints were taken away */
+        *cursor = (struct cs_line_cursor){0};
+    for (;; own[function->known++] = *cursor) {
+        size_t limit =
+            function->known < function->room ? (function->known + 1U) * spacing : SIZE_MAX;
+        uint32_t line = cs_python_seek_line(code, cursor, instruction, limit);
+        if (cursor->offset < limit) return line;
+    }
+}
+
+static cs_place intern_place(const struct cs_python_frame *frame) {
+    struct cs_python_names names;
+    if (table.capacity - table.used < 3 * words_for(sizeof names)) {
         if (table.keep) return 0;
         start_afresh();
     }
-    struct place place = {intern(names->file, strlen(names->file) + 1),
-                          intern(names->function, strlen(names->function) + 1), line};
+    struct function *function = function_of(frame->code);
+    if (!function->file) {
+        cs_python_code_names(frame->code, &names);
+        function->name = intern(names.function, strlen(names.function) + 1);
+        function->file = intern(names.file, strlen(names.file) + 1);
+    }
+    struct place place = {function->file, function->name,
+                          find_line(function, frame->code, cs_python_frame_instruction(frame))};
     return (uint32_t)table.era << INDEX_BITS | intern(&place, sizeof place);
 }
 
 cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key) {
     uint64_t generation = *cs_code_generation(frame->code);
     if (!cs_python_frame_is_real(frame)) return 0;
-    struct cs_python_names names;
-    cs_python_code_names(frame->code, &names);
-    uint32_t line = cs_python_frame_line(frame);
     cs_lock_take(&lock);
-    cs_place place = intern_place(&names, line);
+    cs_place place = intern_place(frame);
     cs_pair_set(cs_place_entry(key), key, generation << 32 | place);
     cs_lock_release(&lock);
     return place;
@@ -101,6 +177,9 @@ enum cs_place_owner cs_place_owner(cs_place place) {
 
 static void note_death_and_free(uintptr_t code) {
     atomic_fetch_add_explicit(cs_code_generation(code), 1, memory_order_relaxed);
+    struct function *set = set_of(code);
+    for (struct function *each = set; each < set + CS_COUNT(*functions); each++)
+        if (each->code == code) each->code = 0;
     free_code(code);
 }
 

@@ -33,6 +33,13 @@ bool cs_is_own_code(uintptr_t address);
 void cs_module_path(const struct cs_module *module, char *path, size_t capacity);
 void cs_module_describe(const struct cs_module *module, struct cs_module_facts *facts);
 
+/* Whether the segment with this index, below `header_count`, holds read-only data; and where. */
+bool cs_module_constants(const struct cs_module *module, size_t index, uintptr_t *start,
+                         uintptr_t *end);
+
+/* On Linux, for a module that cs_module_next() gave with its cursor at this position. */
+bool cs_module_is_still_loaded(uintptr_t position, uintptr_t dynamic);
+
 /* As docs/dump-format.md defines it. For the dumping thread only. */
 void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *text);
 

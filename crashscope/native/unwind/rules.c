@@ -1,6 +1,7 @@
 #include "unwind/rules.h"
 
 #include "base/pair.h"
+#include "os/os.h"
 #include "unwind/derive.h"
 #include "unwind/system.h"
 
@@ -11,6 +12,14 @@ static struct cs_pair evicted[1 << 12];
 
 static struct cs_pair *evicted_entry(uintptr_t return_address) {
     return &evicted[cs_hash_mix(0, return_address) % CS_COUNT(evicted)];
+}
+
+/* Set for each page that a rule was ever made for, so that most unloading needs no search. */
+enum { PAGE = 4096 };
+static atomic_bool pages_with_rules[1 << 13];
+
+static atomic_bool *page_flag(uintptr_t address) {
+    return &pages_with_rules[address / PAGE % CS_COUNT(pages_with_rules)];
 }
 
 static bool is_saved_at(const struct cs_row *row, uintptr_t column, uintptr_t offset) {
@@ -70,6 +79,7 @@ static union cs_rule reduce(uintptr_t return_address) {
 union cs_rule cs_rule_missed(uintptr_t return_address) {
     uint64_t bits;
     if (!cs_pair_get(evicted_entry(return_address), return_address, &bits)) {
+        atomic_store_explicit(page_flag(return_address), true, memory_order_relaxed);
         bits = reduce(return_address).bits % (1U << CS_RULE_BITS);
         if (*cs_rule_entry(return_address))
             cs_pair_set(evicted_entry(return_address), return_address, bits);
@@ -79,8 +89,47 @@ union cs_rule cs_rule_missed(uintptr_t return_address) {
     return (union cs_rule){.bits = (uint32_t)bits};
 }
 
-void cs_rules_forget(void) {
-    cs_pairs_clear(evicted, CS_COUNT(evicted));
-    for (size_t i = 0; i < CS_COUNT(cs_rule_cache); i++)
-        if (atomic_load_explicit(&cs_rule_cache[i], memory_order_relaxed)) cs_rule_cache[i] = 0;
+/* No cache holds every program's return addresses, and one rule can take long: in a vast function,
+ * in code without tables, or among thousands of modules. So that work gets one part in SHARE of the
+ * time, and may run ahead of it by BURST_MS, which is more than starting a large program needs. The
+ * clock's steps are far longer than most rules take, but the charges are right on average. */
+bool cs_rule_if_affordable(uintptr_t return_address, union cs_rule *rule) {
+    enum {
+        SHARE = 32,
+        BURST_MS = 24,
+        FREE_RULES = 256,    /* a small program has whole stacks on the slowest machine */
+        MOST_CHARGED_MS = 3, /* any longer, and the thread was probably not running */
+        REFUSALS = 64,       /* between looks at the clock */
+    };
+    static _Atomic uint64_t paid_off_ms, rule_count;
+    static CS_THREAD_LOCAL unsigned refusals_left;
+    uint64_t bits;
+    if (cs_pair_get(evicted_entry(return_address), return_address, &bits)) {
+        *rule = cs_rule_missed(return_address);
+        return true;
+    }
+    if (refusals_left && --refusals_left) return false;
+    uint64_t now = cs_os_monotonic_ms(), due = CS_MAX(paid_off_ms, now);
+    if (due - now > (uint64_t)SHARE * BURST_MS) {
+        refusals_left = REFUSALS;
+        return false;
+    }
+    *rule = cs_rule_missed(return_address);
+    uint64_t taken = cs_os_monotonic_ms() - now;
+    if (rule_count++ >= FREE_RULES && taken)
+        paid_off_ms = due + SHARE * CS_MIN(taken, (uint64_t)MOST_CHARGED_MS);
+    return true;
+}
+
+void cs_rules_forget(uintptr_t start, uintptr_t end) {
+    uintptr_t page = start;
+    while (page < end && !*page_flag(page)) page += PAGE;
+    if (page >= end) return;
+    for (struct cs_pair *pair = evicted; pair < evicted + CS_COUNT(evicted); pair++)
+        if (cs_within((uintptr_t)(pair->check ^ pair->value), start, end)) cs_pair_set(pair, 0, 0);
+    for (size_t i = 0; i < CS_COUNT(cs_rule_cache); i++) {
+        uint64_t entry = atomic_load_explicit(&cs_rule_cache[i], memory_order_relaxed);
+        if (cs_within((uintptr_t)(entry >> CS_RULE_BITS << CS_RULE_INDEX_BITS | i), start, end))
+            atomic_store_explicit(&cs_rule_cache[i], 0, memory_order_relaxed);
+    }
 }

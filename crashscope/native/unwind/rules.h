@@ -40,7 +40,12 @@ extern _Atomic uint64_t cs_rule_cache[1 << CS_RULE_INDEX_BITS]
     __attribute__((visibility("hidden")));
 
 union cs_rule cs_rule_missed(uintptr_t return_address);
-void cs_rules_forget(void);
+
+/* Drops the rules for code that has been unloaded. */
+void cs_rules_forget(uintptr_t start, uintptr_t end);
+
+/* Like cs_rule_missed(), but false if working out rules has lately taken too much of the time. */
+bool cs_rule_if_affordable(uintptr_t return_address, union cs_rule *rule);
 
 /* For what no rule describes. It never guesses. */
 bool cs_step_without_rule(struct cs_caller *frame, union cs_rule rule);

@@ -12,7 +12,13 @@ size_t cs_walk_short_stack(const struct cs_caller *caller, uintptr_t *frames, ui
     bool walking = true, repeatable = true;
 #pragma GCC unroll 16
     for (size_t i = 1; i < CS_SHORT_STACK; i++) {
-        union cs_rule rule = cs_rule_for(address);
+        uint64_t probe = cs_rule_probe(address);
+        union cs_rule rule = {.bits = (uint32_t)probe};
+        if (CS_UNLIKELY(probe >> CS_RULE_BITS)) {
+            union cs_rule made; /* apart from `rule`, so that that can stay in a register */
+            if (!cs_rule_if_affordable(address, &made)) return found.depth;
+            rule = made;
+        }
         walking = walking && cs_step_by(&frame, rule);
         if (CS_LIKELY(walking)) {
             slot = cs_rule_ra_address(rule, frame.sp);

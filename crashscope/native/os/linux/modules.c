@@ -3,6 +3,7 @@
 
 #include "base/code_hash.h"
 #include "base/crc32.h"
+#include "base/pair.h"
 #include "base/peek.h"
 #include "os/linux/elf_tables.h"
 #include "os/linux/libc.h"
@@ -98,6 +99,16 @@ bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module) {
     return true;
 }
 
+/* The loader takes a link out of its list before it frees it. */
+static bool is_listed(uintptr_t link) {
+    uintptr_t previous = LINK(link, l_prev);
+    return previous ? LINK(previous, l_next) == link : link == first_link();
+}
+
+bool cs_module_is_still_loaded(uintptr_t link, uintptr_t dynamic) {
+    return LINK(link, l_ld) == dynamic && is_listed(link);
+}
+
 static bool link_holds(uintptr_t link, uintptr_t address, struct cs_module *module) {
     return link && read_module(link, module) && cs_module_holds(module, address);
 }
@@ -113,7 +124,7 @@ static void consider(struct nearest *nearest, uintptr_t link, uintptr_t distance
 /* Most modules start at their bias. And every one has a dynamic section inside it, so the one that
  * holds an address owns the nearest such section on one side or the other, unless the kernel has
  * put the vDSO between its segments, as it does on ARM. */
-bool cs_module_at(uintptr_t address, struct cs_module *module) {
+static uintptr_t search_links(uintptr_t address, struct cs_module *module) {
     struct nearest start = {0, UINTPTR_MAX}, above = start, below = start;
     uintptr_t link = first_link();
     for (int count = 0; link && count < MOST_MODULES; count++, link = LINK(link, l_next)) {
@@ -122,9 +133,35 @@ bool cs_module_at(uintptr_t address, struct cs_module *module) {
         consider(&above, link, dynamic - address);
         consider(&below, link, address - dynamic);
     }
-    return link_holds(start.link, address, module) || link_holds(above.link, address, module) ||
-           link_holds(below.link, address, module) ||
-           read_mapped_module(cs_first_mapping_of_code(address), module);
+    uintptr_t candidates[] = {start.link, above.link, below.link};
+    for (size_t i = 0; i < CS_COUNT(candidates); i++)
+        if (link_holds(candidates[i], address, module)) return candidates[i];
+    return 0;
+}
+
+/* A search passes every module, so its answer is kept as a hint for the addresses around. */
+bool cs_module_at(uintptr_t address, struct cs_module *module) {
+    enum { REGION = 16 << 10 }; /* the size of the smallest libraries */
+    static struct cs_pair hints[1 << 10];
+    struct cs_pair *hint = &hints[address / REGION % CS_COUNT(hints)];
+    uint64_t link;
+    if (cs_pair_get(hint, address / REGION, &link) && link && is_listed((uintptr_t)link) &&
+        link_holds((uintptr_t)link, address, module))
+        return true;
+    link = search_links(address, module);
+    if (link) cs_pair_set(hint, address / REGION, link);
+    return link || read_mapped_module(cs_first_mapping_of_code(address), module);
+}
+
+/* Linkers put constants beside the unwind tables, and some put both in the segment of the code. */
+bool cs_module_constants(const struct cs_module *module, size_t index, uintptr_t *start,
+                         uintptr_t *end) {
+    ElfW(Phdr) segment = cs_elf_segment(module, index);
+    *start = module->bias + segment.p_vaddr;
+    *end = *start + segment.p_filesz;
+    return segment.p_type == PT_LOAD && !(segment.p_flags & PF_W) &&
+           (!(segment.p_flags & PF_X) || !module->unwind_index ||
+            cs_within(module->unwind_index, *start, *end));
 }
 
 bool cs_module_is_code(const struct cs_module *module, uintptr_t address) {

@@ -1,5 +1,6 @@
 /* What a dump says about the process and the system. */
 #include "base/settings.h"
+#include "capture/unloaded.h"
 #include "os/os.h"
 #include "os/windows/images.h"
 
@@ -24,6 +25,9 @@ void cs_os_process_name(uint32_t process, char *name, size_t capacity) {
     (void)process;
     cs_copy_string(name, "", capacity);
 }
+
+/* The loader tells us of each module before it goes. */
+void cs_census_interrupt(void) {}
 
 void cs_os_kernel(char *text, size_t capacity) {
     OSVERSIONINFOW version = {.dwOSVersionInfoSize = sizeof version};
