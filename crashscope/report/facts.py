@@ -10,6 +10,7 @@ from crashscope.analysis.model import Finding, FindingKind, Frames, Report
 from crashscope.dump.model import Dump
 from crashscope.dump.scan import HEADER
 from crashscope.report.plain import printable
+from crashscope.symbols.files.safe import invokers_home
 
 LOST: tuple[FindingKind, ...] = (
     "leak",
@@ -61,9 +62,10 @@ def with_stacks(finding: Finding, change: Callable[[Frames], Frames]) -> Finding
 
 def without_home(text: str) -> str:
     """Debug information and notes name local files, so the home folder is hidden as in a dump."""
-    for home in _spellings(os.path.expanduser("~")):
-        if home in text:
-            text = re.sub(rf"(?<![\w/.-]){re.escape(home)}(?![\w-])", "~", text)
+    for mark, folder in (("~", os.path.expanduser("~")), ("~user", invokers_home())):
+        for home in _spellings(folder) if folder else ():
+            if home in text:
+                text = re.sub(rf"(?<![\w/.-]){re.escape(home)}(?![\w-])", mark, text)
     return text
 
 

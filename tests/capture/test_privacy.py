@@ -135,3 +135,86 @@ def test_the_home_folder_is_known_without_the_variable(tmp_path):
         os.abort()
     """
     assert run_python(tmp_path, script).dump.annotations == {"data": "~/data"}
+
+
+def test_other_users_homes(tmp_path):
+    script = """
+        import os, crashscope
+        crashscope.install()
+        crashscope.annotate(a="/home/zelda/app", b="/home/zelda", c="/srv/home/index.py")
+        os.abort()
+    """
+    shown = run_python(tmp_path, script).dump.annotations
+    assert shown == {"a": "~user/app", "b": "~user", "c": "/srv/home/index.py"}
+
+
+def test_the_home_of_whoever_ran_sudo_is_hidden_and_found_again(tmp_path, monkeypatch):
+    home = tmp_path / "zelda"
+    monkeypatch.setenv("SUDO_HOME", str(home))
+    outcome = watch_c(home, "int main(void) { return *(volatile int *)0; }")
+    assert "zelda" not in outcome.dump.text
+    assert outcome.dump.process.program == "~user/program"
+    assert outcome.report.blame.frame.function == "main"
+
+
+def test_sudo_user_is_looked_up(tmp_path):
+    user = pwd.getpwuid(0)
+    script = f"""
+        import os, crashscope
+        crashscope.install()
+        crashscope.annotate(data="{user.pw_dir}/data")
+        os.abort()
+    """
+    variables = {"HOME": str(tmp_path), "SUDO_USER": user.pw_name, "SUDO_HOME": ""}
+    assert run_python(tmp_path, script, env=variables).dump.annotations == {"data": "~user/data"}
+
+
+READ_AT = """
+    #include <stdlib.h>
+    int main(int count, char **arguments) { return *(char *)strtoull(arguments[1], 0, 0); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("data", "shown"),
+    [
+        ("pwd".encode("utf-16-le"), "text"),
+        ("Яна".encode("utf-16-le"), "text"),
+        ("Jörg".encode(), "text"),
+        ("密码".encode()[:3] + b"42", "text"),
+        ("密码是".encode("utf-16-le"), "data"),
+        ("Jörg".encode("latin-1") + b"!", "data"),
+        ("pw".encode("utf-32-le"), "data"),
+        (RANDOM_KEY[:5], "data"),
+        ((0x12345678).to_bytes(4, "little"), 0x12345678),
+        ((400_000).to_bytes(4, "little"), 400_000),
+    ],
+)
+def test_data_as_a_fault_address(data, shown, tmp_path):
+    program = build(write(tmp_path / "program.c", READ_AT))
+    dump = watch(tmp_path, [program, int.from_bytes(data, "little")]).dump
+    assert dump.signal.address == shown
+    assert isinstance(shown, int) or data[::-1].hex().lstrip("0") not in dump.text
+
+
+def test_an_address_that_the_code_spells_out_is_shown(tmp_path):
+    source = "int main(void) { int *volatile p = (int *)0x3b19d5e7c2a0; return p[2]; }"
+    assert watch_c(tmp_path, source).dump.signal.address == 0x3B19D5E7C2A8
+
+
+def test_a_stale_pointer_into_a_large_hole_is_shown(tmp_path):
+    source = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        int main(void) {
+            char *map = mmap(0, 64 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            char *stale = map + (32 << 20); /* its lowest byte is 0, so it is never text */
+            printf("%p", stale), fflush(stdout);
+            munmap(map, 64 << 20);
+            for (int i = 0; i < 1000; i++) free(malloc(8));
+            return *stale;
+        }
+    """
+    outcome = watch_c(tmp_path, source)
+    assert outcome.dump.signal.address == int(outcome.process.stdout, 16)

@@ -14,6 +14,7 @@ struct cs_settings {
     char temporary_folder[CS_PATH_SIZE];
     char journal[CS_PATH_SIZE];  /* where `crashscope run` learns of dumps; or empty */
     char homes[4][CS_PATH_SIZE]; /* each way to spell it, as with links resolved; or empty */
+    char invokers_homes[2][CS_PATH_SIZE]; /* the same for the user who ran `sudo` */
 };
 
 extern struct cs_settings cs_settings;

@@ -1,5 +1,6 @@
 /* The C++ exception behind std::terminate(). libstdc++ and libc++ share what is used here. */
 #include "base/peek.h"
+#include "capture/constant_text.h"
 #include "capture/gcc_exception.h"
 #include "capture/records.h"
 #include "capture/sections.h"
@@ -13,7 +14,7 @@ enum { TYPE_CAN_CATCH = 4, EXCEPTION_WHAT = 2 };
 struct exception {
     struct cs_module runtime;
     struct cs_thrown thrown;
-    char what[1024];
+    char what[CS_LONGEST_MESSAGE];
 };
 
 /* Like std::exception_ptr, this is returned through memory. */
@@ -99,8 +100,9 @@ void cs_write_exception(const struct cs_occasion *occasion) {
     if (!exception.thrown.type_name) return;
     char type[512];
     cs_peek_string(type, exception.thrown.type_name, sizeof type);
+    const char *what = cs_constant_text(exception.what, CS_MESSAGE);
     cs_record("exception");
     cs_field_text("type", type + (type[0] == '*')); /* the mark of a type with internal linkage */
-    cs_field_text("what", exception.what);
+    cs_field_text("what", what);
     cs_record_end();
 }

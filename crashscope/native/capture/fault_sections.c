@@ -1,5 +1,6 @@
 /* What ended the program: the signal, the registers, the instruction and the memory around it. */
 #include "base/peek.h"
+#include "capture/constant_text.h"
 #include "capture/definitions.h"
 #include "capture/privacy.h"
 #include "capture/records.h"
@@ -79,12 +80,34 @@ void cs_write_cause(const struct cs_occasion *occasion) {
     write_registers(&fault->registers);
     write_instruction(fault->registers.pc);
     if (!fault->aborted) return;
-    char message[1024];
+    char message[CS_LONGEST_MESSAGE];
     cs_os_abort_message(message, sizeof message);
     if (cs_ends_with(message, "\n")) message[strlen(message) - 1] = '\0';
     cs_record("abort");
-    cs_field_text("message", message);
+    cs_field_text("message", cs_constant_text(message, CS_LIBC_MESSAGE));
     if (*message) cs_record_end();
+}
+
+/* The name of a file that the program opened is data, unless the program spells it out. Of any
+ * other only a short extension is shown. */
+static void add_mapping_path(const struct cs_mapping *mapping) {
+    enum { LONGEST_EXTENSION = 8 };
+    const char *path = mapping->path, *name = cs_file_name(path), *extension = strrchr(name, '.');
+    if (name == path || cs_module_at(mapping->start, &(struct cs_module){0})) {
+        cs_field_text("path", path); /* a module, or the kernel's own name, such as "[heap]" */
+        return;
+    }
+    CS_TEXT(shown, CS_LONGEST_MESSAGE);
+    if (strcmp(cs_constant_text(path, CS_NAME), path) == 0)
+        CS_TEXT_ADD(&shown, path);
+    else if (strcmp(cs_constant_text(name, CS_NAME), name) == 0)
+        CS_TEXT_ADD(&shown, "[...]/", name);
+    else if (extension && extension != name && strlen(extension) <= LONGEST_EXTENSION &&
+             !extension[1 + strspn(extension + 1, "abcdefghijklmnopqrstuvwxyz")])
+        CS_TEXT_ADD(&shown, "[...]", extension);
+    else
+        CS_TEXT_ADD(&shown, "[...]");
+    cs_field_text("path", shown.data);
 }
 
 static void write_mapping(const char *role, size_t index) {
@@ -97,7 +120,7 @@ static void write_mapping(const char *role, size_t index) {
     cs_field_hex("end", mapping->end);
     cs_field_text("access", mapping->access);
     if (mapping->offset) cs_field_hex("offset", mapping->offset);
-    cs_field_text("path", mapping->path);
+    add_mapping_path(mapping);
     if (cs_mapping_file_size(mapping, &file_size))
         cs_field_decimal("file-size", (int64_t)file_size);
     cs_record_end();

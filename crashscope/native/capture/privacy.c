@@ -1,5 +1,6 @@
 #include "capture/privacy.h"
 
+#include "capture/constant_text.h"
 #include "capture/records.h"
 #include "capture/unloaded.h"
 #include "heap/heap.h"
@@ -21,34 +22,72 @@ static bool is_near(uintptr_t word, uintptr_t start, uintptr_t end) {
     return cs_within(word, start - NEAR, end + NEAR);
 }
 
-static bool is_address(uintptr_t word) {
+static uintptr_t distance_to_a_mapping(uintptr_t word) {
     size_t above = cs_mapping_search(word);
+    uintptr_t distance = above ? word - cs_mappings[above - 1].end : UINTPTR_MAX;
+    if (above == cs_mapping_count) return distance;
+    return CS_MIN(distance, cs_mappings[above].start - CS_MIN(word, cs_mappings[above].start));
+}
+
+static bool is_address(uintptr_t word) {
     struct cs_module module;
-    return (above < cs_mapping_count &&
-            is_near(word, cs_mappings[above].start, cs_mappings[above].end)) ||
-           (above && is_near(word, cs_mappings[above - 1].start, cs_mappings[above - 1].end)) ||
+    return distance_to_a_mapping(word) <= NEAR ||
            (shown_fault_address && is_near(word, shown_fault_address, shown_fault_address)) ||
            (!cs_mapping_count && cs_module_at(word, &module)) || cs_unloaded_at(word) ||
            cs_heap_remembers(word);
 }
 
-static bool is_printable(uint8_t byte) {
-    return (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\t' || byte == '\r';
+static bool is_printable(uint32_t character) {
+    return (character >= ' ' && character <= '~') || character == '\n' || character == '\t' ||
+           character == '\r';
 }
 
-static unsigned leading_text(uintptr_t word) {
+/* How many of the word's first bytes are text in UTF-8, UTF-16 or UTF-32, by the unit's width. Any
+ * two bytes are some character in UTF-16, so only the alphabets up to Cyrillic count there. */
+static unsigned leading_text(uint64_t word, unsigned width) {
+    enum { LATIN_1 = 0xa0, ALPHABETS_END = 0x530 };
     unsigned count = 0;
-    for (; is_printable(word & 255); word >>= 8) count++;
-    return count;
+    for (;;) {
+        uint32_t unit = (uint32_t)(word & ((1ULL << 8 * width) - 1));
+        unsigned size = width;
+        if (width == 1 && unit >= 0xc2 && unit <= 0xf4) {
+            size = unit < 0xe0 ? 2 : unit < 0xf0 ? 3 : 4;
+            for (unsigned i = 1; i < size && count + i < CS_WORD; i++)
+                if ((word >> 8 * i & 0xc0) != 0x80) return count;
+        } else if (!is_printable(unit) && (width == 1 || unit < LATIN_1 || unit >= ALPHABETS_END)) {
+            return count;
+        }
+        count = CS_MIN(count + size, (unsigned)CS_WORD);
+        word >>= 8 * size;
+    }
 }
 
-static bool is_text(uintptr_t word) {
-    unsigned count = leading_text(word);
-    return count >= 3 && (count == CS_WORD || !(word >> 8 * count));
+static bool is_all_text(uintptr_t word, unsigned width, unsigned least) {
+    unsigned count = leading_text(word, width);
+    return count >= least * width && (count == CS_WORD || !(word >> 8 * count));
 }
+
+/* A report takes this for a fact. Two characters of UTF-32 may as well be two small numbers. */
+static bool is_text(uintptr_t word) { return is_all_text(word, 1, 3) || is_all_text(word, 2, 3); }
 
 /* In whole or in part. */
-static bool may_be_text(uintptr_t word) { return is_text(word) || leading_text(word) >= 4; }
+static bool may_be_text(uintptr_t word) {
+    return is_text(word) || leading_text(word, 1) >= 4 || leading_text(word, 2) >= 4 ||
+           is_all_text(word, 4, 2);
+}
+
+/* A number such as 0x10000000 or 0x12345678, which says too little to be anyone's data. */
+static bool is_regular(uintptr_t word) {
+    enum { MOST_JUMPS = 2 };
+    unsigned jumps = 0;
+    for (; word > 15; word >>= 4) jumps += (word >> 4 & 15) - (word & 15) + 1 > 2;
+    return jumps <= MOST_JUMPS;
+}
+
+/* Mappings fill so little of a 64-bit address space that data does not land near one by chance. */
+static bool is_among_mappings(uintptr_t word, uint64_t reach) {
+    return (uint64_t)word >> 32 && distance_to_a_mapping(word) < reach;
+}
 
 /* A pattern, perhaps with a field's offset added. */
 static bool is_poison(uintptr_t word) {
@@ -87,13 +126,40 @@ bool cs_find_truncated(uintptr_t word, size_t *index) {
     return false;
 }
 
-/* What the program used as an address is shown as one, unless it may be text that overwrote a
- * pointer. */
+/* Every 32-bit number is the lower half of some address in a vast mapping. */
+static bool is_half_of_a_pointer(uintptr_t word) {
+    enum { VAST = 64 << 20 };
+    for (size_t index = 0; cs_find_truncated(word, &index); index++) {
+        const struct cs_mapping *mapping = &cs_mappings[index];
+        uintptr_t offset = (uint32_t)(word - mapping->start);
+        if (offset < VAST || mapping->end - mapping->start - offset < VAST ||
+            cs_heap_remembers(mapping->start + offset))
+            return true;
+    }
+    return false;
+}
+
+/* Data that overwrote a pointer is used as an address too. So beyond what any register may show,
+ * the fault address must be half of a pointer, an offset from NULL, a place where a mapping may
+ * have been, or a number or an index that a programmer wrote. */
+static bool may_show_fault_address(const struct cs_fault *fault) {
+    uintptr_t word = fault->address;
+    enum { LARGEST_OFFSET = 1 << 24, LARGEST_HOLE = 1 << 28 };
+    if (!cs_withheld(word) || is_half_of_a_pointer(word)) return true;
+    if (may_be_text(word)) return false;
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++) {
+        uintptr_t base = fault->registers.value[i];
+        if (cs_mapping_at(base) && is_regular(word - base)) return true;
+    }
+    return word + LARGEST_OFFSET < (uintptr_t)2 * LARGEST_OFFSET ||
+           is_among_mappings(word, LARGEST_HOLE) || is_regular(word) ||
+           cs_is_constant_in_code(word);
+}
+
 void cs_privacy_start(const struct cs_fault *fault) {
-    size_t index = 0;
     shown_fault_address = 0;
-    if (!fault || fault->sent) return;
-    if (!may_be_text(fault->address) || cs_find_truncated(fault->address, &index))
+    cs_constant_text_start(fault);
+    if (fault && !fault->sent && may_show_fault_address(fault))
         shown_fault_address = fault->address;
 }
 
@@ -106,9 +172,11 @@ void cs_field_word(const char *key, uintptr_t word) {
 }
 
 bool cs_could_be_block(uintptr_t word) {
-    enum { ADDRESS_BITS = 48 };
-    return cs_mapping_at(word) ||
-           (word % CS_WORD == 0 && !((uint64_t)word >> ADDRESS_BITS) && !may_be_text(word));
+    static const uint64_t largest_block = 1ULL << 36;
+    /* A freed block's mapping may be gone. Among 32-bit addresses, that cannot be told. */
+    bool may_be_gone = CS_WORD == 4 || !cs_mapping_count || is_among_mappings(word, largest_block);
+    return distance_to_a_mapping(word) <= NEAR ||
+           (word % CS_WORD == 0 && may_be_gone && !may_be_text(word));
 }
 
 /* What programs work out by mistake is a 32-bit number, perhaps negative, or a round one. */

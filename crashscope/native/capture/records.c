@@ -58,21 +58,46 @@ static bool is_name_character(char character) {
            character == '.';
 }
 
-static size_t home_length_at(const char *text, const char *at) {
-    if (at != text && is_name_character(at[-1])) return 0;
-    for (size_t i = 0; i < CS_COUNT(cs_settings.homes); i++) {
-        const char *rest = cs_after_path(at, cs_settings.homes[i]);
-        if (rest && rest != at && !is_name_character(*rest)) return (size_t)(rest - at);
+/* What follows the first of these folders that starts here, or NULL. */
+static const char *after_any(const char *at, char (*folders)[CS_PATH_SIZE], size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const char *rest = cs_after_path(at, folders[i]);
+        if (rest && rest != at && !is_name_character(*rest)) return rest;
     }
-    return 0;
+    return NULL;
+}
+
+/* Other users' homes are known by the folder that they are in. */
+static const char *after_usual_home(const char *at) {
+    static const char *const parents[] = {"/home/", "/var/home/", "/export/home/", "/Users/",
+                                          "/mnt/c/Users/"};
+    bool has_drive = is_name_character(at[0]) && at[1] == ':';
+    for (size_t i = 0; i < CS_COUNT(parents); i++) {
+        const char *name = cs_after_path(has_drive ? at + 2 : at, parents[i]);
+        size_t length = name ? strcspn(name, "/\\") : 0;
+        /* A container may keep its program directly in /home. */
+        if (length && (name[length] || !cs_os_file_info(at, &(struct cs_file_info){0})))
+            return name + length;
+    }
+    return NULL;
+}
+
+/* If a home folder starts here, writes what stands for it and returns what follows it. */
+static const char *replace_home(const char *at) {
+    const char *own = after_any(at, cs_settings.homes, CS_COUNT(cs_settings.homes));
+    const char *other =
+        after_any(at, cs_settings.invokers_homes, CS_COUNT(cs_settings.invokers_homes));
+    if (!other) other = after_usual_home(at);
+    if (own && (!other || own >= other)) other = NULL;
+    if (own || other) CS_TEXT_ADD(&line, other ? "~user" : "~");
+    return other ? other : own;
 }
 
 static void add_escaped(const char *text) {
     for (const char *at = text; *at && at < text + LONGEST_TEXT;) {
-        size_t home_length = home_length_at(text, at);
-        if (home_length) {
-            cs_text_add_char(&line, '~');
-            at += home_length;
+        const char *rest = at == text || !is_name_character(at[-1]) ? replace_home(at) : NULL;
+        if (rest) {
+            at = rest;
         } else if (is_name_character(*at) || strchr("/:+~", *at)) {
             cs_text_add_char(&line, *at++);
         } else {

@@ -14,7 +14,8 @@ size_t cs_records_room(void);
 void cs_record(const char *name);
 bool cs_record_end(void);
 
-/* Leaves the field out if the text is NULL or empty. The home folder becomes "~". */
+/* Leaves the field out if the text is NULL or empty. The home folder becomes "~", and that of
+ * another user "~user". */
 void cs_field_text(const char *key, const char *text);
 void cs_field_decimal(const char *key, int64_t number);
 void cs_field_size(const char *key, uint64_t size);

@@ -1,4 +1,5 @@
 /* Threads and their stacks. */
+#include "capture/constant_text.h"
 #include "capture/records.h"
 #include "capture/sections.h"
 #include "capture/stacks.h"
@@ -31,7 +32,7 @@ static bool write_thread(const struct cs_thread_view *view, uint32_t stack, int 
     if (!stack) return false;
     cs_record("thread");
     cs_field_decimal("id", view->id);
-    cs_field_text("name", view->name);
+    cs_field_text("name", cs_constant_text(view->name, CS_NAME));
     cs_field_decimal("stack", stack);
     if (crashed) cs_field_decimal("crashed", 1);
     if (gil >= 0) cs_field_decimal("gil", gil);
@@ -81,8 +82,9 @@ static bool write_other_thread(const struct cs_thread_view *view, size_t threads
         CS_MIN(CS_MAX(share, (size_t)LEAST_STACK_BUDGET), (size_t)MOST_STACK_BUDGET));
     uintptr_t traits[] = {stack, (uintptr_t)viewed_gil, (uintptr_t)view->state,
                           (uintptr_t)view->syscall, view->waits_for};
-    uint32_t *first = cs_defined(
-        cs_hash_bytes(cs_hash_bytes('t', traits, sizeof traits), view->name, strlen(view->name)));
+    const char *name = cs_constant_text(view->name, CS_NAME);
+    uint32_t *first =
+        cs_defined(cs_hash_bytes(cs_hash_bytes('t', traits, sizeof traits), name, strlen(name)));
     if (first && *first && twin_count < CS_COUNT(twins)) {
         twins[twin_count++] = (struct twin){view->id, *first};
         return true;

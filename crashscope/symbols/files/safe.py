@@ -1,6 +1,7 @@
 """Reads paths that a stranger may have chosen, and writes files whole or not at all."""
 
 import errno
+import glob
 import os
 import posixpath
 import stat
@@ -12,6 +13,9 @@ from typing import BinaryIO
 # These hold files that look regular, but block or act on the machine when read.
 KERNEL_FOLDERS = ("/proc/", "/sys/")
 DEEPEST_PATH = 32
+HOME_MARKS = ("~", "~user")
+# As in native/capture/records.c.
+HOME_PARENTS = ("/home", "/var/home", "/export/home", "/Users", "/mnt/c/Users", "C:/Users")
 
 
 def open_regular(path: Path) -> BinaryIO:
@@ -25,12 +29,35 @@ def open_regular(path: Path) -> BinaryIO:
     return path.open("rb")
 
 
+def invokers_home() -> str:
+    """The home folder of the user who ran `sudo`, or an empty string."""
+    user = os.environ.get("SUDO_USER")
+    home = os.environ.get("SUDO_HOME") or (os.path.expanduser(f"~{user}") if user else "")
+    return home if os.path.isabs(home) else ""
+
+
+def _homes(mark: str) -> Iterator[str]:
+    """The folders that `~` or `~user` may stand for, the likeliest first."""
+    if mark == "~user" and (invoker := invokers_home()):
+        yield invoker
+    yield os.path.expanduser("~")
+    if mark == "~user":
+        for parent in HOME_PARENTS:
+            yield from sorted(glob.glob(f"{parent}/*"))
+
+
 def local_path(recorded: str, folder: str = "") -> Path:
-    """A dump's path on this machine: `~` is the home folder, and `folder` is the working one."""
-    path = os.path.join(folder, recorded) if recorded.partition("/")[0] != "~" else recorded
+    """A dump's path on this machine: `~` is the home folder, `~user` is whichever home has such a
+    file, and `folder` is the working one."""
+    path = recorded if recorded.partition("/")[0] in HOME_MARKS else os.path.join(folder, recorded)
     if os.name == "nt" and path.replace("\\", "/").startswith(("//", "/??")):
         return Path(os.devnull)  # even a look at another machine's file would log in there
-    return Path(os.path.expanduser("~") + path[1:] if path.partition("/")[0] == "~" else path)
+    mark = path.partition("/")[0]
+    if mark not in HOME_MARKS:
+        return Path(path)
+    rest = path.removeprefix(mark)
+    found = (home for home in _homes(mark) if os.path.exists(home + rest))
+    return Path(next(found, os.path.expanduser("~")) + rest)
 
 
 @contextmanager

@@ -31,9 +31,29 @@ void cs_os_working_folder(char *path, size_t capacity) {
     if (CS_SYSCALL(getcwd, path, capacity) < 0 || path[0] != '/') path[0] = '\0';
 }
 
+static bool is_installed_program(const char *name) {
+    static const char *const folders[] = {"/usr/bin/", "/bin/", "/usr/sbin/", "/usr/lib/systemd/"};
+    for (size_t i = 0; i < CS_COUNT(folders); i++) {
+        CS_TEXT(path, 64);
+        CS_TEXT_ADD(&path, folders[i], name);
+        if (cs_os_file_info(path.data, &(struct cs_file_info){0})) return true;
+    }
+    return false;
+}
+
+/* A process may have given itself any title, so the name is that of its program's file. Where that
+ * cannot be read, as for another user's process, the title serves if a program has that name. */
 void cs_os_process_name(uint32_t process, char *name, size_t capacity) {
+    char program[CS_PATH_SIZE];
+    CS_TEXT(link, 32);
+    CS_TEXT_ADD(&link, "/proc/");
+    cs_text_add_decimal(&link, process);
+    CS_TEXT_ADD(&link, "/exe");
+    long length = CS_SYSCALL(readlinkat, AT_FDCWD, link.data, program, sizeof program - 1);
+    program[CS_MAX(length, 0)] = '\0';
     cs_read_proc(process, "comm", name, capacity);
     name[strcspn(name, "\n")] = '\0';
+    if (!is_installed_program(name)) cs_copy_string(name, cs_file_name(program), capacity);
 }
 
 void cs_os_kernel(char *text, size_t capacity) {
@@ -61,25 +81,32 @@ const char *cs_os_variable(const char *name) {
 }
 
 /* Not getpwuid(), which would load the name service's modules into the program. */
-static void find_home_of_user(char *home) {
+static void find_home_of(const char *user_name, char *home) {
     FILE *users = fopen("/etc/passwd", "re");
     for (const struct passwd *user; users && (user = fgetpwent(users));)
-        if (user->pw_uid == geteuid()) cs_copy_string(home, user->pw_dir, CS_PATH_SIZE);
+        if (user_name ? strcmp(user->pw_name, user_name) == 0 : user->pw_uid == geteuid())
+            cs_copy_string(home, user->pw_dir, CS_PATH_SIZE);
     if (users) fclose(users);
 }
 
-void cs_os_find_folders(void) {
-    const char *temporary = cs_os_variable("TMPDIR"), *home = cs_os_variable("HOME");
-    cs_copy_string(cs_settings.temporary_folder, temporary[0] == '/' ? temporary : "/tmp",
-                   CS_PATH_SIZE);
-
-    char *spelled = cs_settings.homes[0], *resolved = cs_settings.homes[1];
-    cs_copy_string(spelled, home[0] == '/' ? home : "", CS_PATH_SIZE);
-    int saved = errno;
-    if (!spelled[0]) find_home_of_user(spelled);
+/* Fills in two spellings: as given, and with links resolved. */
+static void find_home(char (*spellings)[CS_PATH_SIZE], const char *given, const char *user_name) {
+    char *spelled = spellings[0], *resolved = spellings[1];
+    cs_copy_string(spelled, given[0] == '/' ? given : "", CS_PATH_SIZE);
+    if (!spelled[0] && (!user_name || *user_name)) find_home_of(user_name, spelled);
     for (size_t length = strlen(spelled); length && spelled[length - 1] == '/';)
         spelled[--length] = '\0';
     if (!spelled[0] || !realpath(spelled, resolved) || !resolved[1]) resolved[0] = '\0';
+}
+
+void cs_os_find_folders(void) {
+    const char *temporary = cs_os_variable("TMPDIR");
+    cs_copy_string(cs_settings.temporary_folder, temporary[0] == '/' ? temporary : "/tmp",
+                   CS_PATH_SIZE);
+
+    int saved = errno;
+    find_home(cs_settings.homes, cs_os_variable("HOME"), NULL);
+    find_home(cs_settings.invokers_homes, cs_os_variable("SUDO_HOME"), cs_os_variable("SUDO_USER"));
     errno = saved;
 
     /* Now, since the program may change its folder, or write its title over this string. */

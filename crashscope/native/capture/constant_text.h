@@ -1,0 +1,22 @@
+/* Which text a dump may show of a message or a name that the program made: what is constant in a
+ * loaded binary, the program's own file name, and small numbers. "[...]" stands for the rest. */
+#pragma once
+
+#include "capture/dump.h"
+
+enum cs_text_kind {
+    CS_MESSAGE,
+    CS_LIBC_MESSAGE, /* made of fields, such as a file, a line, a function and a condition */
+    CS_NAME,
+};
+
+enum { CS_LONGEST_MESSAGE = 1024 };
+
+/* `fault` is NULL if there is none. */
+void cs_constant_text_start(const struct cs_fault *fault);
+
+/* The result lasts until the next call. It is empty if nothing of a name may be shown. */
+const char *cs_constant_text(const char *text, enum cs_text_kind kind);
+
+/* Whether a function on the crashed stack spells out this number, or one a field's offset less. */
+bool cs_is_constant_in_code(uintptr_t word);
