@@ -42,6 +42,12 @@ endfunction()
 
 add_sources(*.c base/*.c capture/*.c cpython/*.c heap/*.c heap/*/*.c unwind/*.c os/${os}/*.c)
 add_sources(arch/${arch}/registers.c arch/${arch}/${os}.c)
+if(os STREQUAL linux)
+    # The test of signal safety reads from these which function refers to which.
+    target_compile_options(crashscope PRIVATE -ffunction-sections -fdata-sections)
+    add_sources(arch/${arch}/signal_entry.c)
+    set_source_files_properties(${native}/os/linux/lookup_hook.c PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 string(REGEX REPLACE "x86_64|i386" x86 family ${arch})
 add_sources(arch/${family}/calls.c arch/${family}/cpu.c arch/${family}/effects.c
     arch/${family}/encoding.c arch/${family}/${os}.c)

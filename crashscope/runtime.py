@@ -12,40 +12,75 @@ if TYPE_CHECKING:
     HeapLevel: TypeAlias = Literal["off", "recent", "track", "check"]
 
 DEFAULT_PATH = "core.txt"
+_RUN_PATH_VARIABLE = "CRASHSCOPE_DUMP"
+
+
+class _Unchanged:
+    """Stands for a setting that a call does not name."""
+
+    def __repr__(self) -> str:
+        return "<unchanged>"
+
+
+_UNCHANGED = _Unchanged()
+_KEEP = -1  # CRASHSCOPE_KEEP in crashscope.h
 
 
 def install(
-    path: "StrPath" = DEFAULT_PATH,
+    path: "StrPath | _Unchanged" = _UNCHANGED,
     *,
-    heap: "HeapLevel" = "recent",
-    hang_timeout: float | None = None,
+    heap: "HeapLevel | _Unchanged" = _UNCHANGED,
+    hang_timeout: float | _Unchanged | None = _UNCHANGED,
 ) -> None:
     """From now on, a crash of this process or of its multiprocessing workers leaves a dump.
 
-    `path` is never overwritten (later dumps are numbered); "-" is standard error. `heap` says how
-    much to record about allocations. With `hang_timeout`, that many seconds without `heartbeat()`
-    leave a dump too, and the program goes on. A later call changes the settings.
+    `path` ("core.txt") is never overwritten, as later dumps are numbered; "-" is standard error.
+    `heap` ("recent") says how much to record about allocations. With `hang_timeout` (None), that
+    many seconds without `heartbeat()` leave a dump too, and the program goes on. A later call
+    changes only the settings that it names.
     """
+    level, timeout, name = _level_number(heap), _timeout_seconds(hang_timeout), _file_name(path)
+    # Worked out now, so that what this allocates is not recorded.
+    for_workers = workers.settings or (_lasting_path(None), "recent")
+    for_workers = (
+        _lasting_path(name) if name else for_workers[0],
+        for_workers[1] if level == _KEEP else "off" if heap == "off" else "recent",
+    )
+    encoded = None if name is None else os.fsencode(name)
+    library.check(library.load().crashscope_install(encoded, level, timeout))
+    workers.follow(*for_workers)
+
+
+def _level_number(heap: "HeapLevel | _Unchanged") -> int:
+    if isinstance(heap, _Unchanged):
+        return _KEEP
     if heap not in library.HEAP_LEVELS:
         raise ValueError(f"heap must be one of {', '.join(library.HEAP_LEVELS)}, not {heap!r}")
+    return library.HEAP_LEVELS.index(heap)
+
+
+def _timeout_seconds(hang_timeout: float | _Unchanged | None) -> float:
+    if isinstance(hang_timeout, _Unchanged):
+        return _KEEP
     if hang_timeout is not None and not hang_timeout > 0:
         raise ValueError(f"hang_timeout must be a positive number of seconds, not {hang_timeout!r}")
+    return hang_timeout or 0
+
+
+def _file_name(path: "StrPath | _Unchanged") -> str | None:
+    """None leaves the path as it is. Under `crashscope run`, so does the default name."""
+    if isinstance(path, _Unchanged):
+        return None
     name = os.fspath(path)
-    if os.path.isdir(name):
-        name = os.path.join(name, DEFAULT_PATH)
     if "\0" in name:
         raise ValueError("path must not hold a NUL character")
-    # NULL asks for the default, which under `crashscope run` is the path that it was given.
-    encoded = None if name == DEFAULT_PATH else os.fsencode(name)
-    level = library.HEAP_LEVELS.index(heap)
-    for_workers = _lasting_path(name)  # now, so that what this allocates is not recorded
-    library.check(library.load().crashscope_install(encoded, level, hang_timeout or 0))
-    workers.follow(for_workers, "off" if heap == "off" else "recent")
+    if name == DEFAULT_PATH and _RUN_PATH_VARIABLE in os.environ:
+        return None
+    return os.path.join(name, DEFAULT_PATH) if os.path.isdir(name) else name
 
 
-def _lasting_path(path: str) -> str:
-    if path == DEFAULT_PATH:
-        path = os.environ.get("CRASHSCOPE_DUMP", path)
+def _lasting_path(name: str | None) -> str:
+    path = name or os.environ.get(_RUN_PATH_VARIABLE, DEFAULT_PATH)
     try:
         return path if path == "-" else os.path.abspath(path)
     except FileNotFoundError:  # the working folder was deleted

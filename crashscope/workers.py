@@ -14,19 +14,19 @@ if TYPE_CHECKING:
     Settings = tuple[str, Literal["off", "recent"]]
 
 annotations: dict[str, str | None] = {}
-_settings: "Settings | None" = None
+settings: "Settings | None" = None
 
 
 class _Carrier:
     def __reduce__(self) -> tuple[object, ...]:
-        return _arrive, (_settings, annotations)
+        return _arrive, (settings, annotations)
 
 
-def _arrive(settings: "Settings | None", notes: dict[str, str | None]) -> _Carrier:
+def _arrive(given: "Settings | None", notes: dict[str, str | None]) -> _Carrier:
     from crashscope import runtime
 
-    if settings:
-        runtime.install(settings[0], heap=settings[1])
+    if given:
+        runtime.install(given[0], heap=given[1])
         runtime.annotate(**notes)
     return _Carrier()
 
@@ -48,14 +48,14 @@ class _ImportWatcher:
 
 
 def follow(path: str, heap: 'Literal["off", "recent"]') -> None:
-    global _settings
-    _settings = (path, heap)
+    global settings
+    settings = (path, heap)
     if not _attach() and _ImportWatcher not in sys.meta_path:
         sys.meta_path.insert(0, _ImportWatcher)
 
 
 def stop_following() -> None:
-    global _settings
-    _settings = None
+    global settings
+    settings = None
     if _ImportWatcher in sys.meta_path:
         sys.meta_path.remove(_ImportWatcher)

@@ -10,7 +10,11 @@
 #include "heap/heap.h"
 #include "os/modules.h"
 
+static const char default_path[] = "core.txt";
+
 static cs_lock lock;
+static bool wanted;        /* by the program, or by `crashscope run` */
+static unsigned borrowers; /* leak checks, which need the handler for as long as they last */
 
 static const char *set_path(const char *path) {
     char absolute[CS_PATH_SIZE] = "-";
@@ -37,14 +41,18 @@ static void start(void) {
 }
 
 /* Under `crashscope run`, what its user chose stands unless the program asks for something else. */
-static const char *install(const char *path, enum crashscope_heap heap, uint64_t timeout_ms) {
-    bool under_run = cs_settings.under_run;
-    const char *error = under_run ? NULL : cs_heap_refusal(heap);
-    if (!error && (path || !under_run)) error = set_path(path ? path : "core.txt");
+static const char *install(const char *path, enum crashscope_heap heap, int64_t timeout_ms) {
+    bool under_run = cs_settings.under_run, is_first = !wanted;
+    if (is_first && heap == CRASHSCOPE_KEEP) heap = CRASHSCOPE_HEAP_RECENT;
+    if (under_run) heap = CRASHSCOPE_KEEP;
+    const char *error = cs_heap_refusal(heap);
+    if (!error && (path || is_first)) error = set_path(path ? path : default_path);
     if (error) return error;
     start();
-    if (!under_run) cs_heap_start(heap);
-    if ((timeout_ms || !under_run) && !cs_watchdog_set(timeout_ms))
+    wanted = true;
+    if (heap != CRASHSCOPE_KEEP) cs_heap_start(heap);
+    bool sets_timeout = under_run ? timeout_ms > 0 : timeout_ms != CRASHSCOPE_KEEP;
+    if (sets_timeout && !cs_watchdog_set((uint64_t)timeout_ms))
         return "the thread for the hang timeout could not be started";
     return NULL;
 }
@@ -52,27 +60,52 @@ static const char *install(const char *path, enum crashscope_heap heap, uint64_t
 CS_EXPORT const char *crashscope_install(const char *path, enum crashscope_heap heap,
                                          double hang_timeout) {
     static const double longest_timeout = 1e12;
-    if ((unsigned)heap > CRASHSCOPE_HEAP_CHECK) return "there is no such heap level";
-    if (!(hang_timeout >= 0 && hang_timeout < longest_timeout))
+    if (heap < CRASHSCOPE_KEEP || heap > CRASHSCOPE_HEAP_CHECK)
+        return "there is no such heap level";
+    int64_t timeout_ms = CRASHSCOPE_KEEP;
+    if (hang_timeout >= 0 && hang_timeout < longest_timeout)
+        timeout_ms = (int64_t)(hang_timeout * 1000 + (hang_timeout > 0 ? 0.999 : 0));
+    else if (hang_timeout != CRASHSCOPE_KEEP)
         return "the hang timeout must be a positive number of seconds";
     cs_lock_take(&lock);
-    const char *error =
-        install(path, heap, (uint64_t)(hang_timeout * 1000 + (hang_timeout > 0 ? 0.999 : 0)));
+    const char *error = install(path, heap, timeout_ms);
     cs_lock_release(&lock);
     return error;
+}
+
+static void stop_unless_needed(void) {
+    if (!cs_settings.installed || wanted || borrowers) return;
+    /* A dump that is under way needs the handler. */
+    uint64_t held = cs_dump_lock();
+    cs_settings.installed = false;
+    cs_dump_unlock(held);
+    cs_os_stop();
 }
 
 CS_EXPORT void crashscope_uninstall(void) {
     cs_lock_take(&lock);
     cs_watchdog_set(0);
-    if (cs_settings.installed && !cs_settings.under_run) {
+    if (wanted && !cs_settings.under_run) {
+        wanted = false;
         cs_heap_start(CRASHSCOPE_HEAP_OFF);
-        /* A dump that is under way needs the handler. */
-        uint64_t held = cs_dump_lock();
-        cs_settings.installed = false;
-        cs_dump_unlock(held);
-        cs_os_stop();
+        stop_unless_needed();
     }
+    cs_lock_release(&lock);
+}
+
+const char *cs_installation_borrow(void) {
+    cs_lock_take(&lock);
+    const char *error = cs_settings.installed ? NULL : set_path(default_path);
+    if (!error && !cs_settings.installed) start();
+    borrowers += !error;
+    cs_lock_release(&lock);
+    return error;
+}
+
+void cs_installation_return(void) {
+    cs_lock_take(&lock);
+    if (borrowers) borrowers--;
+    stop_unless_needed();
     cs_lock_release(&lock);
 }
 
@@ -101,10 +134,10 @@ void cs_install_for_run(void) {
     /* The launched process keeps its parent across exec; its descendants only leave crash dumps. */
     bool launched = number_from("CRASHSCOPE_RUNNER") == cs_os_parent_id();
     enum crashscope_heap heap = CRASHSCOPE_HEAP_RECENT;
-    for (unsigned level = 0; level <= (launched ? CRASHSCOPE_HEAP_CHECK : CRASHSCOPE_HEAP_RECENT);
+    for (int level = 0; level <= (launched ? CRASHSCOPE_HEAP_CHECK : CRASHSCOPE_HEAP_RECENT);
          level++)
         if (strcmp(cs_os_variable("CRASHSCOPE_HEAP"), cs_heap_names[level]) == 0) heap = level;
-    install(path, heap, launched ? number_from("CRASHSCOPE_HANG_MS") : 0);
+    install(path, heap, launched ? (int64_t)number_from("CRASHSCOPE_HANG_MS") : 0);
     cs_settings.under_run = cs_settings.installed;
 }
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from crashscope.dump.reader import read_dump
 from tests.capture.watching import preloaded, python_functions, run_python
 from tests.support import run, write
 
@@ -121,3 +122,41 @@ def test_under_run_its_path_stands_unless_the_program_names_one(path, expected, 
     assert (
         run_python(tmp_path, script, env=environment).process.stdout == f"{tmp_path / expected}\n"
     )
+
+
+def test_a_later_install_changes_only_what_it_names(tmp_path):
+    script = """
+        import os, time, crashscope
+        crashscope.install("first.txt", heap="off")
+        crashscope.install(hang_timeout=0.05)
+        crashscope.install()
+        while not os.path.exists("first.txt"):
+            time.sleep(0.01)
+        crashscope.install(hang_timeout=None, heap="recent")
+        print(crashscope.write_dump())
+        crashscope.uninstall()
+        crashscope.install()
+        print(crashscope.write_dump())
+    """
+    printed = run_python(tmp_path, script).process.stdout.split()
+    assert printed == [str(tmp_path / "first.1.txt"), str(tmp_path / "core.txt")]
+    hang = read_dump(tmp_path / "first.txt")
+    assert (hang.kind, hang.process.heap) == ("hang", "off")
+    assert read_dump(tmp_path / "first.1.txt").process.heap == "recent"
+
+
+@pytest.mark.parametrize(
+    ("before", "inside", "dumps"),
+    [("", "install(heap='off')", 1), ("install()", "uninstall()", 0), ("", "heartbeat()", 0)],
+)
+def test_what_was_asked_inside_a_leak_check_holds_after_it(before, inside, dumps, tmp_path):
+    script = f"""
+        import ctypes
+        from crashscope import *
+        {before}
+        with leak_check():
+            {inside}
+        ctypes.string_at(8)
+    """
+    outcome = run_python(tmp_path, script)
+    assert (outcome.status, len(outcome.paths)) == (-signal.SIGSEGV, dumps)

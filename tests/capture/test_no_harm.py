@@ -180,6 +180,38 @@ def test_threads_that_come_and_go_reuse_their_memory(tmp_path):
     ).assert_unharmed()
 
 
+def test_a_burst_of_threads_leaves_few_mappings_and_little_memory(tmp_path):
+    source = r"""
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        enum { THREADS = 1000 };
+        static pthread_barrier_t together;
+        static void *work(void *unused) {
+            for (int i = 0; i < 300; i++) free(malloc(10));
+            pthread_barrier_wait(&together);
+            return unused;
+        }
+        int main(void) {
+            pthread_t threads[THREADS];
+            pthread_barrier_init(&together, NULL, THREADS);
+            for (int i = 0; i < THREADS; i++) pthread_create(&threads[i], NULL, work, NULL);
+            for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+            long mappings = 0, resident = 0;
+            FILE *list = fopen("/proc/self/maps", "r");
+            for (int character; (character = getc(list)) != EOF;) mappings += character == '\n';
+            fscanf(fopen("/proc/self/statm", "r"), "%*d %ld", &resident);
+            printf("%ld %ld", mappings, resident * 4);
+        }
+    """
+    program = build(write(tmp_path / "burst.c", source), "-pthread", "-fno-builtin")
+    one_arena = {"MALLOC_ARENA_MAX": "1"}
+    mappings, kilobytes = map(int, run([program], env=one_arena).stdout.split())
+    our_mappings, ours = map(int, watch(tmp_path, [program], one_arena).process.stdout.split())
+    assert our_mappings < mappings + 40
+    assert ours < kilobytes + 12_000
+
+
 def test_a_library_still_finds_its_neighbours_through_origin(tmp_path):
     inner = write(tmp_path / "plugins/private/inner.c", "int answer(void) { return 42; }")
     build(inner, "-shared", "-fPIC", output=inner.with_name("libinner.so"))

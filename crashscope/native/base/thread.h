@@ -4,7 +4,7 @@
 
 #include "base/base.h"
 
-enum { CS_THREAD_HEAP_SIZE = 56 << 10 };
+enum { CS_THREAD_HEAP_SIZE = 32 << 10 };
 
 struct cs_thread {
     struct cs_thread *next, *next_free;

@@ -12,6 +12,7 @@ extern "C" {
 #endif
 
 enum crashscope_heap {
+    CRASHSCOPE_KEEP = -1, /* as a heap level or a hang timeout: leaves that setting as it is */
     CRASHSCOPE_HEAP_OFF,
     CRASHSCOPE_HEAP_RECENT, /* the last allocations of each thread; cheap enough to leave on */
     CRASHSCOPE_HEAP_TRACK,  /* every live block: leaks, growth and bad frees */
@@ -45,9 +46,9 @@ static inline const char *crashscope_no_leaks(struct crashscope_leak_check *chec
 
 /* A function that can fail returns NULL, or a constant sentence that says what went wrong. */
 
-/* From now on a crash leaves a dump at `path` (NULL is "core.txt", "-" is standard error), and so
- * do `hang_timeout` seconds without a heartbeat, unless that is 0. A later call changes the
- * settings. */
+/* From now on a crash leaves a dump at `path` ("-" is standard error), and so do `hang_timeout`
+ * seconds without a heartbeat, unless that is 0. A NULL path and CRASHSCOPE_KEEP leave a setting as
+ * an earlier call made it; at first that is "core.txt", CRASHSCOPE_HEAP_RECENT and 0. */
 const char *crashscope_install(const char *path, enum crashscope_heap heap, double hang_timeout);
 
 /* Gives the signals back to the program. Under `crashscope run` the handler stays. */

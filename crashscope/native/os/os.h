@@ -22,10 +22,12 @@ bool cs_os_just_forked(void);
 void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds);
 void cs_os_wake(_Atomic uint32_t *word);
 
-/* Zeroed memory, or NULL. A stack has an inaccessible page below it. */
+/* Zeroed memory, or NULL. */
 void *cs_os_map(size_t size);
-void *cs_os_map_stack(size_t size);
 void cs_os_unmap(void *memory, size_t size);
+
+/* Lets the system take back the whole pages in a range. They then read as before, or as zeros. */
+void cs_os_discard(void *memory, size_t size);
 
 /* Files */
 

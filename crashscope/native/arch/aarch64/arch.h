@@ -20,7 +20,8 @@ _Noreturn void cs_arch_escape(cs_escape escape);
 #define CS_MARK_ESCAPE(escape) cs_arch_mark_escape(escape)
 #define CS_ESCAPE(escape) cs_arch_escape(escape)
 
-#define CS_SIGNAL_ENTRY
+/* The bytes below the stack pointer that a function may use, and a signal leaves alone. */
+enum { CS_RED_ZONE = 0 };
 
 #include "arch/arch_common.h"
 

@@ -1,6 +1,7 @@
 /* The machine context that Linux hands to a signal handler. */
 #include "base/peek.h"
 #include "os/linux/context.h"
+#include "os/linux/signal_frames.h"
 
 void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
     /* sp follows x30, as it does in DWARF. */
@@ -12,7 +13,8 @@ void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
 
 uintptr_t cs_signal_frame_offset(uintptr_t pc) {
     /* mov x8, SYS_rt_sigreturn; svc 0 */
-    if (!CS_PEEK_EQUALS(pc, "\x68\x11\x80\xd2\x01\0\0\xd4")) return 0;
+    if (!CS_PEEK_EQUALS(pc, "\x68\x11\x80\xd2\x01\0\0\xd4") && pc != (uintptr_t)cs_watched_return)
+        return 0;
     return sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
 }
 
@@ -22,18 +24,22 @@ void cs_mend_thread_pointer(void) {}
 
 uintptr_t *cs_context_pc(ucontext_t *context) { return (uintptr_t *)&context->uc_mcontext.pc; }
 
-/* The exception syndrome is among the records that follow the registers; 0 if it is not. */
-static uint64_t syndrome(const mcontext_t *machine) {
-    enum { SYNDROME = 0x45535201 };
+uintptr_t cs_context_sp(const ucontext_t *context) { return context->uc_mcontext.sp; }
+
+/* A record begins with its tag and its size. */
+uintptr_t *cs_context_record(const ucontext_t *context, uint32_t tag) {
+    const mcontext_t *machine = &context->uc_mcontext;
     uintptr_t record = (uintptr_t)machine->__reserved, end = record + sizeof machine->__reserved;
     for (uint32_t size; record < end && (size = cs_peek32(record + 4)); record += size)
-        if (cs_peek32(record) == SYNDROME) return cs_peek(record + 8);
-    return 0;
+        if (cs_peek32(record) == tag) return (uintptr_t *)(record + 8);
+    return NULL;
 }
 
 const char *cs_context_access(const ucontext_t *context) {
     enum { INSTRUCTION_ABORT = 0x20, MISALIGNED_PC = 0x22, DATA_ABORT = 0x24, WRITE = 1 << 6 };
-    uint64_t bits = syndrome(&context->uc_mcontext), kind = bits >> 26 & 0x3f;
+    enum { SYNDROME = 0x45535201 };
+    const uintptr_t *syndrome = cs_context_record(context, SYNDROME);
+    uint64_t bits = syndrome ? *syndrome : 0, kind = bits >> 26 & 0x3f;
     if (kind == INSTRUCTION_ABORT || kind == MISALIGNED_PC) return "execute";
     return kind != DATA_ABORT ? NULL : bits & WRITE ? "write" : "read";
 }

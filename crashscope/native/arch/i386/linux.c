@@ -1,6 +1,7 @@
 /* The machine context that Linux hands to a signal handler, and its calling convention. */
 #include "base/peek.h"
 #include "os/linux/context.h"
+#include "os/linux/signal_frames.h"
 
 void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
     static const unsigned slots[] = {REG_EAX, REG_ECX, REG_EDX, REG_EBX, REG_ESP,
@@ -16,7 +17,8 @@ uintptr_t cs_signal_frame_offset(uintptr_t pc) {
     /* pop %eax; mov $SYS_sigreturn, %eax; int $0x80 */
     if (CS_PEEK_EQUALS(pc, "\x58\xb8\x77\0\0\0\xcd\x80")) return CS_WORD;
     /* mov $SYS_rt_sigreturn, %eax; int $0x80 */
-    if (!CS_PEEK_EQUALS(pc, "\xb8\xad\0\0\0\xcd\x80")) return 0;
+    if (!CS_PEEK_EQUALS(pc, "\xb8\xad\0\0\0\xcd\x80") && pc != (uintptr_t)cs_watched_return)
+        return 0;
     return 3 * CS_WORD + sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
 }
 
@@ -25,6 +27,10 @@ void cs_mend_thread_pointer(void) {}
 
 uintptr_t *cs_context_pc(ucontext_t *context) {
     return (uintptr_t *)&context->uc_mcontext.gregs[REG_EIP];
+}
+
+uintptr_t cs_context_sp(const ucontext_t *context) {
+    return (uintptr_t)context->uc_mcontext.gregs[REG_ESP];
 }
 
 __asm__(".text\n"

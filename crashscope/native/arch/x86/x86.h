@@ -9,8 +9,8 @@ typedef void *cs_escape[5];
 #define CS_MARK_ESCAPE(escape) __builtin_setjmp(escape)
 #define CS_ESCAPE(escape) __builtin_longjmp(escape, 1)
 
-/* Some emulators enter a signal handler with a misaligned stack. */
-#define CS_SIGNAL_ENTRY __attribute__((force_align_arg_pointer))
+/* The bytes below the stack pointer that a function may use, and a signal leaves alone. */
+enum { CS_RED_ZONE = CS_WORD == 8 ? 128 : 0 };
 
 #include "arch/arch_common.h"
 

@@ -3,6 +3,7 @@
 
 #include "base/peek.h"
 #include "os/linux/context.h"
+#include "os/linux/signal_frames.h"
 #include "unwind/system.h"
 
 void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
@@ -17,8 +18,9 @@ void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
 
 uintptr_t cs_signal_frame_offset(uintptr_t pc) {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
-    return CS_PEEK_EQUALS(pc, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ? offsetof(ucontext_t, uc_mcontext)
-                                                                : 0;
+    bool ends_handler = CS_PEEK_EQUALS(pc, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05");
+    return ends_handler || pc == (uintptr_t)cs_watched_return ? offsetof(ucontext_t, uc_mcontext)
+                                                              : 0;
 }
 
 /* The C library's syscall() may set errno, which needs the copy. */
@@ -35,6 +37,10 @@ void cs_mend_thread_pointer(void) {
 
 uintptr_t *cs_context_pc(ucontext_t *context) {
     return (uintptr_t *)&context->uc_mcontext.gregs[REG_RIP];
+}
+
+uintptr_t cs_context_sp(const ucontext_t *context) {
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
 }
 
 __asm__(".text\n"

@@ -1,37 +1,20 @@
 /* Leak checks of a part of the program. */
-#include "base/lock.h"
-#include "base/settings.h"
 #include "base/text.h"
 #include "capture/announce.h"
 #include "heap/leaks/scan.h"
 #include "heap/levels.h"
 #include "heap/track/tracker.h"
-
-static cs_lock lock;
-static unsigned open_checks;
-static bool installed_for_checks;
+#include "install.h"
 
 static void close_check(void) {
     cs_tracking_release();
-    cs_lock_take(&lock);
-    if (open_checks) open_checks--;
-    if (!open_checks && installed_for_checks) {
-        /* Unless the program has installed it meanwhile, which it would do with a level. */
-        if (cs_settings.heap == CRASHSCOPE_HEAP_OFF) crashscope_uninstall();
-        installed_for_checks = false;
-    }
-    cs_lock_release(&lock);
+    cs_installation_return();
 }
 
 CS_EXPORT const char *crashscope_leak_check_begin(struct crashscope_leak_check *check) {
     *check = (struct crashscope_leak_check){.number = 0};
-    cs_lock_take(&lock);
     /* A scan reads memory that may be gone, which needs the handler. */
-    bool installs = !cs_settings.installed;
-    const char *error = installs ? crashscope_install(NULL, CRASHSCOPE_HEAP_OFF, 0) : NULL;
-    installed_for_checks |= installs && !error;
-    open_checks += !error;
-    cs_lock_release(&lock);
+    const char *error = cs_installation_borrow();
     if (error) return error;
     if ((error = cs_tracking_retain()))
         close_check();
@@ -44,7 +27,7 @@ static const char *survey_check(struct crashscope_leak_check *check, struct cs_s
                                 uint32_t collected_at) {
     *survey = (struct cs_survey){.occasion = "checkpoint", .checkpoint = check->number};
     check->number = 0;
-    if (cs_tracking() >= CS_TRACKING_TRACK && cs_settings.installed)
+    if (cs_tracking() >= CS_TRACKING_TRACK)
         cs_scan(survey, &(struct cs_scan_request){.collected_at = collected_at});
     for (size_t i = 0; i < survey->lost.sums.count; i++) {
         const struct cs_sum *sum = cs_tally_at(&survey->lost, i);

@@ -17,6 +17,11 @@ void cs_reset_cpu_modes(void);
 void cs_mend_thread_pointer(void);
 
 uintptr_t *cs_context_pc(ucontext_t *context);
+uintptr_t cs_context_sp(const ucontext_t *context);
+
+/* On ARM: the content of the record with this tag, among those that follow the registers; or NULL.
+ */
+uintptr_t *cs_context_record(const ucontext_t *context, uint32_t tag);
 
 /* "read", "write" or "execute" after a page fault; else NULL. */
 const char *cs_context_access(const ucontext_t *context);

@@ -41,9 +41,7 @@ static uintptr_t definition_in(const struct cs_module *module, const struct cs_e
 
 /* dlsym() will not do: it allocates, may give the executable's own stub, and from a library that
  * was loaded late it skips a preloaded allocator. */
-void cs_hooks_resolve(void) {
-    if (resolved) return;
-    interposed = comes_before_libc();
+static void find_missing_originals(void) {
     bool searching = !interposed; /* what precedes us may itself be calling us */
     struct cs_module_cursor cursor = {0};
     for (struct cs_module module; cs_module_next(&cursor, &module);) {
@@ -56,6 +54,12 @@ void cs_hooks_resolve(void) {
                     *(uintptr_t *)hook->real = definition_in(&module, &tables, hook->name);
         }
     }
+}
+
+void cs_hooks_resolve(void) {
+    if (resolved) return;
+    interposed = comes_before_libc();
+    find_missing_originals();
     resolved = true;
 }
 
@@ -118,21 +122,30 @@ struct redirection {
  * before their constructors run; in lazy slots; and in dlsym(). So dlopen() needs no wrapper, which
  * would change its caller and break $ORIGIN. Even interposed we need this, for lookups that start
  * at the C library: dlsym() on its handle, and RTLD_DEEPBIND. */
-static void redirect_definition(const struct redirection *change, uintptr_t real) {
-    struct cs_module module;
-    if (!cs_module_at(real, &module)) return;
-    struct cs_elf_tables tables = cs_elf_tables(&module);
+static void redirect_definition(const struct cs_module *module, const struct redirection *change) {
+    struct cs_elf_tables tables = cs_elf_tables(module);
     for (uint32_t index = 0; (index = cs_elf_next_definition(&tables, change->name, index));) {
         uintptr_t slot = cs_elf_symbol_value_slot(&tables, index);
-        if (module.bias + cs_peek(slot) == change->from)
-            overwrite(&module, slot, change->to - module.bias);
+        if (module->bias + cs_peek(slot) == change->from)
+            overwrite(module, slot, change->to - module->bias);
     }
 }
 
+/* UCX, Open MPI and libfabric must hear of every change to the address space, even one that the C
+ * library makes for itself. So they look these up with dlsym(RTLD_NEXT) and overwrite the code that
+ * they are given, which had better not be our hook. */
+static bool is_patched_by_others(const char *name) {
+    static const char *const names[] = {"mmap", "mmap64", "munmap", "mremap", "sbrk"};
+    for (size_t i = 0; i < CS_COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0) return true;
+    return false;
+}
+
 struct redirections {
-    struct redirection each[96]; /* enough for the largest group */
+    struct redirection each[128]; /* enough for the largest group */
     size_t count;
-    uint64_t filter; /* a bit for each `from`, to pass over most slots at once */
+    bool with_references; /* else only the definitions change */
+    uint64_t filter;      /* a bit for each `from`, to pass over most slots at once */
 };
 
 static uint64_t filter_bit(uintptr_t address) { return 1ULL << (address >> 4) % 64; }
@@ -151,21 +164,52 @@ static void redirect_slot(const struct cs_module *module, const struct cs_elf_ta
 }
 
 /* Runs under the loader's lock, so the module cannot be unloaded meanwhile. */
-static int redirect_references(struct dl_phdr_info *info, size_t size, void *changes) {
+static int redirect_module(struct dl_phdr_info *info, size_t size, void *argument) {
     (void)size;
+    const struct redirections *changes = argument;
     struct cs_module module;
     uintptr_t inside = 0;
     for (size_t i = 0; i < info->dlpi_phnum; i++)
         if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
             inside = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr;
     if (!cs_module_at(inside, &module) || is_ours(&module)) return 0;
+    for (const struct redirection *change = changes->each; change < changes->each + changes->count;
+         change++)
+        if (cs_module_holds(&module, change->from) || cs_module_holds(&module, change->to))
+            redirect_definition(&module, change);
     struct cs_elf_tables tables = cs_elf_tables(&module);
-    for (size_t table = 0; table < CS_COUNT(tables.relocations); table++)
+    for (size_t table = 0; changes->with_references && table < CS_COUNT(tables.relocations);
+         table++)
         for (size_t at = 0; at < tables.relocations[table].size; at += tables.relocation_size)
             redirect_slot(&module, &tables,
                           (const ElfW(Rel) *)(tables.relocations[table].start + at), changes);
     close_pages();
     return 0;
+}
+
+static void add_redirection(struct redirections *changes, const struct cs_hook *hook, bool on) {
+    uintptr_t real = real_of(hook), ours = (uintptr_t)hook->replacement;
+    if (!real) return;
+    if (changes->count == CS_COUNT(changes->each)) __builtin_trap();
+    struct redirection *change = &changes->each[changes->count++];
+    *change = (struct redirection){hook->name, on ? real : ours, on ? ours : real};
+    changes->filter |= filter_bit(change->from);
+}
+
+/* Loaded late, we may have found an original, such as an operator new, in a library that has been
+ * closed since. Nothing calls its hook then: whatever is bound to a library keeps that loaded. */
+static void replace_closed_originals(void) {
+    bool any = false;
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
+        struct cs_module module;
+        uintptr_t real = real_of(hook);
+        if (!cs_starts_with(hook->name, "_Z") || !real ||
+            (cs_module_at(real, &module) && cs_module_symbol(&module, hook->name) == real))
+            continue;
+        *(uintptr_t *)hook->real = 0;
+        any = true;
+    }
+    if (any) find_missing_originals();
 }
 
 void cs_module_pin(uintptr_t address) {
@@ -179,22 +223,27 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
     if ((groups_on >> group & 1) == on) return;
     groups_on ^= 1U << group;
     cs_hooks_resolve();
+    if (on && !interposed) replace_closed_originals();
 
     struct redirections changes = {.count = 0};
-    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
-        uintptr_t real = real_of(hook), ours = (uintptr_t)hook->replacement;
-        if (hook->group != group || !real) continue;
-        if (changes.count == CS_COUNT(changes.each)) __builtin_trap();
-        struct redirection *change = &changes.each[changes.count++];
-        *change = (struct redirection){hook->name, on ? real : ours, on ? ours : real};
-        changes.filter |= filter_bit(change->from);
-        redirect_definition(change, real);
-    }
-    close_pages();
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+        if (hook->group == group &&
+            !(interposed && (is_patched_by_others(hook->name) || hook->is_late_only)))
+            add_redirection(&changes, hook, on);
+    dl_iterate_phdr(redirect_module, &changes);
     if (interposed) return;
     /* Waits for any load in progress. Later ones bind to the new targets and are left alone. */
     dlopen(NULL, RTLD_LAZY);
-    dl_iterate_phdr(redirect_references, &changes);
+    changes.with_references = true;
+    dl_iterate_phdr(redirect_module, &changes);
+}
+
+void cs_hooks_notice_next_lookup(const char *name) {
+    if (!is_patched_by_others(name)) return;
+    struct redirections changes = {.count = 0};
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+        if (is_patched_by_others(hook->name)) add_redirection(&changes, hook, false);
+    dl_iterate_phdr(redirect_module, &changes);
 }
 
 /* A module that was linked to us may have no other source for a function that we define. */
@@ -216,17 +265,7 @@ void cs_hooks_withdraw_those_without_original(void) {
     if (is_linked() || !cs_module_at((uintptr_t)first_hook, &ours)) return;
     for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
         struct redirection change = {hook->name, (uintptr_t)hook->replacement, ours.bias};
-        if (!real_of(hook)) redirect_definition(&change, change.from);
+        if (!real_of(hook)) redirect_definition(&ours, &change);
     }
     close_pages();
-}
-
-void cs_hooks_pin_originals(void) {
-    cs_hooks_resolve();
-    struct cs_module pinned = {.start = 0};
-    for (struct cs_hook *hook = first_hook; hook != last_hook && !interposed; hook++) {
-        uintptr_t real = real_of(hook);
-        if (real && !cs_within(real, pinned.start, pinned.end) && cs_module_at(real, &pinned))
-            cs_module_pin(real);
-    }
 }

@@ -12,7 +12,8 @@ struct cs_hook {
     const char *name;
     void (*replacement)(void);
     void *real; /* points at a function pointer */
-    uintptr_t group;
+    uint16_t group;
+    bool is_late_only; /* it is not exported, and has no part in a process that preloads us */
 };
 
 /* Opens the definition of a hook, and enters it in the table that the linker gathers. */
@@ -20,10 +21,12 @@ struct cs_hook {
 #define CS_HOOK_NAMED(group, type, name, symbol, ...)                                              \
     type (*cs_real_##name)(__VA_ARGS__);                                                           \
     CS_EXPORT type cs_hook_##name(__VA_ARGS__) __asm__(symbol);                                    \
+    CS_HOOK_ENTRY(group, name, symbol, false);                                                     \
+    type cs_hook_##name(__VA_ARGS__)
+#define CS_HOOK_ENTRY(group, name, symbol, is_late_only)                                           \
     __attribute__((used, section("cs_hooks"),                                                      \
                    aligned(CS_WORD))) static struct cs_hook cs_entry_##name = {                    \
-        symbol, (void (*)(void))cs_hook_##name, (void *)&cs_real_##name, group};                   \
-    type cs_hook_##name(__VA_ARGS__)
+        symbol, (void (*)(void))cs_hook_##name, (void *)&cs_real_##name, group, is_late_only}
 
 /* The definition that the program would use without us; NULL if there was none at the start. */
 #define CS_REAL(name)                                                                              \
@@ -39,5 +42,5 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on);
 /* Lets libraries that are loaded later bind to their own, such as a replaced operator new. */
 void cs_hooks_withdraw_those_without_original(void);
 
-/* A late start may find an original in a library that the program could close. */
-void cs_hooks_pin_originals(void);
+/* The program is about to look this name up with dlsym(RTLD_NEXT). */
+void cs_hooks_notice_next_lookup(const char *name);

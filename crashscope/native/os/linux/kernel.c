@@ -52,12 +52,11 @@ void *cs_os_map(size_t size) {
     return memory < 0 && memory > -4096 ? NULL : (void *)memory;
 }
 
-void *cs_os_map_stack(size_t size) {
-    size_t guard = (size_t)getpagesize();
-    char *memory = cs_os_map(guard + size);
-    if (!memory) return NULL;
-    CS_SYSCALL(mprotect, memory, guard, PROT_NONE);
-    return memory + guard;
+void cs_os_discard(void *memory, size_t size) {
+    uintptr_t page = (uintptr_t)getpagesize();
+    uintptr_t start = ((uintptr_t)memory + page - 1) & -page,
+              end = ((uintptr_t)memory + size) & -page;
+    if (start < end) CS_SYSCALL(madvise, start, end - start, MADV_DONTNEED);
 }
 
 void cs_os_unmap(void *memory, size_t size) { CS_SYSCALL(munmap, memory, size); }

@@ -96,7 +96,7 @@ static void after_fork(void) {
     if (!forking) return;
     forking = 0;
     cs_dispositions_after_fork();
-    cs_handler_after_fork();
+    cs_deliveries_after_fork();
     cs_services_after_fork();
     cs_after_fork();
 }
@@ -110,7 +110,7 @@ void cs_notice_fork(void) {
 void cs_os_start(void) {
     static bool prepared;
     if (!prepared) {
-        cs_hooks_pin_originals();
+        cs_hooks_resolve();
         pthread_key_create(&ending_key, end_thread);
         pthread_atfork(before_fork, after_fork_in_parent, after_fork);
         prepared = true;

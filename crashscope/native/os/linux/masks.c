@@ -2,7 +2,7 @@
 #include "os/linux/kernel.h"
 #include "os/linux/signals.h"
 
-CS_THREAD_LOCAL uint64_t cs_blocked_faults, cs_blocked_by_handlers;
+CS_THREAD_LOCAL uint64_t cs_blocked_faults;
 
 /* A mask also changes where no hook sees it: by siglongjmp(), by a handler's return, and by Go's
  * raw system calls. The signals that were really blocked along with the faults give that away. */
@@ -45,7 +45,7 @@ static int change_mask(int (*real)(int, const sigset_t *, sigset_t *), int how, 
     uint64_t faults = set ? cs_signal_bits(set) & CS_FAULT_SIGNALS : 0;
     sigset_t allowed;
     /* The JVM's error handler unblocks its own signal, and goes on to fault on purpose. */
-    if (set && how != SIG_BLOCK) cs_blocked_by_handlers &= how == SIG_UNBLOCK ? ~faults : faults;
+    if (set && how != SIG_BLOCK) cs_deliveries_unblock(how == SIG_UNBLOCK ? faults : ~faults);
     bool steps_in = set && (faults || before) && cs_signals_are_ours();
     if (steps_in) {
         /* First, since unblocking delivers what was held back at once. */

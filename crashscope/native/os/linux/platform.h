@@ -14,8 +14,8 @@
     "the heap level check needs every call in the process, so start the program with: "            \
     "crashscope run --heap check -- COMMAND"
 
-/* The program's own handlers run here too. */
-enum { CS_SIGNAL_STACK_SIZE = 256 << 10 };
+/* Room for a few nested signal frames, and more than the 32 KB that Go needs if it adopts one. */
+enum { CS_SIGNAL_STACK_SIZE = 64 << 10 };
 
 /* A character of a path as a dump writes it, and as the file system compares it. */
 static inline char cs_path_char(char character) { return character; }

@@ -8,7 +8,10 @@
 #include <time.h>
 
 #include "os/linux/context.h"
+#include "os/linux/death.h"
+#include "os/linux/deliveries.h"
 #include "os/linux/hooks.h"
+#include "os/linux/signal_frames.h"
 
 /* Signal sets as the kernel has them. */
 #define CS_SIGNAL_BIT(number) (1ULL << ((number) - 1))
@@ -18,6 +21,14 @@
     (CS_SIGNAL_BIT(SIGSEGV) | CS_SIGNAL_BIT(SIGBUS) | CS_SIGNAL_BIT(SIGFPE) |                      \
      CS_SIGNAL_BIT(SIGILL) | CS_SIGNAL_BIT(SIGTRAP))
 #define CS_FATAL_SIGNALS (CS_FAULT_SIGNALS | CS_SIGNAL_BIT(SIGABRT))
+
+enum { CS_LAST_FATAL_SIGNAL = SIGSEGV };
+
+CS_INLINE bool cs_is_fatal_signal(int number) { return CS_FATAL_SIGNALS & CS_SIGNAL_BIT(number); }
+
+CS_INLINE bool cs_has_handler(const struct sigaction *action) {
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
 
 CS_INLINE uint64_t cs_signal_bits(const sigset_t *set) {
     uint64_t bits;
@@ -30,22 +41,13 @@ CS_INLINE void cs_set_signal_bits(sigset_t *set, uint64_t bits) { memcpy(set, &b
 /* Sent by a process or a timer, rather than raised by an instruction. */
 CS_INLINE bool cs_was_sent(const siginfo_t *info) { return info->si_code <= 0; }
 
-/* handler.c */
-void cs_on_signal(int number, siginfo_t *info, void *context);
-void cs_send_again(const siginfo_t *info);
-void cs_on_exit(int status, struct cs_caller caller);
-void cs_handler_after_fork(void);
-
-/* The context of the fault that the thread is dying of, if it is; else the one given. */
-const ucontext_t *cs_original_context(const ucontext_t *context);
-
 /* dispositions.c */
 void cs_dispositions_take(void);
 void cs_dispositions_give_back(void);
 void cs_dispositions_after_fork(void);
 struct sigaction cs_program_action(int number);
 void cs_reset_program_action(int number);
-void cs_restore_default_action(int number);
+bool cs_restore_default_action(int number); /* false if the system refuses */
 bool cs_handler_is_ours(int number);
 
 /* Whether to step in: we are installed, and this is not a vfork child that shares our memory. */
@@ -53,8 +55,6 @@ bool cs_signals_are_ours(void);
 
 /* masks.c */
 extern CS_THREAD_LOCAL uint64_t cs_blocked_faults; /* as the program believes */
-/* As the kernel would have them during the program's handlers. Outdated if one left by longjmp. */
-extern CS_THREAD_LOCAL uint64_t cs_blocked_by_handlers;
 uint64_t cs_change_real_mask(int how, uint64_t signals);
 /* Both forget cs_blocked_faults if the real mask shows that it was replaced unseen. */
 void cs_mask_review(uint64_t real);
@@ -65,10 +65,18 @@ void cs_mask_give_back(void);
 /* signal_stacks.c */
 void cs_signal_stack_take(void);
 void cs_signal_stack_give_back(void);
-void cs_signal_stack_make_room(const ucontext_t *context);
+bool cs_is_on_stack(const stack_t *stack, uintptr_t address);
+bool cs_signal_stack_is_nearly_full(uintptr_t sp);
 
-/* The kernel then starts again from the top of it, so a handler that recurses would never end. */
-bool cs_signal_stack_overflowed(const ucontext_t *context);
+/* From now on our stacks count as the program's own, and handlers that ask for one run there. */
+void cs_signal_stacks_adopted(void);
+
+/* In our handler: calls a function on a stack that has room for more signals. */
+void cs_call_with_room(const ucontext_t *context, void (*function)(void *), void *argument);
+
+/* Moves a signal frame to where the kernel would have put it for the program's handler, and returns
+ * its address there; 0 if that stack is full. */
+uintptr_t cs_place_frame(uintptr_t frame, bool wants_alternate_stack);
 
 /* isolation.c: whether this thread is writing a dump. */
 bool cs_is_isolated(void);

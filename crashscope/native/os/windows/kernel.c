@@ -43,8 +43,8 @@ void *cs_os_map(size_t size) {
     return memory;
 }
 
-/* Nothing runs on it here. */
-void *cs_os_map_stack(size_t size) { return cs_os_map(size); }
+/* The system pages out what is not used. */
+void cs_os_discard(void *memory, size_t size) { (void)memory, (void)size; }
 
 void cs_os_unmap(void *memory, size_t size) {
     (void)size;
