@@ -1,5 +1,6 @@
 """`crashscope run`: watch any dynamically linked program."""
 
+import atexit
 import os
 import signal
 import sys
@@ -46,7 +47,7 @@ def print_report(
 
     try:
         report = crashscope.symbolize(dump, symbols=symbols, suppressions=suppressions)
-    except (CrashscopeError, OSError) as error:
+    except CrashscopeError as error:
         warn(str(error))
         return None
     if after_crash and report.dump.kind == "heap" and not report.findings:
@@ -67,7 +68,11 @@ def print_reports(
     """Returns whether the process with this ID lost memory or misused the heap."""
     heap_faults = crashed = False
     for path in dumps:
-        report = print_report(path, symbols, suppressions, crashed)
+        try:
+            report = print_report(path, symbols, suppressions, crashed)
+        except Exception as error:  # noqa: BLE001  (a bug of ours must not cost the program's status)
+            warn(f"cannot report on {path}: {error!r}")
+            continue
         if report and report.dump.process.pid == pid:
             heap_faults |= has_heap_faults(report)
             crashed |= report.dump.kind == "crash"
@@ -170,4 +175,5 @@ def command(
             status = HEAP_FAULT_STATUS
     finally:
         journal.remove()
+    atexit._run_exitfuncs()  # death by a signal would leave the symbolizer's temporary files
     supervisor.end_with(status, only_as_status=[signal.Signals[name] for name in CRASH_SIGNALS])

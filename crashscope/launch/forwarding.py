@@ -12,6 +12,9 @@ from crashscope.launch.witness import Witness
 # programs take a second request as an order to skip their clean-up, so we wait to see.
 REQUESTS_TO_END = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 _GRACE_SECONDS = 0.05
+_STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_CANCELS: dict[int, tuple[int, ...]] = dict.fromkeys(_STOPS, (signal.SIGCONT,))
+_CANCELS[signal.SIGCONT] = _STOPS
 _MOST_ROUNDS = 64  # so that a flood of signals is still passed on
 
 
@@ -28,9 +31,7 @@ class Forwarder:
         if any(s.number in REQUESTS_TO_END and s not in witnessed for s in received):
             time.sleep(_GRACE_SECONDS)
             self._collect(received, witnessed)
-        # Ordinary signals merge while they are pending, so the witness may have one for several.
-        merged = [s for i, s in enumerate(received) if not _repeats(s, received[:i], witnessed)]
-        for sent in merged:
+        for sent in _as_if_pending_together(received, witnessed):
             was_for_everybody = sent in witnessed
             if was_for_everybody:
                 witnessed.remove(sent)
@@ -44,7 +45,10 @@ class Forwarder:
             if turn and not ours:
                 return
             received += filter(self._is_meant_for_program, ours)
-            witnessed += self._witness.signals()
+            theirs = self._witness.signals()
+            if theirs is None:  # what the program sent to its group must not go on to our parent
+                received[:] = [sent for sent in received if sent.sender != self._program]
+            witnessed += theirs or []
 
     def _is_meant_for_program(self, sent: libc.Signal) -> bool:
         """Not the news of our children, nor the SIGPIPE of our own write, which we seem to send."""
@@ -69,5 +73,18 @@ class Forwarder:
             os.kill(target, sent.number)
 
 
-def _repeats(sent: libc.Signal, earlier: list[libc.Signal], witnessed: list[libc.Signal]) -> bool:
-    return sent.number < signal.SIGRTMIN and sent in witnessed and sent in earlier
+def _as_if_pending_together(
+    received: list[libc.Signal], witnessed: list[libc.Signal]
+) -> list[libc.Signal]:
+    """Drops the signals that we had read already when the kernel dropped the witness's copies.
+
+    An ordinary signal merges with one that is pending, and SIGCONT and the stop signals cancel
+    each other.
+    """
+    kept: list[libc.Signal] = []
+    for sent in received:
+        if sent in witnessed and sent.number < signal.SIGRTMIN:
+            cancelled = _CANCELS.get(sent.number, ())
+            kept = [old for old in kept if old != sent and old.number not in cancelled]
+        kept.append(sent)
+    return kept

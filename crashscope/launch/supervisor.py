@@ -33,10 +33,17 @@ class Supervisor:
         self._signalfd = libc.open_signalfd(_CATCHABLE)
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _CATCHABLE)
         on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, the status is lost
+        waiting_end, releasing_end = os.pipe()
         self.pid = assistant.fork()
         if self.pid:
             self._witness = Witness(self.pid, self._signalfd, clean_up)
+        # The child waits for the witness, which has to see even the first signal that it sends.
+        os.close(releasing_end)
+        if self.pid:
+            os.close(waiting_end)
             return
+        os.read(waiting_end, 1)
+        os.close(waiting_end)
         os.close(self._signalfd)
         libc.prctl(libc.PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != parent:  # it died too early for that

@@ -35,17 +35,18 @@ class Witness(Assistant):
 
         super().__init__("signal-witness", serve, signalfd)
 
-    def signals(self) -> list[libc.Signal]:
-        """Those that it was sent since the last call.
+    def signals(self) -> list[libc.Signal] | None:
+        """Those that it was sent since the last call, or None if somebody has killed it.
 
         The kernel signals the newest member of a group first, so it has them before we do.
         """
-        with suppress(OSError):  # somebody killed it, and so every signal is passed on
+        with suppress(OSError):
             self.channel.send(_TELL_SIGNALS)
             while not _is_readable(self.channel, _POLL_SECONDS):
                 self.wake()
-            return libc.parse_signals(self.channel.recv(1 << 16)[1:])
-        return []
+            if answer := self.channel.recv(1 << 16):
+                return libc.parse_signals(answer[1:])
+        return None
 
     def continue_us_with_the_program(self) -> None:
         """Holds until the next call of `signals`."""

@@ -100,7 +100,6 @@ def test_every_signal_arrives_once(send, tmp_path):
     numbers = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, marker} - faults
     with started(*RUN, program(tmp_path, LISTENER)) as process:
         process.stdout.readline()
-        until(lambda: len(children(process.pid)) == 2)
         for number in numbers:
             send(process.pid, number)
             assert process.stdout.readline() == f"{int(number)} 0\n"
@@ -126,6 +125,12 @@ def test_a_signal_to_the_parent_reaches_ours():
     command = ["sh", "-c", script, "sh", *RUN, "sh", "-c", "kill -USR1 $PPID; read line"]
     with started(*command, stdin=subprocess.PIPE) as process:
         assert process.stdout.readline() == "told\n"
+
+
+def test_a_signal_that_the_program_sends_to_its_group_does_not_reach_our_parent():
+    script = """trap 'echo told' USR1; setsid "$@" sh -c 'trap "" USR1; kill -USR1 0; sleep 0.2'"""
+    result = run(["sh", "-c", f"{script}; echo $?", "sh", *RUN])
+    assert result.stdout == "0\n"
 
 
 @pytest.mark.parametrize("name", ["INT", "TERM", "PIPE", "KILL", "RTMIN"])
@@ -167,7 +172,6 @@ def test_we_stop_and_go_on_with_the_program(continued):
 def test_a_stopped_group_goes_on_when_we_alone_are_continued():
     with started(*RUN, "sh", "-c", "echo; read line; exit 4", stdin=subprocess.PIPE) as process:
         process.stdout.readline()
-        until(lambda: len(children(process.pid)) == 2)
         os.killpg(process.pid, signal.SIGSTOP)
         until(lambda: all(state(pid) == "T" for pid in [process.pid, *children(process.pid)]))
         process.send_signal(signal.SIGCONT)
@@ -183,7 +187,6 @@ def test_nothing_outlives_a_killed_run(changes_user, tmp_path):
     waiter = program(tmp_path, f'int main(void) {{ setuid({user}); dprintf(1, "\\n"); pause(); }}')
     with started(*RUN, waiter, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
         process.stdout.readline()
-        until(lambda: len(children(process.pid)) == 2)
         others = children(process.pid)
         assert list(tmp_path.glob("crashscope-run-*"))
         process.kill()
