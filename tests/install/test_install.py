@@ -64,3 +64,21 @@ def test_install_crash_symbolize(origin, origins, tmp_path):
         assert "fall.c" in succeed(
             commands / "crashscope", "symbolize", "--format", form, cwd=tmp_path
         )
+
+
+@pytest.fixture(scope="module")
+def commands_with_pyinstaller(origins, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("env")
+    succeed(sys.executable, "-m", "venv", folder)
+    succeed(folder / "bin/pip", "install", origins["wheel"], "pyinstaller")
+    return folder / "bin"
+
+
+@pytest.mark.parametrize(("form", "result"), [("--onefile", "app"), ("--onedir", "app/app")])
+def test_an_application_frozen_by_pyinstaller(form, result, commands_with_pyinstaller, tmp_path):
+    commands = commands_with_pyinstaller
+    text = "import ctypes, crashscope\ncrashscope.install()\nctypes.string_at(1, 8)"
+    succeed(commands / "pyinstaller", form, write(tmp_path / "app.py", text), cwd=tmp_path)
+    crashed = run([tmp_path / "dist" / result], cwd=tmp_path, env=OUTSIDE)
+    assert crashed.returncode == -signal.SIGSEGV, crashed.stderr
+    assert "app.py:3" in succeed(commands / "crashscope", "symbolize", cwd=tmp_path)

@@ -1,0 +1,16 @@
+"""PyInstaller runs this for an application that imports crashscope."""
+# ruff: noqa: N999  (PyInstaller prescribes the name of this file)
+
+from pathlib import Path
+
+from crashscope import library
+
+binaries = [(library.PATH, "crashscope/lib")]
+
+# The templates and scripts of the reports, for an application that calls `symbolize()`.
+_package = Path(library.FOLDER).parent
+datas = [
+    (str(file), str("crashscope" / file.parent.relative_to(_package)))
+    for file in (_package / "report").rglob("*")
+    if file.is_file() and file.suffix not in (".py", ".pyc")
+]
