@@ -20,7 +20,7 @@ from pathlib import Path
 
 from crashscope import library
 from crashscope.errors import CrashscopeError
-from crashscope.symbols.files.user_folders import cache_folder
+from crashscope.symbols.files.user_folders import user_folder
 
 _I386_LOADER = "/lib/ld-linux.so.2"
 # All that glibc expands $PLATFORM to on x86.
@@ -67,7 +67,7 @@ def _links(kind: str, to_library: tuple[str, ...], to_empty_library: tuple[str, 
 
     Root's goes where a descendant can still read it after a change of user.
     """
-    parent = Path("/var/cache/crashscope") if os.geteuid() == 0 else cache_folder()
+    parent = Path("/var/cache/crashscope") if os.geteuid() == 0 else user_folder("cache")
     folder = parent / f"preload-{kind}-{zlib.crc32(os.fsencode(library.FOLDER)):08x}"
     if _is_misread(str(folder)):
         raise OSError(f"LD_PRELOAD cannot name {folder}")
