@@ -54,6 +54,17 @@ def test_each_way_to_allocate_can_leak(wine, tmp_path):
     assert_at(tmp_path, report.findings[0].allocated[:1], "allocated")
 
 
+@pytest.mark.parametrize("beside", ["", "std::thread([] { Sleep(INFINITE); }).detach();"])
+def test_pointers_in_freed_memory_hide_no_leak(wine, tmp_path, beside):
+    """The table shrinks, so nothing but the heap knows that its end is free."""
+    body = f"""
+        {beside}
+        void *volatile *table = (void **)malloc(40000);
+        for (int i = 0; i < 10; i++) table[4000 + i] = malloc(5000);
+        held = realloc((void *)table, 20000);"""
+    assert totals(track(wine, tmp_path, body).report) == {"leak": (50000, 10)}
+
+
 @pytest.mark.parametrize(
     "name",
     [

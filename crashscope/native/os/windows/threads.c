@@ -1,5 +1,5 @@
 /* Other threads are suspended to be looked at, which they do not notice. */
-#include "os/threads.h"
+#include "os/windows/threads.h"
 
 #include "os/os.h"
 #include "os/windows/images.h"
@@ -62,6 +62,12 @@ size_t cs_os_list_threads(bool stop) {
     for (size_t i = 0; stop && i < thread_count; i++)
         GetThreadContext(threads[i].handle, &(CONTEXT){.ContextFlags = CONTEXT_CONTROL});
     return thread_count;
+}
+
+bool cs_any_thread_is_suspended(void) {
+    for (size_t i = 0; i < thread_count; i++)
+        if (threads[i].suspended) return true;
+    return false;
 }
 
 void cs_os_release_threads(void) {

@@ -5,6 +5,7 @@
 #include "heap/heap.h"
 #include "heap/leaks/marking.h"
 #include "os/windows/heap/hooking.h"
+#include "os/windows/threads.h"
 #include "unwind/walk.h"
 
 #include <psapi.h>
@@ -84,9 +85,60 @@ void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
     }
 }
 
-/* Walking a heap would take its lock, so its memory is known by the live blocks in it. */
+struct free_range {
+    uintptr_t start, end;
+    uint64_t hash;
+};
+
+static struct cs_array free_ranges;
+
+static uint64_t hash_of(uintptr_t start, uintptr_t end) {
+    uint64_t hash = 0;
+    for (; start + CS_WORD <= end; start += CS_WORD) hash = cs_hash_mix(hash, cs_peek(start));
+    return hash;
+}
+
+static void list_free_ranges(HANDLE heap) {
+    enum {
+        NOT_FREE = PROCESS_HEAP_REGION | PROCESS_HEAP_UNCOMMITTED_RANGE | PROCESS_HEAP_ENTRY_BUSY
+    };
+    if (!heap || !HeapLock(heap)) return;
+    for (PROCESS_HEAP_ENTRY entry = {.lpData = NULL}; HeapWalk(heap, &entry);) {
+        uintptr_t start = (uintptr_t)entry.lpData;
+        const struct cs_mapping *mapping = cs_mapping_at(start);
+        if (entry.wFlags & NOT_FREE || !mapping || mapping->access[0] != 'r') continue;
+        uintptr_t end = CS_MIN(start + entry.cbData, mapping->end);
+        struct free_range *range = cs_array_add(&free_ranges, sizeof *range);
+        if (range) *range = (struct free_range){start, end, hash_of(start, end)};
+    }
+    HeapUnlock(heap);
+}
+
+/* Any other heap may have no lock, or be destroyed meanwhile. */
+static void list_free_ranges_of_runtimes(void) {
+    free_ranges.count = 0;
+    list_free_ranges(GetProcessHeap());
+    struct cs_module_cursor cursor = {0};
+    for (struct cs_module module; cs_module_next(&cursor, &module);) {
+        HANDLE (*heap)(void) = (HANDLE(*)(void))cs_module_symbol(&module, "_get_heap_handle");
+        if (heap && heap() != GetProcessHeap()) list_free_ranges(heap());
+    }
+}
+
+/* Freed memory still holds its pointers, and a later block may have the address that one leads to.
+ * A suspended thread may have the heap's lock. So the pass that suspends threads takes the list of
+ * the pass before it, without the ranges that have been written since. */
+static void each_free_range(cs_range_visitor *visit) {
+    if (!cs_any_thread_is_suspended()) list_free_ranges_of_runtimes();
+    const struct free_range *ranges = free_ranges.items;
+    for (size_t i = 0; i < free_ranges.count; i++)
+        if (hash_of(ranges[i].start, ranges[i].end) == ranges[i].hash)
+            visit(ranges[i].start, ranges[i].end);
+}
+
+/* The memory of any heap, walked or not, is known by the live blocks in it. */
 void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *known) {
-    (void)known;
+    each_free_range(known);
     uintptr_t done = 0;
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&cs_marking.index, &at);) {
         struct cs_block block = cs_block_at(at);
