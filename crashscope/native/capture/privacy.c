@@ -147,6 +147,8 @@ static bool may_show_fault_address(const struct cs_fault *fault) {
     enum { LARGEST_OFFSET = 1 << 24, LARGEST_HOLE = 1 << 28 };
     if (!cs_withheld(word) || is_half_of_a_pointer(word)) return true;
     if (may_be_text(word)) return false;
+    /* On ARM the top of a pointer may hold a tag or a signature. */
+    if (cs_mapping_at((uintptr_t)((uint64_t)word << 16 >> 16))) return true;
     for (size_t i = 0; i < CS_REGISTER_COUNT; i++) {
         uintptr_t base = fault->registers.value[i];
         if (cs_mapping_at(base) && is_regular(word - base)) return true;
