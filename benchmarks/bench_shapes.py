@@ -33,9 +33,10 @@ SHAPES = [
 def measure(scratch: Path) -> Iterator[Row]:
     for name, size, label, target in SHAPES:
         program = [sys.executable, str(PROGRAMS / "shapes.py"), name, str(size)]
+        watched = [f"LD_PRELOAD={library.PATH}", f"CRASHSCOPE_DUMP={scratch}/core.txt"]
         jobs = (
-            partial(printed_number, ["env", "-C", str(scratch), f"LD_PRELOAD={preload}", *program])
-            for preload in ("", library.PATH)
+            partial(printed_number, ["env", "-C", str(scratch), *variables, *program])
+            for variables in ([], watched)
         )
         bare, ours = side_by_side(*jobs, rounds=3)
         yield Row(f"`recent`: {label.format(size)}", ours * 1e3, "bare", bare * 1e3, "ms", target)

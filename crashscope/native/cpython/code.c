@@ -76,7 +76,7 @@ static uint32_t read_signed_varint(struct cs_reader *table) {
 /* Since 3.11: only an entry's first byte has its top bit set, and holds its form and length. */
 static struct span read_location(struct cs_reader *table) {
     enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14, NO_LOCATION = 15 };
-    unsigned first = cs_read_byte(table), form = first >> 3 & 15;
+    unsigned first = cs_peek8(table->at++), form = first >> 3 & 15;
     struct span span = {(first & 7) + 1, 0, form != NO_LOCATION};
     if (form == NO_COLUMNS || form == LONG)
         span.line_change = read_signed_varint(table);
@@ -98,18 +98,21 @@ uint32_t cs_python_seek_line(uintptr_t code, struct cs_line_cursor *cursor, intp
     uint32_t first_line = cs_peek32(code + layout->code_first_line);
     if (instruction < 0) return first_line;
     uintptr_t start = cs_peek(code + layout->code_lines) + layout->bytes_data;
-    struct cs_reader table = {start + cursor->offset, start + cs_python_line_table_size(code),
-                              false};
-    while (cs_reader_has_more(&table) && cursor->offset < limit) {
+    struct cs_line_cursor at = *cursor; /* a copy can stay in registers */
+    struct cs_reader table = {start + at.offset, start + cs_python_line_table_size(code), false};
+    uint32_t line = 0;
+    while (cs_reader_has_more(&table) && at.offset < limit) {
         struct span span = layout->code_bytecode ? read_location(&table) : read_pair(&table);
-        struct cs_line_cursor next = {(uint32_t)(table.at - start),
-                                      cursor->instruction + span.instructions,
-                                      cursor->lines_passed + span.line_change};
-        if (next.instruction > (uintptr_t)instruction)
-            return span.has_line ? first_line + next.lines_passed : 0;
-        *cursor = next;
+        if (at.instruction + span.instructions > (uintptr_t)instruction) {
+            if (span.has_line) line = first_line + at.lines_passed + span.line_change;
+            break;
+        }
+        at = (struct cs_line_cursor){(uint32_t)(table.at - start),
+                                     at.instruction + span.instructions,
+                                     at.lines_passed + span.line_change};
     }
-    return 0;
+    *cursor = at;
+    return line;
 }
 
 uint32_t cs_python_code_line(uintptr_t code, intptr_t instruction) {

@@ -30,6 +30,7 @@ static struct function {
     _Atomic uintptr_t code;      /* 0 if the entry is free */
     uint32_t file, name;         /* items; 0 until they are interned */
     struct cs_line_cursor last;  /* of the latest lookup, as the next is mostly just after it */
+    uint32_t line, place;        /* its answer, if `file` is set */
     uint16_t first, known, room; /* its part of `checkpoints` */
 } functions[256][4];
 
@@ -131,14 +132,17 @@ static cs_place intern_place(const struct cs_python_frame *frame) {
         start_afresh();
     }
     struct function *function = function_of(frame->code);
+    uint32_t line = find_line(function, frame->code, cs_python_frame_instruction(frame));
+    if (function->file && function->line == line) return function->place;
     if (!function->file) {
         cs_python_code_names(frame->code, &names);
         function->name = intern(names.function, strlen(names.function) + 1);
         function->file = intern(names.file, strlen(names.file) + 1);
     }
-    struct place place = {function->file, function->name,
-                          find_line(function, frame->code, cs_python_frame_instruction(frame))};
-    return (uint32_t)table.era << INDEX_BITS | intern(&place, sizeof place);
+    struct place place = {function->file, function->name, line};
+    function->line = line;
+    function->place = (uint32_t)table.era << INDEX_BITS | intern(&place, sizeof place);
+    return function->place;
 }
 
 cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key) {
