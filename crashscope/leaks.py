@@ -1,4 +1,4 @@
-"""`leak_check()`: what a block of code leaves behind."""
+"""`leak_check()`: finds the memory that the body of a `with` statement allocates and loses."""
 
 import ctypes
 import gc
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class _NativeCheck(ctypes.Structure):
+    """The native library's `crashscope_leak_check`. `number` is 0 unless the check is open."""
+
     _fields_ = (
         ("number", ctypes.c_uint),
         ("lost_bytes", ctypes.c_size_t),
@@ -26,9 +28,10 @@ class _NativeCheck(ctypes.Structure):
 
 
 def _collect() -> int:
-    """Returns a checkpoint from just before the last collection.
+    """Collects garbage, and returns the heap monitor's checkpoint from just before the last pass.
 
-    Finalizers may make more garbage. A full collection also empties the free lists.
+    Finalizers may make more garbage, so this repeats, but only a few times since they may do so for
+    ever. A full collection also empties CPython's free lists.
     """
     for _ in range(5):
         checkpoint: int = library.load().crashscope_python_checkpoint()
@@ -38,7 +41,7 @@ def _collect() -> int:
 
 
 class LeakCheck:
-    """Its results can be read once the `with` block has ended."""
+    """What `leak_check()` returns. Its results can be read once the `with` block has ended."""
 
     def __init__(self, symbols: list[Path], suppressions: list[Path]) -> None:
         self._symbols, self._suppressions = symbols, suppressions
@@ -71,7 +74,7 @@ class LeakCheck:
                 library.check(self._end(self._native, encoded, collected_at))
                 self._dump = path.read_bytes()
         except (CrashscopeError, OSError):
-            if error is None:  # else the block's own exception matters more
+            if error is None:  # otherwise the body's own exception matters more
                 raise
         finally:
             self._end(self._native, None, 0)

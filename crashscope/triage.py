@@ -1,4 +1,4 @@
-"""Groups many dumps by bug. Only a summary of each is kept, so any number fits in memory."""
+"""Groups many dumps by bug. Only a summary of each is kept, so that any number fits in memory."""
 
 import os
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from crashscope.analysis.model import Identity
+from crashscope.analysis.model import Bug
 from crashscope.dump.input import NoDumpError
 from crashscope.dump.model import Dump
 from crashscope.dump.reader import Dumps
@@ -17,32 +17,36 @@ from crashscope.pipeline import Pipeline
 class Group:
     """The dumps of one bug."""
 
-    def __init__(self, identity: Identity) -> None:
-        self.identity = identity
-        self.dumps: list[Path] = []  # a file stands once for each of its dumps
+    def __init__(self, bug: Bug) -> None:
+        self.bug = bug
+        self.dumps: list[Path] = []  # a file is listed once for each dump in it
         self.times: list[int] = []
         self.versions: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.example = Path()
         self.example_index: int | None = None  # from 1, where its file has several dumps
-        self._example_merit = (False, -1)
+        self._example_rank = (False, -1)
 
-    def add(self, dump: Dump, identity: Identity, path: Path, index: int | None) -> None:
+    def add(self, dump: Dump, bug: Bug, path: Path, index: int | None) -> None:
         self.dumps.append(path)
         if dump.process.time is not None:
             self.times.append(dump.process.time)
-        for name, version in _versions(dump, identity):
+        for name, version in _versions(dump, bug):
             self.versions[name][version] += 1
-        merit = (dump.complete, dump.process.time or 0)
-        if merit > self._example_merit:
-            self._example_merit, self.identity = merit, identity
+        # The best example to show is a complete dump, and among those the newest.
+        rank = (dump.complete, dump.process.time or 0)
+        if rank > self._example_rank:
+            self._example_rank, self.bug = rank, bug
             self.example, self.example_index = path, index
 
 
-def _versions(dump: Dump, identity: Identity) -> Iterator[tuple[str, str]]:
+def _versions(dump: Dump, bug: Bug) -> Iterator[tuple[str, str]]:
+    """The versions that may tell when a bug came or went: the program's, the package's,
+    Python's.
+    """
     for key in ("version", "release"):
         if key in dump.annotations:
             yield key, dump.annotations[key]
-    if (blame := identity.blame) and blame.distribution and blame.version:
+    if (blame := bug.blame) and blame.distribution and blame.version:
         yield blame.distribution, blame.version
     if dump.python:
         yield "Python", dump.python.version
@@ -56,11 +60,14 @@ class Triage:
         self.without_dump: list[Path] = []
 
     def groups(self) -> list[Group]:
-        """The commonest first."""
+        """The group with the most dumps comes first."""
         return sorted(self._groups.values(), key=lambda group: -len(group.dumps))
 
     def files_in(self, paths: Iterable[Path]) -> list[Path]:
-        """Each file once. Inside folders, only regular files that are not in hidden folders."""
+        """Lists each file once.
+
+        Inside a folder it skips hidden folders and all but regular files.
+        """
         found: dict[str, Path] = {}
         for path in paths:
             for file in self._walk(path) if os.path.isdir(path) else [path]:
@@ -77,7 +84,7 @@ class Triage:
             yield from filter(os.path.isfile, (Path(folder, name) for name in sorted(names)))
 
     def add(self, source: Path | BinaryIO) -> None:
-        """Takes in the dumps of a file or stream, or else notes why it cannot."""
+        """Adds the dumps of a file or stream to their groups, or else notes why it cannot."""
         path = source if isinstance(source, Path) else Path("-")
         try:
             dumps = Dumps(source)
@@ -89,7 +96,7 @@ class Triage:
             self.errors.append((path, str(error)))
 
     def _add_dump(self, dump: Dump, path: Path, index: int | None) -> None:
-        identity = self._pipeline.signature(dump)
-        if identity.signature not in self._groups:
-            self._groups[identity.signature] = Group(identity)
-        self._groups[identity.signature].add(dump, identity, path, index)
+        bug = self._pipeline.signature(dump)
+        if bug.signature not in self._groups:
+            self._groups[bug.signature] = Group(bug)
+        self._groups[bug.signature].add(dump, bug, path, index)

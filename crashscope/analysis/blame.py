@@ -1,4 +1,4 @@
-"""Whose code crashed: the project that the reporter should tell."""
+"""Finds whose code crashed, so that the reporter knows which project to tell."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,8 @@ from crashscope.dump.model import Distribution, Dump, Module
 # Whether a distribution installed a file, given by its path below the distribution's folder.
 Installs = Callable[[Distribution, str], bool]
 
-# Packages whose distribution has quite another name, for dumps from other machines.
+# Common packages whose distribution has an unrelated name. These are needed for a dump from another
+# machine, where the distribution's list of files is not at hand.
 _DISTRIBUTION_OF = {
     "pil": "pillow",
     "cv2": "opencv",
@@ -26,6 +27,7 @@ _DISTRIBUTION_OF = {
 
 
 def _normal(name: str) -> str:
+    """Package names are equal regardless of case and of their choice of separator."""
     return re.sub(r"[-_.]+", "_", name).lower().strip("_")
 
 
@@ -35,6 +37,11 @@ def _module_of(frame: Frame, dump: Dump) -> Module | None:
 
 
 def _distribution(path: str, dump: Dump, installs: Installs) -> Distribution | None:
+    """The distribution that installed a file, or None unless exactly one fits.
+
+    The best evidence comes first: the package's own name, then the distribution's list of files,
+    and last a name such as `PyYAML` for `yaml`. Nested folders are tried before their parents.
+    """
     path = path.replace("\\", "/")
     for folder in sorted({d.folder for d in dump.distributions}, key=len, reverse=True):
         inside = path.removeprefix(folder.replace("\\", "/").rstrip("/") + "/")
@@ -59,7 +66,8 @@ def blame(frames: Frames, dump: Dump, installs: Installs) -> Blame | None:
     if frame is None:
         return None
     module = _module_of(frame, dump)
-    if module and module.unloaded and frame is frames[0]:  # none of its code ran
+    # A call into an unloaded library ran none of its code, so the caller is at fault.
+    if module and module.unloaded and frame is frames[0]:
         return blame(frames[1:], dump, installs)
     found = _distribution(module.path if module else frame.file or "", dump, installs)
     return Blame(frame, found.name, found.version) if found else Blame(frame)

@@ -1,4 +1,8 @@
-"""Facts that bear on a crash whatever its cause. Each function may add to a diagnosis."""
+"""Facts that bear on a crash whatever its cause, such as a missing GIL or a shutdown.
+
+After a rule has named the cause, each function in `CIRCUMSTANCES` may add evidence or advice. None
+of them changes the cause, so the signature does not depend on them.
+"""
 
 import re
 from collections.abc import Callable
@@ -12,12 +16,15 @@ from crashscope.analysis.ownership import is_interpreter_core
 from crashscope.analysis.wording import size
 from crashscope.symbols.expressions import Argument
 
+# Functions of CPython's garbage collector, across the supported versions.
 _COLLECTOR = (
     r"_?PyGC_Collect|_Py_RunGC|gc_collect|collect(?:_with_callback|_generations)?$|deduce_unreachable"
     r"|visit_(?:decref|reachable)|subtract_refs|move_unreachable|update_refs|delete_garbage"
 )
+# Functions that run the constructors of globals, and those that run exit handlers.
 _INITIALISING = r"_GLOBAL__sub_I_|__static_initialization_and|__cxx_global_var_init|call_init$"
 _EXITING = r"exit$|__run_exit_handlers|_dl_fini|__cxa_finalize"
+# Libraries with process-wide state, which two loaded copies would not share.
 _RUNTIMES = {
     "OpenMP": r"lib(?:gomp|iomp5|omp)(?:[-.]|md)",
     "the C++ library": r"libstdc\+\+[-.]",
@@ -30,6 +37,7 @@ _BAD_POINTER: tuple[Cause, ...] = (
     "write-to-readonly",
     "use-after-free",
 )
+# More would not fit on one line of the report.
 _ARGUMENTS_SHOWN = 6
 
 
@@ -40,18 +48,20 @@ def _add(diagnosis: Diagnosis, evidence: str | None, *advice: str | None) -> Dia
     )
 
 
-def _instead(diagnosis: Diagnosis, evidence: str, *advice: str | None) -> Diagnosis:
-    """For a fact that explains the crash better than the rule's advice supposed."""
+def _replace_advice(diagnosis: Diagnosis, evidence: str, *advice: str | None) -> Diagnosis:
+    """Adds a fact that explains the crash so well that the rule's advice no longer applies."""
     return _add(diagnosis._replace(advice=()), evidence, *advice)
 
 
 def library_routine(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    """Says that a routine such as `memcpy` faulted only on what its caller gave it."""
     top = crash.top
-    if not (crash.data_fault and top and top[0].module) or crash.api_without_gil:
+    if not (crash.data_fault and top and top[0].module) or crash.python_api_without_gil:
         return diagnosis
     if diagnosis.cause not in (*_BAD_POINTER, "truncated-pointer"):
         return diagnosis
-    # Deep inside the interpreter, the bad pointer need not be one that the extension passed.
+    # Within two real calls of an extension, the interpreter is still working on its arguments. Any
+    # deeper, the bad pointer need not be one that the extension passed.
     from_extension = crash.culprit and crash.culprit.module and len({f.address for f in top}) <= 2
     if top[0].owner != "runtime" and not from_extension:
         return diagnosis
@@ -76,6 +86,7 @@ def _value(crash: Crash, argument: Argument) -> str | None:
 
 
 def arguments(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    """Lists the crashed function's arguments, unless the only one known is the bad pointer."""
     if not crash.frames or diagnosis.cause in ("hang", "sent-signal", "stack-smash"):
         return diagnosis
     frame = crash.frames[0]
@@ -89,6 +100,7 @@ def arguments(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 
 def failed_allocation(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    """An allocation that has just failed explains a NULL pointer, an abort or `bad_alloc`."""
     record = crash.failed_allocation
     if record is None or diagnosis.cause not in ("null-dereference", "abort", "uncaught-exception"):
         return diagnosis
@@ -97,7 +109,7 @@ def failed_allocation(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     if record.size is None:
         amount = "a size that looks like the program's data"
     where = say.site(crash.frames_of(record.stack))
-    return _instead(
+    return _replace_advice(
         diagnosis,
         f"Just before, `{record.operation}` of {amount} failed and returned NULL, {where}.",
         "Check that size, and handle the failure of the allocation.",
@@ -105,14 +117,17 @@ def failed_allocation(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 
 def freed_in_register(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
-    """Only a hint: a register may well keep a pointer that is no longer in use."""
+    """Mentions a register that points into a freed block.
+
+    This is only a hint, because a register may well keep a pointer that is no longer in use.
+    """
     if diagnosis.cause not in ("wild-pointer", "bad-call", "unknown") or crash.cpu is None:
         return diagnosis
-    for name in crash.cpu.telling_registers:
+    for name in crash.cpu.pointer_registers:
         value = crash.register(name)
         if value and (block := block_at(crash.blocks, value)) and block.freed:
             if all(frame.owner == "runtime" for frame in crash.frames_of(block.freed.stack)[:1]):
-                continue  # a library's own scratch memory
+                continue  # a runtime freed it for itself, so the program never had it
             freed = say.event(crash, "freed", block.freed)
             return _add(
                 diagnosis, f"Perhaps related: {name} is {say.position(value, block)}. {freed}"
@@ -121,11 +136,12 @@ def freed_in_register(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 
 def without_gil(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
-    entry = crash.api_without_gil
+    """A call of Python's C API without the GIL can end in almost any kind of crash."""
+    entry = crash.python_api_without_gil
     if entry is None or diagnosis.cause in ("hang", "sent-signal", "stack-overflow"):
         return diagnosis
     called = f"`{label(entry)}`" if entry.function else "Python's C API"
-    return _instead(
+    return _replace_advice(
         diagnosis._replace(summary=f"Python was called without the GIL: {diagnosis.summary}"),
         f"This thread does not hold the GIL, and {called} needs it.",
         "Call Python's C API through `ctypes.PyDLL` or `ctypes.pythonapi`: `CDLL` releases the GIL."
@@ -135,13 +151,16 @@ def without_gil(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 
 def foreign_call(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    """ctypes and cffi check no types, and free a callback once Python drops its last reference."""
     binding, bad_pointer = crash.binding, diagnosis.cause in _BAD_POINTER
-    if binding is None or crash.api_without_gil:
+    if binding is None or crash.python_api_without_gil:
         return diagnosis
     if (bad_pointer or diagnosis.cause == "illegal-instruction") and crash.in_callback:
         why = "C code was calling back into Python, through a callback that may have been freed."
         advice = f"Keep a reference to each {binding} callback for as long as C code may call it."
-        return _instead(diagnosis, why, advice, say.check_the_heap(crash, "see where it was freed"))
+        return _replace_advice(
+            diagnosis, why, advice, say.check_the_heap(crash, "see where it was freed")
+        )
     if not bad_pointer:
         return diagnosis
     declared = ", `argtypes` and `restype`" if binding == "ctypes" else " and `cdef`"
@@ -158,6 +177,7 @@ def generated_code(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 
 def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    """The collector visits every container, and so is often the first to meet a damaged one."""
     python = (frame for frame in crash.frames if frame.owner == "interpreter")
     collector = find_frame(tuple(python), _COLLECTOR)
     if collector is None or diagnosis.cause in ("hang", "sent-signal", "heap-corruption"):
@@ -166,22 +186,25 @@ def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
         return _add(
             diagnosis, "The garbage collector called this code, to visit or destroy an object."
         )
-    return _instead(
+    return _replace_advice(
         diagnosis, say.victim(crash, "the garbage collector"), say.check_the_heap(crash)
     )
 
 
 def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
-    """With no native caller to blame, the interpreter has tripped over a damaged object."""
+    """With no native caller to blame, the interpreter has most likely met a damaged object."""
     if diagnosis.cause not in _BAD_POINTER or not crash.frames or find_frame(crash.top, _COLLECTOR):
         return diagnosis
-    # Python frames stand before the native frame of the loop that runs them.
+    # Eight frames are enough to see whether other code led here. If the crash is in the loop that
+    # runs Python code, the Python frames come first, and its native frame must be looked for.
     inside = crash.top[:8] or [frame for frame in crash.frames if frame.found_by == "context"]
     alone = inside and all(is_interpreter_core(frame.module) for frame in inside)
     if not alone or (crash.culprit and crash.culprit.language == "native") or crash.binding:
         return diagnosis
     why = "An extension may have freed or overwritten an object in use, or Python has a bug."
-    diagnosis = _instead(diagnosis, say.victim(crash, "the interpreter"), say.check_the_heap(crash))
+    diagnosis = _replace_advice(
+        diagnosis, say.victim(crash, "the interpreter"), say.check_the_heap(crash)
+    )
     return _add(diagnosis, why)
 
 
@@ -222,7 +245,7 @@ def shutdown(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     return diagnosis
 
 
-def doubled_runtime(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+def duplicate_runtime(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     loaded = [module.path for module in crash.dump.modules if not module.unloaded]
     names = [*map(basename, dict.fromkeys(loaded)), *crash.dump.other_modules]
     for runtime, pattern in _RUNTIMES.items():
@@ -253,5 +276,5 @@ CIRCUMSTANCES: tuple[Callable[[Crash, Diagnosis], Diagnosis], ...] = (
     signal_handler,
     start_up,
     shutdown,
-    doubled_runtime,
+    duplicate_runtime,
 )

@@ -1,4 +1,4 @@
-"""Everything that a rule may look at."""
+"""`Crash`: all that a rule may look at, and the facts that several rules derive from it."""
 
 import functools
 import itertools
@@ -10,23 +10,26 @@ from crashscope.analysis import allocations
 from crashscope.analysis.allocators import Allocator, allocator_of
 from crashscope.analysis.fault import Fault, find_fault
 from crashscope.analysis.instruction import cpu_of
-from crashscope.analysis.instruction.model import Decoded, Wanted
+from crashscope.analysis.instruction.model import Decoded, TraceTarget
 from crashscope.analysis.model import Diagnosis, Frame, Frames, FramesOf, Thread
 from crashscope.analysis.names import label
 from crashscope.analysis.ownership import (
-    above_program,
     first_program_frame,
     is_interpreter_core,
     is_libffi,
     is_program_code,
+    library_frames,
 )
 from crashscope.analysis.platforms import platform_of
 from crashscope.dump.model import AllocationRecord, Dump, MemoryMapping, Module
 from crashscope.symbols.expressions import Argument, Load, Names, Sum, Value
 
-_RECENT = 8  # records of the crashed thread
+# A failed allocation is related to the crash only if the thread has done little since.
+_RECENT_RECORDS = 8
 _BINDINGS = {"_ctypes": "ctypes", "_cffi_backend": "cffi"}
-_LEAVES = r"w?mem|str[nlcrsp]|stp|wcs|bcopy|bzero|pthread_mutex_"
+# C library routines that use their pointer arguments in the registers in which they arrived.
+_LEAF_ROUTINES = r"w?mem|str[nlcrsp]|stp|wcs|bcopy|bzero|pthread_mutex_"
+# The parts of Python's C API that may be called without the GIL.
 _NEEDS_NO_GIL = (
     r"PyGILState_|PyEval_(?:Restore|Acquire)Thread|PyMem_Raw|PyThread_|_?Py_FatalError|PyOS_"
     r"|Py_(?:Initialize|PreInitialize|BytesMain|Main|RunMain|Finalize|Exit)|PyConfig_|main$|_start$"
@@ -34,15 +37,21 @@ _NEEDS_NO_GIL = (
 
 
 class Variables(NamedTuple):
-    """Questions for the code and its DWARF. They are slow, so rules ask only what they need."""
+    """Looks into the machine code and its DWARF. That is slow, so rules ask only what they need."""
 
-    trace: Callable[[Frame, str], Value | None]  # how a register came by its value
-    # Of a register or operand at a native frame of the crashed thread.
-    names: Callable[[Frame, Wanted], Names] = lambda frame, wanted: Names()
+    # How a register came by its value, at a native frame of the crashed thread.
+    trace: Callable[[Frame, str], Value | None]
+    # What the source calls a register or a memory operand there.
+    names: Callable[[Frame, TraceTarget], Names] = lambda frame, wanted: Names()
     arguments: Callable[[Frame], Sequence[Argument]] = lambda frame: ()
 
 
 class Crash:
+    """A dump of a crash or a hang, with its stacks resolved.
+
+    `threads` starts with the thread that the report is about.
+    """
+
     def __init__(
         self,
         dump: Dump,
@@ -64,13 +73,16 @@ class Crash:
         self.cpu = cpu_of(dump.process)
         self.platform = platform_of(dump.process)
         self.fault: Fault | None = find_fault(dump, instruction, self.cpu)
-        self.top: Frames = above_program(self.frames)
+        # The innermost frames, up to the first that is Python or the program's own native code.
+        self.top: Frames = library_frames(self.frames)
+        # The innermost frame of the program's own code, native or Python.
         self.culprit = first_program_frame(self.frames)
-        # The frames above the innermost Python frame, and the one that called the crashed function.
+        # The frames before the innermost Python frame.
         self.native = tuple(itertools.takewhile(lambda f: f.language == "native", self.frames))
+        # The caller of the function that crashed. Inlined calls do not count.
         self.caller = next((frame for frame in self.frames if frame.found_by != "context"), None)
         self.sp = self.register(self.cpu and self.cpu.sp)
-        self.own_records = [r for r in dump.allocations if r.thread == self.thread.id]
+        self.thread_records = [r for r in dump.allocations if r.thread == self.thread.id]
 
     @functools.cached_property
     def allocator(self) -> Allocator:
@@ -82,19 +94,24 @@ class Crash:
 
     @property
     def data_fault(self) -> Fault | None:
-        """The fault, if it is a read or write of which something is known."""
+        """The fault, if it is a read or a write and something is known of its address."""
         fault = self.fault
         return fault if fault and fault.access != "execute" and fault.address is not None else None
 
     @property
     def in_generated_code(self) -> bool:
+        """Whether the thread was running executable memory that no file backs, as a JIT makes."""
         code = self.mapping("code")
         anonymous = code and not code.path and "x" in code.access
         return bool(anonymous and self.frames and self.frames[0].module is None)
 
     @property
     def in_longjmp(self) -> bool:
-        """A stripped C library shows it by a jump with the stack pointer already replaced."""
+        """Whether `longjmp` crashed.
+
+        In a stripped C library it has no name, and is recognised as a jump that comes after the
+        stack pointer was replaced with garbage.
+        """
         if not self.top or self.top[0].owner != "runtime":
             return False
         jumps = self.instruction and self.instruction.kind == "jump"
@@ -105,14 +122,16 @@ class Crash:
         return bool(self.message and re.search(pattern, self.message))
 
     def mapping(self, role: str) -> MemoryMapping | None:
+        """The mapping with this role. docs/dump-format.md lists the roles."""
         return next((mapping for mapping in self.dump.mappings if mapping.role == role), None)
 
     def module_at(self, address: int) -> Module | None:
-        """A loaded module before an unloaded one whose place it took."""
+        """A loaded module is preferred to an unloaded one whose addresses it took over."""
         holding = [module for module in self.dump.modules if module.start <= address < module.end]
         return min(holding, key=lambda module: module.unloaded, default=None)
 
     def register(self, name: str | None) -> int | None:
+        """None if the dump lacks the register, or withholds its value."""
         value = self.dump.registers.get(name or "")
         return value if isinstance(value, int) else None
 
@@ -126,7 +145,9 @@ class Crash:
         if not (operand and self.instruction and self.frames):
             return Names()
         here = (frame for frame in self.frames if frame.address == self.frames[0].address)
-        # A library's variables mean nothing to its caller, nor Python's to an extension's author.
+        # A runtime's variables mean nothing to its caller, and the interpreter's mean nothing to
+        # the author of an extension. They are named only when no native code of the program is
+        # involved.
         from_native = self.culprit and self.culprit.module
         if all(f.owner == "runtime" or (f.owner != "program" and from_native) for f in here):
             return Names()
@@ -142,8 +163,11 @@ class Crash:
         return self.variables.names(self.frames[0], self.fault.register).whole == self.names.pointer
 
     @functools.cached_property
-    def pointer_place(self) -> tuple[Frame, str] | None:
-        """Where the program held the bad pointer: the crashed frame, or a routine's caller."""
+    def pointer_holder(self) -> tuple[Frame, str] | None:
+        """The frame and the register in which the program's own code held the bad pointer.
+
+        That is the crashed frame itself, or the direct caller of a routine such as `strlen`.
+        """
         register = self.fault and self.fault.register
         if not (self.cpu and self.culprit and register):
             return None
@@ -151,9 +175,12 @@ class Crash:
             return self.frames[0], register
         if not self.top or register not in self.cpu.arguments[:2]:
             return None
-        # Only these are sure to have left their arguments in place. A stripped library names none.
+        # Only leaf routines are sure to have left their arguments in place. A stripped C library
+        # does not name the variants that it picks for the CPU, so a nameless routine counts as one.
         routine = self.top[0]
-        if routine.owner != "runtime" or (routine.function and not find_frame((routine,), _LEAVES)):
+        if routine.owner != "runtime" or (
+            routine.function and not find_frame((routine,), _LEAF_ROUTINES)
+        ):
             return None
         if any(frame.address not in (routine.address, self.culprit.address) for frame in self.top):
             return None
@@ -161,8 +188,8 @@ class Crash:
 
     @functools.cached_property
     def pointer_origin(self) -> Sum | Load | None:
-        """The sum or the read that made the bad pointer, seen through copies."""
-        value = self.pointer_place and self.variables.trace(*self.pointer_place)
+        """The addition or the load that produced the bad pointer, ignoring plain copies."""
+        value = self.pointer_holder and self.variables.trace(*self.pointer_holder)
         while value and isinstance(value.origin, Sum) and value.origin == Sum(value.origin.base):
             value = value.origin.base
         return value.origin if value and isinstance(value.origin, Sum | Load) else None
@@ -170,15 +197,23 @@ class Crash:
     @functools.cached_property
     def passed(self) -> str | None:
         """What the caller calls a bad pointer that it gave to a routine such as `strlen`."""
-        if self.pointer_place is None or self.pointer_place[0] is self.frames[0]:
+        if self.pointer_holder is None or self.pointer_holder[0] is self.frames[0]:
             return None
-        names = self.variables.names(*self.pointer_place)
-        # A reserved name is that of a parameter in a system header.
+        names = self.variables.names(*self.pointer_holder)
+        # After a tail call the register belongs to another function. A name that starts with `__`
+        # is that of a parameter in a system header.
         return None if names.callee or (names.whole or "").startswith("__") else names.whole
 
     @functools.cached_property
     def failed_allocation(self) -> AllocationRecord | None:
-        made = (r for r in self.own_records[:_RECENT] if r.operation not in allocations.RELEASES)
+        """A recent allocation of this thread that returned NULL. One of zero bytes may do so
+        freely.
+        """
+        made = (
+            r
+            for r in self.thread_records[:_RECENT_RECORDS]
+            if r.operation not in allocations.RELEASE_OPERATIONS
+        )
         return next((record for record in made if not record.address and record.size != 0), None)
 
     @functools.cached_property
@@ -189,7 +224,10 @@ class Crash:
 
     @property
     def in_callback(self) -> bool:
-        """C code called a closure of libffi, and the crash came before any Python code ran."""
+        """Whether C code called a ctypes or cffi callback, and it crashed before any Python ran.
+
+        Such a callback is a libffi closure: a stub of generated code that leads into libffi.
+        """
         for frame, caller in itertools.pairwise(self.native if self.binding else ()):
             if is_program_code(frame):
                 break
@@ -198,17 +236,18 @@ class Crash:
         return False
 
     @functools.cached_property
-    def api_without_gil(self) -> Frame | None:
-        """The interpreter's function that other code called without holding the GIL."""
+    def python_api_without_gil(self) -> Frame | None:
+        """The function of Python's C API that other code called without holding the GIL."""
         python = self.dump.python
         if not python or python.free_threaded or not python.frames_known or self.thread.gil:
             return None
+        # During shutdown threads lose their Python state, and then nothing can be told.
         if self.thread.gil is None and python.finalizing:
             return None
         callers = itertools.dropwhile(lambda frame: frame.owner == "runtime", self.native)
         inside = list(itertools.takewhile(lambda f: is_interpreter_core(f.module), callers))
         if not inside or (self.fault and self.frames[0].owner == "runtime"):
-            return None  # the interpreter lets go of the GIL around its own calls to the C library
+            return None  # the interpreter releases the GIL around its own calls of the C library
         entry = inside[-1]
         caller = self.frames[self.frames.index(entry) + 1 :][:1]
         if not caller or caller[0].language == "python" or caller[0].owner == "runtime":

@@ -1,4 +1,7 @@
-"""Sentences that several rules say. Code and names from the program stand between backticks."""
+"""Phrases and sentences that several rules use. Rules import this module as `say`.
+
+Code, and names from the program, stand between backticks so that each format can mark them up.
+"""
 
 from crashscope.analysis.allocations import Block
 from crashscope.analysis.crash import Crash
@@ -15,11 +18,12 @@ _WITHHELD = {"text": "holds text", "data": "holds something that is no address"}
 
 
 def sentences(*candidates: str | None) -> tuple[str, ...]:
+    """Drops the empty candidates, so that a rule can list sentences that may not apply."""
     return tuple(sentence for sentence in candidates if sentence)
 
 
 def holds(value: Word) -> str:
-    """`is NULL`, `is 0x28`, `holds text`."""
+    """Describes a register's value, as in `is NULL`, `is 0x28` or `holds text`."""
     if isinstance(value, str):
         return _WITHHELD[value]
     return f"is {value:#x}" if value else "is NULL"
@@ -36,7 +40,7 @@ def target(crash: Crash) -> str:
 
 
 def the_access(crash: Crash) -> str | None:
-    """What the instruction did, and the register that led it there."""
+    """Says what the faulting instruction did, and which register held the bad pointer."""
     fault, decoded = crash.fault, crash.instruction
     if fault is None:
         return None
@@ -52,7 +56,7 @@ def the_access(crash: Crash) -> str | None:
 
 
 def site(frames: Frames) -> str:
-    """`in open_account (ledger.c:19), from billing.py:22`."""
+    """Names a place, as in `in open_account (ledger.c:19), from billing.py:22`."""
     native = tuple(frame for frame in frames if frame.language == "native")
     own, python = responsible_frame(native), first_python_frame(frames)
     if own and python:
@@ -79,7 +83,7 @@ def _length(number: int) -> str:
 
 
 def position(address: int, block: Block) -> str:
-    """`16 bytes into a block of 64 bytes`."""
+    """Places an address, as in `16 bytes into a block of 64 bytes`."""
     if address == block.address:
         return f"the start of {a_block(block)}"
     if address < block.address:
@@ -91,6 +95,7 @@ def position(address: int, block: Block) -> str:
 
 
 def history(crash: Crash, block: Block | None) -> tuple[str, ...]:
+    """Says where the block was allocated and where it was freed, as far as that is on record."""
     if block is None:
         return ()
     how = {"munmap": "unmapped", "realloc": "moved or shrunk by realloc"}
@@ -106,7 +111,10 @@ def a_mapping(mapping: MemoryMapping) -> str:
 
 
 def _command(crash: Crash) -> str:
-    """A dump holds no arguments, so this is the program and its script as far as they show."""
+    """The command that ran the program, as far as it can be told.
+
+    A dump holds no arguments, so the script is taken from the outermost Python module on a stack.
+    """
     import shlex
 
     process = crash.dump.process
@@ -125,6 +133,7 @@ def _command(crash: Crash) -> str:
 
 
 def check_the_heap(crash: Crash, purpose: str = "find the code that did the damage") -> str | None:
+    """Advises a stricter heap level, unless the program already ran with the strictest."""
     if crash.dump.process.heap == "check":
         return None
     if not crash.platform.has_heap_check:

@@ -8,6 +8,7 @@ from crashscope.analysis.platforms import LOWEST_MAPPED_ADDRESS
 from crashscope.dump.model import Dump, NativeFrame, Word
 
 SI_KERNEL = 128  # on x86, a general protection fault, for which the CPU gives no address
+# The `si_code` of a SIGBUS for a misaligned access.
 BUS_ADRALN = 1
 PAGE = 4096
 
@@ -18,24 +19,28 @@ NEARBY = 4096
 
 
 class Fault(NamedTuple):
+    """An access to memory that the CPU refused."""
+
     address: Word | None
     access: str  # "read", "write", "execute" or, if nothing says, "access"
     operand: Operand | None = None
-    register: str | None = None  # holds the pointer
+    register: str | None = None  # the register that holds the bad pointer
     pointer: Word | None = None  # that register's value
-    worked_out: bool = False  # the kernel gave no address
+    worked_out: bool = False  # the kernel gave no address, so it comes from the instruction
 
     @property
     def number(self) -> int | None:
+        """The address, unless it is unknown or withheld."""
         return self.address if isinstance(self.address, int) else None
 
     @property
     def value(self) -> Word | None:
-        """The bad pointer itself, as far as it can be told from the address."""
+        """The bad pointer itself. If its register is unknown, the address stands in for it."""
         return self.address if self.pointer is None else self.pointer
 
 
 def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu) -> Word | None:
+    """The address that an operand names. It is withheld if one of its registers is."""
     if operand.opaque:
         return None
     total = operand.offset
@@ -43,28 +48,35 @@ def _effective_address(operand: Operand, registers: Mapping[str, Word], cpu: Cpu
         value = registers.get(name) if name else 0
         if not isinstance(value, int):
             return value
-        if operand.signed_32 and name == operand.scaled:
+        if operand.index_is_32_bit and name == operand.scaled:
             value = cpu.signed(value, 32)
         total += value * scale
     return total % (1 << cpu.bits)
 
 
 def _is_address(value: int, dump: Dump) -> bool:
-    """For a low number that was accessed: it is mapped, or the lower half of a block's address."""
+    """Whether a low number is an address rather than an offset: either it is mapped, or it is the
+    lower half of an address near a recorded block.
+    """
     starts = (record.address for record in dump.allocations if record.address)
     is_half = any((value - start) % (1 << 32) < NEARBY for start in starts)
     return is_half or any(mapping.role == "fault" for mapping in dump.mappings)
 
 
 def _pointer_register(operand: Operand, dump: Dump, cpu: Cpu) -> str | None:
-    """With a scale of 1 a compiler may put the pointer in either place."""
+    """Tells the pointer from the index in `[base + index]`.
+
+    A scaled register is always the index. With a scale of 1 a compiler may put the pointer in
+    either place, and then the values decide: pointers are large, and indexes small.
+    """
     base, index = dump.registers.get(operand.base or ""), dump.registers.get(operand.scaled or "")
     if operand.scale != 1 or index is None:
         return operand.base
+    # Nearly all memory of a 64-bit process lies above 4 GiB. On i386, programs start at 128 MiB.
     lowest_pointer = 1 << (32 if cpu.bits == 64 else 27)
     is_large = not isinstance(index, int) or index >= lowest_pointer
     if isinstance(base, int) and isinstance(index, int) and 0 in (base, index) and not is_large:
-        # NULL and an offset, or a low address and the index 0.
+        # This is either NULL and an offset, or a low address and the index 0.
         other = base or index
         swapped = (index == 0) != (other >= LOWEST_MAPPED_ADDRESS and _is_address(other, dump))
         swapped = swapped and 0 < other < lowest_pointer
@@ -76,7 +88,11 @@ def _pointer_register(operand: Operand, dump: Dump, cpu: Cpu) -> str | None:
 
 
 def _rank(operand: Operand, address: Word | None, seen: Fault, cpu: Cpu, alignment: int) -> int:
-    """How well an operand explains the fault; 0 if it cannot."""
+    """How well an operand explains the fault, from 0 (it cannot) to 3 (its address proves it).
+
+    If the kernel gave no address, the proof is an address that is non-canonical or misaligned,
+    since those are the two for which x86 reports none.
+    """
     if not isinstance(address, int):
         return 1 + (operand.access == seen.access)
     if isinstance(seen.address, str):  # the dump withheld it, but not the register
@@ -87,6 +103,7 @@ def _rank(operand: Operand, address: Word | None, seen: Fault, cpu: Cpu, alignme
 
 
 def _explain(seen: Fault, decoded: Decoded, dump: Dump, cpu: Cpu) -> Fault:
+    """Adds to what the signal says (`seen`) the operand and the register that caused it."""
     registers = dump.registers
     addresses = {o: _effective_address(o, registers, cpu) for o in decoded.operands}
     known = [address for address in addresses.values() if isinstance(address, int)]
@@ -106,6 +123,7 @@ def _explain(seen: Fault, decoded: Decoded, dump: Dump, cpu: Cpu) -> Fault:
             registers.get(register or ""),
             worked_out=seen.address is None,
         )
+    # No operand is at fault, so the CPU refused the target of the call, jump or return.
     if seen.address is None and decoded.kind in ("call", "jump", "return"):
         target = registers.get(decoded.register or "")
         return Fault(target, "execute", None, decoded.register, target, worked_out=True)
@@ -113,7 +131,7 @@ def _explain(seen: Fault, decoded: Decoded, dump: Dump, cpu: Cpu) -> Fault:
 
 
 def find_fault(dump: Dump, decoded: Decoded | None, cpu: Cpu | None) -> Fault | None:
-    """None unless the CPU refused an access to memory."""
+    """Describes the refused access. None if the signal is not a memory fault."""
     signal = dump.signal
     if signal is None or signal.name not in ("SIGSEGV", "SIGBUS") or signal.code <= 0:
         return None
@@ -123,6 +141,7 @@ def find_fault(dump: Dump, decoded: Decoded | None, cpu: Cpu | None) -> Fault | 
         seen = Fault(signal.address, signal.access or "access")
         entries = (entry for t in dump.threads if t.crashed for entry in t.stack.entries)
         pc = next((entry.address for entry in entries if isinstance(entry, NativeFrame)), None)
+        # Not every CPU reports the kind of access. A fault at the instruction pointer is a fetch.
         if seen.access == "execute" or (
             seen.access != "write" and pc is not None and pc == signal.address
         ):

@@ -6,18 +6,21 @@ from typing import Literal, NamedTuple
 from crashscope.dump.model import FoundBy, Stack
 from crashscope.symbols.model import NameOrigin, SourceLine
 
-# Whose code it is: the C library and other runtimes, Python with its standard library, or the rest.
+# Whose code a frame is: `runtime` is the C library and the libraries of other languages,
+# `interpreter` is CPython with its standard library, and `program` is all the rest.
 Owner = Literal["runtime", "interpreter", "program"]
 
 
 class Cycle(NamedTuple):
-    """Recursion: `length` frames, ending with the one that carries this, occur `times` in all."""
+    """Recursion: the `length` frames that end with this cycle's frame occur `times` in all."""
 
     length: int
     times: int
 
 
 class Frame(NamedTuple):
+    """One call on a stack. docs/reports.md describes each field."""
+
     language: Literal["native", "python"]
     function: str | None
     file: str | None

@@ -14,6 +14,8 @@ WARNINGS: frozenset[FindingKind] = frozenset({"growth", "descriptor-leak", "mapp
 
 
 class Finding(NamedTuple):
+    """One bug in the use of the heap or of descriptors. docs/heap.md describes the kinds."""
+
     kind: FindingKind
     bytes: int
     blocks: int
@@ -44,6 +46,8 @@ class HeapStack(NamedTuple):
 
 
 class Heap(NamedTuple):
+    """The memory that was allocated and not yet freed when the dump was written."""
+
     live_bytes: int
     live_blocks: int
     resident_bytes: int

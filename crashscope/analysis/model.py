@@ -9,6 +9,7 @@ from crashscope.dump.model import Dump
 __all__ = [
     "Allocation",
     "Blame",
+    "Bug",
     "Cause",
     "Certainty",
     "Cycle",
@@ -21,7 +22,6 @@ __all__ = [
     "Heap",
     "HeapSite",
     "HeapStack",
-    "Identity",
     "Report",
     "Thread",
 ]
@@ -76,6 +76,8 @@ class Allocation(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
+    """Why the process crashed or hung. Each item of `evidence` and `advice` is a sentence."""
+
     cause: Cause
     summary: str
     evidence: tuple[str, ...] = ()
@@ -91,8 +93,8 @@ class Blame(NamedTuple):
     version: str | None = None
 
 
-class Identity(NamedTuple):
-    """What it takes to group dumps by bug, and to name the group."""
+class Bug(NamedTuple):
+    """What it takes to put dumps of the same bug in one group, and to give that group a title."""
 
     signature: str
     cause: (

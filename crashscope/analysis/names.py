@@ -1,23 +1,32 @@
-"""Names of functions, files and frames, as short as they can be said."""
+"""Shortens the names of functions, modules and files for display and for comparison.
+
+Patterns that few reports need are left uncompiled, because compiling costs start-up time.
+"""
 
 import functools
 import re
 
 from crashscope.analysis.frame import Frame
 
-# Brackets that are part of a name, and so open or close nothing.
+# Splits a C++ name at its brackets. Those in `operator<`, `->` and the like open or close nothing,
+# and so stay inside a token.
 _TOKEN = r"operator ?(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|\(anonymous namespace\)|->|[^<>()o-]+|."
+# What compilers and linkers append to a name: clone suffixes, ABI tags, Rust's hashes and symbol
+# versions.
 _CLONE = re.compile(
     r" \[clone [^\]]*\]|\[abi:\w+\]|::h[0-9a-f]{16}\b|@@?[A-Z][\w.]*$| \(\.[\w.]+\)$"
     r"|(?:\.(?:cold|isra|constprop|part|llvm|lto_priv|localalias|__uniq)(?:\.\d+)?)+$"
 )
 _QUALIFIERS = r"(?<=\))(?: const| volatile| &&?)+"
+# The prefixes of glibc's internal names for its public functions.
 _LIBC_ALIAS = re.compile(
     r"^(?:__GI_)?(?:_*libc_(?!start)|__isoc\d\d_|_IO_(?:new_)?(?=f?(?:put|get|open|close|read|wri)))?"
 )
+# glibc's versions of one function for different CPUs, such as `__strlen_avx2`.
 _VARIANT = r"^_{2,}(\w+?)_(?:(?:sse|ssse|avx|evex|erms|generic|asimd|sve|ia32)\w*|(?:l_)?internal)$"
 _CYTHON = r"__pyx_(f|pf|pw)_(\d\w+)"
 _RETURN_TYPE = r"^(?:(?!operator)[^(])* "
+# A name of this length still leaves room for its file and module on a line.
 _LONGEST_WHOLE = 60
 
 
@@ -26,7 +35,9 @@ def basename(path: str) -> str:
 
 
 def _collapse(name: str, arguments: str, parameters: str) -> str:
-    """Replaces what stands in the outermost angle and round brackets."""
+    """Replaces the outermost `<...>` with `arguments`, and the outermost `(...)` with
+    `parameters`.
+    """
     kept: list[str] = []
     depth = 0
     for token in re.findall(_TOKEN, name):
@@ -42,14 +53,14 @@ def _collapse(name: str, arguments: str, parameters: str) -> str:
 
 
 def _split_rust_impl(name: str) -> str:
-    """`<Type as Trait>::method` is `Type::method`."""
+    """Turns Rust's `<Type as Trait>::method` into `Type::method`."""
     found = re.match(r"<(?:&(?:mut )?|dyn )?([\w:]+).*>(::[^<>]+)(?:<.*>)?$", name)
     return found[1] + found[2] if found else name
 
 
 @functools.lru_cache(maxsize=8192)
 def bare_name(function: str) -> str:
-    """Without return type, template arguments, parameters or the marks of a compiler's clones."""
+    """The name without return type, template arguments, parameters or clone suffixes."""
     name = _CLONE.sub("", function)
     if not re.search(r"[<( ]", name):
         return name
@@ -59,7 +70,7 @@ def bare_name(function: str) -> str:
 
 
 def shorten(function: str) -> str:
-    """For display: a long name loses its parameters, then its template arguments."""
+    """For display, a long name loses its return type, parameters and template arguments."""
     if len(function) <= _LONGEST_WHOLE:
         return function
     name = re.sub(_QUALIFIERS, "", _split_rust_impl(_CLONE.sub("", function)))
@@ -73,7 +84,11 @@ def public_name(function: str) -> str:
 
 
 def cython_name(function: str) -> str:
-    """`__pyx_pw_4h5py_3h5d_9DatasetID_1read` is `h5py.h5d.DatasetID.read`."""
+    """Turns `__pyx_pw_4h5py_3h5d_9DatasetID_1read` into `h5py.h5d.DatasetID.read`.
+
+    Each scope is written as its length and its name. The prefix `pw` marks the wrapper of a `def`
+    function, `pf` its body, and `f` a `cdef` function.
+    """
     found = re.match(_CYTHON, function) if function.startswith("__pyx_") else None
     if found is None:
         return function
@@ -81,11 +96,12 @@ def cython_name(function: str) -> str:
     scopes: list[str] = []
     while (length := re.match(r"\d+", rest)) and (tail := rest[length.end() + int(length[0]) :]):
         scope = rest[length.end() : -len(tail)]
-        # Before its own name a `def` function has a number too, which only a first body omits.
+        # A `def` function's own name has a number before it too, which is a counter and not a
+        # length. Only the body of a scope's first function has none.
         if tail[0] != "_" or not tail.strip("_") or (kind == "pw" and not tail[1].isdigit()):
             break
         if kind == "pf" and scopes and scope.islower() and not tail[1].isdigit():
-            return function  # `2to_dict` may be either
+            return function  # `2to_dict` may be the scope `to` or the function `to_dict`
         scopes.append(scope)
         rest = tail[1:]
     return ".".join([*scopes, rest.lstrip("0123456789")]) if scopes else function
@@ -97,7 +113,7 @@ def short_module(module: str) -> str:
 
 
 def label(frame: Frame) -> str:
-    """The function's name, else the best that stands in for it."""
+    """The short name of a frame's function or, if it has none, its module and offset."""
     if frame.language == "python":
         return frame.function or "??"
     if frame.function:
@@ -110,16 +126,17 @@ def label(frame: Frame) -> str:
 
 
 def location(frame: Frame) -> str:
-    """`ledger.c:11`, or nothing."""
+    """The file and line, as in `ledger.c:11`, or nothing if they are unknown."""
     if not frame.file:
         return ""
     name = basename(frame.file)
+    # Many files have these names, so the folder is what identifies one.
     if name in ("__init__.py", "__main__.py", "mod.rs") and name != frame.file:
         name = f"{basename(frame.file[: -len(name) - 1])}/{name}"
     return name + (f":{frame.line}" if frame.line else "")
 
 
 def describe(frame: Frame) -> str:
-    """`credit (ledger.c:11)`."""
+    """The function and its place, as in `credit (ledger.c:11)`."""
     place = location(frame) or (frame.function and short_module(frame.module or ""))
     return f"{label(frame)} ({place})" if place else label(frame)

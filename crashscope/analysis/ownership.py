@@ -1,4 +1,8 @@
-"""Tells the program's code from that of the runtimes and the interpreter."""
+"""Tells the program's code from that of the runtimes and the interpreter.
+
+Reports blame, quote and group by the program's frames, and fold the others away. Installed packages
+count as the program, since their bugs are as likely as the user's own.
+"""
 
 import functools
 import re
@@ -7,6 +11,7 @@ from crashscope.analysis.frame import Frame, Frames, Owner
 from crashscope.analysis.names import bare_name, basename
 from crashscope.symbols.files.installed_code import is_installed
 
+# The C library, the loader, language runtimes and allocators, by lower-case file name.
 _RUNTIME_MODULE = re.compile(
     r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|unwind|crashscope|std|atomic"
     r"|g?omp|iomp5|jemalloc|tcmalloc\w*|mimalloc)(?:-[\w.]+)?"
@@ -15,15 +20,17 @@ _RUNTIME_MODULE = re.compile(
     r"|lib(?:stdc\+\+|gcc_s_seh|winpthread|ssp)-\d)\.dll"
 )
 _INTERPRETER_CORE = re.compile(r"(?:lib)?python[\d.]*[dmtw]{0,2}(?:-dbg|\.so[.\d]*|\.exe|\.dll)?")
+# The standard library's extensions. libffi and cffi count too, as they only pass calls on.
 _INTERPRETER_PART = re.compile(
     r"/lib-dynload/|[/\\]DLLs[/\\]|/(?:libffi|_cffi_backend|ffi-\d)[^/]*$"
 )
-# Code of a language's library that is compiled into the program.
+# The source files of a runtime that is compiled into the program, as templates are.
 _RUNTIME_SOURCE = re.compile(
     r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc|panic_\w+)/src/"
     r"|/mingw-w64-(?:crt|libraries)/|/libstdc\+\+-v3/|/libgcc/"
     r"|^/usr/(?:[\w-]+-linux-\w+/)?include/\w+\.h$|/lib(?:64)?/(?:gcc|clang)/[^.][\w./-]*\d/include/"
 )
+# The same code by the names of its functions, for a program that has no debug information.
 _RUNTIME_FUNCTION = re.compile(
     r"(?:std|__gnu_cxx|__cxxabiv1|__rustc|panic_abort|panic_unwind)::|__cxa_|_Unwind_|__rust_|__rdl_"
     r"|(?:core|alloc)::(?:panic|ptr|ops|fmt|option|result|slice|alloc|raw_vec|vec|iter|intrinsics)"
@@ -33,6 +40,7 @@ _RUNTIME_FUNCTION = re.compile(
 )
 # What Cython, pybind11, nanobind and PyO3 put between Python and the code that it calls.
 _BINDING_FUNCTION = re.compile(r"__Pyx_|pybind11(?:::|_object_|_meta_)|nanobind::|pyo3::impl_::")
+# Python's inline functions, such as `Py_DECREF`, are compiled into each extension.
 _INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
 _STANDARD_LIBRARY = re.compile(
     r"^<frozen |/lib(?:64)?/python\d[\w.]*/|^(?:~|\w:)/.*(?:/Lib|Python\d+/lib)/"
@@ -45,7 +53,7 @@ def is_interpreter_core(module: str | None) -> bool:
 
 
 def is_libffi(frame: Frame) -> bool:
-    """cffi's wheels have it linked in."""
+    """cffi's wheels link libffi statically, so there it is known by its functions' names."""
     is_linked_in = frame.owner == "interpreter" and (frame.function or "").startswith("ffi_")
     return is_linked_in or (frame.module or "").startswith(("libffi", "ffi-"))
 
@@ -74,7 +82,7 @@ def python_owner(path: str) -> Owner:
 
 
 def is_program_code(frame: Frame) -> bool:
-    """Leaves out addresses that belong to no module: generated code, or no code at all."""
+    """An address in no module does not count, since it is generated code or no code at all."""
     return frame.owner == "program" and (frame.language == "python" or frame.module is not None)
 
 
@@ -87,7 +95,9 @@ def is_binding_code(frame: Frame) -> bool:
 
 
 def responsible_frame(frames: Frames) -> Frame | None:
-    """The first frame of the program or, if that is binding code, its native caller."""
+    """The frame to blame: the program's innermost, passing over binding code if that has a native
+    caller.
+    """
     first = first_program_frame(frames)
     own = (frame for frame in frames if is_program_code(frame) and not is_binding_code(frame))
     caller = next(own, None)
@@ -95,15 +105,18 @@ def responsible_frame(frames: Frames) -> Frame | None:
 
 
 def first_python_frame(frames: Frames) -> Frame | None:
-    """The innermost line that the user wrote, else of a package, else of the standard library."""
+    """The innermost Python frame that the user wrote.
+
+    Failing that, it is the innermost of an installed package, and then of the standard library.
+    """
     python = [frame for frame in frames if frame.language == "python"]
     return min(
         python, key=lambda f: (f.owner != "program", is_installed(f.file or "")), default=None
     )
 
 
-def above_program(frames: Frames) -> Frames:
-    """The native frames of runtimes and the interpreter in which a stack ends."""
+def library_frames(frames: Frames) -> Frames:
+    """The innermost frames, up to the first that is Python or the program's own native code."""
     for index, frame in enumerate(frames):
         if frame.language == "python" or frame.owner == "program":
             return frames[:index]

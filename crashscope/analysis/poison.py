@@ -1,4 +1,8 @@
-"""Values that allocators and programmers write over memory that must not be used."""
+"""Recognises poison: fixed patterns that are written over memory which must not be used.
+
+The native library has a list of the same patterns, which it lets into a dump although they are no
+addresses. A pattern that is missing there is withheld, and never arrives here.
+"""
 
 from typing import NamedTuple
 
@@ -34,6 +38,7 @@ def poison(value: Word | None) -> Poison | None:
     if not isinstance(value, int):
         return None
     upper, lower = divmod(value, 1 << 32)
+    # A 32-bit pattern in a 64-bit register is zero-extended, repeated or sign-extended.
     if upper in (0, lower, 0xFFFFFFFF) and lower in _PATTERNS:
         return _PATTERNS[lower]
     if upper == lower and lower % 0x01010101 == 0 and lower not in (0, 0xFFFFFFFF):

@@ -10,7 +10,10 @@ from crashscope.symbols.model import SourceFrame
 
 
 def file_address(entry: NativeFrame) -> int | None:
-    """Where to look the frame up in its module: for a return address, inside the call."""
+    """The address at which to look the frame up in its module's file.
+
+    A return address points after its call, perhaps into the next line, so 1 is subtracted.
+    """
     if entry.module is None or not isinstance(entry.address, int):
         return None
     address = entry.address - entry.module.bias - entry.is_return_address
@@ -26,7 +29,7 @@ def addresses_by_module(entries: Iterable[NativeFrame]) -> dict[Module, set[int]
 
 
 def native_frames(entry: NativeFrame, functions: Sequence[SourceFrame]) -> Frames:
-    """A frame for each function at the address, or one without a name."""
+    """One frame for each function that is inlined at the address, or a single nameless frame."""
     path = entry.module.path if entry.module else None
     offset = file_address(entry)
     return tuple(
@@ -54,6 +57,7 @@ def python_frame(entry: PythonFrame) -> Frame:
 
 
 def expand(stack: Stack, frames_at: Callable[[NativeFrame], Frames]) -> Frames:
+    """Turns a stack's entries into frames. A repeat or a gap is noted on the frame before it."""
     frames: list[Frame] = []
     starts: list[int] = []  # where each of the dump's frames begins: inlining makes several of one
     for entry in stack.entries:
@@ -87,5 +91,7 @@ def recursion(frames: Frames) -> Frames:
         if frame.cycle:
             for site in sites[index + 1 - frame.cycle.length : index + 1]:
                 weights[site] += frame.cycle.times - 1
+    # A call site belongs to the recursion if it occurs at least a twentieth as often as the
+    # commonest. Up to three times is ordinary nesting.
     least = max(4, max(weights.values(), default=0) // 20)
     return tuple(site for site, weight in weights.items() if weight >= least)

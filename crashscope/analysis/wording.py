@@ -6,7 +6,7 @@ def count(number: int, noun: str) -> str:
 
 
 def size(number: int) -> str:
-    """`32 B`, `4,242 B`, `64 MiB`: exact while that is short."""
+    """A number of bytes, as in `32 B`, `4,242 B` or `64 MiB`. It is exact below 10,000."""
     if number < 10_000:
         return f"{number:,} B"
     units = ("KiB", "MiB", "GiB", "TiB", "PiB", "EiB")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-# Not checked here, so that one unreadable file among many costs only itself.
+# click must not check that these can be read, or one bad file would stop the work on all others.
 INPUT_PATH = click.Path(allow_dash=True, readable=False, path_type=Path)
 
 symbols_option = click.option(

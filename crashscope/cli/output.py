@@ -1,4 +1,4 @@
-"""The file that `-o` names: never one of the inputs, and never half written."""
+"""Writes the file that `-o` names, without overwriting an input or leaving half a file."""
 
 import os
 import shutil
@@ -40,6 +40,10 @@ def write_file(pieces: Iterable[str], output: Path) -> None:
 
 
 def _can_be_replaced(path: Path) -> bool:
-    """Links, such as /dev/stdout, and devices are written through. Permissions keep their force."""
+    """Whether to write a new file and rename it.
+
+    A link or a device, such as /dev/stdout, must be written through instead, and a rename must not
+    get around a read-only file.
+    """
     is_ordinary = not path.is_symlink() and path.is_file() and os.access(path, os.W_OK)
     return os.access(path.parent, os.W_OK) and (is_ordinary or not os.path.lexists(path))

@@ -14,11 +14,15 @@ from crashscope.report.addresses import json_format, render, text_format
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
 
+# Input is looked up in batches of up to 4 MiB. A read of at least PIPE_PIECE bytes suggests that a
+# long list is being piped in, and is worth a short wait for more.
 BATCH_BYTES, PIPE_PIECE, PAUSE_SECONDS = 4 << 20, 1024, 0.02
+# No address is this long, so a longer unfinished word is not held back for its end.
 LONGEST_WORD = 300
-# Also as reports, backtraces and objdump print one: name+0x1a2b, [0x1a2b] and 1a2b:
+# Also accepts the forms of reports, backtraces and objdump: `name+0x1a2b`, `[0x1a2b]`, `1a2b:`.
 ADDRESS = re.compile(r"(?i)(?:(?P<module>\w\S*)\+|[(\[]?\+?)(?P<digits>(0x)?[0-9a-f]{1,16})[)\]:]?")
-IN_A_PROCESS = range(1 << 40, 1 << 48)  # where libraries are loaded, and no file has code
+# Libraries are loaded at such addresses, but no file is linked to have code there.
+IN_A_PROCESS = range(1 << 40, 1 << 48)
 IN_A_PROCESS_NOTE = (
     "Some addresses look like those of a running process. Subtract where the binary was loaded."
 )
@@ -57,7 +61,9 @@ def command(
 
 
 def _input_batches() -> Iterator[str]:
-    """All the whole words that have arrived, so that a program can ask and wait in turn."""
+    """Yields the whole words that have arrived so far, so that another program can write an address
+    and wait for its answer.
+    """
     stream, rest = standard_input(), b""
     while arrived := stream.read1(BATCH_BYTES):
         data = rest + arrived
@@ -74,7 +80,7 @@ def _input_batches() -> Iterator[str]:
 
 
 def _parse(text: str, file_name: str) -> tuple[list[int], str | None]:
-    """The addresses up to the first word that is none, and that word."""
+    """Returns the addresses up to the first word that is not one, and that word."""
     words = text.replace(",", " ").replace("\ufeff", " ").split()
     with suppress(ValueError):
         numbers = [int(word, 16) for word in words]

@@ -115,10 +115,10 @@ def _source(path: Path | None) -> Path:
 
 
 def _input_is_given() -> bool:
-    """Whether a pipe or a file was meant for this command.
+    """Whether standard input is a pipe or a file that was meant for this command.
 
-    The input of the whole session was not: CI runners and remote shells leave theirs open and
-    silent, and a shell may be reading its own script from there.
+    One that the whole login session shares is not: CI runners and remote shells leave theirs open
+    and silent, and a shell may be reading its own script from there.
     """
     if sys.stdin is None or stat.S_ISCHR((ours := os.fstat(0)).st_mode):
         return False

@@ -71,10 +71,10 @@ def _document(triage: Triage) -> dict[str, Any]:
     return {
         "groups": [
             {
-                "signature": group.identity.signature,
+                "signature": group.bug.signature,
                 "count": len(group.dumps),
-                "cause": group.identity.cause,
-                "title": group.identity.title,
+                "cause": group.bug.cause,
+                "title": group.bug.title,
                 "first_seen": utc(min(group.times)) if group.times else None,
                 "last_seen": utc(max(group.times)) if group.times else None,
                 "versions": group.versions,
@@ -96,7 +96,7 @@ def _lines(triage: Triage, pen: Pen) -> Iterator[str]:
     width = len(f"{len(groups[0].dumps):,}")
     for group in groups:
         yield ""
-        yield pen(f"{len(group.dumps):>{width},}  {group.identity.title}", bold=True)
+        yield pen(f"{len(group.dumps):>{width},}  {group.bug.title}", bold=True)
         for label, value in _facts(group):
             yield " " * (width + 2) + pen(f"{label:<11}", dim=True) + pen(value)
     if others := triage.without_dump:
@@ -106,16 +106,19 @@ def _lines(triage: Triage, pen: Pen) -> Iterator[str]:
 
 
 def _facts(group: Group) -> Iterator[tuple[str, str]]:
-    yield "signature", group.identity.signature
+    yield "signature", group.bug.signature
     if group.times:
         yield "seen", " to ".join(dict.fromkeys([utc(min(group.times)), utc(max(group.times))]))
     if group.versions:
-        yield "versions", "; ".join(f"{name} {_tally(n)}" for name, n in group.versions.items())
+        yield (
+            "versions",
+            "; ".join(f"{name} {_version_counts(n)}" for name, n in group.versions.items()),
+        )
     index = f" --index {group.example_index}" if group.example_index else ""
     yield "example", f"crashscope symbolize {shlex.quote(str(group.example))}{index}"
 
 
-def _tally(versions: Counter[str]) -> str:
+def _version_counts(versions: Counter[str]) -> str:
     shown = [f"{version} ({times:,})" for version, times in versions.most_common(_VERSIONS_SHOWN)]
     rest = len(versions) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from crashscope.dump.model import Word
 
+# As long as the longest path. This and the next limit are beyond what a real dump holds.
 MAX_TEXT = 4096
 _MAX_ITEMS = 20_000
 _NUMBER = re.compile(r"0x[0-9a-fA-F]{1,16}|[0-9]{1,20}")
@@ -12,7 +13,7 @@ _HEX_DIGITS = re.compile(r"(?:[0-9a-fA-F]{2}){0,128}")
 
 
 class DamagedRecordError(ValueError):
-    """A record whose syntax is whole but whose content cannot be right."""
+    """A record has valid syntax, but its content cannot be right."""
 
 
 def parse_number(value: str, key: str) -> int:
@@ -28,7 +29,11 @@ def decode(value: str, errors: str = "replace") -> str:
 
 
 class Fields:
-    """A getter whose name begins with `optional` gives None for an absent field; others raise."""
+    """The fields of one record.
+
+    A getter raises DamagedRecordError for a missing field, unless its name begins with `optional`
+    or it is given a default.
+    """
 
     __slots__ = ("raw",)
 
@@ -67,13 +72,14 @@ class Fields:
         return -parse_number(value[1:], key) if value.startswith("-") else parse_number(value, key)
 
     def word(self, key: str) -> Word:
+        """A machine word, or the mark of one that the dump withholds for privacy."""
         value = self.required(key)
         if value == "text":
             return "text"
         return "data" if value == "data" else parse_number(value, key)
 
     def shown_number(self, key: str) -> int | None:
-        """None if the value was withheld."""
+        """A word's value, or None if the dump withholds it."""
         word = self.word(key)
         return word if isinstance(word, int) else None
 

@@ -12,7 +12,9 @@ T = TypeVar("T")
 Choice = TypeVar("Choice", bound=str)
 
 MISUSE_KINDS: tuple[MisuseKind, ...] = get_args(MisuseKind)
+# A real history is far shorter. This bounds the work that a forged one can cause.
 _MOST_PERIODS = 256
+# Each use of a stack counts as this many frames more, so that empty stacks are limited too.
 _RECORD_COST = 10
 _NO_STACK = Stack()
 
@@ -56,7 +58,7 @@ class Descriptor(NamedTuple):
     stack: Stack
 
 
-class Live(NamedTuple):
+class LiveMemory(NamedTuple):
     bytes: int
     blocks: int
     stack: Stack
@@ -69,12 +71,16 @@ class HeapRecords(NamedTuple):
     leaks: list[Leak]
     descriptors: list[Descriptor]
     times_ms: tuple[int, ...]
-    sites: list[Live]
-    stacks: list[Live]
+    sites: list[LiveMemory]
+    stacks: list[LiveMemory]
 
 
 class _Stacks:
-    """Many small records could name one long stack, and so make an endless report."""
+    """Hands out stacks within a budget of frames.
+
+    Without one, a forged dump could name one long stack in many small records, and so make an
+    enormous report.
+    """
 
     def __init__(self, dump: Dump) -> None:
         self._stacks, self._frames_left = dump.stacks, max(MAX_FRAMES, len(dump.text))
@@ -155,8 +161,8 @@ def _descriptor(values: _Values) -> Descriptor:
     return Descriptor(values.number("number"), values.text("type"), values.stack("stack"))
 
 
-def _live(values: _Values) -> Live:
-    return Live(
+def _live(values: _Values) -> LiveMemory:
+    return LiveMemory(
         values.number("bytes"),
         values.number("blocks"),
         values.stack("stack"),
@@ -165,7 +171,7 @@ def _live(values: _Values) -> Live:
 
 
 def read_heap(dump: Dump) -> HeapRecords:
-    """A damaged record costs only itself."""
+    """Skips each damaged record, and keeps the rest."""
     stacks = _Stacks(dump)
 
     def each(name: str, read: Callable[[_Values], T]) -> list[T]:

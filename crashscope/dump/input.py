@@ -1,4 +1,4 @@
-"""Turns a file or stream, as it arrives, into text of bounded size."""
+"""Turns a file or a stream into text of bounded size, undoing what was done to it on its way."""
 
 import io
 import os
@@ -8,12 +8,13 @@ from typing import BinaryIO
 
 from crashscope.errors import CrashscopeError
 
+# Dumps are small, but the logs that hold them are not. This much still fits in memory.
 MAX_INPUT_BYTES = 128 << 20
 _CHUNK_BYTES = 1 << 16
 _QUOTED_PRINTABLE_HEADER = rb"crashscope-dump\s+version=3D"
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
 _ESCAPED = re.compile(rb"\\([/_~+])")
-_OTHER_PACKINGS = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2"}
+_OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2"}
 
 
 class NoDumpError(CrashscopeError):
@@ -27,15 +28,16 @@ def read_text(source: Path | BinaryIO, name: str) -> str:
         raise CrashscopeError(f"cannot read {name}: {error.strerror or error}") from error
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data, name)
-    if packing := _OTHER_PACKINGS.get(data[:4]):
-        raise CrashscopeError(f"{name} is a {packing} file; unpack it, or pack it with gzip")
+    if archive := _OTHER_ARCHIVES.get(data[:4]):
+        raise CrashscopeError(f"{name} is a {archive} file; unpack it, or pack it with gzip")
     # Records are ASCII, so dropping zero bytes reads UTF-16 too, even appended to a UTF-8 log.
     data = data.replace(b"\0", b"")
     if b"=3D" in data and re.search(_QUOTED_PRINTABLE_HEADER, data):
         import quopri
 
         data = quopri.decodestring(data)
-    # No record holds these: `grep --color` adds the one, JSON and Markdown writers the other.
+    # No record holds colour codes or backslashes. `grep --color` adds the former, and writers of
+    # JSON and Markdown add the latter.
     return _ESCAPED.sub(rb"\1", _COLOUR.sub(b"", data)).decode(errors="replace")
 
 
@@ -59,7 +61,7 @@ def _read(stream: BinaryIO, name: str) -> bytes:
 
 
 def _gunzip(packed: bytes, name: str) -> bytes:
-    """Of an archive that was cut short, gives the part that is there."""
+    """If the archive was cut short, this returns the part that is there."""
     import gzip
     import zlib
 

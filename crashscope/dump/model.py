@@ -7,6 +7,8 @@ tenth of a dataclass to define, which every command pays at start-up.
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+# For privacy, a dump shows a machine word only if it looks like an address or a small number. Of
+# any other it says only whether it is `text` or other `data`.
 Withheld = Literal["text", "data"]
 Word = int | Withheld
 # The kinds of misuse that the heap monitor records, the gravest first.
@@ -22,14 +24,16 @@ FoundBy = Literal["context", "signal", "tables", "code", "frame-pointer", "stack
 
 
 class Module(NamedTuple):
+    """An executable or a shared library in the process."""
+
     path: str  # the home folder is "~"
     start: int
     end: int
-    bias: int  # an address in the process, less this, is the address in the file
+    bias: int  # subtract this from an address in the process to get the address in the file
     build_id: str | None = None
     code_hash: str | None = None
     unloaded: bool = False
-    pdb: str | None = None  # the file name; the build ID is that file's identity too
+    pdb: str | None = None  # on Windows, the name of the PDB file that the build ID identifies
 
 
 class PythonFile(NamedTuple):
@@ -45,7 +49,7 @@ class NativeFrame(NamedTuple):
 
     @property
     def is_return_address(self) -> bool:
-        """A return address follows its call, so its source line is that of the byte before."""
+        """If so, the frame's source line is that of the byte before, which is inside the call."""
         return self.found_by not in ("context", "signal")
 
 
@@ -105,6 +109,8 @@ class Signal(NamedTuple):
 
 
 class Instruction(NamedTuple):
+    """The machine code at an address, and the code that leads up to it."""
+
     address: int
     code: bytes
     before: bytes = b""

@@ -1,4 +1,4 @@
-"""Gives the records of one dump their meaning. A damaged record costs only itself."""
+"""Turns the records of one dump into the model. A damaged record is skipped with a note."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,14 +10,17 @@ from crashscope.dump.stacks import StackBuilder
 from crashscope.errors import CrashscopeError
 
 VERSION = 1
-# Threads and allocations share stacks, so a small dump could describe a vast report.
+# Threads and allocations share stacks, so a small forged dump could describe an enormous report.
+# Each dump therefore has a budget of frames: its share of the input's allowance, plus some for each
+# character of its own text, up to this maximum.
 MAX_FRAMES = 500_000
-_MAX_FRAMES_OF_INPUT = 1_000_000  # shared by its dumps, beyond what their length pays for
-_FRAMES_A_CHARACTER = 4
+_MAX_FRAMES_OF_INPUT = 1_000_000
+_FRAMES_PER_CHARACTER = 4
+# Every frame repeats its names, so long names lower the budget further.
 _MAX_FRAME_CHARACTERS = 128 << 20
 _MAX_DAMAGE_NOTES = 5
 _PAGE_SIZES = [1 << bits for bits in range(12, 21)]  # from 4 KiB to 1 MiB
-_LAST_TIME = 253_402_300_799  # the end of the year 9999
+_LAST_TIME = 253_402_300_799  # the end of the year 9999, beyond which `datetime` fails
 
 T = TypeVar("T")
 
@@ -43,20 +46,22 @@ class _Parser:
         self._damage: list[str] = []
         self._stacks: dict[int, model.Stack] = {}
         self._threads: dict[int, model.ThreadRecord] = {}
-        self._frames_left = min(MAX_FRAMES, share_of_frames + _FRAMES_A_CHARACTER * len(self._text))
+        self._frames_left = min(
+            MAX_FRAMES, share_of_frames + _FRAMES_PER_CHARACTER * len(self._text)
+        )
 
     def dump(self) -> model.Dump:
         header = self._by_name["crashscope-dump"][0]
         modules = self._read_stacks()
         self._each("thread", self._add_thread)
         self._each("threads", self._add_alike_threads)
-        promised = self._first("end", lambda fields: fields.number("records"))
+        stated = self._first("end", lambda fields: fields.number("records"))
         process = self._first("process", _process) or model.Process(int(self._raw.tag))
         signal = self._first("signal", _signal)
         return model.Dump(
             version=header.number("version"),
             kind=header.text("kind", "crash"),
-            complete=promised == len(self._records),
+            complete=stated == len(self._records),
             text=self._text,
             process=process,
             signal=windows.as_signal(signal) if signal and process.os == "windows" else signal,
@@ -76,7 +81,7 @@ class _Parser:
             distributions=tuple(self._joined("distributions", _distributions)),
             stacks=self._stacks,
             records=tuple(self._records),
-            notes=self._notes(promised),  # last, once all damage is known
+            notes=self._notes(stated),  # last, once all damage is known
         )
 
     def _each(self, name: str, read: Callable[[Fields], T]) -> list[T]:
@@ -105,7 +110,7 @@ class _Parser:
         self._frames_left = min(self._frames_left, affordable)
         return tuple(builder.modules)
 
-    def _spend(self, frames: int) -> None:
+    def _charge_frames(self, frames: int) -> None:
         if frames > self._frames_left:
             raise DamagedRecordError("it would take the report beyond its limit of frames")
         self._frames_left -= frames
@@ -113,7 +118,7 @@ class _Parser:
     def _stack(self, fields: Fields) -> model.Stack:
         number = fields.optional_number("stack")
         stack = model.Stack() if number is None else self._stacks.get(number, model.Stack())
-        self._spend(len(stack.entries) + 1)
+        self._charge_frames(len(stack.entries) + 1)
         return stack
 
     def _add_thread(self, fields: Fields) -> None:
@@ -130,11 +135,14 @@ class _Parser:
         self._threads.setdefault(thread.id, thread)
 
     def _add_alike_threads(self, fields: Fields) -> None:
+        """A `threads` record lists further threads that have an earlier one's name, state and
+        stack.
+        """
         like = self._threads.get(fields.number("like"))
         if like is None:
             raise DamagedRecordError("the thread that it refers to is missing")
         weight = len(like.stack.entries) + 1 + len(like.name) // 64
-        self._spend((fields.required("ids").count(",") + 1) * weight)
+        self._charge_frames((fields.required("ids").count(",") + 1) * weight)
         # Only one thread can have crashed or hold the GIL.
         like = like._replace(crashed=False, gil=like.gil and False)
         for number in [parse_number(item, "ids") for item in fields.items("ids")]:
@@ -151,20 +159,21 @@ class _Parser:
         )
 
     def _system(self) -> dict[str, str]:
+        """A long list is split over several `system` records, so repeated fields are joined."""
         parts: dict[str, list[str]] = {}
         for fields in self._by_name.get("system", ()):
             for key in fields.raw:
                 parts.setdefault(key, []).append(fields.text(key))
         return {key: ",".join(filter(None, values)) for key, values in parts.items()}
 
-    def _notes(self, promised: int | None) -> tuple[str, ...]:
+    def _notes(self, stated: int | None) -> tuple[str, ...]:
         notes = self._each("note", lambda fields: fields.text("text"))
         notes += dict.fromkeys(self._damage[:_MAX_DAMAGE_NOTES])
         if len(self._damage) > _MAX_DAMAGE_NOTES:
             notes.append(f"In all, {len(self._damage):,} records of the dump were skipped.")
-        if promised is not None and promised != len(self._records):
+        if stated is not None and stated != len(self._records):
             notes.append(
-                f"The dump was written with {promised:,} records, and has {len(self._records):,}."
+                f"The dump was written with {stated:,} records, and has {len(self._records):,}."
             )
         return tuple(notes)
 
@@ -258,6 +267,6 @@ def _python(fields: Fields) -> model.Python:
 
 def _distributions(fields: Fields) -> list[model.Distribution]:
     folder = fields.path("folder", "")
-    # Installers write a name's hyphens as "_" in the names of their folders.
+    # A name has no hyphen, because installers write it as "_" in the names of their folders.
     pairs = (item.partition("-") for item in fields.items("list"))
     return [model.Distribution(name, version, folder) for name, _, version in pairs]

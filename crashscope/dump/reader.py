@@ -1,4 +1,4 @@
-"""Reads dumps: strict about what records mean, tolerant of whatever surrounds them."""
+"""Reads dumps from files and streams, ignoring whatever text surrounds them."""
 
 import re
 from collections.abc import Iterator
@@ -47,6 +47,7 @@ def read_dump(path: Path) -> Dump:
 
 
 def _why_no_dump(text: str, name: str) -> CrashscopeError:
+    """Recognises the usual mistakes, so that the error can say what to do."""
     if not text.strip():
         return NoDumpError(f"{name} is empty")
     if has_records(text):

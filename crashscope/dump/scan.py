@@ -1,4 +1,7 @@
-"""Finds the records in a text and sorts them into dumps. Knows the syntax, not the meaning."""
+"""Finds the records in a text and sorts them into dumps.
+
+It knows their syntax, but not their meaning.
+"""
 
 import re
 from typing import BinaryIO, NamedTuple
@@ -7,20 +10,24 @@ from urllib.parse import quote
 from crashscope.errors import CrashscopeError
 
 HEADER = "crashscope-dump"
+# These keep the memory for a forged input bounded. A real log is far below them.
 MAX_RECORDS = 2_000_000
 MAX_DUMPS = 50_000
 MAX_LIST_ITEMS = 10_000_000
-_MAX_INTERLEAVED = 8  # unfinished dumps of one process ID
+# How many unfinished dumps with one process ID are told apart, as from several containers.
+_MAX_INTERLEAVED = 8
+# How much of a log's prefix before a record is compared, in characters.
 _MAX_PREFIX = 200
 
-# Between words may stand a line break and quotation marks, since mail programs wrap long lines.
-# A record's name has no "=" and so ends any attempt that began earlier: the search is linear.
+# Mail programs wrap long lines and quote them, so a line break and ">" may stand between words. The
+# search takes linear time: a record's name has no "=", and so ends any earlier attempt.
 _RECORD = re.compile(
     r"cs([0-9]{1,10})\s[\s>]*([a-z][a-z0-9-]*)"
     r"((?:\s[\s>]*[a-z][A-Za-z0-9_-]*=[^\s;]*){0,200})\s[\s>]*;"
 )
 _TAG = re.compile(r"cs[0-9]{1,10} [a-z]")
-_NOT_AS_WRITTEN = re.compile(r"[^A-Za-z0-9_./:+~%,=\[\] -]|  ")
+# Finds what the library never writes, and which a person or a program must have put there.
+_ALTERED = re.compile(r"[^A-Za-z0-9_./:+~%,=\[\] -]|  ")
 
 
 class RawDump(NamedTuple):
@@ -36,7 +43,7 @@ class RawDump(NamedTuple):
 
 
 def scan(text: str, name: str) -> list[RawDump]:
-    """The dumps in the order in which they begin."""
+    """Returns the dumps in the order in which they begin."""
     dumps = _sort_records(text, name)
     if dumps and all(dump.is_whole() for dump in dumps):
         return dumps
@@ -45,15 +52,20 @@ def scan(text: str, name: str) -> list[RawDump]:
 
 
 def _rejoin_rows(text: str) -> str:
-    """Text copied from a terminal may break at its right edge, in the middle of a word."""
+    """Undoes the line breaks of text that was copied from a terminal.
+
+    A terminal breaks at its right edge, even in the middle of a word, so every row of the full
+    width is joined to the next.
+    """
     rows = text.replace("\r", "").split("\n", MAX_RECORDS)
     first = next((row for row in rows if HEADER in row), "")
-    if margin := first.removesuffix(first.lstrip(" \t>")):  # it was then quoted or indented
+    if margin := first.removesuffix(first.lstrip(" \t>")):  # the copy was quoted or indented
         rows = [row.removeprefix(margin) for row in rows]
     width = max((len(row) for row in rows if _TAG.search(row)), default=0)
+    # No terminal has such a width.
     if not 40 <= width <= 500:
         return ""
-    # A row that is one short may have lost a space at its end.
+    # A row that is one character short may have lost a space at its end.
     return "".join(row.ljust(width) if len(row) >= width - 1 else f"{row}\n" for row in rows)
 
 
@@ -74,12 +86,14 @@ def _sort_records(text: str, name: str) -> list[RawDump]:
             dumps.append(dump)
             unfinished[tag] = [dump, *unfinished.get(tag, ())][:_MAX_INTERLEAVED]
         elif candidates := unfinished.get(tag):
-            dump = candidates[0] if len(candidates) == 1 else _owner(candidates, _prefix(match))
+            dump = (
+                candidates[0] if len(candidates) == 1 else _dump_of_line(candidates, _prefix(match))
+            )
             if record == "end":
                 unfinished[tag] = [other for other in candidates if other is not dump]
         else:
             continue
-        dump.records.append((record, _tidy(fields) if _NOT_AS_WRITTEN.search(fields) else fields))
+        dump.records.append((record, _tidy(fields) if _ALTERED.search(fields) else fields))
     return dumps
 
 
@@ -98,8 +112,8 @@ def _prefix(match: re.Match[str]) -> frozenset[str]:
     return frozenset(before.rpartition("\n")[2].split())
 
 
-def _owner(newest_first: list[RawDump], prefix: frozenset[str]) -> RawDump:
-    """Containers share process IDs, so only the log's prefix tells their lines apart."""
+def _dump_of_line(newest_first: list[RawDump], prefix: frozenset[str]) -> RawDump:
+    """Containers reuse process IDs, so only the log's prefix tells whose line this is."""
     return max(newest_first, key=lambda dump: len(dump.prefix & prefix))
 
 

@@ -17,8 +17,10 @@ from crashscope.dump.model import (
     Word,
 )
 
+# The library folds recursion and cuts deep stacks, so only a forged stack is this long.
 MAX_STACK_ENTRIES = 16_384
 UNKNOWN = "??"  # a Python function or file whose record is lost
+# The letter before each address in a `frames` record.
 _FOUND_BY: dict[str, FoundBy] = {
     "i": "context",
     "x": "signal",
@@ -145,13 +147,13 @@ class StackBuilder:
             )
         loaded, unloaded = self._maps
         address = int(value, 16)
-        # A call may be its module's last instruction.
+        # A call may be its module's last instruction, and then the return address is outside it.
         inside = address if found_by in ("context", "signal") else address - 1
         return NativeFrame(address, found_by, loaded.find(inside) or unloaded.find(inside))
 
 
 def _checked_repeats(entries: list[StackEntry]) -> tuple[StackEntry, ...]:
-    """A repeat of frames that are not there is known only as a number of missing frames."""
+    """Turns a repeat into a gap if the frames that it repeats were lost from the dump."""
     checked: list[StackEntry] = []
     frames_in_a_row = 0
     for entry in entries:

@@ -1,8 +1,12 @@
-"""Gives a Windows exception the signal that the same fault raises elsewhere, for analysis."""
+"""Maps a Windows exception to the signal that the same fault raises on Linux, so that both systems
+share the rules.
+"""
 
 from crashscope.dump.model import Signal
 
-_BY_CPU, _NO_ADDRESS, _RAISED = 1, 128, -6  # values of si_code
+# Linux's values of `si_code`: an ordinary fault, SI_KERNEL and SI_TKILL. Those of SIGFPE below are
+# FPE_INTDIV and FPE_FLTDIV to FPE_FLTINV.
+_BY_CPU, _NO_ADDRESS, _RAISED = 1, 128, -6
 _UNKNOWN_ADDRESS = 2**64 - 1  # what Windows reports where the CPU gives none
 _EQUIVALENTS = {
     "EXCEPTION_ACCESS_VIOLATION": ("SIGSEGV", _BY_CPU),
@@ -24,7 +28,7 @@ _EQUIVALENTS = {
 
 
 def as_signal(recorded: Signal) -> Signal:
-    """An exception that software raised counts as an abort."""
+    """The equivalent signal. An exception that software raised counts as SIGABRT."""
     if recorded.name.startswith("SIG"):
         return recorded._replace(code=_RAISED)
     name, code = _EQUIVALENTS.get(recorded.name, ("SIGABRT", _RAISED))

@@ -1,4 +1,7 @@
-"""From a parsed dump to a report: the one place that joins files on disk to pure analysis."""
+"""From a parsed dump to a report.
+
+This is the one stage that joins files on disk to the analysis.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -8,23 +11,24 @@ from crashscope.analysis import allocations, heap
 from crashscope.analysis.blame import blame
 from crashscope.analysis.crash import Crash, Variables
 from crashscope.analysis.diagnose import diagnose, find_cause
-from crashscope.analysis.model import Diagnosis, Finding, Frames, Identity, Report, Thread
-from crashscope.analysis.rules.hang import holding_up
-from crashscope.analysis.signature import identify
+from crashscope.analysis.model import Bug, Diagnosis, Finding, Frames, Report, Thread
+from crashscope.analysis.rules.hang import blocking_thread
+from crashscope.analysis.signature import identify_bug
 from crashscope.dump.model import Distribution, Dump, ThreadRecord
 from crashscope.errors import CrashscopeError
-from crashscope.pipeline.code import Code
-from crashscope.pipeline.frames import Resolver
+from crashscope.pipeline.code import CodeInspector
+from crashscope.pipeline.frames import StackResolver
 from crashscope.pipeline.notes import symbol_notes
 from crashscope.symbols.files.safe import local_path, open_regular
 from crashscope.symbols.source import Sources
 from crashscope.symbols.symbolizer import Symbolizer
 
+# A dump chooses the folder that this list is read from, so its size needs a limit.
 _LARGEST_FILE_LIST = 16 << 20
 
 
 class Pipeline:
-    """Keeps what it has looked up, so use one for many dumps."""
+    """Makes reports. It keeps what it has looked up, so one pipeline should serve many dumps."""
 
     def __init__(
         self,
@@ -32,12 +36,14 @@ class Pipeline:
         sources: Sequence[Path] = (),
         suppressions: Sequence[Path] = (),
     ) -> None:
-        self._suppressions = [rule for path in suppressions for rule in _read_suppressions(path)]
+        self._suppressions = [
+            pattern for path in suppressions for pattern in _read_suppressions(path)
+        ]
         self._symbolizer = Symbolizer(symbols)
         self._sources = Sources(sources)
 
     def report(self, dump: Dump) -> Report:
-        resolver = Resolver(dump, self._symbolizer, self._sources)
+        resolver = StackResolver(dump, self._symbolizer, self._sources)
         resolver.prepare(dump.stacks.values())
         quoted = functools.cache(resolver.quoted)
         threads = [
@@ -54,41 +60,45 @@ class Pipeline:
         if diagnosis or dump.kind in ("crash", "hang"):
             blamed = blame(frames, dump, _installs)
             diagnosis = diagnosis or diagnose(
-                self._crash(dump, threads, resolver, named=True), blamed
+                self._crash(dump, threads, resolver, with_names=True), blamed
             )
         return Report(
             dump.complete,
-            identify(dump, diagnosis, frames, findings).signature,
+            identify_bug(dump, diagnosis, frames, findings).signature,
             diagnosis,
             tuple(threads),
             allocations.resolve(dump.allocations, resolver.frames_of),
             findings,
-            heap.snapshot(dump, resolver.frames_of),
+            heap.live_heap(dump, resolver.frames_of),
             self._notes(dump, _shown(dump, threads, findings), resolver),
             dump,
             blamed,
         )
 
-    def signature(self, dump: Dump) -> Identity:
-        """Agrees with `report`, without reading variables, source or the stacks of bystanders."""
-        resolver = Resolver(dump, self._symbolizer, self._sources)
+    def signature(self, dump: Dump) -> Bug:
+        """Gives the signature that `report` would, but faster, since it reads no variables, no
+        source and no stacks of other threads.
+        """
+        resolver = StackResolver(dump, self._symbolizer, self._sources)
         crashed = [thread for thread in dump.threads if thread.crashed and dump.kind != "hang"]
         threads = _threads(dump, crashed or dump.threads, resolver)
         frames = threads[0].frames if threads else ()
         findings = heap.findings(dump, resolver.frames_of, self._suppressions)
         diagnosis: Diagnosis | None = heap.misuse_diagnosis(dump, findings)
         if diagnosis is None and dump.kind in ("crash", "hang"):
-            diagnosis = find_cause(self._crash(dump, threads, resolver, named=False))
-        identity = identify(dump, diagnosis, frames, findings)
-        return identity._replace(blame=diagnosis and blame(frames, dump, lambda *_: False))
+            diagnosis = find_cause(self._crash(dump, threads, resolver, with_names=False))
+        bug = identify_bug(dump, diagnosis, frames, findings)
+        return bug._replace(blame=diagnosis and blame(frames, dump, lambda *_: False))
 
-    def _crash(self, dump: Dump, threads: list[Thread], resolver: Resolver, named: bool) -> Crash:
-        code = Code(dump, self._symbolizer, resolver.module_of)
+    def _crash(
+        self, dump: Dump, threads: list[Thread], resolver: StackResolver, with_names: bool
+    ) -> Crash:
+        code = CodeInspector(dump, self._symbolizer, resolver.module_of)
         decoded = code.decode(threads[0].frames[0]) if threads and threads[0].frames else None
-        variables = Variables(code.trace, *((code.names, code.arguments) if named else ()))
+        variables = Variables(code.trace, *((code.names, code.arguments) if with_names else ()))
         return Crash(dump, threads, resolver.frames_of, decoded, variables)
 
-    def _notes(self, dump: Dump, frames: Frames, resolver: Resolver) -> tuple[str, ...]:
+    def _notes(self, dump: Dump, frames: Frames, resolver: StackResolver) -> tuple[str, ...]:
         placed = [(frame, module) for frame in frames if (module := resolver.module_of(frame))]
         notes = [*dump.notes, *symbol_notes(placed, self._symbolizer)]
         if dump.python and not dump.python.frames_known:
@@ -112,21 +122,25 @@ def _read_suppressions(path: Path) -> list[str]:
         raise CrashscopeError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _threads(dump: Dump, chosen: Sequence[ThreadRecord], resolver: Resolver) -> list[Thread]:
-    """The one that the report is about comes first."""
+def _threads(dump: Dump, chosen: Sequence[ThreadRecord], resolver: StackResolver) -> list[Thread]:
+    """Resolves the chosen threads, and puts the one that the report is about first."""
     threads = [_thread(thread, resolver.frames_of(thread.stack)) for thread in chosen]
-    first = holding_up(threads, dump.process.pid) if dump.kind == "hang" else None
+    first = blocking_thread(threads, dump.process.pid) if dump.kind == "hang" else None
     return sorted(threads, key=lambda thread: (thread is not first, not thread.crashed))
 
 
 def _shown(dump: Dump, threads: Sequence[Thread], findings: Sequence[Finding]) -> Frames:
+    """The frames that a report shows by default. Only their modules deserve notes on symbols."""
     stacks = [thread.frames for thread in (threads[:1] if dump.kind == "crash" else threads)]
     stacks += [frames for f in findings for frames in (f.misused, f.freed, f.allocated)]
     return tuple(frame for frames in stacks for frame in frames)
 
 
 def _installs(distribution: Distribution, file: str) -> bool:
-    """Asks the distribution's own list of files, if it is installed on this machine too."""
+    """Whether a distribution's own list of files has this one.
+
+    That can be told only if the same version is installed on this machine too.
+    """
     folder = f"{distribution.name}-{distribution.version}.dist-info"
     try:
         with open_regular(local_path(distribution.folder) / folder / "RECORD") as stream:

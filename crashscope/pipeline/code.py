@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from crashscope.analysis.instruction import cpu_of
-from crashscope.analysis.instruction.model import Decoded, Wanted
+from crashscope.analysis.instruction.model import Decoded, TraceTarget
 from crashscope.analysis.model import Frame
 from crashscope.analysis.ownership import module_owner
 from crashscope.dump.model import Dump, Instruction, Module
@@ -20,15 +20,23 @@ from crashscope.symbols.symbolizer import Symbolizer
 if TYPE_CHECKING:
     from crashscope.symbols.dwarf.variables import VisibleVariables
 
-_CODE_TRACED = 128  # bytes before an instruction
+# How many bytes before a call are read. A trace ends at the start of its basic block, which is
+# rarely farther back.
+_CODE_TRACED = 128
 
 
 def _key(instruction: Instruction) -> str:
-    """The bytes come from the dump, which must not decide what other dumps' reports say."""
+    """The part of a cache key that stands for an instruction.
+
+    Its bytes come from the dump. With them in the key, a forged dump cannot change what the reports
+    of other dumps say.
+    """
     return f"{instruction.before.hex()} {instruction.code.hex()}"
 
 
-class Code:
+class CodeInspector:
+    """Answers the rules' questions about the machine code and the variables of one dump."""
+
     def __init__(
         self, dump: Dump, symbolizer: Symbolizer, module_of: Callable[[Frame], Module | None]
     ) -> None:
@@ -38,7 +46,9 @@ class Code:
         self._machine = f"{dump.process.arch} {dump.process.os}"
 
     def decode(self, frame: Frame) -> Decoded | None:
-        """The instruction of the innermost frame, if the CPU refused it."""
+        """Decodes the instruction of the innermost frame, unless the signal was sent and is no
+        fault.
+        """
         cpu, instruction, signal = self._cpu, self._dump.instruction, self._dump.signal
         if not (cpu and instruction and signal) or signal.code <= 0:
             return None
@@ -50,7 +60,7 @@ class Code:
         fields = self._symbolizer.cached(module, "decoded", key, lambda: cpu.decode(placed))
         return Decoded.from_json(fields) if fields else None
 
-    def names(self, frame: Frame, wanted: Wanted) -> Names:
+    def names(self, frame: Frame, wanted: TraceTarget) -> Names:
         def find(module: Module, address: int, scope: "VisibleVariables") -> Names:
             from crashscope.symbols.dwarf.variables import VariableNamer
 
@@ -70,12 +80,14 @@ class Code:
 
         seen = self._dump.instruction
         code = _key(seen) if seen and frame.found_by == "context" else ""
-        return Names(*self._ask(frame, f"names {wanted} {code}", find))
+        return Names(*self._query_dwarf(frame, f"names {wanted} {code}", find))
 
     def arguments(self, frame: Frame) -> list[Argument]:
         if frame.found_by != "context" or self._cpu is None:
             return []
-        found = self._ask(frame, "arguments", lambda _module, _address, scope: scope.arguments())
+        found = self._query_dwarf(
+            frame, "arguments", lambda _module, _address, scope: scope.arguments()
+        )
         arguments = (Argument(*fields) for fields in found)
         return [a for a in arguments if a.register < len(self._cpu.dwarf_registers) and a.width]
 
@@ -88,6 +100,7 @@ class Code:
         return value if isinstance(value, Value) else None
 
     def _instruction(self, frame: Frame, module: Module, address: int) -> Instruction | None:
+        """The dump has the code of the crashed frame. That of a caller is read from its binary."""
         if frame.found_by == "context":
             return self._dump.instruction and self._dump.instruction._replace(address=address)
         if not (binary := self._symbolizer.files(module).binary):
@@ -102,16 +115,22 @@ class Code:
         binary = self._symbolizer.files(module).binary
         return imported_at(binary, slot) if binary else None
 
-    def _ask(
+    def _query_dwarf(
         self, frame: Frame, question: str, find: Callable[[Module, int, "VisibleVariables"], Any]
     ) -> Any:
+        """Calls `find` with the variables that are visible in a frame, or returns its cached
+        answer.
+
+        `question` must hold all that the answer depends on, besides the frame's address.
+        """
         module, address = self._module_of(frame), frame.offset
         if module is None or address is None or frame.name_origin != "dwarf":
             return ()
         if module_owner(module.path) == "runtime":  # its variables mean nothing to the reader
             return ()
 
-        # A caller shares the frame pointer of a leaf routine, but not its frame address.
+        # The dump's registers are the innermost frame's. A leaf routine leaves its caller's frame
+        # pointer in place, but has a canonical frame address of its own.
         registers = dict(self._dump.registers)
         if frame.found_by != "context":
             registers.pop("cfa", None)

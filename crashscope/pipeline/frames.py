@@ -11,11 +11,12 @@ from crashscope.symbols.source import Sources
 from crashscope.symbols.symbolizer import Symbolizer
 
 
-class Resolver:
+class StackResolver:
     def __init__(self, dump: Dump, symbolizer: Symbolizer, sources: Sources) -> None:
         self._dump, self._symbolizer, self._sources = dump, symbolizer, sources
         self._native: dict[NativeFrame, Frames] = {}
-        # By identity: hashing a stack means hashing each of its frames, with their modules.
+        # The key is the stack's `id`, because hashing it would hash every frame and module. Keeping
+        # the stack in the value stops that `id` from being reused.
         self._stacks: dict[int, tuple[Stack, Frames]] = {}
         self._modules: dict[tuple[str, int | None], Module] = {}
         self._python_files: dict[str, PythonFile] = {}
@@ -47,6 +48,7 @@ class Resolver:
         return self._modules.get((frame.module or "", frame.address))
 
     def quoted(self, frames: Frames) -> Frames:
+        """The same frames, each with the lines of source around it if those can be found."""
         return tuple(map(self._quoted, frames))
 
     def _quote(self, frame: Frame) -> Frame:

@@ -1,4 +1,4 @@
-"""Says what a report lacks, for the modules whose frames it shows."""
+"""Writes the notes on missing symbols, for the modules whose frames a report shows."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,7 @@ from crashscope.analysis.wording import count
 from crashscope.dump.model import Module
 from crashscope.symbols.symbolizer import Symbolizer
 
+# How many modules a note names before it only counts the rest.
 _NAMED = 6
 
 
@@ -20,7 +21,11 @@ def _listed(modules: list[Module]) -> str:
 
 
 def symbol_notes(frames: Iterable[tuple[Frame, Module]], symbolizer: Symbolizer) -> list[str]:
-    """The same advice stands once, and none for a system library that a stack only passes."""
+    """Gives each piece of advice once, however many modules it applies to.
+
+    Nearly every stack passes through a stripped system library, so one gets a note only if it is
+    the interpreter or holds the innermost frame, and lacks a name there.
+    """
     matters: dict[Module, bool] = {}
     for frame, module in frames:
         central = frame.found_by == "context" or is_interpreter_core(frame.module)

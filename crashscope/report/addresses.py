@@ -8,7 +8,7 @@ from typing import NamedTuple
 from crashscope.report.plain import printable
 from crashscope.symbols.model import SourceFrame, SourceFrames
 
-LINES_A_PIECE = 1024
+LINES_PER_WRITE = 1024
 
 
 class Format(NamedTuple):
@@ -52,7 +52,11 @@ def json_format(module: str) -> Format:
 def render(
     addresses: Sequence[int], found: Mapping[int, SourceFrames], form: Format
 ) -> Iterator[str]:
-    """The output, in pieces. It is quickest if `found` is sorted, as neighbours share frames."""
+    """Yields the output in pieces.
+
+    It is quickest if `found` is sorted by address, because neighbouring addresses share their
+    frames.
+    """
     line, separator, unknown, describe = form
     texts: dict[int, str] = {}
     previous: SourceFrames = ()
@@ -66,6 +70,6 @@ def render(
                 callers_text = "".join(map(describe_caller, callers))
             previous, text = frames, describe(frames[0]) + callers_text if frames else unknown
         texts[address] = text
-    for start in range(0, len(addresses), LINES_A_PIECE):
-        piece = addresses[start : start + LINES_A_PIECE]
+    for start in range(0, len(addresses), LINES_PER_WRITE):
+        piece = addresses[start : start + LINES_PER_WRITE]
         yield "".join([line % (address, texts[address]) for address in piece])

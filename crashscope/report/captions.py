@@ -1,18 +1,19 @@
-"""The words that every format puts to a report and its parts. They are still unescaped."""
+"""The headline, titles and remarks that all formats share. Each format must still escape them."""
 
 import re
 from collections.abc import Sequence
 
-from crashscope.analysis.allocations import RELEASES
+from crashscope.analysis.allocations import RELEASE_OPERATIONS
 from crashscope.analysis.model import Allocation, Frame, Report, Thread
 from crashscope.analysis.names import cython_name, describe, label, location, public_name, shorten
 from crashscope.analysis.ownership import (
-    above_program,
     first_program_frame,
     first_python_frame,
+    library_frames,
 )
 from crashscope.analysis.wording import count, size
 
+# Functions that only pass an allocation on, and so say nothing of who wanted it.
 _ALLOCATOR = r"_?Py(?:Mem|Object)_|operator |(?:m|c|re)alloc$|free$|ffi_|libffi"
 _IDS_SHOWN = 4
 _FOUND_BY = {"scan": "guessed from the stack", "signal": "interrupted by a signal"}
@@ -28,6 +29,7 @@ def headline(report: Report) -> str:
 
 
 def incompleteness(report: Report) -> str | None:
+    """The warning for a dump that is not whole."""
     if report.complete:
         return None
     if not report.dump.is_cut_short:
@@ -60,7 +62,7 @@ def remarks(frame: Frame, verbose: bool = False) -> list[str]:
 
 
 def thread_status(thread: Thread) -> list[str]:
-    """`crashed`, `holds the GIL`, `waiting in futex`."""
+    """Phrases such as `crashed`, `holds the GIL` and `waiting in futex`."""
     status = ["crashed"] if thread.crashed else []
     if thread.gil:
         status.append("holds the GIL")
@@ -83,12 +85,12 @@ def threads_title(group: Sequence[Thread]) -> str:
 def allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
     """The operation, the size, the native caller and the Python line."""
     native = tuple(frame for frame in allocation.frames if frame.language == "native")
-    telling = (f for f in native if f.function and not re.match(_ALLOCATOR, label(f)))
-    own, inner = first_program_frame(native), above_program(native)
-    frame = own or next(telling, None)
+    callers = (f for f in native if f.function and not re.match(_ALLOCATOR, label(f)))
+    own, inner = first_program_frame(native), library_frames(native)
+    frame = own or next(callers, None)
     through = inner[-1] if own and inner and not re.match(_ALLOCATOR, label(inner[-1])) else None
     python = first_python_frame(allocation.frames)
-    failed = "" if allocation.address or allocation.operation in RELEASES else " (failed)"
+    failed = "" if allocation.address or allocation.operation in RELEASE_OPERATIONS else " (failed)"
     return (
         allocation.operation + failed,
         "" if allocation.size is None else size(allocation.size),

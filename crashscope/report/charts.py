@@ -1,4 +1,4 @@
-"""The geometry of the heap's charts, in per cent of the drawing."""
+"""Lays out the heap's flame graph and growth chart. Positions are percentages of the drawing."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,7 +8,9 @@ from crashscope.analysis.names import describe
 from crashscope.analysis.wording import size
 from crashscope.report.folding import fold
 
-_NARROWEST = 0.001  # of the whole; about a pixel
+# A box with a smaller share of the whole would be narrower than a pixel.
+_NARROWEST = 0.001
+# This and the next keep the page small enough for a browser to draw quickly.
 _DEEPEST = 60
 _MOST_BOXES = 6000
 _MOST_LINES = 6  # more colours are hard to tell apart
@@ -31,7 +33,10 @@ class _Node:
 
 
 def _path(frames: Frames) -> list[Frame]:
-    """Outermost first, without the interpreter's plumbing. Of a deep stack, both ends."""
+    """The frames to draw, outermost first.
+
+    Folded ones are left out, as is the middle of a deep stack.
+    """
     path = [row for row in reversed(fold(frames)) if isinstance(row, Frame)] or [*frames[:1]]
     return path if len(path) <= _DEEPEST else path[: _DEEPEST // 2] + path[-_DEEPEST // 2 :]
 
@@ -58,7 +63,7 @@ def flame_graph(stacks: Iterable[tuple[Frames, int]]) -> list[Box]:
 
 
 def live_graph(heap: Heap) -> list[Box]:
-    """The small stacks that a dump leaves out count in the top box only."""
+    """The small stacks that a dump leaves out are counted in the top box only."""
     stacks = [(stack.frames, stack.bytes) for stack in heap.stacks]
     left_out = heap.live_bytes - sum(amount for _, amount in stacks)
     return flame_graph([*stacks, ((), max(0, left_out))]) if stacks else []
@@ -88,7 +93,7 @@ class Growth(NamedTuple):
 
 
 def polyline(times: Sequence[int], values: Sequence[int], top: int) -> str:
-    """In a box of 100 by 100 whose origin is at the top."""
+    """The points of an SVG line, in a box of 100 by 100 whose origin is at the top left."""
     span = max(times, default=0) or 1
     return " ".join(
         f"{100 * time / span:.2f},{100 - 100 * value / (top or 1):.2f}"
@@ -97,13 +102,15 @@ def polyline(times: Sequence[int], values: Sequence[int], top: int) -> str:
 
 
 def growth(heap: Heap) -> Growth | None:
-    """The growing sites, and then those that were largest at any time."""
+    """Charts the growing sites first, and then those that were largest at any time."""
     times = heap.sample_times_ms
     sites = [site for site in heap.sites if any(site.history)]
     sites = sorted(sites, key=lambda site: (not site.growing, -max(site.history)))[:_MOST_LINES]
     if len(times) < 2 or not sites:
         return None
     peak, span = max(max(site.history) for site in sites), max(times) or 1
+    # Each axis has at most eight steps: a power of two for bytes, and 1, 2 or 5 times a power of
+    # ten for time.
     size_step = 1 << max(0, (peak - 1).bit_length() - 3)
     top = -(-peak // size_step) * size_step
     steps = (digit * 10**power for power in range(20) for digit in (1, 2, 5))

@@ -1,4 +1,6 @@
-"""What a maintainer asks a reporter for, and the care that a report needs to be passed on."""
+"""The facts about the environment that a maintainer asks for, and helpers that make a report safe
+to pass on.
+"""
 
 import os
 import re
@@ -27,7 +29,7 @@ def _joined(*parts: str | None) -> str:
 
 
 def environment(report: Report) -> list[tuple[str, str]]:
-    """Labels and values, without those that the dump lacks."""
+    """The rows of the report's environment section, without those that the dump lacks."""
     dump, blame = report.dump, report.blame
     process, system, python = dump.process, dump.system, dump.python
     kernel = f"{process.os} {system.get('kernel', '')}".strip()
@@ -61,7 +63,10 @@ def with_stacks(finding: Finding, change: Callable[[Frames], Frames]) -> Finding
 
 
 def without_home(text: str) -> str:
-    """Debug information and notes name local files, so the home folder is hidden as in a dump."""
+    """Writes the home folder as `~`, as a dump does.
+
+    Debug information and notes name local files, which would give away the user's name.
+    """
     for mark, folder in (("~", os.path.expanduser("~")), ("~user", invokers_home())):
         for home in _spellings(folder) if folder else ():
             if home in text:
@@ -71,15 +76,19 @@ def without_home(text: str) -> str:
 
 @cache
 def _spellings(folder: str) -> list[str]:
-    """A compiler records where links lead. The longer comes first, as it may hold the other."""
+    """The folder as it is named and with links resolved, since a compiler may record either.
+
+    The longer comes first, because it may contain the other.
+    """
     paths = {path.rstrip("/\\") for path in (folder, os.path.realpath(folder))}
     return sorted(filter(None, paths), key=len, reverse=True)
 
 
 def shareable(text: str) -> str:
-    """Text to stand beside the raw dump in a file that others get.
+    """Prepares text that will stand beside the raw dump in a file for other people.
 
-    No message may pass for the start of a second dump when the file is read again.
+    That file may be read as a dump again, so a look-alike hyphen keeps any message from passing for
+    the header of a second dump.
     """
     return printable(without_home(text)).replace(
         f"{HEADER} ", HEADER.replace("-", "\N{HYPHEN}") + " "

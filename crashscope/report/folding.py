@@ -1,4 +1,8 @@
-"""Chooses the frames and threads that a reader sees, in any format. Strings are still unescaped."""
+"""Chooses which frames and threads a reader sees, for every format.
+
+The program's own frames are shown. Those of runtimes, the interpreter and binding code are folded
+into one line, except for the few that say what that code was doing.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,20 +11,21 @@ from typing import Literal, NamedTuple
 from crashscope.analysis.model import Frame, Frames, Thread
 from crashscope.analysis.names import label
 from crashscope.analysis.ownership import (
-    above_program,
     first_program_frame,
     is_binding_code,
     is_interpreter_core,
     is_libffi,
+    library_frames,
 )
 from crashscope.analysis.wording import count
 
+# These only deliver the signal, so the innermost frame says nothing when they are on the stack.
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
 _INNERMOST_SHOWN = 3
 
 
 class Fold(NamedTuple):
-    """A line that stands for hidden frames, repeats of those above, or ones the dump lacks."""
+    """A row that stands for hidden frames, for repeats of those above, or for frames not dumped."""
 
     kind: Literal["hidden", "recursion", "omitted"]
     text: str
@@ -30,15 +35,17 @@ class Fold(NamedTuple):
 Row = Frame | Fold
 
 
-def _is_plumbing(frame: Frame) -> bool:
+def _is_support_code(frame: Frame) -> bool:
+    """Whether a frame only carries calls to or from the program's own code."""
     if frame.language == "python":
         return (frame.file or "").startswith(("<frozen importlib", "<frozen runpy"))
     return frame.owner != "program" or is_binding_code(frame)
 
 
 def _shown(frames: Frames) -> set[int]:
+    """The indexes of the frames that are not folded."""
     first = first_program_frame(frames)
-    shown = {n for n, frame in enumerate(frames) if frame is first or not _is_plumbing(frame)}
+    shown = {n for n, frame in enumerate(frames) if frame is first or not _is_support_code(frame)}
     # Of a runtime's frames, the one that the program called says what they are all doing.
     shown |= {
         index
@@ -46,22 +53,24 @@ def _shown(frames: Frames) -> set[int]:
         if frame.owner == "runtime" and not frame.inlined
         if caller.owner == "program" or is_libffi(caller)
     }
-    # In a stripped program, `_start` passes for the program's own code.
+    # Start-up code is hidden. In a stripped program, `_start` would pass for the program's own.
     starts = [n for n, frame in enumerate(frames) if n and label(frame) == "__libc_start_main"]
     shown = {index for index in shown if not starts or index < starts[0] or frames[index] is first}
-    top = above_program(frames)
+    top = library_frames(frames)
     if top and top[-1].owner == "runtime" and len(top) < len(frames):
         shown.add(len(top) - 1)
-    # A fault in the loop that runs Python code stands below that code's frames.
+    # If the loop that runs Python code crashed, its native frame comes after the Python frames.
     if frames and frames[0].language == "python":
         shown.update([n for n, frame in enumerate(frames) if frame.found_by == "context"][-1:])
+    # The function that the interpreter called shows what it asked of the C library.
     inside = [index for index, frame in enumerate(top) if frame.owner == "interpreter"]
     if inside and inside[0]:
         shown.add(inside[0] - 1)
+    # The innermost frame is shown, unless it only waits or raises the signal.
     is_waiting = top and "futex" in label(top[0])
     if top and not (is_waiting or any(label(frame).startswith(_SIGNALLING) for frame in top)):
         shown.add(0)
-    # So does the interpreter's innermost code, unless it only leads to abort() or a foreign call.
+    # The interpreter's innermost frames are shown, unless they only lead to `abort` or to libffi.
     called = itertools.takewhile(lambda n: not is_libffi(top[n]), inside)
     working = [index for index in called if "fatal" not in label(top[index]).lower()]
     return shown | set(working[:_INNERMOST_SHOWN])
@@ -82,8 +91,9 @@ def fold(frames: Frames, verbose: bool = False) -> list[Row]:
     """The rows of a stack. With `verbose`, only recursion is folded."""
     shown = set(range(len(frames))) if verbose else _shown(frames)
     for index, frame in enumerate(frames):
+        # A recursion must show some frames, even if all of them would be folded otherwise.
         members = range(index + 1 - frame.cycle.length, index + 1) if frame.cycle else ()
-        if all(_is_plumbing(frames[member]) for member in members):
+        if all(_is_support_code(frames[member]) for member in members):
             shown.update(members)
     # To fold a single frame of a runtime would save no line.
     shown |= {
@@ -114,10 +124,13 @@ def _rows(frames: Frames, shown: set[int]) -> Iterator[Row]:
 
 
 def group_threads(threads: Sequence[Thread], verbose: bool = False) -> list[list[Thread]]:
-    """Threads with one stack and state. Only `verbose` minds differences in folded frames."""
+    """Groups the threads that have the same stack and state.
+
+    Differences in folded frames count only with `verbose`.
+    """
     groups: dict[object, list[Thread]] = {}
     for thread in threads:
-        callers = (frame for frame in thread.frames[1:] if verbose or not _is_plumbing(frame))
+        callers = (frame for frame in thread.frames[1:] if verbose or not _is_support_code(frame))
         alike = thread._replace(id=0, name="", frames=(*thread.frames[:1], *callers))
         groups.setdefault(alike, []).append(thread)
     return list(groups.values())

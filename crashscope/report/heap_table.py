@@ -17,8 +17,10 @@ from crashscope.report.plain import printable
 _BARS = " ▁▂▃▄▅▆▇█"
 _ASCII_BARS = " .:-=+*#@"
 _SPARK_WIDTH = 16
+# A narrower terminal loses the column of blocks and half of the sparkline.
 _ROOMY_WIDTH = 100
 _FINDINGS_SHOWN = 3
+# The lines of the screen that headings, blank lines and findings take.
 LINES_BESIDE_SITES = 7 + _FINDINGS_SHOWN
 
 
@@ -29,7 +31,7 @@ def sparkline(values: Sequence[int], bars: str, most: int) -> str:
 
 
 def _sites(heap: Heap, rows: int, bars: str, width: int) -> Table:
-    """One line a site, so that the table fits the screen. A long name loses its start."""
+    """Each site takes one line, so that the table fits the screen. A long name loses its start."""
     roomy = width >= _ROOMY_WIDTH
     titles = ["Live", "Share", *["Blocks"] * roomy, "History", "Trend"]
     sites = ranked_sites(heap)[:rows]

@@ -14,7 +14,10 @@ _SITES_SHOWN = 10
 
 
 def events(finding: Finding) -> list[tuple[str, str]]:
-    """The stacks to show, with their titles. What killed the process is shown as its thread."""
+    """A finding's stacks to show, as field names with titles.
+
+    The stack of a fatal misuse is left out, because it is shown as the crashed thread.
+    """
     made = {"descriptor-leak": "Opened", "mapping-leak": "Mapped"}.get(finding.kind, "Allocated")
     misused = [] if finding.fatal else [("misused", "Released")]
     return [*misused, ("freed", "Freed"), ("allocated", made)]
@@ -40,7 +43,7 @@ def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
 
 
 def trend(site: HeapSite) -> str:
-    """Nothing for a site that changes by less than a hundredth of itself in a minute."""
+    """The site's rate of change. A stable site that moves by under 1% a minute gets none."""
     if not site.growing and abs(site.bytes_per_second) * 60 <= site.bytes / 100:
         return ""
     sign = "-" if site.bytes_per_second < 0 else "+"
@@ -54,7 +57,7 @@ def heap_total(heap: Heap) -> str:
 
 
 def ranked_sites(heap: Heap) -> list[HeapSite]:
-    """Growing sites first, even those that have just been emptied."""
+    """The sites to show. Growing ones come first, even if they have just been emptied."""
     return sorted((s for s in heap.sites if s.bytes or s.growing), key=lambda s: not s.growing)
 
 

@@ -1,6 +1,6 @@
 """The report as an issue: what happened, the stack, the environment, and the dump folded beneath.
 
-It gets posted in public, so unlike the other formats it quotes no source.
+It is meant to be posted in public, so unlike the other formats it quotes no source.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from crashscope.report.captions import headline, incompleteness
 from crashscope.report.facts import environment, packages, with_stacks
 from crashscope.report.folding import group_threads
 from crashscope.report.markdown_syntax import (
-    Block,
+    Passage,
     code,
     cost,
     fenced,
@@ -22,11 +22,15 @@ from crashscope.report.markdown_syntax import (
 )
 from crashscope.report.text_stack import Pen
 
+# GitHub refuses a longer issue.
 GITHUB_LIMIT = 65_536
 _BUDGET = GITHUB_LIMIT - 500  # leaves the reporter room for a few words
+# The dump is kept whole if it leaves this much room for the report. Otherwise it is cut, and the
+# report may take up to the second figure.
 _LEAST_FOR_REPORT = 4_000
 _MOST_FOR_REPORT = 30_000
 _MOST_STACKS = 100
+# How many stacks stand unfolded, by kind of dump. Other kinds show all.
 _THREADS_IN_FULL = {"crash": 1, "heap": 0}
 _DUMP_TITLE = "Dump: <code>crashscope symbolize</code> reads this text as it is"
 _CUT_DUMP_TITLE = "First part of the dump. The whole is too long for an issue: attach its file"
@@ -37,18 +41,18 @@ def render(report: Report, *, verbose: bool = False, all_threads: bool = False) 
     groups = group_threads(report.threads)[:_MOST_STACKS]
     in_full = len(groups) if all_threads else _THREADS_IN_FULL.get(report.dump.kind, len(groups))
     main = [
-        Block(list(_opening(report))),
+        Passage(list(_opening(report))),
         _threads(groups[:in_full], pen),
         _heap(report, pen),
-        Block(list(_environment(report)), "**Environment**\n\n"),
+        Passage(list(_environment(report)), "**Environment**\n\n"),
     ]
     extras = [
-        Block([f"- {prose(note)}" for note in report.notes]).folded("Limits of this report"),
+        Passage([f"- {prose(note)}" for note in report.notes]).folded("Limits of this report"),
         fenced(text.allocation_lines(report, pen)).folded("Last allocations"),
         _threads(groups[in_full:], pen).folded("Other threads"),
         fenced(packages(report.dump)).folded("Installed packages"),
     ]
-    # The whole dump comes before a whole report, since a report can be made again from it.
+    # A whole dump matters more than a whole report, since the report can be made again from it.
     raw = verbatim(report.dump.text.splitlines())
     dump = raw.folded(_DUMP_TITLE).whole()
     is_cut = cost(dump) > _BUDGET - _LEAST_FOR_REPORT
@@ -84,7 +88,7 @@ def _unquoted(frames: Frames) -> Frames:
     return tuple(frame._replace(source=()) for frame in frames)
 
 
-def _threads(groups: Sequence[Sequence[Thread]], pen: Pen) -> Block:
+def _threads(groups: Sequence[Sequence[Thread]], pen: Pen) -> Passage:
     lines = []
     for first, *rest in groups:
         group = [first._replace(frames=_unquoted(first.frames)), *rest]
@@ -92,7 +96,7 @@ def _threads(groups: Sequence[Sequence[Thread]], pen: Pen) -> Block:
     return fenced(lines[:-1])
 
 
-def _heap(report: Report, pen: Pen) -> Block:
+def _heap(report: Report, pen: Pen) -> Passage:
     findings = [with_stacks(finding, _unquoted) for finding in report.findings]
     lines = heap_text.finding_lines(findings, pen)
     if report.heap:

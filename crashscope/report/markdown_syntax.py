@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from crashscope.report.facts import shareable
 
+# One very long C++ name or message must not use up the budget.
 _LONGEST_LINE = 600
 _PROSE = re.compile(r"\(?(?:[A-Za-z0-9]+(?:['-][A-Za-z0-9]+)*|[0-9][0-9.,]*)\)?[.,:;]?")
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")
@@ -22,6 +23,7 @@ def _clipped(text: str) -> str:
 
 
 def _backticks_beyond(text: str, least: int) -> str:
+    """A run of backticks that is longer than any in the text, which therefore cannot close it."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
@@ -32,7 +34,7 @@ def code(text: str) -> str:
 
 
 def prose(sentence: str) -> str:
-    """What the sentence has between backticks is code, and so is each word that is not plain."""
+    """Sets as code what the sentence has between backticks, and each word that is not plain."""
     words = _WORD.findall(_clipped(sentence))
     if words and _LIST_NUMBER.fullmatch(words[0]):
         return code(sentence)
@@ -46,11 +48,13 @@ def _as_code(words: str) -> str:
 
 
 def cost(text: str) -> int:
-    """No less than a tracker counts: in bytes, and with the CRLF that browsers submit."""
+    """An upper bound on the length that a tracker counts: bytes, with the CRLF that
+    browsers send.
+    """
     return len(text.encode()) + text.count("\n")
 
 
-class Block(NamedTuple):
+class Passage(NamedTuple):
     """Lines that may be cut from the end, between an opening and a closing that may not."""
 
     lines: Sequence[str]
@@ -72,27 +76,27 @@ class Block(NamedTuple):
     def _around(self, lines: Sequence[str]) -> str:
         return self.opening + "\n".join(lines) + self.closing + "\n\n" if lines else ""
 
-    def folded(self, summary: str) -> "Block":
+    def folded(self, summary: str) -> "Passage":
         return self._replace(
             opening=f"<details><summary>{summary}</summary>\n\n{self.opening}",
             closing=f"{self.closing}\n\n</details>",
         )
 
 
-def verbatim(lines: Sequence[str]) -> Block:
+def verbatim(lines: Sequence[str]) -> Passage:
     fence = _backticks_beyond("\n".join(lines), 3)
-    return Block(lines, f"{fence}text\n", f"\n{fence}")
+    return Passage(lines, f"{fence}text\n", f"\n{fence}")
 
 
-def fenced(lines: Sequence[str]) -> Block:
+def fenced(lines: Sequence[str]) -> Passage:
     return verbatim([_clipped(line) for line in lines])
 
 
-def share_out(blocks: Sequence[Block], budget: int) -> list[str]:
-    """Small blocks stay whole, and the large ones share equally what those leave."""
-    texts = [""] * len(blocks)
-    smallest_first = sorted(range(len(blocks)), key=lambda index: cost(blocks[index].whole()))
+def share_out(passages: Sequence[Passage], budget: int) -> list[str]:
+    """Fits passages into a budget. Small ones stay whole, and the large share the rest equally."""
+    texts = [""] * len(passages)
+    smallest_first = sorted(range(len(passages)), key=lambda index: cost(passages[index].whole()))
     for done, index in enumerate(smallest_first):
-        texts[index] = blocks[index].within(budget // (len(blocks) - done))
+        texts[index] = passages[index].within(budget // (len(passages) - done))
         budget -= cost(texts[index])
     return texts

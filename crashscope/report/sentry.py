@@ -16,7 +16,8 @@ from crashscope.report.folding import group_threads
 
 Json = dict[str, Any]
 
-# Sentry drops an event of more than 1 MiB, and all but 250 frames of a stack.
+# Sentry drops an event of more than 1 MiB, and all but 250 frames of a stack. It limits tags too.
+# The limits on threads and text keep most events small enough at the first try.
 _MAX_BYTES = 900_000
 _MAX_FRAMES = 250
 _MAX_THREADS = 100
@@ -26,6 +27,7 @@ _MAX_TAG_VALUE = 200
 
 
 def render(report: Report) -> str:
+    """Halves the threads, and then the frames, until the event is small enough."""
     threads, frames = _MAX_THREADS, _MAX_FRAMES
     while len(text := _text(report, threads, frames)) > _MAX_BYTES and frames > 2:
         threads, frames = (threads // 2, frames) if threads > 1 else (1, frames // 2)
@@ -37,7 +39,10 @@ def _text(report: Report, threads: int, frames: int) -> str:
 
 
 def _tidy(value: Any) -> Any:
-    """Drops what is unknown. Sentry's parser refuses the lone surrogates of undecodable paths."""
+    """Drops unknown values and cuts long ones.
+
+    It also replaces the lone surrogates of undecodable paths, which Sentry's parser refuses.
+    """
     if isinstance(value, str):
         return without_home(value)[:_MAX_TEXT].encode(errors="replace").decode()
     if isinstance(value, list):
@@ -155,7 +160,7 @@ def _image(module: Module, dump: Dump) -> Json:
     # Sentry reads the first 16 bytes as a GUID, whose first three fields are little-endian.
     debug_id = str(uuid.UUID(bytes_le=identity[:16].ljust(16, b"\0")))
     is_pe = platform_of(dump.process).binary_format == "pe"
-    if is_pe:  # there the build ID is the GUID as it is printed, and then any age but 1
+    if is_pe:  # this build ID is the PDB's GUID as printed, followed by its age unless that is 1
         age = int.from_bytes(identity[16:20], "big") or 1
         debug_id = f"{uuid.UUID(identity[:16].ljust(16, bytes(1)).hex())}-{age:x}"
     return {

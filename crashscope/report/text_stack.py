@@ -1,4 +1,4 @@
-"""Stacks as lines of text, and the pen that every line of the text report is written with."""
+"""Stacks as lines of text, and the `Pen` that escapes and styles every line of a text report."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -12,12 +12,15 @@ from crashscope.report.folding import Fold, Row, fold
 from crashscope.report.plain import printable
 from crashscope.symbols.files.installed_code import is_installed
 
+# The columns of names and places are capped, so that one long name does not widen every line.
 _WIDEST_NAME = 60
 _WIDEST_PLACE = 40
 _WIDEST_SOURCE = 160
 
 
 class Pen(NamedTuple):
+    """The options of a text report. Calling it prepares a piece of text for the terminal."""
+
     verbose: bool = False
     colour: bool = False
 
@@ -32,6 +35,7 @@ class Pen(NamedTuple):
 
 
 def _source_lines(frame: Frame, context: int, pen: Pen) -> Iterator[str]:
+    """The frame's line with up to `context` lines on each side, stopping at blank ones."""
     near = [line for line in frame.source if abs(line.number - (frame.line or 0)) <= context]
     runs = (list(run) for _, run in itertools.groupby(near, lambda line: bool(line.text.strip())))
     near = next((run for run in runs if any(line.number == frame.line for line in run)), [])
@@ -49,7 +53,7 @@ def _source_lines(frame: Frame, context: int, pen: Pen) -> Iterator[str]:
 
 def _name(frame: Frame, pen: Pen) -> str:
     name = "??" if frame.module and not frame.function else display_name(frame, pen.verbose)
-    # A qualified name ends with its most telling part.
+    # A long name loses its start, because the end of a qualified name says the most.
     return name if pen.verbose or len(name) <= _WIDEST_NAME else "..." + name[3 - _WIDEST_NAME :]
 
 
@@ -82,7 +86,7 @@ def _frame_line(frame: Frame, widths: tuple[int, int], pen: Pen) -> str:
     return f"  {tag}  {'  '.join(filter(None, columns))}".rstrip()
 
 
-def _without_calls(rows: Sequence[Row]) -> Iterator[Row]:
+def _without_idle_folds(rows: Sequence[Row]) -> Iterator[Row]:
     """Drops the folds that say only that Python called Python, or how the thread began."""
     for index, row in enumerate(rows):
         if isinstance(row, Fold) and row.kind == "hidden" and index:
@@ -95,8 +99,8 @@ def _without_calls(rows: Sequence[Row]) -> Iterator[Row]:
 
 
 def stack_lines(frames: Frames, pen: Pen, *, quote: bool = True) -> list[str]:
-    """A folded stack. `quote` adds source to the first native and the user's first Python frame."""
-    rows = list(_without_calls(fold(frames, pen.verbose)))
+    """A folded stack. `quote` adds source to the program's first frame and its first Python one."""
+    rows = list(_without_idle_folds(fold(frames, pen.verbose)))
     shown = [row for row in rows if isinstance(row, Frame)]
     widths = (
         min(_WIDEST_NAME, max((len(_name(f, pen)) for f in shown), default=0)),

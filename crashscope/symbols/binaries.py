@@ -11,11 +11,16 @@ from crashscope.symbols.model import NameOrigin
 
 
 class SymbolTable(Protocol):
-    def names_at(self, address: int) -> list[str]: ...
-    def name_covering(self, address: int) -> str | None: ...
+    def names_at(self, address: int) -> list[str]:
+        """The names of the function that starts at this address, the most public first."""
+
+    def name_covering(self, address: int) -> str | None:
+        """The name of the function that holds this address."""
 
 
 class Binary(Protocol):
+    """What lookups need of a file. `ElfFile` and `PeFile` supply it."""
+
     entry_point: int
 
     @property

@@ -1,4 +1,4 @@
-"""Linkage names as their authors wrote them."""
+"""Turns the mangled names of C++ and Rust back into those that their authors wrote."""
 
 import re
 import sys
@@ -7,7 +7,8 @@ MANGLED = ("_Z", "_R", "?")
 # The demangler recurses in C, so its input must be too short to exhaust the stack.
 LONGEST_NAME = 8192
 
-# What compilers and linkers append to a copy or a part of a function, and symbol versions.
+# What compilers and linkers append to the name of a copy or a part of a function. `SUFFIX` also
+# takes off symbol versions.
 CLONES = "cold|part|isra|constprop|lto_priv|localalias|llvm|specialized|__uniq|__part"
 SUFFIX = rf"(?<=.)(?<!_omp_fn)(\.({CLONES}|\d+)(\.|$)|@).*"
 LEGACY_RUST = r"(_ZN.*)17h[0-9a-f]{16}E"
@@ -42,6 +43,8 @@ def type_name(mangled: str) -> str:
         return "::".join(reversed(found[1].split("@")[:-1]))
     if mangled.startswith("."):
         return mangled
+    # A back reference counts as one doubling and a template parameter as seven, which bounds the
+    # result at some megabytes.
     doublings = sum(
         7 if kind else 1 for kind in re.findall(r"S[0-9A-Z]*_|(T)(?:L\d+_)?\d*_", mangled)
     )
@@ -51,7 +54,10 @@ def type_name(mangled: str) -> str:
 
 
 def function_name(symbol: str) -> str:
-    """The function that a symbol is a copy or a part of, so that all builds name it alike."""
+    """The readable name of the function that a symbol is, or is a copy or a part of.
+
+    Every build then gives it the same name.
+    """
     if ("." in symbol or "@" in symbol) and not symbol.startswith("?"):
         symbol = re.sub(SUFFIX, "", symbol)
     return demangle(symbol)

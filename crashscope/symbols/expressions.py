@@ -1,7 +1,8 @@
-"""How machine code came by a value, and what the source calls it.
+"""The types in which a traced value and its name in the source are described.
 
-Analysis traces the instructions; debug information puts names to the trace. Every address here is
-one in the module's file, so the answer holds for each dump that stops at that instruction.
+The analysis traces instructions into these expressions, and `dwarf/variables` puts names to them.
+Every address here is one in the module's file, so an answer holds for each dump that stops at the
+same instruction.
 """
 
 from typing import NamedTuple
@@ -20,7 +21,7 @@ class Value(NamedTuple):
 
 
 class Sum(NamedTuple):
-    """base + scaled * scale + offset."""
+    """The value `base + scaled * scale + offset`."""
 
     base: Value | None = None
     scaled: Value | None = None
@@ -29,24 +30,27 @@ class Sum(NamedTuple):
 
 
 class Load(NamedTuple):
+    """The `width` bytes that the instruction at `pc` reads from memory."""
+
     address: Sum
     width: int
     pc: int
 
 
 class Result(NamedTuple):
-    """What a call returned."""
+    """What a call of the function at this address returned."""
 
     function: int
     first_argument: Value | None = None
 
 
-# Where locals are: for each of these registers, how far above it the canonical frame address lies.
+# For each register that points into the stack frame, by DWARF number, how far above it the
+# canonical frame address lies. DWARF locates local variables from that address.
 FrameLayout = dict[int, int]
 
 
 class Names(NamedTuple):
-    """For `account->balance += 1`, `account->balance` is the whole and `account` the pointer."""
+    """In `account->balance += 1`, `whole` is `account->balance` and `pointer` is `account`."""
 
     whole: str | None = None
     pointer: str | None = None

@@ -28,12 +28,13 @@ FORMATS: dict[bytes, Callable[[BinaryIO], Headers]] = {
 }
 MAGIC_SIZE = max(map(len, FORMATS))
 
-# How the code hash samples a long segment; docs/dump-format.md defines it.
+# A segment longer than 1 MiB is hashed in 256 pieces, so that a crashing process need not read all
+# of it. docs/dump-format.md defines the hash, and the native library must agree.
 HASHED_WHOLE, PIECE_SIZE, PIECE_COUNT = 1 << 20, 4096, 256
 
 
 class Identity(NamedTuple):
-    """Names one build. Made by `parse_identity`, its value is safe in a file name and in a URL."""
+    """Names one build. If `parse_identity` made it, its value is safe in a file name and a URL."""
 
     kind: Literal["build-id", "code-hash"]
     value: str
@@ -51,7 +52,7 @@ class Candidate(NamedTuple):
 
 
 def identity_of(module: Module) -> Identity | None:
-    """What a dump says of a module, if it is well formed."""
+    """The identity that a dump gives for a module, unless it is missing or malformed."""
     return parse_identity(module.build_id or module.code_hash or "")
 
 
@@ -113,7 +114,7 @@ def reason(error: Exception) -> str:
 
 
 def whole_file_crc(path: Path) -> str:
-    """The check that a debug link holds."""
+    """The checksum by which `.gnu_debuglink` identifies a debug file."""
     crc = 0
     with open_regular(path) as stream:
         while block := stream.read(1 << 20):

@@ -25,13 +25,14 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-# A unit is read whole, and cached, once this many addresses or separate lookups have hit it.
+# A few addresses are quickest to find by reading a unit only as far as needed. Once this many
+# addresses or separate lookups have hit a unit, it pays to read it whole and cache it.
 MANY_ADDRESSES, MANY_LOOKUPS = 64, 4
 SYMBOL_ORIGINS: tuple[NameOrigin, ...] = ("symtab", "dynsym")
 
 
 class ModuleReader:
-    """Nothing here raises for a damaged file: it adds a note, and gives what can still be read."""
+    """A damaged file raises nothing here. It gets a note, and what can still be read is used."""
 
     def __init__(
         self,
@@ -48,8 +49,11 @@ class ModuleReader:
         self._lookups: Counter[int] = Counter()
 
     def resolve(self, addresses: Sequence[int]) -> tuple[dict[int, SourceFrames], set[int]]:
-        """The frames at each of these sorted addresses, and the addresses that took more than
-        a look into the cached table of a whole unit."""
+        """Returns the frames at each of these sorted addresses, and the set of costly addresses.
+
+        An address is costly unless the cached table of a whole unit answered it, and only those are
+        worth caching singly.
+        """
         found: dict[int, SourceFrames] = dict.fromkeys(addresses, ())
         costly: set[int] = set()
         if dwarf := self._dwarf:
@@ -111,7 +115,7 @@ class ModuleReader:
         return []
 
     def _symbol_tables(self) -> Iterator[tuple[Path, SymbolTable, NameOrigin]]:
-        """The fullest first. Each is read only when the ones before it have failed."""
+        """Yields the fullest table first. Each is read only when those before it have failed."""
         for origin in SYMBOL_ORIGINS:
             for path in dict.fromkeys(filter(None, (self._files.debug, self._files.binary))):
                 if table := self._symbol_table(path, origin):
@@ -131,6 +135,9 @@ class ModuleReader:
         return DwarfReader(info, code, file.entry_point, self._symbols_at, find_split, on_damage)
 
     def _split_unit(self, debug: Path, skeleton: Unit) -> Unit | None:
+        """Looks in a .dwp package, at the recorded path of the .dwo file, and then near
+        the binary.
+        """
         if not (recorded := split_path(skeleton)):
             return None
         owners = dict.fromkeys(filter(None, (self._files.binary, debug)))
@@ -165,6 +172,9 @@ class ModuleReader:
         return self._attempt(path, partial(open_binary, path))
 
     def _attempt(self, path: Path, read: Callable[[], Result]) -> Result | None:
+        """Returns the result of `read`, or notes why the file could not be read and
+        returns None.
+        """
         try:
             return read()
         except OSError as error:

@@ -13,7 +13,8 @@ from crashscope.symbols.files.python_environment import environment_folders
 from crashscope.symbols.files.safe import local_path, open_regular, path_suffixes
 from crashscope.symbols.model import ModuleFiles, SourceLine
 
-LARGEST_SOURCE = 32 << 20  # Cython and amalgamations reach a third of this
+# Cython's output and amalgamated sources reach about a third of this.
+LARGEST_SOURCE = 32 << 20
 LONGEST_LINE = 400
 BRACKETED = r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}|\[[^][]*\]"
 
@@ -29,7 +30,7 @@ class Sources:
         self._edited: dict[str, None] = {}
 
     def notes(self) -> tuple[str, ...]:
-        """Why files that were asked for, and exist, were not quoted."""
+        """Says why files that were asked for, and exist, were not quoted."""
         return tuple(
             f"{file} changed after it was compiled, so it is not quoted. "
             "Pass --source with a folder that holds the version that was built."
@@ -45,7 +46,11 @@ class Sources:
         built: ModuleFiles,
         function: str | None,
     ) -> tuple[SourceLine, ...]:
-        """Quotes a `file` that the DWARF of `built` names, where `function` is at `line`."""
+        """Quotes a `file` that the DWARF of `built` names, where `function` is at `line`.
+
+        DWARF seldom has checksums of sources. A tree that the user named is trusted, and the
+        recorded path only if the file is older than the build.
+        """
         for suffix, tree in product(path_suffixes(file), self._trees):
             lines = self._lines(tree / suffix)
             # Many projects have a util.h or a src/lib.rs, so a short match proves little.
@@ -87,7 +92,10 @@ class Sources:
 
 
 def _read(path: Path, expected_size: int | None = None) -> bytes:
-    """Nothing, unless this is a regular file of a source's size."""
+    """The content, if this is a regular file of a plausible or the expected size.
+
+    Otherwise empty.
+    """
     try:
         with open_regular(path) as stream:
             size = os.fstat(stream.fileno()).st_size
@@ -98,7 +106,11 @@ def _read(path: Path, expected_size: int | None = None) -> bytes:
 
 
 def _is_newer(source: Path, built: ModuleFiles) -> bool:
-    """Copying and stripping only make a file younger, so the older one dates the build best."""
+    """Whether the source changed after the build.
+
+    Copying and stripping can only make a binary look newer, so the older of its files dates the
+    build.
+    """
     try:
         times = [path.stat().st_mtime_ns for path in (built.binary, built.debug) if path]
         return any(source.stat().st_mtime_ns > time for time in times)

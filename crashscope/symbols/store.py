@@ -1,4 +1,4 @@
-"""Keeps builds' binaries and debug files for dumps that arrive later."""
+"""The symbol store: it keeps the binaries and debug files of builds for dumps that arrive later."""
 
 import filecmp
 import os
@@ -82,6 +82,9 @@ class Store:
         return builds
 
     def _keep(self, identity: Identity, files: list[NamedFile]) -> bool:
+        """Stores the most useful binary and debug file of a build, and says whether anything
+        changed.
+        """
         places = store_paths(self.root, identity)
         best: dict[Path, Candidate] = {}
         for _, file in sorted(files, key=lambda named: _usefulness(named.file)):
@@ -94,7 +97,8 @@ class Store:
                     shutil.copyfileobj(original, copy)
                     copy.flush()
                     os.fsync(copy.fileno())  # the build is often deleted next
-                # Source that is younger than this time is not quoted.
+                # The copy keeps the build's time, because source that is newer than that is not
+                # quoted.
                 built = file.path.stat()
                 os.utime(partial, ns=(built.st_atime_ns, built.st_mtime_ns))
         name, file = max(files, key=lambda named: bool(named.file.contents.code))
@@ -139,6 +143,11 @@ def _binaries(paths: Sequence[Path], scratch: Path, problems: list[str]) -> Iter
 
 
 def _by_build(found: list[NamedFile], problems: list[str]) -> dict[Identity, list[NamedFile]]:
+    """Groups files by identity.
+
+    A debug file without a build ID goes with the binary that links to it, and a dwz supplement
+    counts as a build of its own.
+    """
     builds: dict[Identity, list[NamedFile]] = {}
     anonymous = [named for named in found if not named.file.identity]
     for named in found:
@@ -177,7 +186,10 @@ def _usefulness(file: Candidate) -> tuple[bool, bool, bool]:
 
 
 def _improves(file: Candidate, place: Path) -> bool:
-    """A poorer file never replaces a richer. An equal one does, which repairs a damaged copy."""
+    """A less useful file never replaces the stored one.
+
+    An equally useful one does if it differs, which repairs a damaged copy.
+    """
     stored = try_examine(place)
     if stored is None or _usefulness(file) > _usefulness(stored):
         return True

@@ -21,10 +21,14 @@ if TYPE_CHECKING:
 
     from crashscope.symbols.module_reader import ModuleReader
 
-# Large batches have a cache entry of their own, so that a crash report need not load them.
+# Larger batches of addresses have a cache entry of their own, so that a crash report need not load
+# them.
 LARGE_BATCH = 512
-SMALL_BATCH_LIMIT, LARGE_BATCH_LIMIT = 2048, 65536  # addresses kept for a module
-OPEN_BUILDS = 128  # each mapped file holds a descriptor, and triage may meet thousands
+# How many addresses each of the two entries keeps for a module. An entry is loaded whole.
+SMALL_BATCH_LIMIT, LARGE_BATCH_LIMIT = 2048, 65536
+# Each mapped file holds a descriptor and triage may meet thousands of builds, so all are closed
+# after this many.
+OPEN_BUILDS = 128
 
 
 class Symbolizer:
@@ -43,7 +47,7 @@ class Symbolizer:
         return self._build(module).resolve(list(addresses))
 
     def notes(self, module: Module) -> tuple[str, ...]:
-        """What is missing, and what the lookups so far found damaged."""
+        """Notes on the module's missing files, and on the damage that lookups have met so far."""
         return (*self.files(module).notes, *self._build(module).notes.values())
 
     def entries(self, module: Module, address: int) -> "list[DIE]":
@@ -54,7 +58,11 @@ class Symbolizer:
         return self._build(module).reader.entries(address)
 
     def cached(self, module: Module, kind: str, key: str, compute: Callable[[], Any]) -> Any:
-        """Caches a JSON value that depends only on `key` and the module's files."""
+        """Returns the cached result of `compute`, or calls it.
+
+        The result must be a JSON value that depends only on `key` and on the module's files. If
+        `compute` raises, nothing is cached.
+        """
         return self._build(module).cached(kind, key, compute)
 
     def _build(self, module: Module) -> "BuildLookup":
@@ -70,9 +78,10 @@ class Symbolizer:
 
 
 class BuildLookup:
-    """What is known of one build of a module, wherever and in however many dumps it is loaded.
+    """Lookups in one build of a module, at whatever path and in however many dumps it is loaded.
 
-    Nothing is cached once there is a note: the note would be lost, and its cause may be mended.
+    Nothing is cached once a file has a note of damage. A cached result would lose the note, and
+    would outlive the repair of its cause.
     """
 
     def __init__(self, module: Module, files: ModuleFiles, locator: Locator) -> None:

@@ -13,22 +13,22 @@ def _is_tracked(dump: Dump) -> bool:
     return dump.process.heap in ("track", "check") or dump.kind == "heap"
 
 
-def findings(dump: Dump, frames_of: FramesOf, rules: Sequence[str] = ()) -> tuple[Finding, ...]:
-    """Misuse, leaks and warnings, worst first. `rules` are the patterns of suppressions."""
+def findings(dump: Dump, frames_of: FramesOf, patterns: Sequence[str] = ()) -> tuple[Finding, ...]:
+    """Misuse, leaks and warnings, worst first, less those that the suppression `patterns` match."""
     if not _is_tracked(dump):
         return ()
     from crashscope.analysis.heap import tracked
 
-    return tracked.findings(dump, frames_of, rules)
+    return tracked.findings(dump, frames_of, patterns)
 
 
-def snapshot(dump: Dump, frames_of: FramesOf) -> Heap | None:
+def live_heap(dump: Dump, frames_of: FramesOf) -> Heap | None:
     """Live memory by site, if the heap was tracked."""
     if not _is_tracked(dump):
         return None
     from crashscope.analysis.heap import tracked
 
-    return tracked.snapshot(dump, frames_of)
+    return tracked.live_heap(dump, frames_of)
 
 
 def misuse_diagnosis(dump: Dump, findings: Sequence[Finding]) -> Diagnosis | None:

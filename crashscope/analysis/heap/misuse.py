@@ -1,8 +1,8 @@
-"""Bad frees, overruns and use after free."""
+"""Describes the bad frees, overruns and uses after free that the heap monitor caught."""
 
 from collections.abc import Sequence
 
-from crashscope.analysis.heap.sites import Place, place_of
+from crashscope.analysis.heap.sites import LineKey, line_key
 from crashscope.analysis.model import Cause, Diagnosis, Finding, FindingKind, Frames, FramesOf
 from crashscope.analysis.names import describe
 from crashscope.analysis.ownership import first_program_frame, first_python_frame
@@ -69,15 +69,15 @@ def _summary(misuse: Misuse, dump: Dump) -> str:
 
 
 def misuse_findings(records: Sequence[Misuse], dump: Dump, frames_of: FramesOf) -> list[Finding]:
-    """What killed the process comes first."""
+    """Records of one kind with the same places make one finding. A fatal one comes first."""
     crashed = next((thread.stack for thread in dump.threads if thread.crashed), None)
-    found: dict[Place, Finding] = {}
+    found: dict[LineKey, Finding] = {}
     for misuse in sorted(
         records, key=lambda m: (not m.fatal, MISUSE_KINDS.index(m.kind), -m.times)
     ):
         misused = frames_of(crashed if misuse.by_fault and crashed else misuse.misused)
         allocated = frames_of(misuse.allocated)
-        key = misuse.kind, *(place_of(first_program_frame(each)) for each in (misused, allocated))
+        key = misuse.kind, *(line_key(first_program_frame(each)) for each in (misused, allocated))
         finding = found.get(key) or Finding(
             *(misuse.kind, 0, 0, _summary(misuse, dump)),
             *(allocated, frames_of(misuse.freed), misused),
@@ -95,7 +95,7 @@ def misuse_findings(records: Sequence[Misuse], dump: Dump, frames_of: FramesOf) 
 def _where(frames: Frames) -> str | None:
     first = first_program_frame(frames) or next(iter(frames), None)
     python = first_python_frame(frames)
-    if first and python and place_of(python) != place_of(first):
+    if first and python and line_key(python) != line_key(first):
         return f"{describe(first)}, called from {describe(python)}"
     return first and describe(first)
 

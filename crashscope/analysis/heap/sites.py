@@ -1,4 +1,4 @@
-"""Which line of a stack the user would call the place of an allocation."""
+"""Chooses the site of an allocation: the line of its stack that the user would look at."""
 
 import re
 
@@ -8,7 +8,8 @@ from crashscope.analysis.ownership import is_program_code
 from crashscope.dump.model import Dump
 from crashscope.symbols.files.installed_code import is_installed
 
-# A program's own front for the allocator, which every one of its allocations passes through.
+# A program's own wrapper of the allocator, such as `xmalloc`. All of its allocations pass through
+# there, so the caller is the site.
 _WRAPPER = re.compile(
     r"(?:[a-z0-9]+_+|\w+::)?(?:x|safe_?|checked_?)?"
     r"(?:[mcz]alloc[z0]?|realloc(?:array)?|(?:strn?|mem)dupz?|memalign)(?:_or_die)?"
@@ -18,11 +19,13 @@ _WRAPPER = re.compile(
 _SYSTEM_LIBRARY = re.compile(r"^(?:/usr)?/lib(?:32|64)?/")
 UNKNOWN = Frame("native", "unknown", None, None, None)
 
-Place = tuple[object, ...]
+LineKey = tuple[object, ...]
 
 
-def place_of(frame: Frame | None) -> Place:
-    """Equal for the frames of one line, whichever of its calls or inlined copies they are."""
+def line_key(frame: Frame | None) -> LineKey:
+    """A key that is equal for all frames of one source line, whichever call or inlined copy they
+    are.
+    """
     if frame is None:
         return ()
     return (frame.file, frame.line) if frame.line else (frame.module, frame.offset, frame.function)
@@ -37,13 +40,17 @@ class Sites:
         return self._paths.get(frame.module or "", "")
 
     def _is_users(self, frame: Frame) -> bool:
+        """Whether the user wrote this code and can change it.
+
+        Native code must have source lines.
+        """
         if frame.language == "python":
             return not is_installed(frame.file or "")
         path = self.module_path(frame)
         return bool(frame.line) and not is_installed(path) and not _SYSTEM_LIBRARY.match(path)
 
     def callers(self, frames: Frames) -> list[Frame]:
-        """The frames of the program and its libraries that asked for memory for themselves."""
+        """The frames of the program and its packages, without wrappers of the allocator."""
         return [
             frame
             for frame in filter(is_program_code, frames)
@@ -51,7 +58,10 @@ class Sites:
         ]
 
     def site(self, frames: Frames) -> Frame:
-        """The user's own line, else a library's, else the nearest thing to one."""
+        """The user's innermost line.
+
+        Failing that it is a package's, and then the best frame left.
+        """
         callers = self.callers(frames)
         ranked = (
             filter(self._is_users, callers),
@@ -62,8 +72,12 @@ class Sites:
         )
         return next((frame for candidates in ranked for frame in candidates), UNKNOWN)
 
-    def bug(self, frames: Frames) -> Place:
-        """Tells apart the leaks of a library that one line of the user's code brings on."""
+    def leak_key(self, frames: Frames) -> LineKey:
+        """Groups the stacks of one leak.
+
+        The site alone would not do, because one line of the user's code may reach several leaks
+        inside a library.
+        """
         first = next(filter(is_program_code, frames), None)
         caller = next(iter(self.callers(frames)), None)
-        return place_of(first), place_of(caller), place_of(self.site(frames))
+        return line_key(first), line_key(caller), line_key(self.site(frames))

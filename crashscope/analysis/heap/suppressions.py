@@ -20,7 +20,10 @@ def parse(text: str, name: str) -> list[str]:
 
 
 def matches(pattern: str, name: str) -> bool:
-    """Anywhere in the name, unless `^` or `$` ties it to an end. `*` stands for any text."""
+    """A pattern may match anywhere in the name, unless `^` or `$` ties it to an end.
+
+    `*` stands for any text.
+    """
     start = "" if pattern.startswith("^") else "*"
     end = "" if pattern.endswith("$") else "*"
     first, *parts = (start + pattern.removeprefix("^").removesuffix("$") + end).split("*")
@@ -39,15 +42,15 @@ class Suppressions:
         self._patterns, self._module_path = patterns, module_path
         self._verdicts: dict[str, bool] = {}
 
-    def _covers_name(self, name: str) -> bool:
+    def _match_name(self, name: str) -> bool:
         if name not in self._verdicts:
             self._verdicts[name] = any(matches(pattern, name) for pattern in self._patterns)
         return self._verdicts[name]
 
-    def cover(self, frames: Frames) -> bool:
+    def match_stack(self, frames: Frames) -> bool:
         """Whether a pattern matches the function, source file or module of any frame."""
         return bool(self._patterns) and any(
-            name and self._covers_name(name)
+            name and self._match_name(name)
             for frame in frames
             for name in (frame.function, frame.file, self._module_path(frame))
         )

@@ -12,9 +12,9 @@ from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Dump
 
 
-def findings(dump: Dump, frames_of: FramesOf, rules: Sequence[str]) -> tuple[Finding, ...]:
+def findings(dump: Dump, frames_of: FramesOf, patterns: Sequence[str]) -> tuple[Finding, ...]:
     records, sites = read_heap(dump), Sites(dump, frames_of)
-    suppressions = Suppressions(rules, sites.module_path)
+    suppressions = Suppressions(patterns, sites.module_path)
     leaks = leak_findings(records.leaks, sites, suppressions)
     lost = [finding for finding in leaks if finding.kind != "mapping-leak"]
     return (
@@ -26,7 +26,7 @@ def findings(dump: Dump, frames_of: FramesOf, rules: Sequence[str]) -> tuple[Fin
     )
 
 
-def snapshot(dump: Dump, frames_of: FramesOf) -> Heap | None:
+def live_heap(dump: Dump, frames_of: FramesOf) -> Heap | None:
     if not (summary := (records := read_heap(dump)).summary):
         return None
     sites = [

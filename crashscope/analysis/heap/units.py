@@ -10,7 +10,7 @@ def duration(milliseconds: int) -> str:
 
 
 def rate(bytes_per_second: float) -> str:
-    """In the shortest unit of time that makes it a kilobyte or more."""
+    """A rate per second, minute, hour or day, whichever is the first to reach a kilobyte."""
     units = (("s", 1), ("min", 60), ("h", 3600))
     name, length = next((u for u in units if abs(bytes_per_second) * u[1] >= 1024), ("day", 86_400))
     return f"{size(round(abs(bytes_per_second) * length))}/{name}"

@@ -1,4 +1,7 @@
-"""Decodes and traces machine code. A port adds a module that defines a `Cpu`, and a line here."""
+"""Decodes the faulting instruction, and traces its values back through the code before it.
+
+A port to another CPU adds a module that defines a `Cpu`, and an entry in `_CPUS`.
+"""
 
 from crashscope.analysis.instruction import aarch64, x86
 from crashscope.analysis.instruction.model import Cpu

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from crashscope.analysis.instruction.model import Cpu, Decoded, Traces
+from crashscope.analysis.instruction.model import Cpu, Decoded, ValueTracer
 from crashscope.dump.model import Instruction, Word
 from crashscope.symbols.expressions import FrameLayout
 
@@ -15,14 +15,16 @@ def _decode(instruction: Instruction) -> Decoded | None:
     return aarch64_decode.decode(instruction)
 
 
-def _tracer(cpu: Cpu, instruction: Instruction) -> Traces:
+def _tracer(cpu: Cpu, instruction: Instruction) -> ValueTracer:
     from crashscope.analysis.instruction.aarch64_trace import Aarch64Tracer
 
     return Aarch64Tracer(instruction, cpu)
 
 
 def _frame_layout(cpu: Cpu, registers: Mapping[str, Word]) -> FrameLayout:
-    """x29 may point anywhere in its frame, so nothing is known without the frame's address."""
+    """x29 may point anywhere in its frame, so nothing is known without the canonical frame address
+    (CFA) from the dump.
+    """
     stack, cfa = registers.get(cpu.sp), registers.get("cfa")
     if not (isinstance(stack, int) and isinstance(cfa, int)):
         return {}
@@ -37,7 +39,7 @@ AARCH64 = Cpu(
     sp="sp",
     frame_pointer="x29",
     arguments=_REGISTERS[:8],
-    kept_by_calls=_REGISTERS[19:30],
+    callee_saved=_REGISTERS[19:30],
     dwarf_registers=_REGISTERS,
     is_canonical=lambda address: address >> 48 & 0xFF in (0, 0xFF),  # the top byte is ignored
     decoder=_decode,

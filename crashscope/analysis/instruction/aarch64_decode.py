@@ -14,6 +14,7 @@ from capstone import arm64
 from crashscope.analysis.instruction.model import Decoded, Operand
 from crashscope.dump.model import Instruction
 
+# Every instruction has this many bytes.
 LENGTH = 4
 _KINDS = {
     r"bl |blr": "call",
@@ -25,7 +26,7 @@ _KINDS = {
     r"(mrs|msr) .*_el[123]|hvc|smc|eret|tlbi": "privileged",
 }
 _ATOMIC = r"(ld|st)(add|clr|eor|set|[su]max|[su]min)|cas|swp"
-# By their names in /proc/cpuinfo. The first match counts.
+# The CPU feature that an instruction needs, by its name in /proc/cpuinfo. The first match counts.
 _FEATURES = {
     r"sm(start|stop)|.*\bza\d*[.\[hv]": "sme",
     r".*\b[zp]\d+\b|(cnt|inc|dec)[bhwd] |addvl|addpl|rdvl": "sve",
@@ -63,23 +64,26 @@ def disassembler() -> Any:
     return engine
 
 
-def whole_register(found: Any, register: int) -> str | None:
-    """`w3` is `x3`. The zero register is none."""
-    name = found.reg_name(register) if register else "xzr"
+def whole_register(insn: Any, register: int) -> str | None:
+    """The 64-bit register that holds this one, as `x3` holds `w3`. None for the zero register."""
+    name = insn.reg_name(register) if register else "xzr"
     aliases = {"fp": "x29", "lr": "x30", "wsp": "sp", "xzr": None, "wzr": None}
     return aliases.get(name, re.sub("^w", "x", name))
 
 
-def text_of(found: Any) -> str:
-    return f"{found.mnemonic} {found.op_str}".rstrip()
+def text_of(insn: Any) -> str:
+    return f"{insn.mnemonic} {insn.op_str}".rstrip()
 
 
-def kind_of(found: Any) -> str:
-    return next((kind for rule, kind in _KINDS.items() if re.match(rule, text_of(found))), "other")
+def kind_of(insn: Any) -> str:
+    return next((kind for rule, kind in _KINDS.items() if re.match(rule, text_of(insn))), "other")
 
 
-def _width(found: Any) -> int:
-    name, data = found.mnemonic, found.op_str.rpartition("[")[0]
+def _width(insn: Any) -> int:
+    """The bytes accessed: the size of the data register, unless the mnemonic narrows or
+    pairs it.
+    """
+    name, data = insn.mnemonic, insn.op_str.rpartition("[")[0]
     if vectors := re.findall(r"\b[vz]\d+\.(\d*)([bhsd])", data):
         whole = not name.endswith("r")  # else one element is repeated
         return sum(_SIZES[size] * int(lanes if lanes and whole else 1) for lanes, size in vectors)
@@ -89,38 +93,39 @@ def _width(found: Any) -> int:
     return size * (2 if re.search(r"^casp|^(ld|st)[alnx]*p(sw)?$", name) else 1)
 
 
-def memory_operand(found: Any) -> Operand | None:
-    name = found.mnemonic
-    if text_of(found).startswith("dc zva"):  # how memset clears a cache line
-        return Operand("write", 64, whole_register(found, found.operands[-1].reg))
-    operand = next((each for each in found.operands if each.type == arm64.ARM64_OP_MEM), None)
+def memory_operand(insn: Any) -> Operand | None:
+    name = insn.mnemonic
+    if text_of(insn).startswith("dc zva"):  # how memset clears a cache line
+        return Operand("write", 64, whole_register(insn, insn.operands[-1].reg))
+    operand = next((each for each in insn.operands if each.type == arm64.ARM64_OP_MEM), None)
     if operand is None or name.startswith("prf"):
         return None
     return Operand(
         "write" if re.match(f"st|{_ATOMIC}", name) else "read",
-        _width(found),
-        whole_register(found, operand.mem.base),
-        whole_register(found, operand.mem.index),
+        _width(insn),
+        whole_register(insn, operand.mem.base),
+        whole_register(insn, operand.mem.index),
         1 << operand.shift.value,
         operand.mem.disp,
-        opaque=bool(re.search(r"mul vl|\[.*\bz\d", found.op_str)),
-        signed_32=operand.ext == arm64.ARM64_EXT_SXTW,
+        opaque=bool(re.search(r"mul vl|\[.*\bz\d", insn.op_str)),
+        index_is_32_bit=operand.ext == arm64.ARM64_EXT_SXTW,
     )
 
 
 def _alignment(name: str, operand: Operand | None) -> int:
+    """Only atomic, exclusive and ordered accesses must be aligned."""
     ordered = re.match(f"ld(a|x)|st(l|x)|{_ATOMIC}", name)
     return operand.width if operand and ordered else 1
 
 
 def decode(instruction: Instruction) -> Decoded | None:
-    found = next(disassembler().disasm(instruction.code, instruction.address, 1), None)
-    if found is None:
+    insn = next(disassembler().disasm(instruction.code, instruction.address, 1), None)
+    if insn is None:
         return None
-    text, kind, operand = text_of(found), kind_of(found), memory_operand(found)
+    text, kind, operand = text_of(insn), kind_of(insn), memory_operand(insn)
     register = None
-    if kind in ("call", "jump") and found.operands[0].type == arm64.ARM64_OP_REG:
-        register = whole_register(found, found.operands[0].reg)
+    if kind in ("call", "jump") and insn.operands[0].type == arm64.ARM64_OP_REG:
+        register = whole_register(insn, insn.operands[0].reg)
     features = [feature for rule, feature in _FEATURES.items() if re.match(rule, text)][:1]
     return Decoded(
         text,
@@ -128,6 +133,6 @@ def decode(instruction: Instruction) -> Decoded | None:
         (operand,) if operand else (),
         register,
         width=8 if register else 0,
-        alignment=_alignment(found.mnemonic, operand),
+        alignment=_alignment(insn.mnemonic, operand),
         features=tuple(features),
     )

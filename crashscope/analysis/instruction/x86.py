@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from functools import partial
 
-from crashscope.analysis.instruction.model import Cpu, Decoded, Traces
+from crashscope.analysis.instruction.model import Cpu, Decoded, ValueTracer
 from crashscope.dump.model import Instruction, Word
 from crashscope.symbols.expressions import FrameLayout
 
 _NAMED = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp")
+# Optimised code uses the frame pointer for other values. It is believed only if it is at most this
+# far above the stack pointer.
 _LARGEST_FRAME = 1 << 24
 
 
@@ -17,7 +19,7 @@ def _decode(bits: int, instruction: Instruction) -> Decoded | None:
     return x86_decode.decode(instruction, bits)
 
 
-def _tracer(cpu: Cpu, instruction: Instruction) -> Traces:
+def _tracer(cpu: Cpu, instruction: Instruction) -> ValueTracer:
     from crashscope.analysis.instruction.x86_trace import X86Tracer
 
     return X86Tracer(instruction, cpu)
@@ -40,7 +42,7 @@ X86_64 = Cpu(
     sp="rsp",
     frame_pointer="rbp",
     arguments=("rdi", "rsi", "rdx", "rcx", "r8", "r9"),
-    kept_by_calls=("rbx", "rbp", "r12", "r13", "r14", "r15"),
+    callee_saved=("rbx", "rbp", "r12", "r13", "r14", "r15"),
     dwarf_registers=(*_NAMED, *(f"r{number}" for number in range(8, 16))),
     is_canonical=lambda address: address >> 47 in (0, 0x1FFFF),
     decoder=partial(_decode, 64),
@@ -54,7 +56,7 @@ I386 = X86_64._replace(
     sp="esp",
     frame_pointer="ebp",
     arguments=(),
-    kept_by_calls=("ebx", "ebp", "esi", "edi"),
+    callee_saved=("ebx", "ebp", "esi", "edi"),
     dwarf_registers=("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"),
     is_canonical=lambda address: True,
     decoder=partial(_decode, 32),

@@ -23,7 +23,7 @@ _KINDS = {
     "int3": "breakpoint",
     "hlt": "privileged",
 }
-# capstone's groups that /proc/cpuinfo has a flag for.
+# capstone's groups of instructions, and the name that /proc/cpuinfo has for each.
 _FEATURES = {
     **{name: name for name in ("avx", "avx2", "fma", "fma4", "f16c", "bmi2", "adx", "aes", "xop")},
     **{name: name for name in ("ssse3", "sse4a", "tbm", "rtm", "3dnow", "fsgsbase")},
@@ -58,6 +58,7 @@ _FEATURE_OF_MNEMONIC = {
     r"rdseed": "rdseed",
     r"cmpxchg16b": "cx16",
 }
+# The first bytes of AVX-512 instructions and of three-byte AVX ones, and the opcodes of AMX.
 _EVEX, _VEX = 0x62, 0xC4
 _TILE_OPCODES = (0x49, 0x4B, 0x5C, 0x5E)
 _STORE = re.compile(r"v?(mov|pextr|extract|p?maskmov)|stos|set|fi?st")
@@ -72,11 +73,11 @@ def disassembler(bits: int) -> Any:
     return engine
 
 
-def whole_register(found: Any, register: int, bits: int) -> str | None:
-    """`al`, `ax` and `eax` are all `rax`."""
+def whole_register(insn: Any, register: int, bits: int) -> str | None:
+    """The full register that holds this one, as `rax` holds `al`, `ax` and `eax`."""
     if not register:
         return None
-    name: str = found.reg_name(register)
+    name: str = insn.reg_name(register)
     if numbered := re.fullmatch(r"(r\d+)[bwd]?", name):
         return numbered[1]
     if named := re.fullmatch(r"[re]?([abcd])[xlh]|[re]?(si|di|bp|sp|ip)l?", name):
@@ -84,42 +85,44 @@ def whole_register(found: Any, register: int, bits: int) -> str | None:
     return name
 
 
-def mnemonic(found: Any) -> str:
-    """Without `rep`, `lock` or `notrack`."""
-    return str(found.mnemonic).rpartition(" ")[2]
+def mnemonic(insn: Any) -> str:
+    """The mnemonic without a prefix such as `rep`, `lock` or `notrack`."""
+    return str(insn.mnemonic).rpartition(" ")[2]
 
 
-def memory_operands(found: Any) -> list[Any]:
-    touches = not mnemonic(found).startswith(("lea", "nop", "prefetch", "ud"))
-    return [operand for operand in found.operands if touches and operand.type == x86.X86_OP_MEM]
+def memory_operands(insn: Any) -> list[Any]:
+    """Leaves out the operands that name an address without accessing it."""
+    touches = not mnemonic(insn).startswith(("lea", "nop", "prefetch", "ud"))
+    return [operand for operand in insn.operands if touches and operand.type == x86.X86_OP_MEM]
 
 
-def describe_operand(found: Any, operand: Any, bits: int) -> Operand:
+def describe_operand(insn: Any, operand: Any, bits: int) -> Operand:
     memory = operand.mem
-    base = whole_register(found, memory.base, bits)
+    base = whole_register(insn, memory.base, bits)
     # capstone marks many vector stores as reads.
-    stores = operand is found.operands[0] and _STORE.match(mnemonic(found))
+    stores = operand is insn.operands[0] and _STORE.match(mnemonic(insn))
     return Operand(
         "write" if stores or operand.access & capstone.CS_AC_WRITE else "read",
         operand.size,
         base,
-        whole_register(found, memory.index, bits),
+        whole_register(insn, memory.index, bits),
         memory.scale,
-        memory.disp + (found.size if base == "rip" else 0),
+        memory.disp + (insn.size if base == "rip" else 0),
         opaque=memory.segment in (x86.X86_REG_FS, x86.X86_REG_GS),
     )
 
 
-def _features(found: Any) -> tuple[str, ...]:
-    groups = (found.group_name(group) for group in found.groups)
+def _features(insn: Any) -> tuple[str, ...]:
+    groups = (insn.group_name(group) for group in insn.groups)
     features = [_FEATURES[group] for group in groups if group in _FEATURES]
-    features += [f for rule, f in _FEATURE_OF_MNEMONIC.items() if re.match(rule, mnemonic(found))]
-    if found.bytes[0] == _EVEX and mnemonic(found).startswith("v"):
+    features += [f for rule, f in _FEATURE_OF_MNEMONIC.items() if re.match(rule, mnemonic(insn))]
+    if insn.bytes[0] == _EVEX and mnemonic(insn).startswith("v"):
         features.insert(0, "avx512f")
     return tuple(dict.fromkeys(features))
 
 
 def _alignment(name: str, operands: tuple[Operand, ...]) -> int:
+    """SSE demands that 16-byte operands are aligned, and AVX only where the mnemonic says so."""
     width = operands[0].width if operands else 0
     if _NEEDS_ALIGNMENT.match(name) or (width == 16 and not _TAKES_ANY_ALIGNMENT.match(name)):
         return max(width, 1)
@@ -139,16 +142,16 @@ def _unknown(code: bytes, bits: int) -> Decoded | None:
 
 
 def decode(instruction: Instruction, bits: int) -> Decoded | None:
-    found = next(disassembler(bits).disasm(instruction.code, instruction.address, 1), None)
-    if found is None:
+    insn = next(disassembler(bits).disasm(instruction.code, instruction.address, 1), None)
+    if insn is None:
         return _unknown(instruction.code, bits)
-    name = mnemonic(found)
-    kind = _KINDS.get(name, "privileged" if found.group(capstone.CS_GRP_PRIVILEGE) else "other")
-    operands = tuple(describe_operand(found, operand, bits) for operand in memory_operands(found))
+    name = mnemonic(insn)
+    kind = _KINDS.get(name, "privileged" if insn.group(capstone.CS_GRP_PRIVILEGE) else "other")
+    operands = tuple(describe_operand(insn, operand, bits) for operand in memory_operands(insn))
     register, width = None, 0
-    if kind in ("call", "jump", "divide") and found.operands[0].type == x86.X86_OP_REG:
-        register, width = whole_register(found, found.operands[0].reg, bits), found.operands[0].size
-    text = f"{found.mnemonic} {found.op_str}".rstrip()
-    dividend = whole_register(found, x86.X86_REG_EAX, bits) if kind == "divide" else None
+    if kind in ("call", "jump", "divide") and insn.operands[0].type == x86.X86_OP_REG:
+        register, width = whole_register(insn, insn.operands[0].reg, bits), insn.operands[0].size
+    text = f"{insn.mnemonic} {insn.op_str}".rstrip()
+    dividend = whole_register(insn, x86.X86_REG_EAX, bits) if kind == "divide" else None
     alignment = _alignment(name, operands)
-    return Decoded(text, kind, operands, register, width, dividend, alignment, _features(found))
+    return Decoded(text, kind, operands, register, width, dividend, alignment, _features(insn))

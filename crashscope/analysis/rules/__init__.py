@@ -1,10 +1,13 @@
-"""One small pure function for each cause. A rule returns None unless the evidence is there."""
+"""The rules that name the cause of a crash or a hang.
+
+Each is a pure function of a `Crash`, and returns None unless its evidence is there.
+"""
 
 from crashscope.analysis.crash import Rule
 from crashscope.analysis.rules import (
     aborts,
     allocator,
-    calls,
+    bad_calls,
     dangling,
     hang,
     pointers,
@@ -14,7 +17,7 @@ from crashscope.analysis.rules import (
     windows,
 )
 
-# The first to answer is right, so a rule stands before the more general ones that it refines.
+# The first rule to answer wins, so each stands before the more general ones that it refines.
 RULES: tuple[Rule, ...] = (
     hang.hang,
     windows.exception,
@@ -24,7 +27,7 @@ RULES: tuple[Rule, ...] = (
     dangling.freed_callback,
     pointers.truncated_pointer,
     dangling.link_from_freed_block,
-    dangling.free_of_a_mark,
+    dangling.free_of_tcache_key,
     allocator.double_free,
     allocator.invalid_free,
     allocator.heap_corruption,
@@ -42,7 +45,7 @@ RULES: tuple[Rule, ...] = (
     stack.smashed_return,
     dangling.pointer_from_freed_block,
     pointers.null_dereference,
-    calls.bad_call,
+    bad_calls.bad_call,
     pointers.write_to_readonly,
     wild.wild_pointer,
 )

@@ -1,4 +1,4 @@
-"""Programs that ended themselves."""
+"""Rules for programs that ended themselves: assertions, panics, exceptions and `abort`."""
 
 import re
 
@@ -9,6 +9,7 @@ from crashscope.analysis.names import describe, label, shorten
 from crashscope.analysis.ownership import is_interpreter_core, responsible_frame
 from crashscope.symbols.demangle import type_name
 
+# glibc's message for a failed `assert`, with its place, its function and its condition.
 _ASSERTION = r"(?:.*?: )?(\S+:\d+): (?:(.*): )?Assertion [`'](.*)' failed"
 _ASSERTS = (
     r"_[_w]?assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
@@ -19,9 +20,14 @@ _PANIC = r"(?:__rustc::)?(?:rust_panic|rust_begin_unwind)|(?:std|core)::panickin
 _TERMINATE = r"std::terminate|__cxxabiv1::__terminate|__\w+_call_terminate|__cxa_(?:re)?throw"
 _TERMINATE_HANDLER = r"__gnu_cxx::__verbose_terminate_handler"
 _THROW = r"__cxa_(?:re)?throw|std::rethrow_exception"
+# The messages of `_FORTIFY_SOURCE`, except for an overflow, which has advice of its own below.
 _OTHER_FORTIFY_CHECK = r"\*\*\* (?!buffer overflow)"
+# A fatal error passes at least this many of the interpreter's internal functions on its way to
+# `abort`. `os.abort` is nearer than that to an exported function or to Python code.
 _FATAL_DEPTH = 4
-_NAMELESS_RUNTIME = 3  # frames of a stripped or inlined runtime that pass for the program's
+# A runtime that is stripped or inlined may pass for the program's own code, so searches go this
+# many frames beyond the library frames.
+_UNRECOGNISED_RUNTIME_FRAMES = 3
 _SEE_STDERR = "was printed on standard error, and is not in the dump."
 
 _REFERENCE_COUNT = (
@@ -29,7 +35,8 @@ _REFERENCE_COUNT = (
     "Look for a missing `Py_INCREF` in an extension, as in `return Py_None`.",
 )
 _DAMAGED_BLOCK = ("Python's debug allocator found a damaged block.", "")
-# What the function that gives up says about the reason, and what to do.
+# Python's message is not in the dump, but the function that raised the error tells the reason. Each
+# has a sentence of evidence, and one of advice.
 _FATAL_REASONS = {
     r"_enter_buffered_busy": (
         "A daemon thread was using a file, such as `sys.stdin`, when Python had to close it.",
@@ -101,15 +108,15 @@ def assertion(crash: Crash) -> Diagnosis | None:
         return Diagnosis(
             "assertion", f"assertion failed: `{condition}`", evidence, "certain", advice
         )
-    if frame := find_frame(crash.frames[: len(crash.top) + _NAMELESS_RUNTIME], _ASSERTS):
+    if frame := find_frame(crash.frames[: len(crash.top) + _UNRECOGNISED_RUNTIME_FRAMES], _ASSERTS):
         said = f"The message is `{crash.message}`." if crash.message else f"Its text {_SEE_STDERR}"
         evidence = (f"`{label(frame)}` ended the program. {said}",)
         return Diagnosis("assertion", "an assertion failed", evidence, "certain", advice)
     return None
 
 
-def _gave_up(crash: Crash) -> Frame | None:
-    """The caller of Python's functions for fatal errors."""
+def _caller_of_fatal_error(crash: Crash) -> Frame | None:
+    """The frame that called `Py_FatalError` or one of its variants."""
     fatal = [n for n, frame in enumerate(crash.top) if find_frame((frame,), _FATAL_ERROR)]
     return next(iter(crash.frames[fatal[-1] + 1 :]), crash.frames[-1]) if fatal else None
 
@@ -118,7 +125,7 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
     if crash.signal != "SIGABRT":
         return None
     message = f"Python's own message {_SEE_STDERR}"
-    if caller := _gave_up(crash):
+    if caller := _caller_of_fatal_error(crash):
         reasons = (said for rule, said in _FATAL_REASONS.items() if find_frame(crash.top, rule))
         reason, advice = next(reasons, ("", ""))
         if reason == _DAMAGED_BLOCK[0]:
@@ -131,7 +138,7 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
         return Diagnosis("python-fatal-error", summary, evidence, "certain", (advice,))
     if not crash.platform.has_shallow_os_abort:
         return None
-    # Without names, os.abort is told apart by how few frames lie between it and Python code.
+    # A stripped interpreter has no names, so a fatal error is told from `os.abort` by its depth.
     inside = [frame for frame in crash.top if frame.owner != "runtime"][:_FATAL_DEPTH]
     nameless = sum(is_interpreter_core(frame.module) and not frame.function for frame in inside)
     if nameless == _FATAL_DEPTH and not (crash.message or crash.dump.exception):
@@ -170,23 +177,32 @@ def _in_cxx_runtime(crash: Crash) -> bool:
 
 
 def _frames_show_an_exception(crash: Crash) -> bool:
-    """For a C++ library that is linked into the program, and so could not be asked."""
+    """Whether the stack shows an uncaught exception although the dump has no record of one.
+
+    The exception is read from the shared C++ library, so a statically linked one leaves none.
+    """
     if crash.exception == "CPP_EXCEPTION" or find_frame(crash.top, "__cxa_throw"):
         return True
-    # The handler allocates only to demangle the type, which shows even in a stripped program.
-    if any(find_frame(crash.frames_of(r.stack), _TERMINATE_HANDLER) for r in crash.own_records[:1]):
+    # The terminate handler allocates only to demangle an exception's type. That allocation is on
+    # record even for a stripped program.
+    if any(
+        find_frame(crash.frames_of(r.stack), _TERMINATE_HANDLER) for r in crash.thread_records[:1]
+    ):
         return True
     if _in_cxx_runtime(crash) and crash.dump.complete and crash.platform.always_records_exception:
-        return False  # it was asked, and has none
+        return False  # the shared library was asked for an exception, and had none
     if find_frame(crash.top, _THROW):
         return True
-    # With no records to ask, an exception is by far the handler's most common reason.
+    # Without allocation records that test is not possible. An exception is by far the most common
+    # reason for the handler to run.
     handler = find_frame(crash.top, _TERMINATE_HANDLER)
     return bool(handler and handler.name_origin == "inferred" and not crash.dump.allocations)
 
 
 def uncaught_exception(crash: Crash) -> Diagnosis | None:
-    """A thread has an exception in a `catch` block too, where it may abort for any reason."""
+    """A recorded exception is not enough, because a thread inside a `catch` block has one too and
+    may abort for any reason. The stack must also show the way to `std::terminate`.
+    """
     exception = crash.dump.exception
     if crash.signal != "SIGABRT" or find_frame(crash.frames, "__cxa_pure_virtual"):
         return None
@@ -199,6 +215,7 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
         what, _, more = (exception.what or "").strip().partition("\n")
         summary += " " + ": ".join(dict.fromkeys(filter(None, (type_name(exception.type), what))))
     throw = find_frame(crash.frames, _THROW)
+    # If the unwinder is on the stack, unwinding had begun and met a `noexcept` function.
     thrown = unhandled or (throw and not find_frame(crash.frames, "_Unwind_"))
     # The program's own terminate handler may stand above the throw.
     thrower = responsible_frame(crash.frames[crash.frames.index(throw) if throw else 0 :])
@@ -231,7 +248,7 @@ def abort(crash: Crash) -> Diagnosis | None:
         summary = f"a check of the C library failed: {crash.message.split('***')[1].strip()}"
         return Diagnosis("abort", summary, ("`_FORTIFY_SOURCE` adds this check.",), "certain")
     for rule, (summary, advice) in _ABORT_REASONS.items():
-        if frame := find_frame(crash.frames[: len(crash.top) + _NAMELESS_RUNTIME], rule):
+        if frame := find_frame(crash.frames[: len(crash.top) + _UNRECOGNISED_RUNTIME_FRAMES], rule):
             evidence = say.sentences(said or f"`{label(frame)}` ended the program.")
             return Diagnosis("abort", summary, evidence, "certain", say.sentences(advice))
     called = find_frame(crash.top, "abort$") or not find_frame(crash.top, "raise|gsignal")

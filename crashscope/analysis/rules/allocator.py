@@ -1,13 +1,19 @@
-"""Crashes inside the allocator. Its messages name symptoms; the records tell the causes apart."""
+"""Rules for crashes inside the allocator.
+
+One message of the allocator can have several causes, so the allocation records decide between them
+where they can.
+"""
 
 from crashscope.analysis import evidence as say
-from crashscope.analysis.allocations import RELEASES, Block, block_at, blocks
+from crashscope.analysis.allocations import RELEASE_OPERATIONS, Block, block_at, blocks
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename, label
 from crashscope.dump.model import AllocationRecord, NativeFrame
 
-_COMPLAINT = (
+# The messages of glibc's heap checks. Only glibc's allocator prints them, so the rules that rest on
+# one need not ask which allocator is in use.
+_GLIBC_MESSAGE = (
     r"^(?:_?int_)?(?:malloc|free|realloc|calloc|memalign|m\w+_chunk|malloc_\w+|tcache_\w+)\(\)"
     r"|^double free|^corrupted |^invalid (?:fastbin|chunk)|^break adjusted"
     r"|malloc assertion|malloc\.c:\d+"
@@ -21,15 +27,21 @@ _C_ALLOCATOR = (
 _PYTHON_ALLOCATOR = (
     r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
 )
-_NEAR_FRAMES = 1 << 16  # a dump of an abort has no mappings, but this much is surely stack
-_GLIBC_MMAP_THRESHOLD = 128 << 10  # glibc gives larger blocks a mapping each
+# A dump of an abort has no mappings, but this much above the stack pointer is taken for stack.
+_NEAR_FRAMES = 1 << 16
+# glibc gives each larger block a mapping of its own, away from the other blocks.
+_GLIBC_MMAP_THRESHOLD = 128 << 10
+# Separate heaps lie far apart, so an address this near to a small block is in the same one.
 _SAME_HEAP = 1 << 20
 _GLIBC_ALIGNMENT = 16
 
 
 def _stopped_by_trap(crash: Crash) -> bool:
-    """A failed check runs `hlt` or, on other CPUs, stores a zero at address 0. Only the allocator
-    has such checks in functions that musl does not export."""
+    """Whether the fault is a failed check of an allocator that prints no message, as in musl.
+
+    Such a check runs `hlt` on x86, and stores a zero at address 0 on other CPUs. In a stripped musl
+    the function has no name, but only the allocator has such checks in unexported functions.
+    """
     if not (crash.allocator.traps_on_failed_check and crash.instruction and crash.top):
         return False
     on_purpose = crash.instruction.text == "hlt" or (
@@ -39,35 +51,43 @@ def _stopped_by_trap(crash: Crash) -> bool:
     return bool(on_purpose and in_allocator and crash.top[0].owner == "runtime")
 
 
-def _complaint(crash: Crash) -> str | None:
+def _failed_check(crash: Crash) -> str | None:
+    """The sentence of evidence, if the allocator stopped the program on purpose."""
     if _stopped_by_trap(crash):
         return "The allocator stopped the program, as one of its checks failed."
     if crash.exception == "STATUS_HEAP_CORRUPTION":
         return "The Windows heap stopped the program with `STATUS_HEAP_CORRUPTION`."
-    said = crash.message_has(_COMPLAINT)
+    said = crash.message_has(_GLIBC_MESSAGE)
     return f"The allocator stopped the program with `{crash.message}`." if said else None
 
 
 def pending_release(crash: Crash) -> AllocationRecord | None:
-    """A release is recorded before it is made, so the newest may be the one that crashed."""
-    newest = next(iter(crash.own_records), None)
+    """The record of the `free` or `realloc` inside which the thread crashed, if there is one.
+
+    A release is recorded before it is made. The thread's newest record is still in progress if its
+    return address is still on the stack.
+    """
+    newest = next(iter(crash.thread_records), None)
     if newest is None or not crash.top:
         return None
     # Where the allocator lies beneath the C library, a record holds the program's call of that
     # library. Such a call may do more than free, so the crash must be inside the allocator itself.
     if crash.allocator.module not in (None, (crash.top[0].module or "").lower()):
         return None
-    # Until realloc returns, its record has the old address twice.
-    if newest.operation not in RELEASES - {"munmap"} and newest.old_address != newest.address:
+    # Until `realloc` returns, its record has the old address as the new one too.
+    if (
+        newest.operation not in RELEASE_OPERATIONS - {"munmap"}
+        and newest.old_address != newest.address
+    ):
         return None
     caller = next((e.address for e in newest.stack.entries if isinstance(e, NativeFrame)), None)
     callers = crash.frames[1 : len(crash.top) + 1]
     return newest if any(frame.address == caller for frame in callers) else None
 
 
-def _released(crash: Crash) -> tuple[int, Block | None] | None:
-    """The address whose release crashed, and what was known of it until then."""
-    release = pending_release(crash) if crash.fault or _complaint(crash) else None
+def _crashed_release(crash: Crash) -> tuple[int, Block | None] | None:
+    """The address whose release crashed, and the block that held it before that release."""
+    release = pending_release(crash) if crash.fault or _failed_check(crash) else None
     if release is None:
         return None
     earlier = [record for record in crash.dump.allocations if record is not release]
@@ -75,9 +95,10 @@ def _released(crash: Crash) -> tuple[int, Block | None] | None:
 
 
 def double_free(crash: Crash) -> Diagnosis | None:
-    address, block = _released(crash) or (None, None)
+    address, block = _crashed_release(crash) or (None, None)
     recorded = bool(block and block.freed and block.address == address)
-    # A live block gets the same words when an overrun has cleared a bit in the next one's header.
+    # glibc also says "double free or corruption" of a live block, when an overrun has cleared a bit
+    # in the next block's header. Only its tcache check, which says "detected", is sure.
     said = crash.message_has(_FREED_ALREADY) and (not block or "detected" in crash.message)
     if not (recorded or said):
         return None
@@ -85,7 +106,7 @@ def double_free(crash: Crash) -> Diagnosis | None:
         "double-free",
         f"{say.a_block(block) if block else 'a block'} was freed twice",
         say.sentences(
-            _complaint(crash),
+            _failed_check(crash),
             *say.history(crash, block),
             f"It is being freed again {say.site(crash.frames)}.",
         ),
@@ -98,6 +119,7 @@ def double_free(crash: Crash) -> Diagnosis | None:
 
 
 def _not_a_block(crash: Crash, address: int, block: Block | None) -> str | None:
+    """Says where the address is, if that proves that it is not the start of a heap block."""
     stack, sp = crash.mapping("stack"), crash.sp
     if block:
         return None if block.address == address else say.position(address, block)
@@ -105,6 +127,7 @@ def _not_a_block(crash: Crash, address: int, block: Block | None) -> str | None:
         return f"in the static data of {basename(module.path)}"
     if sp and sp <= address < (stack.end if stack else sp + _NEAR_FRAMES):
         return "on the stack"
+    # `free` faulted as it read the header that would lie just before the block.
     if crash.fault and 0 <= address - (crash.fault.number or 0) <= crash.allocator.header_size:
         above = crash.mapping("above")
         if above and above.start <= address:
@@ -124,7 +147,11 @@ def _why_invalid(crash: Crash, address: int, block: Block | None) -> str | None:
 
 
 def _may_be_old_block(crash: Crash, address: int | None) -> bool:
-    """It is aligned, and lies among small blocks. An overrun is then the commoner fault."""
+    """Whether the address may be that of a valid block which is too old to be on record.
+
+    That is so if it is aligned and lies among small blocks. An overrun of its header is then more
+    likely than a bad pointer.
+    """
     if not address or address % _GLIBC_ALIGNMENT:
         return False
     small = (block for block in crash.blocks if block.size and block.size < _GLIBC_MMAP_THRESHOLD)
@@ -132,7 +159,7 @@ def _may_be_old_block(crash: Crash, address: int | None) -> bool:
 
 
 def invalid_free(crash: Crash) -> Diagnosis | None:
-    address, block = _released(crash) or (None, None)
+    address, block = _crashed_release(crash) or (None, None)
     why = None if address is None else _why_invalid(crash, address, block)
     if not why and (block or not crash.message_has(_NEVER_ALLOCATED)):
         return None
@@ -140,14 +167,14 @@ def invalid_free(crash: Crash) -> Diagnosis | None:
         return None
     advice = "Free only the very pointer that was allocated, with the function that matches."
     made = block and block.allocated and block.allocated.operation
-    if made == "new[]" and crash.own_records[0].operation != "delete[]":
+    if made == "new[]" and crash.thread_records[0].operation != "delete[]":
         advice = "What `new[]` made needs `delete[]`."
     purpose = "find what overwrote it" if why else "tell the two apart"
     return Diagnosis(
         "invalid-free",
         "free of a pointer that the allocator never returned",
         say.sentences(
-            _complaint(crash),
+            _failed_check(crash),
             why or "To the allocator, an overrun of the block before a valid pointer looks alike.",
             *say.history(crash, block),
         ),
@@ -157,9 +184,10 @@ def invalid_free(crash: Crash) -> Diagnosis | None:
 
 
 def heap_corruption(crash: Crash) -> Diagnosis | None:
-    complaint, released = _complaint(crash), _released(crash)
+    """Any other crash inside the allocator means that something damaged its data earlier."""
+    complaint, released = _failed_check(crash), _crashed_release(crash)
     inside = None
-    if crash.fault and not crash.api_without_gil:
+    if crash.fault and not crash.python_api_without_gil:
         own = tuple(frame for frame in reversed(crash.top) if frame.owner == "runtime")
         inside = find_frame(own, _C_ALLOCATOR) or find_frame(crash.top[:3], _PYTHON_ALLOCATOR)
     if not (complaint or inside or released):

@@ -1,4 +1,9 @@
-"""Pointers that were right once: into freed blocks, unmapped regions and unloaded libraries."""
+"""Rules for dangling pointers, into freed blocks, unmapped regions and unloaded libraries.
+
+A small freed block stays mapped, so reading it does not fault. But `free` has overwritten its first
+words, and the crash comes when one of those is used as a pointer. Several rules here recognise
+those words: a link, which is the address of the next free block, and glibc's key.
+"""
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import Block, block_at
@@ -13,7 +18,9 @@ from crashscope.analysis.poison import poison
 from crashscope.analysis.rules.allocator import pending_release
 from crashscope.symbols.expressions import Load
 
-_FIELD = 256  # the largest offset that may have been added to a pointer
+# The largest offset of a field that may have been added to a link before it was used.
+_FIELD = 256
+# libffi maps memory for its closures a few pages at a time.
 _MOST_CLOSURE_PAGES = 16
 _KEEP_ALIVE = (
     "Keep the memory alive until its last use, or stop using the pointer when it is freed."
@@ -45,11 +52,15 @@ def unloaded_module(crash: Crash) -> Diagnosis | None:
 
 
 def freed_callback(crash: Crash) -> Diagnosis | None:
-    """The allocator's links have replaced a closure's code. How those fault as code is chance."""
+    """Recognises a call of a ctypes or cffi callback whose closure has been freed.
+
+    libffi's allocator writes its links over the closure's code. How those fault when they are run
+    is chance, so this rule goes by the place and not by the signal.
+    """
     code = crash.mapping("code")
     if not (crash.in_generated_code and crash.in_callback and code and "w" in code.access):
         return None
-    # A JIT's code may be writable too, but it fills more pages and sets up a frame.
+    # A JIT's code may be writable too, but it fills more pages and sets up a frame pointer.
     pages = (code.end - code.start) / crash.platform.page_size
     if pages > _MOST_CLOSURE_PAGES or crash.frames[1].found_by == "frame-pointer":
         return None
@@ -70,7 +81,8 @@ def use_after_free(crash: Crash) -> Diagnosis | None:
     fault = crash.fault
     if fault is None or fault.number is None:
         return None
-    # Freed memory faults only once the kernel has it back. A mapping there now is someone else's.
+    # Freed memory faults only after it has been unmapped. If something is mapped there now, it has
+    # a new owner.
     if crash.mapping("fault") and fault.access != "execute":
         return None
     block = _freed_block(crash, fault, fault.number)
@@ -91,12 +103,13 @@ def use_after_free(crash: Crash) -> Diagnosis | None:
     )
 
 
-def _freed(crash: Crash) -> list[Block]:
+def _still_freed(crash: Crash) -> list[Block]:
+    """The freed blocks whose memory has not been allocated again."""
     return [b for b in crash.blocks if b.freed and block_at(crash.blocks, b.address) is b]
 
 
 def _read_from_freed(crash: Crash, fault: Fault, how: str, block: Block | None) -> Diagnosis:
-    """Reading a small freed block succeeds. The crash comes with the use of what was read."""
+    """The diagnosis for a bad pointer that was read from a freed block. `how` is the evidence."""
     return Diagnosis(
         "use-after-free",
         f"{say.action(fault)} through a pointer that was read from freed memory{say.target(crash)}",
@@ -109,9 +122,10 @@ def _read_from_freed(crash: Crash, fault: Fault, how: str, block: Block | None) 
 
 
 def _wrote_link(block: Block, links: set[int], value: int) -> bool:
-    """glibc links small freed blocks through their first word, scrambled with their own page."""
+    """Whether `value` is what glibc's safe-linking stores in this block for one of the `links`."""
     scrambled = (link ^ block.address >> SAFE_LINKING_SHIFT for link in links)
-    # Those of a heap at low addresses are so small that an offset from NULL could be near one.
+    # A heap at low addresses gives scrambled links so small that NULL plus an offset could be near
+    # one. Those must match exactly.
     return any(
         link >= NEARBY and 0 <= value - link <= (_FIELD if link >= LOWEST_MAPPED_ADDRESS else 0)
         for link in scrambled
@@ -119,17 +133,19 @@ def _wrote_link(block: Block, links: set[int], value: int) -> bool:
 
 
 def _pointed_at(crash: Crash, fault: Fault, suspects: list[Block]) -> Block | None:
-    holder = _holder(crash, fault)
-    telling = crash.cpu.telling_registers if crash.cpu else ()
-    values = filter(None, [holder and holder[1], *map(crash.register, telling)])
+    """The suspect that a register still points into, if any does."""
+    source = _source_register(crash, fault)
+    registers = crash.cpu.pointer_registers if crash.cpu else ()
+    values = filter(None, [source and source[1], *map(crash.register, registers)])
     return next((block for value in values for block in suspects if block.holds(value)), None)
 
 
 def link_from_freed_block(crash: Crash) -> Diagnosis | None:
+    """Recognises the bad pointer as the scrambled link in the first word of a freed block."""
     fault = crash.fault
     if fault is None or not isinstance(fault.value, int) or not crash.allocator.has_safe_linking:
         return None
-    freed = _freed(crash)
+    freed = _still_freed(crash)
     links = {0, *(block.address for block in freed)}
     suspects = [block for block in freed if _wrote_link(block, links, fault.value)]
     if not suspects:
@@ -140,21 +156,24 @@ def link_from_freed_block(crash: Crash) -> Diagnosis | None:
     return _read_from_freed(crash, fault, f"{how}{others}.", known or suspects[0])
 
 
-def _holder(crash: Crash, fault: Fault) -> tuple[str, int] | None:
-    """A register that still points at the object which the bad pointer was read from."""
+def _source_register(crash: Crash, fault: Fault) -> tuple[str, int] | None:
+    """The name and value of a register that points at the object that the bad pointer was read
+    from.
+    """
     operand, name = fault.operand, None
     if operand and fault.register == operand.base:
-        name = operand.base_from
+        name = operand.base_loaded_through
     elif fault.worked_out and fault.access == "execute" and crash.instruction:
         name = next((operand.base for operand in crash.instruction.operands), None)
     address = crash.register(name)
     return (name, address) if name and address else None
 
 
-def _freed_by_culprit(crash: Crash) -> list[Block]:
+def _freed_by_crashed_module(crash: Crash) -> list[Block]:
+    """Weak evidence counts only against blocks that the crashed module itself freed."""
     return [
         block
-        for block in _freed(crash)
+        for block in _still_freed(crash)
         if block.freed and (own := first_program_frame(crash.frames_of(block.freed.stack)))
         if crash.culprit and own.module == crash.culprit.module
     ]
@@ -172,33 +191,43 @@ def _is_in_bin(crash: Crash, block: Block) -> bool:
     return largest is not None and (block.size or 0) > largest
 
 
-def _marked_block(crash: Crash, fault: Fault) -> Block | None:
-    """glibc writes a random mark over a small freed block's second word, and dumps withhold it."""
+def _block_with_tcache_key(crash: Crash, fault: Fault) -> Block | None:
+    """The freed block whose tcache key is probably the bad pointer.
+
+    The key is random, so the dump withholds it as `data`. What gives it away is that it was loaded
+    from an object's second word.
+    """
     read = crash.pointer_origin if fault.value == "data" else None
     if not isinstance(read, Load) or read.address.offset != read.width:
         return None
-    suspects = [block for block in _freed_by_culprit(crash) if _has_tcache_key(crash, block)]
+    suspects = [block for block in _freed_by_crashed_module(crash) if _has_tcache_key(crash, block)]
     return _pointed_at(crash, fault, suspects) or next(iter(suspects), None)
 
 
 def _binned_block(crash: Crash, fault: Fault) -> Block | None:
-    """A larger one starts with plain links, to the C library's data or to other free blocks."""
+    """The large freed block through whose first word a call was made, as a virtual call is.
+
+    That word now links to the C library's data or to another free block. Both are mapped, so only
+    an attempt to run them faults.
+    """
     mapping = crash.mapping("fault")
     if fault.access != "execute" or not (mapping and mapping.path):
         return None
     if mapping.path != "[heap]" and module_owner(mapping.path) != "runtime":
         return None
-    suspects = [block for block in _freed_by_culprit(crash) if _is_in_bin(crash, block)]
+    suspects = [block for block in _freed_by_crashed_module(crash) if _is_in_bin(crash, block)]
     return _pointed_at(crash, fault, suspects)
 
 
-def free_of_a_mark(crash: Crash) -> Diagnosis | None:
-    """A loop frees a node, reads the next from its second word, and frees that."""
+def free_of_tcache_key(crash: Crash) -> Diagnosis | None:
+    """Recognises a loop that frees a list's node, reads `next` from its second word, and frees
+    that.
+    """
     fault, release = crash.fault, pending_release(crash)
     if not (fault and fault.value == "data" and release) or release.address:
         return None
-    block = next(iter(_freed(crash)), None)
-    if not (block and block.freed and block.freed in crash.own_records[:2]):
+    block = next(iter(_still_freed(crash)), None)
+    if not (block and block.freed and block.freed in crash.thread_records[:2]):
         return None
     if block.freed.stack != release.stack or not _has_tcache_key(crash, block):
         return None
@@ -210,16 +239,19 @@ def free_of_a_mark(crash: Crash) -> Diagnosis | None:
 
 
 def pointer_from_freed_block(crash: Crash) -> Diagnosis | None:
+    """Tries the remaining signs that the bad pointer came from a freed block, the
+    strongest first.
+    """
     fault = crash.fault
     if fault is None:
         return None
-    if holder := _holder(crash, fault):
-        name, address = holder
+    if source := _source_register(crash, fault):
+        name, address = source
         if block := block_at(crash.blocks, address):
             how = f"The pointer was read through {name}, which is {say.position(address, block)}."
             if block.freed:
                 return _read_from_freed(crash, fault, how, block)
-    elif block := _marked_block(crash, fault):
+    elif block := _block_with_tcache_key(crash, fault):
         how = (
             "The pointer is the second word of an object, over which `free` writes a random mark. "
             f"That object is probably {say.a_block(block)}."

@@ -1,4 +1,4 @@
-"""In a hang: who waits for whom, and who holds the GIL."""
+"""The rule for a hang: it finds who waits for whom, and who holds the GIL."""
 
 from collections.abc import Sequence
 
@@ -6,28 +6,30 @@ from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis, Thread
 from crashscope.analysis.names import label
-from crashscope.analysis.ownership import above_program, is_interpreter_core
+from crashscope.analysis.ownership import is_interpreter_core, library_frames
 from crashscope.analysis.wording import count
 
 _TAKES_GIL = r"take_gil|PyEval_(?:Restore|Acquire)Thread|PyGILState_Ensure|_PyThreadState_Attach"
 _TAKES_LOCK = r"PyThread_acquire_lock|_PyMutex_Lock|r?lock_PyThread_acquire|r?lock_acquire"
+# More would push the stacks off the report's first screen.
 _THREADS_NAMED = 4
 
 
 def _wants_gil(thread: Thread) -> bool:
-    top = above_program(thread.frames)
+    top = library_frames(thread.frames)
     if thread.gil or not any(is_interpreter_core(frame.module) for frame in top):
         return False
-    # A stripped interpreter hides take_gil, but nothing else in it waits on a condition variable.
+    # A stripped interpreter has no name for `take_gil`, but nothing else in it makes a timed wait
+    # on a condition variable.
     return bool(find_frame(top, _TAKES_GIL) or find_frame(top, r"_*pthread_cond_timedwait"))
 
 
 def _wants_lock(thread: Thread) -> bool:
-    return bool(find_frame(above_program(thread.frames), _TAKES_LOCK))
+    return bool(find_frame(library_frames(thread.frames), _TAKES_LOCK))
 
 
 def _waits(threads: Sequence[Thread]) -> dict[int, int]:
-    """For each thread that waits for a known one, that one."""
+    """The wait-for graph: maps the ID of each waiting thread to that of the thread it waits for."""
     holder = next((thread.id for thread in threads if thread.gil), None)
     known = {thread.id for thread in threads}
     awaited = {t.id: t.waits_for or (holder if _wants_gil(t) else None) for t in threads}
@@ -35,6 +37,7 @@ def _waits(threads: Sequence[Thread]) -> dict[int, int]:
 
 
 def _deadlock(threads: Sequence[Thread]) -> list[Thread]:
+    """The threads of a cycle in the wait-for graph, or none."""
     waits, by_id = _waits(threads), {thread.id: thread for thread in threads}
     while waits:
         path = [next(iter(waits))]
@@ -45,11 +48,16 @@ def _deadlock(threads: Sequence[Thread]) -> list[Thread]:
     return []
 
 
-def holding_up(threads: Sequence[Thread], main: int) -> Thread | None:
-    """The thread to look at first, chosen so that each dump of one hang has the same."""
-    if circle := _deadlock(threads):
+def blocking_thread(threads: Sequence[Thread], main: int) -> Thread | None:
+    """The thread to look at first.
+
+    In a deadlock it is chosen by its functions' names, so that every dump of one hang gets the same
+    signature. Otherwise it is one that others wait for, the holder of the GIL, or the main thread,
+    in that order.
+    """
+    if cycle := _deadlock(threads):
         return min(
-            circle, key=lambda thread: [label(f) for f in thread.frames if f.owner == "program"]
+            cycle, key=lambda thread: [label(f) for f in thread.frames if f.owner == "program"]
         )
     waits = _waits(threads)
     roots = set(waits.values()) - set(waits)
@@ -81,17 +89,17 @@ def _doing(thread: Thread) -> str:
 def hang(crash: Crash) -> Diagnosis | None:
     if crash.dump.kind != "hang":
         return None
-    first, circle = crash.thread, _deadlock(crash.threads)
+    first, cycle = crash.thread, _deadlock(crash.threads)
     waits = _waits(crash.threads)
     waiting = [thread for thread in crash.threads if waits.get(thread.id) == first.id]
     timeout = crash.dump.hang_timeout_ms
     summary = "no progress" + (f" for {timeout / 1000:g} s" if timeout else "")
-    if len(circle) == 1:
+    if len(cycle) == 1:
         summary, advice = "deadlock: a thread waits for itself", "Unlock the mutex on every path."
-    elif circle:
-        summary = f"deadlock: {len(circle)} threads wait for each other"
+    elif cycle:
+        summary = f"deadlock: {len(cycle)} threads wait for each other"
         advice = "Take the locks in one order everywhere."
-        if any(thread.gil for thread in circle):
+        if any(thread.gil for thread in cycle):
             advice = "Release the GIL before waiting for a mutex (`Py_BEGIN_ALLOW_THREADS`)."
     elif first.gil and waiting:
         summary += (
@@ -105,7 +113,7 @@ def hang(crash: Crash) -> Diagnosis | None:
         summary += f": thread {first.id} {_activity(first)}"
         advice = "If this is only slow, raise the timeout or call `crashscope.heartbeat()` here."
     others = [thread for thread in crash.threads[1:] if waits.get(thread.id) != first.id]
-    named = circle or [first, *waiting, *others]
+    named = cycle or [first, *waiting, *others]
     rest = len(crash.threads) - min(len(named), _THREADS_NAMED)
     has_gil = crash.dump.python and not crash.dump.python.free_threaded
     return Diagnosis(

@@ -1,4 +1,4 @@
-"""Signals that name their cause: sent ones, arithmetic, bad instructions and lost file pages."""
+"""Rules for signals that nearly name their cause: sent ones, SIGFPE, SIGILL, SIGTRAP and SIGBUS."""
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
@@ -6,9 +6,11 @@ from crashscope.analysis.instruction.model import Decoded
 from crashscope.analysis.model import Cause, Certainty, Diagnosis
 from crashscope.analysis.wording import count
 
+# Values of `si_code`. It is positive for a fault, and 0 or less for a signal that was sent.
 _SI_TIMER, _SI_TKILL = -2, -6
 _FPE_INTDIV, _FPE_FLTDIV = 1, 3
 _FLOAT_TRAPS = {4: "overflow", 5: "underflow", 6: "inexact result", 7: "invalid operation"}
+# The usual names of the CPU features that /proc/cpuinfo spells differently.
 _FEATURE_NAMES = {"pni": "SSE3", "sse4_1": "SSE4.1", "sse4_2": "SSE4.2", "sha_ni": "SHA"}
 
 
@@ -23,7 +25,8 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
         return Diagnosis("sent-signal", "the signal was sent by a timer", (why,), "certain")
     own = signal.sender in (None, crash.dump.process.pid)
     if own and signal.name == "SIGABRT" and signal.code == _SI_TKILL:
-        # That is how abort() works, unless this thread was busy with something else.
+        # `abort` sends this signal to its own thread. It came from another thread only if the stack
+        # shows that this one was busy with something else.
         named = any(frame.function for frame in crash.top or crash.frames[:1])
         if not named or find_frame(crash.frames, r".*(?:abort|raise|gsignal|kill|syscall$)"):
             return None
@@ -84,6 +87,9 @@ def divide_by_zero(crash: Crash) -> Diagnosis | None:
 
 
 def _missing_feature(crash: Crash, decoded: Decoded) -> Diagnosis | None:
+    """Compares the features that the instruction needs with those that the dump lists for
+    the CPU.
+    """
     present = set(crash.dump.system.get("cpu-features", "").split(",")) - {""}
     lacking = [feature for feature in decoded.features if feature not in present]
     if not lacking:
@@ -126,6 +132,7 @@ def illegal_instruction(crash: Crash) -> Diagnosis | None:
         )
     if decoded and (found := _missing_feature(crash, decoded)):
         return found
+    # A failed check of a signed return address is left to the rule for a smashed stack.
     if kind == "authenticate":
         return None
     code = crash.dump.instruction
@@ -136,6 +143,9 @@ def illegal_instruction(crash: Crash) -> Diagnosis | None:
 
 
 def truncated_mapping(crash: Crash) -> Diagnosis | None:
+    """An access to a mapped file raises SIGBUS if the page is beyond the file's end or
+    unreadable.
+    """
     fault, mapping = crash.fault, crash.mapping("fault")
     if crash.signal != "SIGBUS" or not (fault and mapping and mapping.path) or fault.number is None:
         return None

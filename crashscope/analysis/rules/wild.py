@@ -1,4 +1,4 @@
-"""A bad read or write that no other rule explains, with what can still be said of the pointer."""
+"""The last rule: a bad read or write that no other explains, with what is known of the pointer."""
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash
@@ -13,7 +13,9 @@ Explanation = tuple[str, str | None, str | None]
 
 
 def _wild_index(crash: Crash, fault: Fault) -> str | None:
-    """The array is real if its address lies in a module or on the stack."""
+    """Blames the index if the array is sure to exist, because it lies in a module or on
+    the stack.
+    """
     base, operand = fault.pointer, fault.operand
     if not (operand and operand.scaled and isinstance(base, int)):
         return None
@@ -29,6 +31,7 @@ def _wild_index(crash: Crash, fault: Fault) -> str | None:
 
 
 def _surroundings(crash: Crash) -> str | None:
+    """Says what is mapped at the address. The dump lists neighbours only if nothing is."""
     if mapping := crash.mapping("fault"):
         closed = "allows no access: a guard page, or space that is only reserved"
         allows = closed if mapping.access.startswith("---") else f"allows only {mapping.access}"
@@ -38,6 +41,7 @@ def _surroundings(crash: Crash) -> str | None:
 
 
 def _explain(crash: Crash, fault: Fault) -> Explanation:
+    """Tries the explanations from the most specific to the least."""
     pointer = fault.value
     search = say.check_the_heap(crash, "look for an earlier misuse")
     if pointer == "text":
@@ -69,6 +73,7 @@ def _explain(crash: Crash, fault: Fault) -> Explanation:
         )
     if not (fault.worked_out and crash.cpu and crash.instruction):
         return "an invalid pointer", _surroundings(crash), search
+    # The kernel gave no address, so it is either misaligned or non-canonical.
     if crash.cpu.is_canonical(fault.number):
         why = f"The instruction needs a multiple of {crash.instruction.alignment}."
         return "a misaligned pointer", why, "Align the memory, or copy from it with `memcpy`."

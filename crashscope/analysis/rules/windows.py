@@ -1,4 +1,7 @@
-"""Windows exceptions that no signal stands for. Those of the CPU go to the other rules."""
+"""The rule for Windows exceptions that have no equivalent signal.
+
+The dump reader maps the CPU's faults to signals, so those go to the same rules as on Linux.
+"""
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash

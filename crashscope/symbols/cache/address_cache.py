@@ -1,4 +1,4 @@
-"""The cache's record of the addresses that were looked up in one module."""
+"""Caches the frames at the addresses that were looked up in one module, as one entry."""
 
 from collections.abc import Iterable, Mapping
 
@@ -16,6 +16,8 @@ def load(key: str, addresses: Iterable[int]) -> dict[int, SourceFrames]:
 
 
 def add(key: str, answers: Mapping[int, SourceFrames], limit: int) -> None:
-    """Adds to what is stored by now, and drops the oldest beyond `limit`."""
+    """Reads the entry again, since another process may have added to it, and keeps the newest
+    `limit` addresses.
+    """
     stored = {**dict(results.load("answers", key) or ()), **answers}
     results.store("answers", key, list(stored.items())[-limit:])

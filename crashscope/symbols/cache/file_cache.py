@@ -1,4 +1,4 @@
-"""A bounded folder of whole files that can be had again: downloads and members of wheels."""
+"""A folder of bounded size for whole files that can be had again: downloads and parts of wheels."""
 
 import functools
 import os
@@ -11,7 +11,8 @@ from crashscope.symbols.files.safe import atomic_write
 from crashscope.symbols.files.user_folders import user_folder
 
 LARGEST_TOTAL = 4 << 30
-IN_USE_SECONDS = 3600  # a file this fresh may be in the hands of a running report
+# A file that was read this recently is never evicted, as a running report may be using it.
+IN_USE_SECONDS = 3600
 UNUSED_SECONDS = 30 * 86400
 
 
@@ -29,14 +30,17 @@ def writable_path_of(name: str) -> Path:
 
 @contextmanager
 def adding(path: Path) -> Iterator[Path]:
-    """As `atomic_write`, and then makes room."""
+    """Yields a path to write to as `atomic_write` does, and then evicts old files."""
     with atomic_write(path) as partial:
         yield partial
     _evict(path.parent)
 
 
 def set_build_time(path: Path, seconds: float) -> None:
-    """The modification time dates the build, for source quoting. Eviction goes by access time."""
+    """Sets the modification time, which decides whether source is too new to quote.
+
+    Eviction goes by the access time instead.
+    """
     os.utime(path, (time.time(), seconds))
 
 

@@ -1,7 +1,7 @@
 """Results that depend only on the content of files, kept between runs as JSON.
 
-An entry appears whole or not at all, and carries its key and a checksum, so concurrent use and
-damage cost only time. So does a folder that cannot be written.
+An entry appears whole or not at all, and carries its key and a checksum. Concurrent use, damage and
+a folder that cannot be written therefore cause a miss, and never a wrong answer.
 """
 
 import json
@@ -16,7 +16,8 @@ from crashscope.symbols.files.safe import atomic_write
 from crashscope.symbols.files.user_folders import user_folder
 
 LIMIT = 256 << 20
-OVERHEAD = 32 << 10  # counted for each entry, which keeps them few enough to list quickly
+# Each entry is charged this much beyond its size, which keeps them few enough to list quickly.
+OVERHEAD = 32 << 10
 
 _unchecked_bytes: int | None = None  # written since this process last measured the folder
 
@@ -26,7 +27,7 @@ def folder() -> Path:
 
 
 def file_key(path: Path | None) -> str:
-    """Changes whenever the file at this path does."""
+    """A text that changes whenever the file at this path does."""
     try:
         status = path.stat() if path else None
     except OSError:
@@ -37,7 +38,7 @@ def file_key(path: Path | None) -> str:
 
 
 def load(kind: str, key: str) -> Any:
-    """What `store` last kept under this kind and key, else None."""
+    """The value that `store` last kept under this kind and key, or None."""
     path = _path(kind, key)
     try:
         heading, _, body = path.read_bytes().partition(b"\n")
@@ -45,7 +46,7 @@ def load(kind: str, key: str) -> Any:
     except (OSError, ValueError):
         return None
     with suppress(OSError):
-        os.utime(path)
+        os.utime(path)  # eviction goes by this time
     return value
 
 
@@ -56,6 +57,8 @@ def store(kind: str, key: str, value: Any) -> None:
     with suppress(OSError):
         with atomic_write(path) as partial:
             partial.write_bytes(b"%b\n%b" % (_heading(key, body), body))
+        # Measuring the folder is slow, so it is done once at first and then for each sixteenth of
+        # the limit that is written.
         if _unchecked_bytes is None or _unchecked_bytes + len(body) > LIMIT // 16:
             _unchecked_bytes = 0
             _evict(path.parent)
@@ -73,7 +76,9 @@ def _heading(key: str, body: bytes) -> bytes:
 
 
 def _evict(entries: Path) -> None:
-    """Removes the entries used longest ago, leaving room for what is written before next time."""
+    """Removes the entries used longest ago, and leaves room for the writes before the
+    next check.
+    """
     files = []
     for entry in os.scandir(entries):
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Abbreviations: the shapes of a unit's entries."""
+"""Abbreviations: the declarations that give the tag and the attributes of a unit's entries."""
 
 import re
 from collections.abc import Iterator

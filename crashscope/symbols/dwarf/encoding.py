@@ -14,8 +14,9 @@ Field = tuple[int, int, int]  # attribute, form, and the value if the form is im
 
 STRUCT_CODES = {1: "B", 2: "H", 4: "I", 8: "Q", 16: "16s"}
 FIXED_SIZES = {form: size for size, forms in dw.FORMS_BY_SIZE.items() for form in forms}
+# Ten bytes hold any 64-bit number. This allows for padding, and stops a run of damaged bytes.
 LONGEST_LEB = 20
-BEYOND_ALL_ADDRESSES = 1 << 64  # beyond every address
+BEYOND_ALL_ADDRESSES = 1 << 64
 
 
 class Sizes(NamedTuple):
@@ -26,7 +27,7 @@ class Sizes(NamedTuple):
     version: int
 
     def of(self, form: int) -> int | None:
-        """None if each value says how long it is."""
+        """The size of this form's values in bytes, or None if each value says how long it is."""
         if form == dw.FORM_ADDR or (form == dw.FORM_REF_ADDR and self.version == 2):
             return self.address
         if form in dw.OFFSET_FORMS or form == dw.FORM_REF_ADDR:

@@ -59,6 +59,7 @@ def _next_sequence(  # noqa: C901
     opcode_base, advances = header.opcode_base, header.advances
     rows: Rows = {}
     address, file, line, column = 0, 1, 1, 0
+    # Addresses only rise in a sequence. If one starts before all that is wanted, it can stop after.
     stop = BEYOND_ALL_ADDRESSES
     for opcode in program:
         if opcode >= opcode_base:

@@ -12,7 +12,9 @@ from crashscope.symbols.dwarf.units import Unit
 
 SymbolsAt = Callable[[int], Sequence[str]]  # the symbols that start at an address, the best first
 
-LONGEST_CHAIN = 16  # of references from one entry to the next, and of functions in functions
+# References between entries, and functions within functions, may loop in a damaged file.
+LONGEST_CHAIN = 16
+# glibc's internal names, for which a public alias may exist.
 INTERNAL_PREFIXES = ("__", "_IO_")
 HIDDEN_ALIAS_PREFIX = "__GI_"
 

@@ -18,12 +18,17 @@ from crashscope.symbols.dwarf.units import DebugInfo, Unit
 from crashscope.symbols.formats.sections import DAMAGE_ERRORS
 from crashscope.symbols.formats.spans import Span, Spans
 
+# How much of .debug_info is searched first for units that .debug_aranges does not list.
 FIRST_BATCH_BYTES = 1 << 20
+# `_start` is no longer than this.
 START_UP_STUB_SIZE = 64
 
 
 class DwarfReader:
-    """Damage costs only the part that it is in: it goes to `on_damage`, and reading goes on."""
+    """Damage loses only the part that it is in.
+
+    It is passed to `on_damage`, and reading goes on.
+    """
 
     def __init__(
         self,
@@ -34,7 +39,11 @@ class DwarfReader:
         find_split: Callable[[Unit], Unit | None],
         on_damage: Callable[[Exception], None],
     ) -> None:
-        """Linkers move what they discard outside `code`, to address 0, 1, -1 or -2."""
+        """`code` spans the file's machine code.
+
+        Entries outside it describe discarded functions, which linkers move to address 0, 1, -1 or
+        -2.
+        """
         self.info, self._code, self._on_damage = info, code, on_damage
         self._entry_point, self._symbols_at = entry_point, symbols_at
         self._names, self._find_split = FunctionNames(symbols_at), cache(find_split)
@@ -137,8 +146,11 @@ class DwarfReader:
         yield Spans(spans)
 
     def _is_in_start_up_stub(self, address: int) -> bool:
-        """`_start` is in nearly every dump and nearly never in DWARF, and learning that would
-        touch every unit. Its object is linked first, so only the first units are searched."""
+        """Whether the address is in `_start`, for which only the first units are searched.
+
+        It is in nearly every dump and nearly never in DWARF, and proving that would touch every
+        unit. If it has a unit at all, that was linked first.
+        """
         is_near = 0 <= address - self._entry_point < START_UP_STUB_SIZE
         return is_near and "_start" in self._symbols_at(self._entry_point)
 

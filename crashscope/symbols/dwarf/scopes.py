@@ -12,12 +12,13 @@ from crashscope.symbols.dwarf.units import Unit
 from crashscope.symbols.formats.sections import DamageError
 
 NO_SCOPE, UNWANTED = -1, -2
+# Only a damaged unit nests this deeply.
 DEEPEST_NESTING = 4096
 # Range lists can be shared, so damage could make their sum quadratic in the file's size.
 RANGES_PER_BYTE = 16
 
-# Where functions nearly always are, and where else they can be: the methods of local classes,
-# nested functions and OpenMP regions lie inside other functions.
+# The tags whose children are searched for functions. The usual ones are tried first, since they
+# skip most of a unit. Methods of local classes, nested functions and OpenMP regions need the rest.
 USUAL_PARENTS = dw.NAMESPACE_TAGS | dw.BLOCK_TAGS
 PARENTS_IN_C = USUAL_PARENTS | {dw.TAG_SUBPROGRAM, dw.TAG_INLINED_SUBROUTINE}
 ALL_PARENTS = PARENTS_IN_C | dw.CLASS_TAGS
@@ -50,7 +51,8 @@ def innermost(scopes: Sequence[Scope]) -> tuple[list[int], list[int]]:
     functions: list[int] = []
     for index, scope in enumerate(scopes):
         functions.append(index if scope.caller == NO_SCOPE else functions[scope.caller])
-    # Callees paint over their callers, and of functions that the linker merged the first wins.
+    # Later writes win. So an inlined call overrides its caller, and of functions that the linker
+    # merged, the first is written last.
     for index in sorted(range(len(scopes)), key=functions.__getitem__, reverse=True):
         for start, end in scopes[index].ranges:
             first, last = place[start], place[end]

@@ -9,7 +9,8 @@ from crashscope.symbols.formats.sections import CompressedSection, DamageError, 
 
 ZLIB, ZSTD = 1, 2
 PIECE_SIZE = 1 << 15
-# A section may claim any size up to the first of these, and beyond it this multiple of its own.
+# A section may claim to inflate to the first of these, or to that multiple of its stored size if
+# that is more. zlib hardly ever does better, so a larger claim is taken for damage.
 PLAUSIBLE_SIZE, PLAUSIBLE_RATIO = 256 << 20, 1000
 
 

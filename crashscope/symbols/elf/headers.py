@@ -88,14 +88,14 @@ class ElfHeaders(Headers):
             raise ValueError("a core file, not an executable, a library or a debug file")
         code = [s for s in self.segments if s.type == PT_LOAD and s.flags & PF_X]
         # A separate debug file keeps the headers of the code, but not its bytes.
-        hollow = b".text" in self.sections and self.sections[b".text"].type == SHT_NOBITS
+        lacks_bytes = b".text" in self.sections and self.sections[b".text"].type == SHT_NOBITS
         whole = len(code) <= MOST_CODE_SEGMENTS and all(
             0 < s.size <= self.file_size - s.offset for s in code
         )
         pieces = [(max(s.offset, self.header_size), s.offset + s.size) for s in code]
         return Contents(
             build_id=self._build_id(),
-            code=tuple((a, b - a) for a, b in pieces if a < b) if whole and not hollow else (),
+            code=tuple((a, b - a) for a, b in pieces if a < b) if whole and not lacks_bytes else (),
             is_linked=self.type in (ET_EXEC, ET_DYN),
             has_dwarf=self._holds(b".debug_info") or self._holds(b".zdebug_info"),
             has_symtab=self._holds(b".symtab"),

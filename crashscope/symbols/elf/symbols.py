@@ -9,7 +9,7 @@ from crashscope.symbols.formats.spans import Span, Spans
 # or mapping symbols (`$x`), which name no function.
 LOCAL_FUNCTIONS = frozenset({0x02, 0x0A})
 FUNCTIONS = LOCAL_FUNCTIONS | {0x10, 0x12, 0x1A, 0x20, 0x22, 0x2A}
-# A span's number is the offset of the name, with these flags below it.
+# To keep large tables quick, a span's number packs the offset of the name above these flags.
 LOCAL, SIZELESS, FLAG_BITS = 1, 2, 2
 # The C runtime's start and end stubs have no size, and none is longer than this.
 LONGEST_STUB = 128
@@ -43,7 +43,10 @@ class SymbolTable:
         return self._names(span for span in spans if span[0] == spans[0][0])[0] if spans else None
 
     def _sizeless_before(self, address: int, section: range) -> list[Span]:
-        """Assembly often gives no size. Such a function ends at the next, if none is missing."""
+        """Assembly often gives a function no size, and it is then taken to end at the next symbol.
+
+        That holds only if no symbol is missing in between, so the table must have local symbols.
+        """
         start = self._spans.start_before(address)
         if start is None or start not in section or not self._has_locals:
             return []
@@ -59,6 +62,9 @@ class SymbolTable:
 
 
 def _obscurity(symbol: tuple[str, int]) -> tuple[int, int, int, int, str]:
+    """Sorts aliases so that the one that callers know comes first, as `malloc` before
+    `__libc_malloc`.
+    """
     versioned, flags = symbol
     name = versioned.partition("@")[0]
     return flags & SIZELESS, len(name) - len(name.lstrip("_")), flags & LOCAL, len(name), name

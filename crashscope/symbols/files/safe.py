@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 # These hold files that look regular, but block or act on the machine when read.
 KERNEL_FOLDERS = ("/proc/", "/sys/")
+# A forged path of thousands of parts must not cause thousands of searches.
 DEEPEST_PATH = 32
 HOME_MARKS = ("~", "~user")
 # As in native/capture/records.c.
@@ -51,7 +52,7 @@ def local_path(recorded: str, folder: str = "") -> Path:
     file, and `folder` is the working one."""
     path = recorded if recorded.partition("/")[0] in HOME_MARKS else os.path.join(folder, recorded)
     if os.name == "nt" and path.replace("\\", "/").startswith(("//", "/??")):
-        return Path(os.devnull)  # even a look at another machine's file would log in there
+        return Path(os.devnull)  # merely opening a network path would send the user's login there
     mark = path.partition("/")[0]
     if mark not in HOME_MARKS:
         return Path(path)
@@ -73,7 +74,10 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 
 def path_suffixes(path: str) -> Iterator[str]:
-    """`a/b/c`, `b/c`, `c`: where a file may lie below a folder that moved. None leads upwards."""
+    """Yields `a/b/c`, `b/c` and `c`, which is where a file may lie below a folder that has moved.
+
+    None of them leads out of that folder.
+    """
     parts = posixpath.normpath(path.replace("\\", "/")).split("/")
     parts = [part for part in parts if part not in ("", ".", "..") and not part.endswith(":")]
     return ("/".join(parts[-depth:]) for depth in range(min(len(parts), DEEPEST_PATH), 0, -1))

@@ -4,6 +4,7 @@ import io
 from abc import ABC, abstractmethod
 from typing import BinaryIO, NamedTuple
 
+# No real table of headers is this large, so a damaged size cannot cause a huge read.
 LARGEST_TABLE = 8 << 20
 
 
@@ -11,7 +12,7 @@ class Link(NamedTuple):
     """A reference from one file to another."""
 
     name: str
-    check: str  # what the other file must have, in hexadecimal
+    check: str  # the CRC or build ID that the other file must have, in hexadecimal
 
 
 class Contents(NamedTuple):

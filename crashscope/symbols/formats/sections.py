@@ -13,7 +13,8 @@ class DamageError(ValueError):
     """A file breaks its format, or uses a part of it that is not supported."""
 
 
-# The readers' inner loops check no bounds and no types. Python does, and raises one of these.
+# For speed, the readers' inner loops check no bounds and no types. Python does, so a damaged file
+# raises one of these.
 DAMAGE_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, StopIteration, struct.error)
 
 
@@ -26,6 +27,7 @@ def mapped(stream: BinaryIO) -> mmap.mmap:
 
 
 def whole_rows(layout: str, table: bytes | memoryview) -> Iterator[tuple[int, ...]]:
+    """Unpacks a table of structs, ignoring a last row that is cut short."""
     return struct.iter_unpack(layout, table[: len(table) - len(table) % struct.calcsize(layout)])
 
 
@@ -35,7 +37,7 @@ class Section:
         self.size = len(data)
 
     def upto(self, end: int) -> memoryview:
-        """The section from its start, to `end` at least if it is that long."""
+        """The section from its start to at least `end`, or all of it if it is shorter."""
         return self._data
 
     def whole(self) -> memoryview:
@@ -46,7 +48,10 @@ class Section:
         return self.upto(start + size)[start : start + size].tobytes()
 
     def match(self, pattern: re.Pattern[bytes], start: int) -> bytes:
-        """The bytes at `start`, where only a pattern can tell how many they are."""
+        """The bytes that match at `start`.
+
+        More of a compressed section is inflated until they do.
+        """
         if not 0 <= start < self.size:
             raise DamageError("an offset points outside its section")
         end = start + 1

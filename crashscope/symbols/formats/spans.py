@@ -12,6 +12,7 @@ class Spans:
     def __init__(self, spans: Iterable[Span]) -> None:
         self._spans = sorted(spans, key=itemgetter(0))
         self._starts = list(map(itemgetter(0), self._spans))
+        # The highest end so far, which tells a backward search when no earlier span can match.
         self._reach = list(accumulate(map(itemgetter(1), self._spans), max))
 
     def covering(self, address: int) -> list[Span]:

@@ -1,4 +1,7 @@
-"""Names for what stripped modules leave unnamed. docs/symbols.md has the method."""
+"""Infers the names of functions in stripped modules, from the tables and strings that remain.
+
+docs/symbols.md describes the method.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -30,6 +33,8 @@ def infer_names(binary: Path, addresses: Iterable[int]) -> dict[int, str]:
         with _image_of(binary) as image:
             symbols = image.section(b".dynstr")
             is_extension = b"PyInit" in symbols or b"PyModExport" in symbols
+            # Any other module can only have the functions of `runtimes.py` named, which end in
+            # `abort`.
             if not (is_extension or b"abort\0" in symbols):
                 return {}
             functions = Functions(image)

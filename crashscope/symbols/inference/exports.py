@@ -12,12 +12,15 @@ from crashscope.symbols.inference.image import DIRECT_CALL, LOAD_ADDRESS, Image
 from crashscope.symbols.inference.string_table import string_tables
 
 MODULE_NAME = re.compile(rb"init ([\w.]+)\0")
-# Up to Cython 3.1: three arguments in any order, a few other instructions, and the call.
-CALL_SETUP = 48  # bytes
+# Up to Cython 3.1 each export is a call. Its three arguments are loaded in any order, within this
+# many bytes before it.
+CALL_SETUP = 48
+# The first bytes of a `lea` into the first and into the second argument register.
 RDI, RSI = b"\x48\x8d\x3d", b"\x48\x8d\x35"
 # From 3.2: the end of the last signature, one empty field for each repeat of it, and the names.
 NAME_LIST = re.compile(rb"\)\0+((?:[A-Za-z_]\w*\0)+)[A-Za-z_]")
-MOST_TABLES = 32  # other data can unpack too, and at length
+# Other data may happen to decompress too, and trying is slow.
+MOST_TABLES = 32
 LONGEST_ARRAY = 8192
 SHORTEST_ARRAY = 8  # a shorter run of functions could be anything
 

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from crashscope.symbols.inference.image import Image
 
-DECODED_AT_ONCE = 96  # bytes
-MOST_STEPS = 400  # from loading a string to passing it
+# Each call of capstone is costly, so it decodes this many bytes ahead.
+DECODED_AT_ONCE = 96
+# A string is passed soon after it is loaded, so the search gives up after this many steps.
+MOST_STEPS = 400
 CALLEE_SAVED = frozenset({"rbx", "rbp", "r12", "r13", "r14", "r15"})
 ONLY_READ = ("cmp", "test", "push")
 NEVER_RETURN = frozenset(

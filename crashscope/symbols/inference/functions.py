@@ -10,16 +10,21 @@ from crashscope.symbols.inference.image import Image, signed
 PT_GNU_EH_FRAME = 0x6474E550
 # Version 1, with the encodings that every linker uses: 32-bit offsets, a sorted table.
 TABLE_HEADER = b"\x01\x1b\x03\x3b"
+# A larger size is taken for damage.
 LARGEST_FUNCTION = 8 << 20
 JUMP = re.compile(rb"(?:\xe9|\x0f[\x80-\x8f])(?=(....))", re.DOTALL)
 CALL = re.compile(rb"(?:[\xe8\xe9]|\xff[\x15\x25])(?=(....))", re.DOTALL)
+# The most padding that lies between one function and the next.
 WIDEST_ALIGNMENT = 128
+# The helpers that are recognised by their imports are small, so larger functions are not read.
 LARGEST_HELPER = 4096
 DEFINES_FRAME = (b"\x0c", b"\x0d", b"\x0e", b"\x0f")  # DW_CFA_def_cfa and its three variants
 AT_ENTRY = b"\x0c\x07\x08\x90\x01"  # the rules when only the return address is on the stack
 
 
 class Functions:
+    """An FDE is the record in `.eh_frame` for one function, and a CIE holds what FDEs share."""
+
     def __init__(self, image: Image) -> None:
         self._image = image
         self._entries: dict[int, int] = {}  # each function's start, and the address of its FDE
@@ -70,7 +75,11 @@ class Functions:
         return range(start, start + size) if is_sound else None
 
     def _is_cold_part(self, main: range, other: range) -> bool:
-        """A tail call is a jump too, but to the start of code that has no stack frame yet."""
+        """Whether `other` was split off from `main`, which then jumps into it.
+
+        A tail call is a jump too, but it goes to the very start of code that has no stack frame
+        yet.
+        """
         targets = {target for _, target in self._image.references(JUMP, main) if target in other}
         # Bytes that only look like a jump tend to point a short way ahead, into the next function.
         is_next = 0 <= other.start - main.stop < WIDEST_ALIGNMENT
@@ -78,7 +87,10 @@ class Functions:
         return enters_inside or (bool(targets) and self._starts_with_frame(other))
 
     def _starts_with_frame(self, part: range) -> bool:
-        """The assembler puts the first rules in the FDE, or in a CIE that such parts share."""
+        """Whether a stack frame exists at the first instruction, which is never so for a function.
+
+        The assembler puts the first unwind rules in the FDE, or in a CIE that such parts share.
+        """
         entry = self._entries[part.start]
         common = self._record(entry + 4 - signed(self._image.read(entry + 4, 4)))
         augmented = self._record(entry)[12:]

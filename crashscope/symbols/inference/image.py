@@ -23,7 +23,7 @@ def signed(four_bytes: bytes) -> int:
 
 
 class Image:
-    """Whatever the file does not hold reads as nothing."""
+    """Reading an address that the file does not hold gives no bytes, and raises nothing."""
 
     def __init__(self, headers: ElfHeaders, content: mmap) -> None:
         self._sections, self._content = headers.sections, content
@@ -57,7 +57,11 @@ class Image:
         return range(found.address, found.address + found.size)
 
     def references(self, pattern: re.Pattern[bytes], code: range) -> Iterator[tuple[int, int]]:
-        """Each match's address, and what the 32-bit displacement that it looks ahead to gives."""
+        """Yields the address of each instruction that matches, and the address that it refers to.
+
+        The pattern matches the opcode, and captures the 32-bit displacement after it in a
+        lookahead.
+        """
         for match in pattern.finditer(self.read(code.start, len(code))):
             yield code.start + match.start(), code.start + match.end() + 4 + signed(match[1])
 

@@ -19,7 +19,7 @@ DECORATION = re.compile(r"(?<!\w)__pyx_fuse_\d+(_\d+)*|^_cython_\w+\.")
 
 
 class FunctionNamer:
-    """Of the functions in an extension module."""
+    """Names the functions of one extension module."""
 
     def __init__(self, image: Image, functions: Functions) -> None:
         self._image, self._functions = image, functions
@@ -50,6 +50,11 @@ class FunctionNamer:
         return f"{name}.<parallel>" if len(owners) == 1 and (name := owners.pop()) else None
 
     def _choose(self, part: range) -> str | None:
+        """Combines the name that a function puts in tracebacks with those that tables list for it.
+
+        A table is the stronger evidence, since a traceback name may belong to inlined code. Where
+        the two agree the more qualified is used, and a function with several names gets none.
+        """
         parts = self._functions.whole(part)
         if self._pyo3 and (described := self._pyo3.name_of(parts[0])):
             return described
@@ -83,12 +88,18 @@ def _by_function(pairs: Iterable[tuple[int, str]]) -> dict[int, set[str]]:
 
 
 def _without_abbreviations(names: set[str]) -> set[str]:
-    """Cython defines a method both in its type's table and on its own."""
+    """Drops `method` beside `Type.method`, as Cython lists a method both with its type
+    and alone.
+    """
     return names - {name.rpartition(".")[2] for name in names if "." in name}
 
 
 def _is_same(reported: str, listed: str) -> bool:
-    """If not, the function cannot fail itself, and reports the name of code inlined into it."""
+    """Whether the two names end alike.
+
+    If they do not, the function has no failure path of its own, and the traceback name is that of
+    code inlined into it.
+    """
     constructor = {"__cinit__": "__new__"}
     ours, theirs = ([constructor.get(p, p) for p in name.split(".")] for name in (reported, listed))
     shared = min(len(ours), len(theirs), 2)

@@ -15,11 +15,13 @@ from crashscope.symbols.inference.flow import LOWER_HALVES, ONLY_READ, Flow, out
 from crashscope.symbols.inference.functions import Functions
 from crashscope.symbols.inference.image import DIRECT_CALL, Image
 
-NAME, STUB, FUNCTION = 0, 0x30, 0x38  # fields of a function_record
+# The offsets of `name`, `impl` and `data` in pybind11's `function_record`.
+NAME, STUB, FUNCTION = 0, 0x30, 0x38
 FIELD = re.compile(r"(q|xmm)word ptr \[(?!rsp)(\w+)(?: \+ (0x3[08]))?\]")
 RELATIVE = re.compile(r"(qword ptr )?\[rip ([+-]) (\w+)\]")
 # GCC stores neighbouring fields together, from the two halves of a vector register.
 MOVES, JOINS = ("mov", "movq", "movups", "lea"), ("punpcklqdq", "movhps")
+# Decoding a larger function would hold up the report for too long.
 LARGEST_INITIALISER = 1 << 20
 GIVEN_NAME = -1  # stands for the second argument of the function being read
 
@@ -39,7 +41,7 @@ class Pybind11:
         self._calls_in = cache(lambda code: list(self._read_calls(code)))
 
     def name_of(self, code: range) -> str | None:
-        """None if the function serves several names, or is also put to another use."""
+        """The function's Python name. None if it has several, or is also put to another use."""
         if code.start in self._in_data:  # so not all of its uses can be found
             return None
         texts: set[int | None] = set()

@@ -1,6 +1,6 @@
 """Names the Rust functions that PyO3 generates, from the constants that its macros leave.
 
-A Rust text is an address and a length, and so is a list.
+Rust stores a string or a slice as two words, an address and a length.
 """
 
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from crashscope.symbols.inference.functions import Functions
 from crashscope.symbols.inference.image import LOAD_ADDRESS, Image
 from crashscope.symbols.inference.tables import is_convention
 
+# Data with larger counts or lengths than these is something else.
 MOST_PARAMETERS, LONGEST_NAME = 256, 128
 LARGEST_TRAMPOLINE = 128
 

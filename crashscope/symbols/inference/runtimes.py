@@ -1,6 +1,7 @@
-"""Names the functions by which a statically linked runtime ends a program, from their last words.
+"""Names the functions with which a statically linked runtime ends a program.
 
-They tell a Rust panic or an uncaught exception from a plain call of `abort`.
+Each is recognised by the message that it prints. With their names, the rules can tell a Rust panic
+or an uncaught exception from a plain call of `abort`.
 """
 
 from collections.abc import Iterable
@@ -13,8 +14,9 @@ MESSAGES = {
     b"%s:%d: %s: Assertion '%s' failed.": "std::__glibcxx_assert_fail",
     b"thread caused non-unwinding panic": "std::panicking::panic_with_hook",
 }
-LONGEST_PREFIX = 2  # Rust puts a text's length before it
-LARGEST_FUNCTION = 4096  # a larger one has only had the runtime's inlined into it
+LONGEST_PREFIX = 2  # Rust may put a string's length before it
+# A larger function is the program's own, and has only had the runtime's inlined into it.
+LARGEST_FUNCTION = 4096
 
 
 def runtime_function(image: Image, parts: Iterable[range]) -> str | None:

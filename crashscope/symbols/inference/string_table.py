@@ -11,7 +11,7 @@ SHORTEST_TABLE = 200  # Cython compresses nothing shorter
 
 
 def string_tables(image: Image) -> Iterator[bytes]:
-    """Each text that may be the table. Some have junk at the end."""
+    """Yields each run of bytes that may be the table. Some have other data at their end."""
     constants, start = image.section(b".rodata"), image.section_range(b".rodata").start
     yield constants
     view = memoryview(constants)

@@ -11,6 +11,7 @@ DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.\w+)*")
 CONVENTIONS = (0x1, 0x3, 0x4, 0x8, 0x80, 0x82, 0x282)
 BINDING_FLAGS = 0x70  # METH_CLASS, METH_STATIC, METH_COEXIST
 METHOD_SIZE, PROPERTY_SIZE, SLOT_SIZE = 32, 40, 16
+# No type has instances this large, so data with such a size is not a type.
 LARGEST_INSTANCE = 1 << 20
 
 NamedFunctions = Iterator[tuple[int, str]]
@@ -30,7 +31,8 @@ class MethodTables:
         pointers = self._pointers
         texts = [at for at, target in pointers.items() if target not in self._starts]
         for at in texts:
-            # Types and their specifications go on with sizes, and modules have one after the doc.
+            # A type, a type's spec and a module all have a size, and so no pointer, two words after
+            # their name.
             if at + 16 not in pointers and (owner := self._name(at)):
                 for members in (self._type_object, self._type_spec, self._module):
                     yield from ((function, f"{owner}.{name}") for function, name in members(at))
@@ -47,14 +49,14 @@ class MethodTables:
         return target if target in self._starts else None
 
     def _number(self, at: int) -> int:
-        """-1 where the word is an address."""
+        """The word at this address, or -1 if the loader puts an address there."""
         return -1 if at in self._pointers or at in self._image.imports else self._image.word(at)
 
     def _is_function_or_null(self, at: int) -> bool:
         return bool(self._function(at)) or at in self._image.imports or self._number(at) == 0
 
     def _method(self, at: int) -> tuple[int, str] | None:
-        """A PyMethodDef."""
+        """The function and the name of the PyMethodDef at this address, if there is one."""
         function = self._function(at + 8)
         if not function or not is_convention(self._number(at + 16)):
             return None
@@ -89,7 +91,11 @@ class MethodTables:
             yield function, field
 
     def _type_object(self, name_at: int) -> NamedFunctions:
-        """A PyTypeObject, from tp_name on, where free-threaded builds agree with the others."""
+        """The functions of a PyTypeObject whose `tp_name` is at this address.
+
+        Fields are counted from there because the header before it is larger in free-threaded
+        builds.
+        """
         fields = [(field, name_at + 8 * index) for index, field in enumerate(TYPE_OBJECT)]
         is_type = (
             self._number(name_at - 8) == 0
@@ -108,7 +114,10 @@ class MethodTables:
         return has_count and (self._number(end - 8) == 0 or end - 8 in self._image.imports)
 
     def _type_spec(self, name_at: int) -> NamedFunctions:
-        """A PyType_Spec, whose slots are numbered and end with zero."""
+        """The functions of a PyType_Spec at this address.
+
+        Its slots are numbered, and end with zero.
+        """
         first = self._pointers.get(name_at + 24)
         if not first or min(self._number(name_at + 8), self._number(name_at + 16)) < 0:
             return
@@ -121,7 +130,7 @@ class MethodTables:
             yield from self._member(BY_NUMBER.get(number, "-"), at)
 
     def _module(self, name_at: int) -> NamedFunctions:
-        """A PyModuleDef, from m_name on."""
+        """The functions of a PyModuleDef whose `m_name` is at this address, if there is one."""
         methods = self._pointers.get(name_at + 24)
         is_module = (
             methods

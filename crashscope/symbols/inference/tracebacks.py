@@ -13,16 +13,18 @@ from crashscope.symbols.inference.functions import CALL, Functions
 from crashscope.symbols.inference.image import LOAD_ADDRESS, Image
 
 TRACEBACK_NAME = re.compile(r"(init )?\w+(\.\w+)*")  # a generator's is not qualified
-# What gives away __Pyx_AddTraceback, and __Pyx_WriteUnraisable for a function that cannot raise.
+# The imports by which `__Pyx_AddTraceback` and `__Pyx_WriteUnraisable` are recognised. The latter
+# serves functions that cannot raise.
 RAISING, UNRAISABLE = b"PyTraceBack_Here", b"PyErr_WriteUnraisable"
-# Every dispatcher of a fused function reports the first. The others are mostly inlined into
-# Cython's helpers in C, which report nothing.
+# Names that do not identify a function. Every dispatcher of a fused function has the first. The
+# others are mostly inlined into Cython's C helpers, which have no traceback name of their own.
 MISLEADING = re.compile(r"\.__pyx_fused_cpdef$|\.array_cwrapper$|^FromPyStructUtility\.")
+# The control flow is followed from each call, which would take too long with more.
 MOST_REPORTS = 500
 
 
 class TracebackCall(NamedTuple):
-    """A place where a function reports that it failed."""
+    """A call by which a function adds a name to the traceback when it fails."""
 
     name: str | None  # None where the compiler hid it
     is_raised: bool
@@ -83,7 +85,7 @@ class Tracebacks:
 
 
 def _reported_last(flow: Flow, reports: list[TracebackCall]) -> set[str | None]:
-    """The names with a report after which no other name can be reported."""
+    """The names that have a call from which no other name's call can be reached."""
     loads = {report.load: report.name for report in reports}
     last = set()
     for name, _, _, call in reports:

@@ -10,8 +10,11 @@ from crashscope.symbols.model import NameOrigin
 from crashscope.symbols.pe import headers
 from crashscope.symbols.pe.symbols import Symbol, SymbolTable
 
+# The storage classes and the type that mark a COFF symbol as a function.
 _EXTERNAL, _STATIC, _FUNCTION_TYPE = 2, 3, 0x20
+# The flag of unwind information that continues another entry, and a limit in case those loop.
 _CHAINED, _LONGEST_CHAIN = 0x20, 32
+# A function without unwind information is a leaf that uses no stack, and those are short.
 _LONGEST_LEAF = 256
 
 
@@ -96,7 +99,7 @@ class PeFile:
         ]
 
     def _function_start(self, start: int, information: int) -> int:
-        """Microsoft's compiler splits functions, and chains each piece to the one before."""
+        """Microsoft's compiler splits functions, and chains each part's entry to the one before."""
         for _ in range(_LONGEST_CHAIN):
             data = self._from(information)
             if not data or not data[0] & _CHAINED:
@@ -105,6 +108,6 @@ class PeFile:
         return start
 
     def _leaf_size(self, address: int) -> int:
-        """A function that needs no unwinding ends at the latest where padding begins."""
+        """A function without unwind information ends at the latest where `int3` padding begins."""
         code = self._from(address - self._base)[:_LONGEST_LEAF].tobytes()
         return min(len(code.partition(padding)[0]) + 1 for padding in (b"\xc3\xcc", b"\xcc\xcc"))

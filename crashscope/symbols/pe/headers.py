@@ -65,7 +65,7 @@ class PeHeaders(Headers):
         return range(start, start + size)
 
     def section(self, name: str) -> SectionHeader | None:
-        """Only if the file has its bytes."""
+        """The section with this name, if the file holds its bytes."""
         return next((s for s in self.sections if s.name == name and self._is_stored(s)), None)
 
     def contents(self) -> Contents:
@@ -85,7 +85,7 @@ class PeHeaders(Headers):
         return 0 < section.stored <= self.file_size - section.offset
 
     def _name(self, field: bytes) -> str:
-        """A long name stands among the symbols' strings."""
+        """A name of more than eight bytes is `/` and an offset into the symbols' string table."""
         name = field.rstrip(b"\0")
         if name.startswith(b"/") and name[1:].isdigit():
             self._stream.seek(self.strings + int(name[1:]))

@@ -13,7 +13,10 @@ class Symbol(NamedTuple):
 
 
 class SymbolTable:
-    """`leaf_size` bounds a function outside the unwind table, where not every one has a symbol."""
+    """`leaf_size` bounds a function that is not in the unwind table.
+
+    It is needed for exports, since the next export is not always the next function.
+    """
 
     def __init__(
         self,

@@ -14,6 +14,7 @@ from crashscope.symbols.identity import Identity, reason, try_examine
 
 Artifact = Literal["debuginfo", "executable"]
 
+# A server that lacked a file is not asked again for this long, which is elfutils' default too.
 MISS_SECONDS = 600
 
 

@@ -18,7 +18,8 @@ from crashscope.symbols.cache.file_cache import set_build_time
 CONNECT_SECONDS = 5
 DEFAULT_TIMEOUT = 30  # a server may first have to unpack the file from a package
 DEFAULT_LARGEST = 4 << 30
-LEAST_PROGRESS = 100_000  # bytes in each timeout period
+# As in elfutils, a server that sends fewer bytes than this in one timeout period is given up.
+LEAST_PROGRESS = 100_000
 
 
 def download(url: str, target: Path, label: str) -> None:
@@ -129,7 +130,7 @@ def _limit(variable: str, default: int) -> int | None:
 
 
 def _plain(error: Exception) -> OSError:
-    """urllib3's own messages hold object addresses and the server's name."""
+    """Rewords an error, because urllib3's messages hold the server's name and end up in reports."""
     if isinstance(error, MaxRetryError) and error.reason:
         error = error.reason
     if isinstance(error, NewConnectionError):

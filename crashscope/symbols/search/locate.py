@@ -1,6 +1,7 @@
 """Finds the local files that belong to a module of a dump.
 
-Places only suggest paths, cheapest first. Whether a file is used depends on its identity alone.
+Candidate paths are tried from the cheapest to the dearest. Whether a file is used depends on its
+identity alone, and never on where it was found.
 """
 
 import os
@@ -25,7 +26,7 @@ from crashscope.symbols.search.store_layout import default_store, store_paths, s
 
 
 class Search:
-    """The best files of one build among those offered so far."""
+    """The best binary and debug file of one build among those seen so far."""
 
     def __init__(self, wanted: Identity) -> None:
         self.wanted = wanted
@@ -104,7 +105,9 @@ class Locator:
             yield from filter(None, [self._servers.fetch(wanted, "executable", name)])
 
     def _paths_by_identity(self, wanted: Identity) -> Iterator[Path]:
-        """The places that need only the identity, without the network."""
+        """The local paths that follow from the identity alone: stores, `--symbols` and
+        downloads.
+        """
         for root in (*self._stores, *links.SYSTEM_FOLDERS):
             yield from stored_files(root, wanted)
         yield from self._given.matching(wanted)
@@ -122,7 +125,8 @@ class Locator:
 
     def _linked(self, binary: Candidate, wanted: Identity) -> Iterator[Path]:
         yield from links.debug_paths(binary)
-        # With a build ID, these files are found by that.
+        # A debug file with a build ID is found by that. One without can be found only through the
+        # link.
         if wanted.kind == "code-hash" and binary.contents.debug_link:
             yield from (store_paths(root, wanted).debug for root in self._stores)
             yield from self._given.named(links.debug_name(binary))

@@ -1,4 +1,4 @@
-"""What lies under the files, folders and wheels that the user names."""
+"""Lists the binaries among the files, folders and wheels that the user names with `--symbols`."""
 
 import os
 import posixpath
@@ -14,7 +14,7 @@ from crashscope.symbols.files.safe import open_regular
 from crashscope.symbols.identity import Identity, examine, reason, try_examine
 
 ZIP_MAGIC = b"PK\x03\x04"
-# Most of a build tree, and never a linked binary. Not opening them keeps a search short.
+# These make up most of a build tree and are never linked binaries, so they are not even opened.
 SKIPPED_SUFFIXES = (".py", ".pyc", ".pyi", ".c", ".cc", ".cpp", ".h", ".hpp", ".rs", ".o", ".dwo")
 SKIPPED_FOLDERS = (".git", ".hg", "__pycache__")
 
@@ -97,7 +97,10 @@ class SearchPaths:
                 yield from self._fetch(entry)
 
     def _members(self, wheel: Path) -> list[FoundBinary]:
-        """Identities are remembered, since finding them means unpacking every binary."""
+        """The binaries in a wheel.
+
+        The list is cached, since making it means unpacking each of them.
+        """
         key = results.file_key(wheel)
         index = results.load("wheel", key)
         if index is None:

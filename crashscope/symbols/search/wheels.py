@@ -11,6 +11,7 @@ from crashscope.errors import CrashscopeError
 from crashscope.symbols.cache.file_cache import set_build_time
 from crashscope.symbols.identity import MAGIC_SIZE, is_binary, reason
 
+# Larger than any real library, so that a zip bomb cannot take unlimited space.
 LARGEST_MEMBER = 16 << 30
 # zipfile raises RuntimeError for encryption and for an unknown method of compression.
 DAMAGE_ERRORS = (
@@ -25,7 +26,10 @@ DAMAGE_ERRORS = (
 
 
 def unpack_binaries(wheel: Path, folder: Path) -> Iterator[tuple[str, Path]]:
-    """Each member's name and a copy of it. The copies are numbered: a name never picks a path."""
+    """Yields each binary's name and a copy of it.
+
+    The copies are numbered, so that a member's name can never choose where a file is written.
+    """
     with _opened(wheel) as archive:
         for number, member in enumerate(archive.infolist()):
             with archive.open(member) as stream:

@@ -9,10 +9,13 @@ from crashscope.symbols.dwarf.variables.scope import VisibleVariables
 from crashscope.symbols.dwarf.variables.types import Entry
 from crashscope.symbols.expressions import Load, Names, Result, Sum, Value
 
+# The C++ library's private members mean nothing to a reader, so they are left out of expressions.
+# Those of smart pointers and of sequences are followed, as if the object itself were the pointer.
 _LIBRARY_MEMBERS = ("_M_", "__", "_vptr")
 _SMART_POINTERS = ("_M_ptr", "_M_head_impl", "_M_current", "__ptr_")
 _SEQUENCES = ("_M_start", "_M_p", "__begin_")
 _ACCESSORS = {"operator->": "{}", "get": "{}", "operator*": "*{}", "operator[]": "{}[...]"}
+# The types of a damaged file may contain themselves.
 _DEEPEST_TYPE = 24
 
 
@@ -21,7 +24,8 @@ class Term(NamedTuple):
 
     text: str
     type: Entry = None
-    # Inside a class of the C++ library the text stops at the object. This is the member reached.
+    # Inside a class of the C++ library, `text` stops at the object. This is the member that was
+    # reached within it.
     hidden_member: str | None = None
 
     @property
@@ -108,6 +112,9 @@ class VariableNamer:
         return (Term(f"{name}()", kind), 0) if name.isidentifier() else None
 
     def _flatten(self, total: Sum, scale: int) -> tuple[list[Summand], int]:
+        """Turns nested sums into a list of summands and a constant, stopping at values that have
+        names.
+        """
         parts: list[Summand] = []
         offset = total.offset * scale
         for value, factor in ((total.base, scale), (total.scaled, scale * total.scale)):
@@ -169,7 +176,8 @@ class VariableNamer:
             return self._within(Term(text, kind), offset, index, width)
         open_ended = any(not types.size_of(member.type) for member in types.members(kind))
         steps = index is not None and size and index.scale % size == 0 and not open_ended
-        # Beyond a struct may lie the next element, but as well the rest of a larger one.
+        # An offset beyond a struct may be the next element of an array, or the rest of a larger
+        # struct. It is taken for an element only with other types.
         beyond = not 0 <= offset < size and not types.is_record(kind)
         if steps or (size and not index and (beyond or pointer.hidden_member in _SEQUENCES)):
             element = Term(text + _subscript(index, size, offset // size), kind)
@@ -226,7 +234,10 @@ def _member_at(kind: Entry, offset: int) -> types.Member | None:
 
 
 def _index(parts: list[Summand]) -> Index | None:
-    """Compilers multiply by adding: `i * 24` is `(i + i + i) * 8`."""
+    """Joins the summands that are not the pointer into one index and its scale.
+
+    Compilers multiply by adding, so that `i * 24` may arrive as `(i + i + i) * 8`.
+    """
     if not parts:
         return None
     texts = {part.term and part.term.text for part in parts}

@@ -13,15 +13,17 @@ from crashscope.symbols.dwarf.variables.types import Entry
 from crashscope.symbols.expressions import Argument, FrameLayout
 
 _LISTS = ("DW_FORM_sec_offset", "DW_FORM_loclistx", "DW_FORM_data4", "DW_FORM_data8")
-# To find a global, pyelftools must read the unit from its start, which is slow.
+# To find a global, pyelftools must read the unit from its start, which is slow. In a larger unit
+# than this the search gives up after that many entries.
 _LARGEST_UNIT_READ, _MOST_ENTRIES_READ = 256 << 10, 8000
-_THE_OBJECT = ("this", "self", "op", "ob")  # the last two in Python's headers
-_RUST = 0x1C
+# What a method calls its object. Python's inline functions use `op` and `ob`.
+_THE_OBJECT = ("this", "self", "op", "ob")
+_RUST = 0x1C  # DW_LANG_Rust
 _CFA = -1  # stands for a register that holds the canonical frame address
 
 
 class Location(NamedTuple):
-    """A variable is the `value` register + offset, or is in `memory` at that address."""
+    """A variable equals register + offset (`value`), or is stored at that address (`memory`)."""
 
     kind: Literal["value", "memory"]
     register: int | None
@@ -32,16 +34,16 @@ class Variable(NamedTuple):
     entry: Entry
     name: str
     inlined: bool  # belongs to a function that is inlined here
-    in_scope: bool  # certainly, at the scope's own address
+    in_scope: bool  # its block is known to hold the instruction
 
     @property
     def is_internal(self) -> bool:
-        """Names that mean less to the reader than their caller's name for the same thing."""
+        """Whether the caller's name for the same value would mean more to the reader."""
         return self.name.startswith("__") or (self.inlined and self.name in _THE_OBJECT)
 
     @property
     def is_untyped(self) -> bool:
-        """A callback's `void *` says less than the local that it is cast to."""
+        """Whether this is a `void *`, which says less than the local that it is cast to."""
         kind = types.type_of(self.entry)
         return types.is_pointer(kind) and types.type_of(kind) is None
 
@@ -97,7 +99,7 @@ class VisibleVariables:
         return list(self._declared(self._top_level, False, True))
 
     def global_named(self, symbol: str) -> Entry:
-        """Its definition, or the declaration of one that another file defines."""
+        """A global's definition in this unit, or its declaration if another unit defines it."""
         variables = (entry for entry in self._top_level if entry.tag == "DW_TAG_variable")
         return next((entry for entry in variables if types.name_of(entry) == symbol), None)
 
@@ -155,7 +157,9 @@ class VisibleVariables:
         return None
 
     def in_register(self, register: int, pc: int) -> Iterator[tuple[Variable, int]]:
-        """Each variable whose value is the register plus some offset, the most telling first."""
+        """Yields each variable whose value is the register plus some offset, the best
+        name first.
+        """
         for variable in self._locals:
             # A location that is not a list holds only inside the variable's own block.
             listed = variable.entry.attributes["DW_AT_location"].form in _LISTS
@@ -183,7 +187,7 @@ class VisibleVariables:
         return None
 
     def arguments(self) -> list[Argument]:
-        """Those of the innermost function that a register holds, in their order."""
+        """The innermost function's parameters that a register still holds, in their order."""
         found = []
         for entry in self._functions[0].iter_children():
             if entry.tag != "DW_TAG_formal_parameter":

@@ -44,7 +44,9 @@ def name_of(entry: Entry) -> str | None:
 
 
 def type_of(entry: Entry) -> Entry:
-    """Of a variable, a member, a function's result or a pointer's target, without its aliases."""
+    """The type of a variable, a member, a result or a pointer's target, without typedefs or
+    qualifiers.
+    """
     for _ in range(_LONGEST_CHAIN):
         holder = _holder(entry, "DW_AT_type")
         entry = holder and holder.get_DIE_from_attribute("DW_AT_type")
@@ -70,7 +72,7 @@ def is_record(kind: Entry) -> bool:
 
 
 def scalar_kind(kind: Entry) -> str | None:
-    """ "pointer", "signed" or "unsigned", for what a general register can hold."""
+    """Says how to print a value that fits a register: as a pointer, signed or unsigned."""
     if kind is None or is_pointer(kind):
         return kind and "pointer"
     encoding = constant(kind, "DW_AT_encoding")
@@ -80,14 +82,14 @@ def scalar_kind(kind: Entry) -> str | None:
 
 
 def dimensions(array: Entry) -> list[int]:
-    """0 stands for a length that is not fixed."""
+    """The length of each dimension of an array, with 0 for one that is not fixed."""
     ranges = [child for child in array.iter_children() if child.tag == "DW_TAG_subrange_type"]
     bounds = [(constant(r, "DW_AT_count"), constant(r, "DW_AT_upper_bound")) for r in ranges]
     return [length or (0 if last is None else last + 1) for length, last in bounds] or [0]
 
 
 def size_of(kind: Entry) -> int:
-    """0 if it is not known."""
+    """The size of a type in bytes, or 0 if it is not known."""
     if kind is None:
         return 0
     if is_array(kind):
@@ -99,7 +101,7 @@ def size_of(kind: Entry) -> int:
 
 
 def members(kind: Entry) -> Iterator[Member]:
-    """Of a struct or class. Which member of a union is meant, nothing says."""
+    """The members of a struct or class. A union has none, as nothing says which is in use."""
     for child in kind.iter_children() if is_record(kind) else ():
         offset = constant(child, "DW_AT_data_member_location")
         whole_bytes = "DW_AT_bit_size" not in child.attributes

@@ -1,4 +1,4 @@
-"""Calls to where there is no code."""
+"""The rule for calls and jumps to an address that holds no code."""
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash
@@ -9,8 +9,11 @@ from crashscope.symbols.expressions import Names
 
 
 def _names(crash: Crash) -> Names:
+    """What the source calls the function pointer."""
     fault = crash.fault
-    if fault and fault.worked_out and crash.frames:  # the CPU refused to leave the call
+    # For a non-canonical target, the CPU faults at the call itself. For any other it faults at the
+    # target, and the call is in the next frame.
+    if fault and fault.worked_out and crash.frames:
         return crash.variables.names(crash.frames[0], fault.register or 0)
     return crash.variables.names(crash.caller, None) if crash.caller else Names()
 
