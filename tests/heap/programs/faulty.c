@@ -71,10 +71,10 @@ SCENARIO(member_of_freed) {
 }
 
 SCENARIO(pointer_left_in_a_reused_block) {
-    void **parent = malloc(64);
-    parent[4] = malloc(40); // left behind
+    void **parent = malloc(640);
+    parent[41] = malloc(40); // left behind
     free(parent);
-    kept = malloc(64);
+    kept = malloc(640);
 }
 
 SCENARIO(immediate_exit) {

@@ -3,6 +3,18 @@
 #include "cpython/interpreter.h"
 #include "cpython/places.h"
 
+/* Judging a place searches its path, and a recursion has the same few places many times over. */
+static enum cs_place_owner owner_of(cs_place place) {
+    static _Atomic uint64_t known[256]; /* a place, and above it its owner */
+    _Atomic uint64_t *slot = &known[cs_hash_mix(0, place) % CS_COUNT(known)];
+    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
+    if ((cs_place)entry != place) {
+        entry = (uint64_t)cs_place_owner(place) << 32 | place;
+        atomic_store_explicit(slot, entry, memory_order_relaxed);
+    }
+    return (enum cs_place_owner)(entry >> 32);
+}
+
 size_t cs_site_extract(const struct cs_new_frame *frames, size_t count, size_t native_frames,
                        struct cs_new_frame *site) {
     size_t kept = 0;
@@ -13,7 +25,7 @@ size_t cs_site_extract(const struct cs_new_frame *frames, size_t count, size_t n
                 site[kept++] = *frame;
             continue;
         }
-        enum cs_place_owner owner = cs_place_owner((cs_place)frame->value);
+        enum cs_place_owner owner = owner_of((cs_place)frame->value);
         if (!in_python || owner == CS_OWNER_USER || (owner == CS_OWNER_IMPORTER && !in_import))
             site[kept++] = *frame;
         if (owner == CS_OWNER_USER) break;
