@@ -59,3 +59,21 @@ def test_lines_are_right_in_any_order_in_long_functions(version, tmp_path):
     ]
     assert len(lines) > 30
     assert all(wanted == found for wanted, found in lines)
+
+
+@pytest.mark.parametrize("version", PYTHON_VERSIONS)
+def test_lines_are_right_where_every_line_allocates(version, tmp_path):
+    script = """
+        import ctypes, crashscope
+        crashscope.install()
+        malloc = ctypes.CDLL(None).malloc
+        body = "".join(f"  malloc({line})\\n" for line in range(2, 6000))
+        code = compile("def fill():\\n" + body, "long.py", "exec").co_consts[0]
+        functions = [type(lambda: 0)(code.replace(), globals()) for _ in range(10)]
+        for function in functions:
+            function()
+        ctypes.string_at(0)
+    """
+    records = run_python(tmp_path, script, python=python(version)).dump.allocations
+    last = next(each for each in records if each.size == 5999)
+    assert last.stack.entries[-1].line == 5999

@@ -27,16 +27,28 @@ static struct {
 /* What was learnt of a live code object, so that a new instruction in it costs the same however
  * long its names and its line table are. */
 static struct function {
-    _Atomic uintptr_t code;      /* 0 if the entry is free */
-    uint32_t file, name;         /* items; 0 until they are interned */
-    struct cs_line_cursor last;  /* of the latest lookup, as the next is mostly just after it */
-    uint32_t line, place;        /* its answer, if `file` is set */
+    _Atomic uintptr_t code;     /* 0 if the entry is free */
+    uint32_t file, name;        /* items; 0 until they are interned */
+    struct cs_line_cursor last; /* of the latest lookup, as the next is mostly just after it */
+    uint32_t line, place;       /* its answer, if `file` is set */
+    uint32_t lookups;
     uint16_t first, known, room; /* its part of `checkpoints` */
 } functions[256][4];
 
 /* Cursors at even distances in the longer line tables, noted as lookups pass them. */
 static struct cs_line_cursor checkpoints[1 << 12];
 static size_t checkpoints_used;
+
+/* A function with more allocating instructions than the cache holds would need a lookup for each.
+ * Its places name the instruction instead, and the line is found only if a dump asks; by then it is
+ * unknown if the function has died. Kept places are never like this, as sites are told by line. */
+enum { DEFERRED = 1 << (INDEX_BITS - 1), INSTRUCTION_BITS = 20, LOOKUPS_BEFORE_DEFERRING = 2048 };
+static struct deferred {
+    _Atomic uintptr_t code; /* 0 once it has died */
+    _Atomic cs_place first; /* the place of its instruction 0 */
+    uint32_t file, name;
+} deferred[DEFERRED >> INSTRUCTION_BITS];
+static _Atomic size_t deferred_count;
 
 static cs_lock lock;
 static void (*free_code)(uintptr_t code);
@@ -49,6 +61,7 @@ static void start_afresh(void) {
     table.era++;
     if (table.used) memset(table.buckets, 0, sizeof table.buckets);
     table.used = 1;
+    while (deferred_count) deferred[--deferred_count].code = 0;
     for (size_t set = 0; set < CS_COUNT(functions); set++)
         for (size_t way = 0; way < CS_COUNT(*functions); way++)
             if (functions[set][way].file) functions[set][way].file = 0;
@@ -125,17 +138,42 @@ static uint32_t find_line(struct function *function, uintptr_t code, intptr_t in
     }
 }
 
+static void defer(const struct function *function) {
+    struct deferred *entry = &deferred[deferred_count];
+    entry->file = function->file;
+    entry->name = function->name;
+    entry->first =
+        (uint32_t)table.era << INDEX_BITS | DEFERRED | (uint32_t)deferred_count << INSTRUCTION_BITS;
+    entry->code = function->code;
+    deferred_count++;
+}
+
+static cs_place deferred_place(const struct cs_python_frame *frame) {
+    for (struct deferred *entry = deferred; entry < deferred + deferred_count; entry++) {
+        cs_place first = entry->first;
+        if (entry->code != frame->code || entry->first != first) continue;
+        uintptr_t instruction = (uintptr_t)cs_python_frame_instruction(frame);
+        return instruction >> INSTRUCTION_BITS ? 0 : first + (cs_place)instruction;
+    }
+    return 0;
+}
+
 static cs_place intern_place(const struct cs_python_frame *frame) {
     struct cs_python_names names;
-    if (table.capacity - table.used < 3 * words_for(sizeof names)) {
+    if (table.capacity - table.used < 3 * words_for(sizeof names) ||
+        deferred_count == CS_COUNT(deferred)) {
         if (table.keep) return 0;
         start_afresh();
     }
     struct function *function = function_of(frame->code);
     uint32_t line = find_line(function, frame->code, cs_python_frame_instruction(frame));
+    if (function->file && !table.keep && ++function->lookups == LOOKUPS_BEFORE_DEFERRING &&
+        function->room)
+        defer(function);
     if (function->file && function->line == line) return function->place;
     if (!function->file) {
         cs_python_code_names(frame->code, &names);
+        function->lookups = 0;
         function->name = intern(names.function, strlen(names.function) + 1);
         function->file = intern(names.file, strlen(names.file) + 1);
     }
@@ -148,8 +186,10 @@ static cs_place intern_place(const struct cs_python_frame *frame) {
 cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key) {
     uint64_t generation = *cs_code_generation(frame->code);
     if (!cs_python_frame_is_real(frame)) return 0;
+    cs_place place = deferred_place(frame);
+    if (place) return place;
     cs_lock_take(&lock);
-    cs_place place = intern_place(frame);
+    place = intern_place(frame);
     cs_pair_set(cs_place_entry(key), key, generation << 32 | place);
     cs_lock_release(&lock);
     return place;
@@ -159,7 +199,14 @@ bool cs_place_describe(cs_place place, struct cs_python_names *names, uint32_t *
     uint8_t era = (uint8_t)(place >> INDEX_BITS);
     if (!place || era != table.era) return false;
     struct place found;
-    memcpy(&found, item_at(place & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
+    if (!table.keep && place & DEFERRED) {
+        const struct deferred *entry = &deferred[place % DEFERRED >> INSTRUCTION_BITS];
+        uintptr_t code = entry->code;
+        found = (struct place){entry->file, entry->name, 0};
+        if (code) found.line = cs_python_code_line(code, place % (1U << INSTRUCTION_BITS));
+    } else {
+        memcpy(&found, item_at(place & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
+    }
     if (found.file >= table.used || found.function >= table.used) return false;
     cs_copy_string(names->file, item_at(found.file)->bytes, sizeof names->file);
     cs_copy_string(names->function, item_at(found.function)->bytes, sizeof names->function);
@@ -184,6 +231,8 @@ static void note_death_and_free(uintptr_t code) {
     struct function *set = set_of(code);
     for (struct function *each = set; each < set + CS_COUNT(*functions); each++)
         if (each->code == code) each->code = 0;
+    for (size_t i = 0; i < deferred_count; i++)
+        if (deferred[i].code == code) deferred[i].code = 0;
     free_code(code);
 }
 
