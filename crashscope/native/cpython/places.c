@@ -48,7 +48,7 @@ static struct deferred {
     _Atomic cs_place first; /* the place of its instruction 0 */
     uint32_t file, name;
 } deferred[DEFERRED >> INSTRUCTION_BITS];
-static _Atomic size_t deferred_count;
+_Atomic size_t cs_deferred_count;
 
 static cs_lock lock;
 static void (*free_code)(uintptr_t code);
@@ -61,7 +61,7 @@ static void start_afresh(void) {
     table.era++;
     if (table.used) memset(table.buckets, 0, sizeof table.buckets);
     table.used = 1;
-    while (deferred_count) deferred[--deferred_count].code = 0;
+    while (cs_deferred_count) deferred[--cs_deferred_count].code = 0;
     for (size_t set = 0; set < CS_COUNT(functions); set++)
         for (size_t way = 0; way < CS_COUNT(*functions); way++)
             if (functions[set][way].file) functions[set][way].file = 0;
@@ -139,17 +139,17 @@ static uint32_t find_line(struct function *function, uintptr_t code, intptr_t in
 }
 
 static void defer(const struct function *function) {
-    struct deferred *entry = &deferred[deferred_count];
+    struct deferred *entry = &deferred[cs_deferred_count];
     entry->file = function->file;
     entry->name = function->name;
-    entry->first =
-        (uint32_t)table.era << INDEX_BITS | DEFERRED | (uint32_t)deferred_count << INSTRUCTION_BITS;
+    entry->first = (uint32_t)table.era << INDEX_BITS | DEFERRED |
+                   (uint32_t)cs_deferred_count << INSTRUCTION_BITS;
     entry->code = function->code;
-    deferred_count++;
+    cs_deferred_count++;
 }
 
-static cs_place deferred_place(const struct cs_python_frame *frame) {
-    for (struct deferred *entry = deferred; entry < deferred + deferred_count; entry++) {
+cs_place cs_deferred_place(const struct cs_python_frame *frame) {
+    for (struct deferred *entry = deferred; entry < deferred + cs_deferred_count; entry++) {
         cs_place first = entry->first;
         if (entry->code != frame->code || entry->first != first) continue;
         uintptr_t instruction = (uintptr_t)cs_python_frame_instruction(frame);
@@ -161,7 +161,7 @@ static cs_place deferred_place(const struct cs_python_frame *frame) {
 static cs_place intern_place(const struct cs_python_frame *frame) {
     struct cs_python_names names;
     if (table.capacity - table.used < 3 * words_for(sizeof names) ||
-        deferred_count == CS_COUNT(deferred)) {
+        cs_deferred_count == CS_COUNT(deferred)) {
         if (table.keep) return 0;
         start_afresh();
     }
@@ -186,10 +186,8 @@ static cs_place intern_place(const struct cs_python_frame *frame) {
 cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key) {
     uint64_t generation = *cs_code_generation(frame->code);
     if (!cs_python_frame_is_real(frame)) return 0;
-    cs_place place = deferred_place(frame);
-    if (place) return place;
     cs_lock_take(&lock);
-    place = intern_place(frame);
+    cs_place place = intern_place(frame);
     cs_pair_set(cs_place_entry(key), key, generation << 32 | place);
     cs_lock_release(&lock);
     return place;
@@ -231,7 +229,7 @@ static void note_death_and_free(uintptr_t code) {
     struct function *set = set_of(code);
     for (struct function *each = set; each < set + CS_COUNT(*functions); each++)
         if (each->code == code) each->code = 0;
-    for (size_t i = 0; i < deferred_count; i++)
+    for (size_t i = 0; i < cs_deferred_count; i++)
         if (deferred[i].code == code) deferred[i].code = 0;
     free_code(code);
 }

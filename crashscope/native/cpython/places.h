@@ -28,6 +28,10 @@ bool cs_place_describe(cs_place place, struct cs_python_names *names, uint32_t *
 enum cs_place_owner { CS_OWNER_USER, CS_OWNER_LIBRARY, CS_OWNER_IMPORTER };
 enum cs_place_owner cs_place_owner(cs_place place);
 
+/* The functions that are too long for the cache; the place is 0 for a frame of any other. */
+extern _Atomic size_t cs_deferred_count;
+cs_place cs_deferred_place(const struct cs_python_frame *frame);
+
 cs_place cs_place_missed(const struct cs_python_frame *frame, uint64_t key);
 
 CS_INLINE _Atomic uint32_t *cs_code_generation(uintptr_t code) {
@@ -40,6 +44,8 @@ CS_INLINE struct cs_pair *cs_place_entry(uint64_t key) {
 
 /* For a frame of the calling thread, which must be marked busy. 0 for a frame that is not real. */
 CS_INLINE cs_place cs_place_of(const struct cs_python_frame *frame) {
+    cs_place deferred = CS_UNLIKELY(cs_deferred_count) ? cs_deferred_place(frame) : 0;
+    if (deferred) return deferred;
     uint64_t key = (uint64_t)frame->position << 32 ^ frame->code, value;
     uint32_t generation =
         atomic_load_explicit(cs_code_generation(frame->code), memory_order_relaxed);
