@@ -1,4 +1,4 @@
-"""Tests whose outcome depends on the version of the C library or of the compiler."""
+"""Tests whose outcome depends on the version of the C library, the compiler or Python."""
 
 import shutil
 import sys
@@ -36,6 +36,10 @@ MARKS = [
         "test_follows_a_pointer_back_without_symbols",
     ),
     (
+        different_crash(GLIBC < (2, 34), "libc and libpthread each have code to end a handler"),
+        "test_a_handler_sees_what_it_sees_without_us[own_backtrace]",
+    ),
+    (
         different_crash(GLIBC >= (2, 43), "glibc 2.43 stops with another message"),
         "test_cause[old block, header overrun]",
     ),
@@ -46,6 +50,7 @@ MARKS = [
     (
         known_fault(GLIBC < (2, 34), "a page in a gap between the loader's segments counts as its"),
         "test_cause[read-only mapping]",
+        "test_the_name_of_a_mapped_file",
         "test_overflow_in_generated_code_makes_no_claim_about_recursion",
     ),
     (
@@ -56,6 +61,14 @@ MARKS = [
         known_fault(GLIBC >= (2, 43), "malloc jumps to a function that has no exported name"),
         "test_cause[fault in malloc]",
         "test_c_library[fault in malloc]",
+    ),
+    (
+        known_fault(sys.version_info >= (3, 12), "os.fork() warns once the monitor's thread runs"),
+        "test_python_with_other_allocators",
+    ),
+    (
+        known_fault(sys.version_info >= (3, 14), "the late leak's stack lacks its outermost frame"),
+        "test_varied_stacks_cost_little_and_later_leaks_keep_their_stacks",
     ),
     (
         known_fault(GCC < 11, "libstdc++'s inline assertions are not recognised"),

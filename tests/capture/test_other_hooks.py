@@ -77,7 +77,7 @@ def test_a_plugin_with_its_own_operator_new_is_unloaded(tmp_path):
             void *operator new(size_t size) {{ return malloc(size); }}
             extern "C" int version() {{ return *new int({version}); }}
         """
-        flags = ["-shared", "-fPIC", "-nodefaultlibs", "-lc"]
+        flags = ["-shared", "-fPIC", "-fno-exceptions", "-nodefaultlibs", "-lc"]
         build(write(tmp_path / f"v{version}.cpp", source), *flags)
     script = """
         import _ctypes, ctypes, os, crashscope

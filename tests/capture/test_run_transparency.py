@@ -244,10 +244,10 @@ def test_as_process_1_we_reap_orphans_and_give_the_status():
     script = """
         orphan=$(sh -c 'sleep 0.1 >/dev/null & echo $!')
         while [ -e /proc/$orphan ]; do sleep 0.05; done
-        kill -TERM $$
+        kill -USR1 $$
     """
     command = [*unshare("-pf", "--kill-child", "--mount-proc"), *RUN, "sh", "-c", script]
-    assert run(command).returncode == 128 + signal.SIGTERM
+    assert run(command).returncode == 128 + signal.SIGUSR1
 
 
 def test_it_starts_with_nothing_writable_and_nothing_on_the_path(tmp_path):
