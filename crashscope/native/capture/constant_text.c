@@ -72,7 +72,7 @@ static bool is_field(size_t start, size_t end) {
 }
 
 static char character_at(const struct source *source, uintptr_t address) {
-    return cs_within(address, source->start, source->end) ? (char)cs_peek8(address) : '\0';
+    return (char)(cs_within(address, source->start, source->end) ? cs_peek8(address) : 0);
 }
 
 /* Whether a literal, or the part of a format after "%s" or "{}", may start at this address. */

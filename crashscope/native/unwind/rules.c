@@ -108,7 +108,10 @@ bool cs_rule_if_affordable(uintptr_t return_address, union cs_rule *rule) {
         *rule = cs_rule_missed(return_address);
         return true;
     }
-    if (refusals_left && --refusals_left) return false;
+    if (refusals_left) {
+        refusals_left--;
+        return false;
+    }
     uint64_t now = cs_os_monotonic_ms(), due = CS_MAX(paid_off_ms, now);
     if (due - now > (uint64_t)SHARE * BURST_MS) {
         refusals_left = REFUSALS;
