@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/mappings.h"
+#include "os/modules.h"
 #include "os/threads.h"
 
 /* Hooks */
@@ -23,6 +24,9 @@ struct cs_allocator {
 };
 
 extern struct cs_allocator cs_allocator;
+
+/* Once tracking has started: the dynamic loader if it is a module of its own, as glibc's is. */
+extern struct cs_module cs_loader;
 
 /* Fills in cs_allocator, and notes which of its memory may hold blocks that we have not seen. */
 void cs_os_tracking_starts(void);

@@ -54,9 +54,13 @@ static bool is_next_header(const struct cs_block *block, uintptr_t target) {
            target % (2 * CS_WORD) == 0;
 }
 
+/* The loader goes on pointing to files that it has unmapped, such as its cache, and the program's
+ * next mapping often takes their place. */
 static void reach_mapping(uintptr_t source, uintptr_t target) {
     struct cs_tracked_mapping *mapping = cs_tracked_mapping_at(target);
-    if (mapping && !cs_within(source, mapping->start, mapping->end)) mapping->reached = true;
+    if (mapping && !cs_within(source, mapping->start, mapping->end) &&
+        !(cs_loader.end && cs_module_holds(&cs_loader, source)))
+        mapping->reached = true;
 }
 
 /* jemalloc keeps addresses rounded down to a gigabyte as keys, and they fall into any large block.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "heap/system.h"
 #include "heap/track/tracker.h"
 #include "os/linux/hooks.h"
 #include "os/modules.h"
@@ -24,5 +25,5 @@ bool cs_operators_are_standard(void);
 /* Lets libraries that are yet to be bound have a replaced operator new, once one is loaded. */
 void cs_operators_notice_load(void);
 
-/* Once tracking has started: the module that has the allocator, and glibc's dynamic loader. */
-extern struct cs_module cs_allocator_module, cs_loader;
+/* Once tracking has started: the module that has the allocator. */
+extern struct cs_module cs_allocator_module;

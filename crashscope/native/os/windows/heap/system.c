@@ -23,6 +23,7 @@ void cs_os_hook_extensions(void) {}
 
 /* Only `check` allocates on the program's behalf. */
 struct cs_allocator cs_allocator;
+struct cs_module cs_loader;
 void cs_os_tracking_starts(void) {}
 
 /* Before a free is judged, the hooks have asked the heap whether it is of an unseen block. */
