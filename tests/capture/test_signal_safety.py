@@ -23,7 +23,7 @@ SAFE = {
     *("fstat64", "lseek64", "stat64", "syscall", "uname", "clock_gettime", "abort", "sigaction"),
     *("memchr", "memcmp", "memcpy", "memmove", "memrchr", "memset", "memmem", "strnlen"),
     *("strchr", "strcmp", "strcspn", "strlen", "strncmp", "strrchr", "strspn", "strstr"),
-    *("getpagesize", "getrlimit64", "setrlimit64", "pthread_getcpuclockid", "getauxval"),
+    *("getpagesize", "getrlimit64", "setrlimit64", "pthread_getcpuclockid", "getauxval", "clone"),
     *("__errno_location", "_r_debug", "_GLOBAL_OFFSET_TABLE_", "__ehdr_start", "_etext"),
 }
 

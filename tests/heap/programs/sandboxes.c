@@ -57,5 +57,13 @@ SCENARIO(filter_for_all_threads) {
 
 SCENARIO(hang_after_a_pause) {
     for (int i = 0; i < 100; i++) assert(setuid(getuid()) == 0);
-    while (access("core.txt", F_OK) != 0) usleep(10000);
+    /* To exit any sooner would cut the dump short. */
+    static char dump[1 << 16];
+    while (!strstr(dump, " end records=")) {
+        usleep(10000);
+        int file = open("core.txt", O_RDONLY);
+        if (file < 0) continue;
+        read(file, dump, sizeof dump - 1);
+        close(file);
+    }
 }
