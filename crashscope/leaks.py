@@ -14,7 +14,7 @@ from crashscope.errors import CrashscopeError
 
 if TYPE_CHECKING:
     from crashscope.analysis.model import Finding, Report
-    from crashscope.dump.model import Dump
+    from crashscope.dump.reader import Dumps
 
 
 class _NativeCheck(ctypes.Structure):
@@ -79,12 +79,12 @@ class LeakCheck:
         finally:
             self._end(self._native, None, 0)
 
-    def _parsed_dump(self) -> "Dump":
-        from crashscope.dump.reader import read_dumps
+    def _read(self) -> "Dumps":
+        from crashscope.dump.reader import Dumps
 
         if self._dump is None:
             raise CrashscopeError("a leak check has results only after its `with` block")
-        return read_dumps(io.BytesIO(self._dump))[0]
+        return Dumps(io.BytesIO(self._dump))
 
     @property
     def report(self) -> "Report":
@@ -93,17 +93,13 @@ class LeakCheck:
 
         if self._report is None:
             pipeline = Pipeline(self._symbols, suppressions=self._suppressions)
-            self._report = pipeline.report(self._parsed_dump())
+            self._report = pipeline.report(self._read()[0])
         return self._report
 
     @property
     def findings(self) -> "tuple[Finding, ...]":
         """Lost memory, and descriptors left open, worst first."""
-        from crashscope.dump.heap import read_heap
-
-        if self._report is None:
-            # Most checks find nothing, and then no symbols are needed.
-            records = read_heap(self._parsed_dump())
-            if not (records.leaks or records.descriptors or records.misuse):
-                return ()
+        # Most checks find nothing, and then neither parsing nor symbols are needed.
+        if self._read().record_names().isdisjoint(("leak", "descriptor", "misuse")):
+            return ()
         return self.report.findings

@@ -27,6 +27,10 @@ class Dumps:
         for raw in self._raw:
             check_version(raw, name)
 
+    def record_names(self) -> set[str]:
+        """The kinds of record that occur, which is known without the cost of parsing."""
+        return {name for raw in self._raw for name, _ in raw.records}
+
     def __len__(self) -> int:
         return len(self._raw)
 
