@@ -139,7 +139,14 @@ def command(
         )
     from concurrent.futures import ThreadPoolExecutor
 
-    from crashscope.launch import descriptors, environment, preloading, process, supervisor
+    from crashscope.launch import (
+        descriptors,
+        environment,
+        inheritance,
+        preloading,
+        process,
+        supervisor,
+    )
     from crashscope.launch.journal import Journal
     from crashscope.launch.systemd import NotifyRelay
 
@@ -153,7 +160,7 @@ def command(
         if obstacle := preloading.obstacle(program[0]):
             warn(f"{obstacle.reason}, so crashscope cannot be preloaded and does not watch it")
             if obstacle.stops_the_program:
-                variables = environment.inherited_variables()
+                variables = inheritance.variables()
         if relay := NotifyRelay.if_needed():
             variables = {**variables, "NOTIFY_SOCKET": relay.address}
         child = supervisor.Supervisor(clean_up=journal.remove)

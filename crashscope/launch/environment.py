@@ -1,30 +1,18 @@
 """The variables through which the preloaded library gets its settings."""
 
-import contextlib
 import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from crashscope.launch import library_path
-
-
-def inherited_variables() -> dict[str, str]:
-    """As we were given them: in the C locale, Python sets LC_CTYPE for itself and its children."""
-    inherited = dict(os.environ)
-    with contextlib.suppress(OSError):
-        given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
-        inherited.pop("LC_CTYPE", None)
-        pairs = (item.partition("=") for item in given)
-        inherited |= {name: value for name, _, value in pairs if name == "LC_CTYPE"}
-    return inherited
+from crashscope.launch import inheritance, library_path
 
 
 def variables(dump: str, heap: str, hang_timeout: float | None, journal: Path) -> Mapping[str, str]:
     def before_existing(name: str, value: str) -> str:
         return ":".join(filter(None, [value, os.environ.get(name)]))
 
-    given = inherited_variables()
+    given = inheritance.variables()
     if heap == "track" and "jemalloc" in given.get("LD_PRELOAD", ""):
         # Its thread caches go on pointing to the blocks that they give out, which hides every leak.
         given["MALLOC_CONF"] = ",".join(filter(None, ["tcache:false", given.get("MALLOC_CONF")]))

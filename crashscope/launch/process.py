@@ -7,7 +7,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-IGNORED_VARIABLE = "CRASHSCOPE_IGNORED_SIGNALS"
+from crashscope.launch import inheritance
 
 
 def drop_interrupt_handler() -> None:
@@ -17,10 +17,9 @@ def drop_interrupt_handler() -> None:
 
 
 def _restore_write_signals() -> None:
-    """Python ignores these two without a look. Only launcher.c, which ran first, saw them."""
-    ignored = os.environ.get(IGNORED_VARIABLE, "").split()
+    """Python ignores these two without a look. Only command.sh, which ran first, saw them."""
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_IGN if number.name in ignored else signal.SIG_DFL)
+        signal.signal(number, signal.SIG_IGN if inheritance.was_ignored(number) else signal.SIG_DFL)
 
 
 def execute(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
@@ -28,9 +27,6 @@ def execute(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
     if not command[0]:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
     _restore_write_signals()
-    variables = {
-        name: text for name, text in variables.items() if name not in ("", IGNORED_VARIABLE)
-    }
     try:
         os.execvpe(command[0], list(command), variables)
     except OSError as error:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CRASHSCOPE, ROOT, build, crashscope, missing, run, tool, write
+from tests.support import CRASHSCOPE, build, crashscope, missing, run, tool, write
 
 RUN = [*CRASHSCOPE, "run"]
 HEADERS = [f"-include{name}.h" for name in ("signal", "stdio", "stdlib", "unistd")]
@@ -74,23 +74,6 @@ def unshare(*flags):
 def needs_root():
     if os.getuid():
         pytest.skip("needs root, to change user")
-
-
-@pytest.mark.parametrize(
-    "options",
-    ["", "--ignore-signal=PIPE", "--ignore-signal=XFSZ,INT,CHLD --block-signal=TERM,RTMIN"],
-)
-def test_the_program_inherits_ignored_and_blocked_signals(options, tmp_path):
-    launcher = build(ROOT / "crashscope/launch/launcher.c", output=tmp_path / "crashscope")
-    script = f"#!{sys.executable}\nfrom crashscope.cli import main\nmain()"
-    write(tmp_path / "crashscope-python", script).chmod(0o755)
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/link").symlink_to(launcher)
-    given = ["env", *options.split()]
-    show = ["grep", "-ahE", "^Sig(Blk|Ign)|IGNORED", "/proc/self/status", "/proc/self/environ"]
-    bare = run([*given, *show]).stdout
-    assert "SigIgn" in bare
-    assert run([*given, tmp_path / "bin/link", "run", *show]).stdout == bare
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])

@@ -64,6 +64,8 @@ def test_install_crash_symbolize(origin, origins, tmp_path):
         assert "fall.c" in succeed(
             commands / "crashscope", "symbolize", "--format", form, cwd=tmp_path
         )
+    survivor = [commands / "crashscope", "run", "sh", "-c", "kill -PIPE $$; echo alive"]
+    assert succeed("env", "--ignore-signal=PIPE", *survivor) == "alive\n"
 
 
 @pytest.fixture(scope="module")
