@@ -55,18 +55,20 @@ def _replace_advice(diagnosis: Diagnosis, evidence: str, *advice: str | None) ->
 
 def library_routine(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     """Says that a routine such as `memcpy` faulted only on what its caller gave it."""
-    top = crash.top
+    top = crash.library_frames
     if not (crash.data_fault and top and top[0].module) or crash.python_api_without_gil:
         return diagnosis
     if diagnosis.cause not in (*_BAD_POINTER, "truncated-pointer"):
         return diagnosis
     # Within two real calls of an extension, the interpreter is still working on its arguments. Any
     # deeper, the bad pointer need not be one that the extension passed.
-    from_extension = crash.culprit and crash.culprit.module and len({f.address for f in top}) <= 2
+    from_extension = (
+        crash.program_frame and crash.program_frame.module and len({f.address for f in top}) <= 2
+    )
     if top[0].owner != "runtime" and not from_extension:
         return diagnosis
     called = [frame for frame in top if frame.module == top[0].module][-1]
-    if crash.culprit and called.module == crash.culprit.module:
+    if crash.program_frame and called.module == crash.program_frame.module:
         return diagnosis  # a template or inline function, which the stack shows in its place
     routine = f"`{label(called)}`" if called.function else f"a routine of {called.module}"
     given = f"`{crash.passed}`" if crash.passed else "a bad pointer"
@@ -165,7 +167,11 @@ def foreign_call(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
         return diagnosis
     declared = ", `argtypes` and `restype`" if binding == "ctypes" else " and `cdef`"
     advice = f"{binding} checks nothing: check this call's arguments{declared}."
-    if crash.culprit and crash.culprit.language == "python" and diagnosis.cause != "use-after-free":
+    if (
+        crash.program_frame
+        and crash.program_frame.language == "python"
+        and diagnosis.cause != "use-after-free"
+    ):
         return diagnosis._replace(advice=(advice,))
     return _add(diagnosis, None, advice)
 
@@ -182,7 +188,7 @@ def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     collector = find_frame(tuple(python), _COLLECTOR)
     if collector is None or diagnosis.cause in ("hang", "sent-signal", "heap-corruption"):
         return diagnosis
-    if not find_frame(crash.top, _COLLECTOR):
+    if not find_frame(crash.library_frames, _COLLECTOR):
         return _add(
             diagnosis, "The garbage collector called this code, to visit or destroy an object."
         )
@@ -193,13 +199,23 @@ def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     """With no native caller to blame, the interpreter has most likely met a damaged object."""
-    if diagnosis.cause not in _BAD_POINTER or not crash.frames or find_frame(crash.top, _COLLECTOR):
+    if (
+        diagnosis.cause not in _BAD_POINTER
+        or not crash.frames
+        or find_frame(crash.library_frames, _COLLECTOR)
+    ):
         return diagnosis
     # Eight frames are enough to see whether other code led here. If the crash is in the loop that
     # runs Python code, the Python frames come first, and its native frame must be looked for.
-    inside = crash.top[:8] or [frame for frame in crash.frames if frame.found_by == "context"]
+    inside = crash.library_frames[:8] or [
+        frame for frame in crash.frames if frame.found_by == "context"
+    ]
     alone = inside and all(is_interpreter_core(frame.module) for frame in inside)
-    if not alone or (crash.culprit and crash.culprit.language == "native") or crash.binding:
+    if (
+        not alone
+        or (crash.program_frame and crash.program_frame.language == "native")
+        or crash.binding
+    ):
         return diagnosis
     why = "An extension may have freed or overwritten an object in use, or Python has a bug."
     diagnosis = _replace_advice(

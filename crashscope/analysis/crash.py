@@ -74,9 +74,9 @@ class Crash:
         self.platform = platform_of(dump.process)
         self.fault: Fault | None = find_fault(dump, instruction, self.cpu)
         # The innermost frames, up to the first that is Python or the program's own native code.
-        self.top: Frames = library_frames(self.frames)
+        self.library_frames: Frames = library_frames(self.frames)
         # The innermost frame of the program's own code, native or Python.
-        self.culprit = first_program_frame(self.frames)
+        self.program_frame = first_program_frame(self.frames)
         # The frames before the innermost Python frame.
         self.native = tuple(itertools.takewhile(lambda f: f.language == "native", self.frames))
         # The caller of the function that crashed. Inlined calls do not count.
@@ -112,10 +112,12 @@ class Crash:
         In a stripped C library it has no name, and is recognised as a jump that comes after the
         stack pointer was replaced with garbage.
         """
-        if not self.top or self.top[0].owner != "runtime":
+        if not self.library_frames or self.library_frames[0].owner != "runtime":
             return False
         jumps = self.instruction and self.instruction.kind == "jump"
-        return bool(find_frame(self.top[:1], r"_*longjmp") or (jumps and self.sp is None))
+        return bool(
+            find_frame(self.library_frames[:1], r"_*longjmp") or (jumps and self.sp is None)
+        )
 
     def message_has(self, pattern: str) -> bool:
         """Searches the abort message. Most crashes have none, and compile no pattern."""
@@ -148,7 +150,7 @@ class Crash:
         # A runtime's variables mean nothing to its caller, and the interpreter's mean nothing to
         # the author of an extension. They are named only when no native code of the program is
         # involved.
-        from_native = self.culprit and self.culprit.module
+        from_native = self.program_frame and self.program_frame.module
         if all(f.owner == "runtime" or (f.owner != "program" and from_native) for f in here):
             return Names()
         return self.variables.names(self.frames[0], self.instruction.operands.index(operand))
@@ -169,22 +171,25 @@ class Crash:
         That is the crashed frame itself, or the direct caller of a routine such as `strlen`.
         """
         register = self.fault and self.fault.register
-        if not (self.cpu and self.culprit and register):
+        if not (self.cpu and self.program_frame and register):
             return None
-        if self.culprit.address == self.frames[0].address:
+        if self.program_frame.address == self.frames[0].address:
             return self.frames[0], register
-        if not self.top or register not in self.cpu.arguments[:2]:
+        if not self.library_frames or register not in self.cpu.arguments[:2]:
             return None
         # Only leaf routines are sure to have left their arguments in place. A stripped C library
         # does not name the variants that it picks for the CPU, so a nameless routine counts as one.
-        routine = self.top[0]
+        routine = self.library_frames[0]
         if routine.owner != "runtime" or (
             routine.function and not find_frame((routine,), _LEAF_ROUTINES)
         ):
             return None
-        if any(frame.address not in (routine.address, self.culprit.address) for frame in self.top):
+        if any(
+            frame.address not in (routine.address, self.program_frame.address)
+            for frame in self.library_frames
+        ):
             return None
-        return self.culprit, register
+        return self.program_frame, register
 
     @functools.cached_property
     def pointer_origin(self) -> Sum | Load | None:

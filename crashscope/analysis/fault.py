@@ -10,7 +10,6 @@ from crashscope.dump.model import Dump, NativeFrame, Word
 SI_KERNEL = 128  # on x86, a general protection fault, for which the CPU gives no address
 # The `si_code` of a SIGBUS for a misaligned access.
 BUS_ADRALN = 1
-PAGE = 4096
 
 # An access within this distance of an address is taken to belong to it, as a field, an early
 # element or the next step of a loop. It is not the page size, so that one bug has one cause on
@@ -26,7 +25,7 @@ class Fault(NamedTuple):
     operand: Operand | None = None
     register: str | None = None  # the register that holds the bad pointer
     pointer: Word | None = None  # that register's value
-    worked_out: bool = False  # the kernel gave no address, so it comes from the instruction
+    is_derived: bool = False  # the kernel gave no address, so it comes from the instruction
 
     @property
     def number(self) -> int | None:
@@ -121,12 +120,12 @@ def _explain(seen: Fault, decoded: Decoded, dump: Dump, cpu: Cpu) -> Fault:
             operand,
             register,
             registers.get(register or ""),
-            worked_out=seen.address is None,
+            is_derived=seen.address is None,
         )
     # No operand is at fault, so the CPU refused the target of the call, jump or return.
     if seen.address is None and decoded.kind in ("call", "jump", "return"):
         target = registers.get(decoded.register or "")
-        return Fault(target, "execute", None, decoded.register, target, worked_out=True)
+        return Fault(target, "execute", None, decoded.register, target, is_derived=True)
     return seen
 
 

@@ -108,7 +108,9 @@ def assertion(crash: Crash) -> Diagnosis | None:
         return Diagnosis(
             "assertion", f"assertion failed: `{condition}`", evidence, "certain", advice
         )
-    if frame := find_frame(crash.frames[: len(crash.top) + _UNRECOGNISED_RUNTIME_FRAMES], _ASSERTS):
+    if frame := find_frame(
+        crash.frames[: len(crash.library_frames) + _UNRECOGNISED_RUNTIME_FRAMES], _ASSERTS
+    ):
         said = f"The message is `{crash.message}`." if crash.message else f"Its text {_SEE_STDERR}"
         evidence = (f"`{label(frame)}` ended the program. {said}",)
         return Diagnosis("assertion", "an assertion failed", evidence, "certain", advice)
@@ -117,7 +119,9 @@ def assertion(crash: Crash) -> Diagnosis | None:
 
 def _caller_of_fatal_error(crash: Crash) -> Frame | None:
     """The frame that called `Py_FatalError` or one of its variants."""
-    fatal = [n for n, frame in enumerate(crash.top) if find_frame((frame,), _FATAL_ERROR)]
+    fatal = [
+        n for n, frame in enumerate(crash.library_frames) if find_frame((frame,), _FATAL_ERROR)
+    ]
     return next(iter(crash.frames[fatal[-1] + 1 :]), crash.frames[-1]) if fatal else None
 
 
@@ -126,7 +130,9 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
         return None
     message = f"Python's own message {_SEE_STDERR}"
     if caller := _caller_of_fatal_error(crash):
-        reasons = (said for rule, said in _FATAL_REASONS.items() if find_frame(crash.top, rule))
+        reasons = (
+            said for rule, said in _FATAL_REASONS.items() if find_frame(crash.library_frames, rule)
+        )
         reason, advice = next(reasons, ("", ""))
         if reason == _DAMAGED_BLOCK[0]:
             advice = say.check_the_heap(crash) or ""
@@ -139,7 +145,7 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
     if not crash.platform.has_shallow_os_abort:
         return None
     # A stripped interpreter has no names, so a fatal error is told from `os.abort` by its depth.
-    inside = [frame for frame in crash.top if frame.owner != "runtime"][:_FATAL_DEPTH]
+    inside = [frame for frame in crash.library_frames if frame.owner != "runtime"][:_FATAL_DEPTH]
     nameless = sum(is_interpreter_core(frame.module) and not frame.function for frame in inside)
     if nameless == _FATAL_DEPTH and not (crash.message or crash.dump.exception):
         evidence = ("The interpreter itself called `abort`.", message)
@@ -156,9 +162,11 @@ def rust_panic(crash: Crash) -> Diagnosis | None:
         r"core::option::(?:unwrap|expect)_failed": "`unwrap` or `expect` met `None`",
         r"core::panicking::assert_failed": "an assertion failed",
     }
-    reason = next((text for rule, text in reasons.items() if find_frame(crash.top, rule)), None)
+    reason = next(
+        (text for rule, text in reasons.items() if find_frame(crash.library_frames, rule)), None
+    )
     stuck = "the code is built with `panic=abort`, or has a C caller"
-    if find_frame(crash.top, "core::panicking::panic_in_cleanup"):
+    if find_frame(crash.library_frames, "core::panicking::panic_in_cleanup"):
         stuck = "a `drop` panicked while an earlier panic was unwinding"
     return Diagnosis(
         "rust-panic",
@@ -173,7 +181,7 @@ def rust_panic(crash: Crash) -> Diagnosis | None:
 
 
 def _in_cxx_runtime(crash: Crash) -> bool:
-    return any(re.match(r"lib(?:std)?c\+\+", frame.module or "") for frame in crash.top)
+    return any(re.match(r"lib(?:std)?c\+\+", frame.module or "") for frame in crash.library_frames)
 
 
 def _frames_show_an_exception(crash: Crash) -> bool:
@@ -181,7 +189,7 @@ def _frames_show_an_exception(crash: Crash) -> bool:
 
     The exception is read from the shared C++ library, so a statically linked one leaves none.
     """
-    if crash.exception == "CPP_EXCEPTION" or find_frame(crash.top, "__cxa_throw"):
+    if crash.exception == "CPP_EXCEPTION" or find_frame(crash.library_frames, "__cxa_throw"):
         return True
     # The terminate handler allocates only to demangle an exception's type. That allocation is on
     # record even for a stripped program.
@@ -191,11 +199,11 @@ def _frames_show_an_exception(crash: Crash) -> bool:
         return True
     if _in_cxx_runtime(crash) and crash.dump.complete and crash.platform.always_records_exception:
         return False  # the shared library was asked for an exception, and had none
-    if find_frame(crash.top, _THROW):
+    if find_frame(crash.library_frames, _THROW):
         return True
     # Without allocation records that test is not possible. An exception is by far the most common
     # reason for the handler to run.
-    handler = find_frame(crash.top, _TERMINATE_HANDLER)
+    handler = find_frame(crash.library_frames, _TERMINATE_HANDLER)
     return bool(handler and handler.name_origin == "inferred" and not crash.dump.allocations)
 
 
@@ -248,10 +256,14 @@ def abort(crash: Crash) -> Diagnosis | None:
         summary = f"a check of the C library failed: {crash.message.split('***')[1].strip()}"
         return Diagnosis("abort", summary, ("`_FORTIFY_SOURCE` adds this check.",), "certain")
     for rule, (summary, advice) in _ABORT_REASONS.items():
-        if frame := find_frame(crash.frames[: len(crash.top) + _UNRECOGNISED_RUNTIME_FRAMES], rule):
+        if frame := find_frame(
+            crash.frames[: len(crash.library_frames) + _UNRECOGNISED_RUNTIME_FRAMES], rule
+        ):
             evidence = say.sentences(said or f"`{label(frame)}` ended the program.")
             return Diagnosis("abort", summary, evidence, "certain", say.sentences(advice))
-    called = find_frame(crash.top, "abort$") or not find_frame(crash.top, "raise|gsignal")
+    called = find_frame(crash.library_frames, "abort$") or not find_frame(
+        crash.library_frames, "raise|gsignal"
+    )
     return Diagnosis(
         "abort",
         "the program ended itself with " + ("abort()" if called else "raise(SIGABRT)"),

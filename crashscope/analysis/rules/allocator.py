@@ -42,13 +42,15 @@ def _stopped_by_trap(crash: Crash) -> bool:
     Such a check runs `hlt` on x86, and stores a zero at address 0 on other CPUs. In a stripped musl
     the function has no name, but only the allocator has such checks in unexported functions.
     """
-    if not (crash.allocator.traps_on_failed_check and crash.instruction and crash.top):
+    if not (crash.allocator.traps_on_failed_check and crash.instruction and crash.library_frames):
         return False
     on_purpose = crash.instruction.text == "hlt" or (
         crash.instruction.text.startswith("strb wzr") and crash.fault and crash.fault.address == 0
     )
-    in_allocator = not crash.top[0].function or find_frame(crash.top, f"(?:__libc_)?{_C_ALLOCATOR}")
-    return bool(on_purpose and in_allocator and crash.top[0].owner == "runtime")
+    in_allocator = not crash.library_frames[0].function or find_frame(
+        crash.library_frames, f"(?:__libc_)?{_C_ALLOCATOR}"
+    )
+    return bool(on_purpose and in_allocator and crash.library_frames[0].owner == "runtime")
 
 
 def _failed_check(crash: Crash) -> str | None:
@@ -68,11 +70,11 @@ def pending_release(crash: Crash) -> AllocationRecord | None:
     return address is still on the stack.
     """
     newest = next(iter(crash.thread_records), None)
-    if newest is None or not crash.top:
+    if newest is None or not crash.library_frames:
         return None
     # Where the allocator lies beneath the C library, a record holds the program's call of that
     # library. Such a call may do more than free, so the crash must be inside the allocator itself.
-    if crash.allocator.module not in (None, (crash.top[0].module or "").lower()):
+    if crash.allocator.module not in (None, (crash.library_frames[0].module or "").lower()):
         return None
     # Until `realloc` returns, its record has the old address as the new one too.
     if (
@@ -81,7 +83,7 @@ def pending_release(crash: Crash) -> AllocationRecord | None:
     ):
         return None
     caller = next((e.address for e in newest.stack.entries if isinstance(e, NativeFrame)), None)
-    callers = crash.frames[1 : len(crash.top) + 1]
+    callers = crash.frames[1 : len(crash.library_frames) + 1]
     return newest if any(frame.address == caller for frame in callers) else None
 
 
@@ -188,8 +190,10 @@ def heap_corruption(crash: Crash) -> Diagnosis | None:
     complaint, released = _failed_check(crash), _crashed_release(crash)
     inside = None
     if crash.fault and not crash.python_api_without_gil:
-        own = tuple(frame for frame in reversed(crash.top) if frame.owner == "runtime")
-        inside = find_frame(own, _C_ALLOCATOR) or find_frame(crash.top[:3], _PYTHON_ALLOCATOR)
+        own = tuple(frame for frame in reversed(crash.library_frames) if frame.owner == "runtime")
+        inside = find_frame(own, _C_ALLOCATOR) or find_frame(
+            crash.library_frames[:3], _PYTHON_ALLOCATOR
+        )
     if not (complaint or inside or released):
         return None
     block = released and released[1]

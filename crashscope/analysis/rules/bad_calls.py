@@ -13,7 +13,7 @@ def _names(crash: Crash) -> Names:
     fault = crash.fault
     # For a non-canonical target, the CPU faults at the call itself. For any other it faults at the
     # target, and the call is in the next frame.
-    if fault and fault.worked_out and crash.frames:
+    if fault and fault.is_derived and crash.frames:
         return crash.variables.names(crash.frames[0], fault.register or 0)
     return crash.variables.names(crash.caller, None) if crash.caller else Names()
 

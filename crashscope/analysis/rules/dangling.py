@@ -163,7 +163,7 @@ def _source_register(crash: Crash, fault: Fault) -> tuple[str, int] | None:
     operand, name = fault.operand, None
     if operand and fault.register == operand.base:
         name = operand.base_loaded_through
-    elif fault.worked_out and fault.access == "execute" and crash.instruction:
+    elif fault.is_derived and fault.access == "execute" and crash.instruction:
         name = next((operand.base for operand in crash.instruction.operands), None)
     address = crash.register(name)
     return (name, address) if name and address else None
@@ -175,7 +175,7 @@ def _freed_by_crashed_module(crash: Crash) -> list[Block]:
         block
         for block in _still_freed(crash)
         if block.freed and (own := first_program_frame(crash.frames_of(block.freed.stack)))
-        if crash.culprit and own.module == crash.culprit.module
+        if crash.program_frame and own.module == crash.program_frame.module
     ]
 
 

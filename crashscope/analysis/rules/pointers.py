@@ -46,7 +46,7 @@ def _null_certainty(crash: Crash, fault: Fault, offset: int) -> Certainty | None
     """How sure it is that the address is NULL plus `offset`. None if it is something else."""
     # The address is withheld. A scaled register is an index, though, so a base of 0 is the pointer.
     if fault.number is None:
-        scaled = fault.operand and fault.operand.scale > 1 and not fault.worked_out
+        scaled = fault.operand and fault.operand.scale > 1 and not fault.is_derived
         return "likely" if scaled and fault.pointer == 0 else None
     # `mmap` returns -1 when it fails, and a small offset from that is near 0 as well.
     map_failed = isinstance(fault.pointer, int) and crash.signed(fault.pointer) == -1

@@ -27,7 +27,7 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
     if own and signal.name == "SIGABRT" and signal.code == _SI_TKILL:
         # `abort` sends this signal to its own thread. It came from another thread only if the stack
         # shows that this one was busy with something else.
-        named = any(frame.function for frame in crash.top or crash.frames[:1])
+        named = any(frame.function for frame in crash.library_frames or crash.frames[:1])
         if not named or find_frame(crash.frames, r".*(?:abort|raise|gsignal|kill|syscall$)"):
             return None
     name = f" ({signal.sender_name})" if signal.sender_name else ""
@@ -149,7 +149,7 @@ def truncated_mapping(crash: Crash) -> Diagnosis | None:
     fault, mapping = crash.fault, crash.mapping("fault")
     if crash.signal != "SIGBUS" or not (fault and mapping and mapping.path) or fault.number is None:
         return None
-    if fault.worked_out:  # the address is misaligned
+    if fault.is_derived:  # the address is misaligned
         return None
     offset = fault.number - mapping.start + mapping.offset
     at = f"The {say.action(fault)} is at byte {offset:,} of {mapping.path}"

@@ -1,37 +1,51 @@
-"""A stack that ran out, or was written over."""
+"""Rules for a stack that ran out (an overflow) or was overwritten (a smash).
+
+Stacks grow downwards. An overflow faults below the stack, and the overrun of a local buffer runs
+upwards, over the return addresses.
+"""
 
 import itertools
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import block_at
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.fault import PAGE, Fault
+from crashscope.analysis.fault import NEARBY, Fault
 from crashscope.analysis.model import Diagnosis, Frames
 from crashscope.analysis.names import describe, label, short_module
 from crashscope.analysis.stacks import depth, recursion
 from crashscope.analysis.wording import count, size
 
-_FARTHEST_PROBE = 16 * PAGE  # code may touch this far below the stack pointer before moving it
-_LOCALS = 128  # a function's first access to its frame is this near to the stack pointer
+# Code may touch this many bytes below the stack pointer before it moves that pointer.
+_FARTHEST_PROBE = 64 << 10
+# A function's first access to its new frame is at most this far above the stack pointer.
+_FIRST_LOCALS = 128
+# A stack pointer farther than this below the stack is more likely garbage than a huge frame.
 _LARGEST_FRAME = 1 << 30
+# The `si_code` of a fault at an address that is not mapped.
 _SEGV_MAPERR = 1
+# The default size of a stack under glibc, and so the farthest that an overrun can run within one.
 _USUAL_STACK = 8 << 20
 _LONGEST_CYCLE_TEXT = 100
 _BUFFER_ADVICE = "Check the length of what is copied into its local arrays, by it or its callees."
 
 
 def _callers_intact(crash: Crash) -> bool:
-    """An overrun destroys return addresses, and a frame that is too large does not."""
+    """Whether the whole stack could be unwound.
+
+    An overrun destroys return addresses, and a frame that is merely too large does not.
+    """
     return crash.thread.end == "root" and all(frame.found_by != "scan" for frame in crash.frames)
 
 
-def _frame_leapt(crash: Crash, fault: Fault) -> bool:
-    """A huge frame puts the stack pointer beyond the guard page, in a gap or in other memory."""
+def _frame_skipped_guard(crash: Crash, fault: Fault) -> bool:
+    """Whether a huge frame has put the stack pointer beyond the guard page, in a gap or in other
+    memory.
+    """
     if not _callers_intact(crash):
         return False
     stack, sp, frame_top = crash.mapping("stack"), crash.sp, crash.register("cfa")
     if sp is None:  # withheld for being far from any mapping
-        return bool(crash.dump.registers) and not fault.worked_out
+        return bool(crash.dump.registers) and not fault.is_derived
     if fault.number is None:
         return False
     if frame_top and sp <= fault.number < frame_top:
@@ -42,14 +56,22 @@ def _frame_leapt(crash: Crash, fault: Fault) -> bool:
 
 
 def _in_guard_region(crash: Crash) -> bool:
-    """Since glibc 2.42 a thread's guard page may lie inside a writable mapping, which the stacks of
-    several threads then share. Nothing else there faults as if it were unmapped."""
+    """Whether the fault is in a guard page that lies inside the stack's own mapping.
+
+    Since glibc 2.42 the stacks of several threads may share one writable mapping, with their guard
+    pages inside it. Nothing else there faults as if it were unmapped.
+    """
     stack, address = crash.mapping("stack"), crash.fault and crash.fault.number
     unmapped = crash.dump.signal and crash.dump.signal.code == _SEGV_MAPERR
     return bool(unmapped and stack and address and stack.start <= address < stack.end)
 
 
 def _ran_out(crash: Crash) -> bool:
+    """Whether the fault is a stack overflow.
+
+    Windows says so itself. On Linux it shows as an access near the stack pointer that is not in the
+    stack.
+    """
     if crash.exception:
         return crash.exception == "EXCEPTION_STACK_OVERFLOW"
     fault, stack, sp = crash.fault, crash.mapping("stack"), crash.sp
@@ -57,37 +79,47 @@ def _ran_out(crash: Crash) -> bool:
         return False
     if fault.access == "execute" or (crash.instruction and crash.instruction.kind == "return"):
         return False
-    if _frame_leapt(crash, fault):
+    if _frame_skipped_guard(crash, fault):
         return True
     if fault.number is None or sp is None:
         return False
     below_sp = sp - fault.number
     block = block_at(crash.blocks, sp)
     if block and block.freed and len({frame.address for frame in crash.frames}) == 1:
-        return False  # a coroutine's stack that was freed
+        return False  # this is a coroutine's stack that was freed, and not one that is full
     if stack and sp < stack.start:
         near = stack.start - sp < _LARGEST_FRAME or _callers_intact(crash)
-        return near and below_sp <= PAGE and fault.number < stack.start
+        return near and below_sp <= NEARBY and fault.number < stack.start
     if _in_guard_region(crash):
-        return -_LOCALS <= below_sp <= _FARTHEST_PROBE or sp // PAGE == fault.number // PAGE
+        page = crash.platform.page_size
+        return -_FIRST_LOCALS <= below_sp <= _FARTHEST_PROBE or sp // page == fault.number // page
     if stack and "w" in stack.access:
         return fault.number < stack.start and below_sp <= _FARTHEST_PROBE
     # A huge frame has leapt the guard page, or the dump was cut short.
-    return fault.access != "read" and -_LOCALS <= below_sp <= PAGE
+    return fault.access != "read" and -_FIRST_LOCALS <= below_sp <= NEARBY
 
 
 def _cycle_text(cycle: Frames, frames: Frames) -> str:
-    """In the order of their first calls, since where in the cycle a stack ends is chance."""
-    telling = [f for f in cycle if f.owner == "program" or f.language == "python"] or cycle
-    if not any(frame.function for frame in telling):
-        return f"recursion in {short_module(telling[0].module or 'generated code')}"
-    members = set(map(label, telling))
+    """Names the functions of the recursion in the order of their first calls, because where in the
+    cycle the stack runs out is chance.
+    """
+    significant = [f for f in cycle if f.owner == "program" or f.language == "python"] or cycle
+    if not any(frame.function for frame in significant):
+        return f"recursion in {short_module(significant[0].module or 'generated code')}"
+    members = set(map(label, significant))
     names = [name for name in dict.fromkeys(map(label, reversed(frames))) if name in members]
     if len(names) == 1:
         return f"{names[0]} calls itself"
     lengths = itertools.accumulate(len(f"{name} -> ") for name in names)
     fitting = max(1, sum(length <= _LONGEST_CYCLE_TEXT for length in lengths))
     return f"recursion through {' -> '.join(names[:fitting] + ['...'] * (fitting < len(names)))}"
+
+
+def _how_to_enlarge(crash: Crash) -> str:
+    platform, is_main = crash.platform, crash.thread.id == crash.dump.process.pid
+    if crash.dump.python:
+        return platform.larger_python_main_stack if is_main else platform.larger_python_thread_stack
+    return platform.larger_main_stack if is_main else platform.larger_thread_stack
 
 
 def stack_overflow(crash: Crash) -> Diagnosis | None:
@@ -102,12 +134,7 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
     frames = ("" if crash.thread.end == "root" else "at least ") + count(
         depth(crash.frames), "frame"
     )
-    main = crash.thread.id == crash.dump.process.pid
-    thread_option = "threading.stack_size()" if crash.dump.python else "pthread_attr_setstacksize"
-    enlarge = f"enlarge the stack with `{'ulimit -s' if main else thread_option}`"
-    if crash.dump.process.os == "windows":
-        option = "a thread after `threading.stack_size()`" if crash.dump.python else "`-Wl,--stack`"
-        enlarge = f"get a larger stack with {option}"
+    enlarge = _how_to_enlarge(crash)
     if not cycle and crash.thread.end != "root":
         why = f"The thread's stack{room} ran out. Too few of its frames are known to tell why."
         advice = f"Look for endless recursion or a large local array, or {enlarge}."
@@ -138,13 +165,14 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
 
 def stack_protector(crash: Crash) -> Diagnosis | None:
     if "stack smashing detected" not in crash.message and not find_frame(
-        crash.top, "__stack_chk_f"
+        crash.library_frames, "__stack_chk_f"
     ):
         return None
-    owner = describe(crash.culprit) if crash.culprit else "a function"
+    owner = describe(crash.program_frame) if crash.program_frame else "a function"
+    name = label(crash.program_frame) if crash.program_frame else owner
     return Diagnosis(
         "stack-smash",
-        f"a local buffer of {label(crash.culprit) if crash.culprit else owner} was overrun",
+        f"a local buffer of {name} was overrun",
         say.sentences(
             f"As {owner} returned, the stack protector found its guard value overwritten.",
             "Its callers were overwritten too, so the stack below it is lost."
@@ -157,20 +185,23 @@ def stack_protector(crash: Crash) -> Diagnosis | None:
 
 
 def _above_stack(crash: Crash, address: int) -> bool:
-    stack = crash.mapping("stack")
-    if stack and 0 <= address - stack.end < PAGE:
+    """Whether a write ran upwards until it met the end of the stack."""
+    stack, starts_page = crash.mapping("stack"), address % crash.platform.page_size == 0
+    if stack and 0 <= address - stack.end < NEARBY:
         return True
-    if _in_guard_region(crash) and address % PAGE == 0 and address > (crash.sp or address):
+    if _in_guard_region(crash) and starts_page and address > (crash.sp or address):
         return True  # the guard of the next stack
     # Other memory may adjoin a thread's stack, and then the write goes on to the end of that.
-    if stack and (stack.path == "[stack]" or crash.thread.end != "lost" or not crash.culprit):
+    if stack and (stack.path == "[stack]" or crash.thread.end != "lost" or not crash.program_frame):
         return False
-    return crash.sp is not None and address % PAGE == 0 and 0 < address - crash.sp < _USUAL_STACK
+    return crash.sp is not None and starts_page and 0 < address - crash.sp < _USUAL_STACK
 
 
 def _lost_its_frame(crash: Crash, fault: Fault) -> bool:
-    """The access was to the function's own frame, which the unwind tables could not find either."""
-    if not (crash.cpu and crash.culprit and crash.culprit.found_by == "context"):
+    """Whether the frame pointer is garbage: the function faulted on its own frame, and the unwind
+    tables could not find that frame either.
+    """
+    if not (crash.cpu and crash.program_frame and crash.program_frame.found_by == "context"):
         return False
     unwound = crash.register("cfa") or (crash.caller and crash.caller.found_by != "scan")
     if unwound or not crash.dump.complete:
@@ -180,6 +211,7 @@ def _lost_its_frame(crash: Crash, fault: Fault) -> bool:
 
 
 def _smash_evidence(crash: Crash) -> str | None:
+    """The sentence that shows an overwritten stack, in a program without the stack protector."""
     fault = crash.fault
     if crash.instruction and crash.instruction.kind == "authenticate":
         return f"`{crash.instruction.text}` found that a signed return address has been changed."
@@ -187,9 +219,9 @@ def _smash_evidence(crash: Crash) -> str | None:
         return None
     if crash.instruction and crash.instruction.kind == "return":
         return "The `ret` instruction found no valid address to return to."
-    # After a call the return address is where the call left it. After a return, none is.
+    # A call to a bad address leaves a return address on the stack. A return to one leaves none.
     caller = crash.caller
-    if fault.access == "execute" and not fault.worked_out and crash.dump.complete:
+    if fault.access == "execute" and not fault.is_derived and crash.dump.complete:
         lost = not caller or caller.address is None or caller.found_by in ("scan", "frame-pointer")
         return "The CPU went where there is no code, and no call took it there." if lost else None
     if fault.access == "write" and fault.number is not None and _above_stack(crash, fault.number):
@@ -206,15 +238,15 @@ def smashed_return(crash: Crash) -> Diagnosis | None:
     why = _smash_evidence(crash)
     if why is None:
         return None
-    known = crash.culprit and crash.culprit.found_by != "scan"
+    known = crash.program_frame and crash.program_frame.found_by != "scan"
     return Diagnosis(
         "stack-smash",
         "the stack has been overwritten, probably by the overrun of a local buffer",
         (why,),
         "likely",
         say.sentences(
-            f"Start at {describe(crash.culprit)}. {_BUFFER_ADVICE}"
-            if crash.culprit and known
+            f"Start at {describe(crash.program_frame)}. {_BUFFER_ADVICE}"
+            if crash.program_frame and known
             else None,
             "A build with `-fstack-protector-strong` stops at the function that owns the buffer.",
         ),

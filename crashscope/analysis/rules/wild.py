@@ -71,7 +71,7 @@ def _explain(crash: Crash, fault: Fault) -> Explanation:
             why,
             "Check the length, or the loop's bound.",
         )
-    if not (fault.worked_out and crash.cpu and crash.instruction):
+    if not (fault.is_derived and crash.cpu and crash.instruction):
         return "an invalid pointer", _surroundings(crash), search
     # The kernel gave no address, so it is either misaligned or non-canonical.
     if crash.cpu.is_canonical(fault.number):
@@ -82,7 +82,7 @@ def _explain(crash: Crash, fault: Fault) -> Explanation:
 
 def wild_pointer(crash: Crash) -> Diagnosis | None:
     fault = crash.data_fault
-    if fault is None or (crash.signal == "SIGBUS" and not fault.worked_out):
+    if fault is None or (crash.signal == "SIGBUS" and not fault.is_derived):
         return None
     what, why, advice = _explain(crash, fault)
     summary = f"{fault.access} through {what}{say.target(crash)}"
