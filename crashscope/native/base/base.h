@@ -8,7 +8,7 @@
 #include <string.h>
 
 #ifndef CS_PLATFORM
-#define CS_PLATFORM "os/linux/platform.h"
+#define CS_PLATFORM "base/linux/platform.h"
 #endif
 #include CS_PLATFORM
 

@@ -1,9 +1,9 @@
 #include "capture/announce.h"
 
-#include "base/settings.h"
 #include "base/text.h"
 #include "os/journal.h"
 #include "os/os.h"
+#include "state/settings.h"
 
 /* crashscope/launch/journal.py reads, and says why there are two ways in. */
 void cs_journal_add(const char *path) {

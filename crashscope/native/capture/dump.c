@@ -1,32 +1,32 @@
 #include "capture/dump.h"
 
-#include "base/settings.h"
-#include "base/thread.h"
 #include "capture/announce.h"
-#include "capture/definitions.h"
-#include "capture/distributions.h"
-#include "capture/lock.h"
-#include "capture/output.h"
-#include "capture/privacy.h"
-#include "capture/records.h"
-#include "capture/sections.h"
-#include "capture/stacks.h"
-#include "capture/unloaded.h"
+#include "capture/format/definitions.h"
+#include "capture/format/distributions.h"
+#include "capture/format/output.h"
+#include "capture/format/privacy.h"
+#include "capture/format/records.h"
+#include "capture/format/stacks.h"
+#include "capture/sections/sections.h"
 #include "heap/heap.h"
-#include "os/mappings.h"
 #include "os/os.h"
-#include "os/threads.h"
+#include "state/dump_lock.h"
+#include "state/settings.h"
+#include "state/thread.h"
+#include "target/mappings.h"
+#include "target/threads.h"
+#include "target/unloaded.h"
 
 enum { FORMAT_VERSION = 1, STEP_LIMIT_MS = 4000, MOST_TIMEOUTS = 2 };
 
-static void survey_memory(const struct cs_occasion *occasion) {
+static void read_mappings(const struct cs_trigger *trigger) {
     cs_mappings_read();
-    cs_privacy_start(occasion->fault);
-    if (occasion->fault) cs_census_interrupt();
+    cs_privacy_start(trigger->fault);
+    if (trigger->fault) cs_census_interrupt();
 }
 
-static void survey_python(const struct cs_occasion *occasion) {
-    (void)occasion;
+static void read_interpreter(const struct cs_trigger *trigger) {
+    (void)trigger;
     cs_python_find();
     cs_python_list_threads();
 }
@@ -40,9 +40,9 @@ static const struct step {
 } steps[] = {
     {"the process", cs_write_process, 7000, 7000},
     {"the list of threads", cs_find_threads, 0, 0},
-    {"the list of mappings", survey_memory, 0, 0},
+    {"the list of mappings", read_mappings, 0, 0},
     {"the signal", cs_write_cause, 5000, 10000},
-    {"the Python interpreter", survey_python, 0, 0},
+    {"the Python interpreter", read_interpreter, 0, 0},
     {"the first thread", cs_write_this_thread, 20000, 24000},
     {"the misuse", cs_heap_write_misuse, 12000, 34000},
     {"the C++ exception", cs_write_exception, 4000, 36000},
@@ -57,7 +57,7 @@ static const struct step {
 };
 
 struct job {
-    struct cs_occasion occasion;
+    struct cs_trigger trigger;
     cs_section *section;
     cs_fault_describer *describe;
     void *argument;
@@ -68,17 +68,17 @@ static bool writing;
 
 static void run_section(void *argument) {
     const struct job *job = argument;
-    job->section(&job->occasion);
+    job->section(&job->trigger);
 }
 
 /* A program that goes on is in no hurry, and a timer's signal could reach it later. */
 static enum cs_attempt attempt(struct job *job, cs_section *section) {
     job->section = section;
-    return cs_os_attempt(run_section, job, job->occasion.fault ? STEP_LIMIT_MS : 0);
+    return cs_os_attempt(run_section, job, job->trigger.fault ? STEP_LIMIT_MS : 0);
 }
 
 static void write_steps(struct job *job) {
-    bool unbounded = !job->occasion.fault && cs_settings.heap >= CRASHSCOPE_HEAP_TRACK;
+    bool unbounded = !job->trigger.fault && cs_settings.heap >= CRASHSCOPE_HEAP_TRACK;
     int timeouts = 0;
     for (const struct step *step = steps; step < steps + CS_COUNT(steps); step++) {
         cs_records_limit(unbounded ? SIZE_MAX
@@ -99,7 +99,7 @@ static void write_steps(struct job *job) {
 
 static void write_dump(void *argument) {
     struct job *job = argument;
-    const struct cs_dump_request *request = job->occasion.request;
+    const struct cs_dump_request *request = job->trigger.request;
     cs_output_open(request && request->replace ? request->path : NULL);
     cs_records_start();
     cs_definitions_start();
@@ -115,12 +115,12 @@ static void write_dump(void *argument) {
 
 static void describe_fault(void *argument) {
     const struct job *job = argument;
-    job->describe((struct cs_fault *)job->occasion.fault, job->argument);
+    job->describe((struct cs_fault *)job->trigger.fault, job->argument);
 }
 
 static void announce_crash(void *argument) {
     const struct job *job = argument;
-    cs_announce(job->occasion.fault->name, job->path);
+    cs_announce(job->trigger.fault->name, job->path);
 }
 
 static void write_crash(void *argument) {
@@ -128,7 +128,7 @@ static void write_crash(void *argument) {
     static struct cs_fault fault;
     struct job *job = argument;
     fault = (struct cs_fault){.name = NULL};
-    job->occasion.fault = &fault;
+    job->trigger.fault = &fault;
     cs_os_attempt(describe_fault, job, STEP_LIMIT_MS);
     if (!fault.name) return;
     cs_os_allow_closing_descriptors();
@@ -141,7 +141,7 @@ static void write_crash(void *argument) {
 
 static void write_requested(void *argument) {
     struct job *job = argument;
-    const struct cs_dump_request *request = job->occasion.request;
+    const struct cs_dump_request *request = job->trigger.request;
     cs_os_attempt(write_dump, job, 0);
     cs_os_release_threads();
     if (request->announce) cs_announce(request->timeout_ms ? "hang" : "dump", job->path);
@@ -179,7 +179,7 @@ void cs_dump_last_words(cs_fault_describer *describe, void *argument) {
 }
 
 bool cs_dump_now(const struct cs_dump_request *request) {
-    struct job job = {.occasion.request = request};
+    struct job job = {.trigger.request = request};
     uint64_t held = cs_dump_lock();
     if (cs_settings.installed) run_isolated(write_requested, &job);
     cs_dump_unlock(held);

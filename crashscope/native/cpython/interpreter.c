@@ -1,8 +1,8 @@
 #include "cpython/interpreter.h"
 
 #include "cpython/frames.h"
-#include "os/modules.h"
-#include "os/threads.h"
+#include "target/modules.h"
+#include "target/threads.h"
 
 struct cs_python cs_python;
 

@@ -2,8 +2,8 @@
  * always by peeking, since the thread that owns them may be changing them. */
 #pragma once
 
-#include "base/peek.h"
 #include "base/text.h"
+#include "target/memory.h"
 
 /* Offsets in bytes, or in bits where named so. One that a version lacks is 0. */
 struct cs_python_layout {

@@ -1,7 +1,7 @@
 /* What the rest of the library asks of the heap monitor. */
 #pragma once
 
-#include "capture/sections.h"
+#include "capture/sections/sections.h"
 #include "crashscope.h"
 
 /* Why this level cannot be had in this process, or NULL. */

@@ -1,6 +1,6 @@
 #include "unwind/derive.h"
 
-#include "arch/effects.h"
+#include "unwind/effects.h"
 #include "unwind/system.h"
 
 enum { MOST_STEPS = 8192, MOST_PATHS = 32, SEEN_BITS = 4096 };

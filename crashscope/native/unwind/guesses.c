@@ -1,6 +1,6 @@
 #include "unwind/guesses.h"
 
-#include "os/modules.h"
+#include "target/modules.h"
 #include "unwind/rules.h"
 #include "unwind/system.h"
 #include "unwind/tables.h"

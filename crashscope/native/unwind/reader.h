@@ -1,7 +1,7 @@
 /* A bounded reader of unwind tables in memory. Past its end it fails and reads zeros. */
 #pragma once
 
-#include "base/peek.h"
+#include "target/memory.h"
 
 struct cs_reader {
     uintptr_t at, end;

@@ -2,7 +2,7 @@
  * constant away from sp or fp", which is reduced to a rule and cached by return address. */
 #pragma once
 
-#include "base/peek.h"
+#include "target/memory.h"
 
 enum cs_rule_kind {
     CS_RULE_FROM_SP,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch.h"
-#include "os/modules.h"
+#include "target/modules.h"
 
 /* If `pc` is the code that signal handlers return to, how far above sp the interrupted registers
  * are saved. Else 0. */

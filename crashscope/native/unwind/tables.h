@@ -12,7 +12,7 @@ struct cs_function_entry {
     bool is_signal_frame;
 };
 
-enum cs_place_kind {
+enum cs_saved_kind {
     CS_UNCHANGED,
     CS_UNDEFINED,
     CS_AT_OFFSET, /* offsets are from the canonical frame address (CFA) */

@@ -1,8 +1,8 @@
 #include "heap/check/faults.h"
 
-#include "heap/check/fences.h"
+#include "heap/check/checked_blocks.h"
 #include "heap/check/guards.h"
-#include "heap/system.h"
+#include "heap/model/system.h"
 #include "heap/tables/blocks.h"
 #include "heap/track/tracker.h"
 
@@ -70,7 +70,7 @@ static bool explain_poison(const struct cs_fault *fault, struct cs_misuse *misus
 }
 
 bool cs_explain_fault(const struct cs_fault *fault, struct cs_misuse *misuse) {
-    if (fault->sent || !cs_fences_in_use()) return false;
+    if (fault->sent || !cs_checked_blocks_exist()) return false;
     bool explained = cs_guards_hold(fault->address) ? explain_guard(fault->address, misuse)
                                                     : explain_poison(fault, misuse);
     misuse->fatal = misuse->by_fault = true;
@@ -93,9 +93,9 @@ void cs_check_system_call(uintptr_t buffer, size_t size, const char *access,
 static void note_if_damaged(const struct cs_block *block, void *unused) {
     (void)unused;
     struct cs_misuse misuse;
-    if (block->layout && cs_fence_is_damaged(block, &misuse)) cs_misuse_note(&misuse);
+    if (block->layout && cs_checked_is_damaged(block, &misuse)) cs_misuse_note(&misuse);
 }
 
 void cs_note_damaged_blocks(void) {
-    if (cs_fences_in_use()) cs_blocks_each(note_if_damaged, NULL, false);
+    if (cs_checked_blocks_exist()) cs_blocks_each(note_if_damaged, NULL, false);
 }

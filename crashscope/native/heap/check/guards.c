@@ -1,9 +1,9 @@
 #include "heap/check/guards.h"
 
-#include "heap/system.h"
-#include "heap/tables/latch.h"
-#include "heap/tables/memory.h"
-#include "heap/track/sites.h"
+#include "heap/model/system.h"
+#include "heap/stacks/sites.h"
+#include "os/lock.h"
+#include "os/memory.h"
 
 enum {
     LARGEST = CS_WORD == 8 ? 64 << 20 : 4 << 20,
@@ -23,7 +23,7 @@ struct chunk {
 /* A slot of grade N is 2^N pages and a guard. Its block lies at the end, and only the pages
  * that the block touches are open. A chunk begins with a guard too. */
 static struct {
-    cs_latch latch;
+    cs_lock lock;
     struct cs_array spare[GRADES]; /* the ends of slots */
     uintptr_t next, end;           /* of the newest chunk */
     void *_Atomic chunks;
@@ -125,14 +125,14 @@ static bool add_chunk(size_t least) {
 /* Returns the address of the slot's guard page, or 0. */
 static uintptr_t take_slot(unsigned grade) {
     size_t size = (cs_os_page_size() << grade) + guard_size();
-    if (!cs_latch_take(&pool.latch)) return 0;
+    if (!cs_lock_take(&pool.lock)) return 0;
     struct cs_array *spare = &pool.spare[grade];
     uintptr_t guard = 0;
     if (spare->count)
         guard = ((uintptr_t *)spare->items)[--spare->count];
     else if (pool.next + size <= pool.end || add_chunk(size))
         guard = (pool.next += size) - guard_size();
-    cs_latch_open(&pool.latch);
+    cs_lock_release(&pool.lock);
     return guard;
 }
 
@@ -166,11 +166,11 @@ void cs_guard_close(const struct cs_block *block) {
 }
 
 void cs_guard_reuse(const struct cs_block *block) {
-    if (!cs_latch_take(&pool.latch)) return;
+    if (!cs_lock_take(&pool.lock)) return;
     struct cs_array *spare = &pool.spare[grade_for(guard_page(block) - block->start)];
     uintptr_t *slot = cs_array_add(spare, sizeof *slot);
     if (slot) *slot = guard_page(block);
-    cs_latch_open(&pool.latch);
+    cs_lock_release(&pool.lock);
 }
 
 bool cs_guards_hold(uintptr_t address) {
@@ -184,5 +184,5 @@ bool cs_guards_hold(uintptr_t address) {
 /* A child guards no new blocks, so it can do without the spare slots, which may be half changed. */
 void cs_guards_after_fork(void) {
     memset(pool.spare, 0, sizeof pool.spare);
-    cs_latch_open(&pool.latch);
+    cs_lock_release(&pool.lock);
 }

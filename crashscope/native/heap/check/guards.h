@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "heap/tables/block.h"
+#include "heap/model/block.h"
 
 /* Given its size and stack, fills in the block's start and layout if it can be afforded. The block
  * is zeroed. */

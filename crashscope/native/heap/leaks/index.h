@@ -2,8 +2,8 @@
  * blocks are frozen. */
 #pragma once
 
-#include "heap/tables/memory.h"
 #include "heap/tables/regions.h"
+#include "os/memory.h"
 
 enum cs_mark { CS_UNMARKED, CS_REACHED, CS_LOST_DIRECTLY, CS_LOST_INDIRECTLY, CS_NOT_LIVE };
 

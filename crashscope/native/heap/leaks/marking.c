@@ -1,7 +1,7 @@
 #include "heap/leaks/marking.h"
 
 #include "cpython/interpreter.h"
-#include "heap/leaks/baseline.h"
+#include "heap/tables/baseline.h"
 #include "heap/track/resources.h"
 
 struct cs_marking cs_marking;
@@ -75,9 +75,9 @@ static void reach_lost(struct cs_position position, const struct cs_block *block
     enum cs_mark mark = cs_mark_at(position);
     if (block->start == marking->leader.start || (mark && mark != CS_LOST_DIRECTLY)) return;
     cs_set_mark(position, CS_LOST_INDIRECTLY);
-    cs_tally_add(marking->lost,
-                 cs_loss_key(CS_LOSS_INDIRECT, block->allocated, marking->leader.allocated),
-                 block->size, 1);
+    cs_totals_add(marking->lost,
+                  cs_loss_key(CS_LOSS_INDIRECT, block->allocated, marking->leader.allocated),
+                  block->size, 1);
     if (!mark) add_content(block);
 }
 
@@ -207,7 +207,7 @@ void cs_mark_from_pointer(uintptr_t pointer) {
 }
 
 /* Of blocks that point to each other in a ring, the first counts as lost directly. */
-void cs_mark_lost(struct cs_tally *lost) {
+void cs_mark_lost(struct cs_totals *lost) {
     marking->lost = lost;
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
         if (cs_mark_at(at)) continue;
@@ -219,7 +219,7 @@ void cs_mark_lost(struct cs_tally *lost) {
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
         if (cs_mark_at(at) != CS_LOST_DIRECTLY) continue;
         struct cs_block block = cs_block_at(at);
-        cs_tally_add(lost, cs_loss_key(CS_LOSS_DIRECT, block.allocated, 0), block.size, 1);
+        cs_totals_add(lost, cs_loss_key(CS_LOSS_DIRECT, block.allocated, 0), block.size, 1);
     }
     marking->lost = NULL;
 }

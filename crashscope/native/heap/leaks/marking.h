@@ -3,7 +3,7 @@
 #pragma once
 
 #include "heap/leaks/index.h"
-#include "heap/survey.h"
+#include "heap/profile/profile.h"
 
 struct cs_marking {
     struct cs_block_index index;
@@ -22,9 +22,9 @@ struct cs_marking {
         CS_SOURCE_ALLOCATOR /* the same, or they are the allocator's own */
     } source;
 
-    /* Once the reachable blocks are marked, those found from this lost one are tallied. */
+    /* Once the reachable blocks are marked, those found from this lost one are added up. */
     struct cs_block leader;
-    struct cs_tally *lost;
+    struct cs_totals *lost;
 };
 
 /* For the thread that holds the dump lock. */
@@ -34,5 +34,5 @@ extern struct cs_marking cs_marking;
 void cs_mark_from_range(uintptr_t start, uintptr_t end);
 void cs_mark_from_pointer(uintptr_t pointer);
 
-/* Tallies every block that is still unmarked. */
-void cs_mark_lost(struct cs_tally *lost);
+/* Adds up every block that is still unmarked. */
+void cs_mark_lost(struct cs_totals *lost);

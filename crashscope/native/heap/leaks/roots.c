@@ -1,11 +1,11 @@
 #include "heap/leaks/roots.h"
 
-#include "cpython/pools.h"
 #include "heap/leaks/marking.h"
+#include "heap/leaks/python_pools.h"
+#include "heap/stacks/tracer.h"
 #include "heap/track/resources.h"
-#include "heap/track/tracer.h"
-#include "os/modules.h"
 #include "os/os.h"
+#include "target/modules.h"
 
 struct range {
     uintptr_t start, end;

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "os/threads.h"
+#include "target/threads.h"
 
 /* Marks what the threads' registers and all the roots lead to. The mappings must be read, and the
  * tracked ones held. `objects_followed` says that the table has every block of Python's allocator

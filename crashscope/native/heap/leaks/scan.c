@@ -1,19 +1,19 @@
 #include "heap/leaks/scan.h"
 
 #include "capture/dump.h"
-#include "cpython/allocators.h"
 #include "cpython/frames.h"
+#include "entry/python_allocators.h"
 #include "heap/leaks/marking.h"
 #include "heap/leaks/roots.h"
 #include "heap/tables/blocks.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
-#include "os/modules.h"
 #include "os/os.h"
+#include "target/modules.h"
 #include "unwind/walk.h"
 
 struct job {
-    struct cs_survey *survey;
+    struct cs_profile *profile;
     const struct cs_scan_request *request;
     struct cs_thread_view this_thread;
 };
@@ -61,11 +61,11 @@ static bool halt_threads(const struct job *job) {
 static void mark_from_exempt_blocks(const struct job *job) {
     uint32_t collected_at = job->request->collected_at;
     bool objects_exempt =
-        !job->survey->objects_followed || (cs_python.free_threaded && !collected_at);
+        !job->profile->objects_followed || (cs_python.free_threaded && !collected_at);
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&cs_marking.index, &at);) {
         struct cs_block block = cs_block_at(at);
         if (cs_mark_at(at) == CS_UNMARKED &&
-            (!block.allocated || block.checkpoint < job->survey->checkpoint ||
+            (!block.allocated || block.checkpoint < job->profile->checkpoint ||
              (collected_at && block.checkpoint >= collected_at) ||
              (objects_exempt && block.family == CS_FAMILY_PYTHON)))
             cs_mark_from_pointer(block.start);
@@ -78,12 +78,12 @@ static bool holds_a_block(const struct cs_tracked_mapping *mapping) {
            cs_block_at(at).state == CS_BLOCK_LIVE;
 }
 
-static void tally_lost_mappings(struct cs_survey *survey) {
+static void sum_lost_mappings(struct cs_profile *profile) {
     for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);) {
-        if (!mapping->reached && mapping->stack && mapping->checkpoint >= survey->checkpoint &&
+        if (!mapping->reached && mapping->stack && mapping->checkpoint >= profile->checkpoint &&
             cs_mapping_at(mapping->start) && !holds_a_block(mapping))
-            cs_tally_add(&survey->lost, cs_loss_key(CS_LOSS_MAPPING, mapping->stack, 0),
-                         mapping->end - mapping->start, 1);
+            cs_totals_add(&profile->lost, cs_loss_key(CS_LOSS_MAPPING, mapping->stack, 0),
+                          mapping->end - mapping->start, 1);
         mapping->reached = false;
     }
 }
@@ -93,17 +93,17 @@ static bool find_lost(const struct job *job, bool confirms) {
                                      .ignores_collector =
                                          job->request->collected_at && cs_python.frames_known};
     if (cs_python.start) cs_marking.int_type = cs_module_symbol(NULL, "PyLong_Type");
-    cs_tally_free(&job->survey->lost);
+    cs_totals_free(&job->profile->lost);
     bool ready = (confirms ? halt_threads(job) : list_threads(job, false)) &&
                  cs_index_build(&cs_marking.index);
     cs_mappings_read();
     ready = ready && cs_mapping_count;
     if (ready) {
         cs_mark_from_pointer(job->request->held_pointer);
-        cs_mark_from_roots(threads.items, threads.count, job->survey->objects_followed);
+        cs_mark_from_roots(threads.items, threads.count, job->profile->objects_followed);
         mark_from_exempt_blocks(job);
-        cs_mark_lost(&job->survey->lost);
-        tally_lost_mappings(job->survey);
+        cs_mark_lost(&job->profile->lost);
+        sum_lost_mappings(job->profile);
     }
     cs_os_release_threads();
     cs_index_free(&cs_marking.index);
@@ -115,9 +115,9 @@ static bool find_lost(const struct job *job, bool confirms) {
  * thread may move a pointer past the scan, and a waiting one may have it in a register. */
 static void scan_frozen(void *argument) {
     const struct job *job = argument;
-    struct cs_survey *survey = job->survey;
-    cs_survey_take(survey, false);
-    survey->scanned = find_lost(job, false) && (!survey->lost.sums.count || find_lost(job, true));
+    struct cs_profile *profile = job->profile;
+    cs_profile_take(profile, false);
+    profile->scanned = find_lost(job, false) && (!profile->lost.sums.count || find_lost(job, true));
 }
 
 /* A fault of our own costs the scan, and not the program. */
@@ -130,7 +130,7 @@ static void scan_isolated(void *argument) {
         cs_blocks_thaw();
     }
     cs_tracked_mappings_release();
-    if (!job->survey->scanned) cs_tally_free(&job->survey->lost);
+    if (!job->profile->scanned) cs_totals_free(&job->profile->lost);
     cs_array_free(&threads);
 }
 
@@ -164,11 +164,11 @@ static CS_NOINLINE void view_caller(struct cs_thread_view *view,
     }
 }
 
-CS_NOINLINE void cs_scan(struct cs_survey *survey, const struct cs_scan_request *request) {
+CS_NOINLINE void cs_scan(struct cs_profile *profile, const struct cs_scan_request *request) {
     __builtin_unwind_init(); /* saves the callers' registers where a walk finds them */
-    struct job job = {survey, request, .this_thread.id = 0};
+    struct job job = {profile, request, .this_thread.id = 0};
     view_caller(&job.this_thread, request);
-    survey->objects_followed = cs_python_allocators_are_followed();
+    profile->objects_followed = cs_python_allocators_are_followed();
     uint64_t held = cs_dump_lock();
     cs_os_run_isolated(scan_isolated, &job);
     cs_dump_unlock(held);

@@ -1,7 +1,7 @@
 /* Finding the blocks and mappings that nothing points to. */
 #pragma once
 
-#include "heap/survey.h"
+#include "heap/profile/profile.h"
 
 struct cs_scan_request {
     uintptr_t dead_function; /* the stack below its caller does not count; or 0 */
@@ -11,6 +11,6 @@ struct cs_scan_request {
     uint32_t collected_at;
 };
 
-/* Takes the survey of what was allocated since its checkpoint. Our own frames on the calling thread
- * do not count as roots. */
-void cs_scan(struct cs_survey *survey, const struct cs_scan_request *request);
+/* Takes the profile of what was allocated since its checkpoint. Our own frames on the calling
+ * thread do not count as roots. */
+void cs_scan(struct cs_profile *profile, const struct cs_scan_request *request);

@@ -2,34 +2,34 @@
 
 static struct cs_block find(uintptr_t address, bool let_go) {
     struct cs_block block = {.state = CS_BLOCK_UNKNOWN};
-    cs_latch *latch = cs_region_latch(address);
-    if (address % CS_GRANULE || !cs_latch_take(latch)) return block;
+    cs_lock *lock = cs_region_lock(address);
+    if (address % CS_GRANULE || !cs_lock_take(lock)) return block;
     struct cs_region *region = cs_region_at(address);
     if (region) {
         struct cs_block_entry *entry = cs_region_entry(region, cs_granule_of(address));
         block = cs_entry_block(entry, address);
         if (let_go && block.state == CS_BLOCK_HELD) cs_entry_set_state(entry, CS_BLOCK_FREED);
     }
-    cs_latch_open(latch);
+    cs_lock_release(lock);
     return block;
 }
 
 struct cs_block cs_blocks_find(uintptr_t address) { return find(address, false); }
 struct cs_block cs_blocks_let_go(uintptr_t address) { return find(address, true); }
 
-static void visit_region(uintptr_t address, cs_block_visitor *visit, void *state, bool latched) {
-    if (latched && !cs_latch_take(cs_region_latch(address))) return;
+static void visit_region(uintptr_t address, cs_block_visitor *visit, void *state, bool locking) {
+    if (locking && !cs_lock_take(cs_region_lock(address))) return;
     const struct cs_region *region = cs_region_at(address);
     for (size_t i = 0; i < region->capacity; i++) {
         struct cs_block block = cs_entry_block(&region->entries[i], address);
         if (block.state == CS_BLOCK_LIVE || block.state == CS_BLOCK_HELD) visit(&block, state);
     }
-    if (latched) cs_latch_open(cs_region_latch(address));
+    if (locking) cs_lock_release(cs_region_lock(address));
 }
 
-void cs_blocks_each(cs_block_visitor *visit, void *state, bool latched) {
+void cs_blocks_each(cs_block_visitor *visit, void *state, bool locking) {
     for (uintptr_t address = 0; cs_region_next(&address, UINTPTR_MAX);) {
-        visit_region(address, visit, state, latched);
+        visit_region(address, visit, state, locking);
         if (!(address += CS_REGION_SIZE)) break;
     }
 }
@@ -67,7 +67,7 @@ struct cs_block cs_blocks_around(uintptr_t address) {
  * block of which nothing is known. */
 void cs_blocks_forget(uintptr_t start, uintptr_t end) {
     for (uintptr_t address = start; cs_region_next(&address, end);) {
-        if (!cs_latch_take(cs_region_latch(address))) return;
+        if (!cs_lock_take(cs_region_lock(address))) return;
         struct cs_region *region = cs_region_at(address);
         for (size_t i = 0; i < region->capacity; i++) {
             struct cs_block block = cs_entry_block(&region->entries[i], address);
@@ -76,26 +76,26 @@ void cs_blocks_forget(uintptr_t start, uintptr_t end) {
                 region->entries[i] = cs_entry_from(
                     &(struct cs_block){.start = block.start, .state = CS_BLOCK_FREED});
         }
-        cs_latch_open(cs_region_latch(address));
+        cs_lock_release(cs_region_lock(address));
         if (!(address += CS_REGION_SIZE)) break;
     }
 }
 
-static void open_stripes(size_t count) {
-    for (size_t i = 0; i < count; i++) cs_latch_open(&cs_stripes[i].latch);
+static void release_stripes(size_t count) {
+    for (size_t i = 0; i < count; i++) cs_lock_release(&cs_stripes[i].lock);
 }
 
 bool cs_blocks_freeze(void) {
     for (size_t i = 0; i < CS_STRIPES; i++) {
-        if (cs_latch_take(&cs_stripes[i].latch)) continue;
-        open_stripes(i);
+        if (cs_lock_take(&cs_stripes[i].lock)) continue;
+        release_stripes(i);
         return false;
     }
-    cs_latches_expect_delay(true);
+    cs_locks_expect_delay(true);
     return true;
 }
 
 void cs_blocks_thaw(void) {
-    open_stripes(CS_STRIPES);
-    cs_latches_expect_delay(false);
+    release_stripes(CS_STRIPES);
+    cs_locks_expect_delay(false);
 }

@@ -6,8 +6,8 @@
 
 /* Replaces what was known of the address. False if memory is exhausted or the call is nested. */
 CS_INLINE bool cs_blocks_add(const struct cs_block *block) {
-    cs_latch *latch = cs_region_latch(block->start);
-    if (CS_UNLIKELY(!cs_latch_take(latch))) return false;
+    cs_lock *lock = cs_region_lock(block->start);
+    if (CS_UNLIKELY(!cs_lock_take(lock))) return false;
     uint32_t granule = cs_granule_of(block->start);
     struct cs_region *region = cs_region_at(block->start);
     struct cs_block_entry *entry = CS_LIKELY(region) ? cs_region_entry(region, granule) : NULL;
@@ -19,18 +19,18 @@ CS_INLINE bool cs_blocks_add(const struct cs_block *block) {
         if (!entry->packed) region->room--;
         *entry = cs_entry_from(block);
     }
-    cs_latch_open(latch);
+    cs_lock_release(lock);
     return entry;
 }
 
 /* Gives the entry of the block that starts here, as it was. If it was live it is now freed, or held
- * if it is fenced; but `by_python` leaves the plain blocks of other families alone. False if the
+ * if it is checked; but `by_python` leaves the plain blocks of other families alone. False if the
  * call is nested. */
 CS_INLINE bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_python,
                                 struct cs_block_entry *before) {
-    cs_latch *latch = cs_region_latch(address);
+    cs_lock *lock = cs_region_lock(address);
     *before = (struct cs_block_entry){.packed = 0};
-    if (CS_UNLIKELY(!cs_latch_take(latch))) return false;
+    if (CS_UNLIKELY(!cs_lock_take(lock))) return false;
     struct cs_region *region = cs_region_at(address);
     if (CS_LIKELY(region && address % CS_GRANULE == 0)) {
         struct cs_block_entry *entry = cs_region_entry(region, cs_granule_of(address));
@@ -42,7 +42,7 @@ CS_INLINE bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_py
             entry->checkpoint_or_freed = freed;
         }
     }
-    cs_latch_open(latch);
+    cs_lock_release(lock);
     return true;
 }
 
@@ -66,9 +66,9 @@ struct cs_block cs_blocks_around(uintptr_t address);
 /* Drops what is known of the plain and the freed blocks of the regions that a range covers. */
 void cs_blocks_forget(uintptr_t start, uintptr_t end);
 
-/* Visits the live and held blocks. A dump, which must never wait, passes false for `latched`. */
+/* Visits the live and held blocks. A dump, which must never wait, passes false for `locking`. */
 typedef void cs_block_visitor(const struct cs_block *block, void *state);
-void cs_blocks_each(cs_block_visitor *visit, void *state, bool latched);
+void cs_blocks_each(cs_block_visitor *visit, void *state, bool locking);
 
 /* Makes every other thread wait at its next allocation or free. False if the call is nested. */
 bool cs_blocks_freeze(void);

@@ -1,6 +1,6 @@
 #include "heap/tables/regions.h"
 
-#include "heap/tables/memory.h"
+#include "os/memory.h"
 
 void *_Atomic cs_region_leaves;
 struct cs_stripe cs_stripes[CS_STRIPES];
@@ -15,7 +15,7 @@ enum { CHUNK_SIZE = 1 << 20, REMEMBERED = 1 << 14 };
 
 /* Tables are never unmapped and keep their size, so even a stale one is safe to read. */
 static struct {
-    cs_latch latch;
+    cs_lock lock;
     struct cs_region *spare[CS_COUNT(capacities)];
     char *chunk;
     size_t chunk_left;
@@ -41,10 +41,10 @@ static struct cs_region *cut_table(unsigned grade) {
 }
 
 static struct cs_region *take_table(unsigned grade) {
-    if (!cs_latch_take(&pool.latch)) return NULL;
+    if (!cs_lock_take(&pool.lock)) return NULL;
     struct cs_region *spare = pool.spare[grade], *table = spare ? spare : cut_table(grade);
     if (spare) pool.spare[grade] = spare->next_spare;
-    cs_latch_open(&pool.latch);
+    cs_lock_release(&pool.lock);
     if (!table) return NULL;
     if (spare)
         memset(table->entries, 0, capacities[grade] * sizeof *table->entries);
@@ -69,12 +69,12 @@ static void remember_freed(const struct cs_region *table, uintptr_t address) {
 }
 
 static void give_back(struct cs_region *table, uintptr_t address, bool has_freed) {
-    cs_latch_take(&pool.latch);
+    cs_lock_take(&pool.lock);
     if (has_freed) remember_freed(table, address);
     table->next_spare = pool.spare[table->grade];
     atomic_signal_fence(memory_order_release);
     pool.spare[table->grade] = table;
-    cs_latch_open(&pool.latch);
+    cs_lock_release(&pool.lock);
 }
 
 static cs_region_slot *slot_for(uintptr_t address) {
@@ -129,24 +129,24 @@ bool cs_region_next(uintptr_t *address, uintptr_t end) {
 }
 
 bool cs_regions_recall(uintptr_t address, struct cs_block *block) {
-    if (!cs_latch_take(&pool.latch)) return false;
+    if (!cs_lock_take(&pool.lock)) return false;
     bool found = false;
     for (size_t age = 1; !found && age <= CS_MIN(pool.freed_count, (size_t)REMEMBERED); age++) {
         const struct cs_block *freed = &pool.freed[(pool.freed_count - age) % REMEMBERED];
         if ((found = freed->start == address)) *block = *freed;
     }
-    cs_latch_open(&pool.latch);
+    cs_lock_release(&pool.lock);
     return found;
 }
 
 void cs_regions_forget_freed(void) {
-    if (!cs_latch_take(&pool.latch)) return;
+    if (!cs_lock_take(&pool.lock)) return;
     pool.freed_count = 0;
-    cs_latch_open(&pool.latch);
+    cs_lock_release(&pool.lock);
 }
 
 void cs_regions_after_fork(void) {
-    for (size_t i = 0; i < CS_STRIPES; i++) cs_latch_open(&cs_stripes[i].latch);
-    cs_latch_open(&pool.latch);
-    cs_latches_expect_delay(false);
+    for (size_t i = 0; i < CS_STRIPES; i++) cs_lock_release(&cs_stripes[i].lock);
+    cs_lock_release(&pool.lock);
+    cs_locks_expect_delay(false);
 }

@@ -3,8 +3,8 @@
  * pause, and threads, whose allocators keep them in regions of their own, do not meet. */
 #pragma once
 
-#include "heap/tables/block.h"
-#include "heap/tables/latch.h"
+#include "heap/model/block.h"
+#include "os/lock.h"
 
 enum {
     CS_REGION_SIZE = 1 << 16,
@@ -36,14 +36,14 @@ typedef struct cs_region *_Atomic cs_region_slot;
 extern void *_Atomic cs_region_leaves __attribute__((visibility("hidden")));
 
 extern struct cs_stripe {
-    _Alignas(64) cs_latch latch;
+    _Alignas(64) cs_lock lock;
 } cs_stripes[CS_STRIPES];
 
 /* Protects the region of this address. Allocators give threads heaps that are far apart, by a power
  * of two, so the high bits must count. */
-CS_INLINE cs_latch *cs_region_latch(uintptr_t address) {
+CS_INLINE cs_lock *cs_region_lock(uintptr_t address) {
     return &cs_stripes[((uint32_t)(address / CS_REGION_SIZE) * 0x9e3779b1U >> 16) % CS_STRIPES]
-                .latch;
+                .lock;
 }
 
 CS_INLINE size_t cs_leaf_index(uintptr_t address) {
@@ -106,7 +106,7 @@ CS_INLINE void cs_entry_set_state(struct cs_block_entry *entry, enum cs_block_st
     entry->packed = (entry->packed & ~(3ULL << CS_STATE_SHIFT)) | state << CS_STATE_SHIFT;
 }
 
-/* With its latch held, gives the address's region room for one more entry. NULL on failure. */
+/* With its lock held, gives the address's region room for one more entry. NULL on failure. */
 struct cs_region *cs_region_renew(uintptr_t address);
 
 /* Moves to the start of the first region, from the address's own on, that has a table. False if

@@ -1,7 +1,7 @@
 #include "heap/tables/stack_tree.h"
 
-#include "heap/tables/latch.h"
-#include "heap/tables/memory.h"
+#include "os/lock.h"
+#include "os/memory.h"
 
 struct cs_node *cs_node_chunks[CS_MOST_NODES / CS_NODES_A_CHUNK];
 
@@ -13,7 +13,7 @@ struct index {
 
 static struct index *_Atomic current_index;
 static _Atomic uint32_t node_count = 1;
-static cs_latch latch;
+static cs_lock lock;
 
 static uint32_t tag_of(uint64_t hash) { return (uint32_t)(hash >> 32) & -(uint32_t)CS_MOST_NODES; }
 
@@ -59,7 +59,7 @@ static cs_stack_id add(const struct cs_new_frame *frame, cs_stack_id caller,
     node->hash = frame->hash;
     node->frame = frame->value;
     node->caller = caller;
-    describe(node, frame->is_place);
+    describe(node, frame->is_location);
     atomic_store_explicit(&node_count, stack + 1, memory_order_relaxed);
     enter(current_index, stack);
     return stack;
@@ -69,7 +69,7 @@ cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count) {
     uint64_t hash = 0;
     for (size_t i = count; i--;)
         frames[i].hash = hash =
-            cs_hash_mix(hash, (uint64_t)frames[i].value * 2 + frames[i].is_place);
+            cs_hash_mix(hash, (uint64_t)frames[i].value * 2 + frames[i].is_location);
     /* If the stack is new, its callers are looked for next, each in a cache line of its own. */
     enum { LIKELY_NEW = 8 };
     const struct index *index = atomic_load_explicit(&current_index, memory_order_acquire);
@@ -81,15 +81,15 @@ cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count) {
 cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count,
                             cs_node_describer *describe) {
     cs_stack_id stack = cs_stack_find(frames, count);
-    if (stack || !cs_latch_take(&latch)) return stack;
+    if (stack || !cs_lock_take(&lock)) return stack;
     size_t unknown = 0;
     while (unknown < count && !(stack = find(frames[unknown].hash))) unknown++;
     for (; unknown; unknown--)
         if (!(stack = add(&frames[unknown - 1], stack, describe))) break;
-    cs_latch_open(&latch);
+    cs_lock_release(&lock);
     return stack;
 }
 
 uint32_t cs_stack_node_count(void) { return node_count; }
 
-void cs_stack_tree_after_fork(void) { cs_latch_open(&latch); }
+void cs_stack_tree_after_fork(void) { cs_lock_release(&lock); }

@@ -2,12 +2,12 @@
  * by the node of its innermost frame. Nodes are never moved or freed, so reading needs no lock. */
 #pragma once
 
-#include "heap/tables/block.h"
+#include "heap/model/block.h"
 
 enum cs_node_kind {
-    CS_NODE_NATIVE, /* the frame is a return address; else it is a cs_place */
-    CS_NODE_LIBRARY_PLACE,
-    CS_NODE_USER_PLACE,
+    CS_NODE_NATIVE, /* the frame is a return address; else it is a cs_location */
+    CS_NODE_LIBRARY_LOCATION,
+    CS_NODE_USER_LOCATION,
 };
 
 struct cs_node {
@@ -30,11 +30,11 @@ CS_INLINE struct cs_node *cs_node_of(cs_stack_id stack) {
 struct cs_new_frame {
     uint64_t hash; /* scratch */
     uintptr_t value;
-    bool is_place;
+    bool is_location;
 };
 
 /* Fills in a new node's `kind`, `in_import` and `unload_count`. */
-typedef void cs_node_describer(struct cs_node *node, bool is_place);
+typedef void cs_node_describer(struct cs_node *node, bool is_location);
 
 /* The frames run from the innermost. The first gives 0 for a new stack; the second adds it, and
  * gives 0 if memory is exhausted or the call is nested. */

@@ -1,8 +1,8 @@
 #include "heap/track/resources.h"
 
 #include "cpython/interpreter.h"
+#include "heap/stacks/tracer.h"
 #include "heap/tables/blocks.h"
-#include "heap/track/tracer.h"
 #include "heap/track/tracker.h"
 
 enum { MOST_DESCRIPTORS = 1 << 16, STANDARD_STREAMS = 3 };
@@ -46,7 +46,7 @@ void cs_each_open_descriptor(uint32_t checkpoint,
 
 /* From the highest address down, since that is the order in which the kernel gives them out. */
 static struct cs_array mappings;
-static cs_latch latch;
+static cs_lock lock;
 
 static struct cs_tracked_mapping *mapping_at(size_t index) {
     return (struct cs_tracked_mapping *)mappings.items + index;
@@ -98,16 +98,16 @@ void cs_track_mapping(uintptr_t start, size_t size, bool placed, const struct cs
         start, end_of(start, size), for_python ? 0 : stack, cs_tracker.checkpoints,
         /* A free-threaded build also keeps other things in such memory. */
         .holds_objects = for_python && !cs_python.free_threaded};
-    if (!cs_latch_take(&latch)) return;
+    if (!cs_lock_take(&lock)) return;
     cut_out(mapping.start, mapping.end, placed);
     insert(first_starting_below(start), mapping);
-    cs_latch_open(&latch);
+    cs_lock_release(&lock);
 }
 
 static void remove_range(uintptr_t start, size_t size) {
-    if (!size || !cs_latch_take(&latch)) return;
+    if (!size || !cs_lock_take(&lock)) return;
     cut_out(start, end_of(start, size), false);
-    cs_latch_open(&latch);
+    cs_lock_release(&lock);
 }
 
 void cs_track_unmapping(uintptr_t start, size_t size) {
@@ -122,8 +122,8 @@ void cs_track_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t 
     cs_track_mapping(start, size, false, caller);
 }
 
-bool cs_tracked_mappings_hold(void) { return cs_latch_take(&latch); }
-void cs_tracked_mappings_release(void) { cs_latch_open(&latch); }
+bool cs_tracked_mappings_hold(void) { return cs_lock_take(&lock); }
+void cs_tracked_mappings_release(void) { cs_lock_release(&lock); }
 
 bool cs_tracked_mapping_next(struct cs_tracked_mapping **mapping) {
     *mapping = *mapping ? *mapping + 1 : mappings.items;
@@ -138,12 +138,12 @@ struct cs_tracked_mapping *cs_tracked_mapping_at(uintptr_t address) {
 void cs_resources_forget(void) {
     for (int descriptor = 0; descriptor < descriptors_end; descriptor++)
         ((struct descriptor *)descriptor_table)[descriptor].stack = 0;
-    if (!cs_latch_take(&latch)) return;
+    if (!cs_lock_take(&lock)) return;
     mappings.count = 0;
-    cs_latch_open(&latch);
+    cs_lock_release(&lock);
 }
 
 void cs_resources_after_fork(void) {
     mappings = (struct cs_array){.items = NULL}; /* another thread may have been changing it */
-    cs_latch_open(&latch);
+    cs_lock_release(&lock);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch.h"
-#include "heap/system.h"
-#include "heap/tables/block.h"
+#include "heap/model/block.h"
+#include "heap/model/system.h"
 
 /* Closing is not followed, since it has too many forms. A descriptor counts as still open if its
  * number leads to the same thing. */

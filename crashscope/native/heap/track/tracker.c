@@ -1,13 +1,13 @@
 #include "heap/track/tracker.h"
 
-#include "capture/unloaded.h"
-#include "cpython/allocators.h"
-#include "heap/check/fences.h"
-#include "heap/hooking.h"
-#include "heap/leaks/baseline.h"
+#include "entry/python_allocators.h"
+#include "heap/allocation.h"
+#include "heap/check/checked_blocks.h"
+#include "heap/check/misuse.h"
+#include "heap/stacks/tracer.h"
+#include "heap/tables/baseline.h"
 #include "heap/tables/blocks.h"
-#include "heap/track/misuse.h"
-#include "heap/track/tracer.h"
+#include "target/unloaded.h"
 
 struct cs_tracker cs_tracker;
 CS_THREAD_LOCAL bool cs_inside_allocator;
@@ -18,9 +18,10 @@ static const char out_of_memory[] =
 void cs_tracking_stop(void) {
     enum cs_tracking mode = cs_tracking();
     cs_tracker.judges_frees = false;
-    cs_tracker.mode = mode == CS_TRACKING_CHECK || mode == CS_TRACKING_DRAIN || cs_fences_in_use()
-                          ? CS_TRACKING_DRAIN
-                          : CS_TRACKING_OFF;
+    cs_tracker.mode =
+        mode == CS_TRACKING_CHECK || mode == CS_TRACKING_DRAIN || cs_checked_blocks_exist()
+            ? CS_TRACKING_DRAIN
+            : CS_TRACKING_OFF;
 }
 
 void cs_tracking_fail(const char *sentence) {
@@ -88,7 +89,7 @@ CS_INLINE void record(const struct trace *trace, const struct cs_call *call, uin
     record->time = time;
     record->thread = thread->id;
     record->unload_count = atomic_load_explicit(&cs_unload_count, memory_order_relaxed);
-    record->place = cs_current_place(&recent->last_place, thread->id);
+    record->location = cs_current_location(&recent->last_location, thread->id);
     atomic_store_explicit(&record->operation, (uint8_t)call->operation, memory_order_release);
     thread->busy = false;
 }
@@ -174,26 +175,26 @@ void *cs_track_block(void *block, size_t size, const struct cs_call *call) {
     return block;
 }
 
-static void *allocate_fenced(size_t size, size_t alignment, bool zeroed, const struct trace *trace,
-                             const struct cs_call *call) {
+static void *allocate_checked(size_t size, size_t alignment, bool zeroed, const struct trace *trace,
+                              const struct cs_call *call) {
     struct cs_block block = new_block(0, size, trace, call);
-    if (cs_tracking() != CS_TRACKING_CHECK || !cs_fence_allocate(&block, alignment, zeroed))
+    if (cs_tracking() != CS_TRACKING_CHECK || !cs_checked_allocate(&block, alignment, zeroed))
         return NULL;
-    /* A fenced block has none of the content that the allocator's would have had. Zeros would let
+    /* A checked block has none of the content that the allocator's would have had. Zeros would let
      * most reads of uninitialised memory pass, and old poison would look like a use after free. */
     if (!zeroed && size <= LARGEST_PREPARED)
         memset((void *)block.start, CS_UNINITIALISED_BYTE, size);
     else if (!zeroed)
         replace_stale_pointers((void *)block.start, size);
     if (enter(&block, trace)) return (void *)block.start;
-    cs_fence_discard(&block);
+    cs_checked_discard(&block);
     return NULL;
 }
 
-void *cs_track_fenced(size_t size, size_t alignment, bool zeroed, const struct cs_call *call) {
+void *cs_track_checked(size_t size, size_t alignment, bool zeroed, const struct cs_call *call) {
     if (cs_inside_allocator) return NULL;
     struct trace trace = trace_call(&call->caller, 1);
-    void *block = allocate_fenced(size, alignment, zeroed, &trace, call);
+    void *block = allocate_checked(size, alignment, zeroed, &trace, call);
     if (block) record(&trace, call, (uintptr_t)block, size, 0);
     return block;
 }
@@ -220,7 +221,8 @@ CS_INLINE bool retire(uintptr_t address, cs_stack_id stack, const struct cs_call
     struct cs_block_entry before;
     if (CS_UNLIKELY(!cs_blocks_retire(address, stack, family == CS_FAMILY_PYTHON, &before))) {
         cs_tracking_fail(out_of_memory);
-        *block = (struct cs_block){.state = cs_fences_in_use() ? CS_BLOCK_HELD : CS_BLOCK_UNKNOWN};
+        *block = (struct cs_block){.state = cs_checked_blocks_exist() ? CS_BLOCK_HELD
+                                                                      : CS_BLOCK_UNKNOWN};
         return false;
     }
     struct cs_block found = cs_entry_block(&before, address);
@@ -242,31 +244,31 @@ bool cs_track_release(void *start, const struct cs_call *call) {
     if (retire((uintptr_t)start, trace.stack, call, &block, false)) return true;
     if (!block.layout || block.state != CS_BLOCK_LIVE) return block.state != CS_BLOCK_HELD;
     block.freed = trace.stack;
-    cs_fence_release(&block);
+    cs_checked_release(&block);
     return false;
 }
 
 /* Moving a block each time catches stale pointers, but would make growing a large one quadratic. */
-static void *reallocate_fenced(struct cs_block old, size_t size, const struct trace *trace,
-                               const struct cs_call *call) {
+static void *reallocate_checked(struct cs_block old, size_t size, const struct trace *trace,
+                                const struct cs_call *call) {
     struct cs_block block = new_block(0, size, trace, call), freed = old;
     freed.freed = trace->stack;
-    if (cs_fence_may_resize(&old, size)) {
+    if (cs_checked_may_resize(&old, size)) {
         cs_blocks_let_go(old.start);
-        if (!cs_fence_resize(&freed, &block)) {
+        if (!cs_checked_resize(&freed, &block)) {
             enter(&old, trace);
             return NULL;
         }
-        return enter(&block, trace) ? (void *)block.start : cs_fence_remove(&block);
+        return enter(&block, trace) ? (void *)block.start : cs_checked_remove(&block);
     }
-    void *moved = allocate_fenced(size, 0, false, trace, call);
+    void *moved = allocate_checked(size, 0, false, trace, call);
     if (!moved && (moved = cs_allocate_plain(size))) enter_plain(moved, size, trace, call);
     if (!moved) {
         enter(&old, trace);
         return NULL;
     }
     memcpy(moved, (void *)old.start, CS_MIN(size, old.size));
-    cs_fence_release(&freed);
+    cs_checked_release(&freed);
     return moved;
 }
 
@@ -299,13 +301,13 @@ void *cs_track_reallocate(void *start, size_t size, cs_reallocator *reallocate,
     if (start)
         retire((uintptr_t)start, trace.stack, call, &old, true);
     else
-        block = allocate_fenced(size, 0, false, &trace, call);
+        block = allocate_checked(size, 0, false, &trace, call);
     if (trace.tracer) {
         trace.tracer->moving_stack = old.allocated;
         trace.tracer->moving_block = (struct cs_extent){(uintptr_t)start, old.size};
     }
     if (old.layout && old.state == CS_BLOCK_LIVE)
-        block = reallocate_fenced(old, size, &trace, call);
+        block = reallocate_checked(old, size, &trace, call);
     else if (!block && old.state != CS_BLOCK_HELD)
         block = reallocate_plain(start, old, size, reallocate, &trace, call);
     if (trace.tracer) trace.tracer->moving_block.start = 0;

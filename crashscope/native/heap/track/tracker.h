@@ -1,12 +1,12 @@
 /* What the allocation hooks do at `track` and `check`. */
 #pragma once
 
-#include "heap/recent.h"
-#include "heap/tables/block.h"
+#include "heap/model/block.h"
+#include "heap/recent/recent.h"
 
 enum cs_tracking {
     CS_TRACKING_OFF,
-    CS_TRACKING_DRAIN, /* after `check`: nothing is recorded, but fenced blocks are still ours */
+    CS_TRACKING_DRAIN, /* after `check`: nothing is recorded, but checked blocks are still ours */
     CS_TRACKING_TRACK,
     CS_TRACKING_CHECK,
 };
@@ -45,7 +45,7 @@ void *cs_track_block(void *block, size_t size, const struct cs_call *call);
 
 /* At `check`, a block with canaries or guard pages; an alignment of 0 is the usual one. Where the
  * result is NULL, ask the allocator. */
-void *cs_track_fenced(size_t size, size_t alignment, bool zeroed, const struct cs_call *call);
+void *cs_track_checked(size_t size, size_t alignment, bool zeroed, const struct cs_call *call);
 
 /* Whether the block must still be given to the allocator. Misuse aborts. */
 bool cs_track_release(void *block, const struct cs_call *call);
@@ -55,7 +55,7 @@ typedef void *cs_reallocator(void *block, size_t size);
 void *cs_track_reallocate(void *block, size_t size, cs_reallocator *reallocate,
                           const struct cs_call *call);
 
-/* Whether the block is fenced, and so has no more room than `*size`. */
+/* Whether the block is checked, and so has no more room than `*size`. */
 bool cs_track_exact_size(void *block, size_t *size);
 
 /* The program has been told that a plain block has this much room. */

@@ -8,9 +8,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/settings.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "state/settings.h"
 
 const char cs_os_name[] = "linux";
 

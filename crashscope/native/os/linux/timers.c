@@ -1,5 +1,5 @@
+#include "entry/linux/signals/signals.h"
 #include "os/linux/kernel.h"
-#include "os/linux/signals.h"
 
 /* The kernel's struct sigevent, whose last member the C libraries name differently or hide. */
 struct thread_event {

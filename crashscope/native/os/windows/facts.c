@@ -1,8 +1,8 @@
 /* What a dump says about the process and the system. */
-#include "base/settings.h"
-#include "capture/unloaded.h"
 #include "os/os.h"
-#include "os/windows/images.h"
+#include "state/settings.h"
+#include "target/unloaded.h"
+#include "target/windows/images.h"
 
 const char cs_os_name[] = "windows";
 

@@ -1,7 +1,7 @@
 /* Between our text and the system's. */
-#include "base/settings.h"
 #include "os/os.h"
 #include "os/windows/system.h"
+#include "state/settings.h"
 
 void cs_from_wide(char *text, size_t capacity, const WCHAR *wide, size_t length) {
     WCHAR copy[CS_PATH_SIZE / 2];

@@ -6,8 +6,8 @@
 
 #include <winternl.h>
 
-#include "base/peek.h"
 #include "base/text.h"
+#include "target/memory.h"
 
 /* Exports of ntdll that MinGW's headers do not declare. */
 NTSTATUS NTAPI LdrLockLoaderLock(ULONG flags, ULONG *result, ULONG_PTR *cookie);

@@ -1,0 +1,158 @@
+/* Choosing which of the recent records go into a dump, and writing them. */
+#include "capture/format/privacy.h"
+#include "capture/format/records.h"
+#include "capture/format/stacks.h"
+#include "heap/heap.h"
+#include "heap/recent/recent.h"
+#include "os/os.h"
+#include "target/mappings.h"
+#include "unwind/rules.h"
+
+enum {
+    OWN_RECORDS = 16,
+    OTHERS_RECORDS = 8,
+    SUSPECT_BLOCKS = 6,
+    RECORDS_A_BLOCK = 4,
+    STACK_BUDGET = 3000
+};
+
+typedef bool record_test(const struct cs_recent_record *record, uintptr_t key);
+
+/* Copies, newest first, since a running thread overwrites its ring. */
+static struct cs_recent_record
+    chosen[OWN_RECORDS + OTHERS_RECORDS + SUSPECT_BLOCKS * (RECORDS_A_BLOCK + 1)];
+static size_t chosen_count;
+
+/* Fills `found` with the newest records that pass the test, newest first. */
+static size_t find_newest(record_test *test, uintptr_t key, struct cs_recent_record *found,
+                          size_t most) {
+    size_t count = 0;
+    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
+        struct cs_recent *recent = cs_recent_of(thread);
+        uint64_t total = recent->count;
+        for (uint64_t age = 1; age <= CS_MIN(total, (uint64_t)CS_RECENT_RECORDS); age++) {
+            const struct cs_recent_record *record =
+                &recent->records[(total - age) % CS_RECENT_RECORDS];
+            if (!record->operation || !test(record, key)) continue;
+            if (count == most && record->time <= found[most - 1].time) break;
+            struct cs_recent_record copy = *record;
+            atomic_thread_fence(memory_order_acquire);
+            if (!copy.operation || !record->operation || record->time != copy.time) continue;
+            size_t at = count < most ? count++ : most - 1;
+            for (; at && found[at - 1].time < copy.time; at--) found[at] = found[at - 1];
+            found[at] = copy;
+        }
+    }
+    return count;
+}
+
+static bool is_by(const struct cs_recent_record *record, uintptr_t thread) {
+    return record->thread == thread;
+}
+static bool is_not_by(const struct cs_recent_record *record, uintptr_t thread) {
+    return !is_by(record, thread);
+}
+
+static bool is_of_block(const struct cs_recent_record *record, uintptr_t block) {
+    return record->address == block ||
+           (record->operation == CS_REALLOC && record->old_address == block);
+}
+
+static bool covers(const struct cs_recent_record *record, uintptr_t address) {
+    return record->address && address - record->address < record->size;
+}
+
+/* Just past a block counts too, for an overrun. */
+static bool touches(const struct cs_recent_record *record, uintptr_t address) {
+    enum { SLACK = 16 };
+    return address && (covers(record, address) || covers(record, address - SLACK) ||
+                       is_of_block(record, address));
+}
+
+/* glibc links a freed block to the next by a pointer that it mixes with the block's own page, and
+ * that is what a program reads from the block if it uses it again. */
+static bool is_link_in(const struct cs_recent_record *record, uintptr_t word) {
+    enum { PAGE_BITS = 12, FIELDS = 4096 };
+    uintptr_t page = record->address >> PAGE_BITS;
+    return record->operation >= CS_FREE && page &&
+           (word - page + FIELDS < 2 * FIELDS || cs_mapping_at(word ^ page));
+}
+
+/* What the program gave to free() or realloc() may be any of its data. */
+static bool vouches_for(const struct cs_recent_record *record, uintptr_t word) {
+    bool is_allocators = record->operation < CS_FREE && record->operation != CS_REALLOC;
+    return (touches(record, word) || is_link_in(record, word)) &&
+           (is_allocators || cs_could_be_block(record->address));
+}
+
+bool cs_heap_remembers(uintptr_t address) {
+    struct cs_recent_record found;
+    return find_newest(vouches_for, address, &found, 1);
+}
+
+static void choose(const struct cs_recent_record *record) {
+    size_t at = 0;
+    while (at < chosen_count && chosen[at].time > record->time) at++;
+    bool is_new = at == chosen_count || chosen[at].time != record->time ||
+                  chosen[at].thread != record->thread;
+    if (!is_new || chosen_count == CS_COUNT(chosen)) return;
+    memmove(&chosen[at + 1], &chosen[at], (chosen_count++ - at) * sizeof *chosen);
+    chosen[at] = *record;
+}
+
+static void choose_newest(record_test *test, uintptr_t key, size_t most) {
+    struct cs_recent_record found[OWN_RECORDS];
+    size_t count = find_newest(test, key, found, most);
+    for (size_t i = 0; i < count; i++) choose(&found[i]);
+}
+
+/* Returns whether the pointer led to a block. */
+static bool choose_history(uintptr_t pointer) {
+    struct cs_recent_record newest;
+    if (!find_newest(touches, pointer, &newest, 1)) return false;
+    choose(&newest);
+    choose_newest(is_of_block, is_of_block(&newest, pointer) ? pointer : newest.address,
+                  RECORDS_A_BLOCK);
+    /* The pointer may be inside an older block, such as one that it was wrongly freed from. */
+    choose_newest(covers, pointer, 1);
+    return true;
+}
+
+static void choose_suspects(const struct cs_fault *fault) {
+    struct cs_recent_record last;
+    int blocks = choose_history(fault->address);
+    /* If the allocator aborts, it is over what it was last given. */
+    if (find_newest(is_by, cs_os_thread_id(), &last, 1)) blocks += choose_history(last.address);
+    for (size_t i = 0; i < CS_REGISTER_COUNT && blocks < SUSPECT_BLOCKS && !fault->sent; i++)
+        blocks += choose_history(fault->registers.value[i]);
+}
+
+static void write_record(const struct cs_recent_record *record) {
+    cs_stack_begin();
+    size_t depth = CS_MIN((size_t)record->depth, (size_t)CS_SHORT_STACK);
+    for (size_t i = 0; i < depth; i++) cs_stack_add_stored(record->frames[i], record->unload_count);
+    union cs_rule outermost = cs_rule_for(record->frames[CS_MAX(depth, (size_t)1) - 1]);
+    if (outermost.kind == CS_RULE_ROOT) cs_stack_reached_root();
+    cs_stack_add_location(record->location);
+    uint32_t stack = cs_stack_write(STACK_BUDGET);
+    if (!stack) return;
+    cs_record("allocation");
+    cs_field_text("operation", cs_operation_name((enum cs_operation)record->operation));
+    cs_field_word("address", record->address);
+    if (record->operation < CS_FREE && !record->address)
+        cs_field_refused_size("size", record->size);
+    else if (record->operation < CS_FREE || record->operation == CS_MUNMAP)
+        cs_field_size("size", record->size);
+    if (record->operation == CS_REALLOC) cs_field_word("old", record->old_address);
+    cs_field_decimal("thread", record->thread);
+    cs_field_decimal("stack", stack);
+    cs_record_end();
+}
+
+void cs_heap_write_records(const struct cs_trigger *trigger) {
+    chosen_count = 0;
+    if (trigger->fault) choose_suspects(trigger->fault);
+    choose_newest(is_by, cs_os_thread_id(), OWN_RECORDS);
+    choose_newest(is_not_by, cs_os_thread_id(), OTHERS_RECORDS);
+    for (size_t i = 0; i < chosen_count; i++) write_record(&chosen[i]);
+}

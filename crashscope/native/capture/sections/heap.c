@@ -1,0 +1,196 @@
+/* The records of a dump on live memory and on what was lost. docs/heap-records.md has them. */
+#include "heap/heap.h"
+#include "capture/format/records.h"
+#include "capture/sections/tracked_stacks.h"
+#include "cpython/interpreter.h"
+#include "heap/profile/history.h"
+#include "heap/stacks/tracer.h"
+#include "heap/track/resources.h"
+#include "heap/track/tracker.h"
+#include "state/services.h"
+#include "state/settings.h"
+
+enum { MOST_LEAKS = 1000, MOST_STACKS = 100, MOST_SITES = 1500, WHOLE_SITES = 40 };
+
+/* In a crash dump, a stack that is cut to fit would be put down to the wrong line. */
+static bool has_room(void) {
+    enum { SITE_SIZE = 2500 };
+    return cs_records_room() > SITE_SIZE;
+}
+
+static void add_totals(uint64_t bytes, uint64_t blocks) {
+    cs_field_size("bytes", bytes);
+    cs_field_size("blocks", blocks);
+}
+
+static bool is_final(const struct cs_profile *profile) {
+    return strcmp(profile->trigger, "running") != 0;
+}
+
+static void write_summary(const struct cs_profile *profile) {
+    cs_record("heap");
+    cs_field_text("occasion", profile->trigger);
+    cs_field_size("time-ms", profile->time_ms);
+    add_totals(profile->bytes, profile->blocks);
+    cs_field_size("resident", profile->resident_bytes);
+    cs_field_decimal("scanned", profile->scanned);
+    cs_record_end();
+    if (!profile->scanned && is_final(profile)) cs_note("The heap could not be scanned for leaks.");
+    if (cs_os_services_were_lost())
+        cs_note("Growth was not followed to the end: the program's sandbox allows no new thread.");
+    if (profile->scanned && cs_python.start && !profile->objects_followed)
+        cs_note("Python objects were not checked for leaks: tracemalloc, the debug hooks of a "
+                "free-threaded build or the program has set other allocators.");
+}
+
+/* How often the stack has allocated and how much of that lives, less what is older than the
+ * checkpoint. */
+static void add_calls(cs_stack_id stack, const struct cs_totals *recent_calls,
+                      const struct cs_profile *profile) {
+    const struct cs_sum *recent = cs_totals_find(recent_calls, stack);
+    const struct cs_sum *live = cs_totals_find(&profile->live, stack);
+    uint64_t calls = cs_node_of(stack)->calls + (recent ? recent->blocks : 0);
+    cs_field_size("calls", calls - CS_MIN(calls, live ? live->note : 0));
+    if (live) cs_field_size("live", live->blocks);
+}
+
+static void write_leaks(struct cs_profile *profile) {
+    static const char *const names[] = {[CS_LOSS_DIRECT] = "direct",
+                                        [CS_LOSS_INDIRECT] = "indirect",
+                                        [CS_LOSS_MAPPING] = "mapping"};
+    struct cs_sum rest[CS_COUNT(names)] = {{.bytes = 0}};
+    struct cs_totals recent_calls = {.incomplete = false};
+    if (profile->lost.sums.count) cs_sum_recent_calls(&recent_calls);
+    cs_totals_rank(&profile->lost);
+    for (size_t i = 0; i < profile->lost.sums.count; i++) {
+        const struct cs_sum *sum = cs_totals_at(&profile->lost, i);
+        struct cs_loss loss = cs_loss_of(sum->key);
+        if (i >= MOST_LEAKS) {
+            rest[loss.kind].bytes += sum->bytes;
+            rest[loss.kind].blocks += sum->blocks;
+            continue;
+        }
+        uint32_t stack = cs_write_tracked_stack(loss.stack);
+        uint32_t holder = cs_write_tracked_stack(loss.holder);
+        cs_record("leak");
+        cs_field_text("kind", names[loss.kind]);
+        add_totals(sum->bytes, sum->blocks);
+        add_calls(loss.stack, &recent_calls, profile);
+        cs_field_stack("stack", stack);
+        cs_field_stack("holder", holder);
+        cs_record_end();
+    }
+    for (size_t kind = 0; kind < CS_COUNT(names); kind++) {
+        if (!rest[kind].blocks) continue;
+        cs_record("leak");
+        cs_field_text("kind", names[kind]);
+        add_totals(rest[kind].bytes, rest[kind].blocks);
+        cs_record_end();
+    }
+    cs_totals_free(&recent_calls);
+}
+
+static void write_descriptor(int descriptor, const char *type, cs_stack_id opened) {
+    uint32_t stack = cs_write_tracked_stack(opened);
+    cs_record("descriptor");
+    cs_field_decimal("number", descriptor);
+    cs_field_text("type", type);
+    cs_field_stack("stack", stack);
+    cs_record_end();
+}
+
+static void add_series_field(const char *key, const uint64_t *values) {
+    if (!cs_history.count) return;
+    struct cs_text *list = cs_field(key);
+    for (size_t period = 0; period < cs_history.count; period++) {
+        if (period) cs_text_add_char(list, ',');
+        cs_text_add_decimal(list, (int64_t)values[period]);
+    }
+}
+
+/* A site ranks by the most that it has now or has had for a whole period, so that one which was
+ * emptied just before the end is still written. A rank's note is its series, counted from 1. */
+static void rank_sites(const struct cs_totals *sites, bool with_history, struct cs_totals *ranks) {
+    const struct cs_series *series = cs_history.series.items;
+    for (size_t i = 0; i < sites->sums.count; i++)
+        cs_totals_add(ranks, cs_totals_at(sites, i)->key, cs_totals_at(sites, i)->bytes, 0);
+    for (uint32_t i = 0; with_history && i < cs_history.series.count; i++) {
+        struct cs_sum *rank = cs_totals_add(ranks, series[i].site, 0, 0);
+        if (!rank) break;
+        rank->note = i + 1;
+        for (size_t period = 0; period < cs_history.count; period++)
+            rank->bytes = CS_MAX(rank->bytes, series[i].lowest[period]);
+    }
+    cs_totals_rank(ranks);
+}
+
+static void write_sites(struct cs_profile *profile) {
+    enum { SMALL = 16 << 10, LEAST_SHARE = 2000 };
+    struct cs_totals sites = {.incomplete = false}, ranks = sites;
+    bool with_history = !profile->checkpoint;
+    cs_sum_sites(profile, &sites, false);
+    rank_sites(&sites, with_history, &ranks);
+    if (with_history && cs_history.count) {
+        cs_record("heap-times");
+        add_series_field("list", cs_history.times_ms);
+        cs_record_end();
+    }
+    for (size_t i = 0; i < CS_MIN(ranks.sums.count, (size_t)MOST_SITES) && has_room(); i++) {
+        const struct cs_sum *rank = cs_totals_at(&ranks, i),
+                            *now = cs_totals_find(&sites, rank->key);
+        const struct cs_series *series =
+            rank->note ? (struct cs_series *)cs_history.series.items + rank->note - 1 : NULL;
+        bool minor = i >= WHOLE_SITES;
+        if (!rank->bytes || (minor && rank->bytes < CS_MIN(profile->bytes / LEAST_SHARE, SMALL)))
+            break;
+        cs_stack_id largest =
+            series && (!now || now->bytes < series->peak) ? series->stack : now->note;
+        uint32_t stack = minor ? cs_write_site_frames(largest) : cs_write_tracked_stack(largest);
+        if (!stack) break;
+        cs_record("heap-site");
+        add_totals(now ? now->bytes : 0, now ? now->blocks : 0);
+        cs_field_stack("stack", stack);
+        if (series) add_series_field("history", series->lowest);
+        cs_record_end();
+    }
+    cs_totals_free(&sites);
+    cs_totals_free(&ranks);
+}
+
+static void write_largest_stacks(struct cs_profile *profile) {
+    cs_totals_rank(&profile->live);
+    for (size_t i = 0; i < CS_MIN(profile->live.sums.count, (size_t)MOST_STACKS) && has_room();
+         i++) {
+        const struct cs_sum *sum = cs_totals_at(&profile->live, i);
+        uint32_t stack = sum->blocks ? cs_write_tracked_stack((cs_stack_id)sum->key) : 0;
+        if (!stack) break;
+        cs_record("heap-stack");
+        add_totals(sum->bytes, sum->blocks);
+        cs_field_stack("stack", stack);
+        cs_record_end();
+    }
+}
+
+static void write_profile(struct cs_profile *profile) {
+    write_summary(profile);
+    write_leaks(profile);
+    if (is_final(profile)) cs_each_open_descriptor(profile->checkpoint, write_descriptor);
+    write_sites(profile);
+    write_largest_stacks(profile);
+}
+
+void cs_heap_write_snapshot(const struct cs_trigger *trigger) {
+    static struct cs_profile own; /* outlasts a step that is abandoned */
+    const struct cs_dump_request *request = trigger->request;
+    if (cs_settings.heap < CRASHSCOPE_HEAP_TRACK) return;
+    if (cs_tracker.failure) cs_note(cs_tracker.failure);
+    if (request && strcmp(request->kind, "heap") == 0) {
+        struct cs_profile *profile = ((const struct cs_heap_dump *)request)->profile;
+        if (profile->taken) write_profile(profile);
+    } else if (cs_tracking() >= CS_TRACKING_TRACK) {
+        own.trigger = "running";
+        cs_profile_take(&own, false);
+        write_profile(&own);
+        cs_profile_free(&own);
+    }
+}

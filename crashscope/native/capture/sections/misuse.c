@@ -1,0 +1,69 @@
+/* The `misuse` records of a dump. */
+#include "capture/format/records.h"
+#include "capture/sections/tracked_stacks.h"
+#include "heap/check/faults.h"
+#include "heap/heap.h"
+#include "monitor/heap_monitor.h"
+
+static const char *const kind_names[] = {
+    [CS_DOUBLE_FREE] = "double-free",
+    [CS_INVALID_FREE] = "invalid-free",
+    [CS_MISMATCHED_FREE] = "mismatched-free",
+    [CS_OVERFLOW] = "overflow",
+    [CS_UNDERFLOW] = "underflow",
+    [CS_USE_AFTER_FREE] = "use-after-free",
+};
+
+static const char *const family_names[] = {[CS_FAMILY_MALLOC] = "malloc",
+                                           [CS_FAMILY_NEW] = "new",
+                                           [CS_FAMILY_NEW_ARRAY] = "new[]",
+                                           [CS_FAMILY_PYTHON] = "python"};
+
+static void write_misuse(const struct cs_misuse *misuse, uint64_t count, uint64_t bytes) {
+    const struct cs_block *block = &misuse->block;
+    uint32_t misused = cs_write_tracked_stack(misuse->misused);
+    uint32_t allocated = block->state ? cs_write_tracked_stack(block->allocated) : 0;
+    uint32_t freed = block->state > CS_BLOCK_LIVE ? cs_write_tracked_stack(block->freed) : 0;
+    cs_record("misuse");
+    cs_field_text("kind", kind_names[misuse->kind]);
+    cs_field_size("count", count);
+    cs_field_size("bytes", bytes);
+    if (block->state) {
+        cs_field_size("size", block->size);
+        cs_field_decimal("offset", (intptr_t)(misuse->address - block->start));
+        cs_field_text("family", family_names[block->family]);
+    }
+    if (misuse->kind <= CS_MISMATCHED_FREE || !block->state)
+        cs_field_text("released-by", family_names[misuse->released_by]);
+    if (misuse->access) cs_field_text("access", misuse->access);
+    if (misuse->fatal) cs_field_decimal("fatal", 1);
+    if (misuse->by_fault) cs_field_decimal("fault", 1);
+    cs_field_stack("misused", misused);
+    cs_field_stack("allocated", allocated);
+    cs_field_stack("freed", freed);
+    cs_record_end();
+}
+
+static void write_noted(bool fatal) {
+    const struct cs_misuse_record *record;
+    for (size_t i = 0; (record = cs_misuse_at(i)); i++)
+        if (record->count && record->misuse.fatal == fatal)
+            write_misuse(&record->misuse, record->count, record->bytes);
+}
+
+static bool has_fatal(void) {
+    const struct cs_misuse_record *record;
+    for (size_t i = 0; (record = cs_misuse_at(i)); i++)
+        if (record->count && record->misuse.fatal) return true;
+    return false;
+}
+
+void cs_heap_write_misuse(const struct cs_trigger *trigger) {
+    struct cs_misuse misuse;
+    if (trigger->fault) cs_monitor_notice_crash();
+    bool explained = trigger->fault && cs_explain_fault(trigger->fault, &misuse);
+    if (explained) write_misuse(&misuse, 1, misuse.block.size);
+    write_noted(true);
+    if (trigger->fault && !explained && !has_fatal()) cs_note_damaged_blocks();
+    write_noted(false);
+}

@@ -1,0 +1,132 @@
+/* Threads and their stacks. */
+#include "target/threads.h"
+#include "capture/format/constant_text.h"
+#include "capture/format/records.h"
+#include "capture/format/stacks.h"
+#include "capture/sections/sections.h"
+#include "os/os.h"
+
+enum { OWN_STACK_BUDGET = 16000, LEAST_STACK_BUDGET = 1500, MOST_STACK_BUDGET = 8000 };
+
+static size_t other_threads;
+
+/* Threads that differ from an earlier one only in their ID. */
+static struct twin {
+    uint32_t id, like;
+} twins[1 << 14];
+static size_t twin_count;
+
+void cs_find_threads(const struct cs_trigger *trigger) {
+    other_threads = 0;
+    if (trigger->fault || !trigger->request->without_threads)
+        other_threads = cs_os_list_threads(trigger->fault);
+}
+
+/* -1 if the question does not arise. */
+static int holds_gil(uint32_t thread_id) {
+    uintptr_t state = cs_python_thread_state(thread_id);
+    return state && !cs_python.free_threaded ? cs_python_holds_gil(state) : -1;
+}
+
+static bool write_thread(const struct cs_thread_view *view, uint32_t stack, int gil, bool crashed) {
+    if (!stack) return false;
+    cs_record("thread");
+    cs_field_decimal("id", view->id);
+    cs_field_text("name", cs_constant_text(view->name, CS_NAME));
+    cs_field_decimal("stack", stack);
+    if (crashed) cs_field_decimal("crashed", 1);
+    if (gil >= 0) cs_field_decimal("gil", gil);
+    cs_field_text("state", (char[]){view->state, '\0'});
+    cs_field_text("syscall", view->syscall);
+    if (view->waits_for) cs_field_decimal("waits-for", view->waits_for);
+    return cs_record_end();
+}
+
+static struct own_stack {
+    struct cs_walk walk;
+    uint32_t thread_id;
+} own;
+
+static void read_own_stack(void *unused) {
+    (void)unused;
+    cs_stack_add_walk(&own.walk, own.thread_id);
+}
+
+void cs_write_this_thread(const struct cs_trigger *trigger) {
+    enum { WALK_LIMIT_MS = 3000 };
+    const struct cs_fault *fault = trigger->fault;
+    if (!fault && !trigger->request->caller.pc) return;
+    struct cs_thread_view view;
+    cs_os_view_this_thread(&view);
+    own.walk = fault ? cs_walk_from(&fault->registers, CS_BY_CONTEXT)
+                     : cs_walk_from_caller(trigger->request->caller);
+    own.thread_id = view.id;
+    cs_stack_begin();
+    /* However the walk ends, the frames that it found are written. */
+    cs_os_attempt(read_own_stack, NULL, fault ? WALK_LIMIT_MS : 0);
+    write_thread(&view, cs_stack_write(OWN_STACK_BUDGET), holds_gil(view.id), fault);
+}
+
+static int viewed_gil;
+
+static void read_stack(const struct cs_thread_view *view) {
+    struct cs_walk walk = cs_walk_from(&view->registers, CS_BY_CONTEXT);
+    viewed_gil = holds_gil(view->id);
+    cs_stack_begin();
+    cs_stack_add_walk(view->registers.known ? &walk : NULL, view->id);
+}
+
+static bool write_other_thread(const struct cs_thread_view *view, size_t threads_left) {
+    size_t share = cs_records_room() / CS_MIN(threads_left, (size_t)8);
+    uint32_t stack = cs_stack_write(
+        CS_MIN(CS_MAX(share, (size_t)LEAST_STACK_BUDGET), (size_t)MOST_STACK_BUDGET));
+    uintptr_t traits[] = {stack, (uintptr_t)viewed_gil, (uintptr_t)view->state,
+                          (uintptr_t)view->syscall, view->waits_for};
+    const char *name = cs_constant_text(view->name, CS_NAME);
+    uint32_t *first =
+        cs_defined(cs_hash_bytes(cs_hash_bytes('t', traits, sizeof traits), name, strlen(name)));
+    if (first && *first && twin_count < CS_COUNT(twins)) {
+        twins[twin_count++] = (struct twin){view->id, *first};
+        return true;
+    }
+    if (!write_thread(view, stack, viewed_gil, false)) return false;
+    if (first) *first = view->id;
+    return true;
+}
+
+static bool write_twins(void) {
+    bool written = true;
+    for (size_t first = 0; first < twin_count; first++) {
+        uint32_t like = twins[first].like;
+        if (!like) continue;
+        cs_record("threads");
+        cs_field_decimal("like", like);
+        cs_field_list("ids");
+        for (struct twin *twin = &twins[first]; twin < twins + twin_count; twin++) {
+            if (twin->like != like) continue;
+            CS_TEXT(id, 16);
+            cs_text_add_decimal(&id, twin->id);
+            written &= cs_list_add(id.data);
+            twin->like = 0;
+        }
+        written &= cs_record_end();
+    }
+    return written;
+}
+
+void cs_write_other_threads(const struct cs_trigger *trigger) {
+    (void)trigger;
+    bool written = true;
+    twin_count = 0;
+    for (size_t i = 0; i < other_threads; i++) {
+        struct cs_thread_view view;
+        if (cs_os_view_thread(i, &view, read_stack))
+            written &= write_other_thread(&view, other_threads - i);
+    }
+    if (write_twins() && written) return;
+    CS_TEXT(note, 100);
+    CS_TEXT_ADD(&note, "Not all of the ");
+    cs_text_add_decimal(&note, (int64_t)other_threads);
+    CS_TEXT_ADD(&note, " other threads fit in the dump.");
+    cs_note(note.data);
+}

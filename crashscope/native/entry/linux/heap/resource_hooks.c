@@ -1,0 +1,167 @@
+/* The calls that open descriptors and mappings, and the commonest that hand the kernel a buffer. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "entry/linux/heap/malloc_hooks.h"
+#include "heap/check/faults.h"
+#include "heap/track/resources.h"
+#include "heap/track/tracker.h"
+
+bool cs_os_describe_descriptor(int descriptor, struct cs_descriptor_facts *facts) {
+    int saved = errno;
+    struct stat status;
+    bool open = fstat(descriptor, &status) == 0;
+    errno = saved;
+    if (!open) return false;
+    facts->identity = cs_hash_mix(cs_hash_mix(0, status.st_dev), status.st_ino);
+    facts->type = S_ISREG(status.st_mode)                              ? "file"
+                  : S_ISDIR(status.st_mode)                            ? "folder"
+                  : S_ISSOCK(status.st_mode)                           ? "socket"
+                  : S_ISFIFO(status.st_mode)                           ? "pipe"
+                  : S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode) ? "device"
+                                                                       : "other";
+    return true;
+}
+
+CS_INLINE bool is_tracking(void) { return CS_UNLIKELY(cs_tracking() >= CS_TRACKING_TRACK); }
+
+/* Every one of these takes at most six words, even as variable arguments, and ignores the rest. */
+#define WORDS long a, long b, long c, long d, long e, long f
+
+/* `hook` must be pasted together at once, since musl has macros for some of the names. */
+#define HOOK_OPENING(type, hook, symbol, note)                                                     \
+    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, type, hook, symbol, WORDS) {                                 \
+        type result = CS_REAL(hook)(a, b, c, d, e, f);                                             \
+        if (is_tracking()) {                                                                       \
+            const struct cs_caller *caller = &CS_CALLER();                                         \
+            note;                                                                                  \
+        }                                                                                          \
+        return result;                                                                             \
+    }
+
+static void note_pair(int result, long pair, const struct cs_caller *caller) {
+    for (int i = 0; result == 0 && i < 2; i++) cs_track_descriptor(((const int *)pair)[i], caller);
+}
+
+#define HOOK_DESCRIPTOR(name)                                                                      \
+    HOOK_OPENING(int, name##_call, #name, cs_track_descriptor(result, caller))
+#define HOOK_PAIR(name, pair) HOOK_OPENING(int, name##_call, #name, note_pair(result, pair, caller))
+#define HOOK_STREAM(type, name, descriptor_of)                                                     \
+    HOOK_OPENING(type, name##_call, #name,                                                         \
+                 cs_track_descriptor(result ? descriptor_of(result) : -1, caller))
+#define HOOK_CONTROL(name)                                                                         \
+    HOOK_OPENING(int, name##_call, #name,                                                          \
+                 if ((int)b == F_DUPFD || (int)b == F_DUPFD_CLOEXEC)                               \
+                     cs_track_descriptor(result, caller))
+
+HOOK_DESCRIPTOR(open)
+HOOK_DESCRIPTOR(open64)
+HOOK_DESCRIPTOR(__open_2)
+HOOK_DESCRIPTOR(__open64_2)
+HOOK_DESCRIPTOR(openat)
+HOOK_DESCRIPTOR(openat64)
+HOOK_DESCRIPTOR(__openat_2)
+HOOK_DESCRIPTOR(__openat64_2)
+HOOK_DESCRIPTOR(creat)
+HOOK_DESCRIPTOR(creat64)
+HOOK_DESCRIPTOR(mkstemp)
+HOOK_DESCRIPTOR(mkstemp64)
+HOOK_DESCRIPTOR(mkostemp)
+HOOK_DESCRIPTOR(mkostemp64)
+HOOK_DESCRIPTOR(mkstemps)
+HOOK_DESCRIPTOR(mkstemps64)
+HOOK_DESCRIPTOR(posix_openpt)
+HOOK_DESCRIPTOR(dup)
+HOOK_DESCRIPTOR(dup2)
+HOOK_DESCRIPTOR(dup3)
+HOOK_DESCRIPTOR(socket)
+HOOK_DESCRIPTOR(accept)
+HOOK_DESCRIPTOR(accept4)
+HOOK_DESCRIPTOR(eventfd)
+HOOK_DESCRIPTOR(signalfd)
+HOOK_DESCRIPTOR(timerfd_create)
+HOOK_DESCRIPTOR(epoll_create)
+HOOK_DESCRIPTOR(epoll_create1)
+HOOK_DESCRIPTOR(inotify_init)
+HOOK_DESCRIPTOR(inotify_init1)
+HOOK_DESCRIPTOR(memfd_create)
+HOOK_PAIR(pipe, a)
+HOOK_PAIR(pipe2, a)
+HOOK_PAIR(socketpair, d)
+HOOK_CONTROL(fcntl)
+HOOK_CONTROL(fcntl64)
+HOOK_STREAM(FILE *, fopen, fileno)
+HOOK_STREAM(FILE *, fopen64, fileno)
+HOOK_STREAM(FILE *, freopen, fileno)
+HOOK_STREAM(FILE *, freopen64, fileno)
+HOOK_STREAM(FILE *, tmpfile, fileno)
+HOOK_STREAM(FILE *, tmpfile64, fileno)
+HOOK_STREAM(FILE *, popen, fileno)
+HOOK_STREAM(DIR *, opendir, dirfd)
+
+static void check_transfer(ssize_t done, long buffer, long size, const char *access,
+                           const struct cs_caller *caller) {
+    if (done < 0 && errno == EFAULT)
+        cs_check_system_call((uintptr_t)buffer, (size_t)size, access, caller);
+    else if (done > 0 && done < size)
+        cs_check_system_call((uintptr_t)(buffer + done), 1, access, caller);
+}
+
+#define HOOK_TRANSFER(name, access)                                                                \
+    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, ssize_t, name##_call, #name, WORDS) {                        \
+        if (cs_tracking() != CS_TRACKING_CHECK) return CS_REAL(name##_call)(a, b, c, d, e, f);     \
+        ssize_t done = CS_REAL(name##_call)(a, b, c, d, e, f);                                     \
+        check_transfer(done, b, c, access, &CS_CALLER());                                          \
+        return done;                                                                               \
+    }
+
+HOOK_TRANSFER(read, "write")
+HOOK_TRANSFER(recv, "write")
+HOOK_TRANSFER(write, "read")
+HOOK_TRANSFER(send, "read")
+
+/* These pass a large buffer straight on, from inside the C library. */
+#define HOOK_STREAM_TRANSFER(name, access)                                                         \
+    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, size_t, name##_call, #name, void *buffer, size_t size,       \
+                  size_t count, FILE *stream) {                                                    \
+        if (cs_tracking() != CS_TRACKING_CHECK)                                                    \
+            return CS_REAL(name##_call)(buffer, size, count, stream);                              \
+        size_t done = CS_REAL(name##_call)(buffer, size, count, stream);                           \
+        if (done < count && errno == EFAULT)                                                       \
+            cs_check_system_call((uintptr_t)buffer, size *count, access, &CS_CALLER());            \
+        return done;                                                                               \
+    }
+
+HOOK_STREAM_TRANSFER(fread, "write")
+HOOK_STREAM_TRANSFER(fwrite, "read")
+
+/* A preloaded allocator may keep its spare memory by nothing that a scan takes for a pointer. */
+CS_INLINE bool is_allocators(const struct cs_caller *caller) {
+    return cs_module_holds(&cs_allocator_module, caller->pc);
+}
+
+/* Where the offset has only 32 bits, the word after it is passed on unused. */
+#define HOOK_MAPPING(name)                                                                         \
+    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, void *, name##_call, #name, void *wanted, size_t size,       \
+                  int access, int flags, int file, int64_t offset) {                               \
+        void *start = CS_REAL(name##_call)(wanted, size, access, flags, file, offset);             \
+        if (is_tracking() && start != MAP_FAILED)                                                  \
+            cs_track_mapping((uintptr_t)start, size,                                               \
+                             start == wanted || is_allocators(&CS_CALLER()), &CS_CALLER());        \
+        return start;                                                                              \
+    }
+
+HOOK_MAPPING(mmap)
+HOOK_MAPPING(mmap64)
+
+CS_HOOK_NAMED(CS_HOOKS_RESOURCES, void *, mremap_call, "mremap", void *old, size_t old_size,
+              size_t size, int flags, void *wanted) {
+    void *start = CS_REAL(mremap_call)(old, old_size, size, flags, wanted);
+    if (is_tracking() && start != MAP_FAILED)
+        cs_track_remapping((uintptr_t)old, old_size, (uintptr_t)start, size, &CS_CALLER());
+    return start;
+}

@@ -1,0 +1,271 @@
+/* Finding the functions that we hook, and redirecting references to them. */
+#include "entry/linux/hooks/hooks.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "os/linux/kernel.h"
+#include "os/os.h"
+#include "target/linux/elf_tables.h"
+#include "target/memory.h"
+#include "unwind/system.h"
+
+extern struct cs_hook first_hook[] __asm__("__start_cs_hooks");
+extern struct cs_hook last_hook[] __asm__("__stop_cs_hooks");
+
+static atomic_bool resolved;
+static bool interposed;
+
+static uintptr_t real_of(const struct cs_hook *hook) { return *(uintptr_t *)hook->real; }
+
+static bool is_ours(const struct cs_module *module) { return cs_is_own_code(module->start); }
+
+static bool comes_before_libc(void) {
+    struct cs_module_cursor cursor = {0};
+    struct cs_module module;
+    while (cs_module_next(&cursor, &module) && !cs_is_c_library(&module))
+        if (is_ours(&module)) return true;
+    return false;
+}
+
+/* musl's loader takes open64() for open() and so on, but only where no module defines the name. */
+static uintptr_t definition_in(const struct cs_module *module, const struct cs_elf_tables *tables,
+                               const char *name) {
+    uintptr_t address = cs_elf_symbol(tables, name);
+    if (address || !cs_ends_with(name, "64") || !cs_is_c_library(module)) return address;
+    CS_TEXT(plain, 32);
+    cs_text_add_bytes(&plain, name, strlen(name) - 2);
+    return cs_elf_symbol(tables, plain.data);
+}
+
+/* dlsym() will not do: it allocates, may give the executable's own stub, and from a library that
+ * was loaded late it skips a preloaded allocator. */
+static void find_missing_originals(void) {
+    bool searching = !interposed; /* what precedes us may itself be calling us */
+    struct cs_module_cursor cursor = {0};
+    for (struct cs_module module; cs_module_next(&cursor, &module);) {
+        if (is_ours(&module)) {
+            searching = true;
+        } else if (searching) {
+            struct cs_elf_tables tables = cs_elf_tables(&module);
+            for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+                if (!real_of(hook))
+                    *(uintptr_t *)hook->real = definition_in(&module, &tables, hook->name);
+        }
+    }
+}
+
+void cs_hooks_resolve(void) {
+    if (resolved) return;
+    interposed = comes_before_libc();
+    find_missing_originals();
+    resolved = true;
+}
+
+uintptr_t cs_hook_original(uintptr_t address) {
+    for (struct cs_hook *hook = first_hook; cs_is_own_code(address) && hook != last_hook; hook++)
+        if ((uintptr_t)hook->replacement == address) return real_of(hook);
+    return address;
+}
+
+bool cs_os_interposed(void) {
+    cs_hooks_resolve();
+    return interposed;
+}
+
+/* The read-only pages that are writable for the moment. Neighbouring slots share one change. */
+static struct {
+    uintptr_t start, end;
+    int access;
+} opened;
+
+static void close_pages(void) {
+    if (opened.end) CS_SYSCALL(mprotect, opened.start, opened.end - opened.start, opened.access);
+    opened.start = opened.end = 0;
+}
+
+static bool make_writable(const struct cs_module *module, uintptr_t slot) {
+    if (cs_within(slot, opened.start, opened.end)) return true;
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    ElfW(Phdr) segment = cs_elf_segment_at(module, PT_LOAD, slot);
+    if (segment.p_flags & PF_W) segment = cs_elf_segment_at(module, PT_GNU_RELRO, slot);
+    uintptr_t start = module->bias + segment.p_vaddr, end = start + segment.p_memsz;
+    if (segment.p_type == PT_LOAD) end += page_size - 1; /* the loader seals only whole pages */
+    if (segment.p_flags & PF_X) { /* as little code as can be is made writable */
+        start = slot;
+        end = slot + page_size;
+    }
+    if (!segment.p_type || slot >= (end & -page_size)) return true;
+
+    close_pages();
+    opened.start = start & -page_size;
+    opened.end = end & -page_size;
+    opened.access = PROT_READ | (segment.p_flags & PF_X ? PROT_EXEC : 0);
+    if (CS_SYSCALL(mprotect, opened.start, opened.end - opened.start, opened.access | PROT_WRITE) ==
+        0)
+        return true;
+    close_pages();
+    return false;
+}
+
+static void overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value) {
+    if (make_writable(module, slot)) atomic_store((_Atomic uintptr_t *)slot, value);
+}
+
+struct redirection {
+    const char *name;
+    uintptr_t from, to;
+};
+
+/* Changing the symbol table makes the loader itself bind to the hook: in libraries loaded later,
+ * before their constructors run; in lazy slots; and in dlsym(). So dlopen() needs no wrapper, which
+ * would change its caller and break $ORIGIN. Even interposed we need this, for lookups that start
+ * at the C library: dlsym() on its handle, and RTLD_DEEPBIND. */
+static void redirect_definition(const struct cs_module *module, const struct redirection *change) {
+    struct cs_elf_tables tables = cs_elf_tables(module);
+    for (uint32_t index = 0; (index = cs_elf_next_definition(&tables, change->name, index));) {
+        uintptr_t slot = cs_elf_symbol_value_slot(&tables, index);
+        if (module->bias + cs_peek(slot) == change->from)
+            overwrite(module, slot, change->to - module->bias);
+    }
+}
+
+/* UCX, Open MPI and libfabric must hear of every change to the address space, even one that the C
+ * library makes for itself. So they look these up with dlsym(RTLD_NEXT) and overwrite the code that
+ * they are given, which had better not be our hook. */
+static bool is_patched_by_others(const char *name) {
+    static const char *const names[] = {"mmap", "mmap64", "munmap", "mremap", "sbrk"};
+    for (size_t i = 0; i < CS_COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0) return true;
+    return false;
+}
+
+struct redirections {
+    struct redirection each[128]; /* enough for the largest group */
+    size_t count;
+    bool with_references; /* else only the definitions change */
+    uint64_t filter;      /* a bit for each `from`, to pass over most slots at once */
+};
+
+static uint64_t filter_bit(uintptr_t address) { return 1ULL << (address >> 4) % 64; }
+
+static void redirect_slot(const struct cs_module *module, const struct cs_elf_tables *tables,
+                          const ElfW(Rel) * relocation, const struct redirections *changes) {
+    uint32_t symbol = (uint32_t)(relocation->r_info >> (CS_WORD == 8 ? 32 : 8));
+    uintptr_t slot = module->bias + relocation->r_offset;
+    if (!symbol || slot % CS_WORD) return;
+    uintptr_t value = cs_peek(slot);
+    if (!(changes->filter & filter_bit(value))) return;
+    for (const struct redirection *change = changes->each; change < changes->each + changes->count;
+         change++)
+        if (value == change->from && cs_elf_symbol_is_named(tables, symbol, change->name))
+            overwrite(module, slot, change->to);
+}
+
+/* Runs under the loader's lock, so the module cannot be unloaded meanwhile. */
+static int redirect_module(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)size;
+    const struct redirections *changes = argument;
+    struct cs_module module;
+    uintptr_t inside = 0;
+    for (size_t i = 0; i < info->dlpi_phnum; i++)
+        if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            inside = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr;
+    if (!cs_module_at(inside, &module) || is_ours(&module)) return 0;
+    for (const struct redirection *change = changes->each; change < changes->each + changes->count;
+         change++)
+        if (cs_module_holds(&module, change->from) || cs_module_holds(&module, change->to))
+            redirect_definition(&module, change);
+    struct cs_elf_tables tables = cs_elf_tables(&module);
+    for (size_t table = 0; changes->with_references && table < CS_COUNT(tables.relocations);
+         table++)
+        for (size_t at = 0; at < tables.relocations[table].size; at += tables.relocation_size)
+            redirect_slot(&module, &tables,
+                          (const ElfW(Rel) *)(tables.relocations[table].start + at), changes);
+    close_pages();
+    return 0;
+}
+
+static void add_redirection(struct redirections *changes, const struct cs_hook *hook, bool on) {
+    uintptr_t real = real_of(hook), ours = (uintptr_t)hook->replacement;
+    if (!real) return;
+    if (changes->count == CS_COUNT(changes->each)) __builtin_trap();
+    struct redirection *change = &changes->each[changes->count++];
+    *change = (struct redirection){hook->name, on ? real : ours, on ? ours : real};
+    changes->filter |= filter_bit(change->from);
+}
+
+/* Loaded late, we may have found an original, such as an operator new, in a library that has been
+ * closed since. Nothing calls its hook then: whatever is bound to a library keeps that loaded. */
+static void replace_closed_originals(void) {
+    bool any = false;
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
+        struct cs_module module;
+        uintptr_t real = real_of(hook);
+        if (!cs_starts_with(hook->name, "_Z") || !real ||
+            (cs_module_at(real, &module) && cs_module_symbol(&module, hook->name) == real))
+            continue;
+        *(uintptr_t *)hook->real = 0;
+        any = true;
+    }
+    if (any) find_missing_originals();
+}
+
+void cs_module_pin(uintptr_t address) {
+    struct cs_module module;
+    if (cs_module_at(address, &module) && cs_peek8(module.name))
+        dlopen((const char *)module.name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+void cs_hooks_redirect(enum cs_hook_group group, bool on) {
+    static unsigned groups_on;
+    if ((groups_on >> group & 1) == on) return;
+    groups_on ^= 1U << group;
+    cs_hooks_resolve();
+    if (on && !interposed) replace_closed_originals();
+
+    struct redirections changes = {.count = 0};
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+        if (hook->group == group &&
+            !(interposed && (is_patched_by_others(hook->name) || hook->is_late_only)))
+            add_redirection(&changes, hook, on);
+    dl_iterate_phdr(redirect_module, &changes);
+    if (interposed) return;
+    /* Waits for any load in progress. Later ones bind to the new targets and are left alone. */
+    dlopen(NULL, RTLD_LAZY);
+    changes.with_references = true;
+    dl_iterate_phdr(redirect_module, &changes);
+}
+
+void cs_hooks_notice_next_lookup(const char *name) {
+    if (!is_patched_by_others(name)) return;
+    struct redirections changes = {.count = 0};
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+        if (is_patched_by_others(hook->name)) add_redirection(&changes, hook, false);
+    dl_iterate_phdr(redirect_module, &changes);
+}
+
+/* A module that was linked to us may have no other source for a function that we define. */
+static bool is_linked(void) {
+    struct cs_module_cursor cursor = {0};
+    for (struct cs_module module; cs_module_next(&cursor, &module);) {
+        uintptr_t strings = cs_elf_tables(&module).strings;
+        for (uintptr_t entry = module.dynamic; cs_peek(entry); entry += 2 * CS_WORD)
+            if (cs_peek(entry) == DT_NEEDED &&
+                CS_PEEK_EQUALS(strings + cs_peek(entry + CS_WORD), "libcrashscope"))
+                return true;
+    }
+    return false;
+}
+
+/* The loader passes over a symbol whose value is 0. */
+void cs_hooks_withdraw_those_without_original(void) {
+    struct cs_module ours;
+    if (is_linked() || !cs_module_at((uintptr_t)first_hook, &ours)) return;
+    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
+        struct redirection change = {hook->name, (uintptr_t)hook->replacement, ours.bias};
+        if (!real_of(hook)) redirect_definition(&ours, &change);
+    }
+    close_pages();
+}

@@ -1,0 +1,51 @@
+/* The machine context that Linux hands to a signal handler. */
+#include "entry/linux/signals/context.h"
+#include "entry/linux/signals/signal_frames.h"
+#include "target/memory.h"
+
+void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
+    /* sp follows x30, as it does in DWARF. */
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
+        registers->value[i] = cs_peek(saved + offsetof(mcontext_t, regs) + i * CS_WORD);
+    registers->pc = cs_peek(saved + offsetof(mcontext_t, pc));
+    registers->known = (1ULL << CS_REGISTER_COUNT) - 1;
+}
+
+uintptr_t cs_signal_frame_offset(uintptr_t pc) {
+    /* mov x8, SYS_rt_sigreturn; svc 0 */
+    if (!CS_PEEK_EQUALS(pc, "\x68\x11\x80\xd2\x01\0\0\xd4") && pc != (uintptr_t)cs_watched_return)
+        return 0;
+    return sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
+}
+
+/* There is no such mode, and no copy. */
+void cs_reset_cpu_modes(void) {}
+void cs_mend_thread_pointer(void) {}
+
+uintptr_t *cs_context_pc(ucontext_t *context) { return (uintptr_t *)&context->uc_mcontext.pc; }
+
+uintptr_t cs_context_sp(const ucontext_t *context) { return context->uc_mcontext.sp; }
+
+/* A record begins with its tag and its size. */
+uintptr_t *cs_context_record(const ucontext_t *context, uint32_t tag) {
+    const mcontext_t *machine = &context->uc_mcontext;
+    uintptr_t record = (uintptr_t)machine->__reserved, end = record + sizeof machine->__reserved;
+    for (uint32_t size; record < end && (size = cs_peek32(record + 4)); record += size)
+        if (cs_peek32(record) == tag) return (uintptr_t *)(record + 8);
+    return NULL;
+}
+
+const char *cs_context_access(const ucontext_t *context) {
+    enum { INSTRUCTION_ABORT = 0x20, MISALIGNED_PC = 0x22, DATA_ABORT = 0x24, WRITE = 1 << 6 };
+    enum { SYNDROME = 0x45535201 };
+    const uintptr_t *syndrome = cs_context_record(context, SYNDROME);
+    uint64_t bits = syndrome ? *syndrome : 0, kind = bits >> 26 & 0x3f;
+    if (kind == INSTRUCTION_ABORT || kind == MISALIGNED_PC) return "execute";
+    return kind != DATA_ABORT ? NULL : bits & WRITE ? "write" : "read";
+}
+
+uintptr_t cs_context_trap_length(int number, int code) {
+    (void)number;
+    (void)code;
+    return 0;
+}

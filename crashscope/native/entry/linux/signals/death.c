@@ -1,0 +1,102 @@
+#include "entry/linux/signals/death.h"
+
+#include "capture/dump.h"
+#include "cpython/interpreter.h"
+#include "entry/linux/signals/deliveries.h"
+#include "entry/linux/signals/signals.h"
+#include "os/linux/kernel.h"
+#include "os/os.h"
+#include "target/linux/thread_status.h"
+#include "target/modules.h"
+
+uintptr_t cs_caller_of_abort(const siginfo_t *info, const ucontext_t *context) {
+    enum { DEEPEST = 6 }; /* frames of the C library between abort() and its system call */
+    if (info->si_signo != SIGABRT || info->si_code != SI_TKILL) return 0;
+    uintptr_t abort_function = cs_module_symbol(NULL, "abort");
+    struct cs_walk walk = cs_walk_from_context(context);
+    for (int depth = 0; depth < DEEPEST; depth++) {
+        bool in_abort = cs_walk_function(&walk) == abort_function;
+        if (!cs_walk_step(&walk)) break;
+        if (in_abort) return walk.registers.pc;
+    }
+    return 0;
+}
+
+static const struct {
+    const char *name, *description;
+} signals[] = {
+    [SIGSEGV] = {"SIGSEGV", "Segmentation fault"},     [SIGBUS] = {"SIGBUS", "Bus error"},
+    [SIGFPE] = {"SIGFPE", "Floating point exception"}, [SIGILL] = {"SIGILL", "Illegal instruction"},
+    [SIGTRAP] = {"SIGTRAP", "Trace/breakpoint trap"},  [SIGABRT] = {"SIGABRT", "Aborted"},
+};
+
+struct death {
+    const siginfo_t *info; /* NULL if a handler of the program is ending the process */
+    const ucontext_t *context;
+    struct cs_walk walk;
+    uintptr_t handler;
+};
+
+static void describe_death(struct cs_fault *fault, void *argument) {
+    const struct death *death = argument;
+    const siginfo_t *info = death->info;
+    const ucontext_t *context = death->context;
+    struct cs_deliveries earlier = cs_find_deliveries(death->walk);
+    /* A fault in the program's handler is a crash of its own, whose stack shows the first too. */
+    if (earlier.first && (!info || cs_was_sent(info) || earlier.through_python)) {
+        context = earlier.first;
+        info = cs_context_info(context);
+    } else if (earlier.first) {
+        fault->earlier_signal = signals[cs_context_info(earlier.first)->si_signo].name;
+    }
+    if (!info) return;
+    fault->name = signals[info->si_signo].name;
+    fault->description = signals[info->si_signo].description;
+    fault->number = info->si_signo;
+    fault->code = info->si_code;
+    fault->sent = cs_was_sent(info);
+    fault->aborted = info->si_signo == SIGABRT;
+    if (fault->sent && info->si_code != SI_TIMER) fault->sender = (uint32_t)info->si_pid;
+    if (!fault->sent) fault->address = (uintptr_t)info->si_addr;
+    if (!fault->sent && (fault->number == SIGSEGV || fault->number == SIGBUS))
+        fault->access = cs_context_access(context);
+    cs_context_read(context, &fault->registers);
+    fault->registers.pc -= cs_context_trap_length(fault->number, fault->code);
+    /* By faulthandler, or by Py_FatalError(). */
+    fault->traceback_shown = earlier.through_python || cs_python_contains(death->handler) ||
+                             cs_python_contains(cs_caller_of_abort(info, context));
+}
+
+bool cs_send_again(const siginfo_t *info) {
+    uint32_t process = cs_os_process_id(), thread = cs_os_thread_id();
+    /* An emulator would take the copy of a fault for a fault of its own. */
+    return ((cs_was_sent(info) || !cs_is_emulated()) &&
+            CS_SYSCALL(rt_tgsigqueueinfo, process, thread, info->si_signo, info) == 0) ||
+           CS_SYSCALL(tgkill, process, thread, info->si_signo) == 0 ||
+           CS_SYSCALL(kill, process, info->si_signo) == 0;
+}
+
+/* The signal arrives again as the handler returns, so a core file shows the fault and not us. */
+void cs_die(const siginfo_t *info, ucontext_t *context, uintptr_t handler) {
+    enum { SHELL_SIGNAL_STATUS = 128 };
+    int number = info->si_signo;
+    struct death death = {info, context, cs_walk_from_context(context), handler};
+    cs_dump_crash(describe_death, &death);
+    cs_change_real_mask(SIG_BLOCK, UINT64_MAX);
+    cs_set_signal_bits(&context->uc_sigmask, ~CS_SIGNAL_BIT(number));
+    /* A sandbox may refuse either call. Process 1 ignores the copy, and abort() knows that. */
+    bool is_sent = cs_restore_default_action(number) && cs_send_again(info);
+    if (cs_was_sent(info) && !is_sent) CS_SYSCALL(exit_group, SHELL_SIGNAL_STATUS + number);
+    if (cs_was_sent(info) || (is_sent && cs_os_process_id() != 1)) return;
+    /* An instruction that faults while its signal is blocked kills any process. */
+    cs_set_signal_bits(&context->uc_sigmask, UINT64_MAX);
+    *cs_context_pc(context) -= cs_context_trap_length(number, info->si_code);
+}
+
+void cs_on_exit(int status, struct cs_caller caller) {
+    struct death death = {.walk = cs_walk_from_caller(caller)};
+    /* A handler that exits with 0 has dealt with the signal. */
+    if (status != 0 && cs_signals_are_ours() && cs_find_deliveries(death.walk).first)
+        cs_dump_last_words(describe_death, &death);
+    cs_dump_await_death();
+}

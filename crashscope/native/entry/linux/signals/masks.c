@@ -1,0 +1,86 @@
+/* Keeping fault signals unblocked, while the program is told the mask that it asked for. */
+#include "entry/linux/signals/signals.h"
+#include "os/linux/kernel.h"
+
+CS_THREAD_LOCAL uint64_t cs_blocked_faults;
+
+/* A mask also changes where no hook sees it: by siglongjmp(), by a handler's return, and by Go's
+ * raw system calls. The signals that were really blocked along with the faults give that away. */
+static CS_THREAD_LOCAL uint64_t companions;
+
+uint64_t cs_change_real_mask(int how, uint64_t signals) {
+    uint64_t old = 0;
+    CS_SYSCALL(rt_sigprocmask, how, &signals, &old, sizeof old);
+    return old;
+}
+
+static uint64_t real_mask(void) { return cs_change_real_mask(SIG_BLOCK, 0); }
+
+void cs_mask_review(uint64_t real) {
+    if (companions & ~real) cs_blocked_faults = companions = 0;
+}
+
+uint64_t cs_faults_blocked_now(void) {
+    if (cs_blocked_faults && cs_signals_are_ours()) cs_mask_review(real_mask());
+    return cs_blocked_faults;
+}
+
+void cs_mask_take(uint64_t inherited) {
+    uint64_t real = real_mask();
+    cs_mask_review(real);
+    cs_blocked_faults |= inherited | (real & CS_FAULT_SIGNALS);
+    companions = cs_blocked_faults ? real & ~CS_FAULT_SIGNALS : 0;
+    if (cs_blocked_faults) cs_change_real_mask(SIG_UNBLOCK, CS_FAULT_SIGNALS);
+}
+
+void cs_mask_give_back(void) {
+    cs_mask_review(real_mask());
+    cs_change_real_mask(SIG_BLOCK, cs_blocked_faults);
+    cs_blocked_faults = companions = 0;
+}
+
+static int change_mask(int (*real)(int, const sigset_t *, sigset_t *), int how, const sigset_t *set,
+                       sigset_t *old) {
+    uint64_t before = cs_faults_blocked_now(), kept = before ? companions : ~CS_FAULT_SIGNALS;
+    uint64_t faults = set ? cs_signal_bits(set) & CS_FAULT_SIGNALS : 0;
+    sigset_t allowed;
+    /* The JVM's error handler unblocks its own signal, and goes on to fault on purpose. */
+    if (set && how != SIG_BLOCK) cs_deliveries_unblock(how == SIG_UNBLOCK ? faults : ~faults);
+    bool steps_in = set && (faults || before) && cs_signals_are_ours();
+    if (steps_in) {
+        /* First, since unblocking delivers what was held back at once. */
+        companions = 0;
+        if (how == SIG_BLOCK) cs_blocked_faults |= faults;
+        if (how == SIG_UNBLOCK) cs_blocked_faults &= ~faults;
+        if (how == SIG_SETMASK) cs_blocked_faults = faults;
+        allowed = *set;
+        if (how != SIG_UNBLOCK) cs_set_signal_bits(&allowed, cs_signal_bits(set) & ~faults);
+        set = &allowed;
+    }
+    int result = real(how, set, old);
+    if (steps_in && cs_blocked_faults) companions = kept & real_mask();
+    if (result == 0 && old) cs_set_signal_bits(old, cs_signal_bits(old) | before);
+    return result;
+}
+
+CS_HOOK(CS_HOOKS_PROCESS, int, pthread_sigmask, int how, const sigset_t *set, sigset_t *old) {
+    return change_mask(CS_REAL(pthread_sigmask), how, set, old);
+}
+
+CS_HOOK(CS_HOOKS_PROCESS, int, sigprocmask, int how, const sigset_t *set, sigset_t *old) {
+    return change_mask(CS_REAL(sigprocmask), how, set, old);
+}
+
+/* Handlers run under this mask, and may fault too. */
+CS_HOOK(CS_HOOKS_PROCESS, int, sigsuspend, const sigset_t *set) {
+    if (!cs_signals_are_ours()) return CS_REAL(sigsuspend)(set);
+    uint64_t before = cs_faults_blocked_now(), kept = companions;
+    sigset_t allowed = *set;
+    companions = 0;
+    cs_blocked_faults = cs_signal_bits(set) & CS_FAULT_SIGNALS;
+    cs_set_signal_bits(&allowed, cs_signal_bits(set) & ~CS_FAULT_SIGNALS);
+    int result = CS_REAL(sigsuspend)(&allowed);
+    cs_blocked_faults = before;
+    companions = kept;
+    return result;
+}

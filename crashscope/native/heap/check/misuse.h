@@ -1,0 +1,41 @@
+/* Misuse of the heap: judging a release, and keeping what was found for the dump. */
+#pragma once
+
+#include "heap/model/block.h"
+
+enum cs_misuse_kind {
+    CS_DOUBLE_FREE = 1,
+    CS_INVALID_FREE,
+    CS_MISMATCHED_FREE,
+    CS_OVERFLOW,
+    CS_UNDERFLOW,
+    CS_USE_AFTER_FREE,
+};
+
+struct cs_misuse {
+    enum cs_misuse_kind kind;
+    uintptr_t address;     /* that was freed, or the first byte that was damaged or touched */
+    struct cs_block block; /* its state is unknown if there is none */
+    cs_stack_id misused;
+    enum cs_family released_by;
+    const char *access; /* "read" or "write" by a system call; "pointer" if one was read */
+    bool fatal;
+    bool by_fault; /* the crashed thread's stack is that of the misuse */
+};
+
+/* Misuse with the same kind and stacks is kept once, and counted. */
+struct cs_misuse_record {
+    struct cs_misuse misuse;
+    _Atomic uint64_t count, bytes;
+};
+
+/* If the misuse is fatal, this aborts. */
+void cs_misuse_note(const struct cs_misuse *misuse);
+
+/* NULL after the last. A record whose count is 0 is not yet written. */
+const struct cs_misuse_record *cs_misuse_at(size_t index);
+void cs_misuse_forget(void);
+
+/* For the release of anything but a live block of the same family. `block` is what starts there. */
+void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_family family,
+                      cs_stack_id stack);

@@ -1,0 +1,64 @@
+#include "heap/profile/profile.h"
+
+#include "heap/model/system.h"
+#include "heap/stacks/tracer.h"
+#include "heap/tables/blocks.h"
+#include "os/os.h"
+#include "state/settings.h"
+
+struct counting {
+    struct cs_profile *profile;
+    struct cs_sum *last;
+};
+
+static void count_block(const struct cs_block *block, void *state) {
+    struct counting *counting = state;
+    struct cs_profile *profile = counting->profile;
+    if (block->state != CS_BLOCK_LIVE || !block->allocated) return;
+    if (!counting->last || counting->last->key != block->allocated)
+        counting->last = cs_totals_add(&profile->live, block->allocated, 0, 0);
+    if (!counting->last) return;
+    if (block->checkpoint < profile->checkpoint) {
+        counting->last->note++;
+        return;
+    }
+    counting->last->bytes += block->size;
+    counting->last->blocks++;
+    profile->bytes += block->size;
+    profile->blocks++;
+}
+
+/* While realloc() copies a block, which may be most of the time, it is in no table. */
+static void count_moving_blocks(struct counting *counting) {
+    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
+        const struct cs_tracer *tracer = *cs_tracer_of(thread);
+        if (!tracer || !tracer->moving_block.start) continue;
+        struct cs_block block = {.size = tracer->moving_block.size,
+                                 .state = CS_BLOCK_LIVE,
+                                 .allocated = tracer->moving_stack};
+        count_block(&block, counting);
+    }
+}
+
+void cs_profile_take(struct cs_profile *profile, bool locking) {
+    cs_totals_free(&profile->live);
+    profile->bytes = profile->blocks = 0;
+    profile->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
+    profile->resident_bytes = cs_os_resident_bytes();
+    struct counting counting = {profile, NULL};
+    count_moving_blocks(&counting);
+    cs_blocks_each(count_block, &counting, locking);
+    profile->taken = true;
+}
+
+void cs_profile_free(struct cs_profile *profile) {
+    cs_totals_free(&profile->live);
+    cs_totals_free(&profile->lost);
+    *profile = (struct cs_profile){.trigger = NULL};
+}
+
+bool cs_profile_dump(struct cs_profile *profile, char *path) {
+    struct cs_heap_dump dump = {
+        {.kind = "heap", .without_threads = true, .replace = *path, .path = path}, profile};
+    return cs_dump_now(&dump.request);
+}

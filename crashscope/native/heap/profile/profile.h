@@ -1,0 +1,43 @@
+/* The heap at one moment, summed by stack: what a dump's heap records are written from. */
+#pragma once
+
+#include "capture/dump.h"
+#include "heap/model/block.h"
+#include "heap/tables/totals.h"
+
+/* Start from a zeroed one. */
+struct cs_profile {
+    const char *trigger; /* as the dump names it */
+    uint32_t checkpoint; /* only what was allocated since this one began counts */
+    bool taken, scanned, objects_followed;
+    uint64_t time_ms, resident_bytes, bytes, blocks;
+    struct cs_totals live; /* a sum's note counts the blocks that are older than the checkpoint */
+    struct cs_totals lost; /* by cs_loss_key() */
+};
+
+struct cs_loss {
+    enum cs_loss_kind { CS_LOSS_DIRECT, CS_LOSS_INDIRECT, CS_LOSS_MAPPING } kind;
+    cs_stack_id stack;
+    cs_stack_id holder; /* of the lost block from which an indirect loss hangs */
+};
+
+CS_INLINE uint64_t cs_loss_key(enum cs_loss_kind kind, cs_stack_id stack, cs_stack_id holder) {
+    return (uint64_t)kind << 62 | (uint64_t)holder << 32 | stack;
+}
+
+CS_INLINE struct cs_loss cs_loss_of(uint64_t key) {
+    return (struct cs_loss){key >> 62, (cs_stack_id)key, (cs_stack_id)(key << 2 >> 34)};
+}
+
+/* `locking` is as for cs_blocks_each(). */
+void cs_profile_take(struct cs_profile *profile, bool locking);
+void cs_profile_free(struct cs_profile *profile);
+
+/* Every request of the kind `heap` is one of these. */
+struct cs_heap_dump {
+    struct cs_dump_request request;
+    struct cs_profile *profile;
+};
+
+/* `path` is as in a request; if it is not empty, that file is replaced. */
+bool cs_profile_dump(struct cs_profile *profile, char *path);

@@ -1,0 +1,260 @@
+#include "heap/stacks/locations.h"
+
+#include "os/lock.h"
+
+enum { SMALL_TABLE = 1 << 19, KEPT_TABLE = 64 << 20, BUCKETS = 1 << 14, INDEX_BITS = 24 };
+
+bool cs_locations_ready;
+struct cs_pair cs_location_cache[CS_LOCATION_CACHE_SIZE];
+_Atomic uint32_t cs_code_generations[CS_CODE_SLOTS];
+
+/* Strings and locations are both items, each stored once and known by its index in `words`. */
+struct item {
+    uint32_t next, size;
+    char bytes[];
+};
+
+struct location {
+    uint32_t file, function, line;
+};
+
+static struct {
+    uint32_t *words, used, capacity, buckets[BUCKETS];
+    uint8_t epoch; /* the top bits of a location; counts the fresh starts */
+    bool keep;
+} table;
+
+/* What was learnt of a live code object, so that a new instruction in it costs the same however
+ * long its names and its line table are. */
+static struct function {
+    _Atomic uintptr_t code;     /* 0 if the entry is free */
+    uint32_t file, name;        /* items; 0 until they are interned */
+    struct cs_line_cursor last; /* of the latest lookup, as the next is mostly just after it */
+    uint32_t line, location;    /* its answer, if `file` is set */
+    uint32_t lookups;
+    uint16_t first, known, room; /* its part of `checkpoints` */
+} functions[256][4];
+
+/* Cursors at even distances in the longer line tables, noted as lookups pass them. */
+static struct cs_line_cursor checkpoints[1 << 12];
+static size_t checkpoints_used;
+
+/* A function with more allocating instructions than the cache holds would need a lookup for each.
+ * Its locations name the instruction instead, and the line is found only if a dump asks; by then it
+ * is unknown if the function has died. Kept locations are never like this, as sites are told by
+ * line. */
+enum { DEFERRED = 1 << (INDEX_BITS - 1), INSTRUCTION_BITS = 20, LOOKUPS_BEFORE_DEFERRING = 2048 };
+static struct deferred {
+    _Atomic uintptr_t code;    /* 0 once it has died */
+    _Atomic cs_location first; /* the location of its instruction 0 */
+    uint32_t file, name;
+} deferred[DEFERRED >> INSTRUCTION_BITS];
+_Atomic size_t cs_deferred_count;
+
+static cs_lock lock;
+static void (*free_code)(uintptr_t code);
+
+static struct item *item_at(uint32_t index) { return (struct item *)&table.words[index]; }
+
+static uint32_t words_for(size_t size) { return (uint32_t)((sizeof(struct item) + size + 3) / 4); }
+
+static void start_afresh(void) {
+    table.epoch++;
+    if (table.used) memset(table.buckets, 0, sizeof table.buckets);
+    table.used = 1;
+    while (cs_deferred_count) deferred[--cs_deferred_count].code = 0;
+    for (size_t set = 0; set < CS_COUNT(functions); set++)
+        for (size_t way = 0; way < CS_COUNT(*functions); way++)
+            if (functions[set][way].file) functions[set][way].file = 0;
+    cs_pairs_clear(cs_location_cache, CS_LOCATION_CACHE_SIZE);
+}
+
+/* Inlined, so that a location's fixed size makes its hash and comparison a few instructions. */
+CS_INLINE uint32_t intern(const void *bytes, size_t size) {
+    uint32_t *bucket = &table.buckets[cs_hash_bytes(0, bytes, size) % BUCKETS];
+    for (uint32_t index = *bucket; index; index = item_at(index)->next)
+        if (item_at(index)->size == size && memcmp(item_at(index)->bytes, bytes, size) == 0)
+            return index;
+    struct item *item = item_at(table.used);
+    item->next = *bucket;
+    item->size = (uint32_t)size;
+    memcpy(item->bytes, bytes, size);
+    *bucket = table.used;
+    table.used += words_for(size);
+    return *bucket;
+}
+
+static struct function *set_of(uintptr_t code) {
+    return functions[cs_hash_mix(0, code) % CS_COUNT(functions)];
+}
+
+/* The entry that gives way is the one whose line table is the cheapest to decode again. */
+static struct function *function_of(uintptr_t code) {
+    struct function *set = set_of(code), *victim = set;
+    for (struct function *each = set; each < set + CS_COUNT(*functions); each++) {
+        if (each->code == code) return each;
+        if (victim->code && (!each->code || each->known < victim->known)) victim = each;
+    }
+    *victim = (struct function){.code = code};
+    return victim;
+}
+
+static void reserve_checkpoints(struct function *function, size_t count) {
+    if (checkpoints_used + count > CS_COUNT(checkpoints)) {
+        for (size_t set = 0; set < CS_COUNT(functions); set++)
+            for (size_t way = 0; way < CS_COUNT(*functions); way++)
+                functions[set][way].known = functions[set][way].room = 0;
+        checkpoints_used = 0;
+    }
+    function->first = (uint16_t)checkpoints_used;
+    function->room = (uint16_t)count;
+    checkpoints_used += count;
+}
+
+static uint32_t find_line(struct function *function, uintptr_t code, intptr_t instruction) {
+    /* The spacing is in bytes. It widens in a vast table, so that sixteen of those fit. */
+    enum { LEAST_SPACING = 256, MOST_CHECKPOINTS = CS_COUNT(checkpoints) / 16 };
+    size_t size = cs_python_line_table_size(code);
+    size_t spacing = CS_MAX((size_t)LEAST_SPACING, size / MOST_CHECKPOINTS);
+    if (!function->room && size >= spacing) reserve_checkpoints(function, size / spacing);
+
+    struct cs_line_cursor *own = &checkpoints[function->first], *cursor = &function->last;
+    if ((intptr_t)cursor->instruction > instruction) *cursor = (struct cs_line_cursor){0};
+    size_t low = CS_MIN(cursor->offset / spacing, (size_t)function->known);
+    for (size_t high = function->known, middle = low; low < high; middle = (low + high) / 2) {
+        if ((intptr_t)own[middle].instruction > instruction) {
+            high = middle;
+        } else {
+            *cursor = own[middle];
+            low = middle + 1;
+        }
+    }
+    if (cursor->offset >= (function->known + 1U) * spacing) /* its checkpoints were taken away */
+        *cursor = (struct cs_line_cursor){0};
+    for (;; own[function->known++] = *cursor) {
+        size_t limit =
+            function->known < function->room ? (function->known + 1U) * spacing : SIZE_MAX;
+        uint32_t line = cs_python_seek_line(code, cursor, instruction, limit);
+        if (cursor->offset < limit) return line;
+    }
+}
+
+static void defer(const struct function *function) {
+    struct deferred *entry = &deferred[cs_deferred_count];
+    entry->file = function->file;
+    entry->name = function->name;
+    entry->first = (uint32_t)table.epoch << INDEX_BITS | DEFERRED |
+                   (uint32_t)cs_deferred_count << INSTRUCTION_BITS;
+    entry->code = function->code;
+    cs_deferred_count++;
+}
+
+cs_location cs_deferred_place(const struct cs_python_frame *frame) {
+    for (struct deferred *entry = deferred; entry < deferred + cs_deferred_count; entry++) {
+        cs_location first = entry->first;
+        if (entry->code != frame->code || entry->first != first) continue;
+        uintptr_t instruction = (uintptr_t)cs_python_frame_instruction(frame);
+        return instruction >> INSTRUCTION_BITS ? 0 : first + (cs_location)instruction;
+    }
+    return 0;
+}
+
+static cs_location intern_location(const struct cs_python_frame *frame) {
+    struct cs_python_names names;
+    if (table.capacity - table.used < 3 * words_for(sizeof names) ||
+        cs_deferred_count == CS_COUNT(deferred)) {
+        if (table.keep) return 0;
+        start_afresh();
+    }
+    struct function *function = function_of(frame->code);
+    uint32_t line = find_line(function, frame->code, cs_python_frame_instruction(frame));
+    if (function->file && !table.keep && ++function->lookups == LOOKUPS_BEFORE_DEFERRING &&
+        function->room)
+        defer(function);
+    if (function->file && function->line == line) return function->location;
+    if (!function->file) {
+        cs_python_code_names(frame->code, &names);
+        function->lookups = 0;
+        function->name = intern(names.function, strlen(names.function) + 1);
+        function->file = intern(names.file, strlen(names.file) + 1);
+    }
+    struct location location = {function->file, function->name, line};
+    function->line = line;
+    function->location = (uint32_t)table.epoch << INDEX_BITS | intern(&location, sizeof location);
+    return function->location;
+}
+
+cs_location cs_location_missed(const struct cs_python_frame *frame, uint64_t key) {
+    uint64_t generation = *cs_code_generation(frame->code);
+    if (!cs_python_frame_is_real(frame)) return 0;
+    cs_lock_take(&lock);
+    cs_location location = intern_location(frame);
+    cs_pair_set(cs_location_entry(key), key, generation << 32 | location);
+    cs_lock_release(&lock);
+    return location;
+}
+
+bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line) {
+    uint8_t epoch = (uint8_t)(location >> INDEX_BITS);
+    if (!location || epoch != table.epoch) return false;
+    struct location found;
+    if (!table.keep && location & DEFERRED) {
+        const struct deferred *entry = &deferred[location % DEFERRED >> INSTRUCTION_BITS];
+        uintptr_t code = entry->code;
+        found = (struct location){entry->file, entry->name, 0};
+        if (code) found.line = cs_python_code_line(code, location % (1U << INSTRUCTION_BITS));
+    } else {
+        memcpy(&found, item_at(location & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
+    }
+    if (found.file >= table.used || found.function >= table.used) return false;
+    cs_copy_string(names->file, item_at(found.file)->bytes, sizeof names->file);
+    cs_copy_string(names->function, item_at(found.function)->bytes, sizeof names->function);
+    *line = found.line;
+    atomic_thread_fence(memory_order_acquire);
+    return epoch == table.epoch;
+}
+
+enum cs_location_owner cs_location_owner(cs_location location) {
+    static const char *const marks[] = {"/lib/python", "/lib64/python", "\\Lib\\", "-packages"};
+    struct location found;
+    memcpy(&found, item_at(location & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
+    const char *file = item_at(found.file)->bytes;
+    if (cs_starts_with(file, "<frozen importlib.")) return CS_OWNER_IMPORTER;
+    for (size_t i = 0; i < CS_COUNT(marks); i++)
+        if (strstr(file, marks[i])) return CS_OWNER_LIBRARY;
+    return cs_starts_with(file, "<frozen ") ? CS_OWNER_LIBRARY : CS_OWNER_USER;
+}
+
+static void note_death_and_free(uintptr_t code) {
+    atomic_fetch_add_explicit(cs_code_generation(code), 1, memory_order_relaxed);
+    struct function *set = set_of(code);
+    for (struct function *each = set; each < set + CS_COUNT(*functions); each++)
+        if (each->code == code) each->code = 0;
+    for (size_t i = 0; i < cs_deferred_count; i++)
+        if (deferred[i].code == code) deferred[i].code = 0;
+    free_code(code);
+}
+
+void cs_locations_start(bool keep) {
+    if (!cs_python.frames_known) return;
+    if (!table.words || keep > table.keep) {
+        uint32_t size = keep ? KEPT_TABLE : SMALL_TABLE, *words = cs_os_map(size);
+        if (!words) return;
+        cs_lock_take(&lock);
+        start_afresh();
+        table.words = words;
+        table.capacity = size / 4;
+        table.keep = keep;
+        cs_lock_release(&lock);
+    }
+    void (**slot)(uintptr_t) =
+        (void (**)(uintptr_t))(cs_python.code_type + cs_python.layout.type_dealloc);
+    if (!cs_locations_ready) {
+        free_code = *slot;
+        *slot = note_death_and_free;
+    }
+    atomic_thread_fence(memory_order_release);
+    cs_locations_ready = true;
+}
+
+void cs_locations_after_fork(void) { cs_lock_release(&lock); }

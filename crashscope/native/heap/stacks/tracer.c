@@ -1,0 +1,240 @@
+#include "heap/stacks/tracer.h"
+
+#include "heap/model/system.h"
+#include "heap/recent/recent.h"
+#include "heap/stacks/locations.h"
+#include "heap/stacks/sites.h"
+#include "target/unloaded.h"
+#include "unwind/rules.h"
+
+_Static_assert(sizeof(struct cs_recent) + CS_WORD <= CS_THREAD_HEAP_SIZE, "the pointer must fit");
+
+#define RELAXED_LOAD(object) atomic_load_explicit(object, memory_order_relaxed)
+#define RELAXED_STORE(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+
+/* Of a stack that is too deep to keep whole. Every such stack is new all along its length. */
+enum { KEPT_OF_DEEPER = 64 };
+
+enum { FIRST_KNOWN_STACKS = 256 };
+
+atomic_bool cs_several_tracers;
+
+static struct cs_tracer *make_tracer(void) {
+    static const uintptr_t zero = 0;
+    static atomic_bool has_made_one;
+    struct cs_tracer *tracer = cs_own_map(sizeof *tracer);
+    if (!tracer) return NULL;
+    if (atomic_exchange(&has_made_one, true)) cs_several_tracers = true;
+    for (size_t i = 0; i < CS_TRACER_PADDING; i++)
+        tracer->slots[CS_DEEPEST_STACK + i] = (uintptr_t)&zero;
+    tracer->sps[CS_DEEPEST_STACK] = UINTPTR_MAX;
+    tracer->known_mask = FIRST_KNOWN_STACKS - 1;
+    return tracer;
+}
+
+struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
+    struct cs_tracer *tracer = *cs_tracer_of(thread);
+    if (!tracer && !(tracer = make_tracer())) return NULL;
+    tracer->top = CS_DEEPEST_STACK;
+    tracer->thread_id = thread->id;
+    tracer->in_python_allocator = false;
+    *cs_tracer_of(thread) = tracer;
+    cs_os_mark_this_stack();
+    return tracer;
+}
+
+/* About where the kept stack, from `at` outwards, stops being true; at or past its end if nowhere.
+ */
+CS_INLINE size_t first_change(const struct cs_tracer *tracer, size_t at) {
+    for (; at < CS_DEEPEST_STACK; at += 4) {
+        const uintptr_t *slots = &tracer->slots[at], *pcs = &tracer->pcs[at];
+        if ((cs_peek_return_address(slots[0]) ^ pcs[0]) |
+            (cs_peek_return_address(slots[1]) ^ pcs[1]) |
+            (cs_peek_return_address(slots[2]) ^ pcs[2]) |
+            (cs_peek_return_address(slots[3]) ^ pcs[3]))
+            break;
+    }
+    return at;
+}
+
+/* Brings the kept stack up to date, and returns its hash. */
+CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_caller *caller) {
+    struct cs_caller frame = *caller;
+    size_t kept = tracer->top, doubted = 0, count = 0;
+    uintptr_t slot = cs_rule_ra_address((union cs_rule){.bits = 0}, frame.sp);
+    for (;;) {
+        while (tracer->sps[kept] < frame.sp) kept++;
+        if (tracer->sps[kept] == frame.sp && tracer->pcs[kept] == frame.pc && kept >= doubted &&
+            (doubted = first_change(tracer, kept + 1)) >= CS_DEEPEST_STACK && count <= kept)
+            break;
+        tracer->fresh[count++] = (struct cs_fresh_frame){frame.pc, frame.sp, slot};
+        union cs_rule rule = cs_rule_for(frame.pc);
+        if (CS_UNLIKELY(count == CS_DEEPEST_STACK || !cs_step_by(&frame, rule))) {
+            kept = CS_DEEPEST_STACK;
+            break;
+        }
+        slot = cs_rule_ra_address(rule, frame.sp);
+    }
+    if (CS_UNLIKELY(count == CS_DEEPEST_STACK)) {
+        count = KEPT_OF_DEEPER;
+        tracer->fresh[count - 1].slot = (uintptr_t)&tracer->top; /* never to be joined */
+    }
+    uint64_t hash = tracer->hashes[kept];
+    while (count--) {
+        const struct cs_fresh_frame *fresh = &tracer->fresh[count];
+        kept--;
+        tracer->pcs[kept] = fresh->pc;
+        tracer->sps[kept] = fresh->sp;
+        tracer->slots[kept] = fresh->slot;
+        tracer->hashes[kept] = hash = cs_hash_mix(hash, fresh->pc);
+    }
+    tracer->top = kept;
+    return hash;
+}
+
+/* It holds no names or lines, so it also changes when a code object's address is used again. */
+CS_INLINE uint64_t hash_python(uintptr_t state) {
+    const struct cs_python_layout *layout = &cs_python.layout;
+    uintptr_t code_field = layout->frame_code, position_field = layout->frame_position;
+    uintptr_t previous_field = layout->frame_previous, frame = cs_python_top_frame(state);
+    uintptr_t position_mask = layout->code_bytecode ? UINTPTR_MAX : UINT32_MAX;
+    uint64_t hash = 0;
+    for (size_t depth = 0; frame && depth < CS_DEEPEST_STACK; depth++) {
+        uintptr_t code = cs_peek(frame + code_field);
+        uint64_t position = cs_peek(frame + position_field) & position_mask;
+        uint64_t generation = RELAXED_LOAD(cs_code_generation(code));
+        hash = cs_hash_mix(hash, (position << 20 ^ code) + (generation << 44));
+        frame = cs_peek(frame + previous_field);
+    }
+    return hash;
+}
+
+static void describe_node(struct cs_node *node, bool is_location) {
+    enum cs_location_owner owner =
+        is_location ? cs_location_owner((cs_location)node->frame) : CS_OWNER_LIBRARY;
+    node->kind = owner == CS_OWNER_USER ? CS_NODE_USER_LOCATION
+                 : is_location          ? CS_NODE_LIBRARY_LOCATION
+                                        : CS_NODE_NATIVE;
+    /* The user's own module may do all its work while it is imported. */
+    node->in_import = owner == CS_OWNER_IMPORTER || (owner != CS_OWNER_USER && node->caller &&
+                                                     cs_node_of(node->caller)->in_import);
+    node->unload_count = RELAXED_LOAD(&cs_unload_count) & 0x1fffffff;
+}
+
+/* Python frames stand before the native frame that holds their anchor. */
+static size_t merge_frames(struct cs_tracer *tracer, uintptr_t state) {
+    struct cs_python_walk python = cs_python_walk_from(state);
+    bool more_python = cs_python_walk_step(&python);
+    size_t count = 0, python_count = 0;
+    for (size_t at = tracer->top; at <= CS_DEEPEST_STACK; at++) {
+        bool past_native = at == CS_DEEPEST_STACK;
+        while (
+            more_python &&
+            (past_native || (at + 1 < CS_DEEPEST_STACK && tracer->sps[at] < tracer->sps[at + 1] &&
+                             cs_within(python.anchor, tracer->sps[at], tracer->sps[at + 1])))) {
+            cs_location location = cs_location_of(&python.frame);
+            if (location) tracer->merged[count++] = (struct cs_new_frame){0, location, true};
+            more_python = ++python_count < CS_DEEPEST_STACK && cs_python_walk_step(&python);
+        }
+        if (!past_native)
+            tracer->merged[count++] = (struct cs_new_frame){0, tracer->pcs[at], false};
+    }
+    return python_count < CS_DEEPEST_STACK ? count : KEPT_OF_DEEPER;
+}
+
+/* How many times over the tree has used its allowance: 8 MB, or a sixteenth of the resident memory
+ * if that is more. The memory is measured again whenever the tree has grown by a chunk. */
+static uint32_t allowances_used(void) {
+    enum { LEAST_BYTES = 8 << 20, SHARE = 16, MOST_ALLOWANCE = CS_MOST_NODES / 8 };
+    static _Atomic uint32_t allowance = LEAST_BYTES / sizeof(struct cs_node), measured_chunk;
+    uint32_t nodes = cs_stack_node_count(), chunk = nodes / CS_NODES_A_CHUNK;
+    if (nodes >= allowance && atomic_exchange(&measured_chunk, chunk) != chunk) {
+        uint64_t share = cs_os_resident_bytes() / SHARE / sizeof(struct cs_node);
+        allowance = (uint32_t)CS_MAX(allowance, CS_MIN(share, (uint64_t)MOST_ALLOWANCE));
+    }
+    return nodes / allowance;
+}
+
+/* Nodes are never freed, and a recursion over varied data takes a new path for nearly every block.
+ * So once the allowance is used, only the first stack of a site is kept whole, and its later ones
+ * are cut down to the site. If sites themselves keep coming, each further allowance halves their
+ * native frames, which bounds the tree by the size of the program's code. */
+static cs_stack_id intern_within_allowance(struct cs_new_frame *frames, size_t count) {
+    enum { MOST_HALVINGS = 3 };
+    uint32_t used = allowances_used();
+    if (!used) return cs_stack_intern(frames, count, describe_node);
+    cs_stack_id stack = cs_stack_find(frames, count);
+    if (stack) return stack;
+    struct cs_new_frame site[CS_SITE_NATIVE_FRAMES + 3];
+    size_t native_frames = CS_SITE_NATIVE_FRAMES >> CS_MIN(used - 1, (uint32_t)MOST_HALVINGS);
+    size_t site_count = cs_site_extract(frames, count, native_frames, site);
+    if ((stack = cs_stack_find(site, site_count))) return stack;
+    stack = cs_stack_intern(site, site_count, describe_node);
+    return used > MOST_HALVINGS ? stack : cs_stack_intern(frames, count, describe_node);
+}
+
+static void hand_over_calls(struct cs_known_stack *known) {
+    uint32_t calls = RELAXED_LOAD(&known->calls);
+    if (!calls) return;
+    _Atomic uint32_t *total = &cs_node_of(RELAXED_LOAD(&known->stack))->calls;
+    if (atomic_fetch_add_explicit(total, calls, memory_order_relaxed) > UINT32_MAX - calls)
+        RELAXED_STORE(total, UINT32_MAX);
+    RELAXED_STORE(&known->calls, 0);
+}
+
+static void set_known(struct cs_known_stack *known, uint64_t hash, cs_stack_id stack) {
+    hand_over_calls(known);
+    known->hash = hash;
+    RELAXED_STORE(&known->stack, stack);
+}
+
+static void widen_known(struct cs_tracer *tracer) {
+    uint32_t old_mask = tracer->known_mask, mask = CS_MIN(old_mask * 4 + 3, CS_KNOWN_STACKS - 1U);
+    for (struct cs_known_stack *known = tracer->known; known <= &tracer->known[old_mask]; known++) {
+        size_t added = (size_t)(known->hash & (mask ^ old_mask));
+        if (!added) continue;
+        set_known(known + added, known->hash, RELAXED_LOAD(&known->stack));
+        set_known(known, 0, 0);
+    }
+    tracer->known_mask = mask;
+    tracer->misses = 0;
+}
+
+/* A stack has two places, so that two busy ones do not evict each other. */
+static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64_t hash,
+                                                uintptr_t state) {
+    size_t index = (size_t)(hash & RELAXED_LOAD(&tracer->known_mask));
+    if (tracer->known[index ^ 1].hash == hash) return &tracer->known[index ^ 1];
+    cs_stack_id stack = intern_within_allowance(tracer->merged, merge_frames(tracer, state));
+    if (!stack) return NULL;
+    if (++tracer->misses > tracer->known_mask / 4 && tracer->known_mask < CS_KNOWN_STACKS - 1) {
+        widen_known(tracer);
+        index = (size_t)(hash & tracer->known_mask);
+    }
+    if (tracer->known[index].hash && (!tracer->known[index ^ 1].hash || tracer->misses % 2))
+        index ^= 1;
+    set_known(&tracer->known[index], hash, stack);
+    return &tracer->known[index];
+}
+
+cs_stack_id cs_trace(struct cs_tracer *tracer, const struct cs_caller *caller, uint32_t calls) {
+    uint64_t hash = follow_native(tracer, caller);
+    uintptr_t state = cs_locations_ready ? cs_python.this_thread_state() : 0;
+    if (state) hash += hash_python(state);
+    struct cs_known_stack *known = &tracer->known[hash & RELAXED_LOAD(&tracer->known_mask)];
+    if (CS_UNLIKELY(known->hash != hash) && !(known = learn(tracer, hash, state))) return 0;
+    calls += RELAXED_LOAD(&known->calls);
+    RELAXED_STORE(&known->calls, calls);
+    if (CS_UNLIKELY(calls > INT32_MAX)) hand_over_calls(known);
+    return RELAXED_LOAD(&known->stack);
+}
+
+void cs_sum_recent_calls(struct cs_totals *totals) {
+    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
+        struct cs_tracer *tracer = *cs_tracer_of(thread);
+        for (size_t i = 0; tracer && i <= tracer->known_mask; i++) {
+            uint32_t calls = RELAXED_LOAD(&tracer->known[i].calls);
+            if (calls) cs_totals_add(totals, RELAXED_LOAD(&tracer->known[i].stack), 0, calls);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+/* The whole stack of the calling thread, native and Python, as one number.
+ *
+ * A tracer keeps its thread's last native stack, with a hash for each depth. It walks only until it
+ * meets a frame of that stack, and checks the rest by reading each return address where it last
+ * was: those reads do not wait for each other. The hash then finds the number in a cache. */
+#pragma once
+
+#include "arch.h"
+#include "heap/tables/stack_tree.h"
+#include "heap/tables/totals.h"
+#include "state/thread.h"
+
+enum {
+    CS_DEEPEST_STACK = 1024,
+    CS_TRACER_PADDING = 8,
+    CS_KNOWN_STACKS = CS_WORD == 8 ? 1 << 17 : 1 << 13
+};
+
+struct cs_tracer {
+    uint32_t thread_id, misses;
+    _Atomic uint32_t known_mask; /* the part of `known` that is in use grows with the misses */
+    bool in_python_allocator;
+    struct cs_extent {
+        uintptr_t start, size;
+    } last_block, moving_block; /* while realloc() moves one, its content is in either */
+    cs_stack_id moving_stack;   /* that allocated the block that moves */
+
+    /* The stack lies from `top`, its innermost frame, to CS_DEEPEST_STACK. */
+    size_t top;
+    uintptr_t pcs[CS_DEEPEST_STACK + CS_TRACER_PADDING];
+    uintptr_t slots[CS_DEEPEST_STACK + CS_TRACER_PADDING]; /* where each pc was read */
+    uintptr_t sps[CS_DEEPEST_STACK + 1];
+    uint64_t hashes[CS_DEEPEST_STACK + 1];
+
+    struct cs_fresh_frame {
+        uintptr_t pc, sp, slot;
+    } fresh[CS_DEEPEST_STACK];
+    struct cs_new_frame merged[2 * CS_DEEPEST_STACK];
+    struct cs_known_stack {
+        uint64_t hash;
+        _Atomic uint32_t stack, calls;
+    } known[CS_KNOWN_STACKS];
+};
+
+/* Whether more than one thread has been traced. */
+extern atomic_bool cs_several_tracers __attribute__((visibility("hidden")));
+
+/* NULL if the thread has never had one. */
+CS_INLINE struct cs_tracer **cs_tracer_of(struct cs_thread *thread) {
+    return (struct cs_tracer **)(thread->heap + CS_THREAD_HEAP_SIZE) - 1;
+}
+
+struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread);
+
+/* The calling thread's; NULL if memory is exhausted. */
+CS_INLINE struct cs_tracer *cs_tracer_for(struct cs_thread *thread) {
+    struct cs_tracer *tracer = *cs_tracer_of(thread);
+    return CS_LIKELY(tracer && tracer->thread_id == thread->id) ? tracer : cs_tracer_adopt(thread);
+}
+
+/* The thread must be marked busy. `calls` is added to the stack's count. 0 on failure. */
+cs_stack_id cs_trace(struct cs_tracer *tracer, const struct cs_caller *caller, uint32_t calls);
+
+/* The calls that tracers have not yet added to the nodes, as `blocks` by stack. */
+void cs_sum_recent_calls(struct cs_totals *totals);

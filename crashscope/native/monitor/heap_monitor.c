@@ -1,0 +1,226 @@
+#include "monitor/heap_monitor.h"
+
+#include "base/text.h"
+#include "capture/announce.h"
+#include "heap/heap.h"
+#include "heap/model/system.h"
+#include "heap/profile/history.h"
+#include "heap/track/tracker.h"
+#include "os/lock.h"
+#include "os/os.h"
+#include "state/services.h"
+#include "state/settings.h"
+
+enum {
+    SAMPLES_A_PERIOD = 4,
+    LONGEST_PAUSE_MS = 1000,
+    FIRST_SAMPLE_MS = 50,
+    FIRST_DUMP_MS = 1000,
+    SHORTEST_DUMP_INTERVAL_MS = 1000,
+    LONGEST_DUMP_INTERVAL_MS = 5000,
+    REST_FACTOR = 50, /* the thread rests this many times as long as it works */
+};
+
+/* Rises at each start and stop, which tells an earlier thread to end. */
+static _Atomic uint32_t session;
+static _Atomic bool running, shares_descriptors;
+
+/* Held while the thread checks its session and acts on that. */
+static cs_lock lock;
+static char path[CS_PATH_SIZE];
+
+/* It passes from one thread to the next. */
+static struct {
+    _Atomic uint64_t next_sample_ms;
+    uint64_t next_dump_ms, dumped_bytes;
+} schedule;
+
+static _Atomic uint64_t written_ms; /* when the dump was last written */
+
+static uint64_t uptime_ms(void) { return cs_os_monotonic_ms() - cs_settings.started_ms; }
+
+/* A process that is about to be killed for its memory cannot wait for the next dump. */
+static bool is_dump_due(const struct cs_profile *profile) {
+    enum { SURGE = 64 << 20 };
+    uint64_t surge = CS_MAX(schedule.dumped_bytes / 4, (uint64_t)SURGE);
+    return strcmp(cs_settings.path, "-") != 0 && cs_tracker.crashed_process != cs_os_process_id() &&
+           (profile->time_ms >= schedule.next_dump_ms ||
+            profile->bytes > schedule.dumped_bytes + surge);
+}
+
+/* It is to be reported only if no last dump replaces it. */
+static void enter_in_journal(void) {
+    CS_TEXT(entry, CS_PATH_SIZE + 1);
+    CS_TEXT_ADD(&entry, "+", path);
+    cs_journal_add(entry.data);
+}
+
+static void dump(struct cs_profile *profile) {
+    uint64_t start = uptime_ms();
+    bool is_first = !*path;
+    written_ms = UINT64_MAX;
+    if (cs_profile_dump(profile, path) && is_first) enter_in_journal();
+    written_ms = uptime_ms();
+    uint64_t interval = CS_MIN(start / 32, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
+    interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
+    schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
+    schedule.dumped_bytes = profile->bytes;
+}
+
+/* A short run with many blocks must still get enough samples for a trend. */
+static uint64_t rest_after(uint64_t work_us) {
+    enum { LEAST_FACTOR = 5, SAMPLES_A_RUN = 12, YOUNG_MS = 1000 };
+    uint64_t age = uptime_ms(), longest = age < YOUNG_MS ? YOUNG_MS - age : age / SAMPLES_A_RUN;
+    uint64_t rest = CS_MIN(work_us * REST_FACTOR / 1000, longest);
+    return CS_MAX(rest, work_us * LEAST_FACTOR / 1000);
+}
+
+/* Returns how long to pause. The blocks are counted with no lock that a crash would wait for. */
+static uint64_t sample(uint32_t own_session) {
+    struct cs_profile profile = {.trigger = "running"};
+    struct cs_totals sites = {.incomplete = false};
+    uint64_t start = cs_os_cpu_time_us();
+    if (cs_tracking() >= CS_TRACKING_TRACK) cs_profile_take(&profile, true);
+    cs_sum_sites(&profile, &sites, true);
+    uint64_t pause = rest_after(cs_os_cpu_time_us() - start);
+    cs_lock_take(&lock);
+    if (session == own_session) {
+        uint64_t held = cs_dump_lock();
+        if (profile.taken && !profile.live.incomplete && !sites.incomplete)
+            cs_history_add(profile.time_ms, &sites);
+        pause = CS_MAX(pause,
+                       CS_MIN(cs_history.period_ms / SAMPLES_A_PERIOD, (uint64_t)LONGEST_PAUSE_MS));
+        cs_dump_unlock(held);
+        profile.time_ms = profile.taken ? profile.time_ms : uptime_ms();
+        if (is_dump_due(&profile)) dump(&profile);
+    }
+    cs_lock_release(&lock);
+    cs_totals_free(&sites);
+    cs_profile_free(&profile);
+    return pause;
+}
+
+static void monitor(void) {
+    uint32_t own_session = session;
+    cs_os_mark_this_stack();
+    if (!shares_descriptors) cs_os_use_own_descriptors();
+    while (running && session == own_session && cs_os_service_goes_on(&session)) {
+        uint64_t now = uptime_ms(), next = schedule.next_sample_ms;
+        if (now < next)
+            cs_os_wait(&session, own_session,
+                       (unsigned)CS_MIN(next - now, (uint64_t)LONGEST_PAUSE_MS));
+        else
+            schedule.next_sample_ms = now + sample(own_session);
+    }
+}
+
+static void next_session(bool runs) {
+    bool taken = cs_lock_take(&lock);
+    running = runs;
+    session++;
+    if (taken) cs_lock_release(&lock);
+    cs_os_wake(&session);
+    if (runs) cs_os_start_service(monitor, "crashscope-heap");
+}
+
+static void share_descriptors(void) {
+    shares_descriptors = true;
+    if (running && cs_tracking() >= CS_TRACKING_TRACK) next_session(true);
+}
+
+void cs_monitor_start(void) {
+    cs_os_prepare_own_descriptors(share_descriptors);
+    schedule.next_sample_ms = uptime_ms() + FIRST_SAMPLE_MS;
+    schedule.next_dump_ms = uptime_ms() + FIRST_DUMP_MS;
+    schedule.dumped_bytes = 0;
+    next_session(true);
+}
+
+void cs_monitor_stop(void) { next_session(false); }
+
+atomic_bool cs_monitor_is_paused;
+static _Atomic uint64_t pause_end_ms;
+static _Atomic uint32_t offers;
+
+void cs_monitor_pause(void) {
+    enum { PAUSE_MS = 100, LEAST_PAUSE_MS = 20 };
+    cs_os_pause_services();
+    if (!cs_monitor_is_paused) {
+        pause_end_ms = uptime_ms() + PAUSE_MS;
+        cs_monitor_is_paused = true;
+    }
+    pause_end_ms = CS_MAX(pause_end_ms, uptime_ms() + LEAST_PAUSE_MS);
+    offers = 0;
+}
+
+/* On a busy machine the time alone may be up before Python has counted its threads. */
+void cs_monitor_resume_if_due(void) {
+    enum { LEAST_OFFERS = 200 };
+    if (++offers > LEAST_OFFERS && uptime_ms() >= pause_end_ms &&
+        atomic_exchange(&cs_monitor_is_paused, false))
+        cs_os_resume_services();
+}
+
+void cs_monitor_finish(struct cs_profile *profile) {
+    bool written = cs_profile_dump(profile, path);
+    /* Under `crashscope run` the report follows at once, and says where the dump is. It cannot read
+     * standard error, which the program may even have closed, so it gets a copy. */
+    if (cs_settings.under_run && *cs_settings.journal &&
+        (written ? strcmp(path, "-") : strcmp(cs_settings.path, "-")) == 0) {
+        struct cs_text copy = cs_text_in(path, sizeof path);
+        CS_TEXT_ADD(&copy, cs_settings.journal, ".heap");
+        if (cs_profile_dump(profile, path))
+            written = true;
+        else
+            cs_copy_string(path, "-", sizeof path);
+    }
+    if (written && cs_settings.under_run && strcmp(path, "-") != 0)
+        cs_journal_add(path);
+    else
+        cs_announce("heap report", written ? path : NULL);
+    *path = '\0';
+}
+
+/* The newest dump is told by its file's time, which moves in coarse ticks. */
+void cs_monitor_notice_crash(void) {
+    enum { TICK_MS = 20 };
+    cs_tracker.crashed_process = cs_os_process_id();
+    if (*path && uptime_ms() - TICK_MS < written_ms) cs_os_sleep_us(TICK_MS * 1000);
+}
+
+static bool swap_files(const char *first, const char *second) {
+    CS_TEXT(aside, CS_PATH_SIZE + 8);
+    CS_TEXT_ADD(&aside, second, ".old");
+    cs_file reserved = cs_os_create(aside.data);
+    if (reserved < 0) return false;
+    cs_os_close(reserved);
+    if (!cs_os_rename(first, aside.data)) {
+        cs_os_remove(aside.data);
+        return false;
+    }
+    bool swapped = cs_os_rename(second, first);
+    cs_os_rename(aside.data, swapped ? second : first);
+    return swapped;
+}
+
+const char *cs_heap_give_way_to(const char *crash_path) {
+    static char vacated[CS_PATH_SIZE];
+    if (!*path || !crash_path || strcmp(crash_path, "-") == 0 || strcmp(path, "-") == 0 ||
+        !swap_files(path, crash_path))
+        return crash_path;
+    cs_copy_string(vacated, path, sizeof vacated);
+    cs_copy_string(path, crash_path, sizeof path);
+    enter_in_journal();
+    return vacated;
+}
+
+void cs_monitor_withdraw(void) {
+    if (*path) cs_os_remove(path);
+    *path = '\0';
+}
+
+void cs_monitor_after_fork(void) {
+    running = cs_monitor_is_paused = false;
+    *path = '\0';
+    cs_lock_release(&lock);
+}

@@ -1,0 +1,78 @@
+/* Guard pages, and how much of the machine the process uses. */
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "heap/model/system.h"
+#include "os/linux/kernel.h"
+#include "os/os.h"
+
+/* Since Linux 6.13 a page can be closed without becoming a mapping of its own. */
+enum { GUARD_INSTALL = 102, GUARD_REMOVE = 103 };
+
+size_t cs_os_page_size(void) {
+    static _Atomic size_t size;
+    size_t known = atomic_load_explicit(&size, memory_order_relaxed);
+    if (CS_UNLIKELY(!known)) atomic_store(&size, known = (size_t)getpagesize());
+    return known;
+}
+
+/* An emulator may accept any advice and do nothing, so the page is tried, by a system call. */
+static bool has_guard_advice(void) {
+    static _Atomic int answer;
+    if (answer) return answer > 0;
+    void *page = cs_os_map(cs_os_page_size());
+    bool works = page && CS_SYSCALL(madvise, page, cs_os_page_size(), GUARD_INSTALL) == 0 &&
+                 CS_SYSCALL(getcwd, page, cs_os_page_size()) == -EFAULT;
+    if (page) cs_os_unmap(page, cs_os_page_size());
+    answer = works ? 1 : -1;
+    return works;
+}
+
+/* Each open range takes two mappings, and the program must be left most of those that it may have.
+ */
+size_t cs_os_most_open_ranges(void) {
+    static _Atomic size_t most;
+    if (most) return most;
+    char text[32];
+    const char *cursor = text;
+    cs_os_read_start("/proc/sys/vm/max_map_count", text, sizeof text);
+    size_t limit = *text ? (size_t)cs_parse_number(&cursor, 10) : 65530;
+    most = has_guard_advice() ? SIZE_MAX : limit / 5 + 1;
+    return most;
+}
+
+/* Private writable mappings count as data too. */
+uint64_t cs_os_address_space_limit(void) {
+    uint64_t all[2] = {UINT64_MAX}, data[2] = {UINT64_MAX}; /* the soft limit comes first */
+    CS_SYSCALL(prlimit64, 0, RLIMIT_AS, NULL, all);
+    CS_SYSCALL(prlimit64, 0, RLIMIT_DATA, NULL, data);
+    return CS_MIN(all[0], data[0]);
+}
+
+bool cs_os_close_pages(uintptr_t start, size_t size) {
+    if (has_guard_advice()) return CS_SYSCALL(madvise, start, size, GUARD_INSTALL) == 0;
+    return CS_SYSCALL(madvise, start, size, MADV_DONTNEED) == 0 &&
+           CS_SYSCALL(mprotect, start, size, PROT_NONE) == 0;
+}
+
+bool cs_os_open_pages(uintptr_t start, size_t size) {
+    if (has_guard_advice()) return CS_SYSCALL(madvise, start, size, GUARD_REMOVE) == 0;
+    return CS_SYSCALL(mprotect, start, size, PROT_READ | PROT_WRITE) == 0;
+}
+
+uint64_t cs_os_resident_bytes(void) {
+    char text[128];
+    const char *cursor = text;
+    cs_read_proc(cs_os_thread_id(), "statm", text, sizeof text);
+    cs_parse_number(&cursor, 10);
+    return cs_parse_number(&cursor, 10) * cs_os_page_size();
+}
+
+uint64_t cs_os_cpu_time_us(void) {
+    struct timespec used = {0, 0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
+}

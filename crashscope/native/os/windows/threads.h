@@ -1,6 +1,0 @@
-#pragma once
-
-#include "os/threads.h"
-
-/* Whether cs_os_list_threads() has left any thread suspended, perhaps with a lock that we need. */
-bool cs_any_thread_is_suspended(void);

@@ -1,0 +1,54 @@
+#include "state/dump_lock.h"
+
+#include "capture/dump.h"
+#include "os/os.h"
+
+enum { DEADLINE_MS = 20000, PAUSE_US = 1000 };
+
+/* Both hold a process ID, since a vfork child shares them and may die without clearing them. */
+static _Atomic uint64_t holder;
+static _Atomic uint32_t dying_process;
+
+static uint64_t this_thread(void) { return (uint64_t)cs_os_process_id() << 32 | cs_os_thread_id(); }
+
+bool cs_dump_lock_is_mine(void) { return holder == this_thread(); }
+
+bool cs_dump_lock_within_deadline(void) {
+    uint64_t me = this_thread(), deadline = cs_os_monotonic_ms() + DEADLINE_MS;
+    for (;;) {
+        uint64_t seen = holder;
+        if (seen >> 32 != me >> 32 && atomic_compare_exchange_strong(&holder, &seen, me))
+            return true;
+        if (cs_os_monotonic_ms() > deadline) return false;
+        cs_os_sleep_us(PAUSE_US);
+    }
+}
+
+void cs_dump_lock_release(void) { holder = 0; }
+
+uint64_t cs_dump_lock(void) {
+    uint64_t held_signals = cs_os_hold_signals();
+    do cs_dump_await_death(); /* a crash goes first */
+    while (!cs_dump_lock_within_deadline());
+    return held_signals;
+}
+
+void cs_dump_unlock(uint64_t held_signals) {
+    cs_dump_lock_release();
+    cs_os_release_signals(held_signals);
+}
+
+void cs_set_dying(bool dying) { dying_process = dying ? cs_os_process_id() : 0; }
+
+void cs_dump_await_death(void) {
+    if (!dying_process) return;
+    uint64_t deadline = cs_os_monotonic_ms() + DEADLINE_MS;
+    while (dying_process == cs_os_process_id() && !cs_dump_lock_is_mine() &&
+           cs_os_monotonic_ms() < deadline)
+        cs_os_sleep_us(PAUSE_US);
+}
+
+void cs_dump_after_fork(void) {
+    holder = 0;
+    dying_process = 0;
+}

@@ -1,0 +1,103 @@
+#include "state/thread.h"
+
+#include "os/lock.h"
+
+CS_THREAD_LOCAL struct cs_thread *cs_this_thread;
+atomic_bool cs_several_threads;
+
+/* Set while adoption would recurse, and for good once the thread is ending. */
+static CS_THREAD_LOCAL bool adoption_barred;
+
+static struct cs_thread *_Atomic all;
+static struct cs_thread *first_free;
+static size_t free_count;
+static cs_lock lock;
+
+struct cs_thread *cs_threads_all(void) { return all; }
+
+/* One mapping serves as many threads as there are already, so that they take few of the mappings
+ * that the kernel allows a process. */
+static struct cs_thread *make_thread(void) {
+    enum { SLOT_SIZE = CS_SIGNAL_STACK_SIZE + sizeof(struct cs_thread), MOST_SLOTS = 256 };
+    static char *slots;
+    static size_t slots_left, made;
+    if (!slots_left) {
+        size_t count = CS_MAX(CS_MIN(made, (size_t)MOST_SLOTS), (size_t)1);
+        if (!(slots = cs_os_map(count * SLOT_SIZE))) return NULL;
+        slots_left = count;
+    }
+    struct cs_thread *thread =
+        (struct cs_thread *)(slots + --slots_left * SLOT_SIZE + CS_SIGNAL_STACK_SIZE);
+    thread->next = all;
+    all = thread;
+    if (made++) cs_several_threads = true;
+    return thread;
+}
+
+struct cs_thread *cs_thread_reserve(void) {
+    cs_lock_take(&lock);
+    struct cs_thread *thread = first_free;
+    if (thread) {
+        first_free = thread->next_free;
+        free_count--;
+    } else {
+        thread = make_thread();
+    }
+    cs_lock_release(&lock);
+    return thread;
+}
+
+static void put_on_free_list(struct cs_thread *thread) {
+    thread->id = 0;
+    thread->busy = thread->in_operator = false;
+    thread->next_free = first_free;
+    first_free = thread;
+    free_count++;
+}
+
+/* The records of the last few threads to finish are worth keeping. After a burst of threads, the
+ * pages of the others go back to the system. */
+void cs_thread_unreserve(struct cs_thread *thread) {
+    enum { KEPT_WHOLE = 16 };
+    cs_lock_take(&lock);
+    put_on_free_list(thread);
+    struct cs_thread *older = free_count > KEPT_WHOLE ? thread : NULL;
+    for (int age = 0; older && age < KEPT_WHOLE; age++) older = older->next_free;
+    if (older) {
+        cs_os_discard(cs_thread_signal_stack(older), CS_SIGNAL_STACK_SIZE);
+        cs_os_discard(older->heap, CS_THREAD_HEAP_SIZE - CS_WORD);
+    }
+    cs_lock_release(&lock);
+}
+
+void cs_thread_enter(struct cs_thread *thread) {
+    adoption_barred = true;
+    thread->id = cs_os_thread_id();
+    thread->busy = true;
+    cs_this_thread = thread;
+    cs_os_thread_entered(thread);
+    thread->busy = false;
+}
+
+void cs_thread_leave(void) {
+    struct cs_thread *thread = cs_this_thread;
+    cs_this_thread = NULL;
+    cs_thread_unreserve(thread);
+}
+
+struct cs_thread *cs_thread_adopt(void) {
+    if (adoption_barred) return NULL;
+    adoption_barred = true;
+    struct cs_thread *thread = cs_thread_reserve();
+    if (thread) cs_thread_enter(thread);
+    return thread;
+}
+
+void cs_threads_after_fork(void) {
+    cs_lock_release(&lock);
+    first_free = NULL;
+    free_count = 0;
+    for (struct cs_thread *thread = all; thread; thread = thread->next)
+        if (thread != cs_this_thread) put_on_free_list(thread);
+    if (cs_this_thread) cs_this_thread->id = cs_os_thread_id();
+}

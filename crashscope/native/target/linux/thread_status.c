@@ -1,0 +1,125 @@
+#include "target/linux/thread_status.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "entry/linux/signals/signals.h"
+#include "os/linux/kernel.h"
+#include "os/os.h"
+#include "target/linux/libc.h"
+#include "target/modules.h"
+
+/* "NUMBER ARGUMENT... SP PC" in a system call, "-1 SP PC" if blocked otherwise, or "running". */
+static void read_syscall(struct cs_thread_status *status) {
+    enum { ARGUMENTS = 6 };
+    char text[256];
+    cs_read_proc(status->id, "syscall", text, sizeof text);
+    const char *cursor = text;
+    if (text[0] == '-') {
+        cursor += 2;
+    } else if (text[0] >= '0' && text[0] <= '9') {
+        status->syscall = (long)cs_parse_number(&cursor, 10);
+        for (size_t i = 0; i < ARGUMENTS; i++) {
+            uintptr_t argument = (uintptr_t)cs_parse_number(&cursor, 16);
+            if (i < CS_COUNT(status->arguments)) status->arguments[i] = argument;
+        }
+    } else {
+        return;
+    }
+    status->sp = (uintptr_t)cs_parse_number(&cursor, 16);
+    status->pc = (uintptr_t)cs_parse_number(&cursor, 16);
+}
+
+bool cs_is_emulated(void) {
+    static enum { UNKNOWN, NO, YES } answer;
+    if (answer == UNKNOWN) {
+        struct cs_thread_status own = {.id = cs_os_thread_id()};
+        read_syscall(&own);
+        if (own.pc) answer = cs_module_at(own.pc, &(struct cs_module){0}) ? NO : YES;
+    }
+    return answer == YES;
+}
+
+bool cs_lacks_syscall_files(void) {
+    CS_TEXT(path, 80);
+    CS_TEXT_ADD(&path, "/proc/self/task/");
+    cs_text_add_decimal(&path, cs_os_thread_id());
+    CS_TEXT_ADD(&path, "/syscall");
+    return CS_SYSCALL(faccessat, AT_FDCWD, path.data, F_OK) == -ENOENT;
+}
+
+static bool read_stat(uint32_t id, struct cs_thread_status *status) {
+    enum { STATE_FIELD = 3, BLOCKED_FIELD = 32 };
+    char stat[1024];
+    cs_read_proc(id, "stat", stat, sizeof stat);
+    const char *name = strchr(stat, '('), *name_end = strrchr(stat, ')');
+    char state = *cs_stat_field(stat, STATE_FIELD);
+    if (!name || !name_end || state == 'Z' || state == 'X') return false;
+    const char *blocked = cs_stat_field(stat, BLOCKED_FIELD);
+    *status = (struct cs_thread_status){.id = id,
+                                        .state = state,
+                                        .syscall = -1,
+                                        .blocked = (uint32_t)cs_parse_number(&blocked, 10)};
+    struct cs_text text = cs_text_in(status->name, sizeof status->name);
+    cs_text_add_bytes(&text, name + 1, (size_t)(name_end - name - 1));
+    return true;
+}
+
+bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
+    enum { MOST_TRIES = 20 };
+    if (!read_stat(id, status)) return false;
+    if (!cs_is_emulated()) {
+        read_syscall(status);
+        return true;
+    }
+    /* qemu blocks every signal at moments of which the program knows nothing. */
+    for (int tries = 0; status->blocked & CS_SIGNAL_BIT(SIGFPE) && tries < MOST_TRIES; tries++) {
+        cs_os_sleep_us(1000);
+        if (!read_stat(id, status)) return false;
+    }
+    /* Its helper thread blocks all but a few fault signals, and dies of those. */
+    return status->blocked & CS_SIGNAL_BIT(SIGFPE) || !(status->blocked & CS_SIGNAL_BIT(SIGTRAP));
+}
+
+static const char *syscall_name(long number) {
+#define CALL(name) {SYS_##name, #name}
+    static const struct {
+        long number;
+        const char *name;
+    } calls[] = {CALL(futex),           CALL(read),
+                 CALL(readv),           CALL(write),
+                 CALL(writev),          CALL(openat),
+                 CALL(ioctl),           CALL(flock),
+                 CALL(fcntl),           CALL(fsync),
+                 CALL(ppoll),           CALL(pselect6),
+                 CALL(epoll_pwait),     CALL(nanosleep),
+                 CALL(clock_nanosleep), CALL(wait4),
+                 CALL(waitid),          CALL(accept4),
+                 CALL(connect),         CALL(recvfrom),
+                 CALL(recvmsg),         CALL(sendto),
+                 CALL(sendmsg),         CALL(rt_sigsuspend),
+                 CALL(rt_sigtimedwait), CS_MORE_BLOCKING_CALLS};
+    for (size_t i = 0; i < CS_COUNT(calls); i++)
+        if (calls[i].number == number) return calls[i].name;
+    return NULL;
+}
+
+static uint32_t mutex_owner(const struct cs_thread_status *status) {
+    if (status->syscall != SYS_futex ||
+        (status->arguments[1] | CS_FUTEX_PRIVATE) != (CS_FUTEX_WAIT | CS_FUTEX_PRIVATE))
+        return 0;
+    uint32_t owner = cs_libc_mutex_owner(status->arguments[0]);
+    return CS_SYSCALL(tgkill, cs_os_process_id(), owner, 0) == 0 ? owner : 0;
+}
+
+void cs_describe_thread(const struct cs_thread_status *status, struct cs_thread_view *view) {
+    *view = (struct cs_thread_view){.id = status->id,
+                                    .state = status->state,
+                                    .syscall = syscall_name(status->syscall),
+                                    .waits_for = mutex_owner(status)};
+    memcpy(view->name, status->name, sizeof view->name);
+    view->registers.pc = status->pc;
+    view->registers.value[CS_REGISTER_SP] = status->sp;
+    view->registers.known = 1ULL << CS_REGISTER_SP;
+}
