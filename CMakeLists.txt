@@ -27,30 +27,25 @@ endforeach()
 
 string(TOLOWER "${CMAKE_SYSTEM_NAME}" os)
 set(native ${PROJECT_SOURCE_DIR}/crashscope/native)
-if(NOT EXISTS ${native}/arch/${arch}/${os}.c)
+if(NOT EXISTS ${native}/arch/${arch}/${os})
     message(FATAL_ERROR "crashscope has no port to ${os} on ${arch}")
 endif()
 
-add_library(crashscope SHARED)
-
-# Adds the C files that match these patterns, which start from crashscope/native.
-function(add_sources)
-    list(TRANSFORM ARGN PREPEND ${native}/)
-    file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-    target_sources(crashscope PRIVATE ${sources})
-endfunction()
-
-add_sources(*.c base/*.c capture/*.c cpython/*.c heap/*.c heap/*/*.c unwind/*.c os/${os}/*.c)
-add_sources(arch/${arch}/registers.c arch/${arch}/${os}.c)
-if(os STREQUAL linux)
-    # The test of signal safety reads from these which function refers to which.
-    target_compile_options(crashscope PRIVATE -ffunction-sections -fdata-sections)
-    add_sources(arch/${arch}/signal_entry.c)
-    set_source_files_properties(${native}/os/linux/lookup_hook.c PROPERTIES COMPILE_OPTIONS -O2)
-endif()
+# A file inside a folder that is named for a port is built only for that port.
 string(REGEX REPLACE "x86_64|i386" x86 family ${arch})
-add_sources(arch/${family}/calls.c arch/${family}/cpu.c arch/${family}/effects.c
-    arch/${family}/encoding.c arch/${family}/${os}.c)
+compiler_says("__GLIBC__" builds_for_glibc)
+set(libc musl)
+if(builds_for_glibc)
+    set(libc glibc)
+endif()
+set(other_ports linux windows glibc musl x86 x86_64 i386 aarch64)
+list(REMOVE_ITEM other_ports ${os} ${libc} ${family} ${arch})
+list(JOIN other_ports | other_ports)
+file(GLOB_RECURSE sources RELATIVE ${native} CONFIGURE_DEPENDS ${native}/*.c)
+list(FILTER sources EXCLUDE REGEX "/(${other_ports})/")
+list(TRANSFORM sources PREPEND ${native}/)
+
+add_library(crashscope SHARED ${sources})
 set_target_properties(crashscope PROPERTIES
     C_STANDARD 11 C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS ON)
 target_include_directories(crashscope PRIVATE ${native} ${native}/include ${native}/arch/${arch})
@@ -60,7 +55,7 @@ target_compile_options(crashscope PRIVATE
     -fasynchronous-unwind-tables -fno-strict-aliasing
     -fno-tree-slp-vectorize  # it moves the walkers' registers through memory
     -fno-stack-protector -U_FORTIFY_SOURCE)  # their failure paths are unsafe in a handler
-include(${native}/os/${os}/build.cmake)
+include(${native}/cmake/${os}.cmake)
 
 install(TARGETS crashscope LIBRARY DESTINATION crashscope/lib RUNTIME DESTINATION crashscope/lib)
 install(FILES ${native}/include/crashscope.h DESTINATION crashscope/lib/include)

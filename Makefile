@@ -83,6 +83,7 @@ lint: .venv/ready-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/python tools/check_layers.py
 	@$(BIN)/clang-format --dry-run -Werror $(C_FILES)
 
 tidy: .venv/ready-lint native

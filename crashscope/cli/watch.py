@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -39,8 +40,8 @@ def find_dump(given: Path | None, wait: bool) -> Path:
     """A program that has only just started has no dump yet."""
     told = False
     while True:
-        if given and given.exists() and not given.is_dir():
-            return given
+        if given and not given.is_dir() and (path := files.or_its_snapshot(given)).exists():
+            return path
         if not given or given.is_dir():
             newest = next(filter(is_heap_dump, files.dumps(given or Path.cwd())), None)
             if newest:
@@ -86,17 +87,27 @@ def read_when_written(path: Path) -> Dump:
     return read_dump(path)
 
 
+def last_dump_of(pid: int, snapshot: Path) -> Path:
+    """A process that ends writes its last dump beside its snapshot, and then removes that."""
+    for path in files.dumps(snapshot.parent):
+        with suppress(CrashscopeError):
+            if read_dump(path).process.pid == pid:
+                return path
+    return snapshot
+
+
 def updates(path: Path, pipeline: Pipeline) -> Iterator[tuple[Report, Heap, str]]:
     """Yields whenever the file or the process's state changes, until the process has ended."""
-    version, state = None, ""
+    version, state, pid = None, "", 0
     while True:
         if version and not path.exists():
-            time.sleep(POLL_SECONDS)  # a crash dump may be taking its name
+            path = last_dump_of(pid, path)
         try:
             status = path.stat()
             if changed := version != (status.st_ino, status.st_mtime_ns):
                 version = status.st_ino, status.st_mtime_ns
                 report = pipeline.report(read_when_written(path))
+                pid = report.dump.process.pid
         except OSError as error:
             raise CrashscopeError(f"cannot read {path}: {error.strerror}") from error
         if report.heap is None:

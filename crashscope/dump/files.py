@@ -8,6 +8,9 @@ from pathlib import Path
 from crashscope.dump.scan import begins_with_header
 from crashscope.runtime import DEFAULT_PATH
 
+# As in core.running-4121.txt.
+_SNAPSHOT_MARK = r"\.running-[0-9]+"
+
 
 def dumps(path: str | os.PathLike[str] = DEFAULT_PATH, *, unreadable: bool = False) -> list[Path]:
     """The dumps that `install(path)` has left, newest first. Of a folder, all that are in it.
@@ -23,8 +26,23 @@ def dumps(path: str | os.PathLike[str] = DEFAULT_PATH, *, unreadable: bool = Fal
                 with suppress(OSError):
                     if (unreadable and _is_anothers_dump(file)) or is_dump(file):
                         times[file] = file.stat().st_mtime_ns
-    # Within one tick of the clock, core.10.txt is newer than core.9.txt.
-    return sorted(times, key=lambda file: (times[file], len(file.name), file.name), reverse=True)
+
+    def age(file: Path) -> tuple[int, bool, int, str]:
+        # Within one tick of the clock, a crash is newer than its process's snapshot, and
+        # core.10.txt than core.9.txt.
+        return times[file], not is_snapshot(file), len(file.name), file.name
+
+    return sorted(times, key=age, reverse=True)
+
+
+def is_snapshot(path: Path) -> bool:
+    """Whether the name is that of a dump which a running process keeps up to date."""
+    return bool(re.search(_SNAPSHOT_MARK, path.name))
+
+
+def or_its_snapshot(path: Path) -> Path:
+    """The path; or, until a dump has that name, the newest snapshot that was meant for it."""
+    return path if os.path.lexists(path) else next(filter(is_snapshot, dumps(path)), path)
 
 
 def is_dump(path: Path) -> bool:
@@ -36,7 +54,8 @@ def is_dump(path: Path) -> bool:
 
 
 def _numbered(path: Path) -> re.Pattern[str]:
-    return re.compile(rf"{re.escape(path.stem)}(\.[0-9]+)?{re.escape(path.suffix)}")
+    stem, suffix = re.escape(path.stem), re.escape(path.suffix)
+    return re.compile(rf"{stem}({_SNAPSHOT_MARK})?(\.[0-9]+)?{suffix}")
 
 
 def _is_anothers_dump(file: Path) -> bool:

@@ -4,13 +4,14 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "capture/folding.h"
-#include "os/linux/context.h"
-#include "os/linux/elf_tables.h"
+#include "capture/format/folding.h"
+#include "entry/linux/signals/context.h"
+#include "target/linux/elf_tables.h"
 #include "unwind/rules.h"
-#include "unwind/short_stacks.h"
+#include "heap/stacks/short_stacks.h"
 #include "unwind/tables.h"
 #include "unwind/walk.h"
+#include "os/linux/hook_table.h"
 
 enum { STACK_SIZE = 256 << 10, MOST_CHANGES = 24 };
 
@@ -25,9 +26,9 @@ static struct {
 static size_t change_count;
 
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address) { return NULL; }
-void cs_install_for_run(void) {}
+long cs_syscall(long number, long a, long b, long c, long d, long e, long f) { abort(); }
 uint64_t cs_os_monotonic_ms(void) { return 0; }
-uintptr_t cs_hook_original(uintptr_t address) { return address; }
+static struct cs_hook no_hook __attribute__((used, section("cs_hooks")));
 
 static uintptr_t below(uintptr_t limit) {
     return ((uintptr_t)random() << 31 ^ (uintptr_t)random()) % limit;

@@ -8,21 +8,16 @@ from tests.support import ROOT, build, run
 NATIVE = ROOT / "crashscope/native"
 ROUNDS = int(os.environ.get("CRASHSCOPE_FUZZ_ROUNDS", "5000"))
 SOURCES = [
-    "unwind/*.c",
-    "arch/x86/*.c",
-    "arch/x86_64/*.c",
-    "base/peek.c",
-    "base/text.c",
-    "base/crc32.c",
-    "capture/folding.c",
-    "os/linux/glibc/libc.c",
-    "os/linux/modules.c",
-    "os/linux/elf_tables.c",
+    *("unwind/*.c", "unwind/x86/*.c", "unwind/linux/*.c", "unwind/linux/x86_64/*.c"),
+    *("arch/x86_64/*.c", "base/text.c", "base/crc32.c", "target/memory.c"),
+    *("target/linux/glibc/libc.c", "target/linux/modules.c", "target/linux/elf_tables.c"),
+    *("heap/stacks/short_stacks.c", "capture/format/folding.c"),
+    "entry/linux/signals/x86_64/context.c",
 ]
 
 
 def test_damaged_tables_and_stacks_under_sanitizers(tmp_path):
-    sources = [path for each in SOURCES for path in NATIVE.glob(each) if path.stem != "windows"]
+    sources = [path for each in SOURCES for path in NATIVE.glob(each)]
     program = build(
         Path(__file__).with_name("fuzz_unwinder.c"),
         *sources,

@@ -1,6 +1,5 @@
 """Runs programs with the library in them, and reads what they leave."""
 
-import re
 import sys
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 import crashscope
 from crashscope import library
+from crashscope.dump.files import is_snapshot
 from crashscope.dump.reader import read_dump
 from tests.support import ROOT, build, run, write
 
@@ -18,7 +18,6 @@ LINKED = [
     "-lcrashscope",
     "-pthread",
 ]
-SNAPSHOT = re.compile(rb" kind=heap .* heap occasion=running ", re.S)
 
 
 class Outcome(NamedTuple):
@@ -33,7 +32,7 @@ class Outcome(NamedTuple):
     def paths(self):
         """Without the snapshot that a tracked program leaves if it is slow to reach its crash."""
         found = sorted(self.folder.glob("core*.txt"), key=lambda path: (len(path.name), path.name))
-        return [path for path in found if not SNAPSHOT.search(path.read_bytes())]
+        return [path for path in found if not is_snapshot(path)]
 
     @property
     def path(self):

@@ -1,5 +1,6 @@
 """What `track` and `check` must not change about a program."""
 
+import re
 import ctypes.util
 import resource
 import sys
@@ -42,7 +43,7 @@ def test_our_threads_go_on_after_a_pause(tmp_path, program, level, hang_ms, kind
 
 
 @LEVELS
-@pytest.mark.parametrize("binding", ["lazy"])
+@pytest.mark.parametrize("binding", ["lazy", "now"])
 @pytest.mark.parametrize(
     ("scenario", "name"),
     [
@@ -138,7 +139,7 @@ def test_varied_stacks_cost_little_and_later_leaks_keep_their_stacks(tmp_path):
 
 def test_the_trackers_tables_are_not_part_of_the_library():
     symbols = run([tool("nm"), "--print-size", "--line-numbers", library.PATH]).stdout
-    rows = [line.split() for line in symbols.splitlines() if "/native/heap/" in line]
+    rows = [line.split() for line in symbols.splitlines() if re.search("/heap/(check|tables|track|leaks)/", line)]
     assert 0 < sum(int(row[1], 16) for row in rows if row[2] in "bB") < 128 << 10
 
 

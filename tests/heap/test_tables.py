@@ -5,7 +5,8 @@ NATIVE = ROOT / "crashscope/native"
 
 
 def test_the_tables_pass_thread_sanitizer(tmp_path):
-    sources = sorted((NATIVE / "heap/tables").glob("*.c"))
+    sources = [NATIVE / f"heap/tables/{name}.c" for name in ("blocks", "regions", "stack_tree")]
+    sources += [NATIVE / "os/lock.c", NATIVE / "os/memory.c"]
     flags = ["-O1", "-fsanitize=thread", "-pthread", f"-I{NATIVE}"]
     program = build(PROGRAMS / "tables.c", *sources, *flags, output=tmp_path / "tables")
     result = run([program])

@@ -5,17 +5,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "arch/effects.h"
-#include "os/linux/context.h"
-#include "os/linux/elf_tables.h"
+#include "unwind/effects.h"
+#include "entry/linux/signals/context.h"
+#include "target/linux/elf_tables.h"
 #include "unwind/derive.h"
+#include "os/linux/hook_table.h"
 
 enum { SAME, DIFFERENT, NOT_FOUND, OUTCOMES, INTERRUPTED_EVERY = 16 };
 
 static long counts[2][OUTCOMES];
 
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address) { return NULL; }
-uintptr_t cs_hook_original(uintptr_t address) { return address; }
+long cs_syscall(long number, long a, long b, long c, long d, long e, long f) { abort(); }
+static struct cs_hook no_hook __attribute__((used, section("cs_hooks")));
 
 static bool same_column(const struct cs_row *a, const struct cs_row *b, size_t column) {
     return a->kinds[column] == b->kinds[column] &&

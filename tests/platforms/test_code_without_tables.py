@@ -10,8 +10,8 @@ from tests.support import ROOT
 
 SOURCES = ROOT / "crashscope/native"
 DERIVING = (
-    "unwind/derive.c unwind/entries.c unwind/rows.c base/peek.c base/text.c base/crc32.c "
-    "os/linux/modules.c os/linux/elf_tables.c os/linux/glibc/*.c"
+    "unwind/derive.c unwind/linux/entries.c unwind/linux/rows.c base/text.c base/crc32.c "
+    "target/memory.c target/linux/modules.c target/linux/elf_tables.c target/linux/glibc/*.c"
 )
 
 
@@ -21,7 +21,7 @@ DERIVING = (
 def test_derived_rows_agree_with_the_tables_of_glibc(target, most_wrong, tmp_path):
     """The wrong ones follow calls that never return, which on i386 leave arguments behind."""
     family = "aarch64" if target.cpu == "aarch64" else "x86"
-    patterns = f"{DERIVING} arch/{family}/calls.c arch/{family}/e*.c arch/{target.cpu}/linux.c"
+    patterns = f"{DERIVING} unwind/{family}/*.c entry/linux/signals/{target.cpu}/context.c"
     program = target.build(
         Path(__file__).with_name("compare_rows.c"),
         *(path for pattern in patterns.split() for path in SOURCES.glob(pattern)),

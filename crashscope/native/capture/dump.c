@@ -8,7 +8,7 @@
 #include "capture/format/records.h"
 #include "capture/format/stacks.h"
 #include "capture/sections/sections.h"
-#include "heap/heap.h"
+#include "heap/model/features.h"
 #include "os/os.h"
 #include "state/dump_lock.h"
 #include "state/settings.h"
@@ -16,13 +16,14 @@
 #include "target/mappings.h"
 #include "target/threads.h"
 #include "target/unloaded.h"
+#include "unwind/rules.h"
 
 enum { FORMAT_VERSION = 1, STEP_LIMIT_MS = 4000, MOST_TIMEOUTS = 2 };
 
 static void read_mappings(const struct cs_trigger *trigger) {
     cs_mappings_read();
     cs_privacy_start(trigger->fault);
-    if (trigger->fault) cs_census_interrupt();
+    if (trigger->fault) cs_note_modules_being_closed(cs_rules_forget);
 }
 
 static void read_interpreter(const struct cs_trigger *trigger) {
@@ -44,16 +45,16 @@ static const struct step {
     {"the signal", cs_write_cause, 5000, 10000},
     {"the Python interpreter", read_interpreter, 0, 0},
     {"the first thread", cs_write_this_thread, 20000, 24000},
-    {"the misuse", cs_heap_write_misuse, 12000, 34000},
+    {"the misuse", cs_write_misuse, 12000, 34000},
     {"the C++ exception", cs_write_exception, 4000, 36000},
     {"the mappings", cs_write_mappings, 4000, 38000},
     {"the annotations", cs_write_annotations, 6000, 41000},
     {"the system", cs_write_system, 2000, 43000},
-    {"the last allocations", cs_heap_write_records, 12000, 47000},
+    {"the last allocations", cs_write_allocations, 12000, 47000},
     {"the other threads", cs_write_other_threads, 44000, 51000},
     {"the distributions", cs_write_distributions, 8000, 55000},
     {"the other modules", cs_write_other_modules, 8000, 58000},
-    {"the heap", cs_heap_write_snapshot, 8000, 58000},
+    {"the heap", cs_write_heap, 8000, 58000},
 };
 
 struct job {
@@ -78,7 +79,7 @@ static enum cs_attempt attempt(struct job *job, cs_section *section) {
 }
 
 static void write_steps(struct job *job) {
-    bool unbounded = !job->trigger.fault && cs_settings.heap >= CRASHSCOPE_HEAP_TRACK;
+    bool unbounded = !job->trigger.fault && cs_heap_has(CS_PROFILES);
     int timeouts = 0;
     for (const struct step *step = steps; step < steps + CS_COUNT(steps); step++) {
         cs_records_limit(unbounded ? SIZE_MAX
@@ -100,7 +101,8 @@ static void write_steps(struct job *job) {
 static void write_dump(void *argument) {
     struct job *job = argument;
     const struct cs_dump_request *request = job->trigger.request;
-    cs_output_open(request && request->replace ? request->path : NULL);
+    cs_output_open(request && request->replace ? request->path : NULL,
+                   request && request->is_snapshot);
     cs_records_start();
     cs_definitions_start();
     cs_distributions_start();
@@ -129,11 +131,12 @@ static void write_crash(void *argument) {
     struct job *job = argument;
     fault = (struct cs_fault){.name = NULL};
     job->trigger.fault = &fault;
+    cs_mappings_read_early();
     cs_os_attempt(describe_fault, job, STEP_LIMIT_MS);
     if (!fault.name) return;
+    cs_set_crashed();
     cs_os_allow_closing_descriptors();
     cs_os_attempt(write_dump, job, DUMP_LIMIT_MS);
-    job->path = cs_heap_give_way_to(job->path);
     job->section = cs_print_traceback;
     cs_os_attempt(run_section, job, TERMINAL_LIMIT_MS);
     cs_os_attempt(announce_crash, job, TERMINAL_LIMIT_MS);
@@ -150,19 +153,17 @@ static void write_requested(void *argument) {
 }
 
 static void run_isolated(void (*write)(void *), struct job *job) {
-    struct cs_thread *thread = cs_this_thread;
-    bool was_busy = thread && thread->busy;
-    if (thread) thread->busy = true;
+    enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
     writing = true;
     cs_os_run_isolated(write, job);
     writing = false;
-    if (thread) thread->busy = was_busy;
+    cs_activity_end(before);
 }
 
 void cs_dump_crash(cs_fault_describer *describe, void *argument) {
     static uint32_t dumped_process;
     cs_os_hold_signals();
-    cs_set_dying(true);
+    cs_set_dying();
     /* With the lock in hand, this may be a second signal on the way out, or a fault of our own. */
     if (cs_dump_lock_is_mine() ? writing || dumped_process == cs_os_process_id()
                                : !cs_dump_lock_within_deadline())

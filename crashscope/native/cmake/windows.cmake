@@ -2,14 +2,9 @@ if(NOT MINGW OR NOT CMAKE_C_COMPILER_ID STREQUAL "GNU")
     message(FATAL_ERROR "On Windows, crashscope is built with MinGW-w64's gcc")
 endif()
 
-add_sources(os/windows/heap/*.c)
-# unwind_tables.c takes the place of the readers of .eh_frame.
-set_source_files_properties(
-    ${native}/unwind/entries.c ${native}/unwind/expressions.c ${native}/unwind/rows.c
-    PROPERTIES HEADER_FILE_ONLY ON)
 set_target_properties(crashscope PROPERTIES PREFIX "")
 target_compile_definitions(crashscope PRIVATE
-    CS_PLATFORM="os/windows/platform.h" _WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN)
+    CS_PLATFORM="base/windows/platform.h" _WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN)
 target_compile_options(crashscope PRIVATE
     -fno-reorder-functions -fno-reorder-blocks-and-partition  # see CS_IN_SECTION
     -Wno-attributes)  # visibility means nothing here

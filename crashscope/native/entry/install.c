@@ -1,13 +1,15 @@
-/* Installing and uninstalling. */
+/* Installing and uninstalling, and the rest of the public interface but for leak checks. */
 #include "entry/install.h"
 
 #include "capture/dump.h"
-#include "heap/heap.h"
-#include "heap/stacks/locations.h"
+#include "capture/sections/sections.h"
+#include "cpython/interpreter.h"
+#include "entry/levels.h"
+#include "entry/system.h"
 #include "monitor/watchdog.h"
 #include "os/lock.h"
+#include "state/dump_lock.h"
 #include "state/settings.h"
-#include "state/thread.h"
 #include "target/modules.h"
 
 static const char default_path[] = "core.txt";
@@ -23,7 +25,7 @@ static const char *set_path(const char *path) {
         return "the dump's path is too long";
     uint64_t held = cs_dump_lock();
     cs_copy_string(cs_settings.path, absolute, sizeof cs_settings.path);
-    cs_os_find_folders();
+    cs_os_find_folders(&cs_settings.folders);
     cs_dump_unlock(held);
     return NULL;
 }
@@ -37,7 +39,7 @@ static void start(void) {
     }
     cs_os_start_this_thread();
     cs_python_find();
-    if (cs_python.start && !cs_os_interposed()) cs_module_pin(cs_python.start);
+    if (cs_python.start && !cs_settings.interposed) cs_module_pin(cs_python.start);
 }
 
 /* Under `crashscope run`, what its user chose stands unless the program asks for something else. */
@@ -109,6 +111,12 @@ void cs_installation_return(void) {
     cs_lock_release(&lock);
 }
 
+CS_EXPORT const char *crashscope_annotate(const char *key, const char *value) {
+    return cs_annotate(key, value);
+}
+
+CS_EXPORT void crashscope_heartbeat(void) { cs_heartbeat(); }
+
 CS_EXPORT const char *crashscope_write_dump(char *path, size_t size) {
     char written[CS_PATH_SIZE];
     if (!cs_settings.installed) return "crashscope is not installed";
@@ -128,24 +136,13 @@ static uint64_t number_from(const char *variable) {
 /* The variables are those that crashscope/launch/environment.py sets. */
 void cs_install_for_run(void) {
     const char *path = cs_os_variable("CRASHSCOPE_DUMP");
-    if (!*path || !cs_os_interposed()) return;
+    if (!*path || !cs_settings.interposed) return;
     cs_copy_string(cs_settings.journal, cs_os_variable("CRASHSCOPE_JOURNAL"),
                    sizeof cs_settings.journal);
     /* The launched process keeps its parent across exec; its descendants only leave crash dumps. */
     bool launched = number_from("CRASHSCOPE_RUNNER") == cs_os_parent_id();
-    enum crashscope_heap heap = CRASHSCOPE_HEAP_RECENT;
-    for (int level = 0; level <= (launched ? CRASHSCOPE_HEAP_CHECK : CRASHSCOPE_HEAP_RECENT);
-         level++)
-        if (strcmp(cs_os_variable("CRASHSCOPE_HEAP"), cs_heap_names[level]) == 0) heap = level;
+    enum crashscope_heap heap = cs_heap_level_named(cs_os_variable("CRASHSCOPE_HEAP"));
+    if (!launched) heap = cs_heap_level_of_child(heap);
     install(path, heap, launched ? (int64_t)number_from("CRASHSCOPE_HANG_MS") : 0);
     cs_settings.under_run = cs_settings.installed;
-}
-
-void cs_after_fork(void) {
-    cs_lock_release(&lock);
-    cs_dump_after_fork();
-    cs_threads_after_fork();
-    cs_locations_after_fork();
-    cs_watchdog_after_fork();
-    cs_heap_after_fork();
 }

@@ -3,8 +3,10 @@
 #include "capture/announce.h"
 #include "entry/install.h"
 #include "entry/levels.h"
+#include "entry/python_allocators.h"
 #include "heap/leaks/scan.h"
-#include "heap/track/tracker.h"
+#include "heap/model/features.h"
+#include "monitor/heap_monitor.h"
 
 static void close_check(void) {
     cs_tracking_release();
@@ -19,7 +21,7 @@ CS_EXPORT const char *crashscope_leak_check_begin(struct crashscope_leak_check *
     if ((error = cs_tracking_retain()))
         close_check();
     else
-        check->number = ++cs_tracker.checkpoints;
+        check->number = ++cs_heap.checkpoints;
     return error;
 }
 
@@ -27,8 +29,10 @@ static const char *scan_check(struct crashscope_leak_check *check, struct cs_pro
                               uint32_t collected_at) {
     *profile = (struct cs_profile){.trigger = "checkpoint", .checkpoint = check->number};
     check->number = 0;
-    if (cs_tracking() >= CS_TRACKING_TRACK)
-        cs_scan(profile, &(struct cs_scan_request){.collected_at = collected_at});
+    if (cs_heap_has(CS_TRACKS))
+        cs_scan(profile,
+                &(struct cs_scan_request){.collected_at = collected_at,
+                                          .objects_followed = cs_python_allocators_are_followed()});
     for (size_t i = 0; i < profile->lost.sums.count; i++) {
         const struct cs_sum *sum = cs_totals_at(&profile->lost, i);
         if (cs_loss_of(sum->key).kind == CS_LOSS_MAPPING) continue;
@@ -36,7 +40,7 @@ static const char *scan_check(struct crashscope_leak_check *check, struct cs_pro
         check->lost_blocks += (size_t)sum->blocks;
     }
     if (profile->scanned) return NULL;
-    return cs_tracker.failure ? cs_tracker.failure : "the heap could not be scanned for leaks";
+    return cs_heap.failure ? cs_heap.failure : "the heap could not be scanned for leaks";
 }
 
 /* With a path, the dump always goes there, and is not announced. */
@@ -48,7 +52,7 @@ static const char *end_check(struct crashscope_leak_check *check, const char *gi
     if (!error && (given_path || check->lost_blocks)) {
         char path[CS_PATH_SIZE];
         cs_copy_string(path, given_path ? given_path : "", sizeof path);
-        if (!cs_profile_dump(&profile, path))
+        if (!cs_dump_profile(&profile, path))
             error = "the dump of the leak check could not be written";
         else if (!given_path)
             cs_announce("leak", path);
@@ -64,7 +68,7 @@ CS_EXPORT const char *crashscope_leak_check_end(struct crashscope_leak_check *ch
 
 /* For crashscope/leaks.py, which takes a checkpoint, runs the collector, ends the check, and reads
  * the dump itself. With no path the check is abandoned. */
-CS_EXPORT uint32_t crashscope_python_checkpoint(void) { return ++cs_tracker.checkpoints; }
+CS_EXPORT uint32_t crashscope_python_checkpoint(void) { return ++cs_heap.checkpoints; }
 
 CS_EXPORT const char *crashscope_python_leak_check_end(struct crashscope_leak_check *check,
                                                        const char *path, uint32_t collected_at) {

@@ -1,8 +1,28 @@
-/* Turning tracking on and off, for heap.c and for leak checks. */
+/* The heap levels, and what happens as a tracked process forks and ends. */
 #pragma once
 
 #include "crashscope.h"
 
+/* The level with this name; CRASHSCOPE_HEAP_RECENT for any other. */
+enum crashscope_heap cs_heap_level_named(const char *name);
+
+/* The level for a child of a process with this one. */
+enum crashscope_heap cs_heap_level_of_child(enum crashscope_heap level);
+
+/* Why this level cannot be had in this process, or NULL. */
+const char *cs_heap_refusal(enum crashscope_heap level);
+
+void cs_heap_start(enum crashscope_heap level);
+
 /* Tracks until the matching release, whatever the level. Returns what went wrong, or NULL. */
 const char *cs_tracking_retain(void);
 void cs_tracking_release(void);
+
+void cs_heap_before_fork(void);
+
+/* The process is ending: at `track` and `check`, looks for leaks and writes the last dump. */
+void cs_heap_at_exit(void);
+
+/* Around an exec, which must leave no dump. The second is called if it fails. */
+void cs_heap_before_exec(void);
+void cs_heap_after_exec(void);

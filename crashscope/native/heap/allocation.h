@@ -1,35 +1,94 @@
-/* What every allocation hook does first. */
+/* The one front end for every allocation hook, on every system.
+ *
+ * A hook only describes its call, with CS_CALL(), and returns what one of these returns. They
+ * choose what happens by the features that are on, and call the original function. They are inline,
+ * so that a hook at the default level is compiled down to that call and one record. */
 #pragma once
 
+#include "heap/model/features.h"
+#include "heap/recent/recent.h"
+#include "heap/track/resources.h"
 #include "heap/track/tracker.h"
-#include "state/settings.h"
 
-/* For the functions of tracker.h, which take over when cs_tracking() is not off. */
-#define CS_CALL(operation) ((struct cs_call){CS_CALLER(), operation})
+/* The alignment of a call that asks for none. */
+enum { CS_USUAL_ALIGNMENT = CS_WORD };
 
+/* A product that overflows becomes a size that no allocator grants. */
 CS_INLINE size_t cs_product(size_t count, size_t size) {
     size_t total;
     return __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total;
 }
 
-/* The calling thread, or NULL if this call is not to be recorded. */
-CS_INLINE struct cs_thread *cs_watched_thread(void) {
-    if (CS_UNLIKELY(cs_settings.heap == CRASHSCOPE_HEAP_OFF)) return NULL;
-    struct cs_thread *thread = cs_thread_current();
-    return CS_LIKELY(thread && !thread->busy) ? thread : NULL;
+/* The thread in whose ring the call is to be recorded, or NULL. */
+CS_INLINE struct cs_thread *cs_recording_thread(const struct cs_call *call) {
+    if (call->operation == CS_PYTHON_MEMORY || CS_UNLIKELY(!cs_heap_has(CS_RECORDS_RECENT)))
+        return NULL;
+    if (CS_LIKELY(cs_local.activity == CS_IN_PROGRAM)) return cs_thread_current();
+    return cs_is_inner_call(call) ? NULL : cs_watched_thread();
 }
 
-/* The same for the C allocator, whose next call may be the work of an operator that is recorded. */
-CS_INLINE struct cs_thread *cs_recording_thread(void) {
-    struct cs_thread *thread = cs_watched_thread();
-    if (CS_LIKELY(!thread || !thread->in_operator)) return thread;
-    thread->in_operator = false;
-    return NULL;
+/* Only a copy has its address taken, here and below. The compiler can then keep the call in
+ * registers on the paths that do not need one. */
+CS_INLINE struct cs_recent_record *cs_record_call(struct cs_thread *thread, struct cs_call call,
+                                                  void *block, size_t size) {
+    struct cs_caller caller = call.caller;
+    return cs_recent_add(thread, call.operation, (uintptr_t)block, size, &caller);
 }
 
-#define CS_RECORD(operation, block, size)                                                          \
-    do {                                                                                           \
-        struct cs_thread *recording = cs_recording_thread();                                       \
-        if (recording)                                                                             \
-            cs_recent_add(recording, operation, (uintptr_t)(block), size, &CS_CALLER());           \
-    } while (0)
+/* Returns the new block, or NULL. */
+CS_INLINE void *cs_on_allocate(struct cs_call call, size_t size, size_t alignment) {
+    if (CS_UNLIKELY(cs_heap_has(CS_TRACKS))) {
+        struct cs_call copy = call;
+        return cs_track_allocate(&copy, size, alignment);
+    }
+    struct cs_thread *thread = cs_recording_thread(&call);
+    if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
+    void *block = cs_call_original(&call);
+    cs_record_call(thread, call, block, size);
+    return block;
+}
+
+/* Returns what the original does, or NULL if the block was ours to free. A release is recorded
+ * before it is made, since it may abort, and another thread may be given the address at once. */
+CS_INLINE void *cs_on_release(struct cs_call call, void *block) {
+    if (!block) return cs_pass_on(&call);
+    if (CS_UNLIKELY(cs_heap_has(CS_TRACKS | CS_HAS_CHECKED_BLOCKS))) {
+        struct cs_call copy = call;
+        return cs_track_release(&copy, block);
+    }
+    struct cs_thread *thread = cs_recording_thread(&call);
+    if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
+    cs_record_call(thread, call, block, 0);
+    return cs_call_original(&call);
+}
+
+/* `old` may be NULL. Returns the resized block; or NULL, and the old one then lives on. */
+CS_INLINE void *cs_on_resize(struct cs_call call, void *old, size_t size) {
+    if (CS_UNLIKELY(cs_heap_has(CS_TRACKS | CS_HAS_CHECKED_BLOCKS))) {
+        struct cs_call copy = call;
+        return cs_track_resize(&copy, old, size);
+    }
+    struct cs_thread *thread = cs_recording_thread(&call);
+    if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
+    struct cs_recent_record *record = cs_record_call(thread, call, old, size);
+    record->old_address = (uintptr_t)old;
+    void *block = cs_call_original(&call);
+    record->address = (uintptr_t)block;
+    record->time = cs_recent_time(thread->recent);
+    return block;
+}
+
+/* The original answers how much room the block has. Returns the answer for the program. */
+CS_INLINE size_t cs_on_measure(struct cs_call call, void *block) {
+    if (!block || !cs_heap_has(CS_TRACKS | CS_HAS_CHECKED_BLOCKS)) return (size_t)cs_pass_on(&call);
+    struct cs_call copy = call;
+    return cs_track_measure(&copy, block);
+}
+
+/* The program is about to give pages back to the system. */
+CS_INLINE void cs_on_unmap(struct cs_caller caller, void *start, size_t size) {
+    struct cs_call call = {caller, CS_MUNMAP, .callee = CS_LEAF};
+    struct cs_thread *thread = cs_recording_thread(&call);
+    if (thread) cs_record_call(thread, call, start, size);
+    if (CS_UNLIKELY(cs_heap_has(CS_TRACKS))) cs_track_unmapping((uintptr_t)start, size);
+}

@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 #include "capture/announce.h"
-#include "heap/heap.h"
+#include "capture/dump.h"
+#include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
-#include "heap/track/tracker.h"
+#include "os/fork.h"
 #include "os/lock.h"
 #include "os/os.h"
+#include "state/dump_lock.h"
 #include "state/services.h"
 #include "state/settings.h"
 
@@ -27,7 +29,7 @@ static _Atomic bool running, shares_descriptors;
 
 /* Held while the thread checks its session and acts on that. */
 static cs_lock lock;
-static char path[CS_PATH_SIZE];
+static char snapshot_path[CS_PATH_SIZE];
 
 /* It passes from one thread to the next. */
 static struct {
@@ -35,32 +37,37 @@ static struct {
     uint64_t next_dump_ms, dumped_bytes;
 } schedule;
 
-static _Atomic uint64_t written_ms; /* when the dump was last written */
-
 static uint64_t uptime_ms(void) { return cs_os_monotonic_ms() - cs_settings.started_ms; }
 
 /* A process that is about to be killed for its memory cannot wait for the next dump. */
 static bool is_dump_due(const struct cs_profile *profile) {
     enum { SURGE = 64 << 20 };
     uint64_t surge = CS_MAX(schedule.dumped_bytes / 4, (uint64_t)SURGE);
-    return strcmp(cs_settings.path, "-") != 0 && cs_tracker.crashed_process != cs_os_process_id() &&
+    return strcmp(cs_settings.path, "-") != 0 && !cs_has_crashed() &&
            (profile->time_ms >= schedule.next_dump_ms ||
             profile->bytes > schedule.dumped_bytes + surge);
+}
+
+bool cs_dump_profile(struct cs_profile *profile, char *path) {
+    return cs_dump_now(&(struct cs_dump_request){.kind = "heap",
+                                                 .without_threads = true,
+                                                 .is_snapshot = path == snapshot_path,
+                                                 .profile = profile,
+                                                 .replace = *path,
+                                                 .path = path});
 }
 
 /* It is to be reported only if no last dump replaces it. */
 static void enter_in_journal(void) {
     CS_TEXT(entry, CS_PATH_SIZE + 1);
-    CS_TEXT_ADD(&entry, "+", path);
+    CS_TEXT_ADD(&entry, "+", snapshot_path);
     cs_journal_add(entry.data);
 }
 
 static void dump(struct cs_profile *profile) {
     uint64_t start = uptime_ms();
-    bool is_first = !*path;
-    written_ms = UINT64_MAX;
-    if (cs_profile_dump(profile, path) && is_first) enter_in_journal();
-    written_ms = uptime_ms();
+    bool is_first = !*snapshot_path;
+    if (cs_dump_profile(profile, snapshot_path) && is_first) enter_in_journal();
     uint64_t interval = CS_MIN(start / 32, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
     interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
     schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
@@ -80,7 +87,7 @@ static uint64_t sample(uint32_t own_session) {
     struct cs_profile profile = {.trigger = "running"};
     struct cs_totals sites = {.incomplete = false};
     uint64_t start = cs_os_cpu_time_us();
-    if (cs_tracking() >= CS_TRACKING_TRACK) cs_profile_take(&profile, true);
+    if (cs_heap_has(CS_TRACKS)) cs_profile_take(&profile, true);
     cs_sum_sites(&profile, &sites, true);
     uint64_t pause = rest_after(cs_os_cpu_time_us() - start);
     cs_lock_take(&lock);
@@ -125,7 +132,7 @@ static void next_session(bool runs) {
 
 static void share_descriptors(void) {
     shares_descriptors = true;
-    if (running && cs_tracking() >= CS_TRACKING_TRACK) next_session(true);
+    if (running && cs_heap_has(CS_TRACKS)) next_session(true);
 }
 
 void cs_monitor_start(void) {
@@ -162,14 +169,16 @@ void cs_monitor_resume_if_due(void) {
 }
 
 void cs_monitor_finish(struct cs_profile *profile) {
-    bool written = cs_profile_dump(profile, path);
+    char path[CS_PATH_SIZE] = "";
+    bool written = cs_dump_profile(profile, path);
+    if (written) cs_monitor_withdraw();
     /* Under `crashscope run` the report follows at once, and says where the dump is. It cannot read
      * standard error, which the program may even have closed, so it gets a copy. */
     if (cs_settings.under_run && *cs_settings.journal &&
         (written ? strcmp(path, "-") : strcmp(cs_settings.path, "-")) == 0) {
         struct cs_text copy = cs_text_in(path, sizeof path);
         CS_TEXT_ADD(&copy, cs_settings.journal, ".heap");
-        if (cs_profile_dump(profile, path))
+        if (cs_dump_profile(profile, path))
             written = true;
         else
             cs_copy_string(path, "-", sizeof path);
@@ -178,49 +187,15 @@ void cs_monitor_finish(struct cs_profile *profile) {
         cs_journal_add(path);
     else
         cs_announce("heap report", written ? path : NULL);
-    *path = '\0';
-}
-
-/* The newest dump is told by its file's time, which moves in coarse ticks. */
-void cs_monitor_notice_crash(void) {
-    enum { TICK_MS = 20 };
-    cs_tracker.crashed_process = cs_os_process_id();
-    if (*path && uptime_ms() - TICK_MS < written_ms) cs_os_sleep_us(TICK_MS * 1000);
-}
-
-static bool swap_files(const char *first, const char *second) {
-    CS_TEXT(aside, CS_PATH_SIZE + 8);
-    CS_TEXT_ADD(&aside, second, ".old");
-    cs_file reserved = cs_os_create(aside.data);
-    if (reserved < 0) return false;
-    cs_os_close(reserved);
-    if (!cs_os_rename(first, aside.data)) {
-        cs_os_remove(aside.data);
-        return false;
-    }
-    bool swapped = cs_os_rename(second, first);
-    cs_os_rename(aside.data, swapped ? second : first);
-    return swapped;
-}
-
-const char *cs_heap_give_way_to(const char *crash_path) {
-    static char vacated[CS_PATH_SIZE];
-    if (!*path || !crash_path || strcmp(crash_path, "-") == 0 || strcmp(path, "-") == 0 ||
-        !swap_files(path, crash_path))
-        return crash_path;
-    cs_copy_string(vacated, path, sizeof vacated);
-    cs_copy_string(path, crash_path, sizeof path);
-    enter_in_journal();
-    return vacated;
 }
 
 void cs_monitor_withdraw(void) {
-    if (*path) cs_os_remove(path);
-    *path = '\0';
+    if (*snapshot_path) cs_os_remove(snapshot_path);
+    *snapshot_path = '\0';
 }
 
-void cs_monitor_after_fork(void) {
+static void forget_parents_snapshot(void) {
     running = cs_monitor_is_paused = false;
-    *path = '\0';
-    cs_lock_release(&lock);
+    *snapshot_path = '\0';
 }
+CS_AFTER_FORK(forget_parents_snapshot);

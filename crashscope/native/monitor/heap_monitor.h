@@ -1,4 +1,5 @@
-/* The analysis thread. It samples the heap into the history, and keeps one dump up to date. */
+/* The analysis thread. It samples the heap into the history, and keeps a snapshot, a dump of
+ * the running process, up to date. */
 #pragma once
 
 #include "heap/profile/profile.h"
@@ -13,11 +14,10 @@ extern atomic_bool cs_monitor_is_paused __attribute__((visibility("hidden")));
 void cs_monitor_pause(void);
 void cs_monitor_resume_if_due(void);
 
-/* While a crash is dumped: sees that no heap dump will be, or seem, newer. */
-void cs_monitor_notice_crash(void);
-
-/* Once it is stopped: writes the dump for the last time and announces it, or removes it. */
+/* Once it is stopped: writes the final dump in place of the snapshot, or only removes that. */
 void cs_monitor_finish(struct cs_profile *profile);
 void cs_monitor_withdraw(void);
 
-void cs_monitor_after_fork(void);
+/* Writes a dump of the kind `heap`. `path` is as in a request; unless it is empty, that file is
+ * replaced. */
+bool cs_dump_profile(struct cs_profile *profile, char *path);

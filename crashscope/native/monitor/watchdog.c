@@ -1,7 +1,7 @@
 #include "monitor/watchdog.h"
 
 #include "capture/dump.h"
-#include "crashscope.h"
+#include "os/fork.h"
 #include "os/os.h"
 #include "state/services.h"
 
@@ -11,7 +11,7 @@ static _Atomic uint64_t timeout, last_heartbeat;
 static _Atomic uint32_t changes;
 static atomic_bool watching;
 
-CS_EXPORT void crashscope_heartbeat(void) {
+void cs_heartbeat(void) {
     atomic_store_explicit(&last_heartbeat, cs_os_monotonic_ms(), memory_order_relaxed);
 }
 
@@ -38,13 +38,13 @@ static void watch(void) {
             /* The whole process was stopped, by Ctrl-Z or a debugger, which is no hang. */
             if (cs_os_monotonic_ms() > heartbeat + silence + nap + OVERSLEPT_MS &&
                 heartbeat != dumped_heartbeat)
-                crashscope_heartbeat();
+                cs_heartbeat();
         }
     }
 }
 
 bool cs_watchdog_set(uint64_t timeout_ms) {
-    crashscope_heartbeat();
+    cs_heartbeat();
     timeout = timeout_ms;
     changes++;
     if (!timeout_ms && !watching) return true;
@@ -58,7 +58,9 @@ bool cs_watchdog_set(uint64_t timeout_ms) {
 
 bool cs_watchdog_is_set(void) { return timeout; }
 
-void cs_watchdog_after_fork(void) {
+/* A child sends no heartbeats for its parent, so it starts with no timeout. */
+static void clear_timeout(void) {
     timeout = 0;
     watching = false;
 }
+CS_AFTER_FORK(clear_timeout);

@@ -7,5 +7,4 @@
 bool cs_watchdog_set(uint64_t timeout_ms);
 bool cs_watchdog_is_set(void);
 
-/* A child sends no heartbeats for its parent, so it starts with no timeout. */
-void cs_watchdog_after_fork(void);
+void cs_heartbeat(void);

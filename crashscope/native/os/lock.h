@@ -1,22 +1,35 @@
-/* A lock that knows its holder, so that a signal handler which allocates cannot wait for the very
- * hook that it interrupted. Whatever it protects is whole after every single store, so a forked
- * child simply opens it, and a crash dump reads without it. */
+/* The library's lock, for short work outside the crash path.
+ *
+ * It knows its holder. So a signal handler that allocates is refused, rather than left to wait for
+ * the very hook that it interrupted; and in a forked child, a lock of a thread that was left behind
+ * counts as free. Whatever a lock protects must therefore be whole after every single store, or be
+ * reset by CS_AFTER_FORK(). A crash dump reads without any of these locks.
+ *
+ * The order in which locks are taken, from the outermost. This is the only place that states it:
+ *   1. installation, then the heap level (entry/)
+ *   2. Python's shutdown (heap/track/), then the heap monitor's session (monitor/)
+ *   3. the dump lock (state/dump_lock.h)
+ *   4. the tracked mappings, then the stripes of the block table in rising order (heap/)
+ *   5. any one of the others, under which nothing further is taken: the pools of block tables and
+ *      of guard pages, the stack tree, the Python locations, the known modules and the list of
+ *      threads. */
 #pragma once
 
 #include "base/base.h"
 
 typedef _Atomic uintptr_t cs_lock;
 
-extern CS_THREAD_LOCAL char cs_lock_holder;
+/* Stands for the calling thread, and for no other before or after it. 0 until its first lock. */
+extern CS_THREAD_LOCAL uintptr_t cs_lock_token;
 
 bool cs_lock_await(cs_lock *lock);
 
 /* False if the calling thread holds it already. */
 CS_INLINE bool cs_lock_take(cs_lock *lock) {
-    uintptr_t open = 0;
-    return CS_LIKELY(atomic_compare_exchange_strong_explicit(
-               lock, &open, (uintptr_t)&cs_lock_holder, memory_order_acquire,
-               memory_order_relaxed)) ||
+    uintptr_t unheld = 0, token = cs_lock_token;
+    return CS_LIKELY(token && atomic_compare_exchange_strong_explicit(lock, &unheld, token,
+                                                                      memory_order_acquire,
+                                                                      memory_order_relaxed)) ||
            cs_lock_await(lock);
 }
 

@@ -1,4 +1,5 @@
-/* The tracker's own memory. It is listed, so that a leak scan can leave it out. */
+/* The library's own memory, beyond its statics. It is listed, so that a leak scan can leave it out.
+ */
 #pragma once
 
 #include "base/base.h"
@@ -35,7 +36,3 @@ CS_INLINE void *cs_array_add(struct cs_array *array, size_t item_size) {
         return NULL;
     return (char *)array->items + array->count++ * item_size;
 }
-
-/* Sorts in place, with no memory of its own. */
-void cs_sort(void *items, size_t count, size_t item_size,
-             bool (*comes_before)(const void *a, const void *b));

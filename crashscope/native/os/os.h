@@ -1,12 +1,9 @@
-/* What each os/NAME provides, beside modules.h, mappings.h and threads.h.
- *
- * Up to "Installation", everything here is safe in a signal handler, goes through no hook, and
- * leaves errno as it was. */
+/* The system's services: processes, time, memory, files, and facts about the machine. Each os/OS
+ * folder implements this. Up to "Installation", everything here is safe in a signal handler, goes
+ * through no hook, and leaves errno as it was. */
 #pragma once
 
 #include "base/base.h"
-
-struct cs_thread;
 
 uint32_t cs_os_process_id(void);
 uint32_t cs_os_parent_id(void);
@@ -14,9 +11,6 @@ uint32_t cs_os_thread_id(void);
 uint64_t cs_os_monotonic_ms(void);
 int64_t cs_os_unix_time(void);
 void cs_os_sleep_us(unsigned microseconds);
-
-/* In a forked child, until our own fork handler has run: whoever holds a lock was left behind. */
-bool cs_os_just_forked(void);
 
 /* Sleeps until the time is up or cs_os_wake() is called, unless `*word` is not `expected`. */
 void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds);
@@ -72,44 +66,21 @@ void cs_os_working_folder(char *path, size_t capacity);
 void cs_os_process_name(uint32_t process, char *name, size_t capacity);
 void cs_os_kernel(char *text, size_t capacity);
 void cs_os_distribution(char *text, size_t capacity);
-void cs_os_libc(char *text, size_t capacity);
-void cs_os_abort_message(char *text, size_t capacity);
-
-/* Protection for the thread that holds the dump lock */
-
-/* Holds back the calling thread's signals, so that no handler runs while it has the lock. */
-uint64_t cs_os_hold_signals(void);
-void cs_os_release_signals(uint64_t held);
-
-/* With signals held, runs a function on a stack that is reserved for dumps. */
-void cs_os_run_isolated(void (*function)(void *), void *argument);
-
-/* Within that, runs a function and abandons it if it faults or (unless 0) overruns its time. */
-enum cs_attempt { CS_ATTEMPT_DONE, CS_ATTEMPT_FAULTED, CS_ATTEMPT_TIMED_OUT };
-enum cs_attempt cs_os_attempt(void (*function)(void *), void *argument, unsigned limit_ms);
 
 /* Installation */
-
-/* Whether the library comes before the C library, as it does when preloaded or linked. Then every
- * call of a hooked function in the process reaches us. */
-bool cs_os_interposed(void);
-
-/* Takes the fault signals and the calls that could take them away again. */
-void cs_os_start(void);
-void cs_os_start_this_thread(void);
-void cs_os_stop(void);
-
-/* Gives the calling thread its signal stack, and has cs_thread_leave() called when it ends. */
-void cs_os_thread_entered(struct cs_thread *thread);
-
-/* Starts a thread of our own, which takes no signal of the program and is left out of dumps. It
- * must end when cs_os_program_threads_ended(), or it would keep the process alive. */
-bool cs_os_start_service(void (*function)(void), const char *name);
-bool cs_os_program_threads_ended(void);
 
 /* An environment variable; empty if it is not set. */
 const char *cs_os_variable(const char *name);
 
-/* Fills in the home and temporary folders of cs_settings. */
-void cs_os_find_folders(void);
+struct cs_folders {
+    char temporary[CS_PATH_SIZE];
+    char homes[4][CS_PATH_SIZE]; /* each way to spell it, as with links resolved; or empty */
+    char invokers_homes[2][CS_PATH_SIZE]; /* the same for the user who ran `sudo` */
+};
+
+void cs_os_find_folders(struct cs_folders *folders);
 bool cs_os_is_absolute(const char *path);
+
+/* Writes up to CS_PATH_SIZE bytes. False if the path is too long to take a dump's number as well.
+ */
+bool cs_make_absolute(char *absolute, const char *path);

@@ -1,13 +1,13 @@
 #include "state/dump_lock.h"
 
-#include "capture/dump.h"
+#include "os/fork.h"
 #include "os/os.h"
 
 enum { DEADLINE_MS = 20000, PAUSE_US = 1000 };
 
-/* Both hold a process ID, since a vfork child shares them and may die without clearing them. */
+/* These hold a process ID, since a vfork child shares them and may die without clearing them. */
 static _Atomic uint64_t holder;
-static _Atomic uint32_t dying_process;
+static _Atomic uint32_t dying_process, crashed_process;
 
 static uint64_t this_thread(void) { return (uint64_t)cs_os_process_id() << 32 | cs_os_thread_id(); }
 
@@ -38,7 +38,9 @@ void cs_dump_unlock(uint64_t held_signals) {
     cs_os_release_signals(held_signals);
 }
 
-void cs_set_dying(bool dying) { dying_process = dying ? cs_os_process_id() : 0; }
+void cs_set_dying(void) { dying_process = cs_os_process_id(); }
+void cs_set_crashed(void) { crashed_process = cs_os_process_id(); }
+bool cs_has_crashed(void) { return crashed_process == cs_os_process_id(); }
 
 void cs_dump_await_death(void) {
     if (!dying_process) return;
@@ -48,7 +50,8 @@ void cs_dump_await_death(void) {
         cs_os_sleep_us(PAUSE_US);
 }
 
-void cs_dump_after_fork(void) {
+static void reset_in_child(void) {
     holder = 0;
     dying_process = 0;
 }
+CS_AFTER_FORK(reset_in_child);

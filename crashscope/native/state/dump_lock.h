@@ -1,11 +1,24 @@
-/* The dump lock, as the crash path needs it. */
+/* The dump lock. Its holder may write a dump or scan the heap, and owns the static memory of both.
+ */
 #pragma once
 
-#include "base/base.h"
+#include "state/isolation.h"
 
-/* False if it stays taken for longer than any dump should last. */
+/* For changing what dumps read. Holds the thread's signals back in between. */
+uint64_t cs_dump_lock(void);
+void cs_dump_unlock(uint64_t held_signals);
+
+/* For the crash path. False if it stays taken for longer than any dump should last. */
 bool cs_dump_lock_within_deadline(void);
 bool cs_dump_lock_is_mine(void);
 void cs_dump_lock_release(void);
 
-void cs_set_dying(bool dying);
+/* Says that this thread will end the process once it has dumped. */
+void cs_set_dying(void);
+
+/* Holds a thread back from exiting while another one is dying of a signal. */
+void cs_dump_await_death(void);
+
+/* A crash dump is the last that a process writes by itself. */
+void cs_set_crashed(void);
+bool cs_has_crashed(void);

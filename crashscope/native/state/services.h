@@ -1,7 +1,11 @@
-/* What the library's own threads, started by cs_os_start_service(), do so as not to be noticed. */
+/* Services: the library's own threads, and what they do so as not to be noticed. */
 #pragma once
 
 #include "base/base.h"
+
+/* Starts a thread of our own, which takes no signal of the program and is left out of dumps. */
+bool cs_os_start_service(void (*function)(void), const char *name);
+bool cs_is_service_thread(uint32_t id);
 
 /* A service asks this before each round of its work, and returns if the answer is no. After a pause
  * its function is called again on a new thread, so it keeps its state in statics. It may sleep only
@@ -15,3 +19,10 @@ void cs_os_resume_services(void);
 
 /* Whether the program has done something after which a service could not be started again. */
 bool cs_os_services_were_lost(void);
+
+/* Gives the calling service thread descriptors of its own, so that those it opens never take a
+ * number from the program or get closed by it. `on_last_chance` is called, on another thread, if
+ * the caller might otherwise be the one to run the exit handlers. Prepare on the installing thread.
+ */
+void cs_os_prepare_own_descriptors(void (*on_last_chance)(void));
+void cs_os_use_own_descriptors(void);

@@ -1,22 +1,3 @@
 #include "state/settings.h"
 
-#include "base/text.h"
-#include "os/os.h"
-
 struct cs_settings cs_settings;
-const char *const cs_heap_names[] = {"off", "recent", "track", "check"};
-
-bool cs_make_absolute(char *absolute, const char *path) {
-    enum { SPARE = 32 };
-    struct cs_text text = cs_text_in(absolute, CS_PATH_SIZE);
-    if (!cs_os_is_absolute(path)) {
-        cs_os_working_folder(absolute, CS_PATH_SIZE);
-        text.length = strlen(absolute);
-        if (cs_path_char(path[0]) == '/')
-            cs_text_cut(&text, strcspn(absolute, "/")); /* to the drive */
-        else if (text.length && !cs_ends_with(absolute, "/"))
-            cs_text_add_char(&text, '/');
-    }
-    cs_text_add_path(&text, cs_after_path(path, "./") ? path + 2 : path);
-    return text.length < CS_PATH_SIZE - SPARE;
-}

@@ -1,24 +1,31 @@
 #include "state/thread.h"
 
+#include "os/fork.h"
 #include "os/lock.h"
+#include "os/os.h"
 
-CS_THREAD_LOCAL struct cs_thread *cs_this_thread;
+_Static_assert(sizeof(struct cs_thread) <= CS_THREAD_HEAD_SIZE, "the structure must fit");
+
+CS_THREAD_LOCAL struct cs_local cs_local;
 atomic_bool cs_several_threads;
 
-/* Set while adoption would recurse, and for good once the thread is ending. */
-static CS_THREAD_LOCAL bool adoption_barred;
-
+static void (*entry_listener)(struct cs_thread *thread);
 static struct cs_thread *_Atomic all;
 static struct cs_thread *first_free;
 static size_t free_count;
 static cs_lock lock;
+
+void cs_threads_start(void (*on_entry)(struct cs_thread *thread)) { entry_listener = on_entry; }
 
 struct cs_thread *cs_threads_all(void) { return all; }
 
 /* One mapping serves as many threads as there are already, so that they take few of the mappings
  * that the kernel allows a process. */
 static struct cs_thread *make_thread(void) {
-    enum { SLOT_SIZE = CS_SIGNAL_STACK_SIZE + sizeof(struct cs_thread), MOST_SLOTS = 256 };
+    enum {
+        SLOT_SIZE = CS_SIGNAL_STACK_SIZE + CS_THREAD_HEAD_SIZE + CS_RING_SIZE,
+        MOST_SLOTS = 256
+    };
     static char *slots;
     static size_t slots_left, made;
     if (!slots_left) {
@@ -28,6 +35,7 @@ static struct cs_thread *make_thread(void) {
     }
     struct cs_thread *thread =
         (struct cs_thread *)(slots + --slots_left * SLOT_SIZE + CS_SIGNAL_STACK_SIZE);
+    thread->recent = (struct cs_recent *)((char *)thread + CS_THREAD_HEAD_SIZE);
     thread->next = all;
     all = thread;
     if (made++) cs_several_threads = true;
@@ -35,7 +43,7 @@ static struct cs_thread *make_thread(void) {
 }
 
 struct cs_thread *cs_thread_reserve(void) {
-    cs_lock_take(&lock);
+    if (!cs_lock_take(&lock)) return NULL;
     struct cs_thread *thread = first_free;
     if (thread) {
         first_free = thread->next_free;
@@ -49,7 +57,6 @@ struct cs_thread *cs_thread_reserve(void) {
 
 static void put_on_free_list(struct cs_thread *thread) {
     thread->id = 0;
-    thread->busy = thread->in_operator = false;
     thread->next_free = first_free;
     first_free = thread;
     free_count++;
@@ -65,39 +72,39 @@ void cs_thread_unreserve(struct cs_thread *thread) {
     for (int age = 0; older && age < KEPT_WHOLE; age++) older = older->next_free;
     if (older) {
         cs_os_discard(cs_thread_signal_stack(older), CS_SIGNAL_STACK_SIZE);
-        cs_os_discard(older->heap, CS_THREAD_HEAP_SIZE - CS_WORD);
+        cs_os_discard(older->recent, CS_RING_SIZE);
     }
     cs_lock_release(&lock);
 }
 
 void cs_thread_enter(struct cs_thread *thread) {
-    adoption_barred = true;
+    cs_local.adoption_barred = true;
     thread->id = cs_os_thread_id();
-    thread->busy = true;
-    cs_this_thread = thread;
-    cs_os_thread_entered(thread);
-    thread->busy = false;
+    enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
+    cs_local.thread = thread;
+    entry_listener(thread);
+    cs_activity_end(before);
 }
 
 void cs_thread_leave(void) {
-    struct cs_thread *thread = cs_this_thread;
-    cs_this_thread = NULL;
+    struct cs_thread *thread = cs_local.thread;
+    cs_local.thread = NULL;
     cs_thread_unreserve(thread);
 }
 
 struct cs_thread *cs_thread_adopt(void) {
-    if (adoption_barred) return NULL;
-    adoption_barred = true;
+    if (cs_local.adoption_barred) return NULL;
+    cs_local.adoption_barred = true;
     struct cs_thread *thread = cs_thread_reserve();
     if (thread) cs_thread_enter(thread);
     return thread;
 }
 
-void cs_threads_after_fork(void) {
-    cs_lock_release(&lock);
+static void free_other_threads(void) {
     first_free = NULL;
     free_count = 0;
     for (struct cs_thread *thread = all; thread; thread = thread->next)
-        if (thread != cs_this_thread) put_on_free_list(thread);
-    if (cs_this_thread) cs_this_thread->id = cs_os_thread_id();
+        if (thread != cs_local.thread) put_on_free_list(thread);
+    if (cs_local.thread) cs_local.thread->id = cs_os_thread_id();
 }
+CS_AFTER_FORK(free_other_threads);

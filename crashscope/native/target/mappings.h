@@ -16,6 +16,10 @@ extern struct cs_mapping cs_mappings[];
 extern size_t cs_mapping_count;
 
 void cs_mappings_read(void);
+
+/* Call it as a crash begins. Where keeping time needs a thread, whose stack may go where a stale
+ * pointer leads, this reads them at once, and the next cs_mappings_read() keeps the result. */
+void cs_mappings_read_early(void);
 bool cs_mapping_file_size(const struct cs_mapping *mapping, uint64_t *size);
 
 /* The index of the first mapping that ends above the address. */

@@ -47,6 +47,12 @@ void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *tex
  */
 uintptr_t cs_module_symbol(const struct cs_module *module, const char *name);
 
+/* The start of the exported function that holds the address, or 0. */
+uintptr_t cs_exported_function_at(uintptr_t address);
+
+/* Whether this is the module that calls main() and starts threads. */
+bool cs_is_c_library(const struct cs_module *module);
+
 /* Keeps the module loaded for good, as we hold pointers into it. Not for signal handlers. */
 void cs_module_pin(uintptr_t address);
 

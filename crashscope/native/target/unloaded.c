@@ -1,7 +1,6 @@
 #include "target/unloaded.h"
 
-#include "state/settings.h"
-#include "unwind/rules.h"
+#include "os/os.h"
 
 enum { REMEMBERED = 32 };
 
@@ -14,7 +13,6 @@ void cs_note_unloaded(const struct cs_module_facts *facts) {
     *kept = *facts;
     cs_make_absolute(path, facts->path);
     cs_copy_string(kept->path, path, sizeof kept->path);
-    cs_rules_forget(facts->start, facts->end);
 }
 
 static const struct cs_module_facts *holding(uint32_t number, uintptr_t address) {

@@ -8,9 +8,15 @@ extern _Atomic uint32_t cs_unload_count;
 
 void cs_note_unloaded(const struct cs_module_facts *facts);
 
-/* In a crash, notes the modules closed by a call that another thread has yet to return from. Each
- * system supplies it. */
-void cs_census_interrupt(void);
+/* Hears the addresses of each module that is found to have gone. */
+typedef void cs_unload_listener(uintptr_t start, uintptr_t end);
+
+/* On Linux, where nothing says which modules go: call these before and after dlclose(). */
+void cs_note_loaded_modules(cs_unload_listener *listener);
+void cs_note_closed_modules(cs_unload_listener *listener);
+
+/* In a crash: the same for a call that another thread has yet to return from. It takes no lock. */
+void cs_note_modules_being_closed(cs_unload_listener *listener);
 
 /* The module that was last unloaded from this address, or NULL. */
 const struct cs_module_facts *cs_unloaded_at(uintptr_t address);

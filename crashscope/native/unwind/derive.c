@@ -1,7 +1,8 @@
 #include "unwind/derive.h"
 
+#include "target/modules.h"
 #include "unwind/effects.h"
-#include "unwind/system.h"
+#include "unwind/signal_frame.h"
 
 enum { MOST_STEPS = 8192, MOST_PATHS = 32, SEEN_BITS = 4096 };
 

@@ -2,7 +2,7 @@
 
 #include "target/modules.h"
 #include "unwind/rules.h"
-#include "unwind/system.h"
+#include "unwind/signal_frame.h"
 #include "unwind/tables.h"
 
 enum { LARGEST_FRAME = 8 << 20, LARGEST_FUNCTION = 64 << 10, SCANNED_WORDS = 2048 };

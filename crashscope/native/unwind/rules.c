@@ -3,7 +3,7 @@
 #include "base/pair.h"
 #include "os/os.h"
 #include "unwind/derive.h"
-#include "unwind/system.h"
+#include "unwind/signal_frame.h"
 
 _Atomic uint64_t cs_rule_cache[1 << CS_RULE_INDEX_BITS];
 

@@ -1,9 +1,10 @@
 #include "unwind/walk.h"
 
+#include "target/modules.h"
 #include "unwind/derive.h"
 #include "unwind/guesses.h"
 #include "unwind/rules.h"
-#include "unwind/system.h"
+#include "unwind/signal_frame.h"
 
 enum {
     CAREFUL_DEPTH = 256, /* beyond it cached rules serve, as an overflowed stack is very deep */

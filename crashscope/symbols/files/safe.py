@@ -15,7 +15,7 @@ KERNEL_FOLDERS = ("/proc/", "/sys/")
 # A forged path of thousands of parts must not cause thousands of searches.
 DEEPEST_PATH = 32
 HOME_MARKS = ("~", "~user")
-# As in native/capture/records.c.
+# As in native/capture/format/records.c.
 HOME_PARENTS = ("/home", "/var/home", "/export/home", "/Users", "/mnt/c/Users", "C:/Users")
 
 

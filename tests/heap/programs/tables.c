@@ -19,7 +19,7 @@ void cs_os_wake(_Atomic uint32_t *word) {}
 
 static atomic_int finished;
 
-static void describe(struct cs_node *node, bool is_place) { node->kind = CS_NODE_NATIVE; }
+static void describe(struct cs_node *node, bool is_location) { node->kind = CS_NODE_NATIVE; }
 
 static cs_stack_id stack_for(uintptr_t path) {
     struct cs_new_frame frames[3] = {{.value = path % 50}, {.value = path / 50}, {.value = 1}};

@@ -1,4 +1,4 @@
-/* System calls that not every CPU has, or that have several forms here. */
+/* Making a system call, and the calls that not every CPU has, or that have several forms here. */
 #pragma once
 
 #include <sys/syscall.h>
@@ -15,3 +15,14 @@
 #define SYS_timer_settime SYS_timer_settime32
 #define SYS_clock_nanosleep SYS_clock_nanosleep_time32
 #endif
+
+/* The sixth word goes in ebp, which the compiler will not give up. */
+static inline long cs_arch_syscall(long number, const long words[6]) {
+    __asm__ volatile("push %6\n push %%ebp\n mov 4(%%esp), %%ebp\n int $0x80\n"
+                     "pop %%ebp\n add $4, %%esp"
+                     : "+a"(number)
+                     : "b"(words[0]), "c"(words[1]), "d"(words[2]), "S"(words[3]), "D"(words[4]),
+                       "g"(words[5])
+                     : "memory");
+    return number;
+}

@@ -1,10 +1,14 @@
-/* What base.h needs to know of the system at compile time. Each os/NAME defines all of these. */
+/* What base.h needs to know of the system at compile time. Each base/OS/platform.h defines all of
+ * these. */
 #pragma once
 
 #define CS_EXPORT __attribute__((visibility("default")))
 
 /* Assembly that puts read-only data in a section, between __start_NAME and __stop_NAME. */
 #define CS_IN_SECTION(name, data) ".pushsection " name ", \"a\"\n" data "\n.popsection"
+
+/* For an entry in the table of os/fork.h, which the linker gathers. */
+#define CS_AFTER_FORK_ATTRIBUTES __attribute__((used, section("cs_after_fork")))
 
 #define CS_SHELL_QUOTE '\''
 #define CS_PYTHON_LAYOUTS "cpython/layouts.inc"

@@ -1,11 +1,13 @@
-/* os/linux/platform.h describes these. */
+/* base/linux/platform.h describes these. */
 #pragma once
 
 #define CS_EXPORT __attribute__((dllexport))
 
 /* The linker sorts by what follows the dollar. The assembler keeps no stack of sections, so
- * build.cmake has the compiler put all code in .text. */
+ * cmake/windows.cmake has the compiler put all code in .text. */
 #define CS_IN_SECTION(name, data) ".section .rdata$" name "_m, \"dr\"\n" data "\n.text"
+
+#define CS_AFTER_FORK_ATTRIBUTES __attribute__((unused))
 
 #define CS_SHELL_QUOTE '"'
 #define CS_PYTHON_LAYOUTS "cpython/layouts_windows.inc"

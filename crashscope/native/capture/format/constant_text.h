@@ -2,7 +2,7 @@
  * loaded binary, the program's own file name, and small numbers. "[...]" stands for the rest. */
 #pragma once
 
-#include "capture/dump.h"
+#include "target/fault.h"
 
 enum cs_text_kind {
     CS_MESSAGE,

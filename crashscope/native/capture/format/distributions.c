@@ -1,7 +1,6 @@
 #include "capture/format/distributions.h"
 
 #include "capture/format/records.h"
-#include "capture/sections/sections.h"
 #include "cpython/interpreter.h"
 #include "os/os.h"
 #include "state/settings.h"

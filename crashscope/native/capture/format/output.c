@@ -13,11 +13,13 @@ static struct output {
     enum destination destination;
     cs_file file;
     const char *replaced;
+    bool is_snapshot;
     size_t buffered, written; /* within the buffer */
     size_t total;
 } output;
 
-/* core.txt, core.1.txt, core.2.txt and so on. */
+/* core.txt, core.1.txt, core.2.txt and so on. A snapshot is core.running-PID.txt, so that it never
+ * holds the name under which a crash will be looked for, and many processes can share a folder. */
 static cs_file create_numbered(const char *folder, const char *name) {
     const char *last = cs_file_name(name), *dot = strrchr(last, '.');
     const char *suffix = dot && dot != last ? dot : name + strlen(name);
@@ -26,6 +28,10 @@ static cs_file create_numbered(const char *folder, const char *name) {
         struct cs_text text = cs_text_in(path, sizeof path);
         if (folder) CS_TEXT_ADD(&text, folder, "/");
         cs_text_add_bytes(&text, name, (size_t)(suffix - name));
+        if (output.is_snapshot && !output.replaced) {
+            CS_TEXT_ADD(&text, ".running-");
+            cs_text_add_decimal(&text, cs_os_process_id());
+        }
         if (number) {
             cs_text_add_char(&text, '.');
             cs_text_add_decimal(&text, number);
@@ -50,14 +56,15 @@ static void open_from(enum destination destination) {
         destination = TEMPORARY_FOLDER;
     if (destination == TEMPORARY_FOLDER &&
         (output.file =
-             create_numbered(cs_settings.temporary_folder, cs_file_name(cs_settings.path))) < 0)
+             create_numbered(cs_settings.folders.temporary, cs_file_name(cs_settings.path))) < 0)
         destination = STANDARD_ERROR;
+    if (destination == STANDARD_ERROR && output.is_snapshot) destination = NOWHERE;
     output.destination = destination;
     output.written = 0;
 }
 
-void cs_output_open(const char *replaced) {
-    output = (struct output){.replaced = replaced};
+void cs_output_open(const char *replaced, bool is_snapshot) {
+    output = (struct output){.replaced = replaced, .is_snapshot = is_snapshot};
     open_from(replaced                             ? REPLACEMENT
               : strcmp(cs_settings.path, "-") == 0 ? STANDARD_ERROR
                                                    : CHOSEN_FOLDER);

@@ -5,7 +5,7 @@
 #include "base/base.h"
 
 /* `replaced` is an earlier dump of ours for this one to replace, or NULL. */
-void cs_output_open(const char *replaced);
+void cs_output_open(const char *replaced, bool is_snapshot);
 void cs_output_add(const char *bytes, size_t size);
 void cs_output_flush(void);
 size_t cs_output_size(void);

@@ -2,7 +2,6 @@
 
 #include "capture/format/constant_text.h"
 #include "capture/format/records.h"
-#include "heap/heap.h"
 #include "target/mappings.h"
 #include "target/unloaded.h"
 

@@ -2,7 +2,7 @@
  * could be the program's data. */
 #pragma once
 
-#include "capture/dump.h"
+#include "target/fault.h"
 
 /* Call it once the mappings are read. `fault` is NULL if there is none. */
 void cs_privacy_start(const struct cs_fault *fault);
@@ -20,3 +20,7 @@ bool cs_could_be_block(uintptr_t word);
 
 /* The size of an allocation that failed, which may be data that the program took for a length. */
 void cs_field_refused_size(const char *key, uintptr_t size);
+
+/* Whether the address is in a block that an allocation record names, though it may have been
+ * unmapped since. The section of those records supplies this. */
+bool cs_heap_remembers(uintptr_t address);

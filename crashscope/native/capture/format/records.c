@@ -84,9 +84,9 @@ static const char *after_usual_home(const char *at) {
 
 /* If a home folder starts here, writes what stands for it and returns what follows it. */
 static const char *replace_home(const char *at) {
-    const char *own = after_any(at, cs_settings.homes, CS_COUNT(cs_settings.homes));
-    const char *other =
-        after_any(at, cs_settings.invokers_homes, CS_COUNT(cs_settings.invokers_homes));
+    const char *own = after_any(at, cs_settings.folders.homes, CS_COUNT(cs_settings.folders.homes));
+    const char *other = after_any(at, cs_settings.folders.invokers_homes,
+                                  CS_COUNT(cs_settings.folders.invokers_homes));
     if (!other) other = after_usual_home(at);
     if (own && (!other || own >= other)) other = NULL;
     if (own || other) CS_TEXT_ADD(&line, other ? "~user" : "~");

@@ -2,7 +2,7 @@
 #include "capture/format/privacy.h"
 #include "capture/format/records.h"
 #include "capture/format/stacks.h"
-#include "heap/heap.h"
+#include "capture/sections/sections.h"
 #include "heap/recent/recent.h"
 #include "os/os.h"
 #include "target/mappings.h"
@@ -28,7 +28,7 @@ static size_t find_newest(record_test *test, uintptr_t key, struct cs_recent_rec
                           size_t most) {
     size_t count = 0;
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
-        struct cs_recent *recent = cs_recent_of(thread);
+        struct cs_recent *recent = thread->recent;
         uint64_t total = recent->count;
         for (uint64_t age = 1; age <= CS_MIN(total, (uint64_t)CS_RECENT_RECORDS); age++) {
             const struct cs_recent_record *record =
@@ -44,6 +44,10 @@ static size_t find_newest(record_test *test, uintptr_t key, struct cs_recent_rec
         }
     }
     return count;
+}
+
+static bool is_release(const struct cs_recent_record *record) {
+    return cs_operation_releases((enum cs_operation)record->operation);
 }
 
 static bool is_by(const struct cs_recent_record *record, uintptr_t thread) {
@@ -74,13 +78,13 @@ static bool touches(const struct cs_recent_record *record, uintptr_t address) {
 static bool is_link_in(const struct cs_recent_record *record, uintptr_t word) {
     enum { PAGE_BITS = 12, FIELDS = 4096 };
     uintptr_t page = record->address >> PAGE_BITS;
-    return record->operation >= CS_FREE && page &&
+    return is_release(record) && page &&
            (word - page + FIELDS < 2 * FIELDS || cs_mapping_at(word ^ page));
 }
 
 /* What the program gave to free() or realloc() may be any of its data. */
 static bool vouches_for(const struct cs_recent_record *record, uintptr_t word) {
-    bool is_allocators = record->operation < CS_FREE && record->operation != CS_REALLOC;
+    bool is_allocators = !is_release(record) && record->operation != CS_REALLOC;
     return (touches(record, word) || is_link_in(record, word)) &&
            (is_allocators || cs_could_be_block(record->address));
 }
@@ -139,9 +143,9 @@ static void write_record(const struct cs_recent_record *record) {
     cs_record("allocation");
     cs_field_text("operation", cs_operation_name((enum cs_operation)record->operation));
     cs_field_word("address", record->address);
-    if (record->operation < CS_FREE && !record->address)
+    if (!is_release(record) && !record->address)
         cs_field_refused_size("size", record->size);
-    else if (record->operation < CS_FREE || record->operation == CS_MUNMAP)
+    else if (!is_release(record) || record->operation == CS_MUNMAP)
         cs_field_size("size", record->size);
     if (record->operation == CS_REALLOC) cs_field_word("old", record->old_address);
     cs_field_decimal("thread", record->thread);
@@ -149,7 +153,7 @@ static void write_record(const struct cs_recent_record *record) {
     cs_record_end();
 }
 
-void cs_heap_write_records(const struct cs_trigger *trigger) {
+void cs_write_allocations(const struct cs_trigger *trigger) {
     chosen_count = 0;
     if (trigger->fault) choose_suspects(trigger->fault);
     choose_newest(is_by, cs_os_thread_id(), OWN_RECORDS);

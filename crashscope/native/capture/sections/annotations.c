@@ -1,7 +1,7 @@
 /* The program's own notes. */
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
-#include "crashscope.h"
+#include "state/dump_lock.h"
 
 static struct annotation {
     char key[65], value[1025];
@@ -13,7 +13,7 @@ static struct annotation *find(const char *key) {
     return NULL;
 }
 
-CS_EXPORT const char *crashscope_annotate(const char *key, const char *value) {
+const char *cs_annotate(const char *key, const char *value) {
     if (!key || !*key || strlen(key) >= sizeof annotations->key)
         return "an annotation's key must have 1 to 64 bytes";
     uint64_t held = cs_dump_lock();

@@ -2,8 +2,11 @@
 #include "capture/format/definitions.h"
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
+#include "heap/model/system.h"
 #include "os/os.h"
+#include "os/pages.h"
 #include "state/settings.h"
+#include "target/libc.h"
 
 static void add_fact(const char *key, void (*find)(char *text, size_t capacity)) {
     char text[CS_PATH_SIZE];
@@ -21,8 +24,9 @@ void cs_write_process(const struct cs_trigger *trigger) {
     cs_field_text("arch", CS_ARCH_NAME);
     add_fact("program", cs_os_program_path);
     add_fact("folder", cs_os_working_folder);
-    cs_field_text("heap", cs_heap_names[cs_settings.heap]);
-    cs_field_decimal("interposed", cs_os_interposed());
+    cs_field_text("heap", cs_settings.heap_level ? cs_settings.heap_level : "off");
+    cs_field_decimal("page-size", (int64_t)cs_os_page_size());
+    cs_field_decimal("interposed", cs_settings.interposed);
     cs_record_end();
 }
 
@@ -45,6 +49,7 @@ void cs_write_system(const struct cs_trigger *trigger) {
     add_fact("kernel", cs_os_kernel);
     add_fact("distribution", cs_os_distribution);
     add_fact("libc", cs_os_libc);
+    cs_field_text("allocator", cs_os_allocator_name());
     add_fact("cpu", cs_arch_cpu_name);
     cs_record_end();
     cs_record("system");

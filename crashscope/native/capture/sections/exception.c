@@ -4,6 +4,7 @@
 #include "capture/sections/gcc_exception.h"
 #include "capture/sections/sections.h"
 #include "os/os.h"
+#include "state/isolation.h"
 #include "target/memory.h"
 #include "target/modules.h"
 #include "unwind/walk.h"

@@ -5,6 +5,7 @@
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
 #include "os/os.h"
+#include "target/libc.h"
 #include "target/mappings.h"
 #include "target/memory.h"
 #include "unwind/walk.h"

@@ -2,7 +2,7 @@
  * exception is known by the address of the unwinder's part of its header. */
 #pragma once
 
-#include "capture/dump.h"
+#include "target/fault.h"
 
 /* Whether there is one at this address which is being handled, as terminate() does too. */
 bool cs_gcc_exception_is_caught(uintptr_t unwinding);

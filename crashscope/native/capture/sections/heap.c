@@ -1,12 +1,12 @@
 /* The records of a dump on live memory and on what was lost. docs/heap-records.md has them. */
-#include "heap/heap.h"
 #include "capture/format/records.h"
+#include "capture/sections/sections.h"
 #include "capture/sections/tracked_stacks.h"
 #include "cpython/interpreter.h"
+#include "heap/model/features.h"
 #include "heap/profile/history.h"
 #include "heap/stacks/tracer.h"
 #include "heap/track/resources.h"
-#include "heap/track/tracker.h"
 #include "state/services.h"
 #include "state/settings.h"
 
@@ -179,15 +179,14 @@ static void write_profile(struct cs_profile *profile) {
     write_largest_stacks(profile);
 }
 
-void cs_heap_write_snapshot(const struct cs_trigger *trigger) {
+void cs_write_heap(const struct cs_trigger *trigger) {
     static struct cs_profile own; /* outlasts a step that is abandoned */
     const struct cs_dump_request *request = trigger->request;
-    if (cs_settings.heap < CRASHSCOPE_HEAP_TRACK) return;
-    if (cs_tracker.failure) cs_note(cs_tracker.failure);
-    if (request && strcmp(request->kind, "heap") == 0) {
-        struct cs_profile *profile = ((const struct cs_heap_dump *)request)->profile;
-        if (profile->taken) write_profile(profile);
-    } else if (cs_tracking() >= CS_TRACKING_TRACK) {
+    if (!cs_heap_has(CS_PROFILES)) return;
+    if (cs_heap.failure) cs_note(cs_heap.failure);
+    if (request && request->profile) {
+        if (request->profile->taken) write_profile(request->profile);
+    } else if (cs_heap_has(CS_TRACKS)) {
         own.trigger = "running";
         cs_profile_take(&own, false);
         write_profile(&own);

@@ -1,9 +1,8 @@
 /* The `misuse` records of a dump. */
 #include "capture/format/records.h"
+#include "capture/sections/sections.h"
 #include "capture/sections/tracked_stacks.h"
 #include "heap/check/faults.h"
-#include "heap/heap.h"
-#include "monitor/heap_monitor.h"
 
 static const char *const kind_names[] = {
     [CS_DOUBLE_FREE] = "double-free",
@@ -58,9 +57,8 @@ static bool has_fatal(void) {
     return false;
 }
 
-void cs_heap_write_misuse(const struct cs_trigger *trigger) {
+void cs_write_misuse(const struct cs_trigger *trigger) {
     struct cs_misuse misuse;
-    if (trigger->fault) cs_monitor_notice_crash();
     bool explained = trigger->fault && cs_explain_fault(trigger->fault, &misuse);
     if (explained) write_misuse(&misuse, 1, misuse.block.size);
     write_noted(true);

@@ -1,27 +1,25 @@
-/* The parts of a dump. dump.c gives their order and their share of its size. */
+/* The parts of a dump. capture/dump.c gives their order and their share of its size. */
 #pragma once
 
-#include "base/text.h"
-#include "capture/dump.h"
+#include "capture/format/trigger.h"
 
-/* One of the two is set. */
-struct cs_trigger {
-    const struct cs_fault *fault;
-    const struct cs_dump_request *request;
-};
-
-typedef void cs_section(const struct cs_trigger *trigger);
-
-/* fault_sections.c and exception.c */
+/* fault.c and exception.c */
 cs_section cs_write_cause, cs_write_mappings, cs_write_exception;
 
-/* thread_sections.c */
+/* threads.c */
 cs_section cs_find_threads, cs_write_this_thread, cs_write_other_threads;
 
 /* environment.c */
 cs_section cs_write_process, cs_write_system, cs_write_other_modules;
 
-cs_section cs_write_annotations, cs_write_distributions;
+/* allocations.c, misuse.c and heap.c: the last allocation records; the misuse that `track` and
+ * `check` have found; and, last in the dump, all else that they know. */
+cs_section cs_write_allocations, cs_write_misuse, cs_write_heap;
+
+cs_section cs_write_annotations;
+
+/* Sets or, given NULL, removes a note for that section. Returns what went wrong, or NULL. */
+const char *cs_annotate(const char *key, const char *value);
 
 /* traceback.c: not a part of the dump, but for the terminal. */
 cs_section cs_print_traceback;

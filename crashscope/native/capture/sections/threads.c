@@ -5,6 +5,7 @@
 #include "capture/format/stacks.h"
 #include "capture/sections/sections.h"
 #include "os/os.h"
+#include "state/isolation.h"
 
 enum { OWN_STACK_BUDGET = 16000, LEAST_STACK_BUDGET = 1500, MOST_STACK_BUDGET = 8000 };
 

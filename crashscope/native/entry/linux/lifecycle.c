@@ -3,13 +3,18 @@
 #include <limits.h>
 #include <pthread.h>
 
-#include "capture/dump.h"
 #include "entry/install.h"
+#include "entry/levels.h"
 #include "entry/linux/signals/signals.h"
-#include "heap/heap.h"
+#include "entry/system.h"
+#include "heap/model/features.h"
+#include "os/fork.h"
 #include "os/os.h"
+#include "state/dump_lock.h"
 #include "state/settings.h"
 #include "state/thread.h"
+
+extern int (*cs_real_sigaction)(int, const struct sigaction *, struct sigaction *);
 
 static pthread_key_t ending_key;
 static CS_THREAD_LOCAL int ending_rounds;
@@ -23,7 +28,8 @@ static void end_thread(void *thread) {
     cs_thread_leave();
 }
 
-void cs_os_thread_entered(struct cs_thread *thread) {
+/* Gives the calling thread its signal stack, and has end_thread() called when it ends. */
+static void enter_thread(struct cs_thread *thread) {
     int saved = errno;
     pthread_setspecific(ending_key, thread);
     cs_signal_stack_take();
@@ -86,33 +92,16 @@ HOOK_EXIT(exit, false)
 HOOK_EXIT(_exit, true)
 HOOK_EXIT(_Exit, true)
 
-/* The process that this thread is forking, until our state has been set right on either side. */
-static CS_THREAD_LOCAL uint32_t forking;
-
-static void before_fork(void) { forking = cs_os_process_id(); }
-static void after_fork_in_parent(void) { forking = 0; }
-
-static void after_fork(void) {
-    if (!forking) return;
-    forking = 0;
-    cs_dispositions_after_fork();
-    cs_deliveries_after_fork();
-    cs_services_after_fork();
-    cs_after_fork();
-}
-
-bool cs_os_just_forked(void) { return forking && forking != cs_os_process_id(); }
-
-void cs_notice_fork(void) {
-    if (cs_os_just_forked()) after_fork();
-}
-
 void cs_os_start(void) {
     static bool prepared;
     if (!prepared) {
         cs_hooks_resolve();
         pthread_key_create(&ending_key, end_thread);
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork);
+        cs_os_watch_forks();
+        cs_threads_start(enter_thread);
+        cs_extra_signal_return = (uintptr_t)cs_watched_return;
+        cs_past_hooks =
+            (struct cs_past_hooks){CS_REAL(pthread_create), CS_REAL(sigaction), cs_signal_entry};
         prepared = true;
     }
     cs_dispositions_take();
@@ -136,7 +125,7 @@ __attribute__((constructor)) static void on_load(void) {
     cs_hooks_resolve();
     cs_install_for_run();
     /* Tracking has to tell new from malloc. The other levels see the malloc that new calls. */
-    if (cs_settings.under_run && cs_settings.heap < CRASHSCOPE_HEAP_TRACK)
+    if (cs_settings.under_run && !cs_heap_has(CS_PROFILES))
         cs_hooks_withdraw_those_without_original();
     errno = saved;
 }

@@ -1,13 +1,12 @@
 /* The start and end of the process, its threads and its libraries. */
+#include "entry/system.h"
 #include "entry/windows/exceptions/handler.h"
 #include "entry/windows/heap/hooking.h"
 #include "os/os.h"
+#include "state/dump_lock.h"
 #include "state/settings.h"
 #include "state/thread.h"
 #include "target/unloaded.h"
-
-/* No library can be put in front of the C runtime. */
-bool cs_os_interposed(void) { return false; }
 
 /* What is left of a stack when it overflows: enough for the program's handlers, then ours. */
 static void keep_room_for_handlers(void) {
@@ -21,7 +20,7 @@ static void keep_room_for_handlers(void) {
         VirtualProtect((void *)(bottom + ROOM), 1, PAGE_READWRITE | PAGE_GUARD, &(DWORD){0});
 }
 
-void cs_os_thread_entered(struct cs_thread *thread) {
+static void enter_thread(struct cs_thread *thread) {
     (void)thread;
     DWORD error = *cs_last_error();
     keep_room_for_handlers();
@@ -63,12 +62,14 @@ static void NTAPI on_module(ULONG reason, const struct notification *about, void
         cs_hooks_module_unloaded(&module);
         cs_module_describe(&module, &facts);
         cs_note_unloaded(&facts);
+        cs_rules_forget(facts.start, facts.end);
     }
     *cs_last_error() = error;
 }
 
 void cs_os_start(void) {
     static void *registration;
+    cs_threads_start(enter_thread);
     cs_handlers_take();
     if (!registration) {
         cs_module_pin((uintptr_t)cs_os_start); /* the program keeps pointers to our hooks */
@@ -91,6 +92,6 @@ BOOL WINAPI DllMain(HINSTANCE library, DWORD reason, void *reserved) {
     (void)library;
     (void)reserved;
     if (reason == DLL_THREAD_ATTACH && cs_settings.installed) cs_thread_current();
-    if (reason == DLL_THREAD_DETACH && cs_this_thread) cs_thread_leave();
+    if (reason == DLL_THREAD_DETACH && cs_local.thread) cs_thread_leave();
     return true;
 }

@@ -1,10 +1,11 @@
 #include "heap/check/checked_blocks.h"
 
 #include "heap/check/guards.h"
+#include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/tables/blocks.h"
-#include "heap/track/tracker.h"
 #include "os/memory.h"
+#include "state/thread.h"
 #include "target/memory.h"
 
 enum {
@@ -16,15 +17,11 @@ enum {
     ALWAYS_MOVED = 32 << 10,
 };
 
-static atomic_bool in_use;
-
-bool cs_checked_blocks_exist(void) { return in_use; }
-
 #define CALL_ALLOCATOR(result, call)                                                               \
     do {                                                                                           \
-        cs_inside_allocator = true;                                                                \
+        enum cs_activity before = cs_activity_begin(CS_IN_ALLOCATOR);                              \
         result cs_allocator.call;                                                                  \
-        cs_inside_allocator = false;                                                               \
+        cs_activity_end(before);                                                                   \
     } while (0)
 
 static bool empty_quarantines(void);
@@ -41,6 +38,20 @@ void *cs_allocate_plain(size_t size) {
     ALLOCATE(block, allocate(size));
     return block;
 }
+
+void *cs_allocate_zeroed(size_t size) {
+    void *block;
+    ALLOCATE(block, allocate_zeroed(1, size));
+    return block;
+}
+
+void *cs_allocate_aligned(size_t alignment, size_t size) {
+    void *block;
+    ALLOCATE(block, allocate_aligned(alignment, size));
+    return block;
+}
+
+void cs_release_plain(void *block) { CALL_ALLOCATOR(, release(block)); }
 
 static bool is_guarded(const struct cs_block *block) { return block->layout == CS_LAYOUT_GUARDED; }
 
@@ -79,9 +90,9 @@ static bool allocate_with_canaries(struct cs_block *block, size_t alignment, boo
     size_t total = alignment + block->size + REAR_CANARY;
     void *base;
     if (alignment > USUAL_ALIGNMENT)
-        ALLOCATE(base, allocate_aligned(alignment, total));
+        base = cs_allocate_aligned(alignment, total);
     else if (zeroed)
-        ALLOCATE(base, allocate_zeroed(1, total));
+        base = cs_allocate_zeroed(total);
     else
         base = cs_allocate_plain(total);
     block->start = (uintptr_t)base + alignment;
@@ -93,7 +104,6 @@ bool cs_checked_allocate(struct cs_block *block, size_t alignment, bool zeroed) 
     if (alignment & (alignment - 1) || alignment > LARGEST_ALIGNMENT || block->size > PTRDIFF_MAX)
         return false;
     alignment = CS_MAX(alignment, (size_t)USUAL_ALIGNMENT);
-    if (!in_use) in_use = true;
     if (!cs_guard_allocate(block, alignment) && !allocate_with_canaries(block, alignment, zeroed))
         return false;
     set_canaries(block);
@@ -148,7 +158,7 @@ bool cs_checked_is_damaged(const struct cs_block *block, struct cs_misuse *misus
 }
 
 static void die_of(struct cs_misuse *misuse) {
-    if (!cs_tracker.judges_frees) return;
+    if (!cs_heap_has(CS_JUDGES_FREES)) return;
     misuse->fatal = true;
     cs_misuse_note(misuse);
 }
@@ -181,7 +191,7 @@ void cs_checked_discard(const struct cs_block *block) {
         cs_guard_close(block);
         cs_guard_reuse(block);
     } else {
-        CALL_ALLOCATOR(, release(base_of(block)));
+        cs_release_plain(base_of(block));
     }
 }
 
@@ -197,7 +207,7 @@ static void let_go(uintptr_t start) {
     if (is_guarded(&block))
         cs_guard_reuse(&block);
     else
-        CALL_ALLOCATOR(, release(base_of(&block)));
+        cs_release_plain(base_of(&block));
 }
 
 /* Rings of held blocks. Each holds at most 64 MB, and closed pages take none. */
@@ -266,7 +276,7 @@ void cs_checked_release(const struct cs_block *block) {
 bool cs_checked_may_resize(const struct cs_block *block, size_t size) {
     return !is_guarded(block) && base_of(block) == (char *)block->start - USUAL_ALIGNMENT &&
            CS_MIN(block->size, size) > ALWAYS_MOVED && size <= PTRDIFF_MAX &&
-           cs_tracking() == CS_TRACKING_CHECK;
+           cs_heap_has(CS_CHECKS);
 }
 
 bool cs_checked_resize(const struct cs_block *old, struct cs_block *resized) {

@@ -13,9 +13,6 @@ CS_INLINE bool cs_is_near_poison(uintptr_t word) {
     return word - UINTPTR_MAX / 255 * CS_POISON_BYTE + LARGEST_OFFSET < 2 * LARGEST_OFFSET;
 }
 
-/* Whether any block has ever been checked. */
-bool cs_checked_blocks_exist(void);
-
 /* Given its size and stack, fills in the block's start and layout. False on failure. */
 bool cs_checked_allocate(struct cs_block *block, size_t alignment, bool zeroed);
 
@@ -32,6 +29,9 @@ void *cs_checked_remove(const struct cs_block *block);
 
 /* Asks the allocator, past our hooks. */
 void *cs_allocate_plain(size_t size);
+void *cs_allocate_zeroed(size_t size);
+void *cs_allocate_aligned(size_t alignment, size_t size);
+void cs_release_plain(void *block);
 
 /* Whether a live block's canaries, or a held block's poison, have been written over. */
 bool cs_checked_is_damaged(const struct cs_block *block, struct cs_misuse *misuse);

@@ -2,9 +2,11 @@
 
 #include "heap/check/checked_blocks.h"
 #include "heap/check/guards.h"
+#include "heap/model/features.h"
 #include "heap/model/system.h"
+#include "heap/stacks/tracer.h"
 #include "heap/tables/blocks.h"
-#include "heap/track/tracker.h"
+#include "target/memory.h"
 
 struct nearest {
     uintptr_t address, distance;
@@ -70,7 +72,7 @@ static bool explain_poison(const struct cs_fault *fault, struct cs_misuse *misus
 }
 
 bool cs_explain_fault(const struct cs_fault *fault, struct cs_misuse *misuse) {
-    if (fault->sent || !cs_checked_blocks_exist()) return false;
+    if (fault->sent || !cs_heap_has(CS_HAS_CHECKED_BLOCKS)) return false;
     bool explained = cs_guards_hold(fault->address) ? explain_guard(fault->address, misuse)
                                                     : explain_poison(fault, misuse);
     misuse->fatal = misuse->by_fault = true;
@@ -79,12 +81,12 @@ bool cs_explain_fault(const struct cs_fault *fault, struct cs_misuse *misuse) {
 
 void cs_check_system_call(uintptr_t buffer, size_t size, const char *access,
                           const struct cs_caller *caller) {
-    if (!cs_guards_hold(buffer) || !cs_tracker.judges_frees) return;
+    if (!cs_guards_hold(buffer) || !cs_heap_has(CS_JUDGES_FREES)) return;
     uintptr_t at = buffer, page = cs_os_page_size();
     while (at - buffer < size && cs_readable(at)) at = (at + page) & -page;
     struct cs_misuse misuse;
     if (at - buffer >= size || !explain_guard(at, &misuse)) return;
-    misuse.misused = cs_track_stack(caller);
+    misuse.misused = cs_stack_of_call(caller);
     misuse.access = access;
     misuse.fatal = true;
     cs_misuse_note(&misuse);
@@ -97,5 +99,5 @@ static void note_if_damaged(const struct cs_block *block, void *unused) {
 }
 
 void cs_note_damaged_blocks(void) {
-    if (cs_checked_blocks_exist()) cs_blocks_each(note_if_damaged, NULL, false);
+    if (cs_heap_has(CS_HAS_CHECKED_BLOCKS)) cs_blocks_each(note_if_damaged, NULL, false);
 }

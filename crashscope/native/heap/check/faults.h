@@ -1,8 +1,8 @@
 /* Finding misuse of checked blocks after the fact. Nothing here waits for a lock. */
 #pragma once
 
-#include "capture/dump.h"
 #include "heap/check/misuse.h"
+#include "target/fault.h"
 
 /* Whether a guard page or poison brought on the fault. */
 bool cs_explain_fault(const struct cs_fault *fault, struct cs_misuse *misuse);

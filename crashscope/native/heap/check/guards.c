@@ -2,6 +2,7 @@
 
 #include "heap/model/system.h"
 #include "heap/stacks/sites.h"
+#include "os/fork.h"
 #include "os/lock.h"
 #include "os/memory.h"
 
@@ -182,7 +183,5 @@ bool cs_guards_hold(uintptr_t address) {
 }
 
 /* A child guards no new blocks, so it can do without the spare slots, which may be half changed. */
-void cs_guards_after_fork(void) {
-    memset(pool.spare, 0, sizeof pool.spare);
-    cs_lock_release(&pool.lock);
-}
+static void drop_spare_slots(void) { memset(pool.spare, 0, sizeof pool.spare); }
+CS_AFTER_FORK(drop_spare_slots);

@@ -20,5 +20,3 @@ void cs_guards_read_limit(void);
 
 /* Whether the address is among guarded blocks and their guard pages. */
 bool cs_guards_hold(uintptr_t address);
-
-void cs_guards_after_fork(void);

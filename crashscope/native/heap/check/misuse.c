@@ -2,15 +2,6 @@
 
 #include <stdlib.h>
 
-#include "heap/check/checked_blocks.h"
-#include "heap/check/guards.h"
-#include "heap/model/system.h"
-#include "heap/tables/blocks.h"
-#include "heap/tables/stack_tree.h"
-#include "heap/track/tracker.h"
-#include "target/memory.h"
-#include "target/modules.h"
-
 enum { MOST_RECORDS = 256, KEPT_FOR_FATAL = 8 };
 
 static struct cs_misuse_record records[MOST_RECORDS];
@@ -49,81 +40,4 @@ const struct cs_misuse_record *cs_misuse_at(size_t index) {
 void cs_misuse_forget(void) {
     for (size_t i = 0; i < record_count; i++) records[i].count = records[i].bytes = 0;
     record_count = 0;
-}
-
-static bool called_from(cs_stack_id stack, uintptr_t address) {
-    struct cs_module module;
-    return stack && cs_module_at(address, &module) &&
-           cs_module_holds(&module, cs_node_of(stack)->frame);
-}
-
-/* A library with a private C++ runtime calls malloc() and free() for its new and delete, and may
- * rightly trade blocks with the rest. So C is held against C++ only within one module, or where the
- * C library itself allocated. Python's allocator may be built on malloc(). */
-static bool is_mismatch(const struct cs_block *block, enum cs_family family, cs_stack_id stack) {
-    if (!stack || !block->allocated || family == CS_FAMILY_PYTHON) return false;
-    if (block->family == CS_FAMILY_PYTHON) return true;
-    if (cs_tracker.operators_are_mixed) return false;
-    if (block->family != CS_FAMILY_MALLOC && family != CS_FAMILY_MALLOC) return true;
-    return called_from(block->allocated, cs_node_of(stack)->frame) ||
-           called_from(block->allocated, (uintptr_t)cs_allocator.allocate);
-}
-
-/* An array of objects with destructors begins after their count, padded to their alignment. */
-static bool is_first_object(const struct cs_block *block, uintptr_t address) {
-    uintptr_t offset = address - block->start, count = cs_peek(address - CS_WORD);
-    return block->state == CS_BLOCK_LIVE && block->family == CS_FAMILY_NEW_ARRAY &&
-           offset >= CS_WORD && address % offset == 0 && count &&
-           (block->size - offset) % count == 0;
-}
-
-/* The live block from which a pointer may have been moved: to its end, or to a header before it. */
-static struct cs_block block_beside(uintptr_t address) {
-    struct cs_block block = cs_blocks_below(address);
-    if (block.state == CS_BLOCK_LIVE && address == block.start + block.size) return block;
-    block = cs_blocks_below(address + 2 * CS_WORD);
-    return block.state == CS_BLOCK_LIVE && block.start > address ? block : (struct cs_block){0};
-}
-
-/* For an address that is in no block. False if it may be one that we have not seen. */
-static bool judge_stray(struct cs_misuse *misuse) {
-    uintptr_t address = misuse->address;
-    if (!cs_guards_hold(address) && !cs_os_is_never_unseen_block(address)) return false;
-    if (cs_regions_recall(address, &misuse->block)) return true;
-    misuse->block = block_beside(address);
-    bool is_poison = cs_checked_blocks_exist() && cs_is_near_poison(address);
-    /* `delete[]` steps back over a count that is not there. */
-    bool lacks_count = misuse->released_by == CS_FAMILY_NEW_ARRAY &&
-                       misuse->block.start > address && misuse->block.family != CS_FAMILY_NEW_ARRAY;
-    if (is_poison) misuse->access = "pointer";
-    misuse->kind = is_poison     ? CS_USE_AFTER_FREE
-                   : lacks_count ? CS_MISMATCHED_FREE
-                                 : CS_INVALID_FREE;
-    return true;
-}
-
-void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_family family,
-                      cs_stack_id stack) {
-    struct cs_misuse misuse = {CS_DOUBLE_FREE, address, *block, stack, family, .fatal = true};
-    if (block->state == CS_BLOCK_LIVE) {
-        misuse.kind = CS_MISMATCHED_FREE;
-        misuse.fatal = block->family == CS_FAMILY_PYTHON && !block->layout;
-        if (is_mismatch(block, family, stack)) cs_misuse_note(&misuse);
-        return;
-    }
-    bool was_freed = block->state == CS_BLOCK_HELD || (block->state && block->allocated);
-    /* Python's allocator cuts its blocks out of others, so it is judged only by its own record. */
-    if (family == CS_FAMILY_PYTHON) {
-        if (was_freed) cs_misuse_note(&misuse);
-        return;
-    }
-    struct cs_block around = cs_blocks_around(address);
-    if (around.state && around.start != address) {
-        bool is_array = family != CS_FAMILY_NEW_ARRAY && is_first_object(&around, address);
-        misuse.kind = is_array ? CS_MISMATCHED_FREE : CS_INVALID_FREE;
-        misuse.block = around;
-    } else if (!was_freed && !judge_stray(&misuse)) {
-        return;
-    }
-    cs_misuse_note(&misuse);
 }

@@ -1,4 +1,4 @@
-/* Misuse of the heap: judging a release, and keeping what was found for the dump. */
+/* Misuse of the heap: what has been found, kept for the dump. */
 #pragma once
 
 #include "heap/model/block.h"
@@ -35,7 +35,3 @@ void cs_misuse_note(const struct cs_misuse *misuse);
 /* NULL after the last. A record whose count is 0 is not yet written. */
 const struct cs_misuse_record *cs_misuse_at(size_t index);
 void cs_misuse_forget(void);
-
-/* For the release of anything but a live block of the same family. `block` is what starts there. */
-void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_family family,
-                      cs_stack_id stack);

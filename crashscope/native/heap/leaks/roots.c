@@ -1,5 +1,6 @@
 #include "heap/leaks/roots.h"
 
+#include "base/sort.h"
 #include "heap/leaks/marking.h"
 #include "heap/leaks/python_pools.h"
 #include "heap/stacks/tracer.h"
@@ -42,7 +43,7 @@ static void leave_out_thread(struct cs_thread *thread, const struct cs_thread_vi
     for (const struct cs_thread_view *view = views; view < views + count; view++)
         if (cs_within(view->registers.value[CS_REGISTER_SP], start, live)) live = start;
     leave_out(start, live);
-    leave_out((uintptr_t)thread, (uintptr_t)(thread + 1));
+    leave_out((uintptr_t)thread, (uintptr_t)cs_thread_memory_end(thread));
 }
 
 static bool starts_earlier(const void *a, const void *b) {
@@ -142,7 +143,7 @@ static void mark_from_mappings(void) {
 
 /* What the library holds on the program's behalf. */
 static void mark_from_thread(struct cs_thread *thread) {
-    const struct cs_tracer *tracer = *cs_tracer_of(thread);
+    const struct cs_tracer *tracer = thread->tracer;
     cs_mark_from_pointer((uintptr_t)thread->start.argument);
     if (!tracer || !tracer->moving_block.start) return;
     struct cs_extent from = tracer->moving_block, to = tracer->last_block;

@@ -1,14 +1,13 @@
 #include "heap/leaks/scan.h"
 
-#include "capture/dump.h"
 #include "cpython/frames.h"
-#include "entry/python_allocators.h"
 #include "heap/leaks/marking.h"
 #include "heap/leaks/roots.h"
+#include "heap/model/features.h"
 #include "heap/tables/blocks.h"
 #include "heap/track/resources.h"
-#include "heap/track/tracker.h"
 #include "os/os.h"
+#include "state/dump_lock.h"
 #include "target/modules.h"
 #include "unwind/walk.h"
 
@@ -125,7 +124,7 @@ static void scan_isolated(void *argument) {
     const struct job *job = argument;
     if (!cs_tracked_mappings_hold()) return;
     if (cs_blocks_freeze()) {
-        if (cs_tracking() >= CS_TRACKING_TRACK) cs_os_attempt(scan_frozen, argument, 0);
+        if (cs_heap_has(CS_TRACKS)) cs_os_attempt(scan_frozen, argument, 0);
         cs_os_release_threads();
         cs_blocks_thaw();
     }
@@ -168,7 +167,7 @@ CS_NOINLINE void cs_scan(struct cs_profile *profile, const struct cs_scan_reques
     __builtin_unwind_init(); /* saves the callers' registers where a walk finds them */
     struct job job = {profile, request, .this_thread.id = 0};
     view_caller(&job.this_thread, request);
-    profile->objects_followed = cs_python_allocators_are_followed();
+    profile->objects_followed = request->objects_followed;
     uint64_t held = cs_dump_lock();
     cs_os_run_isolated(scan_isolated, &job);
     cs_dump_unlock(held);

@@ -1,34 +1,25 @@
 /* What we know of the allocator, which for all but glibc's and musl's is only its functions. */
-#include "entry/linux/heap/malloc_hooks.h"
+#include "heap/linux/allocator.h"
+
 #include "heap/linux/chunks.h"
 #include "heap/linux/musl_groups.h"
 #include "heap/model/system.h"
 #include "heap/track/resources.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "state/settings.h"
 #include "target/linux/thread_status.h"
 #include "target/memory.h"
 #include "target/modules.h"
 #include "unwind/rules.h"
-#include "unwind/system.h"
 
 struct cs_allocator cs_allocator;
 struct cs_module cs_allocator_module, cs_loader;
+atomic_bool cs_break_was_moved;
 
 /* The part of the heap that grows by brk() which may hold blocks that we have not seen. */
 static uintptr_t unseen_start, unseen_end = UINTPTR_MAX;
 static bool is_glibc, is_musl, is_jemalloc, had_arenas, has_other_entries;
-static atomic_bool break_was_moved;
-
-/* glibc's allocator does not come through here, so the caller keeps memory of its own in the heap.
- */
-CS_HOOK(CS_HOOKS_RESOURCES, void *, sbrk, intptr_t change) {
-    if (change) break_was_moved = true;
-    return CS_REAL(sbrk)(change);
-}
-
-void cs_os_hook_allocator(bool on) { cs_hooks_redirect(CS_HOOKS_HEAP, on); }
-void cs_os_hook_resources(bool on) { cs_hooks_redirect(CS_HOOKS_RESOURCES, on); }
 
 static uintptr_t program_break(void) { return (uintptr_t)CS_SYSCALL(brk, 0); }
 
@@ -65,14 +56,12 @@ static void note_unseen_memory(void) {
 }
 
 void cs_os_tracking_starts(void) {
-    cs_allocator = (struct cs_allocator){CS_REAL(malloc), CS_REAL(calloc), CS_REAL(memalign),
-                                         CS_REAL(realloc), CS_REAL(free)};
-    cs_tracker.stands_in_for_operators = cs_operators_are_standard();
-    bool is_first = !cs_os_interposed() || cs_is_own_code(cs_module_symbol(NULL, "malloc"));
+    bool is_first = !cs_settings.interposed || cs_is_own_code(cs_module_symbol(NULL, "malloc"));
     is_glibc = cs_module_at((uintptr_t)cs_allocator.allocate, &cs_allocator_module) &&
                allocator_symbol("gnu_get_libc_version") && is_first;
     if (is_glibc) note_unseen_memory();
-    if (!cs_module_at(cs_module_symbol(NULL, "_dl_allocate_tls"), &cs_loader)) cs_loader.end = 0;
+    if (!cs_module_at(cs_module_symbol(NULL, "_dl_allocate_tls"), &cs_loader))
+        cs_loader = (struct cs_module){.start = 0};
     is_musl =
         !is_glibc && is_first && cs_is_c_library(&cs_allocator_module) && cs_musl_groups_find();
     is_jemalloc = !is_glibc && allocator_symbol("mallocx");
@@ -132,7 +121,7 @@ struct heap_visitors {
 /* Below `unseen`, all but the free chunks may be blocks that we have not seen. */
 static void visit_heap(uintptr_t start, uintptr_t unseen, uintptr_t end, uintptr_t first_chunk,
                        struct heap_visitors visit) {
-    unseen = cs_os_interposed() ? CS_MIN(CS_MAX(unseen, start), end) : end;
+    unseen = cs_settings.interposed ? CS_MIN(CS_MAX(unseen, start), end) : end;
     visit.doubtful(start, unseen);
     visit.known(unseen, end);
     if (start < unseen) cs_each_free_chunk(first_chunk, end, visit.known);
@@ -176,7 +165,7 @@ void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *kn
     struct heap_visitors visit = {doubtful, known};
     if (is_musl) cs_musl_each_free_slot(known);
     uintptr_t start = is_glibc ? heap_start() : 0, end = program_break();
-    if (start) visit_heap(start, break_was_moved ? end : unseen_end, end, start, visit);
+    if (start) visit_heap(start, cs_break_was_moved ? end : unseen_end, end, start, visit);
     for (const struct cs_mapping *each = cs_mappings; each < cs_mappings + cs_mapping_count;
          each++) {
         if (each->access[1] != 'w') continue;
@@ -187,4 +176,28 @@ void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *kn
     }
 }
 
-bool cs_os_sees_every_block(void) { return cs_os_interposed() && !has_other_entries; }
+bool cs_os_sees_every_block(void) { return cs_settings.interposed && !has_other_entries; }
+
+bool cs_os_allocator_has_block(const struct cs_call *call, uintptr_t address) {
+    (void)call, (void)address;
+    return false;
+}
+
+/* Each is known by a function that only it exports. */
+const char *cs_os_allocator_name(void) {
+    static const struct {
+        const char *symbol, *name;
+    } known[] = {{"gnu_get_libc_version", "glibc"},
+                 {"__libc_start_main", "musl"},
+                 {"mallocx", "jemalloc"},
+                 {"tc_malloc", "tcmalloc"},
+                 {"mi_malloc", "mimalloc"}};
+    struct cs_module_cursor cursor = {0};
+    for (struct cs_module module; cs_module_next(&cursor, &module);) {
+        if (cs_is_own_code(module.start) || !cs_module_symbol(&module, "malloc")) continue;
+        for (size_t i = 0; i < CS_COUNT(known); i++)
+            if (cs_module_symbol(&module, known[i].symbol)) return known[i].name;
+        return "other";
+    }
+    return NULL;
+}

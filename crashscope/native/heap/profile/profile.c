@@ -31,7 +31,7 @@ static void count_block(const struct cs_block *block, void *state) {
 /* While realloc() copies a block, which may be most of the time, it is in no table. */
 static void count_moving_blocks(struct counting *counting) {
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
-        const struct cs_tracer *tracer = *cs_tracer_of(thread);
+        const struct cs_tracer *tracer = thread->tracer;
         if (!tracer || !tracer->moving_block.start) continue;
         struct cs_block block = {.size = tracer->moving_block.size,
                                  .state = CS_BLOCK_LIVE,
@@ -55,10 +55,4 @@ void cs_profile_free(struct cs_profile *profile) {
     cs_totals_free(&profile->live);
     cs_totals_free(&profile->lost);
     *profile = (struct cs_profile){.trigger = NULL};
-}
-
-bool cs_profile_dump(struct cs_profile *profile, char *path) {
-    struct cs_heap_dump dump = {
-        {.kind = "heap", .without_threads = true, .replace = *path, .path = path}, profile};
-    return cs_dump_now(&dump.request);
 }

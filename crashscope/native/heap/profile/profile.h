@@ -1,7 +1,6 @@
 /* The heap at one moment, summed by stack: what a dump's heap records are written from. */
 #pragma once
 
-#include "capture/dump.h"
 #include "heap/model/block.h"
 #include "heap/tables/totals.h"
 
@@ -32,12 +31,3 @@ CS_INLINE struct cs_loss cs_loss_of(uint64_t key) {
 /* `locking` is as for cs_blocks_each(). */
 void cs_profile_take(struct cs_profile *profile, bool locking);
 void cs_profile_free(struct cs_profile *profile);
-
-/* Every request of the kind `heap` is one of these. */
-struct cs_heap_dump {
-    struct cs_dump_request request;
-    struct cs_profile *profile;
-};
-
-/* `path` is as in a request; if it is not empty, that file is replaced. */
-bool cs_profile_dump(struct cs_profile *profile, char *path);

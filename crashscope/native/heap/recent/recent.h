@@ -1,23 +1,10 @@
 /* The last allocations and releases of each thread, in a ring that only that thread writes. */
 #pragma once
 
+#include "heap/model/call.h"
 #include "heap/stacks/last_location.h"
 #include "heap/stacks/short_stacks.h"
-#include "state/thread.h"
-
-enum cs_operation {
-    CS_NO_OPERATION, /* a record that is unused or half written */
-    CS_MALLOC,
-    CS_CALLOC,
-    CS_REALLOC,
-    CS_MEMALIGN,
-    CS_NEW,
-    CS_NEW_ARRAY,
-    CS_FREE,
-    CS_DELETE,
-    CS_DELETE_ARRAY,
-    CS_MUNMAP,
-};
+#include "target/unloaded.h"
 
 enum { CS_RECENT_RECORDS = 256 };
 
@@ -37,11 +24,7 @@ struct cs_recent {
     struct cs_recent_record records[CS_RECENT_RECORDS];
 };
 
-_Static_assert(sizeof(struct cs_recent) <= CS_THREAD_HEAP_SIZE, "the ring must fit");
-
-CS_INLINE struct cs_recent *cs_recent_of(struct cs_thread *thread) {
-    return (struct cs_recent *)thread->heap;
-}
+_Static_assert(sizeof(struct cs_recent) <= CS_RING_SIZE, "the ring must fit");
 
 /* While there is one thread its count orders the records, and costs less than the clock. */
 CS_INLINE uint64_t cs_recent_time(const struct cs_recent *recent) {
@@ -49,6 +32,37 @@ CS_INLINE uint64_t cs_recent_time(const struct cs_recent *recent) {
                                                                            : recent->count;
 }
 
+/* The ring's one writer. A stack that has just been walked is given as CS_SHORT_STACK `frames`, of
+ * which `depth` are real; given NULL, this walks from the caller. */
+CS_INLINE struct cs_recent_record *cs_recent_write(struct cs_thread *thread,
+                                                   enum cs_operation operation, uintptr_t address,
+                                                   size_t size, const struct cs_caller *caller,
+                                                   const uintptr_t *frames, size_t depth) {
+    enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
+    struct cs_recent *recent = thread->recent;
+    struct cs_recent_record *record = &recent->records[recent->count++ % CS_RECENT_RECORDS];
+    __asm__("" : "+r"(record)); /* or the compiler works this address out again for each field */
+    /* A dump may read the record at any moment, and passes over one with no operation. */
+    atomic_store_explicit(&record->operation, CS_NO_OPERATION, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+
+    record->address = address;
+    record->size = size;
+    record->time = cs_recent_time(recent);
+    record->thread = thread->id;
+    record->unload_count = atomic_load_explicit(&cs_unload_count, memory_order_relaxed);
+    if (frames)
+        memcpy(record->frames, frames, sizeof record->frames);
+    else
+        depth = cs_short_stack(caller, record->frames, &recent->history);
+    record->depth = (uint8_t)depth;
+    record->location = cs_current_location(&recent->last_location, thread->id);
+    atomic_store_explicit(&record->operation, (uint8_t)operation, memory_order_release);
+    cs_activity_end(before);
+    return record;
+}
+
+/* The same, out of line, and always from the caller. */
 struct cs_recent_record *cs_recent_add(struct cs_thread *thread, enum cs_operation operation,
                                        uintptr_t address, size_t size,
                                        const struct cs_caller *caller);

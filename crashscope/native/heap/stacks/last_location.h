@@ -13,7 +13,7 @@ struct cs_last_location {
 
 cs_location cs_find_current_location(struct cs_last_location *last, uint32_t thread);
 
-/* The thread must be marked busy. */
+/* The thread must have the activity CS_IN_LIBRARY. */
 CS_INLINE cs_location cs_current_location(struct cs_last_location *last, uint32_t thread) {
     if (!cs_locations_ready) return 0;
     /* A thread state has no frame when it is freed, and another handle when it is reused. */

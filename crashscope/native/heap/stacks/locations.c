@@ -1,6 +1,8 @@
 #include "heap/stacks/locations.h"
 
 #include "os/lock.h"
+#include "os/os.h"
+#include "os/pages.h"
 
 enum { SMALL_TABLE = 1 << 19, KEPT_TABLE = 64 << 20, BUCKETS = 1 << 14, INDEX_BITS = 24 };
 
@@ -238,7 +240,9 @@ static void note_death_and_free(uintptr_t code) {
 void cs_locations_start(bool keep) {
     if (!cs_python.frames_known) return;
     if (!table.words || keep > table.keep) {
-        uint32_t size = keep ? KEPT_TABLE : SMALL_TABLE, *words = cs_os_map(size);
+        /* Under a limit on the address space, most of that must be left to the program. */
+        uint64_t kept_size = CS_MIN(cs_os_address_space_limit() / 16, (uint64_t)KEPT_TABLE);
+        uint32_t size = keep ? (uint32_t)kept_size : SMALL_TABLE, *words = cs_os_map(size);
         if (!words) return;
         cs_lock_take(&lock);
         start_afresh();
@@ -256,5 +260,3 @@ void cs_locations_start(bool keep) {
     atomic_thread_fence(memory_order_release);
     cs_locations_ready = true;
 }
-
-void cs_locations_after_fork(void) { cs_lock_release(&lock); }

@@ -21,7 +21,6 @@ extern _Atomic uint32_t cs_code_generations[CS_CODE_SLOTS];
  * full.
  */
 void cs_locations_start(bool keep);
-void cs_locations_after_fork(void);
 
 /* False if the table has started afresh since. */
 bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line);
@@ -44,7 +43,8 @@ CS_INLINE struct cs_pair *cs_location_entry(uint64_t key) {
     return &cs_location_cache[(key * 0x9e3779b97f4a7c15U >> 40) % CS_LOCATION_CACHE_SIZE];
 }
 
-/* For a frame of the calling thread, which must be marked busy. 0 for a frame that is not real. */
+/* For a frame of the calling thread, which must have the activity CS_IN_LIBRARY. 0 for a frame that
+ * is not real. */
 CS_INLINE cs_location cs_location_of(const struct cs_python_frame *frame) {
     cs_location deferred = CS_UNLIKELY(cs_deferred_count) ? cs_deferred_place(frame) : 0;
     if (deferred) return deferred;

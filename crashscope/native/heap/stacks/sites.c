@@ -3,13 +3,13 @@
 #include "cpython/interpreter.h"
 #include "heap/stacks/locations.h"
 
-/* Judging a place searches its path, and a recursion has the same few places many times over. */
+/* Judging a location searches its path, and a recursion has the same few places many times over. */
 static enum cs_location_owner owner_of(cs_location location) {
-    static _Atomic uint64_t known[256]; /* a place, and above it its owner */
-    _Atomic uint64_t *slot = &known[cs_hash_mix(0, place) % CS_COUNT(known)];
+    static _Atomic uint64_t known[256]; /* a location, and above it its owner */
+    _Atomic uint64_t *slot = &known[cs_hash_mix(0, location) % CS_COUNT(known)];
     uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
-    if ((cs_location)entry != place) {
-        entry = (uint64_t)cs_location_owner(place) << 32 | place;
+    if ((cs_location)entry != location) {
+        entry = (uint64_t)cs_location_owner(location) << 32 | location;
         atomic_store_explicit(slot, entry, memory_order_relaxed);
     }
     return (enum cs_location_owner)(entry >> 32);

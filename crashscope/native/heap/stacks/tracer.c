@@ -1,13 +1,10 @@
 #include "heap/stacks/tracer.h"
 
 #include "heap/model/system.h"
-#include "heap/recent/recent.h"
 #include "heap/stacks/locations.h"
 #include "heap/stacks/sites.h"
 #include "target/unloaded.h"
 #include "unwind/rules.h"
-
-_Static_assert(sizeof(struct cs_recent) + CS_WORD <= CS_THREAD_HEAP_SIZE, "the pointer must fit");
 
 #define RELAXED_LOAD(object) atomic_load_explicit(object, memory_order_relaxed)
 #define RELAXED_STORE(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
@@ -17,14 +14,10 @@ enum { KEPT_OF_DEEPER = 64 };
 
 enum { FIRST_KNOWN_STACKS = 256 };
 
-atomic_bool cs_several_tracers;
-
 static struct cs_tracer *make_tracer(void) {
     static const uintptr_t zero = 0;
-    static atomic_bool has_made_one;
     struct cs_tracer *tracer = cs_own_map(sizeof *tracer);
     if (!tracer) return NULL;
-    if (atomic_exchange(&has_made_one, true)) cs_several_tracers = true;
     for (size_t i = 0; i < CS_TRACER_PADDING; i++)
         tracer->slots[CS_DEEPEST_STACK + i] = (uintptr_t)&zero;
     tracer->sps[CS_DEEPEST_STACK] = UINTPTR_MAX;
@@ -33,12 +26,11 @@ static struct cs_tracer *make_tracer(void) {
 }
 
 struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
-    struct cs_tracer *tracer = *cs_tracer_of(thread);
+    struct cs_tracer *tracer = thread->tracer;
     if (!tracer && !(tracer = make_tracer())) return NULL;
     tracer->top = CS_DEEPEST_STACK;
     tracer->thread_id = thread->id;
-    tracer->in_python_allocator = false;
-    *cs_tracer_of(thread) = tracer;
+    thread->tracer = tracer;
     cs_os_mark_this_stack();
     return tracer;
 }
@@ -217,7 +209,8 @@ static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64
     return &tracer->known[index];
 }
 
-cs_stack_id cs_trace(struct cs_tracer *tracer, const struct cs_caller *caller, uint32_t calls) {
+cs_stack_id cs_tracer_walk(struct cs_tracer *tracer, const struct cs_caller *caller,
+                           uint32_t calls) {
     uint64_t hash = follow_native(tracer, caller);
     uintptr_t state = cs_locations_ready ? cs_python.this_thread_state() : 0;
     if (state) hash += hash_python(state);
@@ -229,9 +222,13 @@ cs_stack_id cs_trace(struct cs_tracer *tracer, const struct cs_caller *caller, u
     return RELAXED_LOAD(&known->stack);
 }
 
+cs_stack_id cs_stack_of_call(const struct cs_caller *caller) {
+    return cs_trace_call(caller, 1).stack;
+}
+
 void cs_sum_recent_calls(struct cs_totals *totals) {
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
-        struct cs_tracer *tracer = *cs_tracer_of(thread);
+        struct cs_tracer *tracer = thread->tracer;
         for (size_t i = 0; tracer && i <= tracer->known_mask; i++) {
             uint32_t calls = RELAXED_LOAD(&tracer->known[i].calls);
             if (calls) cs_totals_add(totals, RELAXED_LOAD(&tracer->known[i].stack), 0, calls);

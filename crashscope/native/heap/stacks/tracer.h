@@ -6,6 +6,8 @@
 #pragma once
 
 #include "arch.h"
+#include "heap/model/call.h"
+#include "heap/model/features.h"
 #include "heap/tables/stack_tree.h"
 #include "heap/tables/totals.h"
 #include "state/thread.h"
@@ -19,7 +21,6 @@ enum {
 struct cs_tracer {
     uint32_t thread_id, misses;
     _Atomic uint32_t known_mask; /* the part of `known` that is in use grows with the misses */
-    bool in_python_allocator;
     struct cs_extent {
         uintptr_t start, size;
     } last_block, moving_block; /* while realloc() moves one, its content is in either */
@@ -42,24 +43,39 @@ struct cs_tracer {
     } known[CS_KNOWN_STACKS];
 };
 
-/* Whether more than one thread has been traced. */
-extern atomic_bool cs_several_tracers __attribute__((visibility("hidden")));
-
-/* NULL if the thread has never had one. */
-CS_INLINE struct cs_tracer **cs_tracer_of(struct cs_thread *thread) {
-    return (struct cs_tracer **)(thread->heap + CS_THREAD_HEAP_SIZE) - 1;
-}
-
 struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread);
 
 /* The calling thread's; NULL if memory is exhausted. */
 CS_INLINE struct cs_tracer *cs_tracer_for(struct cs_thread *thread) {
-    struct cs_tracer *tracer = *cs_tracer_of(thread);
+    struct cs_tracer *tracer = thread->tracer;
     return CS_LIKELY(tracer && tracer->thread_id == thread->id) ? tracer : cs_tracer_adopt(thread);
 }
 
-/* The thread must be marked busy. `calls` is added to the stack's count. 0 on failure. */
-cs_stack_id cs_trace(struct cs_tracer *tracer, const struct cs_caller *caller, uint32_t calls);
+/* The thread's activity must be CS_IN_LIBRARY. `calls` is added to the stack's count. 0 on failure.
+ */
+cs_stack_id cs_tracer_walk(struct cs_tracer *tracer, const struct cs_caller *caller,
+                           uint32_t calls);
+
+/* A call's stack, and where to record it. Without a tracer the call is our own, or nested. */
+struct cs_trace {
+    struct cs_thread *thread;
+    struct cs_tracer *tracer;
+    cs_stack_id stack;
+};
+
+CS_INLINE struct cs_trace cs_trace_call(const struct cs_caller *caller, uint32_t calls) {
+    struct cs_trace trace = {.thread = cs_watched_thread()};
+    if (CS_UNLIKELY(!trace.thread || !cs_heap_has(CS_TRACKS))) return trace;
+    enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
+    trace.tracer = cs_tracer_for(trace.thread);
+    if (CS_LIKELY(trace.tracer)) trace.stack = cs_tracer_walk(trace.tracer, caller, calls);
+    cs_activity_end(before);
+    if (CS_UNLIKELY(!trace.stack)) cs_tracking_fail(cs_tracker_exhausted);
+    return trace;
+}
+
+/* The stack alone, out of line; 0 if the call is not the program's. */
+cs_stack_id cs_stack_of_call(const struct cs_caller *caller);
 
 /* The calls that tracers have not yet added to the nodes, as `blocks` by stack. */
 void cs_sum_recent_calls(struct cs_totals *totals);

@@ -1,8 +1,8 @@
 #include "heap/tables/baseline.h"
 
-#include "capture/dump.h"
 #include "heap/model/system.h"
 #include "os/memory.h"
+#include "state/dump_lock.h"
 #include "target/memory.h"
 
 enum { LINE = 64, MOST_LINES = 1 << 23, FILTER_BITS = 1 << 20 };

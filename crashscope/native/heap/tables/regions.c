@@ -144,9 +144,3 @@ void cs_regions_forget_freed(void) {
     pool.freed_count = 0;
     cs_lock_release(&pool.lock);
 }
-
-void cs_regions_after_fork(void) {
-    for (size_t i = 0; i < CS_STRIPES; i++) cs_lock_release(&cs_stripes[i].lock);
-    cs_lock_release(&pool.lock);
-    cs_locks_expect_delay(false);
-}

@@ -116,5 +116,3 @@ bool cs_region_next(uintptr_t *address, uintptr_t end);
 /* Freed blocks that had to make room are remembered for a while longer. */
 bool cs_regions_recall(uintptr_t address, struct cs_block *block);
 void cs_regions_forget_freed(void);
-
-void cs_regions_after_fork(void);

@@ -91,5 +91,3 @@ cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count,
 }
 
 uint32_t cs_stack_node_count(void) { return node_count; }
-
-void cs_stack_tree_after_fork(void) { cs_lock_release(&lock); }

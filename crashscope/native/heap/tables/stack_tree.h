@@ -42,5 +42,3 @@ cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count);
 cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count, cs_node_describer *describe);
 
 uint32_t cs_stack_node_count(void);
-
-void cs_stack_tree_after_fork(void);

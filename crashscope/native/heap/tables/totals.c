@@ -1,4 +1,5 @@
 #include "heap/tables/totals.h"
+#include "base/sort.h"
 
 /* A slot holds the position of a sum, counted from 1. */
 static uint32_t *slot_of(const struct cs_totals *totals, uint64_t key) {

@@ -1,9 +1,10 @@
 #include "heap/track/resources.h"
 
 #include "cpython/interpreter.h"
+#include "heap/model/features.h"
 #include "heap/stacks/tracer.h"
 #include "heap/tables/blocks.h"
-#include "heap/track/tracker.h"
+#include "os/fork.h"
 
 enum { MOST_DESCRIPTORS = 1 << 16, STANDARD_STREAMS = 3 };
 
@@ -24,8 +25,8 @@ void cs_track_descriptor(int descriptor, const struct cs_caller *caller) {
         cs_own_table(&descriptor_table, MOST_DESCRIPTORS * sizeof *descriptors);
     if (!descriptors) return;
     descriptors[descriptor].identity = facts.identity;
-    descriptors[descriptor].checkpoint = cs_tracker.checkpoints;
-    descriptors[descriptor].stack = cs_track_stack(caller);
+    descriptors[descriptor].checkpoint = cs_heap.checkpoints;
+    descriptors[descriptor].stack = cs_stack_of_call(caller);
     for (int end = descriptors_end;
          end <= descriptor &&
          !atomic_compare_exchange_weak(&descriptors_end, &end, descriptor + 1);) {}
@@ -91,11 +92,10 @@ static uintptr_t end_of(uintptr_t start, size_t size) {
 }
 
 void cs_track_mapping(uintptr_t start, size_t size, bool placed, const struct cs_caller *caller) {
-    cs_stack_id stack = placed || cs_inside_allocator ? 0 : cs_track_stack(caller);
-    const struct cs_tracer *tracer = cs_this_thread ? *cs_tracer_of(cs_this_thread) : NULL;
-    bool for_python = tracer && tracer->in_python_allocator;
+    cs_stack_id stack = placed ? 0 : cs_stack_of_call(caller);
+    bool for_python = cs_local.activity == CS_IN_PYTHON_ALLOCATOR;
     struct cs_tracked_mapping mapping = {
-        start, end_of(start, size), for_python ? 0 : stack, cs_tracker.checkpoints,
+        start, end_of(start, size), for_python ? 0 : stack, cs_heap.checkpoints,
         /* A free-threaded build also keeps other things in such memory. */
         .holds_objects = for_python && !cs_python.free_threaded};
     if (!cs_lock_take(&lock)) return;
@@ -143,7 +143,7 @@ void cs_resources_forget(void) {
     cs_lock_release(&lock);
 }
 
-void cs_resources_after_fork(void) {
+static void drop_mappings(void) {
     mappings = (struct cs_array){.items = NULL}; /* another thread may have been changing it */
-    cs_lock_release(&lock);
 }
+CS_AFTER_FORK(drop_mappings);

@@ -34,4 +34,3 @@ bool cs_tracked_mapping_next(struct cs_tracked_mapping **mapping);
 struct cs_tracked_mapping *cs_tracked_mapping_at(uintptr_t address);
 
 void cs_resources_forget(void);
-void cs_resources_after_fork(void);

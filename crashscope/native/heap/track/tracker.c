@@ -1,124 +1,69 @@
 #include "heap/track/tracker.h"
 
-#include "entry/python_allocators.h"
-#include "heap/allocation.h"
+#include "heap/check/bad_frees.h"
 #include "heap/check/checked_blocks.h"
-#include "heap/check/misuse.h"
+#include "heap/model/system.h"
+#include "heap/recent/recent.h"
 #include "heap/stacks/tracer.h"
 #include "heap/tables/baseline.h"
 #include "heap/tables/blocks.h"
-#include "target/unloaded.h"
+#include "heap/track/python_shutdown.h"
+#include "heap/track/stale_pointers.h"
 
-struct cs_tracker cs_tracker;
-CS_THREAD_LOCAL bool cs_inside_allocator;
-
-static const char out_of_memory[] =
-    "Tracking stopped: its memory ran out, or a signal handler allocated inside the allocator.";
-
-void cs_tracking_stop(void) {
-    enum cs_tracking mode = cs_tracking();
-    cs_tracker.judges_frees = false;
-    cs_tracker.mode =
-        mode == CS_TRACKING_CHECK || mode == CS_TRACKING_DRAIN || cs_checked_blocks_exist()
-            ? CS_TRACKING_DRAIN
-            : CS_TRACKING_OFF;
-}
-
-void cs_tracking_fail(const char *sentence) {
-    if (cs_tracking() < CS_TRACKING_TRACK) return;
-    cs_tracker.failure = sentence;
-    cs_tracking_stop();
+CS_INLINE bool is_pythons(const struct cs_call *call) {
+    return call->operation == CS_PYTHON_MEMORY;
 }
 
 CS_INLINE enum cs_family family_of(enum cs_operation operation) {
-    static const uint8_t families[CS_MUNMAP + 1] = {
-        [CS_NO_OPERATION] = CS_FAMILY_PYTHON,
+    static const uint8_t families[CS_PYTHON_MEMORY + 1] = {
         [CS_NEW] = CS_FAMILY_NEW,
         [CS_DELETE] = CS_FAMILY_NEW,
         [CS_NEW_ARRAY] = CS_FAMILY_NEW_ARRAY,
         [CS_DELETE_ARRAY] = CS_FAMILY_NEW_ARRAY,
+        [CS_PYTHON_MEMORY] = CS_FAMILY_PYTHON,
     };
     return families[operation];
 }
 
-/* A call's stack, and where to record it. Without a tracer the call is our own, or nested. */
-struct trace {
-    struct cs_thread *thread;
-    struct cs_tracer *tracer;
-    cs_stack_id stack;
-};
-
-CS_INLINE struct trace trace_call(const struct cs_caller *caller, uint32_t calls) {
-    struct trace trace = {.thread = cs_watched_thread()};
-    if (CS_UNLIKELY(!trace.thread || cs_tracking() < CS_TRACKING_TRACK)) return trace;
-    trace.thread->busy = true;
-    trace.tracer = cs_tracer_for(trace.thread);
-    if (CS_LIKELY(trace.tracer)) trace.stack = cs_trace(trace.tracer, caller, calls);
-    trace.thread->busy = false;
-    if (CS_UNLIKELY(!trace.stack)) cs_tracking_fail(out_of_memory);
-    return trace;
+/* Puts the call in the thread's ring too, from the stack that has just been walked. */
+CS_INLINE void record(const struct cs_trace *trace, const struct cs_call *call, void *block,
+                      size_t size, void *old) {
+    const struct cs_tracer *tracer = trace->tracer;
+    if (is_pythons(call) || CS_UNLIKELY(!trace->thread)) return;
+    struct cs_recent_record *written =
+        CS_LIKELY(tracer)
+            ? cs_recent_write(trace->thread, call->operation, (uintptr_t)block, size, NULL,
+                              &tracer->pcs[tracer->top],
+                              CS_MIN(CS_DEEPEST_STACK - tracer->top, (size_t)CS_SHORT_STACK))
+            : cs_recent_add(trace->thread, call->operation, (uintptr_t)block, size, &call->caller);
+    written->old_address = (uintptr_t)old;
 }
 
-cs_stack_id cs_track_stack(const struct cs_caller *caller) { return trace_call(caller, 1).stack; }
-
-/* The record of last allocations, from the stack that has just been walked. */
-CS_INLINE void record(const struct trace *trace, const struct cs_call *call, uintptr_t address,
-                      size_t size, uintptr_t old_address) {
-    struct cs_thread *thread = trace->thread;
-    if (!call->operation || CS_UNLIKELY(!thread)) return;
-    if (CS_UNLIKELY(!trace->tracer)) {
-        cs_recent_add(thread, call->operation, address, size, &call->caller)->old_address =
-            old_address;
-        return;
-    }
-    struct cs_recent *recent = cs_recent_of(thread);
-    /* The analysis thread makes no records, so it is no reason to read the clock. */
-    uint64_t time = atomic_load_explicit(&cs_several_tracers, memory_order_relaxed)
-                        ? cs_arch_ticks()
-                        : recent->records[(recent->count - 1) % CS_RECENT_RECORDS].time + 1;
-    struct cs_recent_record *record = &recent->records[recent->count++ % CS_RECENT_RECORDS];
-    size_t top = trace->tracer->top;
-    thread->busy = true;
-    atomic_store_explicit(&record->operation, CS_NO_OPERATION, memory_order_relaxed);
-    atomic_signal_fence(memory_order_seq_cst);
-    memcpy(record->frames, &trace->tracer->pcs[top], sizeof record->frames);
-    record->depth = (uint8_t)CS_MIN(CS_DEEPEST_STACK - top, CS_COUNT(record->frames));
-    record->address = address;
-    record->size = size;
-    record->old_address = old_address;
-    record->time = time;
-    record->thread = thread->id;
-    record->unload_count = atomic_load_explicit(&cs_unload_count, memory_order_relaxed);
-    record->location = cs_current_location(&recent->last_location, thread->id);
-    atomic_store_explicit(&record->operation, (uint8_t)call->operation, memory_order_release);
-    thread->busy = false;
-}
-
-CS_INLINE struct cs_block new_block(uintptr_t start, size_t size, const struct trace *trace,
+CS_INLINE struct cs_block new_block(uintptr_t start, size_t size, const struct cs_trace *trace,
                                     const struct cs_call *call) {
-    return (struct cs_block){
-        .start = start,
-        .size = size,
-        .state = CS_BLOCK_LIVE,
-        .family = family_of(call->operation),
-        .allocated = trace->stack,
-        .checkpoint = atomic_load_explicit(&cs_tracker.checkpoints, memory_order_relaxed)};
+    return (struct cs_block){.start = start,
+                             .size = size,
+                             .state = CS_BLOCK_LIVE,
+                             .family = family_of(call->operation),
+                             .allocated = trace->stack,
+                             .checkpoint =
+                                 atomic_load_explicit(&cs_heap.checkpoints, memory_order_relaxed)};
 }
 
-CS_INLINE bool enter(const struct cs_block *block, const struct trace *trace) {
+CS_INLINE bool enter(const struct cs_block *block, const struct cs_trace *trace) {
     if (CS_LIKELY(trace->tracer)) {
         trace->tracer->last_block.start = block->start;
         trace->tracer->last_block.size = block->size;
     }
     if (CS_LIKELY(cs_blocks_add(block))) return true;
-    cs_tracking_fail(out_of_memory);
+    cs_tracking_fail(cs_tracker_exhausted);
     return false;
 }
 
 /* An allocator that aligns tiny blocks to less than a granule cannot be followed. */
-CS_INLINE void enter_plain(void *start, size_t size, const struct trace *trace,
+CS_INLINE void enter_plain(void *start, size_t size, const struct cs_trace *trace,
                            const struct cs_call *call) {
-    if (CS_UNLIKELY(!start || cs_tracking() < CS_TRACKING_TRACK)) return;
+    if (CS_UNLIKELY(!start || !cs_heap_has(CS_TRACKS))) return;
     struct cs_block block = new_block((uintptr_t)start, size, trace, call);
     if (CS_LIKELY(block.start % CS_GRANULE == 0))
         enter(&block, trace);
@@ -126,77 +71,78 @@ CS_INLINE void enter_plain(void *start, size_t size, const struct trace *trace,
         cs_tracking_fail("Tracking stopped: the allocator does not align blocks to eight bytes.");
 }
 
-/* The pages of a larger block may never be used, and often come zeroed from the kernel. */
-enum { LARGEST_PREPARED = 32 << 10 };
-
-enum { ADDRESS_BITS = 48, RUN_WORDS = 16 };
-
-/* Whether a run of words may have an address. Zeros, text and floats are passed over by vectors. */
-CS_INLINE bool may_have_address(const uintptr_t *run) {
-    typedef uint64_t pair __attribute__((vector_size(16), aligned(sizeof(uintptr_t))));
-    if (CS_WORD < sizeof(uint64_t)) return true;
-    pair found = {0, 0}; /* the sign is set for a word whose high bits are all zero */
-#pragma GCC unroll 8
-    for (size_t i = 0; i < RUN_WORDS / 2; i++)
-        found |= ((((const pair *)run)[i] - (uint64_t)CS_REGION_SIZE) >> ADDRESS_BITS) - 1;
-    return (found[0] | found[1]) >> 63;
-}
-
-/* Pointers that the memory held before would hide leaks. Yet a program that reads what it has not
- * written must fare as it does without us, so all other words stay, and a pointer into the heap
- * becomes another that is not NULL and may be followed. If its upper half was zero it may have been
- * a number, and becomes a smaller one. Of a large block only the allocator's own links go. */
-CS_INLINE void replace_stale_pointers(void *start, size_t size) {
-    enum { LINKS = 4 * CS_WORD, SMALL_NUMBER = 0xcdcd };
-    static _Alignas(16) char decoy[1024];
-    uintptr_t limit = (uintptr_t)start + (size <= LARGEST_PREPARED ? size : LINKS);
-    uintptr_t *at = (uintptr_t *)(((uintptr_t)start + CS_WORD - 1) & -CS_WORD);
-    for (uintptr_t *end = (uintptr_t *)(limit & -CS_WORD); at < end;) {
-        uintptr_t *run_end = CS_MIN(at + RUN_WORDS, end);
-        if (run_end == at + RUN_WORDS && !may_have_address(at)) at = run_end;
-        for (; at < run_end; at++) {
-            uint64_t word = *at;
-            if ((word - CS_REGION_SIZE) >> ADDRESS_BITS == 0 && cs_region_at(*at))
-                *at = CS_WORD == 8 && word <= UINT32_MAX ? SMALL_NUMBER : (uintptr_t)decoy;
-        }
-    }
-}
-
-void *cs_track_block(void *block, size_t size, const struct cs_call *call) {
-    if (CS_UNLIKELY(cs_inside_allocator)) return block;
-    cs_blocks_prefetch((uintptr_t)block);
-    /* Python fills its smallest objects at once. */
-    if (block && call->operation != CS_CALLOC && call->operation != CS_REALLOC &&
-        (call->operation || size > 4 * CS_WORD))
-        replace_stale_pointers(block, size);
-    struct trace trace = trace_call(&call->caller, 1);
-    enter_plain(block, size, &trace, call);
-    record(&trace, call, (uintptr_t)block, size, 0);
-    return block;
-}
-
-static void *allocate_checked(size_t size, size_t alignment, bool zeroed, const struct trace *trace,
-                              const struct cs_call *call) {
+static void *allocate_checked(size_t size, size_t alignment, bool zeroed,
+                              const struct cs_trace *trace, const struct cs_call *call) {
     struct cs_block block = new_block(0, size, trace, call);
-    if (cs_tracking() != CS_TRACKING_CHECK || !cs_checked_allocate(&block, alignment, zeroed))
-        return NULL;
+    if (!cs_heap_has(CS_CHECKS) || !cs_checked_allocate(&block, alignment, zeroed)) return NULL;
     /* A checked block has none of the content that the allocator's would have had. Zeros would let
      * most reads of uninitialised memory pass, and old poison would look like a use after free. */
-    if (!zeroed && size <= LARGEST_PREPARED)
+    if (!zeroed && size <= CS_LARGEST_PREPARED)
         memset((void *)block.start, CS_UNINITIALISED_BYTE, size);
     else if (!zeroed)
-        replace_stale_pointers((void *)block.start, size);
+        cs_replace_stale_pointers((void *)block.start, size);
     if (enter(&block, trace)) return (void *)block.start;
     cs_checked_discard(&block);
     return NULL;
 }
 
-void *cs_track_checked(size_t size, size_t alignment, bool zeroed, const struct cs_call *call) {
-    if (cs_inside_allocator) return NULL;
-    struct trace trace = trace_call(&call->caller, 1);
-    void *block = allocate_checked(size, alignment, zeroed, &trace, call);
-    if (block) record(&trace, call, (uintptr_t)block, size, 0);
+/* Python's allocator passes a large request on to malloc(), whose hook then enters the block.
+ * `*is_entered` says whether that has happened. */
+CS_INLINE void *call_python(const struct cs_call *call, bool *is_entered) {
+    struct cs_thread *thread = cs_watched_thread();
+    struct cs_tracer *tracer = thread ? cs_tracer_for(thread) : NULL;
+    if (CS_LIKELY(tracer)) tracer->last_block.start = 0;
+    enum cs_activity before =
+        cs_activity_begin(tracer ? CS_IN_PYTHON_ALLOCATOR : cs_local.activity);
+    uintptr_t block = (uintptr_t)cs_pass_on(call);
+    cs_activity_end(before);
+    if (CS_LIKELY(tracer && !tracer->last_block.start))
+        *is_entered = false;
+    else
+        *is_entered = (tracer && block - tracer->last_block.start <= tracer->last_block.size) ||
+                      cs_blocks_around(block).state;
+    return (void *)block;
+}
+
+CS_INLINE void *allocate_plain(const struct cs_call *call, size_t size, size_t alignment,
+                               bool *is_entered) {
+    if (call->callee == CS_PYTHON_ALLOCATOR) return call_python(call, is_entered);
+    if (call->callee != CS_STANDARD_OPERATOR) return cs_call_original(call);
+    return alignment > CS_WORD ? cs_allocate_aligned(alignment, size) : cs_allocator.allocate(size);
+}
+
+CS_INLINE bool is_passed_on(const struct cs_call *call) {
+    return CS_UNLIKELY(cs_is_inner_call(call) || call->callee == CS_REPLACED_OPERATOR);
+}
+
+static CS_NOINLINE void *try_checked(const struct cs_call *call, size_t size, size_t alignment,
+                                     bool zeroed) {
+    struct cs_trace trace = cs_trace_call(&call->caller, 1);
+    /* Python promises a block of its own even for no bytes. */
+    void *block =
+        allocate_checked(CS_MAX(size, (size_t)is_pythons(call)), alignment, zeroed, &trace, call);
+    if (block) record(&trace, call, block, size, NULL);
     return block;
+}
+
+void *cs_track_allocate(const struct cs_call *call, size_t size, size_t alignment) {
+    if (is_passed_on(call)) return cs_pass_on(call);
+    void *block = NULL;
+    if (CS_UNLIKELY(cs_heap_has(CS_CHECKS)) && !call->needs_allocator &&
+        (block = try_checked(call, size, alignment, call->zeroes)))
+        return block;
+    bool is_entered = false;
+    block = allocate_plain(call, size, alignment, &is_entered);
+    if (is_entered) return block;
+    cs_blocks_prefetch((uintptr_t)block);
+    /* Python fills its smallest objects at once. */
+    if (block && !call->zeroes && (!is_pythons(call) || size > 4 * CS_WORD))
+        cs_replace_stale_pointers(block, size);
+    struct cs_trace trace = cs_trace_call(&call->caller, 1);
+    enter_plain(block, size, &trace, call);
+    record(&trace, call, block, size, NULL);
+    /* Only the C++ runtime can run the new-handler and throw. Its malloc() is tracked. */
+    return CS_LIKELY(block) || call->callee != CS_STANDARD_OPERATOR ? block : cs_pass_on(call);
 }
 
 /* For all but the release of a live block by its own family. Python passes its larger plain blocks
@@ -208,8 +154,10 @@ static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t
     if (!block.state || block.state == CS_BLOCK_FREED) cs_baseline_note_unseen_free(address);
     if (family == CS_FAMILY_PYTHON && !block.layout && block.family != family)
         return (struct cs_block){.size = block.state == CS_BLOCK_LIVE ? block.size : 0};
-    if (cs_tracker.judges_frees)
-        cs_judge_release(address, &block, family, stack ? stack : cs_track_stack(&call->caller));
+    if (block.state != CS_BLOCK_LIVE && cs_os_allocator_has_block(call, address))
+        return (struct cs_block){.state = CS_BLOCK_UNKNOWN};
+    if (cs_heap_has(CS_JUDGES_FREES))
+        cs_judge_release(address, &block, family, stack ? stack : cs_stack_of_call(&call->caller));
     return block;
 }
 
@@ -220,9 +168,9 @@ CS_INLINE bool retire(uintptr_t address, cs_stack_id stack, const struct cs_call
     enum cs_family family = family_of(call->operation);
     struct cs_block_entry before;
     if (CS_UNLIKELY(!cs_blocks_retire(address, stack, family == CS_FAMILY_PYTHON, &before))) {
-        cs_tracking_fail(out_of_memory);
-        *block = (struct cs_block){.state = cs_checked_blocks_exist() ? CS_BLOCK_HELD
-                                                                      : CS_BLOCK_UNKNOWN};
+        cs_tracking_fail(cs_tracker_exhausted);
+        *block = (struct cs_block){.state = cs_heap_has(CS_HAS_CHECKED_BLOCKS) ? CS_BLOCK_HELD
+                                                                               : CS_BLOCK_UNKNOWN};
         return false;
     }
     struct cs_block found = cs_entry_block(&before, address);
@@ -232,14 +180,14 @@ CS_INLINE bool retire(uintptr_t address, cs_stack_id stack, const struct cs_call
     return false;
 }
 
-bool cs_track_release(void *start, const struct cs_call *call) {
-    if (CS_UNLIKELY(cs_inside_allocator)) return true;
+/* Returns whether the block must still be given to the allocator. */
+CS_INLINE bool end_block(void *start, const struct cs_call *call) {
     cs_blocks_prefetch((uintptr_t)start);
     cs_python_notice_shutdown(start);
-    struct trace trace = {.stack = 0};
+    struct cs_trace trace = {.stack = 0};
     /* Objects die too often for a stack that only a second free would show. */
-    if (call->operation || cs_tracking() == CS_TRACKING_CHECK) trace = trace_call(&call->caller, 0);
-    record(&trace, call, (uintptr_t)start, 0, 0);
+    if (!is_pythons(call) || cs_heap_has(CS_CHECKS)) trace = cs_trace_call(&call->caller, 0);
+    record(&trace, call, start, 0, NULL);
     struct cs_block block;
     if (retire((uintptr_t)start, trace.stack, call, &block, false)) return true;
     if (!block.layout || block.state != CS_BLOCK_LIVE) return block.state != CS_BLOCK_HELD;
@@ -248,9 +196,29 @@ bool cs_track_release(void *start, const struct cs_call *call) {
     return false;
 }
 
+/* An operator's first call of the C allocator need not be its own work, and the allocator must
+ * never be given a checked block. */
+CS_INLINE bool is_release_passed_on(const struct cs_call *call) {
+    bool is_doubtful = cs_local.activity == CS_IN_OPERATOR && !cs_is_operator(call->callee);
+    return is_passed_on(call) && !(is_doubtful && cs_heap_has(CS_HAS_CHECKED_BLOCKS));
+}
+
+void *cs_track_release(const struct cs_call *call, void *block) {
+    /* A block that is not known to be live is left to the hook below a wrapper, which can judge it.
+     */
+    if (is_release_passed_on(call) || (CS_UNLIKELY(call->callee == CS_WRAPPER_OPERATOR) &&
+                                       cs_blocks_find((uintptr_t)block).state != CS_BLOCK_LIVE))
+        return cs_pass_on(call);
+    if (!end_block(block, call)) return NULL;
+    if (call->callee == CS_PYTHON_ALLOCATOR) return cs_pass_on(call);
+    if (call->callee != CS_STANDARD_OPERATOR) return cs_call_original(call);
+    cs_allocator.release(block);
+    return NULL;
+}
+
 /* Moving a block each time catches stale pointers, but would make growing a large one quadratic. */
-static void *reallocate_checked(struct cs_block old, size_t size, const struct trace *trace,
-                                const struct cs_call *call) {
+static void *resize_checked(struct cs_block old, size_t size, const struct cs_trace *trace,
+                            const struct cs_call *call) {
     struct cs_block block = new_block(0, size, trace, call), freed = old;
     freed.freed = trace->stack;
     if (cs_checked_may_resize(&old, size)) {
@@ -272,58 +240,76 @@ static void *reallocate_checked(struct cs_block old, size_t size, const struct t
     return moved;
 }
 
-/* Python's allocator may pass the call on to ours, which then has recorded the block. */
-static void *reallocate_plain(void *start, struct cs_block old, size_t size,
-                              cs_reallocator *reallocate, const struct trace *trace,
-                              const struct cs_call *call) {
-    struct cs_python_call python = {.tracer = NULL};
-    if (call->operation)
-        cs_inside_allocator = true;
-    else
-        python = cs_python_call_begin();
-    void *block = reallocate(start, size);
-    cs_inside_allocator = false;
-    if (call->operation || cs_python_call_end(python, block)) enter_plain(block, size, trace, call);
+/* The allocator resizes a plain copy by its own rules. The copy is zeroed first, for those that
+ * promise zeros beyond the old size. */
+static void *resize_copy(struct cs_block old, size_t size, const struct cs_trace *trace,
+                         const struct cs_call *call) {
+    struct cs_call on_copy = *call;
+    void *copy = cs_allocate_zeroed(old.size), *block = NULL;
+    if (copy) {
+        on_copy.arguments[0] = (uintptr_t)memcpy(copy, (void *)old.start, old.size);
+        if (!(block = cs_call_original(&on_copy))) cs_release_plain(copy);
+    }
+    if (!block) {
+        enter(&old, trace);
+        return NULL;
+    }
+    enter_plain(block, size, trace, call);
+    old.freed = trace->stack;
+    cs_checked_release(&old);
+    return block;
+}
+
+static void *resize_plain(void *start, struct cs_block old, size_t size,
+                          const struct cs_trace *trace, const struct cs_call *call) {
+    bool is_entered = false;
+    void *block = is_pythons(call) ? call_python(call, &is_entered) : cs_call_original(call);
+    if (!is_entered) enter_plain(block, size, trace, call);
     /* A caller of realloc() may know of more room than we do, and have used it. */
-    bool is_known = !call->operation && old.size && old.state <= CS_BLOCK_LIVE;
+    bool is_known = is_pythons(call) && old.size && old.state <= CS_BLOCK_LIVE;
     if (block && (!start || is_known) && size > old.size)
-        replace_stale_pointers((char *)block + old.size, size - old.size);
+        cs_replace_stale_pointers((char *)block + old.size, size - old.size);
     if (!block && old.state == CS_BLOCK_LIVE) enter(&old, trace);
     return block;
 }
 
-void *cs_track_reallocate(void *start, size_t size, cs_reallocator *reallocate,
-                          const struct cs_call *call) {
-    if (CS_UNLIKELY(cs_inside_allocator)) return reallocate(start, size);
-    struct trace trace = trace_call(&call->caller, 1);
+void *cs_track_resize(const struct cs_call *call, void *start, size_t size) {
+    if (is_release_passed_on(call)) return cs_pass_on(call);
+    struct cs_trace trace = cs_trace_call(&call->caller, 1);
     struct cs_block old = {.state = CS_BLOCK_UNKNOWN};
     void *block = NULL;
     if (start)
         retire((uintptr_t)start, trace.stack, call, &old, true);
-    else
+    else if (!call->needs_allocator)
         block = allocate_checked(size, 0, false, &trace, call);
     if (trace.tracer) {
         trace.tracer->moving_stack = old.allocated;
         trace.tracer->moving_block = (struct cs_extent){(uintptr_t)start, old.size};
     }
     if (old.layout && old.state == CS_BLOCK_LIVE)
-        block = reallocate_checked(old, size, &trace, call);
+        block = (call->needs_allocator ? resize_copy : resize_checked)(old, size, &trace, call);
     else if (!block && old.state != CS_BLOCK_HELD)
-        block = reallocate_plain(start, old, size, reallocate, &trace, call);
+        block = resize_plain(start, old, size, &trace, call);
     if (trace.tracer) trace.tracer->moving_block.start = 0;
-    record(&trace, call, (uintptr_t)block, size, (uintptr_t)start);
+    record(&trace, call, block, size, start);
     return block;
 }
 
-bool cs_track_exact_size(void *start, size_t *size) {
+/* A checked block has no more room than it was asked for. Of a plain one the program may use all
+ * the room that the allocator admits to, and a scan must then read it all. */
+size_t cs_track_measure(const struct cs_call *call, void *start) {
+    if (cs_local.activity == CS_IN_ALLOCATOR) return (size_t)cs_pass_on(call);
     struct cs_block block = cs_blocks_find((uintptr_t)start);
-    *size = block.size;
-    return block.layout && block.state != CS_BLOCK_FREED;
+    if (block.layout && block.state != CS_BLOCK_FREED) return block.size;
+    size_t size = (size_t)cs_call_original(call);
+    if (block.state == CS_BLOCK_LIVE && block.size != size) {
+        block.size = size;
+        cs_blocks_add(&block);
+    }
+    return size;
 }
 
-void cs_track_set_size(void *start, size_t size) {
-    struct cs_block block = cs_blocks_find((uintptr_t)start);
-    if (block.state != CS_BLOCK_LIVE || block.size == size) return;
-    block.size = size;
-    cs_blocks_add(&block);
+void cs_track_forget(void *block) {
+    if (block && cs_heap_has(CS_TRACKS))
+        cs_blocks_retire((uintptr_t)block, 0, false, &(struct cs_block_entry){0});
 }

@@ -1,59 +1,32 @@
-/* The rest of heap/system.h. */
 #include "heap/model/system.h"
 
-#include "entry/windows/heap/hooking.h"
-#include "heap/heap.h"
 #include "heap/leaks/marking.h"
-#include "state/dump_lock.h"
-#include "target/windows/threads.h"
-#include "unwind/walk.h"
-
-#include <psapi.h>
-
-void cs_os_hook_allocator(bool on) {
-    if (on) cs_hooks_redirect(CS_HOOKS_HEAP);
-}
-
-void cs_os_hook_resources(bool on) {
-    if (on) cs_hooks_redirect(CS_HOOKS_RESOURCES);
-}
-
-/* Every entry point leads to the heap functions, which are hooked. */
-void cs_os_hook_extensions(void) {}
+#include "os/windows/system.h"
+#include "state/services.h"
+#include "state/windows/own_threads.h"
+#include "target/memory.h"
+#include "target/threads.h"
 
 /* Only `check` allocates on the program's behalf. */
 struct cs_allocator cs_allocator;
 struct cs_module cs_loader;
 void cs_os_tracking_starts(void) {}
 
-/* Before a free is judged, the hooks have asked the heap whether it is of an unseen block. */
+const char *cs_os_allocator_name(void) { return "windows"; }
+
+/* It may be from before tracking began, or from a library of the system. The heap is the first
+ * argument of each of its functions. */
+bool cs_os_allocator_has_block(const struct cs_call *call, uintptr_t address) {
+    return call->callee == CS_LEAF && HeapValidate((HANDLE)call->arguments[0], 0, (void *)address);
+}
+
+/* Before a free is judged, the heap has been asked whether it is of an unseen block. */
 bool cs_os_sees_every_block(void) { return true; }
 
 bool cs_os_is_never_unseen_block(uintptr_t address) {
     (void)address;
     return true;
 }
-
-static uintptr_t exit_function;
-
-/* The hook of ExitProcess() is always there. */
-void cs_os_watch_exit(void) {}
-uintptr_t cs_os_exit_function(void) { return exit_function; }
-
-void cs_heap_exits_from(struct cs_caller caller) {
-    if (cs_settings.heap == CRASHSCOPE_HEAP_OFF) return;
-    struct cs_walk walk = cs_walk_from_caller(caller);
-    for (bool more = true; more && cs_is_in_runtime(walk.registers.pc); more = cs_walk_step(&walk))
-        exit_function = cs_walk_function(&walk);
-    if (!cs_dump_lock_is_mine()) cs_heap_at_exit(); /* else it is dying of a crash */
-    /* The other threads now die where they are, with any lock, and libraries free after that. */
-    cs_tracking_stop();
-    cs_locations_ready = false;
-}
-
-/* Programs neither close nor count on the numbers of handles that they do not know. */
-void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) { (void)on_last_chance; }
-void cs_os_use_own_descriptors(void) {}
 
 /* A stack goes when its thread ends. */
 void cs_os_mark_this_stack(void) {}
@@ -154,31 +127,4 @@ void cs_os_each_written_range(const struct cs_mapping *mapping, uintptr_t start,
                               cs_range_visitor *visit) {
     if (mapping->access[1] == 'w' || (mapping->access[3] == 'p' && !*mapping->path))
         visit(start, end);
-}
-
-size_t cs_os_page_size(void) { return 4096; }
-
-/* Guard pages are for `check`. */
-size_t cs_os_most_open_ranges(void) { return 0; }
-uint64_t cs_os_address_space_limit(void) { return UINT64_MAX; }
-
-bool cs_os_close_pages(uintptr_t start, size_t size) {
-    return VirtualFree((void *)start, size, MEM_DECOMMIT);
-}
-
-bool cs_os_open_pages(uintptr_t start, size_t size) {
-    return VirtualAlloc((void *)start, size, MEM_COMMIT, PAGE_READWRITE);
-}
-
-uint64_t cs_os_resident_bytes(void) {
-    PROCESS_MEMORY_COUNTERS counters = {.cb = sizeof counters};
-    K32GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
-    return counters.WorkingSetSize;
-}
-
-uint64_t cs_os_cpu_time_us(void) {
-    ULARGE_INTEGER times[4] = {{.QuadPart = 0}};
-    FILETIME *each = (FILETIME *)times;
-    GetThreadTimes(GetCurrentThread(), each, each + 1, each + 2, each + 3);
-    return (times[2].QuadPart + times[3].QuadPart) / 10;
 }

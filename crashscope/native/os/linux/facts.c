@@ -10,7 +10,6 @@
 
 #include "os/linux/kernel.h"
 #include "os/os.h"
-#include "state/settings.h"
 
 const char cs_os_name[] = "linux";
 
@@ -99,14 +98,13 @@ static void find_home(char (*spellings)[CS_PATH_SIZE], const char *given, const 
     if (!spelled[0] || !realpath(spelled, resolved) || !resolved[1]) resolved[0] = '\0';
 }
 
-void cs_os_find_folders(void) {
+void cs_os_find_folders(struct cs_folders *folders) {
     const char *temporary = cs_os_variable("TMPDIR");
-    cs_copy_string(cs_settings.temporary_folder, temporary[0] == '/' ? temporary : "/tmp",
-                   CS_PATH_SIZE);
+    cs_copy_string(folders->temporary, temporary[0] == '/' ? temporary : "/tmp", CS_PATH_SIZE);
 
     int saved = errno;
-    find_home(cs_settings.homes, cs_os_variable("HOME"), NULL);
-    find_home(cs_settings.invokers_homes, cs_os_variable("SUDO_HOME"), cs_os_variable("SUDO_USER"));
+    find_home(folders->homes, cs_os_variable("HOME"), NULL);
+    find_home(folders->invokers_homes, cs_os_variable("SUDO_HOME"), cs_os_variable("SUDO_USER"));
     errno = saved;
 
     /* Now, since the program may change its folder, or write its title over this string. */

@@ -1,7 +1,6 @@
 /* Processes, time and memory. */
 #include "os/linux/kernel.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,11 +8,7 @@
 #include "os/os.h"
 
 long cs_syscall(long number, long a, long b, long c, long d, long e, long f) {
-    int saved = errno;
-    long result = syscall(number, a, b, c, d, e, f);
-    if (result == -1) result = -errno;
-    errno = saved;
-    return result;
+    return cs_arch_syscall(number, (const long[]){a, b, c, d, e, f});
 }
 
 uint32_t cs_os_process_id(void) { return (uint32_t)CS_SYSCALL(getpid, 0); }

@@ -5,9 +5,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "heap/model/system.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "os/pages.h"
 
 /* Since Linux 6.13 a page can be closed without becoming a mapping of its own. */
 enum { GUARD_INSTALL = 102, GUARD_REMOVE = 103 };

@@ -1,6 +1,5 @@
 /* What a dump says about the process and the system. */
 #include "os/os.h"
-#include "state/settings.h"
 #include "target/unloaded.h"
 #include "target/windows/images.h"
 
@@ -69,10 +68,10 @@ static void find_home(const WCHAR *variable, char (*spellings)[CS_PATH_SIZE]) {
     }
 }
 
-void cs_os_find_folders(void) {
+void cs_os_find_folders(struct cs_folders *folders) {
     WCHAR temporary[MAX_PATH + 1] = {0};
     GetTempPathW(CS_COUNT(temporary), temporary);
-    cs_from_wide_path(cs_settings.temporary_folder, CS_PATH_SIZE, temporary, CS_COUNT(temporary));
-    find_home(L"USERPROFILE", cs_settings.homes);
-    find_home(L"HOME", cs_settings.homes + 2); /* MSYS2 has its own */
+    cs_from_wide_path(folders->temporary, CS_PATH_SIZE, temporary, CS_COUNT(temporary));
+    find_home(L"USERPROFILE", folders->homes);
+    find_home(L"HOME", folders->homes + 2); /* MSYS2 has its own */
 }

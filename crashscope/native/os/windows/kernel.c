@@ -1,4 +1,5 @@
 /* Identity, time and memory. */
+#include "os/fork.h"
 #include "os/os.h"
 #include "os/windows/system.h"
 

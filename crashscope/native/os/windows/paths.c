@@ -3,10 +3,20 @@
 #include "os/windows/system.h"
 #include "state/settings.h"
 
+/* The loader's strings lie in the heap, which may be damaged. Returns how many bytes were there. */
+static size_t copy_readable(void *copy, uintptr_t address, size_t size) {
+    enum { UNREADABLE = 256 };
+    size_t done = 0;
+    for (uint32_t byte;
+         done < size && (byte = cs_arch_load_8(address + done, UNREADABLE)) != UNREADABLE;)
+        ((uint8_t *)copy)[done++] = (uint8_t)byte;
+    return done;
+}
+
 void cs_from_wide(char *text, size_t capacity, const WCHAR *wide, size_t length) {
     WCHAR copy[CS_PATH_SIZE / 2];
     ULONG size = 0;
-    length = cs_peek_bytes(copy, (uintptr_t)wide, CS_MIN(length, CS_COUNT(copy)) * 2) / 2;
+    length = copy_readable(copy, (uintptr_t)wide, CS_MIN(length, CS_COUNT(copy)) * 2) / 2;
     RtlUnicodeToUTF8N(text, (ULONG)capacity - 1, &size, copy, (ULONG)wcsnlen(copy, length) * 2);
     text[CS_MIN(size, capacity - 1)] = '\0';
 }
@@ -28,7 +38,7 @@ void cs_from_wide_path(char *path, size_t capacity, const WCHAR *wide, size_t le
 
 void cs_peek_path(char *path, size_t capacity, uintptr_t address) {
     UNICODE_STRING string = {0};
-    cs_peek_bytes(&string, address, sizeof string);
+    copy_readable(&string, address, sizeof string);
     cs_from_wide_path(path, capacity, string.Buffer, string.Length / 2U);
 }
 

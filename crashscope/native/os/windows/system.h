@@ -6,8 +6,8 @@
 
 #include <winternl.h>
 
+#include "arch.h"
 #include "base/text.h"
-#include "target/memory.h"
 
 /* Exports of ntdll that MinGW's headers do not declare. */
 NTSTATUS NTAPI LdrLockLoaderLock(ULONG flags, ULONG *result, ULONG_PTR *cookie);
@@ -81,25 +81,7 @@ USHORT cs_to_kernel_path(WCHAR wide[CS_PATH_SIZE], const char *path);
 /* files.c */
 bool cs_read_at(intptr_t file, uint64_t offset, void *data, size_t size);
 
-/* mappings.c. The next cs_mappings_read() keeps this result. */
-void cs_mappings_read_early(void);
-
-/* services.c */
-bool cs_is_service_thread(uint32_t id);
-void cs_each_service_stack(void (*visit)(uintptr_t start, uintptr_t end));
-
-/* isolation.c */
-
-/* Abandons the current attempt if this exception is the dump code's. */
-bool cs_isolation_intercept(CONTEXT *context);
-
-/* What the process ends with if a crash dump gets stuck for good. */
-extern DWORD cs_status_if_stuck;
-
-/* The lowest address reserved for the stack that the dumping thread came from. */
-uintptr_t cs_isolated_stack_bottom(void);
-
-/* arch/NAME/windows.c */
+/* CPU/context.c */
 void cs_context_read(const CONTEXT *context, struct cs_registers *registers);
 
 /* Takes over the registers that a return to `saved` needs. */

@@ -1,7 +1,9 @@
 /* Running the dump code so that neither the program's state nor a fault of our own can stop it. */
-#include "entry/linux/signals/signals.h"
+#include "state/isolation.h"
+#include "arch.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "state/linux/own_signals.h"
 
 static _Alignas(64) char dump_stack[256 << 10];
 

@@ -5,9 +5,10 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
-#include "entry/linux/signals/signals.h"
+#include "os/fork.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "state/linux/own_signals.h"
 #include "state/thread.h"
 
 /* A pause takes a service through these in order, and then back to the first. */
@@ -36,8 +37,7 @@ static void *run_service(void *argument) {
     service->id = service->last_id = cs_os_thread_id();
     cs_os_wake(&service->id);
     CS_SYSCALL(prctl, PR_SET_NAME, service->name);
-    struct cs_thread *thread = cs_thread_current();
-    if (thread) thread->busy = true;
+    cs_activity_begin(CS_IN_LIBRARY);
     cs_blocked_faults = CS_FAULT_SIGNALS; /* so that a sent one is passed to another thread */
     service->function();
     service->id = 0;
@@ -51,15 +51,13 @@ static bool start_detached(struct service *service) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    return CS_REAL(pthread_create)(&thread, &attributes, run_service, service) == 0;
+    return cs_past_hooks.pthread_create(&thread, &attributes, run_service, service) == 0;
 }
 
 /* What the C library allocates for the thread is not the program's. */
 static bool launch(struct service *service) {
-    struct cs_thread *thread = cs_thread_current();
-    bool was_busy = thread && thread->busy;
+    enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
     int saved = errno;
-    if (thread) thread->busy = true;
     service->last_id = 0;
     /* The C library's own signals must get through, or setuid() would wait for ever. */
     sigset_t every;
@@ -69,7 +67,7 @@ static bool launch(struct service *service) {
     cs_change_real_mask(SIG_SETMASK, mask);
     /* Until it has given its ID, a dump would take it for one of the program's. */
     while (started && !service->last_id) cs_os_wait(&service->id, 0, 1);
-    if (thread) thread->busy = was_busy;
+    cs_activity_end(before);
     errno = saved;
     return started;
 }
@@ -92,9 +90,21 @@ bool cs_os_start_service(void (*function)(void), const char *name) {
     return false;
 }
 
+/* A service must then end too, or it would keep the process alive. */
+static bool program_threads_ended(void) {
+    enum { STATE_FIELD = 3, THREADS_FIELD = 20 };
+    char stat[1024];
+    cs_read_proc(cs_os_process_id(), "stat", stat, sizeof stat);
+    const char *threads = cs_stat_field(stat, THREADS_FIELD);
+    uint64_t not_the_programs = 1; /* the main thread lingers after it has ended */
+    for (size_t i = 0; i < CS_COUNT(services); i++) not_the_programs += services[i].id != 0;
+    return *cs_stat_field(stat, STATE_FIELD) == 'Z' &&
+           cs_parse_number(&threads, 10) <= not_the_programs;
+}
+
 bool cs_os_service_goes_on(_Atomic uint32_t *wake_word) {
     this_service->wake_word = wake_word;
-    return !move(this_service, ASKED_TO_PAUSE, PAUSING) && !cs_os_program_threads_ended();
+    return !move(this_service, ASKED_TO_PAUSE, PAUSING) && !program_threads_ended();
 }
 
 static bool has_thread(const struct service *service) {
@@ -150,18 +160,29 @@ bool cs_is_service_thread(uint32_t id) {
     return false;
 }
 
-bool cs_os_program_threads_ended(void) {
-    enum { STATE_FIELD = 3, THREADS_FIELD = 20 };
-    char stat[1024];
-    cs_read_proc(cs_os_process_id(), "stat", stat, sizeof stat);
-    const char *threads = cs_stat_field(stat, THREADS_FIELD);
-    uint64_t not_the_programs = 1; /* the main thread lingers after it has ended */
-    for (size_t i = 0; i < CS_COUNT(services); i++) not_the_programs += services[i].id != 0;
-    return *cs_stat_field(stat, STATE_FIELD) == 'Z' &&
-           cs_parse_number(&threads, 10) <= not_the_programs;
-}
-
-void cs_services_after_fork(void) {
+static void forget_services(void) {
     memset(services, 0, sizeof services);
     owning_process = 0;
+}
+CS_AFTER_FORK(forget_services);
+
+/* When the main thread ends by itself, the last thread to end runs the exit handlers. */
+static void (*last_chance_handler)(void);
+
+static void main_thread_ends(void *unused) {
+    (void)unused;
+    last_chance_handler();
+}
+
+void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) {
+    pthread_key_t key;
+    if (last_chance_handler || cs_os_thread_id() != cs_os_process_id() ||
+        pthread_key_create(&key, main_thread_ends) != 0)
+        return;
+    if (pthread_setspecific(key, "set") == 0) last_chance_handler = on_last_chance;
+}
+
+void cs_os_use_own_descriptors(void) {
+    enum { CLOSE_RANGE = 436, UNSHARE = 2 }; /* since Linux 5.9, on every CPU */
+    if (last_chance_handler) cs_syscall(CLOSE_RANGE, 0, (long)UINT32_MAX, UNSHARE, 0, 0, 0);
 }

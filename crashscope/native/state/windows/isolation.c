@@ -1,6 +1,9 @@
 /* Running the dump code so that neither the program's state nor a fault of our own can stop it. */
+#include "state/isolation.h"
 #include "os/os.h"
 #include "os/windows/system.h"
+#include "state/services.h"
+#include "state/windows/own_threads.h"
 
 enum { PAUSE_US = 10000, PATIENCE_MS = 3000 };
 
@@ -103,7 +106,6 @@ static void keep_time(void) {
  * If one of them stays taken, the dump goes ahead with no time limits. */
 static void start_timekeeper(void) {
     enum { LONGEST_START_MS = 200, SHORT_PAUSE_US = 200 };
-    cs_mappings_read_early(); /* its stack may go where a stale pointer leads */
     timekeeper = STARTING;
     if (!cs_os_start_service(keep_time, "crashscope-timer")) return;
     for (uint64_t start = cs_os_monotonic_ms();

@@ -4,6 +4,7 @@
 #include "os/os.h"
 #include "os/windows/system.h"
 #include "state/thread.h"
+#include "state/windows/own_threads.h"
 
 static struct service {
     void (*_Atomic function)(void);
@@ -13,8 +14,7 @@ static struct service {
 
 static DWORD WINAPI run_service(void *argument) {
     struct service *service = argument;
-    struct cs_thread *thread = cs_thread_current();
-    if (thread) thread->busy = true;
+    cs_activity_begin(CS_IN_LIBRARY);
     service->stack_bottom = *cs_teb_field(CS_TEB_STACK_BOTTOM);
     service->stack_top = *cs_teb_field(CS_TEB_STACK_TOP);
     service->function();
@@ -46,9 +46,31 @@ bool cs_os_start_service(void (*function)(void), const char *name) {
     return false;
 }
 
+struct cs_thread_facts cs_thread_facts_of(HANDLE thread) {
+    struct cs_thread_facts facts = {.status = 0};
+    NtQueryInformationThread(thread, ThreadBasicInformation, &facts, sizeof facts, NULL);
+    return facts;
+}
+
+HANDLE cs_open_next_thread(HANDLE previous) {
+    enum { ACCESS = THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION };
+    for (HANDLE thread = previous, next;; thread = next) {
+        NTSTATUS status = NtGetNextThread(GetCurrentProcess(), thread, ACCESS, 0, 0, &next);
+        if (thread != previous) NtClose(thread);
+        if (!NT_SUCCESS(status)) return NULL;
+        struct cs_thread_facts facts = cs_thread_facts_of(next);
+        if (facts.status == STILL_ACTIVE && facts.id != cs_os_thread_id() &&
+            !cs_is_service_thread((uint32_t)facts.id))
+            return next;
+    }
+}
+
+/* A service must end with the last of the program's threads, or it would keep the process alive. */
 bool cs_os_service_goes_on(_Atomic uint32_t *wake_word) {
     (void)wake_word;
-    return !cs_os_program_threads_ended();
+    HANDLE thread = cs_open_next_thread(NULL);
+    if (thread) NtClose(thread);
+    return thread;
 }
 
 /* No call on Windows minds another thread. */
@@ -66,3 +88,7 @@ bool cs_is_service_thread(uint32_t id) {
         if (services[i].id == id) return true;
     return false;
 }
+
+/* Programs neither close nor count on the numbers of handles that they do not know. */
+void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) { (void)on_last_chance; }
+void cs_os_use_own_descriptors(void) {}

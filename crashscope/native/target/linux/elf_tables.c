@@ -1,8 +1,7 @@
 #include "target/linux/elf_tables.h"
 
-#include "entry/linux/hooks/hooks.h"
+#include "os/linux/hook_table.h"
 #include "target/memory.h"
-#include "unwind/system.h"
 
 ElfW(Phdr) cs_elf_segment(const struct cs_module *module, size_t index) {
     ElfW(Phdr) segment = {.p_type = PT_NULL};
@@ -118,7 +117,8 @@ uintptr_t cs_elf_symbol(const struct cs_elf_tables *tables, const char *name) {
 
 /* A symbol that we have redirected points out of its module. */
 static uintptr_t as_defined(const struct cs_module *module, uintptr_t address) {
-    return cs_module_holds(module, address) ? address : cs_hook_original(address);
+    return !cs_module_holds(module, address) && cs_is_own_code(address) ? cs_hook_original(address)
+                                                                        : address;
 }
 
 uintptr_t cs_module_symbol(const struct cs_module *module, const char *name) {

@@ -1,6 +1,6 @@
 /* The loader keeps its list in the heap, where an overrun destroys it. A dump then finds a module
  * through the kernel's list of mappings instead. */
-#include "entry/linux/signals/signals.h"
+#include "state/linux/own_signals.h"
 #include "target/linux/elf_tables.h"
 
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address) {

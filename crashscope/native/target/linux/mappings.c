@@ -78,3 +78,5 @@ bool cs_mapping_file_size(const struct cs_mapping *mapping, uint64_t *size) {
     *size = info.size;
     return true;
 }
+
+void cs_mappings_read_early(void) {}

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "entry/linux/signals/signals.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "state/linux/own_signals.h"
 #include "target/linux/libc.h"
 #include "target/modules.h"
 

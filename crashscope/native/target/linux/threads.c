@@ -10,9 +10,12 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
-#include "entry/linux/signals/signals.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "state/isolation.h"
+#include "state/linux/own_signals.h"
+#include "state/services.h"
+#include "target/linux/thread_requests.h"
 #include "target/linux/thread_status.h"
 #include "target/memory.h"
 
@@ -25,27 +28,28 @@ enum phase { IDLE, ASKED, ANSWERING, ANSWERED };
 static struct request {
     _Atomic uint32_t phase;
     struct cs_thread_status status;
-    const ucontext_t *context;
+    const struct cs_registers *registers; /* on the stack of the thread, while it waits */
 } requests[1 << 14];
 
 static size_t request_count;
 static bool stopping;
 
-bool cs_threads_intercept(const siginfo_t *info, const ucontext_t *context) {
+bool cs_is_thread_request(const siginfo_t *info) {
+    return (info->si_code == SI_QUEUE || info->si_code == SI_TIMER) &&
+           (uintptr_t)info->si_value.sival_ptr - (uintptr_t)requests < sizeof requests;
+}
+
+void cs_answer_thread_request(const siginfo_t *info, const struct cs_registers *registers) {
     struct request *request = info->si_value.sival_ptr;
-    if ((info->si_code != SI_QUEUE && info->si_code != SI_TIMER) ||
-        (uintptr_t)request - (uintptr_t)requests >= sizeof requests)
-        return false;
     uint32_t asked = ASKED;
     if (request->status.id != cs_os_thread_id() ||
         !atomic_compare_exchange_strong(&request->phase, &asked, ANSWERING))
-        return true;      /* too late */
+        return;           /* too late */
     cs_os_hold_signals(); /* until this handler returns */
-    request->context = cs_original_context(context);
+    request->registers = registers;
     request->phase = ANSWERED;
     cs_os_wake(&request->phase);
     while (request->phase == ANSWERED) cs_os_wait(&request->phase, ANSWERED, 1000);
-    return true;
 }
 
 /* sigwait() would hand our signal to the program. */
@@ -129,7 +133,7 @@ static bool close_request(struct request *request) {
 static void read_answer(struct request *request, struct cs_thread_view *view,
                         void (*read)(const struct cs_thread_view *)) {
     cs_describe_thread(&request->status, view);
-    cs_context_read(request->context, &view->registers);
+    view->registers = *request->registers;
     read(view);
     if (stopping) return;
     request->phase = IDLE;

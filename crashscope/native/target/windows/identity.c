@@ -2,6 +2,7 @@
 #include "base/code_hash.h"
 #include "base/crc32.h"
 #include "os/os.h"
+#include "target/memory.h"
 #include "target/windows/images.h"
 
 struct code_view {

@@ -1,5 +1,7 @@
 #include "target/mappings.h"
 
+#include "state/windows/own_threads.h"
+#include "target/memory.h"
 #include "target/windows/images.h"
 
 struct cs_mapping cs_mappings[1 << 16];

@@ -1,4 +1,5 @@
 /* Modules, from the list that the loader keeps. */
+#include "target/memory.h"
 #include "target/windows/images.h"
 
 enum { MOST_MODULES = 1 << 14 };

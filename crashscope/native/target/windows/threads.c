@@ -1,7 +1,10 @@
 /* Other threads are suspended to be looked at, which they do not notice. */
-#include "target/windows/threads.h"
+#include "target/threads.h"
 
 #include "os/os.h"
+#include "state/services.h"
+#include "state/windows/own_threads.h"
+#include "target/memory.h"
 #include "target/windows/images.h"
 
 enum { THREAD_NAME = 38 };
@@ -11,37 +14,6 @@ static struct listed {
     bool suspended;
 } threads[1 << 14];
 static size_t thread_count;
-
-struct thread_facts {
-    NTSTATUS status;
-    uintptr_t block, process, id, affinity;
-    LONG priorities[2];
-};
-
-static struct thread_facts facts_of(HANDLE thread) {
-    struct thread_facts facts = {.status = 0};
-    NtQueryInformationThread(thread, ThreadBasicInformation, &facts, sizeof facts, NULL);
-    return facts;
-}
-
-static HANDLE open_next(HANDLE previous) {
-    enum { ACCESS = THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION };
-    for (HANDLE thread = previous, next;; thread = next) {
-        NTSTATUS status = NtGetNextThread(GetCurrentProcess(), thread, ACCESS, 0, 0, &next);
-        if (thread != previous) NtClose(thread);
-        if (!NT_SUCCESS(status)) return NULL;
-        struct thread_facts facts = facts_of(next);
-        if (facts.status == STILL_ACTIVE && facts.id != cs_os_thread_id() &&
-            !cs_is_service_thread((uint32_t)facts.id))
-            return next;
-    }
-}
-
-bool cs_os_program_threads_ended(void) {
-    HANDLE thread = open_next(NULL);
-    if (thread) NtClose(thread);
-    return !thread;
-}
 
 static void suspend(struct listed *thread) {
     thread->suspended = SuspendThread(thread->handle) != (DWORD)-1;
@@ -54,7 +26,8 @@ static void resume(struct listed *thread) {
 
 size_t cs_os_list_threads(bool stop) {
     cs_os_release_threads();
-    for (HANDLE thread = NULL; thread_count < CS_COUNT(threads) && (thread = open_next(thread));) {
+    for (HANDLE thread = NULL;
+         thread_count < CS_COUNT(threads) && (thread = cs_open_next_thread(thread));) {
         threads[thread_count++] = (struct listed){thread, false};
         if (stop) suspend(&threads[thread_count - 1]);
     }
@@ -83,7 +56,7 @@ static void start_view(HANDLE thread, struct cs_thread_view *view) {
         WCHAR storage[256];
     } name = {.string = {0}};
     NtQueryInformationThread(thread, (THREADINFOCLASS)THREAD_NAME, &name, sizeof name, NULL);
-    *view = (struct cs_thread_view){.id = (uint32_t)facts_of(thread).id};
+    *view = (struct cs_thread_view){.id = (uint32_t)cs_thread_facts_of(thread).id};
     cs_from_wide(view->name, sizeof view->name, name.string.Buffer, name.string.Length / 2U);
 }
 

@@ -1,8 +1,9 @@
 /* unwind/tables.h from .pdata. Its codes say what each instruction of a prologue did to the stack;
  * epilogues are not described, but have so strict a form that they can be read. An entry's
  * `program` starts at its unwind information, and `shared_program` at its image. */
+#include "target/memory.h"
 #include "target/windows/images.h"
-#include "unwind/system.h"
+#include "unwind/signal_frame.h"
 #include "unwind/tables.h"
 
 enum operation {

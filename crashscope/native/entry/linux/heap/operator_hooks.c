@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #include "entry/linux/heap/malloc_hooks.h"
-#include "heap/allocation.h"
-#include "os/os.h"
+#include "state/settings.h"
 #include "target/modules.h"
 
 #if __SIZEOF_SIZE_T__ == 8
@@ -18,15 +17,11 @@
 
 /* Every form takes at most three words, and ignores what it does not take. */
 typedef void *operator_new(size_t size, uintptr_t second, uintptr_t third);
-typedef void operator_delete(void *block, uintptr_t second, uintptr_t third);
 
-/* Operators call each other and then the C allocator; only the outermost call is recorded. The
- * flag cannot be held across the call, as an exception would leave it set. */
-CS_INLINE struct cs_thread *enter_operator(void) {
-    struct cs_thread *thread = cs_watched_thread();
-    if (!thread || thread->in_operator) return NULL;
-    thread->in_operator = true;
-    return thread;
+static bool are_standard;
+
+CS_INLINE enum cs_callee callee_of(bool has_original) {
+    return are_standard || !has_original ? CS_STANDARD_OPERATOR : CS_REPLACED_OPERATOR;
 }
 
 /* Only a runtime can run the new-handler and throw std::bad_alloc. */
@@ -42,58 +37,33 @@ static void *new_in_late_runtime(const char *symbol, size_t size, uintptr_t seco
     return NULL;
 }
 
-CS_INLINE void *new_without_runtime(const char *symbol, bool aligned, size_t size, uintptr_t second,
-                                    uintptr_t third) {
-    void *block = aligned ? CS_REAL(memalign)(second, size) : CS_REAL(malloc)(size);
+/* Stands for the original where no C++ runtime was loaded at the start. */
+static void *new_without_runtime(size_t size, uintptr_t second, uintptr_t third,
+                                 const char *symbol) {
+    enum { SECOND_PARAMETER = sizeof "_Znw" SIZE - 1 };
+    bool aligned = symbol[SECOND_PARAMETER] == ALIGNED[0];
+    void *block = aligned ? cs_hook_memalign(second, size) : cs_hook_malloc(size);
     return CS_LIKELY(block) ? block : new_in_late_runtime(symbol, size, second, third);
-}
-
-/* NULL leaves the call to the runtime, which has the new-handler, and to the hook of malloc. */
-CS_INLINE void *tracked_new(bool aligned, size_t size, size_t alignment,
-                            const struct cs_call *call) {
-    return aligned ? cs_tracked_memalign(alignment, size, call) : cs_tracked_malloc(size, call);
 }
 
 #define HOOK_NEW(name, symbol, operation, aligned)                                                 \
     CS_HOOK_NAMED(CS_HOOKS_HEAP, void *, name, symbol, size_t size, uintptr_t second,              \
                   uintptr_t third) {                                                               \
-        operator_new *real = CS_REAL(name);                                                        \
-        if (CS_UNLIKELY(cs_tracking())) {                                                          \
-            void *block = real && !cs_tracker.stands_in_for_operators                              \
-                              ? NULL                                                               \
-                              : tracked_new(aligned, size, second, &CS_CALL(operation));           \
-            if (block) return block;                                                               \
-            return real ? real(size, second, third)                                                \
-                        : new_in_late_runtime(symbol, size, second, third);                        \
-        }                                                                                          \
-        struct cs_thread *thread = enter_operator();                                               \
-        void *block = real ? real(size, second, third)                                             \
-                           : new_without_runtime(symbol, aligned, size, second, third);            \
-        if (thread) {                                                                              \
-            thread->in_operator = false;                                                           \
-            cs_recent_add(thread, operation, (uintptr_t)block, size, &CS_CALLER());                \
-        }                                                                                          \
-        return block;                                                                              \
+        void (*real)(void) = (void (*)(void))CS_REAL(name);                                        \
+        return cs_on_allocate(CS_CALL(operation, callee_of(real),                                  \
+                                      real ? real : (void (*)(void))new_without_runtime, size,     \
+                                      second, third, (uintptr_t)(symbol)),                         \
+                              size, (aligned) ? second : CS_USUAL_ALIGNMENT);                      \
     }
 
 #define HOOK_DELETE(name, symbol, operation)                                                       \
     CS_HOOK_NAMED(CS_HOOKS_HEAP, void, name, symbol, void *block, uintptr_t second,                \
                   uintptr_t third) {                                                               \
-        operator_delete *real = CS_REAL(name);                                                     \
-        if (CS_UNLIKELY(cs_tracking())) {                                                          \
-            if (real && !cs_tracker.stands_in_for_operators)                                       \
-                real(block, second, third);                                                        \
-            else if (block && cs_track_release(block, &CS_CALL(operation)))                        \
-                CS_REAL(free)(block);                                                              \
-            return;                                                                                \
-        }                                                                                          \
-        struct cs_thread *thread = block ? enter_operator() : NULL;                                \
-        if (thread) cs_recent_add(thread, operation, (uintptr_t)block, 0, &CS_CALLER());           \
-        if (real)                                                                                  \
-            real(block, second, third);                                                            \
-        else                                                                                       \
-            CS_REAL(free)(block);                                                                  \
-        if (thread) thread->in_operator = false;                                                   \
+        void (*real)(void) = (void (*)(void))CS_REAL(name);                                        \
+        cs_on_release(CS_CALL(operation, callee_of(real),                                          \
+                              real ? real : (void (*)(void))CS_REAL(free), (uintptr_t)block,       \
+                              second, third),                                                      \
+                      block);                                                                      \
     }
 
 #define HOOK_OPERATORS(form, new_symbol, delete_symbol, new_operation, delete_operation)           \
@@ -110,9 +80,6 @@ CS_INLINE void *tracked_new(bool aligned, size_t size, size_t alignment,
 
 HOOK_OPERATORS(object, "_Znw", "_ZdlPv", CS_NEW, CS_DELETE)
 HOOK_OPERATORS(array, "_Zna", "_ZdaPv", CS_NEW_ARRAY, CS_DELETE_ARRAY)
-
-extern struct cs_hook first_hook[] __asm__("__start_cs_hooks");
-extern struct cs_hook last_hook[] __asm__("__stop_cs_hooks");
 
 static bool is_standard_operator(uintptr_t function) {
     struct cs_module module;
@@ -132,19 +99,21 @@ void cs_operators_notice_load(void) {
             (is_standard_operator(cs_module_symbol(&module, "_Znw" SIZE)) &&
              is_standard_operator(cs_module_symbol(&module, "_Zna" SIZE))))
             continue;
-        cs_tracker.operators_are_mixed = true;
+        cs_heap.operators_are_mixed = true;
         if (!atomic_exchange(&withdrawn, true)) cs_hooks_withdraw_those_without_original();
         return;
     }
 }
 
-bool cs_operators_are_standard(void) {
-    for (const struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
+static bool all_are_standard(void) {
+    for (const struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++) {
         if (hook->group != CS_HOOKS_HEAP) continue;
-        uintptr_t first = cs_os_interposed() ? cs_module_symbol(NULL, hook->name) : 0;
+        uintptr_t first = cs_settings.interposed ? cs_module_symbol(NULL, hook->name) : 0;
         if (first && !cs_is_own_code(first)) return false;
         if (cs_starts_with(hook->name, "_Z") && !is_standard_operator(*(uintptr_t *)hook->real))
             return false;
     }
     return true;
 }
+
+void cs_operators_review(void) { are_standard = all_are_standard(); }

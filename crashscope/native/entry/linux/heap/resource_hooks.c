@@ -4,30 +4,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "entry/linux/heap/malloc_hooks.h"
 #include "heap/check/faults.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
 
-bool cs_os_describe_descriptor(int descriptor, struct cs_descriptor_facts *facts) {
-    int saved = errno;
-    struct stat status;
-    bool open = fstat(descriptor, &status) == 0;
-    errno = saved;
-    if (!open) return false;
-    facts->identity = cs_hash_mix(cs_hash_mix(0, status.st_dev), status.st_ino);
-    facts->type = S_ISREG(status.st_mode)                              ? "file"
-                  : S_ISDIR(status.st_mode)                            ? "folder"
-                  : S_ISSOCK(status.st_mode)                           ? "socket"
-                  : S_ISFIFO(status.st_mode)                           ? "pipe"
-                  : S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode) ? "device"
-                                                                       : "other";
-    return true;
-}
-
-CS_INLINE bool is_tracking(void) { return CS_UNLIKELY(cs_tracking() >= CS_TRACKING_TRACK); }
+CS_INLINE bool is_tracking(void) { return CS_UNLIKELY(cs_heap_has(CS_TRACKS)); }
 
 /* Every one of these takes at most six words, even as variable arguments, and ignores the rest. */
 #define WORDS long a, long b, long c, long d, long e, long f
@@ -113,7 +96,7 @@ static void check_transfer(ssize_t done, long buffer, long size, const char *acc
 
 #define HOOK_TRANSFER(name, access)                                                                \
     CS_HOOK_NAMED(CS_HOOKS_RESOURCES, ssize_t, name##_call, #name, WORDS) {                        \
-        if (cs_tracking() != CS_TRACKING_CHECK) return CS_REAL(name##_call)(a, b, c, d, e, f);     \
+        if (!cs_heap_has(CS_CHECKS)) return CS_REAL(name##_call)(a, b, c, d, e, f);                \
         ssize_t done = CS_REAL(name##_call)(a, b, c, d, e, f);                                     \
         check_transfer(done, b, c, access, &CS_CALLER());                                          \
         return done;                                                                               \
@@ -128,8 +111,7 @@ HOOK_TRANSFER(send, "read")
 #define HOOK_STREAM_TRANSFER(name, access)                                                         \
     CS_HOOK_NAMED(CS_HOOKS_RESOURCES, size_t, name##_call, #name, void *buffer, size_t size,       \
                   size_t count, FILE *stream) {                                                    \
-        if (cs_tracking() != CS_TRACKING_CHECK)                                                    \
-            return CS_REAL(name##_call)(buffer, size, count, stream);                              \
+        if (!cs_heap_has(CS_CHECKS)) return CS_REAL(name##_call)(buffer, size, count, stream);     \
         size_t done = CS_REAL(name##_call)(buffer, size, count, stream);                           \
         if (done < count && errno == EFAULT)                                                       \
             cs_check_system_call((uintptr_t)buffer, size *count, access, &CS_CALLER());            \
@@ -164,4 +146,10 @@ CS_HOOK_NAMED(CS_HOOKS_RESOURCES, void *, mremap_call, "mremap", void *old, size
     if (is_tracking() && start != MAP_FAILED)
         cs_track_remapping((uintptr_t)old, old_size, (uintptr_t)start, size, &CS_CALLER());
     return start;
+}
+
+/* glibc's allocator does not come through here. */
+CS_HOOK(CS_HOOKS_RESOURCES, void *, sbrk, intptr_t change) {
+    if (change) cs_break_was_moved = true;
+    return CS_REAL(sbrk)(change);
 }

@@ -7,15 +7,11 @@
 
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "state/settings.h"
 #include "target/linux/elf_tables.h"
 #include "target/memory.h"
-#include "unwind/system.h"
-
-extern struct cs_hook first_hook[] __asm__("__start_cs_hooks");
-extern struct cs_hook last_hook[] __asm__("__stop_cs_hooks");
 
 static atomic_bool resolved;
-static bool interposed;
 
 static uintptr_t real_of(const struct cs_hook *hook) { return *(uintptr_t *)hook->real; }
 
@@ -42,14 +38,14 @@ static uintptr_t definition_in(const struct cs_module *module, const struct cs_e
 /* dlsym() will not do: it allocates, may give the executable's own stub, and from a library that
  * was loaded late it skips a preloaded allocator. */
 static void find_missing_originals(void) {
-    bool searching = !interposed; /* what precedes us may itself be calling us */
+    bool searching = !cs_settings.interposed; /* what precedes us may itself be calling us */
     struct cs_module_cursor cursor = {0};
     for (struct cs_module module; cs_module_next(&cursor, &module);) {
         if (is_ours(&module)) {
             searching = true;
         } else if (searching) {
             struct cs_elf_tables tables = cs_elf_tables(&module);
-            for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+            for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++)
                 if (!real_of(hook))
                     *(uintptr_t *)hook->real = definition_in(&module, &tables, hook->name);
         }
@@ -58,20 +54,9 @@ static void find_missing_originals(void) {
 
 void cs_hooks_resolve(void) {
     if (resolved) return;
-    interposed = comes_before_libc();
+    cs_settings.interposed = comes_before_libc();
     find_missing_originals();
     resolved = true;
-}
-
-uintptr_t cs_hook_original(uintptr_t address) {
-    for (struct cs_hook *hook = first_hook; cs_is_own_code(address) && hook != last_hook; hook++)
-        if ((uintptr_t)hook->replacement == address) return real_of(hook);
-    return address;
-}
-
-bool cs_os_interposed(void) {
-    cs_hooks_resolve();
-    return interposed;
 }
 
 /* The read-only pages that are writable for the moment. Neighbouring slots share one change. */
@@ -200,7 +185,7 @@ static void add_redirection(struct redirections *changes, const struct cs_hook *
  * closed since. Nothing calls its hook then: whatever is bound to a library keeps that loaded. */
 static void replace_closed_originals(void) {
     bool any = false;
-    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
+    for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++) {
         struct cs_module module;
         uintptr_t real = real_of(hook);
         if (!cs_starts_with(hook->name, "_Z") || !real ||
@@ -223,15 +208,17 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
     if ((groups_on >> group & 1) == on) return;
     groups_on ^= 1U << group;
     cs_hooks_resolve();
-    if (on && !interposed) replace_closed_originals();
+    if (on && !cs_settings.interposed) replace_closed_originals();
 
-    struct redirections changes = {.count = 0};
-    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+    /* Preloaded, we have the references already, except to the hooks that are not exported. */
+    struct redirections changes = {.with_references =
+                                       cs_settings.interposed && group == CS_HOOKS_EXTENSIONS};
+    for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++)
         if (hook->group == group &&
-            !(interposed && (is_patched_by_others(hook->name) || hook->is_late_only)))
+            !(cs_settings.interposed && (is_patched_by_others(hook->name) || hook->is_late_only)))
             add_redirection(&changes, hook, on);
     dl_iterate_phdr(redirect_module, &changes);
-    if (interposed) return;
+    if (cs_settings.interposed) return;
     /* Waits for any load in progress. Later ones bind to the new targets and are left alone. */
     dlopen(NULL, RTLD_LAZY);
     changes.with_references = true;
@@ -241,7 +228,7 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
 void cs_hooks_notice_next_lookup(const char *name) {
     if (!is_patched_by_others(name)) return;
     struct redirections changes = {.count = 0};
-    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++)
+    for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++)
         if (is_patched_by_others(hook->name)) add_redirection(&changes, hook, false);
     dl_iterate_phdr(redirect_module, &changes);
 }
@@ -262,8 +249,8 @@ static bool is_linked(void) {
 /* The loader passes over a symbol whose value is 0. */
 void cs_hooks_withdraw_those_without_original(void) {
     struct cs_module ours;
-    if (is_linked() || !cs_module_at((uintptr_t)first_hook, &ours)) return;
-    for (struct cs_hook *hook = first_hook; hook != last_hook; hook++) {
+    if (is_linked() || !cs_module_at((uintptr_t)cs_first_hook, &ours)) return;
+    for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++) {
         struct redirection change = {hook->name, (uintptr_t)hook->replacement, ours.bias};
         if (!real_of(hook)) redirect_definition(&ours, &change);
     }

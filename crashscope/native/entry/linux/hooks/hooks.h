@@ -4,17 +4,10 @@
  * a plain pass-through too. Our own code calls such a function as CS_REAL(name). */
 #pragma once
 
-#include "base/base.h"
+#include "os/linux/hook_table.h"
 
-enum cs_hook_group { CS_HOOKS_PROCESS, CS_HOOKS_HEAP, CS_HOOKS_RESOURCES };
-
-struct cs_hook {
-    const char *name;
-    void (*replacement)(void);
-    void *real; /* points at a function pointer */
-    uint16_t group;
-    bool is_late_only; /* it is not exported, and has no part in a process that preloads us */
-};
+/* Each group is turned on and off as a whole. The last is not exported. */
+enum cs_hook_group { CS_HOOKS_PROCESS, CS_HOOKS_HEAP, CS_HOOKS_RESOURCES, CS_HOOKS_EXTENSIONS };
 
 /* Opens the definition of a hook, and enters it in the table that the linker gathers. */
 #define CS_HOOK(group, type, name, ...) CS_HOOK_NAMED(group, type, name, #name, __VA_ARGS__)
@@ -33,9 +26,6 @@ struct cs_hook {
     (CS_LIKELY(cs_real_##name) ? cs_real_##name : (cs_hooks_resolve(), cs_real_##name))
 
 void cs_hooks_resolve(void);
-
-/* If the address is that of a hook, the function that it stands in for; else the address. */
-uintptr_t cs_hook_original(uintptr_t address);
 
 void cs_hooks_redirect(enum cs_hook_group group, bool on);
 

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "unwind/system.h"
+#include "unwind/signal_frame.h"
 
 CS_INLINE void cs_context_read(const ucontext_t *context, struct cs_registers *registers) {
     cs_read_signal_frame((uintptr_t)&context->uc_mcontext, registers);

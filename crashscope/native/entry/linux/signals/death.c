@@ -6,6 +6,7 @@
 #include "entry/linux/signals/signals.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "state/dump_lock.h"
 #include "target/linux/thread_status.h"
 #include "target/modules.h"
 
@@ -67,13 +68,10 @@ static void describe_death(struct cs_fault *fault, void *argument) {
                              cs_python_contains(cs_caller_of_abort(info, context));
 }
 
-bool cs_send_again(const siginfo_t *info) {
-    uint32_t process = cs_os_process_id(), thread = cs_os_thread_id();
-    /* An emulator would take the copy of a fault for a fault of its own. */
-    return ((cs_was_sent(info) || !cs_is_emulated()) &&
-            CS_SYSCALL(rt_tgsigqueueinfo, process, thread, info->si_signo, info) == 0) ||
-           CS_SYSCALL(tgkill, process, thread, info->si_signo) == 0 ||
-           CS_SYSCALL(kill, process, info->si_signo) == 0;
+/* An emulator would take the copy of a fault for a fault of its own. */
+static bool send_fatal_copy(const siginfo_t *info) {
+    if (cs_was_sent(info) || !cs_is_emulated()) return cs_send_again(info);
+    return CS_SYSCALL(tgkill, cs_os_process_id(), cs_os_thread_id(), info->si_signo) == 0;
 }
 
 /* The signal arrives again as the handler returns, so a core file shows the fault and not us. */
@@ -85,7 +83,7 @@ void cs_die(const siginfo_t *info, ucontext_t *context, uintptr_t handler) {
     cs_change_real_mask(SIG_BLOCK, UINT64_MAX);
     cs_set_signal_bits(&context->uc_sigmask, ~CS_SIGNAL_BIT(number));
     /* A sandbox may refuse either call. Process 1 ignores the copy, and abort() knows that. */
-    bool is_sent = cs_restore_default_action(number) && cs_send_again(info);
+    bool is_sent = cs_restore_default_action(number) && send_fatal_copy(info);
     if (cs_was_sent(info) && !is_sent) CS_SYSCALL(exit_group, SHELL_SIGNAL_STATUS + number);
     if (cs_was_sent(info) || (is_sent && cs_os_process_id() != 1)) return;
     /* An instruction that faults while its signal is blocked kills any process. */

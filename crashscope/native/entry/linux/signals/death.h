@@ -13,6 +13,3 @@ uintptr_t cs_caller_of_abort(const siginfo_t *info, const ucontext_t *context);
 
 /* The program is exiting, perhaps from its handler for a fatal signal. */
 void cs_on_exit(int status, struct cs_caller caller);
-
-/* Queues the signal for this thread once more. False if the system refuses. */
-bool cs_send_again(const siginfo_t *info);

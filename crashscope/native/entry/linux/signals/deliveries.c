@@ -2,6 +2,7 @@
 
 #include "cpython/interpreter.h"
 #include "entry/linux/signals/signals.h"
+#include "os/fork.h"
 #include "target/memory.h"
 
 /* How many frames a handler may have between it and the next signal. */
@@ -84,4 +85,6 @@ bool cs_is_being_handled(int number, const ucontext_t *context) {
     return blocking[number] && is_under_way(blocking[number], context);
 }
 
-void cs_deliveries_after_fork(void) { any_began = false; }
+/* A child that a handler forks has had no fault of its own. */
+static void forget_deliveries(void) { any_began = false; }
+CS_AFTER_FORK(forget_deliveries);

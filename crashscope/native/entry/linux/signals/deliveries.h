@@ -31,6 +31,3 @@ struct cs_deliveries cs_find_deliveries(struct cs_walk walk);
 const ucontext_t *cs_original_context(const ucontext_t *context);
 
 struct cs_walk cs_walk_from_context(const ucontext_t *context);
-
-/* A child that a handler forks has had no fault of its own. */
-void cs_deliveries_after_fork(void);

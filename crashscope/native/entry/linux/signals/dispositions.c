@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "entry/linux/signals/signals.h"
+#include "os/fork.h"
 #include "os/os.h"
 #include "target/modules.h"
 
@@ -157,18 +158,6 @@ bool cs_restore_default_action(int number) {
     return CS_REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL) == 0;
 }
 
-bool cs_handler_is_ours(int number) {
-    struct sigaction real;
-    return CS_REAL(sigaction)(number, NULL, &real) == 0 && is_our_action(&real);
-}
-
-int cs_private_signal(void) {
-    static const int choices[] = {SIGFPE, SIGILL, SIGBUS, SIGTRAP};
-    for (size_t i = 0; i < CS_COUNT(choices); i++)
-        if (cs_handler_is_ours(choices[i])) return choices[i];
-    return 0;
-}
-
 void cs_dispositions_take(void) {
     int saved = errno;
     for (int number = 1; number < SIGNALS; number++) {
@@ -191,6 +180,27 @@ void cs_dispositions_give_back(void) {
     errno = saved;
 }
 
-void cs_dispositions_after_fork(void) {
+static bool is_ignored(int number) {
+    return owner && cs_is_fatal_signal(number) && cs_program_action(number).sa_handler == SIG_IGN;
+}
+
+/* A child of vfork() has actions of its own, which it may have changed past the table. */
+uint64_t cs_signals_before_exec(void) {
+    for (int number = 1; number <= CS_LAST_FATAL_SIGNAL; number++)
+        if (is_ignored(number) && cs_handler_is_ours(number))
+            CS_REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    uint64_t blocked = cs_signals_are_ours() ? cs_faults_blocked_now() : 0;
+    return blocked ? blocked & ~cs_change_real_mask(SIG_BLOCK, blocked) : 0;
+}
+
+void cs_signals_after_exec(uint64_t blocked) {
+    if (blocked) cs_change_real_mask(SIG_UNBLOCK, blocked);
+    for (int number = 1; number <= CS_LAST_FATAL_SIGNAL; number++)
+        if (is_ignored(number) && cs_signals_are_ours())
+            set_action(number, &(struct sigaction){.sa_sigaction = cs_signal_entry});
+}
+
+static void inherit_actions(void) {
     if (owner) owner = cs_os_process_id();
 }
+CS_AFTER_FORK(inherit_actions);

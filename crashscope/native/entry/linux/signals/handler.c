@@ -3,9 +3,10 @@
 #include "entry/linux/signals/death.h"
 #include "entry/linux/signals/deliveries.h"
 #include "entry/linux/signals/signals.h"
+#include "entry/linux/signals/thread_locals.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
-#include "target/linux/libc.h"
+#include "target/linux/thread_requests.h"
 #include "target/memory.h"
 #include "target/modules.h"
 
@@ -103,7 +104,13 @@ static bool resume_after_peek(const siginfo_t *info, ucontext_t *context) {
 
 /* Returns whether the signal was the library's own affair. */
 static bool intercept(int number, const siginfo_t *info, ucontext_t *context) {
-    if (cs_threads_intercept(info, context) || cs_isolation_intercept(number, info)) return true;
+    if (cs_is_thread_request(info)) {
+        struct cs_registers registers;
+        cs_context_read(cs_original_context(context), &registers);
+        cs_answer_thread_request(info, &registers);
+        return true;
+    }
+    if (cs_isolation_intercept(number, info)) return true;
     bool keeps_faulting = !cs_was_sent(info) && cs_is_own_code(*cs_context_pc(context)) &&
                           cs_signal_stack_is_nearly_full(cs_context_sp(context));
     /* With its signal blocked, the next fault kills. */
@@ -123,7 +130,7 @@ bool cs_on_signal(int number, siginfo_t *info, ucontext_t *context,
     struct arrival arrival = {number, info, context, entry, .enters_handler = false};
     cs_reset_cpu_modes();
     if (cs_is_fatal_signal(number) && resume_after_peek(info, context)) return false;
-    cs_libc_mend_thread();
+    cs_mend_thread_locals();
     if (context == cs_frame_context(entry->frame))
         cs_call_with_room(context, handle, &arrival);
     else

@@ -2,17 +2,9 @@
 #include "entry/linux/signals/signals.h"
 #include "os/linux/kernel.h"
 
-CS_THREAD_LOCAL uint64_t cs_blocked_faults;
-
 /* A mask also changes where no hook sees it: by siglongjmp(), by a handler's return, and by Go's
  * raw system calls. The signals that were really blocked along with the faults give that away. */
 static CS_THREAD_LOCAL uint64_t companions;
-
-uint64_t cs_change_real_mask(int how, uint64_t signals) {
-    uint64_t old = 0;
-    CS_SYSCALL(rt_sigprocmask, how, &signals, &old, sizeof old);
-    return old;
-}
 
 static uint64_t real_mask(void) { return cs_change_real_mask(SIG_BLOCK, 0); }
 

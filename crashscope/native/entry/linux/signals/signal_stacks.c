@@ -19,7 +19,7 @@ static CS_THREAD_LOCAL void *volatile given;
 static atomic_bool adopted_by_program;
 
 static bool is_ours(const stack_t *stack) {
-    return cs_this_thread && stack->ss_sp == cs_thread_signal_stack(cs_this_thread);
+    return cs_local.thread && stack->ss_sp == cs_thread_signal_stack(cs_local.thread);
 }
 
 bool cs_is_on_stack(const stack_t *stack, uintptr_t address) {
@@ -33,7 +33,7 @@ static stack_t registered(void) {
 }
 
 static void register_ours(void) {
-    stack_t ours = {.ss_sp = cs_thread_signal_stack(cs_this_thread),
+    stack_t ours = {.ss_sp = cs_thread_signal_stack(cs_local.thread),
                     .ss_size = CS_SIGNAL_STACK_SIZE};
     CS_SYSCALL(sigaltstack, &ours);
 }
@@ -51,7 +51,7 @@ static bool has_room_for_us(size_t size) {
 }
 
 void cs_signal_stack_take(void) {
-    if (!cs_this_thread) return;
+    if (!cs_local.thread) return;
     stack_t stack = registered(); /* its size is 0 if there is none */
     if (has_room_for_us(stack.ss_size)) return;
     if (stack.ss_size) displaced = stack;
@@ -92,18 +92,18 @@ static void register_ours_and_call(void *argument) {
 void cs_call_with_room(const ucontext_t *context, void (*function)(void *), void *argument) {
     enum { ROOMY = 32 << 10 };
     const stack_t *stack = &context->uc_stack;
-    if (cs_this_thread && cs_is_on_stack(stack, (uintptr_t)context) && stack->ss_size < ROOMY) {
+    if (cs_local.thread && cs_is_on_stack(stack, (uintptr_t)context) && stack->ss_size < ROOMY) {
         displaced = *stack;
         cs_arch_call_on_stack(register_ours_and_call, &(struct call){function, argument},
-                              cs_this_thread);
+                              cs_local.thread);
     } else {
         function(argument);
     }
 }
 
 bool cs_signal_stack_is_nearly_full(uintptr_t sp) {
-    return cs_this_thread &&
-           sp - (uintptr_t)cs_thread_signal_stack(cs_this_thread) < CS_SIGNAL_STACK_SIZE / 3;
+    return cs_local.thread &&
+           sp - (uintptr_t)cs_thread_signal_stack(cs_local.thread) < CS_SIGNAL_STACK_SIZE / 3;
 }
 
 /* The kernel is asked to write to each page, as a fault would cost another signal frame. Like its

@@ -6,6 +6,8 @@
 #include "os/lock.h"
 #include "state/dump_lock.h"
 #include "state/settings.h"
+#include "state/windows/own_threads.h"
+#include "target/memory.h"
 #include "target/threads.h"
 #include "unwind/walk.h"
 

@@ -2,6 +2,7 @@
  * from the record with which it was thrown. */
 #include "capture/sections/gcc_exception.h"
 #include "entry/windows/exceptions/handler.h"
+#include "target/memory.h"
 #include "unwind/rules.h"
 #include "unwind/walk.h"
 

@@ -2,81 +2,38 @@
  * sees every block: also those that a runtime allocates for its caller, and those allocated through
  * a pointer to malloc. The program's own calls count if they use the process's heap, as static
  * runtimes and Rust do; another heap may be destroyed with all its blocks. */
+#include "entry/system.h"
 #include "entry/windows/heap/hooking.h"
-#include "heap/tables/blocks.h"
 
-static bool is_watched(void) {
-    if (cs_settings.heap == CRASHSCOPE_HEAP_OFF || !cs_has_thread_locals()) return false;
-    struct cs_thread *thread = cs_thread_current();
-    if (!thread || !thread->in_operator) return true;
-    thread->in_operator = false;
-    return false;
-}
+static bool is_watched(void) { return cs_heap_has(CS_RECORDS_RECENT) && cs_has_thread_locals(); }
 
-static struct cs_recent_record *record(const struct cs_call *call, void *block, size_t size) {
-    struct cs_thread *thread = cs_watched_thread();
-    return thread ? cs_recent_add(thread, call->operation, (uintptr_t)block, size, &call->caller)
-                  : NULL;
-}
+#define HEAP_CALL(operation, function, ...)                                                        \
+    CS_CALL_FROM(cs_above_runtime(caller), operation, CS_LEAF, false, function, (uintptr_t)heap,   \
+                 __VA_ARGS__)
 
+/* The heap's functions set the thread's last error only where a free or a resize fails. */
 static void *allocate(HANDLE heap, DWORD flags, SIZE_T size, struct cs_caller caller) {
-    void *block = HeapAlloc(heap, flags, size);
     DWORD error = *cs_last_error();
-    struct cs_call call = {cs_above_runtime(caller),
-                           flags & HEAP_ZERO_MEMORY ? CS_CALLOC : CS_MALLOC};
-    if (CS_UNLIKELY(cs_tracking()))
-        cs_track_block(block, size, &call);
-    else
-        record(&call, block, size);
+    enum cs_operation operation = flags & HEAP_ZERO_MEMORY ? CS_CALLOC : CS_MALLOC;
+    void *block =
+        cs_on_allocate(HEAP_CALL(operation, HeapAlloc, flags, size), size, CS_USUAL_ALIGNMENT);
     *cs_last_error() = error;
     return block;
 }
 
-/* A block from before tracking began, or from a library of the system. */
-static bool is_unseen_block(HANDLE heap, void *block) {
-    return cs_blocks_find((uintptr_t)block).state != CS_BLOCK_LIVE && HeapValidate(heap, 0, block);
-}
-
 static BOOL release(HANDLE heap, DWORD flags, void *block, struct cs_caller caller) {
-    if (!block) return HeapFree(heap, flags, block);
     DWORD error = *cs_last_error();
-    struct cs_call call = {cs_above_runtime(caller), CS_FREE};
-    if (CS_UNLIKELY(cs_tracking()) && !is_unseen_block(heap, block))
-        cs_track_release(block, &call);
-    else
-        record(&call, block, 0);
-    *cs_last_error() = error;
-    return HeapFree(heap, flags, block);
+    BOOL done = (BOOL)(uintptr_t)cs_on_release(
+        HEAP_CALL(CS_FREE, HeapFree, flags, (uintptr_t)block), block);
+    if (done) *cs_last_error() = error;
+    return done;
 }
 
-static CS_THREAD_LOCAL struct {
-    HANDLE heap;
-    DWORD flags;
-} resizing;
-
-static void *resize(void *block, size_t size) {
-    return HeapReAlloc(resizing.heap, resizing.flags, block, size);
-}
-
+/* An exception from inside the heap would leave the old block out of our table. */
 static void *reallocate(HANDLE heap, DWORD flags, void *old, SIZE_T size, struct cs_caller caller) {
-    DWORD error = *cs_last_error();
-    struct cs_call call = {cs_above_runtime(caller), CS_REALLOC};
-    resizing.heap = heap;
-    resizing.flags = flags & ~(DWORD)HEAP_GENERATE_EXCEPTIONS;
-    void *block;
-    if (CS_LIKELY(!cs_tracking())) {
-        struct cs_recent_record *recorded = record(&call, old, size);
-        if (recorded) recorded->old_address = (uintptr_t)old;
-        block = resize(old, size);
-        if (recorded) {
-            recorded->address = (uintptr_t)block;
-            recorded->time = cs_recent_time(cs_recent_of(cs_this_thread));
-        }
-    } else if (!old || is_unseen_block(heap, old)) {
-        block = cs_track_block(resize(old, size), size, &call);
-    } else {
-        block = cs_track_reallocate(old, size, resize, &call);
-    }
+    DWORD error = *cs_last_error(), quiet_flags = flags & ~(DWORD)HEAP_GENERATE_EXCEPTIONS;
+    void *block = cs_on_resize(
+        HEAP_CALL(CS_REALLOC, HeapReAlloc, quiet_flags, (uintptr_t)old, size), old, size);
     if (!block && flags & HEAP_GENERATE_EXCEPTIONS) RaiseException(STATUS_NO_MEMORY, 0, 0, NULL);
     if (block) *cs_last_error() = error;
     return block;
@@ -106,10 +63,9 @@ HOOK_HEAP(CS_IN_PROGRAM, heap == GetProcessHeap())
 #define HOOK_REGISTRATION(which, library, name)                                                    \
     CS_HOOK(CS_HOOKS_HEAP, CS_IN_PROGRAM, library, #name, uintptr_t, name##_##which, void *first,  \
             void *second, void *third) {                                                           \
-        struct cs_thread *thread = cs_watched_thread();                                            \
-        if (thread) thread->busy = true;                                                           \
+        enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);                                \
         uintptr_t result = real_##name##_##which(first, second, third);                            \
-        if (thread) thread->busy = false;                                                          \
+        cs_activity_end(before);                                                                   \
         return result;                                                                             \
     }
 
@@ -118,3 +74,12 @@ HOOK_REGISTRATION(CS_MSVCRT, "msvcrt.dll", __dllonexit)
 HOOK_REGISTRATION(CS_UCRT, "ucrtbase.dll", _crt_atexit)
 HOOK_REGISTRATION(CS_UCRT, "ucrtbase.dll", _crt_at_quick_exit)
 HOOK_REGISTRATION(CS_UCRT, "ucrtbase.dll", _register_onexit_function)
+
+/* Imports that were rewritten stay so. */
+void cs_os_hook_allocator(bool on) {
+    if (on) cs_hooks_redirect(CS_HOOKS_HEAP);
+}
+
+void cs_os_hook_for_tracking(bool on) {
+    if (on) cs_hooks_redirect(CS_HOOKS_RESOURCES);
+}

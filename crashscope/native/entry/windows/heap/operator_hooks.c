@@ -2,47 +2,24 @@
 #include "entry/windows/heap/hooking.h"
 #include "heap/tables/blocks.h"
 
-/* Every form takes at most three words, and ignores what it does not take. */
-typedef void *operator_new(size_t size, uintptr_t second, uintptr_t third);
-typedef void operator_delete(void *block, uintptr_t second, uintptr_t third);
+#define OPERATOR_CALL(operation, real, first)                                                      \
+    CS_CALL(operation, CS_WRAPPER_OPERATOR, real, (uintptr_t)(first), second, third)
 
-/* The heap's next call is the operator's work, and not recorded again. */
-static struct cs_thread *enter_operator(void) {
-    struct cs_thread *thread = cs_has_thread_locals() ? cs_watched_thread() : NULL;
-    if (!thread || thread->in_operator) return NULL;
-    thread->in_operator = true;
-    return thread;
-}
-
-static void *call_new(operator_new *real, size_t size, uintptr_t second, uintptr_t third,
-                      struct cs_call call) {
-    struct cs_thread *thread = enter_operator();
-    void *block = real(size, second, third);
-    if (!thread) return block;
-    thread->in_operator = false;
+static void *call_new(struct cs_call call) {
+    if (!cs_has_thread_locals()) return cs_pass_on(&call);
     DWORD error = *cs_last_error();
-    if (cs_tracking())
-        cs_track_block(block, size, &call);
-    else
-        cs_recent_add(thread, call.operation, (uintptr_t)block, size, &call.caller);
+    void *block = cs_on_allocate(call, call.arguments[0], CS_USUAL_ALIGNMENT);
     *cs_last_error() = error;
     return block;
 }
 
-/* A block that is not known to be live is left to the heap's hook, which can judge it. */
-static void call_delete(operator_delete *real, void *block, uintptr_t second, uintptr_t third,
-                        struct cs_call call) {
-    bool is_known =
-        block && (!cs_tracking() || cs_blocks_find((uintptr_t)block).state == CS_BLOCK_LIVE);
-    struct cs_thread *thread = is_known ? enter_operator() : NULL;
+static void call_delete(struct cs_call call) {
     DWORD error = *cs_last_error();
-    if (thread && cs_tracking())
-        cs_track_release(block, &call);
-    else if (thread)
-        cs_recent_add(thread, call.operation, (uintptr_t)block, 0, &call.caller);
+    if (cs_has_thread_locals())
+        cs_on_release(call, (void *)call.arguments[0]);
+    else
+        cs_pass_on(&call);
     *cs_last_error() = error;
-    real(block, second, third);
-    if (thread) thread->in_operator = false;
 }
 
 #define HOOK(symbol, type, name, first)                                                            \
@@ -51,12 +28,12 @@ static void call_delete(operator_delete *real, void *block, uintptr_t second, ui
 
 #define HOOK_NEW(name, symbol, operation)                                                          \
     HOOK(symbol, void *, new_##name, size_t size) {                                                \
-        return call_new(real_new_##name, size, second, third, CS_CALL(operation));                 \
+        return call_new(OPERATOR_CALL(operation, real_new_##name, size));                          \
     }
 
 #define HOOK_DELETE(name, symbol, operation)                                                       \
     HOOK(symbol, void, delete_##name, void *block) {                                               \
-        call_delete(real_delete_##name, block, second, third, CS_CALL(operation));                 \
+        call_delete(OPERATOR_CALL(operation, real_delete_##name, block));                          \
     }
 
 #define HOOK_FORM(name, suffix)                                                                    \
@@ -79,7 +56,7 @@ HOOK_DELETES(sized_aligned, "ySt11align_val_t")
  * jumps to delete, and that to free, which would look like the program's mismatched call. */
 static enum cs_operation release_that_matches(void *block) {
     enum cs_family family =
-        cs_tracking() ? cs_blocks_find((uintptr_t)block).family : CS_FAMILY_MALLOC;
+        cs_heap_has(CS_TRACKS) ? cs_blocks_find((uintptr_t)block).family : CS_FAMILY_MALLOC;
     return family == CS_FAMILY_NEW         ? CS_DELETE
            : family == CS_FAMILY_NEW_ARRAY ? CS_DELETE_ARRAY
                                            : CS_FREE;
@@ -88,8 +65,8 @@ static enum cs_operation release_that_matches(void *block) {
 #define HOOK_FREE(which, library)                                                                  \
     CS_HOOK(CS_HOOKS_HEAP, CS_IN_CPP_RUNTIME, library, "free", void, free_##which, void *block,    \
             uintptr_t second, uintptr_t third) {                                                   \
-        call_delete(real_free_##which, block, second, third,                                       \
-                    CS_CALL(release_that_matches(block)));                                         \
+        enum cs_operation operation = release_that_matches(block);                                 \
+        call_delete(OPERATOR_CALL(operation, real_free_##which, block));                           \
     }
 
 CS_EACH_RUNTIME(HOOK_FREE)

@@ -1,39 +1,14 @@
 /* Handles, which stand in for descriptors, and virtual memory, which stands in for mappings. */
 #include "entry/windows/heap/hooking.h"
 #include "heap/track/resources.h"
+#include "heap/windows/handles.h"
 
-enum { HANDLE_STEP = 4, MOST_HANDLES = 1 << 14 };
-
-/* What each handle was opened as; NULL once it is closed. */
-static const char *_Atomic types[MOST_HANDLES];
-
-static const char *_Atomic *type_of(uintptr_t handle) {
-    return handle && handle / HANDLE_STEP < MOST_HANDLES ? &types[handle / HANDLE_STEP] : NULL;
-}
-
-/* The kernel's name for the kind of object tells most handles from one that was closed unseen. */
-bool cs_os_describe_descriptor(int descriptor, struct cs_descriptor_facts *facts) {
-    const char *_Atomic *type = type_of((uintptr_t)descriptor);
-    struct {
-        UNICODE_STRING name;
-        char rest[256];
-    } kind;
-    if (!type || !(facts->type = *type) ||
-        !NT_SUCCESS(NtQueryObject((HANDLE)(intptr_t)descriptor, ObjectTypeInformation, &kind,
-                                  sizeof kind, NULL)))
-        return false;
-    facts->identity = cs_hash_bytes(0, kind.name.Buffer, kind.name.Length);
-    return true;
-}
-
-static bool is_tracking(void) {
-    return cs_tracking() >= CS_TRACKING_TRACK && cs_has_thread_locals();
-}
+static bool is_tracking(void) { return cs_heap_has(CS_TRACKS) && cs_has_thread_locals(); }
 
 static void opened(uintptr_t handle, const char *type, struct cs_caller caller) {
-    if (!is_tracking() || !type_of(handle)) return;
+    if (!is_tracking() || !cs_handle_type(handle)) return;
     DWORD error = *cs_last_error();
-    *type_of(handle) = type;
+    *cs_handle_type(handle) = type;
     caller = cs_above_runtime(caller);
     cs_track_descriptor((int)handle, &caller);
     *cs_last_error() = error;
@@ -91,7 +66,7 @@ SUCCEEDED_WITH(DuplicateHandle, duplicated(c, (uintptr_t *)d, caller))
 
 #define HOOK_CLOSER(library, name)                                                                 \
     CS_HOOK(CS_HOOKS_RESOURCES, CS_IN_ALL, library, #name, int, name, uintptr_t handle) {          \
-        if (type_of(handle) && *type_of(handle)) *type_of(handle) = NULL;                          \
+        if (cs_handle_type(handle) && *cs_handle_type(handle)) *cs_handle_type(handle) = NULL;     \
         return real_##name(handle);                                                                \
     }
 
@@ -119,11 +94,9 @@ static size_t size_of_reservation(char *start) {
 
 CS_KERNEL_HOOK(CS_HOOKS_HEAP, CS_IN_PROGRAM, BOOL, VirtualFree, void *start, SIZE_T size,
                DWORD kind) {
-    if (kind & MEM_RELEASE && cs_settings.heap != CRASHSCOPE_HEAP_OFF && cs_has_thread_locals()) {
+    if (kind & MEM_RELEASE && cs_heap_has(CS_RECORDS_RECENT) && cs_has_thread_locals()) {
         DWORD error = *cs_last_error();
-        size_t whole = size_of_reservation(start);
-        CS_RECORD(CS_MUNMAP, start, whole);
-        if (is_tracking()) cs_track_unmapping((uintptr_t)start, whole);
+        cs_on_unmap(CS_CALLER(), start, size_of_reservation(start));
         *cs_last_error() = error;
     }
     return real_VirtualFree(start, size, kind);

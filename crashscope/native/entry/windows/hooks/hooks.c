@@ -1,4 +1,5 @@
 #include "entry/windows/hooks/hooks.h"
+#include "target/memory.h"
 
 struct cs_span cs_runtimes[CS_RUNTIMES];
 

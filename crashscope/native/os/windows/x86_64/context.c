@@ -1,4 +1,4 @@
-/* The machine context that Windows hands to an exception handler, and its calling convention. */
+/* The machine context that Windows hands to an exception handler. */
 #include "os/windows/system.h"
 
 void cs_context_read(const CONTEXT *c, struct cs_registers *registers) {
@@ -15,21 +15,3 @@ void cs_context_return_to(CONTEXT *context, const CONTEXT *saved) {
     memcpy(context->FltSave.XmmRegisters, saved->FltSave.XmmRegisters,
            sizeof saved->FltSave.XmmRegisters);
 }
-
-__asm__(".text\n"
-        ".globl cs_arch_call_on_stack\n"
-        ".seh_proc cs_arch_call_on_stack\n"
-        "cs_arch_call_on_stack:\n"
-        "    push %rbp\n"
-        "    .seh_pushreg %rbp\n"
-        "    mov %rsp, %rbp\n"
-        "    .seh_setframe %rbp, 0\n"
-        "    .seh_endprologue\n"
-        "    lea -32(%r8), %rsp\n"
-        "    mov %rcx, %rax\n"
-        "    mov %rdx, %rcx\n"
-        "    call *%rax\n"
-        "    lea 0(%rbp), %rsp\n"
-        "    pop %rbp\n"
-        "    ret\n"
-        ".seh_endproc\n");

@@ -1,22 +1,6 @@
 /* The machine context that Linux hands to a signal handler. */
 #include "entry/linux/signals/context.h"
-#include "entry/linux/signals/signal_frames.h"
 #include "target/memory.h"
-
-void cs_read_signal_frame(uintptr_t saved, struct cs_registers *registers) {
-    /* sp follows x30, as it does in DWARF. */
-    for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
-        registers->value[i] = cs_peek(saved + offsetof(mcontext_t, regs) + i * CS_WORD);
-    registers->pc = cs_peek(saved + offsetof(mcontext_t, pc));
-    registers->known = (1ULL << CS_REGISTER_COUNT) - 1;
-}
-
-uintptr_t cs_signal_frame_offset(uintptr_t pc) {
-    /* mov x8, SYS_rt_sigreturn; svc 0 */
-    if (!CS_PEEK_EQUALS(pc, "\x68\x11\x80\xd2\x01\0\0\xd4") && pc != (uintptr_t)cs_watched_return)
-        return 0;
-    return sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
-}
 
 /* There is no such mode, and no copy. */
 void cs_reset_cpu_modes(void) {}

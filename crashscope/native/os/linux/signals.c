@@ -1,5 +1,19 @@
-#include "entry/linux/signals/signals.h"
+#include "os/linux/signals.h"
 #include "os/linux/kernel.h"
+#include "os/os.h"
+
+uint64_t cs_change_real_mask(int how, uint64_t signals) {
+    uint64_t old = 0;
+    CS_SYSCALL(rt_sigprocmask, how, &signals, &old, sizeof old);
+    return old;
+}
+
+bool cs_send_again(const siginfo_t *info) {
+    uint32_t process = cs_os_process_id(), thread = cs_os_thread_id();
+    return CS_SYSCALL(rt_tgsigqueueinfo, process, thread, info->si_signo, info) == 0 ||
+           CS_SYSCALL(tgkill, process, thread, info->si_signo) == 0 ||
+           CS_SYSCALL(kill, process, info->si_signo) == 0;
+}
 
 /* The kernel's struct sigevent, whose last member the C libraries name differently or hide. */
 struct thread_event {

@@ -1,0 +1,23 @@
+/* Calling a function on another stack, by this system's calling convention. */
+#include "arch.h"
+
+__asm__(".text\n"
+        ".globl cs_arch_call_on_stack\n"
+        ".hidden cs_arch_call_on_stack\n"
+        ".type cs_arch_call_on_stack, @function\n"
+        "cs_arch_call_on_stack:\n"
+        "    .cfi_startproc\n"
+        "    push %ebp\n"
+        "    .cfi_def_cfa_offset 8\n"
+        "    .cfi_offset %ebp, -8\n"
+        "    mov %esp, %ebp\n"
+        "    .cfi_def_cfa_register %ebp\n"
+        "    mov 16(%ebp), %esp\n"
+        "    sub $12, %esp\n"
+        "    push 12(%ebp)\n"
+        "    call *8(%ebp)\n"
+        "    leave\n"
+        "    .cfi_def_cfa %esp, 4\n"
+        "    ret\n"
+        "    .cfi_endproc\n"
+        ".size cs_arch_call_on_stack, . - cs_arch_call_on_stack\n");

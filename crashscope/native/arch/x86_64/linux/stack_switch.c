@@ -1,0 +1,23 @@
+/* Calling a function on another stack, by this system's calling convention. */
+#include "arch.h"
+
+__asm__(".text\n"
+        ".globl cs_arch_call_on_stack\n"
+        ".hidden cs_arch_call_on_stack\n"
+        ".type cs_arch_call_on_stack, @function\n"
+        "cs_arch_call_on_stack:\n"
+        "    .cfi_startproc\n"
+        "    push %rbp\n"
+        "    .cfi_def_cfa_offset 16\n"
+        "    .cfi_offset %rbp, -16\n"
+        "    mov %rsp, %rbp\n"
+        "    .cfi_def_cfa_register %rbp\n"
+        "    mov %rdx, %rsp\n"
+        "    mov %rdi, %rax\n"
+        "    mov %rsi, %rdi\n"
+        "    call *%rax\n"
+        "    leave\n"
+        "    .cfi_def_cfa %rsp, 8\n"
+        "    ret\n"
+        "    .cfi_endproc\n"
+        ".size cs_arch_call_on_stack, . - cs_arch_call_on_stack\n");

@@ -1,0 +1,20 @@
+/* Calling a function on another stack, by this system's calling convention. */
+#include "arch.h"
+
+__asm__(".text\n"
+        ".globl cs_arch_call_on_stack\n"
+        ".seh_proc cs_arch_call_on_stack\n"
+        "cs_arch_call_on_stack:\n"
+        "    push %rbp\n"
+        "    .seh_pushreg %rbp\n"
+        "    mov %rsp, %rbp\n"
+        "    .seh_setframe %rbp, 0\n"
+        "    .seh_endprologue\n"
+        "    lea -32(%r8), %rsp\n"
+        "    mov %rcx, %rax\n"
+        "    mov %rdx, %rcx\n"
+        "    call *%rax\n"
+        "    lea 0(%rbp), %rsp\n"
+        "    pop %rbp\n"
+        "    ret\n"
+        ".seh_endproc\n");

@@ -1,0 +1,36 @@
+/* What the heap monitor is doing at the moment. A heap level is only a name for a set of these
+ * features (entry/levels.c has the table); all other code asks for the feature that it needs. */
+#pragma once
+
+#include "base/base.h"
+
+enum cs_feature {
+    CS_RECORDS_RECENT = 1 << 0, /* each thread keeps its last calls in a ring */
+    CS_TRACKS = 1 << 1,         /* every live block is in a table, with its stack */
+    CS_JUDGES_FREES = 1 << 2,   /* we see every call, so a free of no known block is misuse */
+    CS_CHECKS = 1 << 3,         /* new blocks get canaries or a guard page */
+    /* Some blocks may have those, and only we can free them. This one is never turned off. */
+    CS_HAS_CHECKED_BLOCKS = 1 << 4,
+    CS_PROFILES = 1 << 5, /* dumps describe the whole heap, or say why tracking has stopped */
+};
+
+extern struct cs_heap {
+    _Atomic unsigned features;
+    _Atomic uint32_t checkpoints; /* how many leak checks have begun */
+    const char *_Atomic failure;  /* why tracking has stopped, as a sentence; or NULL */
+    bool operators_are_mixed;     /* some calls of new and delete no longer reach us as such */
+} cs_heap __attribute__((visibility("hidden")));
+
+/* Whether any of these features is on. */
+CS_INLINE bool cs_heap_has(unsigned features) {
+    return atomic_load_explicit(&cs_heap.features, memory_order_relaxed) & features;
+}
+
+void cs_heap_set_features(unsigned features);
+
+/* Turns off tracking and all that rests on it. The second keeps a sentence that says why. */
+void cs_tracking_stop(void);
+void cs_tracking_fail(const char *sentence);
+
+/* The usual reason. */
+extern const char cs_tracker_exhausted[];

@@ -1,0 +1,25 @@
+/* Pages, and how much of the machine the process uses. Each os/OS folder implements this. */
+#pragma once
+
+#include "base/base.h"
+
+/* Guard pages, in memory from cs_os_map() */
+
+size_t cs_os_page_size(void);
+
+/* How many separate ranges may be open at once. */
+size_t cs_os_most_open_ranges(void);
+
+/* The most that the process may map, which the program may change at any time; or UINT64_MAX. */
+uint64_t cs_os_address_space_limit(void);
+
+/* Closing pages makes any access fault, and drops their content. They open zeroed. */
+bool cs_os_close_pages(uintptr_t start, size_t size);
+bool cs_os_open_pages(uintptr_t start, size_t size);
+
+/* Use of the machine */
+
+uint64_t cs_os_resident_bytes(void);
+
+/* Of the calling thread. */
+uint64_t cs_os_cpu_time_us(void);

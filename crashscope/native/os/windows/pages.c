@@ -1,0 +1,32 @@
+#include "os/pages.h"
+
+#include "os/windows/system.h"
+
+#include <psapi.h>
+
+size_t cs_os_page_size(void) { return 4096; }
+
+/* Guard pages are for `check`. */
+size_t cs_os_most_open_ranges(void) { return 0; }
+uint64_t cs_os_address_space_limit(void) { return UINT64_MAX; }
+
+bool cs_os_close_pages(uintptr_t start, size_t size) {
+    return VirtualFree((void *)start, size, MEM_DECOMMIT);
+}
+
+bool cs_os_open_pages(uintptr_t start, size_t size) {
+    return VirtualAlloc((void *)start, size, MEM_COMMIT, PAGE_READWRITE);
+}
+
+uint64_t cs_os_resident_bytes(void) {
+    PROCESS_MEMORY_COUNTERS counters = {.cb = sizeof counters};
+    K32GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
+    return counters.WorkingSetSize;
+}
+
+uint64_t cs_os_cpu_time_us(void) {
+    ULARGE_INTEGER times[4] = {{.QuadPart = 0}};
+    FILETIME *each = (FILETIME *)times;
+    GetThreadTimes(GetCurrentThread(), each, each + 1, each + 2, each + 3);
+    return (times[2].QuadPart + times[3].QuadPart) / 10;
+}
