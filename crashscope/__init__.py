@@ -121,8 +121,9 @@ def symbolize(
     """
     from pathlib import Path
 
+    from crashscope.dump.files import or_its_snapshot
     from crashscope.dump.reader import read_dump
     from crashscope.pipeline import Pipeline
 
     pipeline = Pipeline(_paths(symbols), _paths(sources), _paths(suppressions))
-    return pipeline.report(read_dump(Path(dump)))
+    return pipeline.report(read_dump(or_its_snapshot(Path(dump))))

@@ -94,10 +94,14 @@ def command(
 
 
 def _source(path: Path | None) -> Path:
-    if path and (path == STANDARD or not os.path.isdir(path)):
+    if path and (path == STANDARD or os.path.isfile(path)):
         return path
     from crashscope.dump import files
 
+    if path and not os.path.isdir(path):
+        if (snapshot := files.or_its_snapshot(path)) != path:
+            tell(f"Reading {snapshot}")
+        return snapshot
     folder = path or Path()
     found = files.dumps(folder, unreadable=True)
     if path is None and _input_is_given():

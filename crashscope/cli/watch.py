@@ -4,8 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import click

@@ -138,10 +138,12 @@ def test_a_crash_stays_the_newest_dump_when_its_handler_exits(tmp_path, program)
     assert (outcome.process.returncode, outcome.report.dump.kind) == (signal.SIGSEGV, "crash")
 
 
-def test_a_crash_takes_the_first_name_from_the_heap_dump(tmp_path, program):
+def test_a_crash_takes_the_ordinary_name_beside_the_snapshot(tmp_path, program):
     command = "run", "--heap", "track", "--", program("faulty.c"), "crash_after_a_heap_dump"
     result = support.crashscope(*command, cwd=tmp_path)
     assert f"the dump is {tmp_path}/core.txt\n" in result.stderr
     assert result.stderr.count("Cause: null-dereference") == 1
-    kinds = {path.name: crashscope.symbolize(path).dump.kind for path in crashscope.dumps(tmp_path)}
-    assert list(kinds.items()) == [("core.txt", "crash"), ("core.1.txt", "heap")]
+    crash, snapshot = crashscope.dumps(tmp_path)
+    dump = crashscope.symbolize(snapshot).dump
+    assert (crash.name, dump.kind) == ("core.txt", "heap")
+    assert snapshot.name == f"core.running-{dump.process.pid}.txt"

@@ -1,7 +1,7 @@
 """What `track` and `check` must not change about a program."""
 
-import re
 import ctypes.util
+import re
 import resource
 import sys
 
@@ -139,7 +139,11 @@ def test_varied_stacks_cost_little_and_later_leaks_keep_their_stacks(tmp_path):
 
 def test_the_trackers_tables_are_not_part_of_the_library():
     symbols = run([tool("nm"), "--print-size", "--line-numbers", library.PATH]).stdout
-    rows = [line.split() for line in symbols.splitlines() if re.search("/heap/(check|tables|track|leaks)/", line)]
+    rows = [
+        line.split()
+        for line in symbols.splitlines()
+        if re.search("/heap/(check|tables|track|leaks)/", line)
+    ]
     assert 0 < sum(int(row[1], 16) for row in rows if row[2] in "bB") < 128 << 10
 
 

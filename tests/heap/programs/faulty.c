@@ -6,6 +6,12 @@
 
 #include "scenario.h"
 
+static void await_snapshot(void) {
+    char name[64];
+    sprintf(name, "core.running-%d.txt", getpid());
+    while (access(name, F_OK) != 0) usleep(10000);
+}
+
 struct node {
     struct node *next;
     char payload[24];
@@ -145,7 +151,7 @@ SCENARIO(free_static) {
 }
 
 SCENARIO(crash_after_a_heap_dump) {
-    while (access("core.txt", F_OK) != 0) usleep(10000);
+    await_snapshot();
     *(volatile int *)0 = 1;
 }
 
@@ -203,7 +209,7 @@ SCENARIO(grows) {
 
 SCENARIO(shim) {
     lose_one(NULL);
-    while (access("core.txt", F_OK) != 0) usleep(10000);
+    await_snapshot();
     execl("/nonexistent", "nonexistent", NULL);
     execlp("true", "true", NULL);
 }

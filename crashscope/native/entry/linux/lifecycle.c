@@ -5,6 +5,7 @@
 
 #include "entry/install.h"
 #include "entry/levels.h"
+#include "entry/linux/signals/death.h"
 #include "entry/linux/signals/signals.h"
 #include "entry/system.h"
 #include "heap/model/features.h"

@@ -34,12 +34,12 @@ static void before_exit(UINT status, struct cs_caller caller) {
     cs_heap_exits_from(caller);
 }
 
-CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_IN_ALL, void, ExitProcess, UINT status) {
+CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_FROM_ALL, void, ExitProcess, UINT status) {
     before_exit(status, CS_CALLER());
     real_ExitProcess(status);
 }
 
-CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_IN_ALL, BOOL, TerminateProcess, HANDLE process, UINT status) {
+CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_FROM_ALL, BOOL, TerminateProcess, HANDLE process, UINT status) {
     if (process == GetCurrentProcess()) before_exit(status, CS_CALLER());
     return real_TerminateProcess(process, status);
 }

@@ -6,6 +6,7 @@
 #include "state/windows/own_threads.h"
 #include "target/memory.h"
 #include "target/threads.h"
+#include "target/windows/threads.h"
 
 /* Only `check` allocates on the program's behalf. */
 struct cs_allocator cs_allocator;

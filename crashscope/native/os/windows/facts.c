@@ -1,7 +1,6 @@
 /* What a dump says about the process and the system. */
 #include "os/os.h"
-#include "target/unloaded.h"
-#include "target/windows/images.h"
+#include "os/windows/system.h"
 
 const char cs_os_name[] = "windows";
 
@@ -25,9 +24,6 @@ void cs_os_process_name(uint32_t process, char *name, size_t capacity) {
     cs_copy_string(name, "", capacity);
 }
 
-/* The loader tells us of each module before it goes. */
-void cs_census_interrupt(void) {}
-
 void cs_os_kernel(char *text, size_t capacity) {
     OSVERSIONINFOW version = {.dwOSVersionInfoSize = sizeof version};
     struct cs_text kernel = cs_text_in(text, capacity);
@@ -37,17 +33,6 @@ void cs_os_kernel(char *text, size_t capacity) {
         if (i) cs_text_add_char(&kernel, '.');
         cs_text_add_decimal(&kernel, parts[i]);
     }
-}
-
-void cs_os_distribution(char *text, size_t capacity) {
-    const char *(*wine)(void) = (const char *(*)(void))cs_export("ntdll.dll", "wine_get_version");
-    struct cs_text name = cs_text_in(text, capacity);
-    CS_TEXT_ADD(&name, wine ? "Wine " : "Windows", wine ? wine() : "");
-}
-
-/* We bring msvcrt with us, so it says nothing of the program. */
-void cs_os_libc(char *text, size_t capacity) {
-    cs_copy_string(text, cs_export("ucrtbase.dll", "malloc") ? "ucrt" : "msvcrt", capacity);
 }
 
 /* Only `crashscope run` passes settings this way. */

@@ -1,7 +1,6 @@
 /* Between our text and the system's. */
 #include "os/os.h"
 #include "os/windows/system.h"
-#include "state/settings.h"
 
 /* The loader's strings lie in the heap, which may be damaged. Returns how many bytes were there. */
 static size_t copy_readable(void *copy, uintptr_t address, size_t size) {

@@ -1,5 +1,6 @@
 /* Modules, from the list that the loader keeps. */
 #include "target/memory.h"
+#include "target/unloaded.h"
 #include "target/windows/images.h"
 
 enum { MOST_MODULES = 1 << 14 };
@@ -166,3 +167,6 @@ void cs_module_pin(uintptr_t address) {
     GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
                        (const WCHAR *)address, &(HMODULE){NULL});
 }
+
+/* The loader tells us of each module before it goes. */
+void cs_note_modules_being_closed(cs_unload_listener *listener) { (void)listener; }

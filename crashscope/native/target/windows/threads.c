@@ -6,6 +6,7 @@
 #include "state/windows/own_threads.h"
 #include "target/memory.h"
 #include "target/windows/images.h"
+#include "target/windows/threads.h"
 
 enum { THREAD_NAME = 38 };
 

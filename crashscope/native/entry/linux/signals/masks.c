@@ -1,4 +1,5 @@
 /* Keeping fault signals unblocked, while the program is told the mask that it asked for. */
+#include "entry/linux/signals/deliveries.h"
 #include "entry/linux/signals/signals.h"
 #include "os/linux/kernel.h"
 

@@ -9,8 +9,6 @@
 
 #include "entry/linux/hooks/hooks.h"
 #include "entry/linux/signals/context.h"
-#include "entry/linux/signals/death.h"
-#include "entry/linux/signals/deliveries.h"
 #include "entry/linux/signals/signal_frames.h"
 #include "os/fork.h"
 #include "state/linux/own_signals.h"

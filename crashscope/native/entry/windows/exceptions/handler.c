@@ -141,14 +141,14 @@ static void surround_vectored_handlers(void) {
     cs_lock_release(&lock);
 }
 
-CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_IN_ALL, void *, AddVectoredExceptionHandler, ULONG first,
+CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_FROM_ALL, void *, AddVectoredExceptionHandler, ULONG first,
                PVECTORED_EXCEPTION_HANDLER handler) {
     void *added = real_AddVectoredExceptionHandler(first, handler);
     if (added) surround_vectored_handlers();
     return added;
 }
 
-CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_IN_ALL, LPTOP_LEVEL_EXCEPTION_FILTER,
+CS_KERNEL_HOOK(CS_HOOKS_PROCESS, CS_FROM_ALL, LPTOP_LEVEL_EXCEPTION_FILTER,
                SetUnhandledExceptionFilter, LPTOP_LEVEL_EXCEPTION_FILTER filter) {
     return filtering ? atomic_exchange(&program_filter, filter)
                      : real_SetUnhandledExceptionFilter(filter);

@@ -132,7 +132,7 @@ static void note_wide_assertion(const WCHAR *condition, const WCHAR *file, unsig
 }
 
 #define HOOK(which, library, type, name, ...)                                                      \
-    CS_HOOK(CS_HOOKS_PROCESS, CS_IN_ALL, library, #name, type, name##_##which, __VA_ARGS__)
+    CS_HOOK(CS_HOOKS_PROCESS, CS_FROM_ALL, library, #name, type, name##_##which, __VA_ARGS__)
 
 /* A failed assertion returns if the user chooses to ignore it. */
 #define HOOK_ASSERTION(which, library, name, character, note)                                      \

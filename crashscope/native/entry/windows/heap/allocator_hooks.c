@@ -56,13 +56,13 @@ static void *reallocate(HANDLE heap, DWORD flags, void *old, SIZE_T size, struct
                                         : HeapReAlloc(heap, flags, old, size);                     \
     }
 
-HOOK_HEAP(CS_IN_RUNTIMES, true)
-HOOK_HEAP(CS_IN_PROGRAM, heap == GetProcessHeap())
+HOOK_HEAP(CS_FROM_RUNTIMES, true)
+HOOK_HEAP(CS_FROM_PROGRAM, heap == GetProcessHeap())
 
 /* A runtime keeps its table of exit handlers behind an encoded pointer, so it would seem lost. */
 #define HOOK_REGISTRATION(which, library, name)                                                    \
-    CS_HOOK(CS_HOOKS_HEAP, CS_IN_PROGRAM, library, #name, uintptr_t, name##_##which, void *first,  \
-            void *second, void *third) {                                                           \
+    CS_HOOK(CS_HOOKS_HEAP, CS_FROM_PROGRAM, library, #name, uintptr_t, name##_##which,             \
+            void *first, void *second, void *third) {                                              \
         enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);                                \
         uintptr_t result = real_##name##_##which(first, second, third);                            \
         cs_activity_end(before);                                                                   \

@@ -23,7 +23,7 @@ static void call_delete(struct cs_call call) {
 }
 
 #define HOOK(symbol, type, name, first)                                                            \
-    CS_HOOK(CS_HOOKS_HEAP, CS_IN_PROGRAM, CS_CPP_RUNTIME, symbol, type, name, first,               \
+    CS_HOOK(CS_HOOKS_HEAP, CS_FROM_PROGRAM, CS_CPP_RUNTIME, symbol, type, name, first,             \
             uintptr_t second, uintptr_t third)
 
 #define HOOK_NEW(name, symbol, operation)                                                          \
@@ -63,7 +63,7 @@ static enum cs_operation release_that_matches(void *block) {
 }
 
 #define HOOK_FREE(which, library)                                                                  \
-    CS_HOOK(CS_HOOKS_HEAP, CS_IN_CPP_RUNTIME, library, "free", void, free_##which, void *block,    \
+    CS_HOOK(CS_HOOKS_HEAP, CS_FROM_CPP_RUNTIME, library, "free", void, free_##which, void *block,  \
             uintptr_t second, uintptr_t third) {                                                   \
         enum cs_operation operation = release_that_matches(block);                                 \
         call_delete(OPERATOR_CALL(operation, real_free_##which, block));                           \

@@ -16,8 +16,8 @@ static void opened(uintptr_t handle, const char *type, struct cs_caller caller) 
 
 /* None takes more than ten words, and each ignores what it does not take. */
 #define HOOK_OPENER(library, name, afterwards)                                                     \
-    CS_HOOK(CS_HOOKS_RESOURCES, CS_IN_PROGRAM | CS_IN_RUNTIMES, library, #name, uintptr_t, name,   \
-            uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f,          \
+    CS_HOOK(CS_HOOKS_RESOURCES, CS_FROM_PROGRAM | CS_FROM_RUNTIMES, library, #name, uintptr_t,     \
+            name, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f,    \
             uintptr_t g, uintptr_t h, uintptr_t i, uintptr_t j) {                                  \
         uintptr_t result = real_##name(a, b, c, d, e, f, g, h, i, j);                              \
         struct cs_caller caller = CS_CALLER();                                                     \
@@ -65,7 +65,7 @@ SUCCEEDED_WITH(CreateProcessW, started(j, caller))
 SUCCEEDED_WITH(DuplicateHandle, duplicated(c, (uintptr_t *)d, caller))
 
 #define HOOK_CLOSER(library, name)                                                                 \
-    CS_HOOK(CS_HOOKS_RESOURCES, CS_IN_ALL, library, #name, int, name, uintptr_t handle) {          \
+    CS_HOOK(CS_HOOKS_RESOURCES, CS_FROM_ALL, library, #name, int, name, uintptr_t handle) {        \
         if (cs_handle_type(handle) && *cs_handle_type(handle)) *cs_handle_type(handle) = NULL;     \
         return real_##name(handle);                                                                \
     }
@@ -73,7 +73,7 @@ SUCCEEDED_WITH(DuplicateHandle, duplicated(c, (uintptr_t *)d, caller))
 HOOK_CLOSER(CS_KERNEL, CloseHandle)
 HOOK_CLOSER("ws2_32.dll", closesocket)
 
-CS_KERNEL_HOOK(CS_HOOKS_RESOURCES, CS_IN_PROGRAM, void *, VirtualAlloc, void *wanted, SIZE_T size,
+CS_KERNEL_HOOK(CS_HOOKS_RESOURCES, CS_FROM_PROGRAM, void *, VirtualAlloc, void *wanted, SIZE_T size,
                DWORD kind, DWORD access) {
     void *start = real_VirtualAlloc(wanted, size, kind, access);
     DWORD error = *cs_last_error();
@@ -92,7 +92,7 @@ static size_t size_of_reservation(char *start) {
     return size;
 }
 
-CS_KERNEL_HOOK(CS_HOOKS_HEAP, CS_IN_PROGRAM, BOOL, VirtualFree, void *start, SIZE_T size,
+CS_KERNEL_HOOK(CS_HOOKS_HEAP, CS_FROM_PROGRAM, BOOL, VirtualFree, void *start, SIZE_T size,
                DWORD kind) {
     if (kind & MEM_RELEASE && cs_heap_has(CS_RECORDS_RECENT) && cs_has_thread_locals()) {
         DWORD error = *cs_last_error();

@@ -36,8 +36,8 @@ static void resolve_in(const struct cs_module *module) {
 static enum cs_importers kind_of(const struct cs_module *module) {
     static char system_folder[MAX_PATH];
     char path[MAX_PATH];
-    if (cs_is_in_runtime(module->start)) return CS_IN_RUNTIMES;
-    if (cs_module_is_named(module, CS_CPP_RUNTIME)) return CS_IN_CPP_RUNTIME | CS_IN_PROGRAM;
+    if (cs_is_in_runtime(module->start)) return CS_FROM_RUNTIMES;
+    if (cs_module_is_named(module, CS_CPP_RUNTIME)) return CS_FROM_CPP_RUNTIME | CS_FROM_PROGRAM;
     if (cs_is_own_code(module->start) || cs_module_is_named(module, CS_KERNEL) ||
         cs_module_is_named(module, "kernelbase.dll"))
         return 0;
@@ -49,8 +49,8 @@ static enum cs_importers kind_of(const struct cs_module *module) {
     cs_peek_path(path, sizeof path, module->name);
     const char *rest = cs_after_path(path, system_folder);
     return rest && (cs_after_path(rest, "/system32/") || cs_after_path(rest, "/winsxs/"))
-               ? CS_IN_SYSTEM
-               : CS_IN_PROGRAM;
+               ? CS_FROM_SYSTEM
+               : CS_FROM_PROGRAM;
 }
 
 static void overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value) {

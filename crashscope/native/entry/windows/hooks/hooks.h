@@ -9,11 +9,11 @@ enum cs_hook_group { CS_HOOKS_PROCESS, CS_HOOKS_HEAP, CS_HOOKS_RESOURCES };
 
 /* Whose imports to rewrite. The program is whatever lies outside the Windows folder. */
 enum cs_importers {
-    CS_IN_PROGRAM = 1,
-    CS_IN_RUNTIMES = 2, /* of C */
-    CS_IN_SYSTEM = 4,
-    CS_IN_CPP_RUNTIME = 8, /* which counts as the program's too */
-    CS_IN_ALL = CS_IN_PROGRAM | CS_IN_RUNTIMES | CS_IN_SYSTEM,
+    CS_FROM_PROGRAM = 1,
+    CS_FROM_RUNTIMES = 2, /* of C */
+    CS_FROM_SYSTEM = 4,
+    CS_FROM_CPP_RUNTIME = 8, /* which counts as the program's too */
+    CS_FROM_ALL = CS_FROM_PROGRAM | CS_FROM_RUNTIMES | CS_FROM_SYSTEM,
 };
 
 struct cs_hook {
