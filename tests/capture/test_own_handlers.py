@@ -99,3 +99,30 @@ def test_go_keeps_its_signals_off_the_stacks_of_goroutines(tmp_path):
     built = run([tool("go"), "build", "main.go"], cwd=tmp_path, env=variables, timeout=280)
     assert built.returncode == 0, built.stderr
     watch(tmp_path, [tmp_path / "main"]).assert_unharmed("200\n")
+
+
+@pytest.mark.parametrize(
+    "start", ["execv(words[0], words)", "posix_spawn(&(int){0}, words[0], 0, 0, words, 0)"]
+)
+def test_another_program_inherits_ignored_and_blocked_fault_signals(start, tmp_path):
+    source = f"""
+        #include <signal.h>
+        #include <spawn.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {{
+            char *words[] = {{"{tool("grep")}", "^Sig[BI]", "/proc/self/status", 0}};
+            sigset_t set = {{0}};
+            sigaddset(&set, SIGBUS);
+            sigprocmask(SIG_BLOCK, &set, 0);
+            signal(SIGFPE, SIG_IGN);
+            clearenv();
+            {start};
+            wait(0);
+            *(volatile int *)8 = 1 / (words[3] != 0);
+        }}
+    """
+    program = build(write(tmp_path / "starter.c", source))
+    outcome = watch(tmp_path, [program])
+    assert outcome.process.stdout == run([program]).stdout != ""
+    assert len(outcome.paths) == ("spawn" in start)

@@ -126,7 +126,9 @@ def test_a_killed_process_leaves_its_growth_and_watch_follows_it(tmp_path, progr
     lines = [marked_line(SOURCE, marker) for marker in ("backlog", "cache", "batch")]
     assert [growing[line] for line in lines] == [True, False, False]
     assert len(report.heap.sample_times_ms) <= 64
-    assert [path.name for path in crashscope.dumps(tmp_path / "core.txt")] == ["core.txt"]
+    (snapshot,) = crashscope.dumps(tmp_path / "core.txt")
+    assert snapshot.name == f"core.running-{process.pid}.txt"
+    assert crashscope.symbolize(tmp_path / "core.txt").dump.process.pid == process.pid
 
     assert first_line.endswith(": running\n")
     last = shown.rpartition("(process ")[2]

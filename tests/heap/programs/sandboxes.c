@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "scenario.h"
+#include <stdio.h>
 
 static void say(long result) { printf("%d\n", result < 0 ? errno : 0); }
 
@@ -61,7 +62,9 @@ SCENARIO(hang_after_a_pause) {
     static char dump[1 << 16];
     while (!strstr(dump, " end records=")) {
         usleep(10000);
-        int file = open("core.txt", O_RDONLY);
+        char snapshot[64];
+        sprintf(snapshot, "core.running-%d.txt", getpid());
+        int file = open(access(snapshot, F_OK) == 0 ? snapshot : "core.txt", O_RDONLY);
         if (file < 0) continue;
         read(file, dump, sizeof dump - 1);
         close(file);

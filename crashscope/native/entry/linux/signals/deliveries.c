@@ -48,12 +48,14 @@ static const ucontext_t *delivery_at(const struct cs_walk *walk) {
 
 struct cs_deliveries cs_find_deliveries(struct cs_walk walk) {
     struct cs_deliveries found = {.first = NULL};
-    for (int depth = 0; any_began && depth < DEEPEST_HANDLER && cs_walk_step(&walk); depth++) {
+    for (int depth = 0; any_began && depth < DEEPEST_HANDLER; depth++) {
         const ucontext_t *context = delivery_at(&walk);
-        if (!context) continue;
-        found.first = context;
-        found.through_python |= cs_python_contains(cs_delivery_handler(context));
-        depth = 0;
+        if (context) {
+            found.first = context;
+            found.through_python |= cs_python_contains(cs_delivery_handler(context));
+            depth = 0;
+        }
+        if (!cs_walk_step(&walk)) break;
     }
     return found;
 }
