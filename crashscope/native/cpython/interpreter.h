@@ -38,9 +38,6 @@ void cs_python_find(void);
 
 bool cs_python_is_finalizing(void);
 
-/* The state that runs on this thread: the one that holds the GIL, else one with frames; or 0. */
-uintptr_t cs_python_thread_state(uint32_t thread_id);
-
 /* A thread has a state in each interpreter that it has entered. Start with `*index` 0. */
 uintptr_t cs_python_next_state_of(uint32_t thread_id, size_t *index);
 
