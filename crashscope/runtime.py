@@ -41,14 +41,16 @@ def install(
     """
     level, timeout, name = _level_number(heap), _timeout_seconds(hang_timeout), _file_name(path)
     # Worked out now, so that what this allocates is not recorded.
-    for_workers = workers.settings or (_lasting_path(None), "recent")
-    for_workers = (
-        _lasting_path(name) if name else for_workers[0],
-        for_workers[1] if level == _KEEP else "off" if heap == "off" else "recent",
-    )
+    named: dict[str, object] = {}
+    if name or not workers.settings:
+        named["path"] = _lasting_path(name)
+    if level != _KEEP:
+        named["heap"] = "track" if heap == "check" else heap  # a worker loads the library late
+    if timeout != _KEEP:
+        named["hang_timeout"] = hang_timeout
     encoded = None if name is None else os.fsencode(name)
     library.check(library.load().crashscope_install(encoded, level, timeout))
-    workers.follow(*for_workers)
+    workers.follow(named)
 
 
 def _level_number(heap: "HeapLevel | _Unchanged") -> int:

@@ -9,12 +9,12 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal
-
-    Settings = tuple[str, Literal["off", "recent"]]
+    from typing import Any
 
 annotations: dict[str, str | None] = {}
-settings: "Settings | None" = None
+
+# The arguments of install() that workers get; empty while nothing is installed.
+settings: "dict[str, Any]" = {}
 
 
 class _Carrier:
@@ -22,11 +22,12 @@ class _Carrier:
         return _arrive, (settings, annotations)
 
 
-def _arrive(given: "Settings | None", notes: dict[str, str | None]) -> _Carrier:
-    from crashscope import runtime
+def _arrive(given: "dict[str, Any]", notes: dict[str, str | None]) -> _Carrier:
+    from crashscope import library, runtime
 
     if given:
-        runtime.install(given[0], heap=given[1])
+        library.load().crashscope_python_worker()
+        runtime.install(**given)
         runtime.annotate(**notes)
     return _Carrier()
 
@@ -47,15 +48,13 @@ class _ImportWatcher:
             _attach()
 
 
-def follow(path: str, heap: 'Literal["off", "recent"]') -> None:
-    global settings
-    settings = (path, heap)
+def follow(named: "dict[str, Any]") -> None:
+    settings.update(named)
     if not _attach() and _ImportWatcher not in sys.meta_path:
         sys.meta_path.insert(0, _ImportWatcher)
 
 
 def stop_following() -> None:
-    global settings
-    settings = None
+    settings.clear()
     if _ImportWatcher in sys.meta_path:
         sys.meta_path.remove(_ImportWatcher)

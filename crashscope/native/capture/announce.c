@@ -1,21 +1,9 @@
 #include "capture/announce.h"
 
 #include "base/text.h"
-#include "os/journal.h"
+#include "capture/format/output.h"
 #include "os/os.h"
-#include "state/settings.h"
-
-/* crashscope/launch/journal.py reads, and says why there are two ways in. */
-void cs_journal_add(const char *path) {
-    if (!cs_settings.journal[0]) return;
-    cs_file journal = cs_os_open_to_append(cs_settings.journal);
-    if (journal < 0) {
-        cs_os_send_to_journal(cs_file_name(cs_settings.journal), path);
-        return;
-    }
-    cs_os_write(journal, path, strlen(path) + 1);
-    cs_os_close(journal);
-}
+#include "state/journal.h"
 
 static void add_shell_word(struct cs_text *text, const char *word) {
     bool needs_quotes = word[strcspn(word, " !\"#$&'()*;<>?[\\]^`{|}")];
@@ -35,6 +23,8 @@ void cs_announce(const char *event, const char *path) {
     cs_text_add_decimal(&message, cs_os_process_id());
     if (!path) {
         CS_TEXT_ADD(&message, "; no dump could be written\n");
+    } else if (strcmp(path, CS_HANDED_TO_RUN) == 0) {
+        CS_TEXT_ADD(&message, "; `crashscope run` has the dump\n");
     } else if (strcmp(path, "-") == 0) {
         CS_TEXT_ADD(&message, "; the dump is above\n",
                     "crashscope: save this output and read it with: crashscope symbolize FILE\n");

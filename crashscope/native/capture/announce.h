@@ -2,6 +2,3 @@
 
 /* Tells standard error and `crashscope run` where a dump went; NULL if nowhere. */
 void cs_announce(const char *event, const char *path);
-
-/* Tells `crashscope run` alone. */
-void cs_journal_add(const char *path);

@@ -101,8 +101,7 @@ static void write_steps(struct job *job) {
 static void write_dump(void *argument) {
     struct job *job = argument;
     const struct cs_dump_request *request = job->trigger.request;
-    cs_output_open(request && request->replace ? request->path : NULL,
-                   request && request->is_snapshot);
+    cs_output_open(request ? request->route : CS_TO_FILE, request ? request->path : NULL);
     cs_records_start();
     cs_definitions_start();
     cs_distributions_start();
@@ -134,8 +133,10 @@ static void write_crash(void *argument) {
     cs_mappings_read_early();
     cs_os_attempt(describe_fault, job, STEP_LIMIT_MS);
     if (!fault.name) return;
-    cs_set_crashed();
-    cs_os_allow_closing_descriptors();
+    if (!fault.may_survive) {
+        cs_set_crashed();
+        cs_os_allow_closing_descriptors();
+    }
     cs_os_attempt(write_dump, job, DUMP_LIMIT_MS);
     job->section = cs_print_traceback;
     cs_os_attempt(run_section, job, TERMINAL_LIMIT_MS);
@@ -147,7 +148,8 @@ static void write_requested(void *argument) {
     const struct cs_dump_request *request = job->trigger.request;
     cs_os_attempt(write_dump, job, 0);
     cs_os_release_threads();
-    if (request->announce) cs_announce(request->timeout_ms ? "hang" : "dump", job->path);
+    if (request->announce && !(job->path && strcmp(job->path, CS_HANDED_TO_RUN) == 0))
+        cs_announce(request->timeout_ms ? "hang" : "dump", job->path);
     if (job->path && job->path != request->path)
         cs_copy_string(request->path, job->path, CS_PATH_SIZE);
 }

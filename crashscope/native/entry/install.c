@@ -111,6 +111,9 @@ void cs_installation_return(void) {
     cs_lock_release(&lock);
 }
 
+/* For crashscope/workers.py: the next install only passes on the settings of a parent. */
+CS_EXPORT void crashscope_python_worker(void) { cs_settings.is_descendant = true; }
+
 CS_EXPORT const char *crashscope_annotate(const char *key, const char *value) {
     return cs_annotate(key, value);
 }
@@ -136,13 +139,15 @@ static uint64_t number_from(const char *variable) {
 /* The variables are those that crashscope/launch/environment.py sets. */
 void cs_install_for_run(void) {
     const char *path = cs_os_variable("CRASHSCOPE_DUMP");
-    if (!*path || !cs_settings.interposed) return;
+    if (!*path || !cs_settings.interposed || cs_settings.under_run) return;
     cs_copy_string(cs_settings.journal, cs_os_variable("CRASHSCOPE_JOURNAL"),
                    sizeof cs_settings.journal);
-    /* The launched process keeps its parent across exec; its descendants only leave crash dumps. */
-    bool launched = number_from("CRASHSCOPE_RUNNER") == cs_os_parent_id();
+    /* The launched process keeps its parent across exec. */
+    cs_settings.is_descendant = number_from("CRASHSCOPE_RUNNER") != cs_os_parent_id();
+    cs_settings.spares_children = strcmp(cs_os_variable("CRASHSCOPE_CHILDREN"), "0") == 0;
     enum crashscope_heap heap = cs_heap_level_named(cs_os_variable("CRASHSCOPE_HEAP"));
-    if (!launched) heap = cs_heap_level_of_child(heap);
-    install(path, heap, launched ? (int64_t)number_from("CRASHSCOPE_HANG_MS") : 0);
+    bool is_spared = cs_settings.is_descendant && cs_settings.spares_children;
+    install(path, is_spared ? cs_heap_level_of_child(heap) : heap, 0);
     cs_settings.under_run = cs_settings.installed;
+    if (cs_settings.installed && !is_spared) cs_watchdog_set(number_from("CRASHSCOPE_HANG_MS"));
 }

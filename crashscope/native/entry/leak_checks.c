@@ -52,7 +52,7 @@ static const char *end_check(struct crashscope_leak_check *check, const char *gi
     if (!error && (given_path || check->lost_blocks)) {
         char path[CS_PATH_SIZE];
         cs_copy_string(path, given_path ? given_path : "", sizeof path);
-        if (!cs_dump_profile(&profile, path))
+        if (!cs_dump_profile(&profile, CS_TO_FILE, path))
             error = "the dump of the leak check could not be written";
         else if (!given_path)
             cs_announce("leak", path);

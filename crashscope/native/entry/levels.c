@@ -3,6 +3,7 @@
 #include "entry/python_allocators.h"
 #include "entry/system.h"
 #include "heap/check/faults.h"
+#include "heap/check/misuse.h"
 #include "heap/leaks/scan.h"
 #include "heap/model/features.h"
 #include "heap/profile/history.h"
@@ -16,6 +17,7 @@
 #include "os/fork.h"
 #include "os/lock.h"
 #include "state/dump_lock.h"
+#include "state/journal.h"
 #include "state/settings.h"
 #include "target/modules.h"
 
@@ -35,7 +37,7 @@ static enum crashscope_heap chosen_level;
 static unsigned leak_checks;
 static cs_lock lock;
 
-/* The process that is to leave a heap dump; not one that it forks. */
+/* The process that is yet to leave its last heap dump, or 0. A child of vfork() sees it too. */
 static _Atomic uint32_t reporting_process;
 static struct cs_profile last_profile;
 
@@ -48,7 +50,7 @@ enum crashscope_heap cs_heap_level_named(const char *name) {
 }
 
 enum crashscope_heap cs_heap_level_of_child(enum crashscope_heap level) {
-    return level_tracks(level) ? CRASHSCOPE_HEAP_RECENT : level;
+    return cs_settings.spares_children && level_tracks(level) ? CRASHSCOPE_HEAP_RECENT : level;
 }
 
 const char *cs_heap_refusal(enum crashscope_heap level) {
@@ -81,20 +83,37 @@ static void start_tracking(void) {
     cs_python_follow_allocators(before_python_shutdown);
 }
 
-static void set_reporting(bool on) {
-    if (on == (reporting_process != 0)) return;
-    reporting_process = on ? cs_os_process_id() : 0;
-    if (!on) {
-        cs_monitor_stop();
-        cs_monitor_withdraw();
-        return;
-    }
+static void start_monitor(void) {
     uint64_t held = cs_dump_lock();
     cs_history_clear();
     cs_profile_free(&last_profile);
     cs_dump_unlock(held);
-    cs_os_watch_exit();
     cs_monitor_start();
+}
+
+/* `crashscope run` misses the last dump of a process that it knows to have started. */
+static void start_reporting(void) {
+    reporting_process = cs_os_process_id();
+    if (!cs_settings.journal[0]) return;
+    char program[CS_PATH_SIZE];
+    cs_os_program_path(program, sizeof program);
+    CS_TEXT(detail, CS_PATH_SIZE);
+    cs_text_add_decimal(&detail, cs_os_parent_id());
+    CS_TEXT_ADD(&detail, " ", program);
+    cs_journal_event("start", reporting_process, detail.data);
+}
+
+static void set_reporting(bool on) {
+    if (on == (reporting_process != 0)) return;
+    cs_os_watch_endings(on);
+    if (on) {
+        start_reporting();
+        start_monitor();
+    } else {
+        reporting_process = 0;
+        cs_monitor_stop();
+        cs_monitor_withdraw();
+    }
 }
 
 static void stop_tracking(void) {
@@ -160,26 +179,46 @@ void cs_heap_before_fork(void) {
         cs_monitor_pause();
 }
 
-static void lower_level_in_child(void) {
+/* A child goes on tracking, and answers only for what it allocates itself. Leak checks that were
+ * open end with the threads that would have closed them. */
+static void inherit_level(void) {
+    cs_settings.is_descendant = true;
+    cs_settings.started_ms = cs_os_monotonic_ms();
     if (!cs_heap_has(CS_PROFILES)) return;
-    stop_tracking();
     cs_misuse_forget();
-    reporting_process = leak_checks = 0;
-    chosen_level = cs_heap_level_of_child(chosen_level);
+    leak_checks = 0;
+    cs_heap.own_checkpoint = ++cs_heap.checkpoints;
+    /* A process that has been scanned for the last time has begun to tear its heap down. */
+    bool goes_on = reporting_process && !last_profile.trigger && !cs_settings.spares_children;
+    reporting_process = 0;
+    if (goes_on) {
+        start_reporting();
+        return;
+    }
+    stop_tracking();
+    if (level_tracks(chosen_level)) chosen_level = CRASHSCOPE_HEAP_RECENT;
     cs_settings.heap_level = levels[chosen_level].name;
     cs_heap_set_features(levels[chosen_level].features);
 }
-CS_AFTER_FORK(lower_level_in_child);
+CS_AFTER_FORK(inherit_level);
 
-void cs_heap_at_exit(void) {
+static bool is_reporting(void) {
+    return reporting_process && reporting_process == cs_os_process_id();
+}
+
+void cs_heap_resume_in_child(void) {
+    if (is_reporting()) start_monitor();
+}
+
+void cs_heap_at_end(uintptr_t exit_function) {
     uint32_t process = reporting_process;
-    if (!process || process != cs_os_process_id() || cs_has_crashed() ||
+    if (!is_reporting() || cs_has_crashed() ||
         !atomic_compare_exchange_strong(&reporting_process, &process, 0))
         return;
     cs_monitor_stop();
     cs_python_shutdown_test = NULL;
     if (!last_profile.trigger)
-        scan_at_end((struct cs_scan_request){.dead_function = cs_os_exit_function()});
+        scan_at_end((struct cs_scan_request){.dead_function = exit_function});
     if (cs_blocks_freeze()) {
         cs_note_damaged_blocks();
         cs_blocks_thaw();
@@ -187,13 +226,25 @@ void cs_heap_at_exit(void) {
     cs_monitor_finish(&last_profile);
 }
 
-void cs_heap_before_exec(void) {
-    if (!reporting_process || reporting_process != cs_os_process_id()) return;
+void cs_heap_at_exit(void) { cs_heap_at_end(cs_os_exit_function()); }
+
+/* A child of vfork() is about to become a descendant like any other. */
+static bool is_followed(void) {
+    return is_reporting() || (reporting_process && !cs_settings.spares_children);
+}
+
+void cs_heap_before_exec(const char *path) {
+    if (is_followed()) cs_journal_event("exec", cs_os_process_id(), path);
+    if (!is_reporting()) return;
     cs_monitor_stop();
     cs_monitor_withdraw();
 }
 
 void cs_heap_after_exec(void) {
-    if (reporting_process && reporting_process == cs_os_process_id() && !last_profile.trigger)
-        cs_monitor_start();
+    if (is_followed()) cs_journal_event("exec-failed", cs_os_process_id(), NULL);
+    if (is_reporting() && !last_profile.trigger) cs_monitor_start();
+}
+
+void cs_heap_after_spawn(uint32_t child, const char *path) {
+    if (reporting_process && !cs_settings.spares_children) cs_journal_event("exec", child, path);
 }

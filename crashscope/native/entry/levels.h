@@ -1,6 +1,7 @@
 /* The heap levels, and what happens as a tracked process forks and ends. */
 #pragma once
 
+#include "base/base.h"
 #include "crashscope.h"
 
 /* The level with this name; CRASHSCOPE_HEAP_RECENT for any other. */
@@ -20,9 +21,16 @@ void cs_tracking_release(void);
 
 void cs_heap_before_fork(void);
 
-/* The process is ending: at `track` and `check`, looks for leaks and writes the last dump. */
+/* In a forked child, once a thread may be started. */
+void cs_heap_resume_in_child(void);
+
+/* The process is ending: at `track` and `check`, looks for leaks and writes the last dump. The
+ * frames below the call of `exit_function`, if that is not 0, are no roots. The first is safe in a
+ * signal handler that has not interrupted the library. */
+void cs_heap_at_end(uintptr_t exit_function);
 void cs_heap_at_exit(void);
 
-/* Around an exec, which must leave no dump. The second is called if it fails. */
-void cs_heap_before_exec(void);
+/* Around an exec, which must leave no dump; the second is called if it fails. */
+void cs_heap_before_exec(const char *path);
 void cs_heap_after_exec(void);
+void cs_heap_after_spawn(uint32_t child, const char *path);

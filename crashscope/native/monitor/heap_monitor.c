@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/announce.h"
 #include "capture/dump.h"
+#include "heap/check/misuse.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
@@ -10,6 +11,7 @@
 #include "os/lock.h"
 #include "os/os.h"
 #include "state/dump_lock.h"
+#include "state/journal.h"
 #include "state/services.h"
 #include "state/settings.h"
 
@@ -48,12 +50,11 @@ static bool is_dump_due(const struct cs_profile *profile) {
             profile->bytes > schedule.dumped_bytes + surge);
 }
 
-bool cs_dump_profile(struct cs_profile *profile, char *path) {
+bool cs_dump_profile(struct cs_profile *profile, enum cs_route route, char *path) {
     return cs_dump_now(&(struct cs_dump_request){.kind = "heap",
+                                                 .route = *path ? CS_TO_REPLACE : route,
                                                  .without_threads = true,
-                                                 .is_snapshot = path == snapshot_path,
                                                  .profile = profile,
-                                                 .replace = *path,
                                                  .path = path});
 }
 
@@ -67,7 +68,7 @@ static void enter_in_journal(void) {
 static void dump(struct cs_profile *profile) {
     uint64_t start = uptime_ms();
     bool is_first = !*snapshot_path;
-    if (cs_dump_profile(profile, snapshot_path) && is_first) enter_in_journal();
+    if (cs_dump_profile(profile, CS_TO_SNAPSHOT, snapshot_path) && is_first) enter_in_journal();
     uint64_t interval = CS_MIN(start / 32, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
     interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
     schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
@@ -121,18 +122,22 @@ static void monitor(void) {
     }
 }
 
-static void next_session(bool runs) {
+static void end_session(bool goes_on) {
     bool taken = cs_lock_take(&lock);
-    running = runs;
+    running = goes_on;
     session++;
     if (taken) cs_lock_release(&lock);
     cs_os_wake(&session);
-    if (runs) cs_os_start_service(monitor, "crashscope-heap");
+}
+
+static void next_session(void) {
+    end_session(true);
+    cs_os_start_service(monitor, "crashscope-heap");
 }
 
 static void share_descriptors(void) {
     shares_descriptors = true;
-    if (running && cs_heap_has(CS_TRACKS)) next_session(true);
+    if (running && cs_heap_has(CS_TRACKS)) next_session();
 }
 
 void cs_monitor_start(void) {
@@ -140,10 +145,10 @@ void cs_monitor_start(void) {
     schedule.next_sample_ms = uptime_ms() + FIRST_SAMPLE_MS;
     schedule.next_dump_ms = uptime_ms() + FIRST_DUMP_MS;
     schedule.dumped_bytes = 0;
-    next_session(true);
+    next_session();
 }
 
-void cs_monitor_stop(void) { next_session(false); }
+void cs_monitor_stop(void) { end_session(false); }
 
 atomic_bool cs_monitor_is_paused;
 static _Atomic uint64_t pause_end_ms;
@@ -168,25 +173,22 @@ void cs_monitor_resume_if_due(void) {
         cs_os_resume_services();
 }
 
+/* Whether a process grew is for the report to judge, unless it ended before its first snapshot. */
+static bool is_clean(const struct cs_profile *profile) {
+    return profile->scanned && !profile->lost.sums.count && !cs_misuse_at(0) &&
+           profile->time_ms < FIRST_DUMP_MS;
+}
+
 void cs_monitor_finish(struct cs_profile *profile) {
     char path[CS_PATH_SIZE] = "";
-    bool written = cs_dump_profile(profile, path);
-    if (written) cs_monitor_withdraw();
-    /* Under `crashscope run` the report follows at once, and says where the dump is. It cannot read
-     * standard error, which the program may even have closed, so it gets a copy. */
-    if (cs_settings.under_run && *cs_settings.journal &&
-        (written ? strcmp(path, "-") : strcmp(cs_settings.path, "-")) == 0) {
-        struct cs_text copy = cs_text_in(path, sizeof path);
-        CS_TEXT_ADD(&copy, cs_settings.journal, ".heap");
-        if (cs_dump_profile(profile, path))
-            written = true;
-        else
-            cs_copy_string(path, "-", sizeof path);
+    if (cs_settings.is_descendant && is_clean(profile)) {
+        cs_monitor_withdraw();
+        cs_journal_event("clean", cs_os_process_id(), NULL);
+        return;
     }
-    if (written && cs_settings.under_run && strcmp(path, "-") != 0)
-        cs_journal_add(path);
-    else
-        cs_announce("heap report", written ? path : NULL);
+    bool written = cs_dump_profile(profile, CS_TO_RUN, path);
+    if (written) cs_monitor_withdraw();
+    if (strcmp(path, CS_HANDED_TO_RUN) != 0) cs_announce("heap report", written ? path : NULL);
 }
 
 void cs_monitor_withdraw(void) {
@@ -195,7 +197,7 @@ void cs_monitor_withdraw(void) {
 }
 
 static void forget_parents_snapshot(void) {
-    running = cs_monitor_is_paused = false;
+    running = shares_descriptors = cs_monitor_is_paused = false;
     *snapshot_path = '\0';
 }
 CS_AFTER_FORK(forget_parents_snapshot);

@@ -2,6 +2,7 @@
  * the running process, up to date. */
 #pragma once
 
+#include "capture/format/output.h"
 #include "heap/profile/profile.h"
 
 void cs_monitor_start(void);
@@ -19,5 +20,5 @@ void cs_monitor_finish(struct cs_profile *profile);
 void cs_monitor_withdraw(void);
 
 /* Writes a dump of the kind `heap`. `path` is as in a request; unless it is empty, that file is
- * replaced. */
-bool cs_dump_profile(struct cs_profile *profile, char *path);
+ * replaced and the route is not taken. */
+bool cs_dump_profile(struct cs_profile *profile, enum cs_route route, char *path);

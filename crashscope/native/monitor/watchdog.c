@@ -1,50 +1,100 @@
 #include "monitor/watchdog.h"
 
 #include "capture/dump.h"
+#include "monitor/signs_of_life.h"
 #include "os/fork.h"
 #include "os/os.h"
 #include "state/services.h"
+#include "state/settings.h"
 
-enum { LONGEST_SLEEP_MS = 1000, OVERSLEPT_MS = 500 };
+enum {
+    LONGEST_SLEEP_MS = 1000,
+    OVERSLEPT_MS = 500,
+    LOOKS_A_TIMEOUT = 8,    /* for signs of life */
+    MOST_UNASKED_DUMPS = 8, /* a job with long spells of computing must not fill the folder */
+};
 
 static _Atomic uint64_t timeout, last_heartbeat;
 static _Atomic uint32_t changes;
-static atomic_bool watching;
+static atomic_bool watching, sends_heartbeats;
 
-void cs_heartbeat(void) {
+/* The watching thread's own. It outlasts a pause, after which another thread goes on. */
+static struct progress {
+    uint64_t dumped_heartbeat; /* the heartbeat whose silence has been dumped */
+    uint64_t last_sign, dumped_sign;
+    unsigned unasked_dumps;
+} progress;
+
+static void restart_timeout(void) {
     atomic_store_explicit(&last_heartbeat, cs_os_monotonic_ms(), memory_order_relaxed);
 }
 
-/* One dump a hang: the next needs a heartbeat first. */
-static void watch(void) {
+void cs_heartbeat(void) {
+    atomic_store_explicit(&sends_heartbeats, true, memory_order_relaxed);
+    restart_timeout();
+}
+
+static void dump_hang(uint64_t limit, bool is_active) {
     static char path[CS_PATH_SIZE];
-    static uint64_t dumped_heartbeat;
+    cs_dump_now(&(struct cs_dump_request){.kind = "hang",
+                                          .route = CS_TO_RUN,
+                                          .timeout_ms = limit,
+                                          .is_active = is_active,
+                                          .announce = true,
+                                          .path = path});
+}
+
+/* Returns how long to sleep before the next look. */
+static uint64_t look_at_heartbeats(uint64_t limit) {
+    uint64_t heartbeat = last_heartbeat, silence = cs_os_monotonic_ms() - heartbeat;
+    if (silence < limit) return limit - silence;
+    if (heartbeat != progress.dumped_heartbeat) {
+        progress.dumped_heartbeat = heartbeat;
+        dump_hang(limit, false);
+    }
+    return limit;
+}
+
+static uint64_t look_for_signs_of_life(uint64_t limit) {
+    uint64_t started = last_heartbeat, now = cs_os_monotonic_ms();
+    uint64_t interval = CS_MAX(limit / LOOKS_A_TIMEOUT, (uint64_t)1);
+    progress.last_sign = cs_os_shows_signs_of_life() ? now : CS_MAX(progress.last_sign, started);
+    bool is_first_due =
+        cs_settings.under_run && now - started >= limit && started != progress.dumped_heartbeat;
+    bool is_stuck = now - progress.last_sign >= limit && progress.last_sign != progress.dumped_sign;
+    if ((is_first_due || is_stuck) && progress.unasked_dumps++ < MOST_UNASKED_DUMPS) {
+        /* A program spends the start of its first timeout on getting to where it hangs. */
+        bool is_active = now - progress.last_sign < limit / 4;
+        progress.dumped_heartbeat = started;
+        if (!is_active) progress.dumped_sign = progress.last_sign;
+        dump_hang(limit, is_active);
+    }
+    return now - started < limit ? CS_MIN(interval, started + limit - now) : interval;
+}
+
+static void watch(void) {
     while (cs_os_service_goes_on(&changes)) {
         uint32_t seen = changes;
-        uint64_t limit = timeout, heartbeat = last_heartbeat,
-                 silence = cs_os_monotonic_ms() - heartbeat;
+        uint64_t limit = timeout;
         if (!limit) {
             watching = false;
             /* A timeout that was set just now found us still watching, and started no thread. */
             if (!timeout || atomic_exchange(&watching, true)) return;
-        } else if (silence >= limit && heartbeat != dumped_heartbeat) {
-            dumped_heartbeat = heartbeat;
-            cs_dump_now(&(struct cs_dump_request){
-                .kind = "hang", .timeout_ms = limit, .announce = true, .path = path});
-        } else {
-            uint64_t due = silence < limit ? limit - silence : limit;
-            unsigned nap = (unsigned)CS_MIN(due, (uint64_t)LONGEST_SLEEP_MS);
-            cs_os_wait(&changes, seen, nap);
-            /* The whole process was stopped, by Ctrl-Z or a debugger, which is no hang. */
-            if (cs_os_monotonic_ms() > heartbeat + silence + nap + OVERSLEPT_MS &&
-                heartbeat != dumped_heartbeat)
-                cs_heartbeat();
+            continue;
         }
+        bool by_signs = !sends_heartbeats && (cs_settings.under_run || cs_settings.is_descendant);
+        uint64_t due = by_signs ? look_for_signs_of_life(limit) : look_at_heartbeats(limit);
+        uint64_t nap = CS_MIN(due, (uint64_t)LONGEST_SLEEP_MS), asleep = cs_os_monotonic_ms();
+        cs_os_wait(&changes, seen, (unsigned)nap);
+        /* The whole process was stopped, by Ctrl-Z or a debugger, which is no hang. */
+        if (cs_os_monotonic_ms() <= asleep + nap + OVERSLEPT_MS) continue;
+        if (last_heartbeat != progress.dumped_heartbeat) restart_timeout();
+        if (progress.last_sign != progress.dumped_sign) progress.last_sign = cs_os_monotonic_ms();
     }
 }
 
 bool cs_watchdog_set(uint64_t timeout_ms) {
-    cs_heartbeat();
+    restart_timeout();
     timeout = timeout_ms;
     changes++;
     if (!timeout_ms && !watching) return true;
@@ -58,9 +108,12 @@ bool cs_watchdog_set(uint64_t timeout_ms) {
 
 bool cs_watchdog_is_set(void) { return timeout; }
 
-/* A child sends no heartbeats for its parent, so it starts with no timeout. */
-static void clear_timeout(void) {
-    timeout = 0;
-    watching = false;
+void cs_watchdog_resume(void) { cs_watchdog_set(timeout); }
+
+/* A child sends no heartbeats for its parent. */
+static void start_afresh(void) {
+    if (cs_settings.spares_children) timeout = 0;
+    watching = sends_heartbeats = false;
+    progress = (struct progress){.unasked_dumps = 0};
 }
-CS_AFTER_FORK(clear_timeout);
+CS_AFTER_FORK(start_afresh);

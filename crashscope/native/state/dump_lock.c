@@ -28,7 +28,7 @@ void cs_dump_lock_release(void) { holder = 0; }
 
 uint64_t cs_dump_lock(void) {
     uint64_t held_signals = cs_os_hold_signals();
-    do cs_dump_await_death(); /* a crash goes first */
+    do cs_dump_await_end(); /* a crash goes first */
     while (!cs_dump_lock_within_deadline());
     return held_signals;
 }
@@ -42,12 +42,15 @@ void cs_set_dying(void) { dying_process = cs_os_process_id(); }
 void cs_set_crashed(void) { crashed_process = cs_os_process_id(); }
 bool cs_has_crashed(void) { return crashed_process == cs_os_process_id(); }
 
-void cs_dump_await_death(void) {
-    if (!dying_process) return;
+static bool is_another_dumping(void) {
+    uint32_t process = cs_os_process_id();
+    return (dying_process == process || holder >> 32 == process) && !cs_dump_lock_is_mine();
+}
+
+void cs_dump_await_end(void) {
+    if (!dying_process && !holder) return;
     uint64_t deadline = cs_os_monotonic_ms() + DEADLINE_MS;
-    while (dying_process == cs_os_process_id() && !cs_dump_lock_is_mine() &&
-           cs_os_monotonic_ms() < deadline)
-        cs_os_sleep_us(PAUSE_US);
+    while (is_another_dumping() && cs_os_monotonic_ms() < deadline) cs_os_sleep_us(PAUSE_US);
 }
 
 static void reset_in_child(void) {

@@ -16,8 +16,8 @@ void cs_dump_lock_release(void);
 /* Says that this thread will end the process once it has dumped. */
 void cs_set_dying(void);
 
-/* Holds a thread back from exiting while another one is dying of a signal. */
-void cs_dump_await_death(void);
+/* Holds a thread back from exiting while another one is writing a dump, or dying of a signal. */
+void cs_dump_await_end(void);
 
 /* A crash dump is the last that a process writes by itself. */
 void cs_set_crashed(void);

@@ -9,6 +9,8 @@ struct cs_settings {
      * call of a hooked function in the process reaches us. */
     bool interposed;
     bool under_run;         /* `crashscope run` started this process or an ancestor */
+    bool is_descendant;     /* it was an ancestor that asked for these settings */
+    bool spares_children;   /* they get neither tracking nor the hang timeout */
     const char *heap_level; /* its name; heap/model/features.h has what it turns on */
     uint64_t started_ms;
     int64_t started_unix;

@@ -20,5 +20,6 @@ struct cs_fault {
     struct cs_registers registers;
     const char *earlier_signal; /* whose handler this fault happened in */
     bool traceback_shown;       /* Python has printed its own */
+    bool may_survive;           /* its handler has yet to run */
     struct cs_thrown thrown;    /* if the system knows; else the C++ runtime is asked */
 };

@@ -2,18 +2,28 @@
 
 #include "base/text.h"
 #include "os/os.h"
+#include "state/journal.h"
 #include "state/settings.h"
 
-enum destination { REPLACEMENT, CHOSEN_FOLDER, TEMPORARY_FOLDER, STANDARD_ERROR, NOWHERE };
+enum destination { NOWHERE, REPLACEMENT, CHOSEN_FOLDER, RUN, TEMPORARY_FOLDER, STANDARD_ERROR };
+
+enum { LONGEST_ROUTE = 5 };
+
+static const enum destination routes[][LONGEST_ROUTE] = {
+    [CS_TO_FILE] = {CHOSEN_FOLDER, RUN, TEMPORARY_FOLDER, STANDARD_ERROR},
+    [CS_TO_RUN] = {RUN, CHOSEN_FOLDER, TEMPORARY_FOLDER, STANDARD_ERROR},
+    [CS_TO_SNAPSHOT] = {CHOSEN_FOLDER, TEMPORARY_FOLDER},
+    [CS_TO_REPLACE] = {REPLACEMENT},
+};
 
 static char buffer[64 << 10];
 static char path[2 * CS_PATH_SIZE];
 
 static struct output {
-    enum destination destination;
+    enum cs_route route;
+    const enum destination *destination; /* in that route */
     cs_file file;
     const char *replaced;
-    bool is_snapshot;
     size_t buffered, written; /* within the buffer */
     size_t total;
 } output;
@@ -28,7 +38,7 @@ static cs_file create_numbered(const char *folder, const char *name) {
         struct cs_text text = cs_text_in(path, sizeof path);
         if (folder) CS_TEXT_ADD(&text, folder, "/");
         cs_text_add_bytes(&text, name, (size_t)(suffix - name));
-        if (output.is_snapshot && !output.replaced) {
+        if (output.route == CS_TO_SNAPSHOT) {
             CS_TEXT_ADD(&text, ".running-");
             cs_text_add_decimal(&text, cs_os_process_id());
         }
@@ -48,27 +58,31 @@ static cs_file create_replacement(void) {
     return create_numbered(NULL, name.data);
 }
 
-static void open_from(enum destination destination) {
+static cs_file open_destination(enum destination destination) {
+    if (destination == REPLACEMENT) return create_replacement();
+    /* The path "-" leaves only standard error, and `run` for the dumps that it prints itself. */
+    if (strcmp(cs_settings.path, "-") == 0 && (destination != RUN || output.route != CS_TO_RUN))
+        return CS_FILE_FAILED;
+    if (destination == RUN) return cs_journal_open_dump();
+    if (destination == CHOSEN_FOLDER) return create_numbered(NULL, cs_settings.path);
+    return create_numbered(cs_settings.folders.temporary, cs_file_name(cs_settings.path));
+}
+
+static void open_from(const enum destination *destination) {
     output.file = CS_FILE_FAILED;
-    if (destination == REPLACEMENT && (output.file = create_replacement()) < 0)
-        destination = NOWHERE;
-    if (destination == CHOSEN_FOLDER && (output.file = create_numbered(NULL, cs_settings.path)) < 0)
-        destination = TEMPORARY_FOLDER;
-    if (destination == TEMPORARY_FOLDER &&
-        (output.file =
-             create_numbered(cs_settings.folders.temporary, cs_file_name(cs_settings.path))) < 0)
-        destination = STANDARD_ERROR;
-    if (destination == STANDARD_ERROR && output.is_snapshot) destination = NOWHERE;
+    while (*destination && *destination != STANDARD_ERROR &&
+           (output.file = open_destination(*destination)) < 0)
+        destination++;
     output.destination = destination;
     output.written = 0;
 }
 
-void cs_output_open(const char *replaced, bool is_snapshot) {
-    output = (struct output){.replaced = replaced, .is_snapshot = is_snapshot};
-    open_from(replaced                             ? REPLACEMENT
-              : strcmp(cs_settings.path, "-") == 0 ? STANDARD_ERROR
-                                                   : CHOSEN_FOLDER);
+void cs_output_open(enum cs_route route, const char *replaced) {
+    output = (struct output){.route = route, .replaced = replaced};
+    open_from(routes[route]);
 }
+
+static bool is_whole_in_buffer(void) { return output.total == output.buffered; }
 
 static bool write_buffer(void) {
     const char *bytes = buffer + output.written;
@@ -78,15 +92,13 @@ static bool write_buffer(void) {
 }
 
 void cs_output_flush(void) {
-    while (output.destination != NOWHERE && !write_buffer()) {
-        bool can_restart = output.total == output.buffered && output.destination != REPLACEMENT;
+    static const enum destination nowhere = NOWHERE;
+    while (*output.destination && !write_buffer()) {
         /* The start of a dump that is too long to write again is better than none. */
-        if (output.file >= 0 && !can_restart && output.destination != REPLACEMENT) break;
-        if (output.file >= 0) {
-            cs_os_close(output.file);
-            cs_os_remove(path);
-        }
-        open_from(can_restart ? output.destination + 1 : NOWHERE);
+        if (output.file >= 0 && !is_whole_in_buffer() && *output.destination != REPLACEMENT) break;
+        if (output.file >= 0) cs_os_close(output.file);
+        if (output.file >= 0 && *output.destination != RUN) cs_os_remove(path);
+        open_from(is_whole_in_buffer() ? output.destination + 1 : &nowhere);
     }
     output.written = output.buffered;
 }
@@ -103,11 +115,24 @@ void cs_output_add(const char *bytes, size_t size) {
 
 size_t cs_output_size(void) { return output.total; }
 
+/* `run` cannot read the program's standard error, and needs the dump for its report. */
+static void copy_to_run(void) {
+    cs_file copy = is_whole_in_buffer() ? cs_journal_open_dump() : CS_FILE_FAILED;
+    if (copy < 0) return;
+    cs_os_write(copy, buffer, output.buffered);
+    cs_journal_send_dump(copy);
+}
+
 const char *cs_output_close(void) {
     cs_output_flush();
-    if (output.file < 0) return output.destination == STANDARD_ERROR ? "-" : NULL;
+    enum destination destination = *output.destination;
+    if (destination == RUN) return cs_journal_send_dump(output.file) ? CS_HANDED_TO_RUN : NULL;
+    if (output.file < 0) {
+        if (output.route == CS_TO_FILE) copy_to_run();
+        return destination == STANDARD_ERROR ? "-" : NULL;
+    }
     cs_os_close(output.file);
-    if (output.destination != REPLACEMENT) return path;
+    if (destination != REPLACEMENT) return path;
     if (cs_os_rename(path, output.replaced)) return output.replaced;
     cs_os_remove(path);
     return NULL;

@@ -1,14 +1,24 @@
-/* Where a dump's bytes go: the chosen folder, failing that the temporary one, failing that standard
- * error. The text is kept, so that a write that fails part way can start again elsewhere. */
+/* Where a dump's bytes go. There is a route of destinations for each kind of dump, and the next is
+ * tried if one fails. The text is kept, so that a write that fails part way can start again. */
 #pragma once
 
 #include "base/base.h"
 
-/* `replaced` is an earlier dump of ours for this one to replace, or NULL. */
-void cs_output_open(const char *replaced, bool is_snapshot);
+enum cs_route {
+    CS_TO_FILE,     /* the chosen folder, `crashscope run`, the temporary folder, standard error */
+    CS_TO_RUN,      /* the same, but `crashscope run` first */
+    CS_TO_SNAPSHOT, /* a new snapshot, in one of the two folders */
+    CS_TO_REPLACE,  /* in place of an earlier dump of ours, atomically */
+};
+
+/* Stands for the path of a dump that `crashscope run` has taken. */
+#define CS_HANDED_TO_RUN "(run)"
+
+/* `replaced` is the path for CS_TO_REPLACE. */
+void cs_output_open(enum cs_route route, const char *replaced);
 void cs_output_add(const char *bytes, size_t size);
 void cs_output_flush(void);
 size_t cs_output_size(void);
 
-/* The path, "-" for standard error, or NULL if the dump went nowhere. */
+/* The path; "-" for standard error; CS_HANDED_TO_RUN; or NULL if the dump went nowhere. */
 const char *cs_output_close(void);

@@ -2,20 +2,21 @@
 #pragma once
 
 #include "base/text.h"
+#include "capture/format/output.h"
 #include "target/fault.h"
 
 /* A dump after which the program goes on. */
 struct cs_dump_request {
     const char *kind;
+    enum cs_route route;
     struct cs_caller caller; /* the stack of the asking thread; zero for a thread of our own */
     uint64_t timeout_ms;     /* of a hang */
+    bool is_active;          /* in spite of that timeout, the main thread has shown signs of life */
     bool without_threads;    /* leaves out all threads but the asking one */
     bool announce;           /* tells standard error and `crashscope run` */
-    bool is_snapshot; /* of a running process: it gets a name of its own, and never goes to standard
-                         error */
     struct cs_profile *profile; /* of the heap, for the kind `heap` */
-    bool replace; /* `path` names an earlier dump of ours, to be replaced atomically */
-    char *path;   /* CS_PATH_SIZE bytes; receives where the dump went */
+    char *
+        path; /* CS_PATH_SIZE bytes; receives where the dump went, and names any that it replaces */
 };
 
 /* One of the two is set. */

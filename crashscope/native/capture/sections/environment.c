@@ -18,6 +18,7 @@ void cs_write_process(const struct cs_trigger *trigger) {
     (void)trigger;
     cs_record("process");
     cs_field_decimal("pid", cs_os_process_id());
+    cs_field_decimal("parent", cs_os_parent_id());
     cs_field_decimal("time", cs_os_unix_time());
     cs_field_decimal("uptime-ms", (int64_t)(cs_os_monotonic_ms() - cs_settings.started_ms));
     cs_field_text("os", cs_os_name);

@@ -127,7 +127,7 @@ static void rank_sites(const struct cs_totals *sites, bool with_history, struct 
 static void write_sites(struct cs_profile *profile) {
     enum { SMALL = 16 << 10, LEAST_SHARE = 2000 };
     struct cs_totals sites = {.incomplete = false}, ranks = sites;
-    bool with_history = !profile->checkpoint;
+    bool with_history = profile->checkpoint == cs_heap.own_checkpoint;
     cs_sum_sites(profile, &sites, false);
     rank_sites(&sites, with_history, &ranks);
     if (with_history && cs_history.count) {

@@ -6,6 +6,7 @@
 
 #include "entry/levels.h"
 #include "entry/linux/hooks/hooks.h"
+#include "entry/linux/signals/signals.h"
 #include "entry/system.h"
 #include "heap/model/features.h"
 #include "os/linux/kernel.h"
@@ -29,9 +30,10 @@ static void at_exit(void *unused) {
 }
 
 /* Registered with no module and before main(), it runs after the destructors of every library. */
-void cs_os_watch_exit(void) {
+void cs_os_watch_endings(bool on) {
     static bool watching;
-    if (watching) return;
+    cs_dispositions_catch_endings(on);
+    if (watching || !on) return;
     watching = true;
     __cxa_atexit(at_exit, NULL, NULL);
     at_quick_exit(cs_heap_at_exit);

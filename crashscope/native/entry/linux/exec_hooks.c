@@ -8,9 +8,9 @@
 #include "entry/levels.h"
 #include "entry/linux/signals/signals.h"
 
-#define HOOK_EXEC(name, arguments, ...)                                                            \
+#define HOOK_EXEC(name, program, arguments, ...)                                                   \
     CS_HOOK(CS_HOOKS_PROCESS, int, name, __VA_ARGS__) {                                            \
-        cs_heap_before_exec();                                                                     \
+        cs_heap_before_exec(program);                                                              \
         uint64_t blocked = cs_signals_before_exec();                                               \
         int result = CS_REAL(name) arguments, error = errno;                                       \
         cs_signals_after_exec(blocked);                                                            \
@@ -21,11 +21,12 @@
 
 typedef char *const *words;
 
-HOOK_EXEC(execv, (path, argv), const char *path, words argv)
-HOOK_EXEC(execvp, (path, argv), const char *path, words argv)
-HOOK_EXEC(execve, (path, argv, variables), const char *path, words argv, words variables)
-HOOK_EXEC(execvpe, (path, argv, variables), const char *path, words argv, words variables)
-HOOK_EXEC(fexecve, (file, argv, variables), int file, words argv, words variables)
+HOOK_EXEC(execv, path, (path, argv), const char *path, words argv)
+HOOK_EXEC(execvp, path, (path, argv), const char *path, words argv)
+HOOK_EXEC(execve, path, (path, argv, variables), const char *path, words argv, words variables)
+HOOK_EXEC(execvpe, path, (path, argv, variables), const char *path, words argv, words variables)
+HOOK_EXEC(fexecve, argv ? argv[0] : NULL, (file, argv, variables), int file, words argv,
+          words variables)
 
 static size_t count_words(char *first, va_list rest) {
     size_t count = 1;
@@ -58,6 +59,7 @@ HOOK_EXEC_LIST(execle, cs_hook_execve(path, argv, va_arg(rest, words)))
         uint64_t blocked = cs_signals_before_exec();                                               \
         int result = CS_REAL(name)(child, path, actions, attributes, argv, variables);             \
         cs_signals_after_exec(blocked);                                                            \
+        if (result == 0 && child) cs_heap_after_spawn((uint32_t)*child, path);                     \
         return result;                                                                             \
     }
 

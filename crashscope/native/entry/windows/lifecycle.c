@@ -30,7 +30,7 @@ static void enter_thread(struct cs_thread *thread) {
 static void before_exit(UINT status, struct cs_caller caller) {
     /* A handler that exits with 0 has dealt with the exception. */
     if (status != 0 && cs_settings.installed) cs_dump_exception_under_way(caller);
-    cs_dump_await_death();
+    cs_dump_await_end();
     cs_heap_exits_from(caller);
 }
 

@@ -182,6 +182,8 @@ bool cs_guards_hold(uintptr_t address) {
     return false;
 }
 
-/* A child guards no new blocks, so it can do without the spare slots, which may be half changed. */
-static void drop_spare_slots(void) { memset(pool.spare, 0, sizeof pool.spare); }
+/* A thread that was left behind with the lock may have been changing them. */
+static void drop_spare_slots(void) {
+    if (pool.lock) memset(pool.spare, 0, sizeof pool.spare);
+}
 CS_AFTER_FORK(drop_spare_slots);

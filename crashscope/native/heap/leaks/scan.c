@@ -9,6 +9,7 @@
 #include "os/os.h"
 #include "state/dump_lock.h"
 #include "target/modules.h"
+#include "unwind/signal_frame.h"
 #include "unwind/walk.h"
 
 struct job {
@@ -22,7 +23,6 @@ static struct cs_array threads;
 static void read_nothing(const struct cs_thread_view *view) { (void)view; }
 
 static bool list_threads(const struct job *job, bool halt) {
-    enum { RED_ZONE = 128 };
     size_t others = cs_os_list_threads(halt);
     if (!cs_array_reserve(&threads, (others + 1) * sizeof job->this_thread)) return false;
     struct cs_thread_view *views = threads.items;
@@ -32,7 +32,7 @@ static bool list_threads(const struct job *job, bool halt) {
         struct cs_thread_view *view = &views[threads.count];
         if (!cs_os_view_thread(i, view, read_nothing)) continue;
         uintptr_t *sp = &view->registers.value[CS_REGISTER_SP];
-        *sp = view->registers.known ? *sp - RED_ZONE : 0;
+        *sp = view->registers.known ? *sp - CS_RED_ZONE : 0;
         threads.count++;
     }
     return true;
@@ -148,8 +148,11 @@ static CS_NOINLINE void view_caller(struct cs_thread_view *view,
     enum { DEEPEST = 16 };
     struct cs_walk walk = cs_walk_from_caller(CS_CALLER());
     while (cs_is_own_code(walk.registers.pc) && cs_walk_step(&walk)) {}
+    /* Called by our signal handler, the scan starts from the code that was interrupted. */
+    bool interrupted = cs_signal_frame_offset(walk.registers.pc) && cs_walk_step(&walk);
     cs_os_view_this_thread(view);
     view->registers = walk.registers;
+    if (interrupted) view->registers.value[CS_REGISTER_SP] -= CS_RED_ZONE;
     uintptr_t anchor = request->collected_at ? python_anchor() : 0;
     while (cs_walk_sp(&walk) <= anchor && cs_walk_step(&walk) && walk.found_by == CS_BY_TABLES)
         view->registers = walk.registers;

@@ -17,6 +17,7 @@ enum cs_feature {
 extern struct cs_heap {
     _Atomic unsigned features;
     _Atomic uint32_t checkpoints; /* how many leak checks have begun */
+    uint32_t own_checkpoint;      /* in a forked child: what is older than this was its parent's */
     const char *_Atomic failure;  /* why tracking has stopped, as a sentence; or NULL */
     bool operators_are_mixed;     /* some calls of new and delete no longer reach us as such */
 } cs_heap __attribute__((visibility("hidden")));

@@ -1,5 +1,6 @@
 #include "heap/profile/profile.h"
 
+#include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/stacks/tracer.h"
 #include "heap/tables/blocks.h"
@@ -42,6 +43,7 @@ static void count_moving_blocks(struct counting *counting) {
 
 void cs_profile_take(struct cs_profile *profile, bool locking) {
     cs_totals_free(&profile->live);
+    profile->checkpoint = CS_MAX(profile->checkpoint, cs_heap.own_checkpoint);
     profile->bytes = profile->blocks = 0;
     profile->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
     profile->resident_bytes = cs_os_resident_bytes();

@@ -143,7 +143,8 @@ void cs_resources_forget(void) {
     cs_lock_release(&lock);
 }
 
+/* A thread that was left behind with the lock may have been changing them. */
 static void drop_mappings(void) {
-    mappings = (struct cs_array){.items = NULL}; /* another thread may have been changing it */
+    if (lock) mappings = (struct cs_array){.items = NULL};
 }
 CS_AFTER_FORK(drop_mappings);

@@ -28,6 +28,9 @@ static CS_THREAD_LOCAL struct service *this_service;
 static _Atomic uint32_t owning_process;
 static atomic_bool has_filter, were_lost;
 
+/* When the main thread ends by itself, the last thread to end runs the exit handlers. */
+static void (*last_chance_handler)(void);
+
 static bool move(struct service *service, enum phase from, enum phase to) {
     return atomic_compare_exchange_strong(&service->phase, &from, to);
 }
@@ -74,6 +77,10 @@ static bool launch(struct service *service) {
 
 bool cs_os_start_service(void (*function)(void), const char *name) {
     struct service *service, *end = services + CS_COUNT(services);
+    if (has_filter && !owning_process) { /* a child has inherited the filter */
+        were_lost = true;
+        return false;
+    }
     owning_process = cs_os_process_id();
     for (service = services; service < end; service++)
         if (service->function == function && move(service, PAUSED, RUNNING))
@@ -163,11 +170,10 @@ bool cs_is_service_thread(uint32_t id) {
 static void forget_services(void) {
     memset(services, 0, sizeof services);
     owning_process = 0;
+    were_lost = false;
+    last_chance_handler = NULL;
 }
 CS_AFTER_FORK(forget_services);
-
-/* When the main thread ends by itself, the last thread to end runs the exit handlers. */
-static void (*last_chance_handler)(void);
 
 static void main_thread_ends(void *unused) {
     (void)unused;
@@ -175,10 +181,12 @@ static void main_thread_ends(void *unused) {
 }
 
 void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) {
-    pthread_key_t key;
+    static pthread_key_t key;
+    static bool has_key; /* a forked child asks again */
     if (last_chance_handler || cs_os_thread_id() != cs_os_process_id() ||
-        pthread_key_create(&key, main_thread_ends) != 0)
+        (!has_key && pthread_key_create(&key, main_thread_ends) != 0))
         return;
+    has_key = true;
     if (pthread_setspecific(key, "set") == 0) last_chance_handler = on_last_chance;
 }
 

@@ -35,8 +35,20 @@ static bool is_our_action(const struct sigaction *action) {
     return action->sa_sigaction == cs_signal_entry;
 }
 
+/* How servers, pool workers and the stages of a pipeline are told to end. */
+static const int endings[] = {SIGTERM, SIGINT, SIGHUP, SIGPIPE};
+static atomic_bool catches_endings;
+
+/* Process 1 ignores these unless it has a handler, and so must have none of ours. */
+static bool is_caught_ending(int number, const struct sigaction *action) {
+    for (size_t i = 0; catches_endings && i < CS_COUNT(endings); i++)
+        if (number == endings[i]) return action->sa_handler == SIG_DFL && cs_os_process_id() != 1;
+    return false;
+}
+
 static bool needs_our_handler(int number, const struct sigaction *action) {
-    return cs_is_fatal_signal(number) || (cs_has_handler(action) && action->sa_flags & SA_ONSTACK);
+    return cs_is_fatal_signal(number) || is_caught_ending(number, action) ||
+           (cs_has_handler(action) && action->sa_flags & SA_ONSTACK);
 }
 
 static bool differs_in_kernel(int number, const struct sigaction *action) {
@@ -74,6 +86,7 @@ static struct sigaction our_action_for(int number, const struct sigaction *actio
     if (cs_is_fatal_signal(number))
         ours.sa_flags =
             SA_NODEFER | (cs_has_handler(action) ? action->sa_flags & SA_RESTART : SA_RESTART);
+    if (is_caught_ending(number, action)) ours.sa_flags = SA_RESTART;
     ours.sa_flags |= SA_SIGINFO | SA_ONSTACK;
     return ours;
 }
@@ -95,7 +108,7 @@ static int set_action(int number, const struct sigaction *asked) {
 static int get_action(int number, struct sigaction *action) {
     if (CS_REAL(sigaction)(number, NULL, action) != 0) return -1;
     struct sigaction asked = cs_program_action(number);
-    if (is_our_action(action) && cs_is_fatal_signal(number)) {
+    if (is_our_action(action) && (cs_is_fatal_signal(number) || !cs_has_handler(&asked))) {
         *action = asked;
     } else if (is_our_action(action)) { /* siginterrupt() may have changed the other flags */
         action->sa_handler = asked.sa_handler;
@@ -129,8 +142,9 @@ CS_HOOK(CS_HOOKS_PROCESS, int, sigaction, int number, const struct sigaction *ac
     }
 
 static bool needs_us(int number, sighandler_t handler) {
-    return owner && number > 0 && number < SIGNALS && cs_is_fatal_signal(number) &&
-           handler != SIG_ERR;
+    return owner && number > 0 && number < SIGNALS && handler != SIG_ERR &&
+           (cs_is_fatal_signal(number) ||
+            is_caught_ending(number, &(struct sigaction){.sa_handler = handler}));
 }
 
 static sighandler_t as_asked(int number, sighandler_t old) {
@@ -166,6 +180,17 @@ void cs_dispositions_take(void) {
             set_action(number, &action);
     }
     owner = cs_os_process_id();
+    errno = saved;
+}
+
+void cs_dispositions_catch_endings(bool on) {
+    int saved = errno;
+    catches_endings = on;
+    for (size_t i = 0; i < CS_COUNT(endings); i++) {
+        struct sigaction action;
+        if (get_action(endings[i], &action) == 0 && action.sa_handler == SIG_DFL)
+            set_action(endings[i], &action);
+    }
     errno = saved;
 }
 

@@ -40,6 +40,7 @@ static bool run_program_handler(struct arrival *arrival, const struct sigaction 
     int number = arrival->number;
     ucontext_t *context = arrival->context;
     bool aborting = cs_caller_of_abort(arrival->info, context);
+    cs_dump_if_told_to_abort(arrival->info, context);
     /* Else a handler that was installed behind our back, such as Go's, is passing the signal on. */
     bool from_kernel = context == cs_frame_context(entry->frame);
     if (from_kernel) {
@@ -87,8 +88,11 @@ static void dispatch(struct arrival *arrival) {
         } else {
             cs_die(info, context, 0);
         }
-    } else if (!is_fatal) { /* another thread has just removed the handler */
-        if (!cs_handler_is_ours(number)) cs_send_again(info);
+    } else if (!is_fatal) {
+        if (!cs_handler_is_ours(number))
+            cs_send_again(info); /* another thread has just changed the action */
+        else if (action.sa_handler == SIG_DFL)
+            cs_end_by_signal(info, context);
     } else if (!sent || (action.sa_handler == SIG_DFL && cs_os_process_id() != 1) ||
                cs_caller_of_abort(info, context)) { /* process 1 ignores what it is sent */
         cs_die(info, context, 0);

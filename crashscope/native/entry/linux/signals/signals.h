@@ -16,6 +16,10 @@
 /* dispositions.c */
 void cs_dispositions_take(void);
 void cs_dispositions_give_back(void);
+
+/* Whether to catch the signals that would end the process with no crash, for a last leak scan. */
+void cs_dispositions_catch_endings(bool on);
+
 struct sigaction cs_program_action(int number);
 void cs_reset_program_action(int number);
 bool cs_restore_default_action(int number); /* false if the system refuses */

@@ -8,7 +8,7 @@
 static uintptr_t exit_function;
 
 /* The hook of ExitProcess() is always there. */
-void cs_os_watch_exit(void) {}
+void cs_os_watch_endings(bool on) { (void)on; }
 uintptr_t cs_os_exit_function(void) { return exit_function; }
 
 void cs_heap_exits_from(struct cs_caller caller) {
