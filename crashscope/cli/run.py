@@ -4,9 +4,9 @@ import atexit
 import os
 import signal
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -16,9 +16,6 @@ from crashscope.cli.streams import wants_colour
 from crashscope.errors import CrashscopeError
 from crashscope.report.plain import printable
 from crashscope.runtime import DEFAULT_PATH
-
-if TYPE_CHECKING:
-    from crashscope.analysis.model import Report
 
 HEAP_FAULT_STATUS = 23
 NOT_EXECUTABLE_STATUS = 126
@@ -37,46 +34,6 @@ def say(text: str) -> None:
 
 def warn(message: str) -> None:
     say(f"crashscope: {printable(message)}")
-
-
-def print_report(
-    dump: Path, symbols: Sequence[Path], suppressions: Sequence[Path], after_crash: bool
-) -> "Report | None":
-    import crashscope
-    from crashscope.report import text
-
-    try:
-        report = crashscope.symbolize(dump, symbols=symbols, suppressions=suppressions)
-    except CrashscopeError as error:
-        warn(str(error))
-        return None
-    if after_crash and report.dump.kind == "heap" and not report.findings:
-        return report  # it would only push the crash off the screen
-    say(f"\n{text.render(report, colour=wants_colour(descriptor=2)).rstrip()}")
-    return report
-
-
-def has_heap_faults(report: "Report") -> bool:
-    from crashscope.analysis.heap_model import WARNINGS
-
-    return any(finding.kind not in WARNINGS for finding in report.findings)
-
-
-def print_reports(
-    dumps: Iterable[Path], pid: int, symbols: Sequence[Path], suppressions: Sequence[Path]
-) -> bool:
-    """Returns whether the process with this ID lost memory or misused the heap."""
-    heap_faults = crashed = False
-    for path in dumps:
-        try:
-            report = print_report(path, symbols, suppressions, crashed)
-        except Exception as error:  # noqa: BLE001  (a bug of ours must not cost the program's status)
-            warn(f"cannot report on {path}: {error!r}")
-            continue
-        if report and report.dump.process.pid == pid:
-            heap_faults |= has_heap_faults(report)
-            crashed |= report.dump.kind == "crash"
-    return heap_faults
 
 
 def become(program: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
@@ -113,7 +70,13 @@ def become(program: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
     "--hang-timeout",
     type=click.FloatRange(0, 1e9, min_open=True),
     metavar="SECONDS",
-    help="Dump every thread after this long without a heartbeat. The program goes on.",
+    help="Report a process that shows no progress for this long. The program goes on.",
+)
+@click.option(
+    "--children/--no-children",
+    default=True,
+    show_default=True,
+    help="Whether --heap and --hang-timeout apply to the program's descendants too.",
 )
 @symbols_option
 @suppressions_option
@@ -122,6 +85,7 @@ def command(
     heap: str,
     dump: str,
     hang_timeout: float | None,
+    children: bool,
     symbols: tuple[Path, ...],
     suppressions: tuple[Path, ...],
     program: tuple[str, ...],
@@ -129,7 +93,7 @@ def command(
     """Run a program, and report its crashes, hangs and heap faults.
 
     The exit status is the program's: 128+N after a crash by signal N, and 23 if it exited with 0
-    but lost memory or misused the heap.
+    but it or a descendant lost memory or misused the heap.
     """
     if library.ON_WINDOWS:
         raise CrashscopeError(
@@ -147,7 +111,8 @@ def command(
         process,
         supervisor,
     )
-    from crashscope.launch.journal import Journal
+    from crashscope.launch.follower import Follower, Run
+    from crashscope.launch.journal import Event, Journal
     from crashscope.launch.systemd import NotifyRelay
 
     if not dump or dump.endswith("/") or os.path.isdir(dump):
@@ -156,7 +121,7 @@ def command(
     descriptors.fill_standard_streams()
     journal = Journal()
     try:
-        variables = environment.variables(dump, heap, hang_timeout, journal.path)
+        variables = environment.variables(dump, heap, hang_timeout, journal.path, children)
         if obstacle := preloading.obstacle(program[0]):
             warn(f"{obstacle.reason}, so crashscope cannot be preloaded and does not watch it")
             if obstacle.stops_the_program:
@@ -168,13 +133,19 @@ def command(
             become(program, variables)
         descriptors.release_inherited()
         readers = journal.readers | (relay.start(child.pid) if relay else {})
+        colour = wants_colour(descriptor=2)
+        run = Run(child.pid, program[0], dump, children, symbols, suppressions, colour, say)
+        follower = Follower(run, journal)
+        if obstacle and heap in ("track", "check"):
+            follower.tree.note(Event("exec", child.pid, program[0]))
         # A report may take seconds, or block on standard error, and signals must not wait for it.
         with ThreadPoolExecutor(1) as thread:
-            faults = thread.submit(print_reports, journal.dumps(), child.pid, symbols, suppressions)
+            faults = thread.submit(follower.follow)
+            status = 1  # if the wait fails
             try:
                 status = child.wait(readers)
             finally:
-                journal.end()
+                journal.end(status)
             if relay:
                 relay.close()
             child.allow_interruption()

@@ -9,7 +9,7 @@ from crashscope.dump.scan import begins_with_header
 from crashscope.runtime import DEFAULT_PATH
 
 # As in core.running-4121.txt.
-_SNAPSHOT_MARK = r"\.running-[0-9]+"
+_SNAPSHOT_MARK = r"\.running-([0-9]+)"
 
 
 def dumps(path: str | os.PathLike[str] = DEFAULT_PATH, *, unreadable: bool = False) -> list[Path]:
@@ -38,6 +38,11 @@ def dumps(path: str | os.PathLike[str] = DEFAULT_PATH, *, unreadable: bool = Fal
 def is_snapshot(path: Path) -> bool:
     """Whether the name is that of a dump which a running process keeps up to date."""
     return bool(re.search(_SNAPSHOT_MARK, path.name))
+
+
+def process_of_snapshot(path: Path) -> int | None:
+    marks = re.findall(_SNAPSHOT_MARK, path.name)
+    return int(marks[-1]) if marks else None
 
 
 def or_its_snapshot(path: Path) -> Path:

@@ -91,6 +91,7 @@ class Process(NamedTuple):
     heap: str = "off"
     interposed: bool = False
     page_size: int | None = None
+    parent: int | None = None
 
 
 class Signal(NamedTuple):
@@ -195,6 +196,7 @@ class Dump(NamedTuple):
     notes: tuple[str, ...]
     stacks: Mapping[int, Stack]  # by id, for the heap records
     records: tuple[Record, ...]  # every record, in order
+    is_active: bool = False  # of a hang: the main thread still woke up, or waited for work
 
     @property
     def is_cut_short(self) -> bool:

@@ -71,6 +71,7 @@ class _Parser:
             abort_message=self._first("abort", lambda fields: fields.text("message")),
             exception=self._first("exception", _exception),
             hang_timeout_ms=self._first("hang", lambda fields: fields.number("timeout-ms")),
+            is_active=bool(self._first("hang", lambda fields: fields.flag("active"))),
             threads=tuple(self._threads.values()),
             allocations=tuple(self._each("allocation", self._allocation)),
             modules=modules,
@@ -203,6 +204,7 @@ def _process(fields: Fields) -> model.Process:
         fields.text("heap", "off"),
         bool(fields.flag("interposed")),
         _page_size(fields),
+        fields.optional_number("parent"),
     )
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from crashscope.launch import inheritance, library_path
 
 
-def variables(dump: str, heap: str, hang_timeout: float | None, journal: Path) -> Mapping[str, str]:
+def variables(
+    dump: str, heap: str, hang_timeout: float | None, journal: Path, children: bool = True
+) -> Mapping[str, str]:
     def before_existing(name: str, value: str) -> str:
         return ":".join(filter(None, [value, os.environ.get(name)]))
 
@@ -20,6 +22,7 @@ def variables(dump: str, heap: str, hang_timeout: float | None, journal: Path) -
         "LD_PRELOAD": before_existing("LD_PRELOAD", library_path.for_preloading()),
         # AddressSanitizer otherwise refuses to start unless its library comes first.
         "ASAN_OPTIONS": before_existing("ASAN_OPTIONS", "verify_asan_link_order=0"),
+        "CRASHSCOPE_CHILDREN": str(int(children)),
         "CRASHSCOPE_DUMP": dump if dump == "-" else os.path.abspath(dump),
         "CRASHSCOPE_HEAP": heap,
         "CRASHSCOPE_HANG_MS": str(math.ceil((hang_timeout or 0) * 1000)),

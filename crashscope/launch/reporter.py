@@ -1,0 +1,159 @@
+"""Decides which of a run's dumps deserve a report and a file, and prints the reports.
+
+Crashes and hangs are printed as they happen. All the heaps get one report, at the end.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from crashscope.analysis.heap.sites import line_key
+from crashscope.analysis.heap_model import WARNINGS
+from crashscope.analysis.model import Report
+from crashscope.dump.files import is_dump
+from crashscope.errors import CrashscopeError
+from crashscope.launch import procfs, unchecked
+from crashscope.launch.follower import Run
+from crashscope.launch.hangs import Gathering
+from crashscope.launch.received import Received
+from crashscope.launch.tree import Process, Tree
+from crashscope.pipeline import Pipeline
+from crashscope.report import text
+from crashscope.report import tree as tree_text
+from crashscope.report.text_stack import Pen
+
+# A server that recycles a leaking worker, or a suite of leaking tests, would fill the folder.
+_FILES_A_FINDING = 32
+
+
+class Reporter:
+    def __init__(self, run: Run, tree: Tree) -> None:
+        self._run, self._tree = run, tree
+        self._pen = Pen(colour=run.colour)
+        self._heap = tree_text.HeapReports()
+        self._heap_files: list[str] = []
+        self._first_with: dict[object, int] = {}  # the process whose report told of each bug
+        self._has_crashed = False
+        self._unchecked: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+        self.has_faults = False
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self._run.symbols, suppressions=self._run.suppressions)
+
+    def _report(self, received: Received) -> Report:
+        report = self._pipeline.report(received.dump)
+        self.has_faults |= any(finding.kind not in WARNINGS for finding in report.findings)
+        return report
+
+    def _save(self, received: Received) -> None:
+        received.save(self._run.dump, self._run.say)
+
+    def _print(self, report: Report, *more_lines: str) -> None:
+        body = text.render(report, colour=self._run.colour).rstrip()
+        self._run.say("\n".join(["", body, *more_lines]))
+
+    def report_at_once(self, received: Received) -> None:
+        """For a crash, and for a dump that the program asked for and could not save."""
+        dump, was_saved = received.dump, received.path
+        if dump.kind == "crash":
+            self._has_crashed |= dump.process.pid == self._run.pid
+            process = self._tree.close(dump.process.pid)
+        if self._run.dump != "-":  # or it is on standard error already
+            self._save(received)
+        self._print_unless_known(received, is_announced=bool(was_saved))
+        if dump.kind == "crash" and process and process.snapshot:
+            self._add_snapshot(process, keep=process.pid == self._run.pid)
+
+    def _print_unless_known(self, received: Received, is_announced: bool, *more_lines: str) -> None:
+        report, process = self._report(received), received.dump.process
+        bug = report.signature, line_key(report.blame and report.blame.frame)
+        first = self._first_with.setdefault(bug, process.pid)
+        event = f"{received.dump.kind} in {tree_text.title_of(process)}"
+        place = f"; the dump is {received.path}" if received.path else ""
+        if first != process.pid and report.diagnosis:
+            self._run.warn(f"{event}, the same as in process {first}{place}")
+            return
+        if not is_announced:
+            self._run.say("")
+            self._run.warn(event + place)
+        self._print(report, *more_lines)
+
+    def report_hangs(self, gathering: Gathering) -> None:
+        stuck, waiting, idle, unwatched = gathering
+        for received in (*stuck, *waiting):
+            if received in stuck or not received.dump.is_active:
+                self._save(received)
+        relatives = tree_text.relatives_lines(
+            [self._pipeline.report(received.dump) for received in waiting],
+            [received.dump.process for received in idle],
+            self._pen,
+        )
+        for received in stuck:
+            self._print_unless_known(received, False, *relatives)
+            relatives = []
+        # Only the launched process's timeout is one that the user is waiting for.
+        if not stuck and any(each.dump.process.pid == self._run.pid for each in idle):
+            self._run.warn("no process is stuck; each is at work, or waits for work:")
+            reports = [self._pipeline.report(received.dump) for received in idle]
+            self._say_lines([self._pen(f"  {line}") for line in tree_text.whereabouts(reports)])
+        if unwatched:
+            names = tree_text.processes_title((each.name, each.pid) for each in unwatched)
+            self._say_unchecked([f"{names}: crashscope is not preloaded, so no hang is noticed."])
+
+    def add_heap(self, received: Received) -> None:
+        pid = received.dump.process.pid
+        process = self._tree.close(pid)
+        if process:
+            _remove_snapshot(process)
+        if pid == self._run.pid:
+            self._save(received)
+        sharing = self._heap.add(self._report(received))
+        if 0 < sharing <= _FILES_A_FINDING:
+            self._save(received)
+        if received.path:
+            self._heap_files.append(str(received.path))
+
+    def _add_snapshot(self, process: Process, keep: bool) -> None:
+        """It is the last word on a process that could leave no other."""
+        assert process.snapshot
+        with suppress(CrashscopeError):  # the process may have removed it just before it ended
+            if self._heap.add(self._report(Received(process.snapshot))) or keep:
+                self._heap_files.append(str(process.snapshot))
+            else:
+                _remove_snapshot(process)
+
+    def conclude(self, is_killed: bool) -> None:
+        missing = self._tree.without_verdict()
+        for process in missing:
+            if process.snapshot and not procfs.look_up(process.pid):
+                self._add_snapshot(process, keep=True)
+        reasons = unchecked.by_reason(missing, self._run.pid if is_killed else None)
+        sentences = [f"{tree_text.processes_title(who)}: {why}" for why, who in reasons.items()]
+        total = self._tree.checked + len(missing)
+        report = self._heap.joined(is_tree=total > 1)
+        # After a crash, a heap with no findings would only push the crash off the screen.
+        if not report or (self._has_crashed and not report.findings):
+            self._say_unchecked(sentences)
+            return
+        lines = [f"Checked {self._tree.checked:,} of {total:,} processes."] * (total > 1)
+        if self._heap_files:
+            lines.append(f"For `crashscope symbolize`: {tree_text.some_of(self._heap_files)}")
+        self._print(report, *(self._pen(line, dim=True) for line in lines))
+        self._say_unchecked(sentences)
+
+    def _say_unchecked(self, sentences: Sequence[str]) -> None:
+        mark = self._pen("Not checked: ", fg="yellow", bold=True)
+        self._say_lines([mark + self._pen(sentence) for sentence in sentences])
+
+    def _say_lines(self, lines: Sequence[str]) -> None:
+        if lines:
+            self._run.say("\n".join(lines))
+
+
+def _remove_snapshot(process: Process) -> None:
+    """A process that has dropped its privileges cannot do so itself."""
+    with suppress(OSError):
+        if process.snapshot and is_dump(process.snapshot):
+            process.snapshot.unlink()

@@ -1,0 +1,134 @@
+"""The text that sets the processes of one run in relation: shared findings, and who waits."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from crashscope.analysis.evidence import site
+from crashscope.analysis.heap.sites import Sites
+from crashscope.analysis.heap_model import WARNINGS
+from crashscope.analysis.model import Finding, Report
+from crashscope.analysis.names import basename
+from crashscope.analysis.wording import count, size
+from crashscope.dump.model import Dump, Process
+from crashscope.report.text_stack import Pen
+
+_NAMED = 4  # processes or places in one list; more would not be read
+
+
+def some_of(items: Sequence[str]) -> str:
+    rest = len(items) - _NAMED
+    return ", ".join(items[:_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def processes_title(processes: Iterable[tuple[str, int]]) -> str:
+    """Takes names and IDs, and gives `nginx (processes 12, 13), sh (process 9)`."""
+    by_name = defaultdict(list)
+    for name, pid in processes:
+        by_name[name].append(str(pid))
+    return some_of(
+        [
+            f"{name} (process{'es' * (len(ids) > 1)} {some_of(ids)})".lstrip()
+            for name, ids in by_name.items()
+        ]
+    )
+
+
+def title_of(*processes: Process) -> str:
+    return processes_title((basename(process.program), process.pid) for process in processes)
+
+
+def _identity(finding: Finding, dump: Dump) -> object:
+    """Equal for one bug in different processes, whose addresses and amounts differ."""
+    sites = Sites(dump, lambda _: ())
+    return finding.kind, sites.leak_key(finding.allocated), sites.leak_key(finding.misused)
+
+
+class _Shared:
+    """One finding, as the process that has most at stake shows it."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.largest, self.bytes = finding, 0
+        self.processes: list[Process] = []
+
+    def add(self, finding: Finding, process: Process) -> None:
+        self.largest = max(self.largest, finding, key=lambda each: each.bytes)
+        self.bytes += finding.bytes
+        if process not in self.processes[-1:]:
+            self.processes.append(process)
+
+    def finding(self) -> Finding:
+        where = f"in {title_of(*self.processes)}"
+        if len(self.processes) > 1:
+            total = f", {size(self.bytes)} in all" if self.bytes else ""
+            where = f"in {len(self.processes):,} processes{total}: {title_of(*self.processes)}"
+        return self.largest._replace(summary=f"{self.largest.summary}; {where}")
+
+
+class HeapReports:
+    """Joins the heap reports of many processes. It keeps only what is distinct."""
+
+    def __init__(self) -> None:
+        self._shared: dict[object, _Shared] = {}
+        self._notes: dict[str, None] = {}
+        self._lead: Report | None = None  # its live heap is the one to show
+
+    @property
+    def has_findings(self) -> bool:
+        return bool(self._shared)
+
+    def add(self, report: Report) -> int:
+        """Returns how many processes have shown the rarest of its findings, or 0 if it has none."""
+        counts = []
+        for finding in report.findings:
+            shared = self._shared.setdefault(_identity(finding, report.dump), _Shared(finding))
+            shared.add(finding, report.dump.process)
+            counts.append(len(shared.processes))
+        if report.findings:
+            self._notes |= dict.fromkeys(report.notes)
+        self._lead = max(self._lead or report, report, key=_weight)
+        return min(counts, default=0)
+
+    def joined(self, is_tree: bool) -> Report | None:
+        if not self._lead or not is_tree:
+            return self._lead
+        ranked = sorted(
+            self._shared.values(),
+            key=lambda each: (
+                each.largest.kind in WARNINGS,
+                each.largest.pattern is not None or not each.largest.allocated,  # misuse is first
+                -each.bytes,
+            ),
+        )
+        return self._lead._replace(
+            findings=tuple(shared.finding() for shared in ranked),
+            notes=tuple(self._notes) or self._lead.notes,
+        )
+
+
+def _weight(report: Report) -> tuple[bool, int, int]:
+    return (
+        any(finding.kind not in WARNINGS for finding in report.findings),
+        sum(finding.bytes for finding in report.findings),
+        report.heap.live_bytes if report.heap else 0,
+    )
+
+
+def whereabouts(reports: Sequence[Report]) -> list[str]:
+    """A line for each place where the main threads of these processes are."""
+    places = defaultdict(list)
+    for report in reports:
+        process = report.dump.process
+        main = next((thread for thread in report.threads if thread.id == process.pid), None)
+        doing = f"waiting in {main.syscall}" if main and main.syscall else "running"
+        places[f"{doing}, {site(main.frames if main else ())}"].append(process)
+    lines = [f"{title_of(*processes)}: {place}" for place, processes in places.items()]
+    rest = len(lines) - _NAMED
+    return lines[:_NAMED] + [f"... and at {count(rest, 'more place')}"] * (rest > 0)
+
+
+def relatives_lines(waiting: Sequence[Report], idle: Sequence[Process], pen: Pen) -> list[str]:
+    """What the other processes were doing while one was stuck."""
+    lines = [pen(f"  Held up by it: {line}") for line in whereabouts(waiting)]
+    if idle:
+        lines.append(pen(f"  At work, or waiting for work: {title_of(*idle)}", dim=True))
+    return lines
