@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import tempfile
+import warnings
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -78,6 +79,9 @@ class LeakCheck:
                 raise
         finally:
             self._end(self._native, None, 0)
+        # An assertion that there are no findings would otherwise pass in silence.
+        for sentence in self.unchecked if error is None else ():
+            warnings.warn(f"Not checked: {sentence}", RuntimeWarning, stacklevel=2)
 
     def _read(self) -> "Dumps":
         from crashscope.dump.reader import Dumps
@@ -103,3 +107,10 @@ class LeakCheck:
         if self._read().record_names().isdisjoint(("leak", "descriptor", "misuse")):
             return ()
         return self.report.findings
+
+    @property
+    def unchecked(self) -> tuple[str, ...]:
+        """What the check could not look at, and what to do about it. Each is also a warning."""
+        dumps = self._read()
+        has_gaps = dumps.has_field("heap", "unchecked") or dumps.has_field("heap", "mapped")
+        return self.report.unchecked if has_gaps else ()

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from crashscope.analysis.frame import Cycle, Frame, Frames, FramesOf
-from crashscope.analysis.heap_model import Finding, FindingKind, Heap, HeapSite, HeapStack
+from crashscope.analysis.heap_model import WARNINGS, Finding, FindingKind, Heap, HeapSite, HeapStack
 from crashscope.dump.model import Dump
 
 __all__ = [
@@ -115,3 +115,9 @@ class Report(NamedTuple):
     notes: tuple[str, ...]  # missing symbols and other limits of this report
     dump: Dump
     blame: Blame | None = None
+    unchecked: tuple[str, ...] = ()  # what the heap monitor could not look at, and what to do
+
+    @property
+    def has_faults(self) -> bool:
+        """Whether the user has something to fix in the use of the heap. Warnings do not count."""
+        return any(finding.kind not in WARNINGS for finding in self.findings)

@@ -24,6 +24,10 @@ class Summary(NamedTuple):
     bytes: int
     blocks: int
     resident: int
+    scanned: bool  # for leaks
+    unchecked: tuple[str, ...]  # what the library could not see, each as a word
+    mapped: int  # bytes in use in mappings that hold no known block
+    mapped_by: Stack
 
 
 class Misuse(NamedTuple):
@@ -124,7 +128,16 @@ class _Values:
 
 
 def _summary(values: _Values) -> Summary:
-    return Summary(values.text("occasion"), *map(values.number, ("bytes", "blocks", "resident")))
+    return Summary(
+        values.text("occasion"),
+        values.number("bytes"),
+        values.number("blocks"),
+        values.number("resident"),
+        values.flag("scanned"),
+        tuple(filter(None, values.text("unchecked").split(","))),
+        values.number("mapped", "0"),
+        values.stack("mapped-by"),
+    )
 
 
 def _misuse(values: _Values) -> Misuse:

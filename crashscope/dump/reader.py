@@ -31,6 +31,11 @@ class Dumps:
         """The kinds of record that occur, which is known without the cost of parsing."""
         return {name for raw in self._raw for name, _ in raw.records}
 
+    def has_field(self, record: str, key: str) -> bool:
+        """Whether a record of this kind has this field, which is known as cheaply."""
+        found = (fields for raw in self._raw for name, fields in raw.records if name == record)
+        return any(f" {key}=" in fields for fields in found)
+
     def __len__(self) -> int:
         return len(self._raw)
 

@@ -73,6 +73,7 @@ class Pipeline:
             self._notes(dump, _shown(dump, threads, findings), resolver),
             dump,
             blamed,
+            heap.unchecked(dump, resolver.frames_of),
         )
 
     def signature(self, dump: Dump) -> Bug:

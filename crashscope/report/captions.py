@@ -23,9 +23,11 @@ def headline(report: Report) -> str:
     dump = report.dump
     if report.diagnosis:
         return (f"{dump.signal.title}: " if dump.signal else "") + report.diagnosis.summary
-    if dump.kind == "heap":
-        return f"Heap report: {count(len(report.findings), 'finding')}"
-    return "No crash: the program asked for this dump"
+    if dump.kind != "heap":
+        return "No crash: the program asked for this dump"
+    if report.unchecked and not report.findings:
+        return "Heap report: not everything was checked; nothing was found in the rest"
+    return f"Heap report: {count(len(report.findings), 'finding')}"
 
 
 def incompleteness(report: Report) -> str | None:

@@ -68,6 +68,7 @@ def _report(report: Report) -> Object:
         "allocations": [_allocation(allocation) for allocation in report.allocations],
         "findings": [_finding(finding) for finding in report.findings],
         "heap": report.heap and _heap(report.heap),
+        "unchecked": report.unchecked,
         "notes": report.notes,
         "blame": report.blame and _blame(report.blame),
         **_dump(report.dump),

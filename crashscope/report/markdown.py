@@ -68,6 +68,7 @@ def _opening(report: Report) -> Iterator[str]:
     yield f"### {prose(headline(report))}"
     if warning := incompleteness(report):
         yield f"\n**{warning}**"
+    yield from (f"\n**Not checked:** {prose(sentence)}" for sentence in report.unchecked)
     if not (diagnosis := report.diagnosis):
         return
     sure = "" if diagnosis.certainty == "unknown" else f" ({diagnosis.certainty})"

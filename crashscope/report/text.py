@@ -48,6 +48,8 @@ def _opening(report: Report, pen: Pen) -> Iterator[str]:
     yield pen(headline(report), bold=True, fg="red" if diagnosis else None)
     if warning := incompleteness(report):
         yield pen(f"  {warning}", fg="yellow")
+    for sentence in report.unchecked:
+        yield "  " + pen("Not checked: ", fg="yellow", bold=True) + pen(sentence)
     if diagnosis is None:
         return
     if report.blame:

@@ -31,6 +31,15 @@ def live_heap(dump: Dump, frames_of: FramesOf) -> Heap | None:
     return tracked.live_heap(dump, frames_of)
 
 
+def unchecked(dump: Dump, frames_of: FramesOf) -> tuple[str, ...]:
+    """What a heap report leaves out. The report of a crash or a hang gives no all-clear anyway."""
+    if dump.kind != "heap":
+        return ()
+    from crashscope.analysis.heap import tracked
+
+    return tracked.unchecked(dump, frames_of)
+
+
 def misuse_diagnosis(dump: Dump, findings: Sequence[Finding]) -> Diagnosis | None:
     """The diagnosis, if misuse that the heap monitor caught is what killed the process."""
     if dump.kind != "crash" or not findings or not findings[0].fatal:

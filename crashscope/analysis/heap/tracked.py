@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from crashscope.analysis.heap import gaps
 from crashscope.analysis.heap.growth import growth_findings, site_trends
 from crashscope.analysis.heap.leaks import descriptor_findings, leak_findings
 from crashscope.analysis.heap.misuse import misuse_findings
@@ -24,6 +25,10 @@ def findings(dump: Dump, frames_of: FramesOf, patterns: Sequence[str]) -> tuple[
         *descriptor_findings(records.descriptors, sites, suppressions),
         *(finding for finding in leaks if finding.kind == "mapping-leak"),
     )
+
+
+def unchecked(dump: Dump, frames_of: FramesOf) -> tuple[str, ...]:
+    return tuple(gaps.unchecked(dump, read_heap(dump).summary, Sites(dump, frames_of)))
 
 
 def live_heap(dump: Dump, frames_of: FramesOf) -> Heap | None:

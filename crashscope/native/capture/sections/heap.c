@@ -3,7 +3,9 @@
 #include "capture/sections/sections.h"
 #include "capture/sections/tracked_stacks.h"
 #include "cpython/interpreter.h"
+#include "heap/check/guards.h"
 #include "heap/model/features.h"
+#include "heap/model/system.h"
 #include "heap/profile/history.h"
 #include "heap/stacks/tracer.h"
 #include "heap/track/resources.h"
@@ -27,20 +29,43 @@ static bool is_final(const struct cs_profile *profile) {
     return strcmp(profile->trigger, "running") != 0;
 }
 
+/* A leak check looks only for leaks, so nothing else can be missing from it. */
+static void add_unchecked(const struct cs_profile *profile) {
+    bool is_whole_run = strcmp(profile->trigger, "checkpoint") != 0;
+    const struct {
+        const char *name;
+        bool applies;
+    } gaps[] = {
+        {"malloc", cs_os_malloc_is_replaced()},
+        {"objects", profile->scanned && cs_python.start && !profile->objects_followed},
+        {"frees", is_whole_run && !cs_heap_has(CS_JUDGES_FREES)},
+        {"guards", is_whole_run && cs_guards_were_refused()},
+        {"growth", is_whole_run && cs_os_services_were_lost()},
+    };
+    struct cs_text *list = NULL;
+    for (size_t i = 0; i < CS_COUNT(gaps); i++) {
+        if (!gaps[i].applies) continue;
+        const char *separator = list ? "," : "";
+        if (!list) list = cs_field("unchecked");
+        CS_TEXT_ADD(list, separator, gaps[i].name);
+    }
+}
+
 static void write_summary(const struct cs_profile *profile) {
+    /* Less than this is not worth a stack, whatever the size of the heap. */
+    enum { LEAST_MAPPED = 64 << 10 };
+    bool has_mapped = profile->mapped_bytes >= LEAST_MAPPED;
+    uint32_t mapped_by = has_mapped ? cs_write_tracked_stack(profile->mapped_by) : 0;
     cs_record("heap");
     cs_field_text("occasion", profile->trigger);
     cs_field_size("time-ms", profile->time_ms);
     add_totals(profile->bytes, profile->blocks);
     cs_field_size("resident", profile->resident_bytes);
     cs_field_decimal("scanned", profile->scanned);
+    add_unchecked(profile);
+    if (has_mapped) cs_field_size("mapped", profile->mapped_bytes);
+    cs_field_stack("mapped-by", mapped_by);
     cs_record_end();
-    if (!profile->scanned && is_final(profile)) cs_note("The heap could not be scanned for leaks.");
-    if (cs_os_services_were_lost())
-        cs_note("Growth was not followed to the end: the program's sandbox allows no new thread.");
-    if (profile->scanned && cs_python.start && !profile->objects_followed)
-        cs_note("Python objects were not checked for leaks: tracemalloc, the debug hooks of a "
-                "free-threaded build or the program has set other allocators.");
 }
 
 /* How often the stack has allocated and how much of that lives, less what is older than the

@@ -33,6 +33,7 @@ static struct {
 } pool;
 
 static _Atomic size_t open_count;
+static atomic_bool were_refused;
 static void *_Atomic site_counts;
 static _Atomic uint64_t address_space_limit = UINT64_MAX;
 _Atomic unsigned cs_quarantine_halvings;
@@ -133,6 +134,8 @@ static uintptr_t take_slot(unsigned grade) {
         guard = ((uintptr_t *)spare->items)[--spare->count];
     else if (pool.next + size <= pool.end || add_chunk(size))
         guard = (pool.next += size) - guard_size();
+    else
+        were_refused = true;
     cs_lock_release(&pool.lock);
     return guard;
 }
@@ -154,11 +157,14 @@ bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
     block->layout = CS_LAYOUT_GUARDED;
     if (!cs_os_open_pages(first_page(block), guard - first_page(block))) {
         cs_guard_reuse(block);
+        were_refused = true;
         return false;
     }
     open_count++;
     return true;
 }
+
+bool cs_guards_were_refused(void) { return were_refused; }
 
 void cs_guard_close(const struct cs_block *block) {
     size_t size = guard_page(block) - first_page(block);

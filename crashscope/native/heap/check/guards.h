@@ -9,6 +9,10 @@
  * is zeroed. */
 bool cs_guard_allocate(struct cs_block *block, size_t alignment);
 
+/* Whether a block that was due a guard page has gone without, because the system refused the pages
+ * or they did not fit a limit on the address space. */
+bool cs_guards_were_refused(void);
+
 /* Makes the block itself inaccessible; later, lets another have its pages. */
 void cs_guard_close(const struct cs_block *block);
 void cs_guard_reuse(const struct cs_block *block);

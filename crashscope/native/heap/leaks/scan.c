@@ -77,6 +77,38 @@ static bool holds_a_block(const struct cs_tracked_mapping *mapping) {
            cs_block_at(at).state == CS_BLOCK_LIVE;
 }
 
+static uint64_t written_bytes;
+
+static void add_written(uintptr_t start, uintptr_t end) { written_bytes += end - start; }
+
+/* An allocator reserves a wide range and opens parts of it, which the system then lists apart. */
+static uint64_t anonymous_bytes_written(const struct cs_tracked_mapping *tracked) {
+    written_bytes = 0;
+    for (const struct cs_mapping *part = cs_mapping_at(tracked->start);
+         part && part < cs_mappings + cs_mapping_count && part->start < tracked->end; part++)
+        if (part->access[1] == 'w' && part->access[3] == 'p' && *part->path != '/')
+            cs_os_each_written_range(part, CS_MAX(part->start, tracked->start),
+                                     CS_MIN(part->end, tracked->end), add_written);
+    return written_bytes;
+}
+
+/* An allocator or a pool that we cannot see into shows as mappings that are in use but hold no
+ * block. Lost mappings are left out, since they are reported as such. */
+static void measure_mapped_memory(struct cs_profile *profile) {
+    uint64_t fullest = 0;
+    profile->mapped_bytes = 0;
+    for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);) {
+        if ((mapping->stack && !mapping->reached) || mapping->holds_objects ||
+            mapping->checkpoint < profile->checkpoint || holds_a_block(mapping))
+            continue;
+        uint64_t bytes = anonymous_bytes_written(mapping);
+        profile->mapped_bytes += bytes;
+        if (bytes <= fullest || !mapping->stack) continue;
+        fullest = bytes;
+        profile->mapped_by = mapping->stack;
+    }
+}
+
 static void sum_lost_mappings(struct cs_profile *profile) {
     for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);) {
         if (!mapping->reached && mapping->stack && mapping->checkpoint >= profile->checkpoint &&
@@ -102,6 +134,7 @@ static bool find_lost(const struct job *job, bool confirms) {
         cs_mark_from_roots(threads.items, threads.count, job->profile->objects_followed);
         mark_from_exempt_blocks(job);
         cs_mark_lost(&job->profile->lost);
+        if (!confirms) measure_mapped_memory(job->profile);
         sum_lost_mappings(job->profile);
     }
     cs_os_release_threads();

@@ -19,7 +19,7 @@ atomic_bool cs_break_was_moved;
 
 /* The part of the heap that grows by brk() which may hold blocks that we have not seen. */
 static uintptr_t unseen_start, unseen_end = UINTPTR_MAX;
-static bool is_glibc, is_musl, is_jemalloc, had_arenas, has_other_entries;
+static bool is_glibc, is_musl, is_jemalloc, had_arenas, has_other_entries, is_replaced;
 
 static uintptr_t program_break(void) { return (uintptr_t)CS_SYSCALL(brk, 0); }
 
@@ -60,6 +60,9 @@ void cs_os_tracking_starts(void) {
     is_glibc = cs_module_at((uintptr_t)cs_allocator.allocate, &cs_allocator_module) &&
                allocator_symbol("gnu_get_libc_version") && is_first;
     if (is_glibc) note_unseen_memory();
+    struct cs_module program;
+    is_replaced = !is_first || (cs_module_next(&(struct cs_module_cursor){0}, &program) &&
+                                cs_module_holds(&program, (uintptr_t)cs_allocator.allocate));
     if (!cs_module_at(cs_module_symbol(NULL, "_dl_allocate_tls"), &cs_loader))
         cs_loader = (struct cs_module){.start = 0};
     is_musl =
@@ -177,6 +180,8 @@ void cs_os_each_allocator_range(cs_range_visitor *doubtful, cs_range_visitor *kn
 }
 
 bool cs_os_sees_every_block(void) { return cs_settings.interposed && !has_other_entries; }
+
+bool cs_os_malloc_is_replaced(void) { return is_replaced; }
 
 bool cs_os_allocator_has_block(const struct cs_call *call, uintptr_t address) {
     (void)call, (void)address;

@@ -31,6 +31,9 @@ const char *cs_os_allocator_name(void);
 /* Whether, from then on, the allocator gives out no block but through our hooks. */
 bool cs_os_sees_every_block(void);
 
+/* Whether the program has a malloc() of its own, which it calls without passing our hooks. */
+bool cs_os_malloc_is_replaced(void);
+
 /* Whether the allocator of this call confirms that it has such a block. Most cannot be asked. */
 bool cs_os_allocator_has_block(const struct cs_call *call, uintptr_t address);
 

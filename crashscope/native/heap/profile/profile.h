@@ -12,6 +12,10 @@ struct cs_profile {
     uint64_t time_ms, resident_bytes, bytes, blocks;
     struct cs_totals live; /* a sum's note counts the blocks that are older than the checkpoint */
     struct cs_totals lost; /* by cs_loss_key() */
+    /* Memory that the program mapped and wrote, and that holds no block that we know: its bytes,
+     * and the stack that made the fullest such mapping. A scan fills these in. */
+    uint64_t mapped_bytes;
+    cs_stack_id mapped_by;
 };
 
 struct cs_loss {

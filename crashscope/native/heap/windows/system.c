@@ -24,6 +24,9 @@ bool cs_os_allocator_has_block(const struct cs_call *call, uintptr_t address) {
 /* Before a free is judged, the heap has been asked whether it is of an unseen block. */
 bool cs_os_sees_every_block(void) { return true; }
 
+/* The hooks are beneath every malloc() that takes its blocks from a heap of the system. */
+bool cs_os_malloc_is_replaced(void) { return false; }
+
 bool cs_os_is_never_unseen_block(uintptr_t address) {
     (void)address;
     return true;
