@@ -65,13 +65,14 @@ def test_a_worker_inherits_the_level_and_the_hang_timeout(method, tmp_path):
         def work():
             lock = threading.Lock()
             lock.acquire(), lock.acquire()
-        def is_whole(path):
-            return b" end records=" in path.read_bytes() and "running" not in path.name
+        def shows_work(path):
+            text = path.read_bytes()
+            return all(part in text for part in (b"kind=hang", b"name=work ", b" end records="))
         if __name__ == "__main__":
             crashscope.install(heap="track", hang_timeout=1)
             worker = multiprocessing.get_context(sys.argv[1]).Process(target=work)
             worker.start()
-            while not any(b"name=work " in p.read_bytes() for p in filter(is_whole, crashscope.dumps())):
+            while not any(map(shows_work, crashscope.dumps())):
                 crashscope.heartbeat()
                 time.sleep(0.05)
             worker.kill()

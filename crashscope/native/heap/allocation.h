@@ -20,57 +20,60 @@ CS_INLINE size_t cs_product(size_t count, size_t size) {
 }
 
 /* The thread in whose ring the call is to be recorded, or NULL. */
-CS_INLINE struct cs_thread *cs_recording_thread(const struct cs_call *call) {
-    if (call->operation == CS_PYTHON_MEMORY || CS_UNLIKELY(!cs_heap_has(CS_RECORDS_RECENT)))
+CS_INLINE struct cs_thread *cs_recording_thread(const struct cs_call *call, unsigned features) {
+    if (call->operation == CS_PYTHON_MEMORY || CS_UNLIKELY(!(features & CS_RECORDS_RECENT)))
         return NULL;
-    if (CS_LIKELY(cs_local.activity == CS_IN_PROGRAM)) return cs_thread_current();
+    struct cs_thread *thread = cs_local.thread;
+    if (CS_LIKELY(cs_local.activity == CS_IN_PROGRAM && thread)) return thread;
     return cs_is_inner_call(call) ? NULL : cs_watched_thread();
 }
 
-/* Only a copy has its address taken, here and below. The compiler can then keep the call in
- * registers on the paths that do not need one. */
-CS_INLINE struct cs_recent_record *cs_record_call(struct cs_thread *thread, struct cs_call call,
-                                                  void *block, size_t size) {
-    struct cs_caller caller = call.caller;
-    return cs_recent_add(thread, call.operation, (uintptr_t)block, size, &caller);
-}
+/* In each of these, only copies have their address taken. The compiler can then keep the call in
+ * registers on the paths that need no copy. */
 
 /* Returns the new block, or NULL. */
 CS_INLINE void *cs_on_allocate(struct cs_call call, size_t size, size_t alignment) {
-    if (CS_UNLIKELY(cs_heap_has(CS_TRACKS))) {
+    unsigned features = cs_heap_features();
+    if (CS_UNLIKELY(features & CS_TRACKS)) {
         struct cs_call copy = call;
         return cs_track_allocate(&copy, size, alignment);
     }
-    struct cs_thread *thread = cs_recording_thread(&call);
+    struct cs_caller caller = call.caller;
+    struct cs_thread *thread = cs_recording_thread(&call, features);
     if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
     void *block = cs_call_original(&call);
-    cs_record_call(thread, call, block, size);
+    cs_recent_add(thread, call.operation, (uintptr_t)block, size, &caller);
     return block;
 }
 
 /* Returns what the original does, or NULL if the block was ours to free. A release is recorded
  * before it is made, since it may abort, and another thread may be given the address at once. */
 CS_INLINE void *cs_on_release(struct cs_call call, void *block) {
+    unsigned features = cs_heap_features();
     if (!block) return cs_pass_on(&call);
-    if (CS_UNLIKELY(cs_heap_has(CS_TRACKS | CS_HAS_CHECKED_BLOCKS))) {
+    if (CS_UNLIKELY(features & (CS_TRACKS | CS_HAS_CHECKED_BLOCKS))) {
         struct cs_call copy = call;
         return cs_track_release(&copy, block);
     }
-    struct cs_thread *thread = cs_recording_thread(&call);
+    struct cs_caller caller = call.caller;
+    struct cs_thread *thread = cs_recording_thread(&call, features);
     if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
-    cs_record_call(thread, call, block, 0);
+    cs_recent_add(thread, call.operation, (uintptr_t)block, 0, &caller);
     return cs_call_original(&call);
 }
 
 /* `old` may be NULL. Returns the resized block; or NULL, and the old one then lives on. */
 CS_INLINE void *cs_on_resize(struct cs_call call, void *old, size_t size) {
-    if (CS_UNLIKELY(cs_heap_has(CS_TRACKS | CS_HAS_CHECKED_BLOCKS))) {
+    unsigned features = cs_heap_features();
+    if (CS_UNLIKELY(features & (CS_TRACKS | CS_HAS_CHECKED_BLOCKS))) {
         struct cs_call copy = call;
         return cs_track_resize(&copy, old, size);
     }
-    struct cs_thread *thread = cs_recording_thread(&call);
+    struct cs_caller caller = call.caller;
+    struct cs_thread *thread = cs_recording_thread(&call, features);
     if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
-    struct cs_recent_record *record = cs_record_call(thread, call, old, size);
+    struct cs_recent_record *record =
+        cs_recent_add(thread, call.operation, (uintptr_t)old, size, &caller);
     record->old_address = (uintptr_t)old;
     void *block = cs_call_original(&call);
     record->address = (uintptr_t)block;
@@ -88,7 +91,7 @@ CS_INLINE size_t cs_on_measure(struct cs_call call, void *block) {
 /* The program is about to give pages back to the system. */
 CS_INLINE void cs_on_unmap(struct cs_caller caller, void *start, size_t size) {
     struct cs_call call = {caller, CS_MUNMAP, .callee = CS_LEAF};
-    struct cs_thread *thread = cs_recording_thread(&call);
-    if (thread) cs_record_call(thread, call, start, size);
+    struct cs_thread *thread = cs_recording_thread(&call, cs_heap_features());
+    if (thread) cs_recent_add(thread, CS_MUNMAP, (uintptr_t)start, size, &caller);
     if (CS_UNLIKELY(cs_heap_has(CS_TRACKS))) cs_track_unmapping((uintptr_t)start, size);
 }

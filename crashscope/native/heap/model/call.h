@@ -53,17 +53,15 @@ struct cs_call {
     uintptr_t arguments[4];
 };
 
-/* For the body of a hook. The last arguments are those of the original, as words. */
+/* For the body of a hook. The last arguments are those of the original, as words. Finding the
+ * original may take a call, so it comes first, and no register has to be kept across that. */
 #define CS_CALL(operation, callee, original, ...)                                                  \
     CS_CALL_FROM(CS_CALLER(), operation, callee, false, original, __VA_ARGS__)
 #define CS_CALL_FROM(caller, operation, callee, needs_allocator, original, ...)                    \
-    ((struct cs_call){caller,                                                                      \
-                      operation,                                                                   \
-                      callee,                                                                      \
-                      needs_allocator,                                                             \
-                      (operation) == CS_CALLOC,                                                    \
-                      (cs_original *)(void (*)(void))(original),                                   \
-                      {__VA_ARGS__}})
+    ({ \
+        cs_original *found = (cs_original *)(void (*)(void))(original); \
+        (struct cs_call){caller, operation, callee, needs_allocator, (operation) == CS_CALLOC, found, {__VA_ARGS__}}; \
+    })
 
 CS_INLINE bool cs_is_operator(enum cs_callee callee) {
     return callee == CS_STANDARD_OPERATOR || callee == CS_REPLACED_OPERATOR ||

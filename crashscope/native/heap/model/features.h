@@ -22,10 +22,12 @@ extern struct cs_heap {
     bool operators_are_mixed;     /* some calls of new and delete no longer reach us as such */
 } cs_heap __attribute__((visibility("hidden")));
 
-/* Whether any of these features is on. */
-CS_INLINE bool cs_heap_has(unsigned features) {
-    return atomic_load_explicit(&cs_heap.features, memory_order_relaxed) & features;
+CS_INLINE unsigned cs_heap_features(void) {
+    return atomic_load_explicit(&cs_heap.features, memory_order_relaxed);
 }
+
+/* Whether any of these features is on. */
+CS_INLINE bool cs_heap_has(unsigned features) { return cs_heap_features() & features; }
 
 void cs_heap_set_features(unsigned features);
 

@@ -33,7 +33,7 @@ CS_INLINE uint64_t cs_recent_time(const struct cs_recent *recent) {
 }
 
 /* The ring's one writer. A stack that has just been walked is given as CS_SHORT_STACK `frames`, of
- * which `depth` are real; given NULL, this walks from the caller. */
+ * which `depth` are real; or else a `caller` to walk from. */
 CS_INLINE struct cs_recent_record *cs_recent_write(struct cs_thread *thread,
                                                    enum cs_operation operation, uintptr_t address,
                                                    size_t size, const struct cs_caller *caller,
