@@ -56,7 +56,7 @@ CS_INLINE bool cs_works_for_program(void) {
 }
 
 /* Whether the program has ever had a second thread. */
-extern atomic_bool cs_several_threads;
+extern atomic_bool cs_several_threads __attribute__((visibility("hidden")));
 
 /* Call it first. `on_entry` runs on each thread as it is entered, and must see to it that
  * cs_thread_leave() is called at the thread's end. */

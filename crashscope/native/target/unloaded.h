@@ -4,7 +4,7 @@
 #include "target/modules.h"
 
 /* Rises with each unloading. Keep it beside return addresses that are stored for later. */
-extern _Atomic uint32_t cs_unload_count;
+extern _Atomic uint32_t cs_unload_count __attribute__((visibility("hidden")));
 
 void cs_note_unloaded(const struct cs_module_facts *facts);
 

@@ -48,7 +48,8 @@ struct cs_call {
     /* Only the allocator can make or resize this block as asked, so it cannot be a checked one. For
      * a resize, the block must then be the first argument. */
     bool needs_allocator;
-    bool zeroes;           /* the new block must be zeroed */
+    bool zeroes; /* the new block must be zeroed */
+    uint8_t argument_count;
     cs_original *original; /* what the program would have called without us */
     uintptr_t arguments[4];
 };
@@ -58,9 +59,16 @@ struct cs_call {
 #define CS_CALL(operation, callee, original, ...)                                                  \
     CS_CALL_FROM(CS_CALLER(), operation, callee, false, original, __VA_ARGS__)
 #define CS_CALL_FROM(caller, operation, callee, needs_allocator, original, ...)                    \
-    ({ \
-        cs_original *found = (cs_original *)(void (*)(void))(original); \
-        (struct cs_call){caller, operation, callee, needs_allocator, (operation) == CS_CALLOC, found, {__VA_ARGS__}}; \
+    ({                                                                                             \
+        cs_original *found = (cs_original *)(void (*)(void))(original);                            \
+        (struct cs_call){caller,                                                                   \
+                         operation,                                                                \
+                         callee,                                                                   \
+                         needs_allocator,                                                          \
+                         (operation) == CS_CALLOC,                                                 \
+                         CS_COUNT(((uintptr_t[]){__VA_ARGS__})),                                   \
+                         found,                                                                    \
+                         {__VA_ARGS__}};                                                           \
     })
 
 CS_INLINE bool cs_is_operator(enum cs_callee callee) {
@@ -71,6 +79,9 @@ CS_INLINE bool cs_is_operator(enum cs_callee callee) {
 /* Calls the original as if there were no hook. */
 CS_INLINE void *cs_pass_on(const struct cs_call *call) {
     const uintptr_t *words = call->arguments;
+    /* In the hooks that run most, this saves clearing the other registers. */
+    if (__builtin_constant_p(call->argument_count) && call->argument_count == 1)
+        return ((void *(*)(uintptr_t))(void (*)(void))call->original)(words[0]);
     return (void *)call->original(words[0], words[1], words[2], words[3]);
 }
 

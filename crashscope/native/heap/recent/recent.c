@@ -3,7 +3,11 @@
 struct cs_recent_record *cs_recent_add(struct cs_thread *thread, enum cs_operation operation,
                                        uintptr_t address, size_t size,
                                        const struct cs_caller *caller) {
-    return cs_recent_write(thread, operation, address, size, caller, NULL, 0);
+    cs_activity_begin(CS_IN_LIBRARY);
+    struct cs_recent_record *record =
+        cs_recent_write(thread, operation, address, size, caller, NULL, 0);
+    cs_activity_end(CS_IN_PROGRAM);
+    return record;
 }
 
 const char *cs_operation_name(enum cs_operation operation) {

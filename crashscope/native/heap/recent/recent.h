@@ -32,13 +32,13 @@ CS_INLINE uint64_t cs_recent_time(const struct cs_recent *recent) {
                                                                            : recent->count;
 }
 
-/* The ring's one writer. A stack that has just been walked is given as CS_SHORT_STACK `frames`, of
- * which `depth` are real; or else a `caller` to walk from. */
+/* The ring's one writer, for a thread whose activity is CS_IN_LIBRARY. A stack that has just been
+ * walked is given as CS_SHORT_STACK `frames`, of which `depth` are real; or else a `caller` to walk
+ * from. */
 CS_INLINE struct cs_recent_record *cs_recent_write(struct cs_thread *thread,
                                                    enum cs_operation operation, uintptr_t address,
                                                    size_t size, const struct cs_caller *caller,
                                                    const uintptr_t *frames, size_t depth) {
-    enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
     struct cs_recent *recent = thread->recent;
     struct cs_recent_record *record = &recent->records[recent->count++ % CS_RECENT_RECORDS];
     __asm__("" : "+r"(record)); /* or the compiler works this address out again for each field */
@@ -58,11 +58,10 @@ CS_INLINE struct cs_recent_record *cs_recent_write(struct cs_thread *thread,
     record->depth = (uint8_t)depth;
     record->location = cs_current_location(&recent->last_location, thread->id);
     atomic_store_explicit(&record->operation, (uint8_t)operation, memory_order_release);
-    cs_activity_end(before);
     return record;
 }
 
-/* The same, out of line, and always from the caller. */
+/* The same, out of line and from the caller, for a thread that is doing the program's work. */
 struct cs_recent_record *cs_recent_add(struct cs_thread *thread, enum cs_operation operation,
                                        uintptr_t address, size_t size,
                                        const struct cs_caller *caller);

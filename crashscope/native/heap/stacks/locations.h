@@ -10,7 +10,7 @@ typedef uint32_t cs_location; /* 0 is none */
 
 enum { CS_LOCATION_CACHE_SIZE = 1 << 13, CS_CODE_SLOTS = 1 << 12 };
 
-extern bool cs_locations_ready;
+extern bool cs_locations_ready __attribute__((visibility("hidden")));
 extern struct cs_pair cs_location_cache[CS_LOCATION_CACHE_SIZE];
 
 /* Rises when a code object whose address has this slot dies, which outdates its cached locations.
