@@ -77,7 +77,7 @@ CS_INLINE void *cs_on_resize(struct cs_call call, void *old, size_t size) {
     record->old_address = (uintptr_t)old;
     void *block = cs_call_original(&call);
     record->address = (uintptr_t)block;
-    record->time = cs_recent_time(thread->recent);
+    record->time = cs_recent_time(cs_recent_of(thread));
     return block;
 }
 

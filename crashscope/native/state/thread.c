@@ -35,7 +35,6 @@ static struct cs_thread *make_thread(void) {
     }
     struct cs_thread *thread =
         (struct cs_thread *)(slots + --slots_left * SLOT_SIZE + CS_SIGNAL_STACK_SIZE);
-    thread->recent = (struct cs_recent *)((char *)thread + CS_THREAD_HEAD_SIZE);
     thread->next = all;
     all = thread;
     if (made++) cs_several_threads = true;
@@ -72,7 +71,7 @@ void cs_thread_unreserve(struct cs_thread *thread) {
     for (int age = 0; older && age < KEPT_WHOLE; age++) older = older->next_free;
     if (older) {
         cs_os_discard(cs_thread_signal_stack(older), CS_SIGNAL_STACK_SIZE);
-        cs_os_discard(older->recent, CS_RING_SIZE);
+        cs_os_discard(cs_recent_of(older), CS_RING_SIZE);
     }
     cs_lock_release(&lock);
 }

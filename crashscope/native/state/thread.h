@@ -10,7 +10,6 @@ enum { CS_RING_SIZE = 30 << 10 }; /* of a struct cs_recent */
 struct cs_thread {
     struct cs_thread *next, *next_free;
     uint32_t id;              /* 0 while no thread has this */
-    struct cs_recent *recent; /* its last allocations; zeroed at first */
     struct cs_tracer *tracer; /* its last whole stack; NULL until it is tracked */
     struct {
         void *(*function)(void *);
@@ -84,6 +83,11 @@ enum { CS_THREAD_HEAD_SIZE = 128 };
 
 CS_INLINE char *cs_thread_signal_stack(struct cs_thread *thread) {
     return (char *)thread - CS_SIGNAL_STACK_SIZE;
+}
+
+/* Its last allocations, zeroed at first. Loading a pointer to them would add a tenth to a hook. */
+CS_INLINE struct cs_recent *cs_recent_of(struct cs_thread *thread) {
+    return (struct cs_recent *)((char *)thread + CS_THREAD_HEAD_SIZE);
 }
 
 CS_INLINE char *cs_thread_memory_end(struct cs_thread *thread) {

@@ -28,7 +28,7 @@ static size_t find_newest(record_test *test, uintptr_t key, struct cs_recent_rec
                           size_t most) {
     size_t count = 0;
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
-        struct cs_recent *recent = thread->recent;
+        struct cs_recent *recent = cs_recent_of(thread);
         uint64_t total = recent->count;
         for (uint64_t age = 1; age <= CS_MIN(total, (uint64_t)CS_RECENT_RECORDS); age++) {
             const struct cs_recent_record *record =

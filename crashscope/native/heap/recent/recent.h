@@ -39,7 +39,7 @@ CS_INLINE struct cs_recent_record *cs_recent_write(struct cs_thread *thread,
                                                    enum cs_operation operation, uintptr_t address,
                                                    size_t size, const struct cs_caller *caller,
                                                    const uintptr_t *frames, size_t depth) {
-    struct cs_recent *recent = thread->recent;
+    struct cs_recent *recent = cs_recent_of(thread);
     struct cs_recent_record *record = &recent->records[recent->count++ % CS_RECENT_RECORDS];
     __asm__("" : "+r"(record)); /* or the compiler works this address out again for each field */
     /* A dump may read the record at any moment, and passes over one with no operation. */
