@@ -1,9 +1,10 @@
-"""`crashscope watch`: follow the dump of a tracked process."""
+"""`crashscope watch`: follow the dumps of tracked processes."""
 
 import os
 import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import click
 from rich.console import Console
 from rich.live import Live
 
-from crashscope.analysis.model import Heap, Report
 from crashscope.cli.options import suppressions_option, symbols_option
 from crashscope.dump import files
 from crashscope.dump.heap import read_heap
@@ -20,9 +20,12 @@ from crashscope.dump.reader import read_dump
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
 from crashscope.report import heap_table
+from crashscope.report.heap_table import Shown
+from crashscope.runtime import DEFAULT_PATH
 
 POLL_SECONDS = 0.25
 FRESH_SECONDS = 3
+POLLS_FOR_LAST_DUMP = 4  # `crashscope run` saves it a moment after the snapshot has gone
 ROWS_IN_A_FILE = 20
 WIDTH_IN_A_FILE = 200
 HOW_TO_TRACK = "crashscope run --heap track -- COMMAND"
@@ -86,38 +89,85 @@ def read_when_written(path: Path) -> Dump:
     return read_dump(path)
 
 
-def last_dump_of(pid: int, snapshot: Path) -> Path:
-    """A process that ends writes its last dump beside its snapshot, and then removes that."""
+def last_dump_of(pid: int, snapshot: Path) -> Path | None:
+    """The file that a process's snapshot has given way to. A clean worker leaves none."""
     for path in files.dumps(snapshot.parent):
         with suppress(CrashscopeError):
             if read_dump(path).process.pid == pid:
                 return path
-    return snapshot
+    return None
 
 
-def updates(path: Path, pipeline: Pipeline) -> Iterator[tuple[Report, Heap, str]]:
-    """Yields whenever the file or the process's state changes, until the process has ended."""
-    version, state, pid = None, "", 0
-    while True:
-        if version and not path.exists():
-            path = last_dump_of(pid, path)
+class Followed:
+    """The dump of one process."""
+
+    def __init__(self, path: Path, pipeline: Pipeline) -> None:
+        self._path, self._pipeline = path, pipeline
+        self._version = 0, 0
+        self._missed = 0
         try:
-            status = path.stat()
-            if changed := version != (status.st_ino, status.st_mtime_ns):
-                version = status.st_ino, status.st_mtime_ns
-                report = pipeline.report(read_when_written(path))
-                pid = report.dump.process.pid
+            self.shown = self._read()
         except OSError as error:
             raise CrashscopeError(f"cannot read {path}: {error.strerror}") from error
+
+    def _read(self) -> Shown:
+        status = self._path.stat()
+        if self._version == (status.st_ino, status.st_mtime_ns):
+            return self.shown._replace(state=state_of(self.shown.report.dump))
+        self._version = status.st_ino, status.st_mtime_ns
+        report = self._pipeline.report(read_when_written(self._path))
         if report.heap is None:
             why = " ".join(report.dump.notes) or f"Track the heap with: {HOW_TO_TRACK}"
-            raise CrashscopeError(f"{path} has no record of the live heap. {why}")
-        before, state = state, state_of(report.dump)
-        if changed or state != before:
-            yield report, report.heap, state
-        if state != "running":
+            raise CrashscopeError(f"{self._path} has no record of the live heap. {why}")
+        return Shown(report, report.heap, state_of(report.dump))
+
+    def refresh(self) -> None:
+        if not self._path.exists():
+            self._path = last_dump_of(self.shown.report.dump.process.pid, self._path) or self._path
+        try:
+            self.shown, self._missed = self._read(), 0
+        except (OSError, CrashscopeError):
+            self._missed += 1
+            if self._missed > POLLS_FOR_LAST_DUMP:
+                self.shown = self.shown._replace(state="ended")
+
+
+def running_snapshots(place: Path, parents: Container[int] | None = None) -> Iterator[Path]:
+    """Those at a dump's path or in a folder. Only the children of `parents`, if that is given."""
+    for path in filter(files.is_snapshot, files.dumps(place)):
+        with suppress(CrashscopeError):
+            dump = read_dump(path)
+            if state_of(dump) == "running" and (parents is None or dump.process.parent in parents):
+                yield path
+
+
+def updates(first: Path, place: Path | None, pipeline: Pipeline) -> Iterator[list[Shown]]:
+    """Yields whenever a process's dump or state changes, until all have ended.
+
+    The processes are those that keep a snapshot at `place`; or if none does, that of `first`.
+    """
+    followed: dict[Path, Followed] = {}
+    before: list[Shown] = []
+    while True:
+        if place:
+            found = list(running_snapshots(place))
+            # A worker that has dropped its privileges may have only the temporary folder left.
+            pids = {files.process_of_snapshot(path) or 0 for path in found}
+            found += running_snapshots(Path(tempfile.gettempdir(), DEFAULT_PATH), pids)
+            for path in set(found) - set(followed):
+                with suppress(CrashscopeError):  # it has ended meanwhile
+                    followed[path] = Followed(path, pipeline)
+        followed = followed or {first: Followed(first, pipeline)}
+        running = {path: each for path, each in followed.items() if each.shown.state == "running"}
+        followed = running or followed
+        shown = [each.shown for each in followed.values()]
+        if shown != before:
+            yield (before := shown)
+        if not running:
             return
         time.sleep(POLL_SECONDS)
+        for each in followed.values():
+            each.refresh()
 
 
 @click.command("watch")
@@ -128,9 +178,10 @@ def updates(path: Path, pipeline: Pipeline) -> Iterator[tuple[Report, Heap, str]
 def command(
     dump: Path | None, symbols: tuple[Path, ...], suppressions: tuple[Path, ...], once: bool
 ) -> None:
-    """Show the live heap of a tracked process by allocation site, until the process ends.
+    """Show the live heap of tracked processes by allocation site, until they end.
 
-    DUMP is the dump that it keeps up to date, or a folder; by default the newest heap dump here.
+    DUMP is the snapshot of one process, or a folder, by default this one. Of a folder it shows
+    every running process, or else the newest heap dump.
     """
     console = Console(width=None if sys.stdout.isatty() else WIDTH_IN_A_FILE)
     pipeline = Pipeline(symbols, suppressions=suppressions)
@@ -138,15 +189,9 @@ def command(
     try:
         path = find_dump(dump, wait=redraws)
         with Live(console=console, auto_refresh=False) if redraws else nullcontext() as live:
-            for report, heap, state in updates(path, pipeline):
-                rows = max(3, console.height - heap_table.LINES_BESIDE_SITES)
-                table = heap_table.render(
-                    report,
-                    heap,
-                    state,
-                    rows if live else ROWS_IN_A_FILE,
-                    console.options,
-                )
+            for shown in updates(path, None if path == dump else dump or Path.cwd(), pipeline):
+                rows = max(3, console.height - heap_table.lines_beside_sites(shown))
+                table = heap_table.render(shown, rows if live else ROWS_IN_A_FILE, console.options)
                 if live:
                     live.update(table, refresh=True)
                 else:

@@ -1,18 +1,22 @@
 """The live heap as a table for a terminal, which `crashscope watch` keeps up to date."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich.console import ConsoleOptions, Group
 from rich.table import Table
 from rich.text import Text
 
+from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.heap.units import duration
 from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Heap, Report
-from crashscope.analysis.names import basename, describe
+from crashscope.analysis.names import describe
 from crashscope.analysis.wording import count, size
 from crashscope.report.heap_text import heap_total, ranked_sites, trend
 from crashscope.report.plain import printable
+from crashscope.report.tree import HeapReports, title_of
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _ASCII_BARS = " .:-=+*#@"
@@ -20,8 +24,15 @@ _SPARK_WIDTH = 16
 # A narrower terminal loses the column of blocks and half of the sparkline.
 _ROOMY_WIDTH = 100
 _FINDINGS_SHOWN = 3
-# The lines of the screen that headings, blank lines and findings take.
-LINES_BESIDE_SITES = 7 + _FINDINGS_SHOWN
+_PROCESSES_SHOWN = 8
+
+
+class Shown(NamedTuple):
+    """One process in the table."""
+
+    report: Report
+    heap: Heap
+    state: str
 
 
 def sparkline(values: Sequence[int], bars: str, most: int) -> str:
@@ -58,12 +69,58 @@ def _sites(heap: Heap, rows: int, bars: str, width: int) -> Table:
     return table
 
 
-def render(report: Report, heap: Heap, state: str, rows: int, screen: ConsoleOptions) -> Group:
-    process = report.dump.process
-    name = f"{printable(basename(process.program))} (process {process.pid})"
+def lines_beside_sites(shown: Sequence[Shown]) -> int:
+    """The lines of the screen that processes, headings, blank lines and findings take."""
+    return min(len(shown), _PROCESSES_SHOWN + 1) + 6 + _FINDINGS_SHOWN
+
+
+def _process_lines(shown: Sequence[Shown]) -> Iterator[Text]:
+    """Those with most memory come first."""
+    for report, heap, state in sorted(shown, key=lambda s: -s.heap.live_bytes)[:_PROCESSES_SHOWN]:
+        process = report.dump.process
+        line = f"{printable(title_of(process))}, after {duration(process.uptime_ms or 0)}: {state}"
+        grows = any(site.growing for site in heap.sites)
+        if len(shown) > 1:
+            line += f", {size(heap.live_bytes)} live{', growing' * grows}"
+        yield Text(line, style="bold")
+    if len(shown) > _PROCESSES_SHOWN:
+        yield Text(f"... and {len(shown) - _PROCESSES_SHOWN:,} more", style="dim")
+
+
+def _sum_of(heaps: Sequence[Heap]) -> Heap:
+    """Adds up each line's memory. Its history is that of the process where it has the most."""
+    resident = sum(heap.resident_bytes for heap in heaps)
+    by_line = defaultdict(list)
+    for site in (site for heap in heaps for site in heap.sites):
+        by_line[line_key(site.frame)].append(site)
+    sites = []
+    for parts in by_line.values():
+        total = sum(part.bytes for part in parts)
+        sites.append(
+            max(parts, key=lambda part: (part.growing, part.bytes))._replace(
+                bytes=total,
+                blocks=sum(part.blocks for part in parts),
+                share=min(1, total / resident) if resident else 0,
+                bytes_per_second=sum(part.bytes_per_second for part in parts),
+            )
+        )
+    return heaps[0]._replace(
+        live_bytes=sum(heap.live_bytes for heap in heaps),
+        live_blocks=sum(heap.live_blocks for heap in heaps),
+        resident_bytes=resident,
+        sites=tuple(sorted(sites, key=lambda site: -site.bytes)),
+    )
+
+
+def render(shown: Sequence[Shown], rows: int, screen: ConsoleOptions) -> Group:
+    heap, reports = _sum_of([each.heap for each in shown]), HeapReports()
+    for each in shown:
+        reports.add(each.report)
+    report = reports.joined(is_tree=len(shown) > 1) or shown[0].report
+    total = heap_total(heap)
     parts: list[Text | Table] = [
-        Text(f"{name}, after {duration(process.uptime_ms or 0)}: {state}", style="bold"),
-        Text(heap_total(heap) + "\n"),
+        *_process_lines(shown),
+        Text((total.replace("process has", "processes have") if shown[1:] else total) + "\n"),
         _sites(heap, rows, _ASCII_BARS if screen.ascii_only else _BARS, screen.max_width),
         Text(""),
     ]
