@@ -3,13 +3,11 @@
 Crashes and hangs are printed as they happen. All the heaps get one report, at the end.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from crashscope.analysis.heap.sites import line_key
-from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Report
 from crashscope.dump.files import is_dump
 from crashscope.errors import CrashscopeError
@@ -35,7 +33,6 @@ class Reporter:
         self._heap_files: list[str] = []
         self._first_with: dict[object, int] = {}  # the process whose report told of each bug
         self._has_crashed = False
-        self._unchecked: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
         self.has_faults = False
 
     @cached_property
@@ -44,7 +41,7 @@ class Reporter:
 
     def _report(self, received: Received) -> Report:
         report = self._pipeline.report(received.dump)
-        self.has_faults |= any(finding.kind not in WARNINGS for finding in report.findings)
+        self.has_faults |= report.has_faults
         return report
 
     def _save(self, received: Received) -> None:
@@ -58,7 +55,7 @@ class Reporter:
         """For a crash, and for a dump that the program asked for and could not save."""
         dump, was_saved = received.dump, received.path
         if dump.kind == "crash":
-            self._has_crashed |= dump.process.pid == self._run.pid
+            self._has_crashed = True
             process = self._tree.close(dump.process.pid)
         if self._run.dump != "-":  # or it is on standard error already
             self._save(received)
@@ -119,7 +116,9 @@ class Reporter:
         """It is the last word on a process that could leave no other."""
         assert process.snapshot
         with suppress(CrashscopeError):  # the process may have removed it just before it ended
-            if self._heap.add(self._report(Received(process.snapshot))) or keep:
+            # Its crash, or our own sentence on how it ended, says why no scan ran.
+            report = self._report(Received(process.snapshot))._replace(unchecked=())
+            if self._heap.add(report) or keep:
                 self._heap_files.append(str(process.snapshot))
             else:
                 _remove_snapshot(process)
@@ -133,15 +132,16 @@ class Reporter:
         sentences = [f"{tree_text.processes_title(who)}: {why}" for why, who in reasons.items()]
         total = self._tree.checked + len(missing)
         report = self._heap.joined(is_tree=total > 1)
-        # After a crash, a heap with no findings would only push the crash off the screen.
+        sentences += report.unchecked if report else ()
+        # After a crash, "0 findings" would mislead, and push the crash off the screen.
         if not report or (self._has_crashed and not report.findings):
             self._say_unchecked(sentences)
             return
-        lines = [f"Checked {self._tree.checked:,} of {total:,} processes."] * (total > 1)
+        lines = [f"This report covers {total:,} processes."] * (total > 1)
         if self._heap_files:
             lines.append(f"For `crashscope symbolize`: {tree_text.some_of(self._heap_files)}")
+        report = report._replace(unchecked=tuple(sentences))
         self._print(report, *(self._pen(line, dim=True) for line in lines))
-        self._say_unchecked(sentences)
 
     def _say_unchecked(self, sentences: Sequence[str]) -> None:
         mark = self._pen("Not checked: ", fg="yellow", bold=True)

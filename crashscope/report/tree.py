@@ -1,5 +1,6 @@
 """The text that sets the processes of one run in relation: shared findings, and who waits."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -23,7 +24,7 @@ def some_of(items: Sequence[str]) -> str:
 def processes_title(processes: Iterable[tuple[str, int]]) -> str:
     """Takes names and IDs, and gives `nginx (processes 12, 13), sh (process 9)`."""
     by_name = defaultdict(list)
-    for name, pid in processes:
+    for name, pid in sorted(processes, key=lambda process: process[1]):
         by_name[name].append(str(pid))
     return some_of(
         [
@@ -70,11 +71,8 @@ class HeapReports:
     def __init__(self) -> None:
         self._shared: dict[object, _Shared] = {}
         self._notes: dict[str, None] = {}
+        self._unchecked: dict[str, tuple[str, list[Process]]] = {}
         self._lead: Report | None = None  # its live heap is the one to show
-
-    @property
-    def has_findings(self) -> bool:
-        return bool(self._shared)
 
     def add(self, report: Report) -> int:
         """Returns how many processes have shown the rarest of its findings, or 0 if it has none."""
@@ -83,6 +81,10 @@ class HeapReports:
             shared = self._shared.setdefault(_identity(finding, report.dump), _Shared(finding))
             shared.add(finding, report.dump.process)
             counts.append(len(shared.processes))
+        for sentence in report.unchecked:
+            without_amounts = re.sub(r"[\d.,]+ \w*B\b", "", sentence)
+            _, processes = self._unchecked.setdefault(without_amounts, (sentence, []))
+            processes.append(report.dump.process)
         if report.findings:
             self._notes |= dict.fromkeys(report.notes)
         self._lead = max(self._lead or report, report, key=_weight)
@@ -102,12 +104,13 @@ class HeapReports:
         return self._lead._replace(
             findings=tuple(shared.finding() for shared in ranked),
             notes=tuple(self._notes) or self._lead.notes,
+            unchecked=tuple(f"{title_of(*who)}: {what}" for what, who in self._unchecked.values()),
         )
 
 
 def _weight(report: Report) -> tuple[bool, int, int]:
     return (
-        any(finding.kind not in WARNINGS for finding in report.findings),
+        report.has_faults,
         sum(finding.bytes for finding in report.findings),
         report.heap.live_bytes if report.heap else 0,
     )
