@@ -4,6 +4,8 @@
 #include <frameobject.h>
 #include <stddef.h>
 
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
 #elif PY_MINOR_VERSION >= 11
@@ -22,6 +24,27 @@
         while (!(((unsigned char *)&probe)[bit / 8] >> bit % 8 & 1)) bit++;                        \
         VALUE(name, bit);                                                                          \
     } while (0)
+
+static void print_runtime(void) {
+#if PY_MINOR_VERSION >= 13
+    VALUE(has_debug_offsets, 1);
+    OFFSET(runtime_interpreters, _PyRuntimeState, debug_offsets.runtime_state.interpreters_head);
+    OFFSET(runtime_finalizing, _PyRuntimeState, debug_offsets.runtime_state.finalizing);
+    OFFSET(interpreter_next, _PyRuntimeState, debug_offsets.interpreter_state.next);
+    OFFSET(interpreter_threads, _PyRuntimeState, debug_offsets.interpreter_state.threads_head);
+#else
+    /* No lock comes before these in their structures, so they hold for every CPU and C library. */
+    OFFSET(runtime_interpreters, _PyRuntimeState, interpreters.head);
+    OFFSET(runtime_main_interpreter, _PyRuntimeState, interpreters.main);
+    OFFSET(runtime_finalizing, _PyRuntimeState, _finalizing);
+    OFFSET(interpreter_next, PyInterpreterState, next);
+#if PY_MINOR_VERSION == 10
+    OFFSET(interpreter_threads, PyInterpreterState, tstate_head);
+#else
+    OFFSET(interpreter_threads, PyInterpreterState, threads.head);
+#endif
+#endif
+}
 
 static void print_thread(void) {
     OFFSET(thread_next, PyThreadState, next);
@@ -103,6 +126,7 @@ int main(void) {
     OFFSET(code_copies, PyCodeObject, co_tlbc);
     OFFSET(copies_entries, _PyCodeArray, entries);
 #endif
+    print_runtime();
     print_thread();
     print_frame();
     print_objects();

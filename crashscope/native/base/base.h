@@ -12,6 +12,12 @@
 #endif
 #include CS_PLATFORM
 
+/* 1 in the build that reads another process or a core file, and 0 in the one that is loaded into
+ * the program. cmake/outside.cmake says which files both builds have. */
+#ifndef CS_OUTSIDE
+#define CS_OUTSIDE 0
+#endif
+
 #define CS_INLINE static inline __attribute__((always_inline))
 #define CS_NOINLINE __attribute__((noinline))
 #define CS_LIKELY(condition) __builtin_expect(!!(condition), 1)

@@ -21,7 +21,7 @@
 enum { FORMAT_VERSION = 1, STEP_LIMIT_MS = 4000, MOST_TIMEOUTS = 2 };
 
 static void read_mappings(const struct cs_trigger *trigger) {
-    cs_mappings_read();
+    cs_mappings_read_for(trigger->fault);
     cs_privacy_start(trigger->fault);
     if (trigger->fault) cs_note_modules_being_closed(cs_rules_forget);
 }

@@ -61,19 +61,3 @@ bool cs_python_frame_is_real(const struct cs_python_frame *frame) {
 uint32_t cs_python_frame_line(const struct cs_python_frame *frame) {
     return cs_python_code_line(frame->code, cs_python_frame_instruction(frame));
 }
-
-uintptr_t cs_python_thread_state(uint32_t thread_id) {
-    uintptr_t best = 0;
-    int best_rank = -1;
-    size_t index = 0;
-    for (uintptr_t state; (state = cs_python_next_state_of(thread_id, &index));) {
-        /* From 3.15 even an idle state has a frame, but it is no Python function's. */
-        struct cs_python_walk walk = cs_python_walk_from(state);
-        int rank = 2 * cs_python_holds_gil(state) + cs_python_walk_step(&walk);
-        if (rank > best_rank) {
-            best = state;
-            best_rank = rank;
-        }
-    }
-    return best;
-}

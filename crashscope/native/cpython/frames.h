@@ -32,9 +32,6 @@ intptr_t cs_python_frame_instruction(const struct cs_python_frame *frame);
 /* 0 if unknown. */
 uint32_t cs_python_frame_line(const struct cs_python_frame *frame);
 
-/* The state that runs on this thread: the one that holds the GIL, else one with frames; or 0. */
-uintptr_t cs_python_thread_state(uint32_t thread_id);
-
 CS_INLINE bool cs_python_is_entry_frame(uintptr_t address) {
     const struct cs_python_layout *layout = &cs_python.layout;
     return layout->owner_entry && cs_peek8(address + layout->frame_owner) >= layout->owner_entry;

@@ -1,13 +1,20 @@
-/* Finding CPython in the process, with no Python.h. Its structures are read by a table of offsets,
- * always by peeking, since the thread that owns them may be changing them. */
+/* Finding CPython in the target.
+ *
+ * The files of cpython/ only read the target's memory and never call the interpreter, so they work
+ * as well on another process or a core file. They need no Python.h: tools/cpython_layouts.py has
+ * made a table of each version's offsets. Every read is a peek, because the thread that owns a
+ * structure may be changing it, and what cannot be read comes out as 0 or as empty text. */
 #pragma once
 
 #include "base/text.h"
 #include "target/memory.h"
 
-/* Offsets in bytes, or in bits where named so. One that a version lacks is 0. */
+/* Offsets in bytes, or in bits where named so, under the name STRUCTURE_FIELD. One that a version
+ * lacks is 0. tools/cpython_layout.c has CPython's own name for each. */
 struct cs_python_layout {
     uint16_t minor, word_size, free_threaded;
+    uint16_t has_debug_offsets, runtime_main_interpreter;
+    uint32_t runtime_interpreters, runtime_finalizing, interpreter_next, interpreter_threads;
     uint16_t thread_next, thread_handle, thread_frame, thread_cframe, thread_active_bit;
     uint16_t cframe_frame, cframe_previous;
     uint16_t frame_previous, frame_code, frame_position, frame_owner, frame_is_entry,
@@ -21,43 +28,43 @@ struct cs_python_layout {
 };
 
 struct cs_python {
-    uintptr_t start, end; /* of the interpreter's module; 0 if the process has none */
-    char version[24];
-    unsigned minor;
+    uintptr_t start, end;  /* of the interpreter's module; 0 if the target has none */
+    unsigned major, minor; /* 0 if unknown */
     bool free_threaded;
-    bool frames_known;
+    bool frames_known; /* we have this build's layout; without it no structure may be read */
     struct cs_python_layout layout;
-    uintptr_t code_type, text_type;
+    uintptr_t runtime, code_type, text_type; /* _PyRuntime, PyCode_Type and PyUnicode_Type */
+    /* PyGILState_GetThisThreadState(), for hooks, which run inside the target. No reader calls it.
+     */
     uintptr_t (*this_thread_state)(void);
 };
 
 extern struct cs_python cs_python;
 
-/* Looks for an interpreter unless one is known already. */
+/* Fills in cs_python, unless an interpreter is known already. */
 void cs_python_find(void);
 
+/* As "3.12.1". For an old version this searches the interpreter's constants, so it is for dumps. */
+void cs_python_version(char *text, size_t capacity);
+
+/* Whether Py_Finalize() has begun; false if that cannot be told. */
 bool cs_python_is_finalizing(void);
-
-/* A thread has a state in each interpreter that it has entered. Start with `*index` 0. */
-uintptr_t cs_python_next_state_of(uint32_t thread_id, size_t *index);
-
-/* Notes which thread each state belongs to, for cs_python_thread_state(). Needs the dump lock. */
-void cs_python_list_threads(void);
-uintptr_t cs_python_listed_thread(size_t index); /* 0 after the last */
-bool cs_python_holds_gil(uintptr_t state);
 
 CS_INLINE bool cs_python_contains(uintptr_t address) {
     return cs_within(address, cs_python.start, cs_python.end);
 }
 
+/* A bit field of a structure. */
 CS_INLINE unsigned cs_python_bits(uintptr_t object, unsigned first_bit, unsigned count) {
     return cs_peek32(object + first_bit / 8) >> first_bit % 8 & ((1U << count) - 1);
 }
 
+/* What threading.get_ident() gives on the state's thread: on Linux, its pthread_t. */
 CS_INLINE uintptr_t cs_python_thread_handle(uintptr_t state) {
     return (unsigned long)cs_peek(state + cs_python.layout.thread_handle);
 }
 
+/* The innermost frame of a thread state, or 0. */
 CS_INLINE uintptr_t cs_python_top_frame(uintptr_t state) {
     const struct cs_python_layout *layout = &cs_python.layout;
     if (layout->thread_frame) return cs_peek(state + layout->thread_frame);

@@ -3,6 +3,10 @@
 
 #include "arch.h"
 
+/* The sizes of every table that has an item for each thread (see os/spill.h). Few programs have
+ * more threads than the first, and those beyond the second are left out. */
+enum { CS_USUAL_THREADS = 256, CS_MOST_THREADS = 1 << 14 };
+
 struct cs_thread_view {
     uint32_t id;
     char name[16];

@@ -4,21 +4,26 @@
 #include "capture/format/distributions.h"
 #include "capture/format/records.h"
 #include "os/os.h"
+#include "os/spill.h"
 #include "state/settings.h"
 #include "target/mappings.h"
 #include "target/unloaded.h"
 
-static struct {
+/* The modules that the dump has defined. A crash dump has room for about a hundred. */
+struct range {
     uintptr_t start, end;
-} modules[4096];
+};
+CS_SPILL_ARRAY(modules, struct range, 256, 4096);
 static size_t module_count;
 static uint32_t file_count, function_count;
 
 void cs_definitions_start(void) { module_count = file_count = function_count = 0; }
 
 static bool is_defined(uintptr_t address) {
-    for (size_t i = 0; i < module_count; i++)
-        if (cs_within(address, modules[i].start, modules[i].end)) return true;
+    for (size_t i = 0; i < module_count; i++) {
+        const struct range *module = cs_spill_at(&modules, i);
+        if (cs_within(address, module->start, module->end)) return true;
+    }
     return false;
 }
 
@@ -43,9 +48,10 @@ static void write_module(const struct cs_module_facts *facts, const struct cs_mo
     cs_field_text("code-hash", hash.data);
     cs_field_text("pdb", facts->pdb);
     if (!loaded) cs_field_decimal("unloaded", 1);
-    if (!cs_record_end() || module_count == CS_COUNT(modules)) return;
-    modules[module_count].start = facts->start;
-    modules[module_count++].end = facts->end;
+    struct range *range = cs_spill_at(&modules, module_count);
+    if (!cs_record_end() || !range) return;
+    *range = (struct range){facts->start, facts->end};
+    module_count++;
     cs_distributions_notice(path);
 }
 

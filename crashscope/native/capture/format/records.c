@@ -2,6 +2,7 @@
 
 #include "capture/format/output.h"
 #include "os/os.h"
+#include "os/spill.h"
 #include "state/settings.h"
 
 enum { LONG_LINE = 160, LONGEST_TEXT = 1024, DEFINITIONS = 1 << 17, FEW_DEFINITIONS = 1 << 11 };
@@ -12,10 +13,11 @@ static size_t list_start; /* 0 unless a list is open */
 static size_t limit;
 static uint32_t process, record_count, dump_serial;
 
-static struct definition {
+struct definition {
     uint64_t hash;
     uint32_t id, dump_serial;
-} definitions[DEFINITIONS];
+};
+CS_SPILL_ARRAY(definitions, struct definition, FEW_DEFINITIONS, DEFINITIONS);
 
 void cs_records_start(void) {
     process = cs_os_process_id();
@@ -158,12 +160,14 @@ void cs_note(const char *text) {
     limit = strict;
 }
 
-/* The first tries stay in a small part of the table, so that a crash touches few fresh pages. */
+/* A hash table with linear probing. The first tries stay in its static part, which a crash dump
+ * does not fill. */
 uint32_t *cs_defined(uint64_t hash) {
-    enum { NEAR_TRIES = 2, TRIES = 32 };
+    enum { FIXED_TRIES = 8, TRIES = 40 };
     for (uint64_t attempt = 0; attempt < TRIES; attempt++) {
-        struct definition *slot =
-            &definitions[(hash + attempt) % (attempt < NEAR_TRIES ? FEW_DEFINITIONS : DEFINITIONS)];
+        size_t places = attempt < FIXED_TRIES ? FEW_DEFINITIONS : DEFINITIONS;
+        struct definition *slot = cs_spill_at(&definitions, (size_t)((hash + attempt) % places));
+        if (!slot) break;
         if (slot->dump_serial != dump_serial) *slot = (struct definition){hash, 0, dump_serial};
         if (slot->hash == hash) return &slot->id;
     }

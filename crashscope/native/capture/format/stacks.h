@@ -1,6 +1,7 @@
 /* Putting stacks into a dump: begin one, add its frames from the innermost, and write it. */
 #pragma once
 
+#include "cpython/threads.h"
 #include "heap/stacks/locations.h"
 #include "unwind/walk.h"
 

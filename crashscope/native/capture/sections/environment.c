@@ -33,7 +33,7 @@ void cs_write_process(const struct cs_trigger *trigger) {
 
 static void write_python(void) {
     cs_record("python");
-    cs_field_text("version", cs_python.version);
+    add_fact("version", cs_python_version);
     cs_field_decimal("free-threaded", cs_python.free_threaded);
     cs_field_decimal("frames", cs_python.frames_known);
     cs_field_decimal("finalizing", cs_python_is_finalizing());

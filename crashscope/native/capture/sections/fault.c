@@ -136,7 +136,8 @@ static void write_fault_mappings(uintptr_t address) {
         write_mapping("fault", index);
         return;
     }
-    if (address < FIRST_PAGES) return;
+    /* The neighbours in a partial list may not be the real ones. */
+    if (address < FIRST_PAGES || cs_mappings_are_partial) return;
     write_mapping("below", index - 1);
     write_mapping("above", index);
     index = 0;
@@ -147,6 +148,7 @@ static void write_fault_mappings(uintptr_t address) {
 void cs_write_mappings(const struct cs_trigger *trigger) {
     const struct cs_fault *fault = trigger->fault;
     if (!cs_mapping_count) cs_note("The system gave no list of mappings or threads.");
+    if (cs_mappings_are_partial) cs_note("There was no memory to read all of the mappings.");
     if (!fault || fault->sent) return;
     if (!cs_withheld(fault->address)) write_fault_mappings(fault->address);
     if (cs_mapping_at(fault->registers.pc))

@@ -5,6 +5,7 @@
 #include "capture/format/stacks.h"
 #include "capture/sections/sections.h"
 #include "os/os.h"
+#include "os/spill.h"
 #include "state/isolation.h"
 
 enum { OWN_STACK_BUDGET = 16000, LEAST_STACK_BUDGET = 1500, MOST_STACK_BUDGET = 8000 };
@@ -12,9 +13,10 @@ enum { OWN_STACK_BUDGET = 16000, LEAST_STACK_BUDGET = 1500, MOST_STACK_BUDGET = 
 static size_t other_threads;
 
 /* Threads that differ from an earlier one only in their ID. */
-static struct twin {
+struct twin {
     uint32_t id, like;
-} twins[1 << 14];
+};
+CS_SPILL_ARRAY(twins, struct twin, CS_USUAL_THREADS, CS_MOST_THREADS);
 static size_t twin_count;
 
 void cs_find_threads(const struct cs_trigger *trigger) {
@@ -86,8 +88,10 @@ static bool write_other_thread(const struct cs_thread_view *view, size_t threads
     const char *name = cs_constant_text(view->name, CS_NAME);
     uint32_t *first =
         cs_defined(cs_hash_bytes(cs_hash_bytes('t', traits, sizeof traits), name, strlen(name)));
-    if (first && *first && twin_count < CS_COUNT(twins)) {
-        twins[twin_count++] = (struct twin){view->id, *first};
+    struct twin *twin = first && *first ? cs_spill_at(&twins, twin_count) : NULL;
+    if (twin) {
+        *twin = (struct twin){view->id, *first};
+        twin_count++;
         return true;
     }
     if (!write_thread(view, stack, viewed_gil, false)) return false;
@@ -98,12 +102,13 @@ static bool write_other_thread(const struct cs_thread_view *view, size_t threads
 static bool write_twins(void) {
     bool written = true;
     for (size_t first = 0; first < twin_count; first++) {
-        uint32_t like = twins[first].like;
+        uint32_t like = ((struct twin *)cs_spill_at(&twins, first))->like;
         if (!like) continue;
         cs_record("threads");
         cs_field_decimal("like", like);
         cs_field_list("ids");
-        for (struct twin *twin = &twins[first]; twin < twins + twin_count; twin++) {
+        for (size_t i = first; i < twin_count; i++) {
+            struct twin *twin = cs_spill_at(&twins, i);
             if (twin->like != like) continue;
             CS_TEXT(id, 16);
             cs_text_add_decimal(&id, twin->id);

@@ -3,6 +3,7 @@
 #include "capture/sections/sections.h"
 #include "cpython/code.h"
 #include "cpython/frames.h"
+#include "cpython/threads.h"
 #include "os/os.h"
 #include "target/modules.h"
 

@@ -3,27 +3,12 @@
 #include "base/text.h"
 #include "os/os.h"
 
-struct cs_mapping cs_mappings[1 << 16]; /* the kernel's default limit */
-size_t cs_mapping_count;
-
-static char paths[256 << 10];
-static size_t paths_used;
-
-static const char *keep_path(const char *path, size_t length) {
-    const char *last = cs_mapping_count ? cs_mappings[cs_mapping_count - 1].path : "";
-    if (strncmp(last, path, length) == 0 && !last[length]) return last;
-    if (!length || length >= sizeof paths - paths_used) return "";
-    char *kept = memcpy(paths + paths_used, path, length);
-    kept[length] = '\0';
-    paths_used += length + 1;
-    return kept;
-}
-
 /* "START-END rw-p OFFSET DEVICE INODE   PATH" */
-static void add_mapping(const char *line) {
+static void add_mapping(char *text) {
+    const char *line = text;
     static const char deleted[] = " (deleted)";
     struct cs_mapping mapping = {.start = (uintptr_t)cs_parse_number(&line, 16)};
-    if (*line++ != '-' || cs_mapping_count == CS_COUNT(cs_mappings)) return;
+    if (*line++ != '-') return;
     mapping.end = (uintptr_t)cs_parse_number(&line, 16);
     if (strlen(line) < 5) return;
     memcpy(mapping.access, line + 1, 4);
@@ -34,10 +19,9 @@ static void add_mapping(const char *line) {
     cs_parse_number(&line, 10);
     line += strspn(line, " ");
     mapping.deleted = cs_ends_with(line, deleted);
-    mapping.path = keep_path(line, strlen(line) - (mapping.deleted ? strlen(deleted) : 0));
-    /* A running program changes the list while we read it. */
-    if (!cs_mapping_count || cs_mappings[cs_mapping_count - 1].end <= mapping.start)
-        cs_mappings[cs_mapping_count++] = mapping;
+    if (mapping.deleted) text[strlen(text) - strlen(deleted)] = '\0';
+    mapping.path = line;
+    cs_mappings_add(mapping);
 }
 
 static void read_list(const char *path) {
@@ -57,8 +41,8 @@ static void read_list(const char *path) {
     cs_os_close(file);
 }
 
-void cs_mappings_read(void) {
-    cs_mapping_count = paths_used = 0;
+void cs_mappings_collect(void) {
+    cs_mappings_clear();
     /* Only this name is known to emulators. It lists nothing once the main thread has ended. */
     read_list("/proc/self/maps");
     if (!cs_mapping_count) read_list("/proc/thread-self/maps");

@@ -24,7 +24,7 @@ bool cs_is_elf_header(uintptr_t address) {
 
 /* Asked once, at the start: an overrun of the main stack destroys the answers. */
 static struct {
-    uintptr_t headers, header_count, entry, loader;
+    uintptr_t headers, header_count, entry, loader, page_size;
 } started;
 
 static bool read_header(uintptr_t address, struct cs_module *module) {
@@ -37,13 +37,14 @@ static bool read_header(uintptr_t address, struct cs_module *module) {
 }
 
 static bool find_headers(uintptr_t link, struct cs_module *module) {
+    if (!started.header_count) {
+        started.headers = getauxval(AT_PHDR);
+        started.entry = getauxval(AT_ENTRY);
+        started.loader = getauxval(AT_BASE);
+        started.page_size = getauxval(AT_PAGESZ);
+        started.header_count = getauxval(AT_PHNUM);
+    }
     if (link == first_link()) {
-        if (!started.header_count) {
-            started.headers = getauxval(AT_PHDR);
-            started.entry = getauxval(AT_ENTRY);
-            started.loader = getauxval(AT_BASE);
-            started.header_count = getauxval(AT_PHNUM);
-        }
         module->entry = started.entry;
         module->headers = started.headers;
         module->header_count = started.header_count;
@@ -109,8 +110,22 @@ bool cs_module_is_still_loaded(uintptr_t link, uintptr_t dynamic) {
     return LINK(link, l_ld) == dynamic && is_listed(link);
 }
 
+/* The kernel may leave the gaps between the segments of the program and its loader unmapped, and
+ * anything can then be mapped there. */
+static bool is_in_a_segment(const struct cs_module *module, uintptr_t address) {
+    for (size_t i = 0; i < module->header_count; i++) {
+        ElfW(Phdr) segment = cs_elf_segment(module, i);
+        uintptr_t start = module->bias + segment.p_vaddr, page = started.page_size;
+        if (segment.p_type == PT_LOAD &&
+            cs_within(address, start & -page, (start + segment.p_memsz + page - 1) & -page))
+            return true;
+    }
+    return false;
+}
+
 static bool link_holds(uintptr_t link, uintptr_t address, struct cs_module *module) {
-    return link && read_module(link, module) && cs_module_holds(module, address);
+    return link && read_module(link, module) && cs_module_holds(module, address) &&
+           is_in_a_segment(module, address);
 }
 
 struct nearest {

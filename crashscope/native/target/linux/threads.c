@@ -12,6 +12,7 @@
 
 #include "os/linux/kernel.h"
 #include "os/os.h"
+#include "os/spill.h"
 #include "state/isolation.h"
 #include "state/linux/own_signals.h"
 #include "state/services.h"
@@ -25,18 +26,21 @@ enum { PATIENCE_MS = 250 };
  */
 enum phase { IDLE, ASKED, ANSWERING, ANSWERED };
 
-static struct request {
+struct request {
     _Atomic uint32_t phase;
     struct cs_thread_status status;
     const struct cs_registers *registers; /* on the stack of the thread, while it waits */
-} requests[1 << 14];
+};
 
+CS_SPILL_ARRAY(requests, struct request, CS_USUAL_THREADS, CS_MOST_THREADS);
 static size_t request_count;
 static bool stopping;
 
+static struct request *request_at(size_t index) { return cs_spill_at(&requests, index); }
+
 bool cs_is_thread_request(const siginfo_t *info) {
     return (info->si_code == SI_QUEUE || info->si_code == SI_TIMER) &&
-           (uintptr_t)info->si_value.sival_ptr - (uintptr_t)requests < sizeof requests;
+           cs_spill_holds(&requests, info->si_value.sival_ptr);
 }
 
 void cs_answer_thread_request(const siginfo_t *info, const struct cs_registers *registers) {
@@ -73,11 +77,11 @@ struct listing {
 static void list_thread(const char *name, void *state) {
     const struct listing *listing = state;
     uint32_t id = (uint32_t)cs_parse_number(&name, 10);
-    if (id == listing->caller || cs_is_service_thread(id) || request_count == CS_COUNT(requests))
-        return;
+    if (id == listing->caller || cs_is_service_thread(id)) return;
     for (size_t i = 0; i < listing->already_listed; i++)
-        if (requests[i].status.id == id) return;
-    struct request *request = &requests[request_count];
+        if (request_at(i)->status.id == id) return;
+    struct request *request = request_at(request_count);
+    if (!request) return;
     request->phase = IDLE;
     request->status.id = id;
     if (stopping && !cs_read_thread_status(id, &request->status)) return;
@@ -96,8 +100,8 @@ static bool is_open(const struct request *request) {
 }
 
 static void await_answers(size_t first, uint64_t deadline) {
-    for (struct request *request = &requests[first]; request < requests + request_count;
-         request++) {
+    for (size_t i = first; i < request_count; i++) {
+        struct request *request = request_at(i);
         while (is_open(request) && cs_os_monotonic_ms() < deadline &&
                CS_SYSCALL(tgkill, cs_os_process_id(), request->status.id, 0) != -ESRCH)
             cs_os_wait(&request->phase, ASKED, 5);
@@ -170,7 +174,7 @@ static bool catch_running(struct request *request) {
 
 bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
                        void (*read)(const struct cs_thread_view *)) {
-    struct request *request = &requests[index];
+    struct request *request = request_at(index);
     uint64_t deadline = cs_os_monotonic_ms() + (stopping ? 0 : PATIENCE_MS);
     bool answered = close_request(request);
     while (!answered) {
@@ -189,7 +193,8 @@ bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
 }
 
 void cs_os_release_threads(void) {
-    for (struct request *request = requests; request < requests + request_count; request++) {
+    for (size_t i = 0; i < request_count; i++) {
+        struct request *request = request_at(i);
         if (!close_request(request)) continue;
         request->phase = IDLE;
         cs_os_wake(&request->phase);

@@ -4,26 +4,17 @@
 #include "target/memory.h"
 #include "target/windows/images.h"
 
-struct cs_mapping cs_mappings[1 << 16];
-size_t cs_mapping_count;
-
-static char paths[256 << 10];
-static size_t paths_used;
 static bool read_early;
 
-static const char *path_of(const MEMORY_BASIC_INFORMATION *region) {
-    enum { LONGEST = 1024 };
+/* `path` holds that of the region before, which the later regions of an image share. */
+static const char *path_of(const MEMORY_BASIC_INFORMATION *region, char *path, size_t capacity) {
     struct cs_module module;
     if ((uintptr_t)region->AllocationBase == cs_isolated_stack_bottom()) return "[stack]";
     if (region->Type != MEM_IMAGE) return "";
-    if (region->BaseAddress != region->AllocationBase && cs_mapping_count)
-        return cs_mappings[cs_mapping_count - 1].path;
-    if (sizeof paths - paths_used < LONGEST ||
-        !cs_module_at((uintptr_t)region->AllocationBase, &module))
-        return "";
-    char *path = paths + paths_used;
-    cs_peek_path(path, LONGEST, module.name);
-    paths_used += strlen(path) + 1;
+    if (region->BaseAddress != region->AllocationBase) return path;
+    path[0] = '\0';
+    if (cs_module_at((uintptr_t)region->AllocationBase, &module))
+        cs_peek_path(path, capacity, module.name);
     return path;
 }
 
@@ -43,14 +34,15 @@ static void describe_access(const MEMORY_BASIC_INFORMATION *region, char *access
 
 static void read_now(void) {
     MEMORY_BASIC_INFORMATION region;
-    cs_mapping_count = paths_used = 0;
-    for (uintptr_t at = 0; cs_mapping_count < CS_COUNT(cs_mappings) &&
-                           VirtualQuery((void *)at, &region, sizeof region);
+    char path[1024] = "";
+    cs_mappings_clear();
+    for (uintptr_t at = 0; VirtualQuery((void *)at, &region, sizeof region);
          at += region.RegionSize) {
         if (region.State == MEM_FREE) continue;
-        struct cs_mapping mapping = {at, at + region.RegionSize, .path = path_of(&region)};
+        struct cs_mapping mapping = {at, at + region.RegionSize,
+                                     .path = path_of(&region, path, sizeof path)};
         describe_access(&region, mapping.access);
-        cs_mappings[cs_mapping_count++] = mapping;
+        cs_mappings_add(mapping);
     }
 }
 
@@ -59,7 +51,7 @@ void cs_mappings_read_early(void) {
     read_early = true;
 }
 
-void cs_mappings_read(void) {
+void cs_mappings_collect(void) {
     if (!read_early) read_now();
     read_early = false;
 }
