@@ -11,7 +11,7 @@ import crashscope
 from crashscope.dump.files import is_snapshot
 from tests.capture.watching import python_functions, run_python
 from tests.heap.watching import variables, watch
-from tests.support import run, write
+from tests.support import python, run, write
 
 LEVELS = pytest.mark.parametrize("level", ["track", "check"])
 
@@ -121,3 +121,21 @@ def test_a_supervisors_abort_leaves_one_dump_whatever_the_handler_does(handler, 
     (report,) = reports(tmp_path)
     assert report.dump.signal.name == "SIGABRT"
     assert python_functions(report.threads[0].frames) == ["stuck", "<module>"]
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.14"])
+@pytest.mark.parametrize("threads", [0, 1])
+def test_python_warns_of_a_fork_only_for_the_programs_own_threads(version, threads, tmp_path):
+    script = f"""
+        import ctypes, os, warnings, crashscope
+        crashscope.install(heap="track", hang_timeout=100)
+        libc = ctypes.CDLL(None)
+        for _ in range({threads}):
+            libc.pthread_create(ctypes.create_string_buffer(8), None, libc.pause, None)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            os.fork() or os._exit(0)
+        os.wait()
+        print(len(caught))
+    """
+    assert run_python(tmp_path, script, python=python(version)).process.stdout == f"{threads}\n"

@@ -13,7 +13,6 @@
 #include "heap/track/python_shutdown.h"
 #include "heap/track/resources.h"
 #include "monitor/heap_monitor.h"
-#include "monitor/watchdog.h"
 #include "os/fork.h"
 #include "os/lock.h"
 #include "state/dump_lock.h"
@@ -167,16 +166,6 @@ void cs_tracking_release(void) {
     if (leak_checks) leak_checks--;
     apply_level();
     cs_lock_release(&lock);
-}
-
-/* From 3.12, Python warns of a fork in a process with threads, which it counts just afterwards. Its
- * allocator's hook, which runs inside no lock of the C library, starts ours again. That may be
- * never if the program hangs, so a watchdog is not paused. */
-void cs_heap_before_fork(void) {
-    enum { FIRST_TO_WARN = 12 };
-    if (reporting_process && cs_python.minor >= FIRST_TO_WARN && !cs_watchdog_is_set() &&
-        cs_python_allocators_are_followed())
-        cs_monitor_pause();
 }
 
 /* A child goes on tracking, and answers only for what it allocates itself. Leak checks that were

@@ -19,8 +19,6 @@ void cs_heap_start(enum crashscope_heap level);
 const char *cs_tracking_retain(void);
 void cs_tracking_release(void);
 
-void cs_heap_before_fork(void);
-
 /* In a forked child, once a thread may be started. */
 void cs_heap_resume_in_child(void);
 

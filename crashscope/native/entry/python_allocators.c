@@ -2,7 +2,6 @@
 
 #include "heap/allocation.h"
 #include "heap/track/python_shutdown.h"
-#include "monitor/heap_monitor.h"
 #include "target/memory.h"
 #include "target/modules.h"
 
@@ -33,8 +32,6 @@ static bool has_debug_hooks;
                  (uintptr_t)context, __VA_ARGS__)
 
 CS_INLINE void *allocate(struct cs_call call, size_t size, bool zeroes) {
-    if (CS_UNLIKELY(atomic_load_explicit(&cs_monitor_is_paused, memory_order_relaxed)))
-        cs_monitor_resume_if_due();
     call.zeroes = zeroes;
     return cs_on_allocate(call, size, CS_USUAL_ALIGNMENT);
 }

@@ -15,8 +15,8 @@ void cs_os_hook_allocator(bool on);
  * the allocator's entry points beyond the standard ones. It also fills in cs_allocator. */
 void cs_os_hook_for_tracking(bool on);
 
-/* Has cs_heap_at_exit() called as late as can be, cs_heap_at_end() before a signal ends the
- * process, and cs_heap_before_fork() too. */
+/* Has cs_heap_at_exit() called as late as can be, and cs_heap_at_end() before a signal ends the
+ * process. */
 void cs_os_watch_endings(bool on);
 
 /* The start of the function that a program calls to exit. */

@@ -150,29 +150,6 @@ void cs_monitor_start(void) {
 
 void cs_monitor_stop(void) { end_session(false); }
 
-atomic_bool cs_monitor_is_paused;
-static _Atomic uint64_t pause_end_ms;
-static _Atomic uint32_t offers;
-
-void cs_monitor_pause(void) {
-    enum { PAUSE_MS = 100, LEAST_PAUSE_MS = 20 };
-    cs_os_pause_services();
-    if (!cs_monitor_is_paused) {
-        pause_end_ms = uptime_ms() + PAUSE_MS;
-        cs_monitor_is_paused = true;
-    }
-    pause_end_ms = CS_MAX(pause_end_ms, uptime_ms() + LEAST_PAUSE_MS);
-    offers = 0;
-}
-
-/* On a busy machine the time alone may be up before Python has counted its threads. */
-void cs_monitor_resume_if_due(void) {
-    enum { LEAST_OFFERS = 200 };
-    if (++offers > LEAST_OFFERS && uptime_ms() >= pause_end_ms &&
-        atomic_exchange(&cs_monitor_is_paused, false))
-        cs_os_resume_services();
-}
-
 /* Whether a process grew is for the report to judge, unless it ended before its first snapshot. */
 static bool is_clean(const struct cs_profile *profile) {
     return profile->scanned && !profile->lost.sums.count && !cs_misuse_at(0) &&
@@ -197,7 +174,7 @@ void cs_monitor_withdraw(void) {
 }
 
 static void forget_parents_snapshot(void) {
-    running = shares_descriptors = cs_monitor_is_paused = false;
+    running = shares_descriptors = false;
     *snapshot_path = '\0';
 }
 CS_AFTER_FORK(forget_parents_snapshot);

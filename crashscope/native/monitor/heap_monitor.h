@@ -10,11 +10,6 @@ void cs_monitor_start(void);
 /* When this returns, the thread changes neither the history nor the dump. */
 void cs_monitor_stop(void);
 
-/* Ends the thread for a moment. Whoever may safely start one must then keep offering to. */
-extern atomic_bool cs_monitor_is_paused __attribute__((visibility("hidden")));
-void cs_monitor_pause(void);
-void cs_monitor_resume_if_due(void);
-
 /* Once it is stopped: writes the final dump in place of the snapshot, or only removes that. */
 void cs_monitor_finish(struct cs_profile *profile);
 void cs_monitor_withdraw(void);

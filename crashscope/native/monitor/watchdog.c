@@ -106,8 +106,6 @@ bool cs_watchdog_set(uint64_t timeout_ms) {
     return false;
 }
 
-bool cs_watchdog_is_set(void) { return timeout; }
-
 void cs_watchdog_resume(void) { cs_watchdog_set(timeout); }
 
 /* A child sends no heartbeats for its parent. */

@@ -12,11 +12,6 @@ bool cs_is_service_thread(uint32_t id);
  * in cs_os_wait() on `wake_word`. */
 bool cs_os_service_goes_on(_Atomic uint32_t *wake_word);
 
-/* Ends every service's thread, for a call that needs the process to have only the program's own.
- * The second starts them again, with the identity and namespaces of the calling thread. */
-void cs_os_pause_services(void);
-void cs_os_resume_services(void);
-
 /* Whether the program has done something after which a service could not be started again. */
 bool cs_os_services_were_lost(void);
 

@@ -1,6 +1,5 @@
 /* The end of a tracked process, by exit. */
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -37,7 +36,6 @@ void cs_os_watch_endings(bool on) {
     watching = true;
     __cxa_atexit(at_exit, NULL, NULL);
     at_quick_exit(cs_heap_at_exit);
-    pthread_atfork(cs_heap_before_fork, NULL, NULL);
 }
 
 uintptr_t cs_os_exit_function(void) { return (uintptr_t)CS_REAL(exit); }

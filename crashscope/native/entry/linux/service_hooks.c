@@ -11,9 +11,9 @@
 
 #define WITHOUT_SERVICES(call)                                                                     \
     ({                                                                                             \
-        cs_os_pause_services();                                                                    \
+        cs_pause_services();                                                                       \
         __typeof__(call) result = (call);                                                          \
-        cs_os_resume_services();                                                                   \
+        cs_resume_services();                                                                      \
         result;                                                                                    \
     })
 
@@ -51,10 +51,10 @@ extern long (*cs_real_syscall_call)(long number, long a, long b, long c, long d,
 static CS_NOINLINE long set_seccomp(long operation, long flags, long filter) {
     enum { SET_MODE_FILTER = 1, ALL_THREADS = 1 }; /* from <linux/seccomp.h>, which musl may lack */
     bool reaches_ours = (int)operation == SET_MODE_FILTER && flags & ALL_THREADS && filter;
-    if (reaches_ours) cs_os_pause_services();
+    if (reaches_ours) cs_pause_services();
     long result = CS_REAL(syscall_call)(SYS_seccomp, operation, flags, filter, 0, 0, 0);
     if ((int)operation <= SET_MODE_FILTER && result >= 0) cs_services_note_filter();
-    if (reaches_ours) cs_os_resume_services();
+    if (reaches_ours) cs_resume_services();
     return result;
 }
 

@@ -97,16 +97,29 @@ bool cs_os_start_service(void (*function)(void), const char *name) {
     return false;
 }
 
-/* A service must then end too, or it would keep the process alive. */
-static bool program_threads_ended(void) {
+static unsigned running_services(void) {
+    unsigned count = 0;
+    for (size_t i = 0; i < CS_COUNT(services); i++) count += services[i].id != 0;
+    return count;
+}
+
+/* Whether the program has just one thread. A main thread that has ended lingers, and still counts.
+ */
+static bool has_one_thread(bool *main_has_ended) {
     enum { STATE_FIELD = 3, THREADS_FIELD = 20 };
     char stat[1024];
     cs_read_proc(cs_os_process_id(), "stat", stat, sizeof stat);
     const char *threads = cs_stat_field(stat, THREADS_FIELD);
-    uint64_t not_the_programs = 1; /* the main thread lingers after it has ended */
-    for (size_t i = 0; i < CS_COUNT(services); i++) not_the_programs += services[i].id != 0;
-    return *cs_stat_field(stat, STATE_FIELD) == 'Z' &&
-           cs_parse_number(&threads, 10) <= not_the_programs;
+    *main_has_ended = *cs_stat_field(stat, STATE_FIELD) == 'Z';
+    return cs_parse_number(&threads, 10) <= 1 + running_services();
+}
+
+bool cs_services_are_only_company(void) { return running_services() && has_one_thread(&(bool){0}); }
+
+/* A service must then end too, or it would keep the process alive. */
+static bool program_threads_ended(void) {
+    bool main_has_ended;
+    return has_one_thread(&main_has_ended) && main_has_ended;
 }
 
 bool cs_os_service_goes_on(_Atomic uint32_t *wake_word) {
@@ -136,7 +149,7 @@ static void pause_service(struct service *service) {
 
 static bool has_services(void) { return owning_process && owning_process == cs_os_process_id(); }
 
-void cs_os_pause_services(void) {
+void cs_pause_services(void) {
     if (!has_services()) return;
     for (size_t i = 0; i < CS_COUNT(services); i++) pause_service(&services[i]);
     /* The kernel drops a thread's ID a moment before it takes the thread off the process's list.
@@ -146,7 +159,7 @@ void cs_os_pause_services(void) {
 }
 
 /* The kernel refuses a thread after unshare(CLONE_NEWPID), or at the new user's limit. */
-void cs_os_resume_services(void) {
+void cs_resume_services(void) {
     for (struct service *service = services; service < services + CS_COUNT(services); service++) {
         if (service->phase != PAUSED) continue;
         if (has_filter) {

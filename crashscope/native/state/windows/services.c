@@ -73,9 +73,6 @@ bool cs_os_service_goes_on(_Atomic uint32_t *wake_word) {
     return thread;
 }
 
-/* No call on Windows minds another thread. */
-void cs_os_pause_services(void) {}
-void cs_os_resume_services(void) {}
 bool cs_os_services_were_lost(void) { return false; }
 
 void cs_each_service_stack(void (*visit)(uintptr_t start, uintptr_t end)) {

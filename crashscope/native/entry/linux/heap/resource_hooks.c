@@ -5,10 +5,12 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "cpython/interpreter.h"
 #include "entry/linux/heap/malloc_hooks.h"
 #include "heap/check/faults.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
+#include "state/linux/services.h"
 
 CS_INLINE bool is_tracking(void) { return CS_UNLIKELY(cs_heap_has(CS_TRACKS)); }
 
@@ -77,14 +79,32 @@ HOOK_PAIR(pipe2, a)
 HOOK_PAIR(socketpair, d)
 HOOK_CONTROL(fcntl)
 HOOK_CONTROL(fcntl64)
-HOOK_STREAM(FILE *, fopen, fileno)
-HOOK_STREAM(FILE *, fopen64, fileno)
 HOOK_STREAM(FILE *, freopen, fileno)
 HOOK_STREAM(FILE *, freopen64, fileno)
 HOOK_STREAM(FILE *, tmpfile, fileno)
 HOOK_STREAM(FILE *, tmpfile64, fileno)
 HOOK_STREAM(FILE *, popen, fileno)
 HOOK_STREAM(DIR *, opendir, dirfd)
+
+/* From 3.12, Python warns of a fork in a process that has threads, which it counts in this file. If
+ * the file is absent it counts its own, which is the right answer while the others are all ours. */
+static bool would_count_our_threads(const char *path, uintptr_t caller) {
+    return cs_python_contains(caller) && strcmp(path, "/proc/self/stat") == 0 &&
+           cs_services_are_only_company();
+}
+
+/* The hang timeout needs these too, at any heap level. */
+#define HOOK_FOPEN(name)                                                                           \
+    CS_HOOK_NAMED(CS_HOOKS_PROCESS, FILE *, name##_call, #name, const char *path,                  \
+                  const char *mode) {                                                              \
+        if (would_count_our_threads(path, CS_CALLER().pc)) return NULL;                            \
+        FILE *stream = CS_REAL(name##_call)(path, mode);                                           \
+        if (stream && is_tracking()) cs_track_descriptor(fileno(stream), &CS_CALLER());            \
+        return stream;                                                                             \
+    }
+
+HOOK_FOPEN(fopen)
+HOOK_FOPEN(fopen64)
 
 static void check_transfer(ssize_t done, long buffer, long size, const char *access,
                            const struct cs_caller *caller) {
