@@ -70,6 +70,12 @@ static void close_pages(void) {
     opened.start = opened.end = 0;
 }
 
+/* The kernel is asked to add 0 to the word, which fails if the page is read-only. */
+static bool is_writable(uintptr_t slot) {
+    enum { WAKE_OP = 5, ADD_NOTHING = 1 << 28 };
+    return CS_SYSCALL(futex, slot, WAKE_OP | CS_FUTEX_PRIVATE, 0, 0, slot, ADD_NOTHING) >= 0;
+}
+
 static bool make_writable(const struct cs_module *module, uintptr_t slot) {
     if (cs_within(slot, opened.start, opened.end)) return true;
     uintptr_t page_size = (uintptr_t)getpagesize();
@@ -82,6 +88,9 @@ static bool make_writable(const struct cs_module *module, uintptr_t slot) {
         end = slot + page_size;
     }
     if (!segment.p_type || slot >= (end & -page_size)) return true;
+    /* The headers do not always hold. On AArch64, musl leaves its own table writable and gives the
+     * rest of that page to malloc(), so we must not seal it. */
+    if (is_writable(slot)) return true;
 
     close_pages();
     opened.start = start & -page_size;
