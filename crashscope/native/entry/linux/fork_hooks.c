@@ -5,17 +5,35 @@
 #include "entry/levels.h"
 #include "entry/linux/hooks/hooks.h"
 #include "monitor/watchdog.h"
+#include "state/linux/services.h"
+#include "target/linux/thread_status.h"
 
-static int resume_if_child(int result) {
-    if (result != 0) return result;
-    cs_heap_resume_in_child();
-    cs_watchdog_resume();
-    return 0;
+/* QEMU aborts when a child starts a thread, if its parent had several at the fork. So there our
+ * threads pause for the fork, and the child gets none. Returns whether that is so. */
+static bool pause_for_emulator(void) {
+    if (!cs_services_were_wanted() || !cs_is_emulated()) return false;
+    cs_pause_services();
+    return true;
 }
 
-CS_HOOK(CS_HOOKS_PROCESS, pid_t, fork, void) { return resume_if_child(CS_REAL(fork)()); }
+static void resume(bool paused, bool is_child) {
+    if (paused && !is_child) cs_resume_services();
+    if (paused || !is_child) return;
+    cs_heap_resume_in_child();
+    cs_watchdog_resume();
+}
+
+CS_HOOK(CS_HOOKS_PROCESS, pid_t, fork, void) {
+    bool paused = pause_for_emulator();
+    pid_t child = CS_REAL(fork)();
+    resume(paused, child == 0);
+    return child;
+}
 
 /* This forks inside the C library. */
 CS_HOOK(CS_HOOKS_PROCESS, int, daemon, int keeps_folder, int keeps_streams) {
-    return resume_if_child(CS_REAL(daemon)(keeps_folder, keeps_streams));
+    bool paused = pause_for_emulator();
+    int result = CS_REAL(daemon)(keeps_folder, keeps_streams);
+    resume(paused, result == 0);
+    return result;
 }

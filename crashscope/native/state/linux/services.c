@@ -26,7 +26,7 @@ static CS_THREAD_LOCAL struct service *this_service;
 
 /* A child of vfork() sees our memory, but has none of the threads. */
 static _Atomic uint32_t owning_process;
-static atomic_bool has_filter, were_lost;
+static atomic_bool has_filter, were_lost, were_wanted;
 
 /* When the main thread ends by itself, the last thread to end runs the exit handlers. */
 static void (*last_chance_handler)(void);
@@ -81,6 +81,7 @@ bool cs_os_start_service(void (*function)(void), const char *name) {
         were_lost = true;
         return false;
     }
+    were_wanted = true;
     owning_process = cs_os_process_id();
     for (service = services; service < end; service++)
         if (service->function == function && move(service, PAUSED, RUNNING))
@@ -172,6 +173,7 @@ void cs_resume_services(void) {
 }
 
 void cs_services_note_filter(void) { has_filter = true; }
+bool cs_services_were_wanted(void) { return were_wanted; }
 bool cs_os_services_were_lost(void) { return were_lost; }
 
 bool cs_is_service_thread(uint32_t id) {

@@ -6,6 +6,9 @@
  * that thread does. From now on a service that is paused stays so. */
 void cs_services_note_filter(void);
 
+/* Whether this process, or one that it was forked from, has ever started a service. */
+bool cs_services_were_wanted(void);
+
 /* Whether there are services, and the calling thread is the only one of the program's. */
 bool cs_services_are_only_company(void);
 
