@@ -34,12 +34,12 @@ static struct function {
     struct cs_line_cursor last; /* of the latest lookup, as the next is mostly just after it */
     uint32_t line, location;    /* its answer, if `file` is set */
     uint32_t lookups;
-    uint16_t first, known, room; /* its part of `checkpoints` */
+    uint16_t first, known, room; /* its part of `bookmarks` */
 } functions[256][4];
 
 /* Cursors at even distances in the longer line tables, noted as lookups pass them. */
-static struct cs_line_cursor checkpoints[1 << 12];
-static size_t checkpoints_used;
+static struct cs_line_cursor bookmarks[1 << 12];
+static size_t bookmarks_used;
 
 /* A function with more allocating instructions than the cache holds would need a lookup for each.
  * Its locations name the instruction instead, and the line is found only if a dump asks; by then it
@@ -101,26 +101,26 @@ static struct function *function_of(uintptr_t code) {
     return victim;
 }
 
-static void reserve_checkpoints(struct function *function, size_t count) {
-    if (checkpoints_used + count > CS_COUNT(checkpoints)) {
+static void reserve_bookmarks(struct function *function, size_t count) {
+    if (bookmarks_used + count > CS_COUNT(bookmarks)) {
         for (size_t set = 0; set < CS_COUNT(functions); set++)
             for (size_t way = 0; way < CS_COUNT(*functions); way++)
                 functions[set][way].known = functions[set][way].room = 0;
-        checkpoints_used = 0;
+        bookmarks_used = 0;
     }
-    function->first = (uint16_t)checkpoints_used;
+    function->first = (uint16_t)bookmarks_used;
     function->room = (uint16_t)count;
-    checkpoints_used += count;
+    bookmarks_used += count;
 }
 
 static uint32_t find_line(struct function *function, uintptr_t code, intptr_t instruction) {
     /* The spacing is in bytes. It widens in a vast table, so that sixteen of those fit. */
-    enum { LEAST_SPACING = 256, MOST_CHECKPOINTS = CS_COUNT(checkpoints) / 16 };
+    enum { LEAST_SPACING = 256, MOST_BOOKMARKS = CS_COUNT(bookmarks) / 16 };
     size_t size = cs_python_line_table_size(code);
-    size_t spacing = CS_MAX((size_t)LEAST_SPACING, size / MOST_CHECKPOINTS);
-    if (!function->room && size >= spacing) reserve_checkpoints(function, size / spacing);
+    size_t spacing = CS_MAX((size_t)LEAST_SPACING, size / MOST_BOOKMARKS);
+    if (!function->room && size >= spacing) reserve_bookmarks(function, size / spacing);
 
-    struct cs_line_cursor *own = &checkpoints[function->first], *cursor = &function->last;
+    struct cs_line_cursor *own = &bookmarks[function->first], *cursor = &function->last;
     if ((intptr_t)cursor->instruction > instruction) *cursor = (struct cs_line_cursor){0};
     size_t low = CS_MIN(cursor->offset / spacing, (size_t)function->known);
     for (size_t high = function->known, middle = low; low < high; middle = (low + high) / 2) {
@@ -131,7 +131,7 @@ static uint32_t find_line(struct function *function, uintptr_t code, intptr_t in
             low = middle + 1;
         }
     }
-    if (cursor->offset >= (function->known + 1U) * spacing) /* its checkpoints were taken away */
+    if (cursor->offset >= (function->known + 1U) * spacing) /* its bookmarks were taken away */
         *cursor = (struct cs_line_cursor){0};
     for (;; own[function->known++] = *cursor) {
         size_t limit =
