@@ -79,9 +79,6 @@ class LeakCheck:
                 raise
         finally:
             self._end(self._native, None, 0)
-        # An assertion that there are no findings would otherwise pass in silence.
-        for sentence in self.unchecked if error is None else ():
-            warnings.warn(f"Not checked: {sentence}", RuntimeWarning, stacklevel=2)
 
     def _read(self) -> "Dumps":
         from crashscope.dump.reader import Dumps
@@ -103,6 +100,9 @@ class LeakCheck:
     @property
     def findings(self) -> "tuple[Finding, ...]":
         """Lost memory, and descriptors left open, worst first."""
+        # An assertion that there are none would otherwise pass in silence.
+        for sentence in self.unchecked:
+            warnings.warn(f"Not checked: {sentence}", RuntimeWarning, stacklevel=2)
         # Most checks find nothing, and then neither parsing nor symbols are needed.
         if self._read().record_names().isdisjoint(("leak", "descriptor", "misuse")):
             return ()
@@ -110,7 +110,7 @@ class LeakCheck:
 
     @property
     def unchecked(self) -> tuple[str, ...]:
-        """What the check could not look at, and what to do about it. Each is also a warning."""
+        """What the check could not look at, and what to do about it. `findings` warns of it."""
         dumps = self._read()
         has_gaps = dumps.has_field("heap", "unchecked") or dumps.has_field("heap", "mapped")
         return self.report.unchecked if has_gaps else ()

@@ -25,6 +25,20 @@ class Finding(NamedTuple):
     misused: Frames = ()
     pattern: str | None = None  # of a leak: "constant", "occasional", "one-time" or "implicit"
     fatal: bool = False  # it is what ended the process
+    indirect_bytes: int = 0  # of a leak: what is lost through its blocks
+    is_consequence: bool = False  # it lists those blocks, and is no bug of its own
+
+    @property
+    def bytes_at_stake(self) -> int:
+        return self.bytes + self.indirect_bytes
+
+
+class Verdict(NamedTuple):
+    """The parts of a report that judge the heap."""
+
+    findings: tuple[Finding, ...] = ()
+    one_time_losses: tuple[Finding, ...] = ()
+    unchecked: tuple[str, ...] = ()
 
 
 class HeapSite(NamedTuple):

@@ -116,6 +116,7 @@ class Report(NamedTuple):
     dump: Dump
     blame: Blame | None = None
     unchecked: tuple[str, ...] = ()  # what the heap monitor could not look at, and what to do
+    one_time_losses: tuple[Finding, ...] = ()  # in other people's code; they are no findings
 
     @property
     def has_faults(self) -> bool:

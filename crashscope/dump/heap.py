@@ -54,6 +54,8 @@ class Leak(NamedTuple):
     live: int
     stack: Stack  # empty for the sum of those that the dump leaves out
     holder: Stack
+    warm: int  # the blocks from after the warm-up of their line; all, if the dump does not say
+    in_import: bool
 
 
 class Descriptor(NamedTuple):
@@ -167,6 +169,8 @@ def _leak(values: _Values) -> Leak:
         values.number("live", "0"),
         values.stack("stack"),
         values.stack("holder"),
+        values.number("warm" if "warm" in values.fields else "blocks"),
+        values.flag("import"),
     )
 
 

@@ -4,6 +4,7 @@ This is the one stage that joins files on disk to the analysis.
 """
 
 import functools
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,6 +42,7 @@ class Pipeline:
         ]
         self._symbolizer = Symbolizer(symbols)
         self._sources = Sources(sources)
+        self._has_source = functools.cache(_is_local_source)
 
     def report(self, dump: Dump) -> Report:
         resolver = StackResolver(dump, self._symbolizer, self._sources)
@@ -49,11 +51,12 @@ class Pipeline:
         threads = [
             t._replace(frames=quoted(t.frames)) for t in _threads(dump, dump.threads, resolver)
         ]
+        verdict = heap.verdict(dump, resolver.frames_of, self._has_source, self._suppressions)
         findings = tuple(
             f._replace(
                 allocated=quoted(f.allocated), freed=quoted(f.freed), misused=quoted(f.misused)
             )
-            for f in heap.findings(dump, resolver.frames_of, self._suppressions)
+            for f in verdict.findings
         )
         frames = threads[0].frames if threads else ()
         blamed, diagnosis = None, heap.misuse_diagnosis(dump, findings)
@@ -69,11 +72,12 @@ class Pipeline:
             tuple(threads),
             allocations.resolve(dump.allocations, resolver.frames_of),
             findings,
-            heap.live_heap(dump, resolver.frames_of),
+            heap.live_heap(dump, resolver.frames_of, self._has_source),
             self._notes(dump, _shown(dump, threads, findings), resolver),
             dump,
             blamed,
-            heap.unchecked(dump, resolver.frames_of),
+            verdict.unchecked,
+            verdict.one_time_losses,
         )
 
     def signature(self, dump: Dump) -> Bug:
@@ -84,7 +88,9 @@ class Pipeline:
         crashed = [thread for thread in dump.threads if thread.crashed and dump.kind != "hang"]
         threads = _threads(dump, crashed or dump.threads, resolver)
         frames = threads[0].frames if threads else ()
-        findings = heap.findings(dump, resolver.frames_of, self._suppressions)
+        findings = heap.verdict(
+            dump, resolver.frames_of, self._has_source, self._suppressions
+        ).findings
         diagnosis: Diagnosis | None = heap.misuse_diagnosis(dump, findings)
         if diagnosis is None and dump.kind in ("crash", "hang"):
             diagnosis = find_cause(self._crash(dump, threads, resolver, with_names=False))
@@ -112,6 +118,11 @@ class Pipeline:
 def _thread(thread: ThreadRecord, frames: Frames) -> Thread:
     waiting = thread.gil, thread.state, thread.syscall, thread.waits_for
     return Thread(thread.id, thread.name, thread.crashed, frames, thread.stack.end, *waiting)
+
+
+def _is_local_source(file: str) -> bool:
+    """A relative name was relative to a folder of the build, and says nothing of this machine."""
+    return os.path.isabs(file) and os.path.isfile(file)
 
 
 def _read_suppressions(path: Path) -> list[str]:

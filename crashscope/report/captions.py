@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from crashscope.analysis.allocations import RELEASE_OPERATIONS
-from crashscope.analysis.model import Allocation, Frame, Report, Thread
+from crashscope.analysis.model import Allocation, Finding, Frame, Report, Thread
 from crashscope.analysis.names import cython_name, describe, label, location, public_name, shorten
 from crashscope.analysis.ownership import (
     first_program_frame,
@@ -27,7 +27,12 @@ def headline(report: Report) -> str:
         return "No crash: the program asked for this dump"
     if report.unchecked and not report.findings:
         return "Heap report: not everything was checked; nothing was found in the rest"
-    return f"Heap report: {count(len(report.findings), 'finding')}"
+    return f"Heap report: {count(len(bugs(report.findings)), 'finding')}"
+
+
+def bugs(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings without those that only follow from another."""
+    return [finding for finding in findings if not finding.is_consequence]
 
 
 def incompleteness(report: Report) -> str | None:

@@ -1,16 +1,21 @@
 """The text of findings and of the live heap."""
 
+import re
 from collections.abc import Sequence
 
 from crashscope.analysis.heap.units import rate
 from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite
-from crashscope.analysis.names import describe
+from crashscope.analysis.names import describe, short_module
+from crashscope.analysis.ownership import is_program_code
 from crashscope.analysis.wording import count, size
+from crashscope.report.captions import bugs
 from crashscope.report.text_stack import Pen, stack_lines
 
 _FINDINGS_WITH_STACKS = 10
 _FINDINGS_NAMED = 30
 _SITES_SHOWN = 10
+_LOSERS_NAMED = 4
+_PACKAGE = re.compile(r"-packages[/\\](\w+)")
 
 
 def events(finding: Finding) -> list[tuple[str, str]]:
@@ -25,6 +30,7 @@ def events(finding: Finding) -> list[tuple[str, str]]:
 
 def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
     lines: list[str] = []
+    findings = findings if pen.verbose else bugs(findings)
     shown = findings if pen.verbose else findings[:_FINDINGS_NAMED]
     for index, finding in enumerate(shown):
         colour = "yellow" if finding.kind in WARNINGS else "red"
@@ -40,6 +46,30 @@ def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
         rest = f"{count(more, 'more finding')}; " if more else ""
         lines.append(pen(f"... {rest}--verbose shows all, with their stacks", dim=True))
     return lines
+
+
+def _loser(loss: Finding) -> str | None:
+    """The package, or else the module, whose code lost the memory."""
+    frames = [frame for frame in loss.allocated if is_program_code(frame)]
+    packages = (_PACKAGE.search(frame.file or "") for frame in frames if frame.language == "python")
+    if package := next(filter(None, packages), None):
+        return package[1]
+    return next((short_module(frame.module) for frame in frames if frame.module), None)
+
+
+def one_time_summary(losses: Sequence[Finding]) -> str:
+    losers = list(dict.fromkeys(filter(None, map(_loser, losses))))
+    names = ", ".join(losers[:_LOSERS_NAMED]) + ", ..." * (len(losers) > _LOSERS_NAMED)
+    total = size(sum(loss.bytes_at_stake for loss in losses))
+    return f"Not counted: {total} was lost once in other people's code{names and f' ({names})'}."
+
+
+def one_time_lines(losses: Sequence[Finding], pen: Pen) -> list[str]:
+    if not losses:
+        return []
+    if pen.verbose:
+        return [pen(one_time_summary(losses)), "", *finding_lines(losses, pen)]
+    return [pen(f"{one_time_summary(losses)} --verbose shows where.", dim=True)]
 
 
 def trend(site: HeapSite) -> str:

@@ -67,6 +67,7 @@ def _report(report: Report) -> Object:
         "threads": [_thread(thread) for thread in report.threads],
         "allocations": [_allocation(allocation) for allocation in report.allocations],
         "findings": [_finding(finding) for finding in report.findings],
+        "one_time_losses": [_finding(loss) for loss in report.one_time_losses],
         "heap": report.heap and _heap(report.heap),
         "unchecked": report.unchecked,
         "notes": report.notes,
@@ -128,6 +129,8 @@ def _finding(finding: Finding) -> Object:
         "misused": finding.misused,
         "pattern": finding.pattern,
         "fatal": finding.fatal,
+        "indirect_bytes": finding.indirect_bytes,
+        "is_consequence": finding.is_consequence,
     }
 
 

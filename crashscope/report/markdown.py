@@ -100,6 +100,8 @@ def _threads(groups: Sequence[Sequence[Thread]], pen: Pen) -> Passage:
 def _heap(report: Report, pen: Pen) -> Passage:
     findings = [with_stacks(finding, _unquoted) for finding in report.findings]
     lines = heap_text.finding_lines(findings, pen)
+    if report.one_time_losses:
+        lines += [""] * bool(lines) + heap_text.one_time_lines(report.one_time_losses, pen)
     if report.heap:
         lines += [""] * bool(lines) + heap_text.heap_lines(report.heap, pen)
     return fenced(lines)

@@ -79,6 +79,7 @@ def _heap_sections(report: Report, pen: Pen) -> Iterator[list[str]]:
         from crashscope.report import heap_text
 
         yield heap_text.finding_lines(report.findings, pen)
+        yield heap_text.one_time_lines(report.one_time_losses, pen)
         yield heap_text.heap_lines(report.heap, pen) if report.heap else []
 
 

@@ -69,9 +69,9 @@ def test_every_form_of_new(tmp_path, program):
 
 def test_descriptors_and_mappings(tmp_path, program):
     outcome = watch(tmp_path, "track", program("faulty.c"), "resources")
-    kinds = [("descriptor-leak", 0, 2), ("descriptor-leak", 0, 1), ("mapping-leak", 1 << 20, 1)]
+    kinds = [("mapping-leak", 1 << 20, 1), ("descriptor-leak", 0, 2), ("descriptor-leak", 0, 1)]
     assert totals(outcome) == kinds
-    for finding, marker in zip(outcome.report.findings, ["pipe", "socket", "mapping"], strict=True):
+    for finding, marker in zip(outcome.report.findings, ["mapping", "pipe", "socket"], strict=True):
         assert passes_through(finding.allocated, SOURCE, marker)
         assert marker in finding.summary
 

@@ -190,7 +190,8 @@ def test_a_float_from_the_free_list_is_not_blamed_on_its_first_use(tmp_path):
             make(1)
     """
     script = write(tmp_path / "main.py", source)
-    first, *rest = watch(tmp_path, "track", sys.executable, "-S", script).report.findings
+    report = watch(tmp_path, "track", sys.executable, "-S", script).report
+    (first,), rest = report.findings, report.one_time_losses
     assert ("(main.py:6)" in first.summary, "reuses" in first.summary) == (True, False)
     assert {"CPython reuses floats" in finding.summary for finding in rest} == {True}
 

@@ -112,6 +112,7 @@ def test_a_leak_check_warns_of_objects_that_it_could_not_follow(tmp_path):
                 if traces:
                     tracemalloc.start()
             print(len(check.unchecked))
+            check.findings
     """
     result = run([sys.executable, write(tmp_path / "main.py", source)], cwd=tmp_path)
     assert result.stdout.split() == ["0", "1"]

@@ -1,6 +1,7 @@
 """Runs programs as `crashscope run` does, without starting Python for it each time."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from tests.support import ROOT, marked_line, run
 
 PROGRAMS = Path(__file__).parent / "programs"
 SAMPLES = ROOT / "samples/heap"
+# With no `run` to take the last dump, the library says where it has put it.
+ANNOUNCEMENT = re.compile(r"\ncrashscope: heap report in .*\ncrashscope: read it with.*\n")
 
 
 class Outcome(NamedTuple):
@@ -36,6 +39,7 @@ def newest_report(folder, **options):
 def watch(folder, level, *command, env=None):
     process = run(command, env=variables(folder, level) | (env or {}), cwd=folder)
     assert crashscope.dumps(folder), process.stderr
+    process.stderr = ANNOUNCEMENT.sub("", process.stderr)
     return Outcome(process, newest_report(folder))
 
 

@@ -3,8 +3,9 @@
 Most dumps have none, so the rest of this package is imported only for those that do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from crashscope.analysis.heap_model import Verdict
 from crashscope.analysis.model import Diagnosis, Finding, FramesOf, Heap
 from crashscope.dump.model import Dump
 
@@ -13,31 +14,27 @@ def _is_tracked(dump: Dump) -> bool:
     return dump.process.heap in ("track", "check") or dump.kind == "heap"
 
 
-def findings(dump: Dump, frames_of: FramesOf, patterns: Sequence[str] = ()) -> tuple[Finding, ...]:
-    """Misuse, leaks and warnings, worst first, less those that the suppression `patterns` match."""
+def verdict(
+    dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool], patterns: Sequence[str] = ()
+) -> Verdict:
+    """Judges the heap, less what the suppression `patterns` match.
+
+    `has_source` says whether a source file of this path is on this machine.
+    """
     if not _is_tracked(dump):
-        return ()
-    from crashscope.analysis.heap import tracked
+        return Verdict()
+    from crashscope.analysis.heap import sites, tracked
 
-    return tracked.findings(dump, frames_of, patterns)
+    return tracked.verdict(dump, sites.Sites(dump, frames_of, has_source), patterns)
 
 
-def live_heap(dump: Dump, frames_of: FramesOf) -> Heap | None:
+def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]) -> Heap | None:
     """Live memory by site, if the heap was tracked."""
     if not _is_tracked(dump):
         return None
-    from crashscope.analysis.heap import tracked
+    from crashscope.analysis.heap import sites, tracked
 
-    return tracked.live_heap(dump, frames_of)
-
-
-def unchecked(dump: Dump, frames_of: FramesOf) -> tuple[str, ...]:
-    """What a heap report leaves out. The report of a crash or a hang gives no all-clear anyway."""
-    if dump.kind != "heap":
-        return ()
-    from crashscope.analysis.heap import tracked
-
-    return tracked.unchecked(dump, frames_of)
+    return tracked.live_heap(dump, sites.Sites(dump, frames_of, has_source))
 
 
 def misuse_diagnosis(dump: Dump, findings: Sequence[Finding]) -> Diagnosis | None:

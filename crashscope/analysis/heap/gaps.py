@@ -59,7 +59,8 @@ def _unjudged_frees(dump: Dump) -> str:
 
 
 def _memory_outside(summary: Summary, sites: Sites) -> Iterator[str]:
-    if summary.mapped <= summary.bytes:
+    # Compilers and the like have pools of their own, about which the user can do nothing.
+    if summary.mapped <= summary.bytes or sites.authorship.is_system_tool:
         return
     frames = sites.frames_of(summary.mapped_by)
     is_allocator = any(_ALLOCATOR_FUNCTION.match(bare_name(f.function or "")) for f in frames)

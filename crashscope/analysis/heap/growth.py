@@ -1,9 +1,10 @@
 """Live memory by the user's line, and the lines whose memory keeps rising."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from crashscope.analysis.heap.repetition import LONGEST_TASK_MS
 from crashscope.analysis.heap.sites import LineKey, Sites, line_key
 from crashscope.analysis.heap.suppressions import Suppressions
 from crashscope.analysis.heap.trend import Rise, find_rise, recent_rate
@@ -14,6 +15,9 @@ from crashscope.analysis.wording import size
 from crashscope.dump.heap import HeapRecords, LiveMemory
 
 _PYTHON_ITSELF = Frame("native", "CPython", None, None, None)
+# What one site of a compiler or a linker may gain in a short run. Beyond it, growth is worth a
+# warning even in a system tool.
+_LARGEST_TASK = 32 << 20
 
 
 class SiteTrend(NamedTuple):
@@ -65,32 +69,47 @@ def site_trends(records: HeapRecords, sites: Sites) -> list[SiteTrend]:
     return trends
 
 
-def growth_findings(
-    trends: Sequence[SiteTrend], leaks: Sequence[Finding], sites: Sites, suppressions: Suppressions
-) -> list[Finding]:
-    """One finding for each growing site.
+class Growth:
+    """The rising sites, told apart by whether lost memory explains their rise."""
 
-    A site that grows by leaking is left to its leak finding.
-    """
-    lost: Counter[LineKey] = Counter()
-    for leak in leaks:
-        lost[line_key(_site_in_table(leak.allocated, sites))] += leak.bytes
-    findings = []
-    for trend in trends:
-        if not (rise := trend.rise) or suppressions.match_stack(trend.frames):
-            continue
-        gain = rise.last - rise.first
-        # If leaks explain half of the gain, the leak finding already tells of it.
-        if lost[line_key(trend.frame)] >= gain / 2:
-            continue
-        released = rise.released or trend.bytes < rise.last / 2
-        summary = (
-            f"{describe(trend.frame)} grew from {size(rise.first)} to {size(rise.last)} in "
-            f"{duration(rise.duration_ms)} ({rate(1000 * gain / rise.duration_ms)}), "
-            + ("and was freed only at the end" if released else "and was still rising")
-        )
-        total = max(rise.last, trend.bytes)
-        findings.append(
-            Finding("growth", total, trend.blocks, summary, trend.frames, pattern="implicit")
-        )
-    return sorted(findings, key=lambda finding: -finding.bytes)
+    def __init__(self, trends: Sequence[SiteTrend], leaks: Sequence[Finding], sites: Sites) -> None:
+        self._sites = sites
+        self._rising = {line_key(trend.frame): trend for trend in trends if trend.rise}
+        self._lost: Counter[LineKey] = Counter()
+        for leak in leaks:
+            self._lost[self._key(leak.allocated)] += leak.bytes
+
+    def _key(self, frames: Frames) -> LineKey:
+        return line_key(_site_in_table(frames, self._sites))
+
+    def rise_by_leaks(self, frames: Frames) -> Rise | None:
+        """The rise of this stack's site, if leaks explain half of it or more."""
+        key = self._key(frames)
+        rise = self._rising[key].rise if key in self._rising else None
+        return rise if rise and self._lost[key] >= (rise.last - rise.first) / 2 else None
+
+    def _is_one_task(self, trend: SiteTrend, rise: Rise) -> bool:
+        """Whether this is only a tool, such as a compiler, at work, or imports making classes."""
+        authorship = self._sites.authorship
+        is_slight = rise.duration_ms < LONGEST_TASK_MS and rise.last - rise.first < _LARGEST_TASK
+        if authorship.is_system_tool and is_slight:
+            return not any(map(authorship.wrote, trend.frames))
+        return trend.frame.function == "__create_fn__"
+
+    def findings(self, suppressions: Suppressions) -> Iterator[Finding]:
+        """One for each growing site. A site that grows by leaking is left to its leak."""
+        for trend in self._rising.values():
+            rise = trend.rise
+            if not rise or self.rise_by_leaks(trend.frames) or self._is_one_task(trend, rise):
+                continue
+            if suppressions.match_stack(trend.frames):
+                continue
+            released = rise.released or trend.bytes < rise.last / 2
+            speed = rate(1000 * (rise.last - rise.first) / rise.duration_ms)
+            summary = (
+                f"{describe(trend.frame)} grew from {size(rise.first)} to {size(rise.last)} in "
+                f"{duration(rise.duration_ms)} ({speed}), "
+                + ("and was freed only at the end" if released else "and was still rising")
+            )
+            total = max(rise.last, trend.bytes)
+            yield Finding("growth", total, trend.blocks, summary, trend.frames, pattern="implicit")

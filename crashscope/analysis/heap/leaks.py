@@ -1,30 +1,37 @@
-"""Lost blocks and mappings, and descriptors left open, grouped by where they come from."""
+"""Lost blocks and mappings, grouped into bugs, and which of those are for the user to fix."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from crashscope.analysis.frame import Frames
+from crashscope.analysis.heap.authorship import is_loading
+from crashscope.analysis.heap.repetition import repeats
 from crashscope.analysis.heap.sites import LineKey, Sites
 from crashscope.analysis.heap.suppressions import Suppressions
+from crashscope.analysis.heap.trend import Rise
 from crashscope.analysis.model import Finding, FindingKind
 from crashscope.analysis.names import describe
+from crashscope.analysis.ownership import first_program_frame, is_libffi
 from crashscope.analysis.wording import count, size
-from crashscope.dump.heap import Descriptor, Leak
+from crashscope.dump.heap import Leak
 
 _KINDS: dict[str, FindingKind] = {
     "direct": "leak",
     "indirect": "indirect-leak",
     "mapping": "mapping-leak",
 }
-# Modules that keep descriptors open to the end on purpose.
-_KEPT_BY_PYTHON = re.compile(
-    r"\bmultiprocessing[/\\](?:resource_tracker|forkserver|heap|popen_\w+)\.py$"
-)
 # The constructors of the types whose freed objects CPython keeps on a free list for reuse.
-_MAKES_RECYCLED = re.compile(r"Py(Float|List|Dict|Tuple)_(?:New|FromDouble)|(tuple)_alloc")
-# The free lists of floats, lists and dicts hold at most this many objects.
-_FREE_LIST_LENGTH = 100
+_MAKES_RECYCLED = {
+    "PyFloat_FromDouble": "float",
+    "PyList_New": "list",
+    "PyDict_New": "dict",
+    "PyTuple_New": "tuple",
+    "tuple_alloc": "tuple",
+    "_PyObject_GC_NewVar": "tuple",  # nearly always, and a shortened stack may have no other
+}
+# The most objects that each of those lists holds. Tuples have one for each length.
+_FREE_LIST_LENGTHS = {"float": 100, "list": 100, "dict": 100, "tuple": 2000}
 _LOSSES = {
     "direct": "lost",
     "indirect": "held only by other lost blocks",
@@ -62,10 +69,21 @@ def _unsuppressed(leaks: Sequence[Leak], sites: Sites, suppressions: Suppression
     return kept if not known or any(leak.stack.entries for leak in kept) else []
 
 
-def _finding(kind: str, group: list[Leak], at_site: list[Leak], held: int, sites: Sites) -> Finding:
-    """`group` is one kind of leak from one place, `at_site` is every kind from there, and `held` is
-    the bytes that are lost indirectly through the group.
-    """
+class Loss(NamedTuple):
+    """One bug: the leaks from one place, and those that hang from them."""
+
+    finding: Finding
+    leaks: list[Leak]
+    held: Finding | None
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (self.finding, self.held) if self.held else (self.finding,)
+
+
+def _finding(group: list[Leak], everything: Sequence[Leak], sites: Sites) -> Finding:
+    """Describes a `group` of one kind. Its stacks may have lost more in other ways."""
+    kind = group[0].kind
     total, blocks = sum(leak.bytes for leak in group), sum(leak.blocks for leak in group)
     frames = sites.frames_of(max(group, key=lambda leak: leak.bytes).stack)
     amount = f"{size(total)} in {count(blocks, 'mapping' if kind == 'mapping' else 'block')}"
@@ -74,7 +92,7 @@ def _finding(kind: str, group: list[Leak], at_site: list[Leak], held: int, sites
         return Finding(_KINDS[kind], total, blocks, summary)
     stacks = {id(leak.stack): leak for leak in group}
     calls = sum(leak.calls for leak in stacks.values())
-    lost = sum(leak.blocks for leak in at_site if id(leak.stack) in stacks)
+    lost = sum(leak.blocks for leak in everything if id(leak.stack) in stacks)
     live = sum(leak.live for leak in stacks.values())
     pattern = "one-time" if blocks == 1 else pattern_of(lost, live, calls)
     how_often = {
@@ -83,78 +101,97 @@ def _finding(kind: str, group: list[Leak], at_site: list[Leak], held: int, sites
         "occasional": f"on {lost:,} of {count(calls, 'call')}",
     }[pattern]
     summary = f"{amount} {_LOSSES[kind]}, from {describe(sites.site(frames))}, {how_often}"
-    if held:
-        summary += f"; {size(held)} more is lost through {'it' if blocks == 1 else 'them'}"
     return Finding(_KINDS[kind], total, blocks, summary, frames, pattern=pattern)
 
 
-def _recycled_type(finding: Finding) -> str | None:
-    made_by = (frame.function or "" for frame in finding.allocated[:5])
-    found = next(filter(None, map(_MAKES_RECYCLED.fullmatch, made_by)), None)
-    return found and (found[1] or found[2]).lower()
+def _loss(leaks: list[Leak], held: list[Leak], sites: Sites) -> Loss:
+    finding = _finding(leaks, leaks + held, sites)
+    if not held:
+        return Loss(finding, leaks, None)
+    indirect = _finding(held, leaks + held, sites)._replace(is_consequence=True)
+    more = (
+        f"; {size(indirect.bytes)} more is lost through {'it' if finding.blocks == 1 else 'them'}"
+    )
+    finding = finding._replace(summary=finding.summary + more, indirect_bytes=indirect.bytes)
+    return Loss(finding, leaks, indirect)
 
 
-def _with_recycling_noted(findings: list[Finding]) -> Iterator[Finding]:
-    """Warns that a small leak of Python objects may belong to a larger one of the same type.
-
-    An object from a free list keeps the stack of its memory's first use, so the first objects of a
-    leak may be charged to innocent lines.
-    """
-    leaking: set[str | None] = set()
-    for finding in findings:
-        kind = _recycled_type(finding) if finding.kind == "leak" else None
-        if kind and kind in leaking and finding.blocks <= _FREE_LIST_LENGTH:
-            note = f"; CPython reuses {kind}s, so this may be part of the larger leak of them"
-            finding = finding._replace(summary=finding.summary + note)
-        leaking.add(kind)
-        yield finding
-
-
-def leak_findings(leaks: Sequence[Leak], sites: Sites, suppressions: Suppressions) -> list[Finding]:
-    """Direct leaks come first, ordered by their bytes together with those lost through them."""
-    by_key: defaultdict[tuple[bool, LineKey], list[Leak]] = defaultdict(list)
-    held: Counter[LineKey] = Counter()
+def find_losses(leaks: Sequence[Leak], sites: Sites, suppressions: Suppressions) -> list[Loss]:
+    """The bugs, with the most memory at stake first."""
+    groups: defaultdict[tuple[str, LineKey], list[Leak]] = defaultdict(list)
     for leak in _unsuppressed(leaks, sites, suppressions):
-        by_key[leak.kind == "mapping", sites.leak_key(sites.frames_of(leak.stack))].append(leak)
-        if leak.holder.entries:
-            held[sites.leak_key(sites.frames_of(leak.holder))] += leak.bytes
-    ranked = []
-    for (_, key), at_site in by_key.items():
-        for order, kind in enumerate(_KINDS):
-            if group := [leak for leak in at_site if leak.kind == kind]:
-                also = held[key] if kind == "direct" else 0
-                finding = _finding(kind, group, at_site, also, sites)
-                ranked.append(((order, not finding.allocated, -finding.bytes - also), finding))
-    ranked.sort(key=lambda pair: pair[0])
-    return list(_with_recycling_noted([finding for _, finding in ranked]))
+        origin = leak.holder if leak.holder.entries else leak.stack
+        groups[leak.kind, sites.leak_key(sites.frames_of(origin))].append(leak)
+    losses = [
+        _loss(group, groups.get(("indirect", key), []) if kind == "direct" else [], sites)
+        for (kind, key), group in groups.items()
+        if kind != "indirect" or ("direct", key) not in groups
+    ]
+    losses.sort(key=lambda loss: -loss.finding.bytes_at_stake)
+    return list(_with_recycling_noted(losses))
 
 
-def _is_a_runtimes_own(descriptor: Descriptor, frames: Frames) -> bool:
-    """Whether a library keeps this descriptor to the end on purpose.
+def _recycled_type(finding: Finding) -> str | None:
+    made_by = (_MAKES_RECYCLED.get(frame.function or "") for frame in finding.allocated[:5])
+    return next(filter(None, made_by), None)
 
-    multiprocessing does so with its helpers' pipes and its shared memory. On Windows, threading
-    libraries do so with their locks, which are handles there.
+
+def _may_be_recycled(finding: Finding) -> bool:
+    """Whether the objects may all have come from one of CPython's free lists.
+
+    Such an object keeps the stack of its memory's first use, so the first objects of a leak may be
+    charged to innocent lines.
     """
-    if any(_KEPT_BY_PYTHON.search(frame.file or "") for frame in frames):
+    kind = _recycled_type(finding) if finding.kind == "leak" else None
+    return kind is not None and finding.blocks <= _FREE_LIST_LENGTHS[kind]
+
+
+def _with_recycling_noted(losses: list[Loss]) -> Iterator[Loss]:
+    """Warns that a small leak of Python objects may belong to a larger one of the same type."""
+    leaking: set[str | None] = set()
+    for loss in losses:
+        kind = _recycled_type(loss.finding)
+        if kind in leaking and _may_be_recycled(loss.finding):
+            note = f"; CPython reuses {kind}s, so this may be part of the larger leak of them"
+            loss = loss._replace(finding=loss.finding._replace(summary=loss.finding.summary + note))
+        leaking.add(kind)
+        yield loss
+
+
+def _has_origin(loss: Loss) -> bool:
+    """A dump with too many losses leaves out the stacks, or the holders, of the smallest."""
+    return bool(loss.finding.allocated) and loss.finding.kind != "indirect-leak"
+
+
+def _is_to_fix(loss: Loss, sites: Sites, rise: Rise | None) -> bool:
+    frames, authorship = loss.finding.allocated, sites.authorship
+    maker = first_program_frame(frames)
+    is_pythons = (not maker or maker.language == "python") and not any(map(is_libffi, frames))
+    # If the interpreter made the objects, their stack does not show who leaked them. It was not a
+    # line that only filled a free list, nor one with an `import`.
+    if is_pythons and (_may_be_recycled(loss.finding) or all(x.in_import for x in loss.leaks)):
+        return False
+    if any(authorship.is_users(sites.frames_of(leak.stack)) for leak in loss.leaks):
         return True
-    is_lock = descriptor.type in ("event", "mutex", "semaphore", "handle")
-    return is_lock and bool(frames) and frames[0].owner != "program"
+    # Constructors and embedded code belong to a library's start, which the dump does not know.
+    is_start = is_loading(frames) or any(map(authorship.is_embedded, frames))
+    leaks = [leak._replace(warm=0) for leak in loss.leaks] if is_start else loss.leaks
+    return repeats(leaks, rise, authorship.is_system_tool)
 
 
-def descriptor_findings(
-    descriptors: Sequence[Descriptor], sites: Sites, suppressions: Suppressions
-) -> list[Finding]:
-    groups: defaultdict[tuple[str, LineKey], list[Descriptor]] = defaultdict(list)
-    for descriptor in descriptors:
-        frames = sites.frames_of(descriptor.stack)
-        if not suppressions.match_stack(frames) and not _is_a_runtimes_own(descriptor, frames):
-            groups[descriptor.type, sites.leak_key(frames)].append(descriptor)
-    findings = []
-    for group in sorted(groups.values(), key=len, reverse=True):
-        frames = sites.frames_of(group[0].stack)
-        noun = "descriptor" if group[0].type in ("other", "") else group[0].type
-        numbers = ", ".join(str(each.number) for each in group[:5]) + ", ..." * (len(group) > 5)
-        site = describe(sites.site(frames))
-        summary = f"{count(len(group), noun)} ({numbers}) left open, from {site}"
-        findings.append(Finding("descriptor-leak", 0, len(group), summary, frames))
-    return findings
+def split_by_verdict(
+    losses: Sequence[Loss], sites: Sites, rise_from: Callable[[Frames], Rise | None]
+) -> tuple[list[Loss], list[Loss]]:
+    """The bugs for the user to fix, and the losses that happened once in other people's code.
+
+    `rise_from` gives the rise of a stack's site, if lost memory explains that.
+    """
+    to_fix: list[Loss] = []
+    excused: list[Loss] = []
+    for loss in filter(_has_origin, losses):
+        is_to_fix = _is_to_fix(loss, sites, rise_from(loss.finding.allocated))
+        (to_fix if is_to_fix else excused).append(loss)
+    # The losses of unknown origin are most likely more of whichever kind there are more of.
+    larger = to_fix if len(to_fix) >= len(excused) else excused
+    larger += (loss for loss in losses if not _has_origin(loss))
+    return to_fix, excused

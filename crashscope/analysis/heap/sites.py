@@ -1,12 +1,14 @@
 """Chooses the site of an allocation: the line of its stack that the user would look at."""
 
+import itertools
 import re
+from collections.abc import Callable
 
+from crashscope.analysis.heap.authorship import Authorship
 from crashscope.analysis.model import Frame, Frames, FramesOf
 from crashscope.analysis.names import bare_name, basename
-from crashscope.analysis.ownership import is_program_code
+from crashscope.analysis.ownership import is_libffi, is_program_code
 from crashscope.dump.model import Dump
-from crashscope.symbols.files.installed_code import is_installed
 
 # A program's own wrapper of the allocator, such as `xmalloc`. All of its allocations pass through
 # there, so the caller is the site.
@@ -16,7 +18,6 @@ _WRAPPER = re.compile(
     r"|.*operator new(?:\[\])?|.*::allocate",
     re.I,
 )
-_SYSTEM_LIBRARY = re.compile(r"^(?:/usr)?/lib(?:32|64)?/")
 UNKNOWN = Frame("native", "unknown", None, None, None)
 
 LineKey = tuple[object, ...]
@@ -31,9 +32,16 @@ def line_key(frame: Frame | None) -> LineKey:
     return (frame.file, frame.line) if frame.line else (frame.module, frame.offset, frame.function)
 
 
+def _is_wrapper(frame: Frame) -> bool:
+    return bool(_WRAPPER.fullmatch(bare_name(frame.function or "")))
+
+
 class Sites:
-    def __init__(self, dump: Dump, frames_of: FramesOf) -> None:
+    def __init__(
+        self, dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool] = lambda _: False
+    ) -> None:
         self.frames_of = frames_of
+        self.authorship = Authorship(dump, self.module_path, _is_wrapper, has_source)
         self._paths = {basename(module.path): module.path for module in dump.modules}
 
     def module_path(self, frame: Frame) -> str:
@@ -44,18 +52,11 @@ class Sites:
 
         Native code must have source lines.
         """
-        if frame.language == "python":
-            return not is_installed(frame.file or "")
-        path = self.module_path(frame)
-        return bool(frame.line) and not is_installed(path) and not _SYSTEM_LIBRARY.match(path)
+        return bool(frame.line or frame.language == "python") and self.authorship.wrote(frame)
 
     def callers(self, frames: Frames) -> list[Frame]:
         """The frames of the program and its packages, without wrappers of the allocator."""
-        return [
-            frame
-            for frame in filter(is_program_code, frames)
-            if not _WRAPPER.fullmatch(bare_name(frame.function or ""))
-        ]
+        return [frame for frame in filter(is_program_code, frames) if not _is_wrapper(frame)]
 
     def site(self, frames: Frames) -> Frame:
         """The user's innermost line.
@@ -76,8 +77,12 @@ class Sites:
         """Groups the stacks of one leak.
 
         The site alone would not do, because one line of the user's code may reach several leaks
-        inside a library.
+        inside a library. And a leak in an extension is one bug whichever line of Python calls it,
+        so there the extension's outermost frame stands for the site.
         """
         first = next(filter(is_program_code, frames), None)
-        caller = next(iter(self.callers(frames)), None)
-        return line_key(first), line_key(caller), line_key(self.site(frames))
+        caller, site = next(iter(self.callers(frames)), None), self.site(frames)
+        native = list(itertools.takewhile(lambda frame: frame.language == "native", frames))
+        if site.language == "python" and not any(map(is_libffi, native)):
+            site = next(filter(is_program_code, reversed(native)), site)
+        return line_key(first), line_key(caller), line_key(site)

@@ -3,38 +3,46 @@
 from collections.abc import Sequence
 
 from crashscope.analysis.heap import gaps
-from crashscope.analysis.heap.growth import growth_findings, site_trends
-from crashscope.analysis.heap.leaks import descriptor_findings, leak_findings
+from crashscope.analysis.heap.descriptors import descriptor_findings
+from crashscope.analysis.heap.growth import Growth, site_trends
+from crashscope.analysis.heap.leaks import find_losses, split_by_verdict
 from crashscope.analysis.heap.misuse import misuse_findings
 from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.heap.suppressions import Suppressions
-from crashscope.analysis.model import Finding, FramesOf, Heap, HeapSite, HeapStack
+from crashscope.analysis.heap_model import Heap, HeapSite, HeapStack, Verdict
 from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Dump
 
 
-def findings(dump: Dump, frames_of: FramesOf, patterns: Sequence[str]) -> tuple[Finding, ...]:
-    records, sites = read_heap(dump), Sites(dump, frames_of)
-    suppressions = Suppressions(patterns, sites.module_path)
-    leaks = leak_findings(records.leaks, sites, suppressions)
-    lost = [finding for finding in leaks if finding.kind != "mapping-leak"]
-    return (
-        *misuse_findings(records.misuse, dump, frames_of),
-        *lost,
-        *growth_findings(site_trends(records, sites), lost, sites, suppressions),
-        *descriptor_findings(records.descriptors, sites, suppressions),
-        *(finding for finding in leaks if finding.kind == "mapping-leak"),
+def verdict(dump: Dump, sites: Sites, patterns: Sequence[str]) -> Verdict:
+    records, suppressions = read_heap(dump), Suppressions(patterns, sites.module_path)
+    losses = find_losses(records.leaks, sites, suppressions)
+    lost = [each for loss in losses for each in loss.findings if each.kind != "mapping-leak"]
+    growth = Growth(site_trends(records, sites), lost, sites)
+    # Whoever puts a leak check around some code asks about every loss in it.
+    is_whole_run = not records.summary or records.summary.occasion != "checkpoint"
+    to_fix, excused = (
+        split_by_verdict(losses, sites, growth.rise_by_leaks) if is_whole_run else (losses, [])
+    )
+    bugs = [loss.findings for loss in to_fix]
+    bugs += [(finding,) for finding in growth.findings(suppressions)]
+    bugs.sort(key=lambda bug: (not bug[0].allocated, -bug[0].bytes_at_stake))
+    findings = (
+        *misuse_findings(records.misuse, dump, sites.frames_of),
+        *(finding for bug in bugs for finding in bug),
+        *descriptor_findings(records.descriptors, sites, suppressions, is_whole_run),
+    )
+    return Verdict(
+        findings,
+        tuple(loss.finding for loss in excused),
+        tuple(gaps.unchecked(dump, records.summary, sites)) if dump.kind == "heap" else (),
     )
 
 
-def unchecked(dump: Dump, frames_of: FramesOf) -> tuple[str, ...]:
-    return tuple(gaps.unchecked(dump, read_heap(dump).summary, Sites(dump, frames_of)))
-
-
-def live_heap(dump: Dump, frames_of: FramesOf) -> Heap | None:
+def live_heap(dump: Dump, sites: Sites) -> Heap | None:
     if not (summary := (records := read_heap(dump)).summary):
         return None
-    sites = [
+    heap_sites = [
         HeapSite(
             trend.frame,
             trend.bytes,
@@ -44,13 +52,16 @@ def live_heap(dump: Dump, frames_of: FramesOf) -> Heap | None:
             trend.history,
             trend.bytes_per_second,
         )
-        for trend in site_trends(records, Sites(dump, frames_of))
+        for trend in site_trends(records, sites)
     ]
     return Heap(
         summary.bytes,
         summary.blocks,
         summary.resident,
         records.times_ms,
-        tuple(sorted(sites, key=lambda site: -site.bytes)),
-        tuple(HeapStack(frames_of(live.stack), live.bytes, live.blocks) for live in records.stacks),
+        tuple(sorted(heap_sites, key=lambda site: -site.bytes)),
+        tuple(
+            HeapStack(sites.frames_of(live.stack), live.bytes, live.blocks)
+            for live in records.stacks
+        ),
     )

@@ -12,7 +12,7 @@
 #include "state/services.h"
 #include "state/settings.h"
 
-enum { MOST_LEAKS = 1000, MOST_STACKS = 100, MOST_SITES = 1500, WHOLE_SITES = 40 };
+enum { MOST_STACKS = 100, MOST_SITES = 1500, WHOLE_SITES = 40 };
 
 /* In a crash dump, a stack that is cut to fit would be put down to the wrong line. */
 static bool has_room(void) {
@@ -83,6 +83,9 @@ static void write_leaks(struct cs_profile *profile) {
     static const char *const names[] = {[CS_LOSS_DIRECT] = "direct",
                                         [CS_LOSS_INDIRECT] = "indirect",
                                         [CS_LOSS_MAPPING] = "mapping"};
+    /* Each kind has its own allowance, so that the many parts of a few lost structures cannot crowd
+     * out a small leak of another cause. */
+    size_t room[] = {[CS_LOSS_DIRECT] = 1000, [CS_LOSS_INDIRECT] = 300, [CS_LOSS_MAPPING] = 100};
     struct cs_sum rest[CS_COUNT(names)] = {{.bytes = 0}};
     struct cs_totals recent_calls = {.incomplete = false};
     if (profile->lost.sums.count) cs_sum_recent_calls(&recent_calls);
@@ -90,17 +93,20 @@ static void write_leaks(struct cs_profile *profile) {
     for (size_t i = 0; i < profile->lost.sums.count; i++) {
         const struct cs_sum *sum = cs_totals_at(&profile->lost, i);
         struct cs_loss loss = cs_loss_of(sum->key);
-        if (i >= MOST_LEAKS) {
+        if (!room[loss.kind]) {
             rest[loss.kind].bytes += sum->bytes;
             rest[loss.kind].blocks += sum->blocks;
             continue;
         }
+        room[loss.kind]--;
         uint32_t stack = cs_write_tracked_stack(loss.stack);
         uint32_t holder = cs_write_tracked_stack(loss.holder);
         cs_record("leak");
         cs_field_text("kind", names[loss.kind]);
         add_totals(sum->bytes, sum->blocks);
         add_calls(loss.stack, &recent_calls, profile);
+        if (loss.kind != CS_LOSS_INDIRECT) cs_field_size("warm", sum->note);
+        if (cs_node_of(loss.stack)->in_import) cs_field_decimal("import", 1);
         cs_field_stack("stack", stack);
         cs_field_stack("holder", holder);
         cs_record_end();

@@ -71,6 +71,14 @@ static bool is_rounded(const struct cs_block *block, uintptr_t target) {
            block->size < GIGABYTE;
 }
 
+/* Up to Python 3.13 a dict has a version tag two words after its type. The tags come from one
+ * counter, so they are spread densely over the low addresses, where some systems put the heap. */
+static bool is_dict_version(uintptr_t source, uintptr_t target) {
+    enum { TAG_BITS = 44 }; /* enough for billions of changes; a higher word is spared the test */
+    return marking->dict_type && (uint64_t)target >> TAG_BITS == 0 && source >= LOWEST_POINTER &&
+           cs_peek(source - 2 * CS_WORD) == marking->dict_type;
+}
+
 static void reach_lost(struct cs_position position, const struct cs_block *block) {
     enum cs_mark mark = cs_mark_at(position);
     if (block->start == marking->leader.start || (mark && mark != CS_LOST_DIRECTLY)) return;
@@ -131,6 +139,7 @@ static void follow(uintptr_t source, uintptr_t target) {
         return;
     }
     if (cs_mark_at(position) == CS_REACHED || is_rounded(&block, target) ||
+        is_dict_version(source, target) ||
         (source == IN_AN_INT && block.family == CS_FAMILY_PYTHON) ||
         (marking->source == CS_SOURCE_ALLOCATOR && is_next_header(&block, target)) ||
         (marking->source && cs_baseline_is_junk(source, target, &block)) ||
@@ -219,7 +228,7 @@ void cs_mark_lost(struct cs_totals *lost) {
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
         if (cs_mark_at(at) != CS_LOST_DIRECTLY) continue;
         struct cs_block block = cs_block_at(at);
-        cs_totals_add(lost, cs_loss_key(CS_LOSS_DIRECT, block.allocated, 0), block.size, 1);
+        cs_profile_add_loss(lost, CS_LOSS_DIRECT, block.allocated, block.size, block.checkpoint);
     }
     marking->lost = NULL;
 }

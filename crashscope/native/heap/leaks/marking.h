@@ -14,7 +14,7 @@ struct cs_marking {
     /* The collector's lists link every container, even one whose reference count has leaked. After
      * a collection no garbage is left in them, so those links need not count. */
     bool ignores_collector;
-    uintptr_t int_type; /* Python's, or 0 */
+    uintptr_t int_type, dict_type; /* Python's, or 0 */
 
     enum cs_source {
         CS_SOURCE_PLAIN,

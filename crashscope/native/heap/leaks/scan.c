@@ -113,8 +113,8 @@ static void sum_lost_mappings(struct cs_profile *profile) {
     for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);) {
         if (!mapping->reached && mapping->stack && mapping->checkpoint >= profile->checkpoint &&
             cs_mapping_at(mapping->start) && !holds_a_block(mapping))
-            cs_totals_add(&profile->lost, cs_loss_key(CS_LOSS_MAPPING, mapping->stack, 0),
-                          mapping->end - mapping->start, 1);
+            cs_profile_add_loss(&profile->lost, CS_LOSS_MAPPING, mapping->stack,
+                                mapping->end - mapping->start, mapping->checkpoint);
         mapping->reached = false;
     }
 }
@@ -124,6 +124,7 @@ static bool find_lost(const struct job *job, bool confirms) {
                                      .ignores_collector =
                                          job->request->collected_at && cs_python.frames_known};
     if (cs_python.start) cs_marking.int_type = cs_module_symbol(NULL, "PyLong_Type");
+    if (cs_python.start) cs_marking.dict_type = cs_module_symbol(NULL, "PyDict_Type");
     cs_totals_free(&job->profile->lost);
     bool ready = (confirms ? halt_threads(job) : list_threads(job, false)) &&
                  cs_index_build(&cs_marking.index);

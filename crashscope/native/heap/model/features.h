@@ -16,10 +16,11 @@ enum cs_feature {
 
 extern struct cs_heap {
     _Atomic unsigned features;
-    _Atomic uint32_t checkpoints; /* how many leak checks have begun */
-    uint32_t own_checkpoint;      /* in a forked child: what is older than this was its parent's */
-    const char *_Atomic failure;  /* why tracking has stopped, as a sentence; or NULL */
-    bool operators_are_mixed;     /* some calls of new and delete no longer reach us as such */
+    /* Counts the moments that blocks may be sorted by, such as the start of a leak check. */
+    _Atomic uint32_t checkpoints;
+    uint32_t own_checkpoint;     /* in a forked child: what is older than this was its parent's */
+    const char *_Atomic failure; /* why tracking has stopped, as a sentence; or NULL */
+    bool operators_are_mixed;    /* some calls of new and delete no longer reach us as such */
 } cs_heap __attribute__((visibility("hidden")));
 
 CS_INLINE unsigned cs_heap_features(void) {

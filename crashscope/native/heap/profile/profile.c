@@ -3,6 +3,7 @@
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/stacks/tracer.h"
+#include "heap/stacks/warm_up.h"
 #include "heap/tables/blocks.h"
 #include "os/os.h"
 #include "state/settings.h"
@@ -51,6 +52,12 @@ void cs_profile_take(struct cs_profile *profile, bool locking) {
     count_moving_blocks(&counting);
     cs_blocks_each(count_block, &counting, locking);
     profile->taken = true;
+}
+
+void cs_profile_add_loss(struct cs_totals *lost, enum cs_loss_kind kind, cs_stack_id stack,
+                         uint64_t bytes, uint32_t checkpoint) {
+    struct cs_sum *sum = cs_totals_add(lost, cs_loss_key(kind, stack, 0), bytes, 1);
+    if (sum && checkpoint >= cs_warm_up_end(stack)) sum->note++;
 }
 
 void cs_profile_free(struct cs_profile *profile) {

@@ -11,7 +11,7 @@ struct cs_profile {
     bool taken, scanned, objects_followed;
     uint64_t time_ms, resident_bytes, bytes, blocks;
     struct cs_totals live; /* a sum's note counts the blocks that are older than the checkpoint */
-    struct cs_totals lost; /* by cs_loss_key() */
+    struct cs_totals lost; /* by cs_loss_key(); a note counts warm blocks (see warm_up.h) */
     /* Memory that the program mapped and wrote, and that holds no block that we know: its bytes,
      * and the stack that made the fullest such mapping. A scan fills these in. */
     uint64_t mapped_bytes;
@@ -31,6 +31,10 @@ CS_INLINE uint64_t cs_loss_key(enum cs_loss_kind kind, cs_stack_id stack, cs_sta
 CS_INLINE struct cs_loss cs_loss_of(uint64_t key) {
     return (struct cs_loss){key >> 62, (cs_stack_id)key, (cs_stack_id)(key << 2 >> 34)};
 }
+
+/* Adds a block that is lost directly, or a mapping, which was made at this checkpoint. */
+void cs_profile_add_loss(struct cs_totals *lost, enum cs_loss_kind kind, cs_stack_id stack,
+                         uint64_t bytes, uint32_t checkpoint);
 
 /* `locking` is as for cs_blocks_each(). */
 void cs_profile_take(struct cs_profile *profile, bool locking);

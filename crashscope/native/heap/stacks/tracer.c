@@ -3,6 +3,7 @@
 #include "heap/model/system.h"
 #include "heap/stacks/locations.h"
 #include "heap/stacks/sites.h"
+#include "heap/stacks/warm_up.h"
 #include "target/unloaded.h"
 #include "unwind/rules.h"
 
@@ -194,11 +195,12 @@ static void widen_known(struct cs_tracer *tracer) {
 
 /* A stack has two places, so that two busy ones do not evict each other. */
 static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64_t hash,
-                                                uintptr_t state) {
+                                                uintptr_t state, bool allocates) {
     size_t index = (size_t)(hash & RELAXED_LOAD(&tracer->known_mask));
     if (tracer->known[index ^ 1].hash == hash) return &tracer->known[index ^ 1];
     cs_stack_id stack = intern_within_allowance(tracer->merged, merge_frames(tracer, state));
     if (!stack) return NULL;
+    if (allocates) cs_warm_up_note(stack);
     if (++tracer->misses > tracer->known_mask / 4 && tracer->known_mask < CS_KNOWN_STACKS - 1) {
         widen_known(tracer);
         index = (size_t)(hash & tracer->known_mask);
@@ -215,7 +217,7 @@ cs_stack_id cs_tracer_walk(struct cs_tracer *tracer, const struct cs_caller *cal
     uintptr_t state = cs_locations_ready ? cs_python.this_thread_state() : 0;
     if (state) hash += hash_python(state);
     struct cs_known_stack *known = &tracer->known[hash & RELAXED_LOAD(&tracer->known_mask)];
-    if (CS_UNLIKELY(known->hash != hash) && !(known = learn(tracer, hash, state))) return 0;
+    if (CS_UNLIKELY(known->hash != hash) && !(known = learn(tracer, hash, state, calls))) return 0;
     calls += RELAXED_LOAD(&known->calls);
     RELAXED_STORE(&known->calls, calls);
     if (CS_UNLIKELY(calls > INT32_MAX)) hand_over_calls(known);

@@ -1,0 +1,103 @@
+"""Tells whose allocation a stack is: the user's, or that of other people's code.
+
+It decides whether a loss that happens once is something for the user to fix. When in doubt the
+answer is the user's, since a leak that is passed over does more harm than one that is shown.
+"""
+
+import itertools
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from crashscope.analysis.model import Frame, Frames
+from crashscope.analysis.ownership import is_libffi, is_program_code, module_owner
+from crashscope.dump.model import Dump
+from crashscope.symbols.files.installed_code import is_installed
+
+# Where package managers put programs, libraries and their sources. /usr/local and /opt are not
+# among them, because that is where people install what they have built themselves.
+_MANAGED = re.compile(
+    r"^(?:/usr)?/(?:s?bin|lib(?:32|64|exec)?|share|include)/|^/(?:nix/store|gnu/store|snap|opt/rh)/"
+    r"|/\.?(?:(?:ana|mini)?conda\d?|(?:micro)?mamba(?:forge)?|miniforge\d?|pixi|linuxbrew)/"
+    r"|/\.(?:pyenv|rustup|nvm|cargo/(?:registry|git))/|/node_modules/|^\w:/(?i:windows)/"
+)
+_RELATIVE = re.compile(r"\w+/")
+_LOADER = re.compile(r"ld[-.]")
+
+
+def _is_managed(path: str) -> bool:
+    """Whether a package manager put this file there."""
+    return is_installed(path) or bool(_MANAGED.search(path.replace("\\", "/")))
+
+
+def _is_generated(frame: Frame) -> bool:
+    """Whether `dataclasses` wrote this function. Its file is `<string>`, as for `python -c`."""
+    return frame.language == "python" and (frame.function or "").startswith("__create_fn__")
+
+
+def is_loading(frames: Frames) -> bool:
+    """Whether the dynamic loader is running a library's constructors."""
+    callers = itertools.dropwhile(lambda frame: not is_program_code(frame), frames)
+    return any(_LOADER.match(frame.module or "") for frame in callers)
+
+
+class Authorship:
+    def __init__(
+        self,
+        dump: Dump,
+        module_path: Callable[[Frame], str],
+        is_wrapper: Callable[[Frame], bool],
+        has_source: Callable[[str], bool],
+    ) -> None:
+        """`has_source` says whether a source file of this path is on this machine."""
+        self._module_path, self._is_wrapper, self._has_source = module_path, is_wrapper, has_source
+        self._dump, program = dump, dump.process.program
+        self._is_users_program = module_owner(program) == "program" and not _is_managed(program)
+        # Such a program frees little before it exits, and the user only runs it.
+        self.is_system_tool = not self._is_users_program and dump.python is None
+
+    @cached_property
+    def _absent_files(self) -> set[str]:
+        files = (record.fields for record in self._dump.records if record.name == "file")
+        return {fields.get("path", "") for fields in files if "size" not in fields}
+
+    def is_embedded(self, frame: Frame) -> bool:
+        """Whether this is Python code that a library carries inside itself, as PySide does.
+
+        Such code has the relative path of a file that does not exist.
+        """
+        file = frame.file or ""
+        return bool(_RELATIVE.match(file)) and file in self._absent_files
+
+    def wrote(self, frame: Frame) -> bool:
+        """Whether the user wrote the code of this frame.
+
+        That includes an installed module whose sources are here, as after `pip install .`.
+        """
+        if not is_program_code(frame):
+            return False
+        file = frame.file or ""
+        if frame.language == "python":
+            return not (is_installed(file) or _is_generated(frame) or self.is_embedded(frame))
+        if not _is_managed(self._module_path(frame)):
+            return True
+        return bool(frame.line) and not _is_managed(file) and self._has_source(file)
+
+    def is_users(self, frames: Frames) -> bool:
+        """Whether it was for the user's code to release what this stack allocated.
+
+        Native code must release what it gets from a library, and so must Python code that calls one
+        through ctypes or cffi. What that library in turn gets from another, or makes while it is
+        being loaded, is its own affair. So is all that a package's code allocates for Python.
+        """
+        native = tuple(itertools.takewhile(lambda frame: frame.language == "native", frames))
+        python = next(filter(is_program_code, frames[len(native) :]), None)
+        inner = tuple(itertools.takewhile(lambda frame: not self.wrote(frame), native))
+        libraries = {f.module for f in inner if is_program_code(f) and not self._is_wrapper(f)}
+        if len(libraries) > 1 or is_loading(inner):
+            return False
+        if len(inner) < len(native):
+            return True
+        if libraries and not any(map(is_libffi, native)):
+            return False
+        return self.wrote(python) if python else self._is_users_program
