@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import crashscope
-from tests.heap.watching import variables, watch
+from tests.heap.watching import ANNOUNCEMENT, variables, watch
 from tests.support import PYTHON_VERSIONS, build, python, run, tool, write
 
 LEVELS = pytest.mark.parametrize("level", ["track", "check"])
@@ -14,7 +14,8 @@ LEVELS = pytest.mark.parametrize("level", ["track", "check"])
 def assert_clean(outcome, folder, output=""):
     assert (outcome.process.returncode, outcome.process.stderr) == (0, "")
     assert outcome.process.stdout == output
-    assert [finding.summary for finding in outcome.report.findings] == []
+    found = outcome.report.findings + outcome.report.one_time_losses
+    assert [finding.summary for finding in found] == []
     assert len(crashscope.dumps(folder)) == 1
 
 
@@ -60,7 +61,7 @@ def test_the_analysis_thread_takes_no_descriptor(tmp_path, program):
 def test_the_program_goes_on_when_tracking_has_no_memory(tmp_path, program, level):
     outcome = watch(tmp_path, level, program("correct.c", "-O1"), "no_memory_for_tracking")
     assert_clean(outcome, tmp_path)
-    assert any("Tracking stopped" in note for note in outcome.report.notes)
+    assert "tracking stopped: its memory ran out" in outcome.report.unchecked[0]
 
 
 @LEVELS
@@ -146,7 +147,8 @@ def run_python(folder, level, interpreter, env=None):
     """Symbols for the interpreter are slow to read, and only a finding would need them."""
     script = write(folder / "busy.py", BUSY_PYTHON)
     result = run([interpreter, "-S", script], env=variables(folder, level) | (env or {}))
-    assert (result.returncode, result.stdout, result.stderr) == (0, "11890\n", "")
+    errors = ANNOUNCEMENT.sub("", result.stderr)
+    assert (result.returncode, result.stdout, errors) == (0, "11890\n", "")
     (dump,) = crashscope.dumps(folder)
     text = dump.read_text()
     assert "scanned=1" in text
@@ -157,7 +159,8 @@ def run_python(folder, level, interpreter, env=None):
 @LEVELS
 @pytest.mark.parametrize("version", PYTHON_VERSIONS)
 def test_python(tmp_path, level, version):
-    assert " note " not in run_python(tmp_path, level, python(version))
+    text = run_python(tmp_path, level, python(version))
+    assert (" note " in text, " unchecked=" in text) == (False, False)
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,9 @@ def test_the_table_fits_a_small_terminal(tmp_path):
     """
     report = watch(tmp_path, "track", sys.executable, write(tmp_path / "job.py", source)).report
     console = Console(width=80, file=io.StringIO())
-    console.print(heap_table.render(report, report.heap, "ended", 2, console.options))
+    console.print(
+        heap_table.render([heap_table.Shown(report, report.heap, "ended")], 2, console.options)
+    )
     *_, first, second = console.file.getvalue().strip().splitlines()
     assert ("4 MiB" in first, first.endswith("name (job.py:2)")) == (True, True)
     assert "CPython" in second

@@ -163,7 +163,7 @@ SCENARIO(forks) {
             kept = realloc(kept, 5000);
             assert(strcmp(kept, "inherited") == 0);
             free(kept);
-            kept = malloc(10), kept = NULL;
+            kept = malloc(10);
             exit(0);
         }
         assert(wait(&status) > 0 && status == 0);
