@@ -41,18 +41,28 @@ endif()
 set(other_ports linux windows glibc musl x86 x86_64 i386 aarch64)
 list(REMOVE_ITEM other_ports ${os} ${libc} ${family} ${arch})
 list(JOIN other_ports | other_ports)
-file(GLOB_RECURSE sources RELATIVE ${native} CONFIGURE_DEPENDS ${native}/*.c)
-list(FILTER sources EXCLUDE REGEX "/(${other_ports})/")
-list(TRANSFORM sources PREPEND ${native}/)
+file(GLOB_RECURSE port_sources RELATIVE ${native} CONFIGURE_DEPENDS ${native}/*.c)
+list(FILTER port_sources EXCLUDE REGEX "/(${other_ports})/")
 
-add_library(crashscope SHARED ${sources})
-set_target_properties(crashscope PROPERTIES
-    C_STANDARD 11 C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS ON)
-target_include_directories(crashscope PRIVATE ${native} ${native}/include ${native}/arch/${arch})
-target_compile_definitions(crashscope PRIVATE CS_VERSION="${PROJECT_VERSION}")
+# The arguments after the name are its sources, relative to crashscope/native.
+function(add_native_library name)
+    list(TRANSFORM ARGN PREPEND ${native}/ OUTPUT_VARIABLE paths)
+    add_library(${name} SHARED ${paths})
+    set_target_properties(${name} PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
+    target_include_directories(${name} PRIVATE ${native} ${native}/include ${native}/arch/${arch}
+        ${PROJECT_SOURCE_DIR}/crashscope/tables)
+    target_compile_definitions(${name} PRIVATE CS_VERSION="${PROJECT_VERSION}")
+    target_compile_options(${name} PRIVATE
+        -Wall -Wextra -Wshadow -Wconversion -Wvla -Wstrict-prototypes -fno-strict-aliasing)
+endfunction()
+
+# The library that is loaded into the program.
+set(sources ${port_sources})
+list(FILTER sources EXCLUDE REGEX "/outside/")
+add_native_library(crashscope ${sources})
+set_target_properties(crashscope PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 target_compile_options(crashscope PRIVATE
-    -Wall -Wextra -Wshadow -Wconversion -Wvla -Wstrict-prototypes
-    -fasynchronous-unwind-tables -fno-strict-aliasing
+    -fasynchronous-unwind-tables
     -fno-tree-slp-vectorize  # it moves the walkers' registers through memory
     -fno-stack-protector -U_FORTIFY_SOURCE)  # their failure paths are unsafe in a handler
 include(${native}/cmake/${os}.cmake)

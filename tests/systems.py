@@ -48,12 +48,6 @@ MARKS = [
         "test_recursion_through_python_and_c",
     ),
     (
-        known_fault(GLIBC < (2, 34), "a page in a gap between the loader's segments counts as its"),
-        "test_cause[read-only mapping]",
-        "test_the_name_of_a_mapped_file",
-        "test_overflow_in_generated_code_makes_no_claim_about_recursion",
-    ),
-    (
         known_fault(GLIBC >= (2, 43), "a freed block's link is recognised only in a fault"),
         "test_cause[next of a freed node",
     ),

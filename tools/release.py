@@ -18,7 +18,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 GLIBC = "2.28"
 PLATFORM = f"manylinux_{GLIBC.replace('.', '_')}_{platform.machine()}"
-SHIPPED = ("py.typed", "lib/libcrashscope.so", "lib/include/crashscope.h")
+SHIPPED = (
+    "py.typed",
+    "lib/libcrashscope.so",
+    "lib/libcrashscope-outside.so",
+    "lib/include/crashscope.h",
+)
 TRIAL = "import crashscope, ctypes; crashscope.install(); ctypes.string_at(0)"
 
 

@@ -129,7 +129,7 @@ class Crash:
 
     def module_at(self, address: int) -> Module | None:
         """A loaded module is preferred to an unloaded one whose addresses it took over."""
-        holding = [module for module in self.dump.modules if module.start <= address < module.end]
+        holding = [module for module in self.dump.modules if module.holds(address)]
         return min(holding, key=lambda module: module.unloaded, default=None)
 
     def register(self, name: str | None) -> int | None:

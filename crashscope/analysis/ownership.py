@@ -9,7 +9,7 @@ import re
 
 from crashscope.analysis.frame import Frame, Frames, Owner
 from crashscope.analysis.names import bare_name, basename
-from crashscope.symbols.files.installed_code import is_installed
+from crashscope.symbols.files.installed_code import is_installed, is_standard_library
 
 # The C library, the loader, language runtimes and allocators, by lower-case file name.
 _RUNTIME_MODULE = re.compile(
@@ -42,9 +42,6 @@ _RUNTIME_FUNCTION = re.compile(
 _BINDING_FUNCTION = re.compile(r"__Pyx_|pybind11(?:::|_object_|_meta_)|nanobind::|pyo3::impl_::")
 # Python's inline functions, such as `Py_DECREF`, are compiled into each extension.
 _INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
-_STANDARD_LIBRARY = re.compile(
-    r"^<frozen |/lib(?:64)?/python\d[\w.]*/|^(?:~|\w:)/.*(?:/Lib|Python\d+/lib)/"
-)
 
 
 def is_interpreter_core(module: str | None) -> bool:
@@ -78,7 +75,7 @@ def native_owner(module_path: str, function: str | None, file: str | None) -> Ow
 
 
 def python_owner(path: str) -> Owner:
-    return "interpreter" if _STANDARD_LIBRARY.search(path) and not is_installed(path) else "program"
+    return "interpreter" if is_standard_library(path) else "program"
 
 
 def is_program_code(frame: Frame) -> bool:

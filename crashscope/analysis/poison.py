@@ -1,12 +1,12 @@
 """Recognises poison: fixed patterns that are written over memory which must not be used.
 
-The native library has a list of the same patterns, which it lets into a dump although they are no
-addresses. A pattern that is missing there is withheld, and never arrives here.
+The native library reads the same table, and lets its patterns into a dump.
 """
 
 from typing import NamedTuple
 
 from crashscope.dump.model import Word
+from crashscope.tables import rows
 
 
 class Poison(NamedTuple):
@@ -14,23 +14,14 @@ class Poison(NamedTuple):
     marks_freed: bool = False
 
 
+_MARKER = Poison("a marker that programs write over pointers that must not be used")
 _PATTERNS = {
-    0xDDDDDDDD: Poison("what Python's debug allocator writes over freed memory", True),
-    0xFEEEFEEE: Poison("what Windows writes over freed memory", True),
-    0x5A5A5A5A: Poison("what jemalloc writes over freed memory", True),
-    0xE5E5E5E5: Poison("what mozjemalloc writes over freed memory", True),
-    0xDFDFDFDF: Poison("what mimalloc writes over freed memory", True),
-    0xCDCDCDCD: Poison("what debug allocators put in new memory, so the pointer was never set"),
-    0xA5A5A5A5: Poison("what debug allocators put in new memory, so the pointer was never set"),
-    0xBAADF00D: Poison("what Windows puts in new memory, so the pointer was never set"),
-    0xCCCCCCCC: Poison("what debug builds put in new variables, so the pointer was never set"),
-    0xAAAAAAAA: Poison("what clang puts in new variables, so the pointer was never set"),
-    0xFEFEFEFE: Poison("what gcc puts in new variables, so the pointer was never set"),
-    0xFDFDFDFD: Poison("what debug allocators put around a block, so it was read from outside one"),
-    **dict.fromkeys(
-        (0xDEADBEEF, 0xDEADC0DE, 0xDEADDEAD, 0xBADDCAFE),
-        Poison("a marker that programs write over pointers that must not be used"),
-    ),
+    **{
+        pattern: Poison(f"what {writer} writes over freed memory", marks_freed=True)
+        for pattern, writer in rows("poison", "FREED")
+    },
+    **{pattern: Poison(meaning) for pattern, meaning in rows("poison", "FILLER")},
+    **{pattern: _MARKER for (pattern,) in rows("poison", "MARKER")},
 }
 
 

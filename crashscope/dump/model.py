@@ -34,6 +34,11 @@ class Module(NamedTuple):
     code_hash: str | None = None
     unloaded: bool = False
     pdb: str | None = None  # on Windows, the name of the PDB file that the build ID identifies
+    gaps: tuple[tuple[int, int], ...] = ()  # where something else is mapped between its segments
+
+    def holds(self, address: int) -> bool:
+        in_a_gap = any(start <= address < end for start, end in self.gaps)
+        return self.start <= address < self.end and not in_a_gap
 
 
 class PythonFile(NamedTuple):

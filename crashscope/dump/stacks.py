@@ -33,6 +33,7 @@ _FOUND_BY: dict[str, FoundBy] = {
 _ADDRESS = re.compile(r"[0-9a-fA-F]{1,16}")
 _COUNT = r"[0-9]{1,10}"
 _PAIR = re.compile(r"([0-9]{1,20})\.([0-9]{1,10})")
+_GAP = re.compile(r"([0-9a-f]{1,16})-([0-9a-f]{1,16})")
 _CODE_HASH = r"[0-9a-f]{1,16}-[0-9a-f]{8}"
 
 
@@ -43,7 +44,7 @@ class ModuleMap:
 
     def find(self, address: int) -> Module | None:
         index = bisect_right(self._starts, address) - 1
-        return self._modules[index] if index >= 0 and address < self._modules[index].end else None
+        return self._modules[index] if index >= 0 and self._modules[index].holds(address) else None
 
 
 class StackBuilder:
@@ -69,6 +70,8 @@ class StackBuilder:
             bool(fields.flag("unloaded")),
             fields.optional_text("pdb"),
         )
+        gaps = [_GAP.fullmatch(item) for item in fields.items("gaps")]
+        module = module._replace(gaps=tuple((int(g[1], 16), int(g[2], 16)) for g in gaps if g))
         if module.bias >> 63:  # it was loaded below the address that it was linked for
             module = module._replace(bias=module.bias - 2**64)
         if module.start >= module.end:

@@ -7,10 +7,11 @@ from crashscope import library
 
 binaries = [(library.PATH, "crashscope/lib")]
 
-# The templates and scripts of the reports, for an application that calls `symbolize()`.
+# The tables, and the templates and scripts of the reports, for a call of `symbolize()`.
 _package = Path(library.FOLDER).parent
 datas = [
     (str(file), str("crashscope" / file.parent.relative_to(_package)))
-    for file in (_package / "report").rglob("*")
+    for folder in ("tables", "report")
+    for file in (_package / folder).rglob("*")
     if file.is_file() and file.suffix not in (".py", ".pyc")
 ]

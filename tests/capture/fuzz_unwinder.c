@@ -63,8 +63,8 @@ static void damage(struct cs_registers *registers) {
     do {
         struct cs_function_entry entry;
         if (!cs_find_function_entry(walk.registers.pc, &entry)) continue;
-        targets[count++] = entry.program.at - 16 + below(entry.program.end - entry.program.at + 16);
-        targets[count++] = entry.shared_program.at - 16 + below(24);
+        targets[count++] = entry.fde_instructions.at - 16 + below(entry.fde_instructions.end - entry.fde_instructions.at + 16);
+        targets[count++] = entry.cie_instructions.at - 16 + below(24);
     } while (count < CS_COUNT(targets) && cs_walk_step(&walk));
 
     for (uintptr_t left = 1 + below(1 + below(MOST_CHANGES)); left; left--) {

@@ -10,6 +10,12 @@ ROUNDS = int(os.environ.get("CRASHSCOPE_FUZZ_ROUNDS", "5000"))
 SOURCES = [
     *("unwind/*.c", "unwind/x86/*.c", "unwind/linux/*.c", "unwind/linux/x86_64/*.c"),
     *("arch/x86_64/*.c", "base/text.c", "base/crc32.c", "target/memory.c"),
+    *(
+        "target/inside/fixups.c",
+        "target/linux/inside/loader.c",
+        "target/linux/libc.c",
+        "target/versions.c",
+    ),
     *("target/linux/glibc/libc.c", "target/linux/modules.c", "target/linux/elf_tables.c"),
     *("heap/stacks/short_stacks.c", "capture/format/folding.c"),
     "entry/linux/signals/x86_64/context.c",

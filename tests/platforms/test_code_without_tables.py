@@ -11,7 +11,8 @@ from tests.support import ROOT
 SOURCES = ROOT / "crashscope/native"
 DERIVING = (
     "unwind/derive.c unwind/linux/entries.c unwind/linux/rows.c base/text.c base/crc32.c "
-    "target/memory.c target/linux/modules.c target/linux/elf_tables.c target/linux/glibc/*.c"
+    "target/memory.c target/linux/modules.c target/linux/elf_tables.c target/linux/glibc/*.c "
+    "target/inside/fixups.c target/linux/inside/loader.c target/linux/libc.c target/versions.c"
 )
 
 

@@ -15,19 +15,22 @@ struct cs_caller {
     uintptr_t pc, sp, fp;
 };
 
-/* Lists a load, in assembly, in the table of base/peek.h. */
-#define CS_GUARDED(load)                                                                           \
+/* Assembly for a load that is listed in the table of peeks; see target/memory.h. */
+#define CS_MAY_FAULT(load)                                                                         \
     "1: " load "\n2:\n" CS_IN_SECTION("cs_fixups", ".balign 4\n.long 1b - ., 2b - .")
 
-/* NULL for a column that is no register of its own. */
+/* NULL for a DWARF number that names no real register, such as that of the return address on
+ * x86. */
 extern const char *const cs_register_names[CS_REGISTER_COUNT];
 
 /* Whether the instruction that ends at `address` looks like a call. `*target` is where it goes, or
  * 0 if that depends on registers or memory. */
 bool cs_arch_follows_call(uintptr_t address, uintptr_t *target);
 
+/* Calls the function with the stack pointer at `stack_top`, and then switches back. */
 void cs_arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
 
+/* The model of the CPU that we run on, or an empty string. */
 void cs_arch_cpu_name(char *name, size_t capacity);
 
 /* Visits the instruction set extensions that are usable, named as in /proc/cpuinfo. */

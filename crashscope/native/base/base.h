@@ -26,16 +26,19 @@
 #define CS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CS_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* The build picks a model that never allocates, which neither a hook nor a handler can afford. */
+/* The build picks a model of thread-local storage that never allocates, because neither a hook nor
+ * a signal handler may. */
 #define CS_THREAD_LOCAL _Thread_local
 
 #define CS_WORD sizeof(uintptr_t)
 #define CS_PATH_SIZE 4096
 
+/* Whether start <= address < end, in one comparison. */
 CS_INLINE bool cs_within(uintptr_t address, uintptr_t start, uintptr_t end) {
     return address - start < end - start;
 }
 
+/* A quick hash for our own tables. The factor is 2^64 divided by the golden ratio. */
 CS_INLINE uint64_t cs_hash_mix(uint64_t hash, uint64_t value) {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
     return hash ^ (hash >> 32);

@@ -8,7 +8,7 @@ struct cs_code_hash {
     uint32_t crc;
 };
 
-/* The pieces of a stretch of code that count. */
+/* Hashing a vast library whole would hold up a crash, so only evenly spaced pieces of it count. */
 struct cs_code_pieces {
     size_t count, step, size;
 };

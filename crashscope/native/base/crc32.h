@@ -1,5 +1,5 @@
-/* CRC-32 as zlib computes it, so that the symbolizer checks it at no cost. For the dumping thread
- * only. */
+/* CRC-32 as zlib computes it, so that the symbolizer can check it with zlib. Start with 0. The
+ * first call fills a static table, so only the thread that holds the dump lock may call it. */
 #pragma once
 
 #include "base/base.h"

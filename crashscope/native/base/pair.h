@@ -1,5 +1,6 @@
-/* A cache entry that threads share with no lock. The key is stored mixed with the value, so that
- * the halves of two racing writes match no key. */
+/* A key and its value, as an entry of a cache that threads share with no lock. The key is stored
+ * XORed with the value. So if two threads write at once and one half of each survives, the entry
+ * matches no key, and is merely a miss. */
 #pragma once
 
 #include "base/base.h"

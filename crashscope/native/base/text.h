@@ -3,16 +3,18 @@
 
 #include "base/base.h"
 
-/* `data` always ends in a NUL. */
+/* A string that is being built in fixed storage. `data` always ends in a NUL. */
 struct cs_text {
     char *data;
     size_t length, capacity;
 };
 
+/* Declares an empty text with `size` bytes of storage on the stack. */
 #define CS_TEXT(name, size)                                                                        \
     char name##_storage[size];                                                                     \
     struct cs_text name = cs_text_in(name##_storage, size)
 
+/* Adds any number of strings. */
 #define CS_TEXT_ADD(text, ...) cs_text_add_all(text, (const char *const[]){__VA_ARGS__, NULL})
 
 struct cs_text cs_text_in(char *storage, size_t capacity);

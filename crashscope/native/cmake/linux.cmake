@@ -19,3 +19,5 @@ target_link_options(crashscope PRIVATE
     LINKER:-z,now        # no lazy binding in a handler
     LINKER:-z,nodelete   # the program keeps pointers to our hooks
     LINKER:-Bsymbolic LINKER:--build-id LINKER:--eh-frame-hdr LINKER:--no-undefined)
+
+include(${native}/cmake/outside.cmake)

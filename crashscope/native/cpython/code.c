@@ -9,12 +9,14 @@ bool cs_python_is_code(uintptr_t object) {
 }
 
 static bool is_text(uintptr_t object) {
+    enum { DEEPEST_SUBCLASS = 16 }; /* a damaged type may be its own base */
     uintptr_t type = cs_peek(object + layout->object_type);
-    for (int depth = 0; type && type != cs_python.text_type && depth < 16; depth++)
+    for (int depth = 0; type && type != cs_python.text_type && depth < DEEPEST_SUBCLASS; depth++)
         type = cs_peek(type + layout->type_base);
     return type == cs_python.text_type;
 }
 
+/* Encodes it as UTF-8. */
 static void add_character(struct cs_text *text, uint32_t character) {
     /* Python keeps a file name's undecodable bytes as lone surrogates. */
     if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {

@@ -2,6 +2,8 @@
 
 #include "cpython/code.h"
 
+/* A damaged chain of frames may be a circle, so it is followed only this far. A code unit is the
+ * size of one instruction of bytecode. */
 enum { MOST_FRAMES = 1 << 22, CODE_UNIT = 2 };
 
 static const struct cs_python_layout *const layout = &cs_python.layout;
@@ -16,7 +18,8 @@ struct cs_python_walk cs_python_walk_from(uintptr_t thread_state) {
     return walk;
 }
 
-/* From 3.12 the marker is an entry frame in the chain itself; before, markers have their own. */
+/* From 3.12 the anchor is the entry frame, in the chain of frames itself. Before that it is
+ * CPython's `cframe`, and those have a chain of their own. */
 static uintptr_t next_anchor(struct cs_python_walk *walk) {
     if (!layout->owner_entry) return cs_peek(walk->anchor + layout->cframe_previous);
     uintptr_t frame = walk->next;

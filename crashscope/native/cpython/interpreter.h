@@ -12,9 +12,9 @@
 /* Offsets in bytes, or in bits where named so, under the name STRUCTURE_FIELD. One that a version
  * lacks is 0. tools/cpython_layout.c has CPython's own name for each. */
 struct cs_python_layout {
+    uint32_t runtime_interpreters, runtime_finalizing, interpreter_next, interpreter_threads;
     uint16_t minor, word_size, free_threaded;
     uint16_t has_debug_offsets, runtime_main_interpreter;
-    uint32_t runtime_interpreters, runtime_finalizing, interpreter_next, interpreter_threads;
     uint16_t thread_next, thread_handle, thread_frame, thread_cframe, thread_active_bit;
     uint16_t cframe_frame, cframe_previous;
     uint16_t frame_previous, frame_code, frame_position, frame_owner, frame_is_entry,

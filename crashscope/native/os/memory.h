@@ -1,5 +1,5 @@
-/* The library's own memory, beyond its statics. It is listed, so that a leak scan can leave it out.
- */
+/* Memory that the library maps for itself. It is listed, so that a leak scan can leave it out.
+ * Nothing here takes a lock or calls malloc(). */
 #pragma once
 
 #include "base/base.h"
@@ -17,15 +17,18 @@ CS_INLINE void *cs_own_table(void *_Atomic *table, size_t size) {
     return CS_LIKELY(mapped) ? mapped : cs_own_map_once(table, size);
 }
 
+/* Visits each range that is mapped now. Any beyond this number go unlisted. */
 enum { CS_OWN_RANGES = 1 << 14 }; /* any more go unlisted */
 void cs_own_each(void (*visit)(uintptr_t start, uintptr_t end));
 
-/* An array that doubles. Start from a zeroed one. */
+/* An array that doubles, and so moves, as it grows. Start from a zeroed one. For a table of a dump,
+ * which must work when no memory is left, see os/spill.h. */
 struct cs_array {
     void *items;
     size_t count, capacity_bytes;
 };
 
+/* False if memory is exhausted, and the array is then as it was. */
 bool cs_array_reserve(struct cs_array *array, size_t bytes);
 void cs_array_free(struct cs_array *array);
 

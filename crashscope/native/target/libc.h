@@ -3,6 +3,7 @@
 
 #include "base/base.h"
 
+/* Its name and, if it tells one, its version: "glibc-2.36", "musl" or "ucrt". */
 void cs_os_libc(char *text, size_t capacity);
 
 /* The text of the failed assertion or heap check that the process is aborting for. */

@@ -1,13 +1,5 @@
 #include "target/memory.h"
 
-/* Each offset is relative to its own address. */
-struct fixup {
-    int32_t load, resumption;
-};
-
-extern const struct fixup first_fixup[] __asm__("__start_cs_fixups");
-extern const struct fixup last_fixup[] __asm__("__stop_cs_fixups");
-
 size_t cs_peek_bytes(void *copy, uintptr_t address, size_t size) {
     enum { SMALLEST_PAGE = 4096 };
     unsigned char *bytes = copy;
@@ -38,11 +30,4 @@ bool cs_peek_equals(uintptr_t address, const char *bytes, size_t size) {
     for (size_t i = 0; i < size; i++)
         if (cs_peek8(address + i) != (uint8_t)bytes[i]) return false;
     return true;
-}
-
-uintptr_t cs_peek_resumption(uintptr_t pc) {
-    for (const struct fixup *fixup = first_fixup; fixup != last_fixup; fixup++)
-        if ((uintptr_t)&fixup->load + (uintptr_t)fixup->load == pc)
-            return (uintptr_t)&fixup->resumption + (uintptr_t)fixup->resumption;
-    return 0;
 }

@@ -1,21 +1,34 @@
-/* Reads of memory that may not be there. Each is one load, listed in a table; when it faults, the
- * signal handler finds it there and resumes after it. So they need the handler installed. */
+/* Reading the target's memory. A peek is a read of memory that may not be there.
+ *
+ * Inside the program each peek is one load, which is listed in a table. When it faults, our signal
+ * handler finds it there and resumes after it, so peeks need the handler to be installed. */
 #pragma once
 
 #include "arch.h"
 
-/* These give 0 for memory that cannot be read. */
-CS_INLINE uintptr_t cs_peek(uintptr_t address) { return cs_arch_load_word(address, 0); }
-CS_INLINE uint32_t cs_peek32(uintptr_t address) { return cs_arch_load_32(address, 0); }
-CS_INLINE uint8_t cs_peek8(uintptr_t address) { return (uint8_t)cs_arch_load_8(address, 0); }
+/* In the outside build: the number of `size` bytes at the address, or else `fallback`. */
+uintptr_t cs_outside_load(uintptr_t address, size_t size, uintptr_t fallback);
 
+#if CS_OUTSIDE
+#define CS_LOAD(width, size, address, fallback) cs_outside_load(address, size, fallback)
+#else
+#define CS_LOAD(width, size, address, fallback) cs_arch_load_##width(address, fallback)
+#endif
+
+/* These give 0 for memory that cannot be read. */
+CS_INLINE uintptr_t cs_peek(uintptr_t address) { return CS_LOAD(word, CS_WORD, address, 0); }
+CS_INLINE uint32_t cs_peek32(uintptr_t address) { return (uint32_t)CS_LOAD(32, 4, address, 0); }
+CS_INLINE uint8_t cs_peek8(uintptr_t address) { return (uint8_t)CS_LOAD(8, 1, address, 0); }
+
+/* Without the signature that some CPUs put in a saved return address. */
 CS_INLINE uintptr_t cs_peek_return_address(uintptr_t slot) {
     return cs_arch_return_address(cs_peek(slot));
 }
 
-CS_INLINE bool cs_readable(uintptr_t address) { return cs_arch_load_8(address, 256) != 256; }
+/* No byte has the value 256. */
+CS_INLINE bool cs_readable(uintptr_t address) { return CS_LOAD(8, 1, address, 256) != 256; }
 
-/* Returns how many bytes could be read. */
+/* Copies up to the first byte that cannot be read, and returns how many were copied. */
 size_t cs_peek_bytes(void *copy, uintptr_t address, size_t size);
 
 /* Copies as much of a C string as can be read and fits. */
@@ -25,5 +38,5 @@ void cs_peek_string(char *copy, uintptr_t address, size_t capacity);
 #define CS_PEEK_EQUALS(address, literal) cs_peek_equals(address, literal, sizeof(literal) - 1)
 bool cs_peek_equals(uintptr_t address, const char *bytes, size_t size);
 
-/* Where to resume after a fault at `pc`, or 0 if that is not one of these reads. */
+/* For the signal handler: where to resume after a fault at `pc`, or 0 if that is no peek. */
 uintptr_t cs_peek_resumption(uintptr_t pc);

@@ -1,15 +1,23 @@
-/* The executable and the libraries that are loaded. Nothing here takes the loader's lock, so a
+/* The target's modules, which are its executable and the libraries that it has loaded, and the
+ * symbols that they export.
+ *
+ * All of it is read from the loader's list and from each module's headers in memory; no file is
+ * needed. Nothing here takes the loader's lock, so it is safe in a hook or a signal handler, but a
  * module that another thread is loading or unloading may be missed. */
 #pragma once
 
 #include "base/text.h"
 
+/* Where the parts of a loaded module are. It means nothing once the module is unloaded. */
 struct cs_module {
-    uintptr_t start, end, bias;
+    uintptr_t start, end;
+    uintptr_t bias;         /* an address in memory, less that in the file */
     uintptr_t unwind_index; /* .eh_frame_hdr, or 0 */
-    uintptr_t entry; /* the first instruction, if this is the program or its loader; else 0 */
-    uintptr_t name;  /* where the loader keeps its path */
-    uintptr_t headers, header_count, dynamic;
+    uintptr_t entry_point; /* the first instruction, if this is the program or its loader; else 0 */
+    uintptr_t name;        /* where the loader keeps its path */
+    const char *mapped_path; /* in its place, if only the list of mappings knows the module */
+    uintptr_t headers, header_count; /* the table of its segments */
+    uintptr_t dynamic;               /* its dynamic section */
 };
 
 /* A module as a dump describes it, which outlasts the module. */
@@ -26,10 +34,19 @@ struct cs_module_cursor {
     unsigned count;
 };
 
+/* False after the last. */
 bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module);
+
+/* False if no module holds the address. A gap between two segments is no part of a module. */
 bool cs_module_at(uintptr_t address, struct cs_module *module);
+
+/* Whether the address is in an executable segment of the module. */
 bool cs_module_is_code(const struct cs_module *module, uintptr_t address);
+
+/* Whether the address is in the code of this very library, or in the headers before it. */
 bool cs_is_own_code(uintptr_t address);
+
+/* As the loader has it: it may be relative, and on Linux the executable's is empty. */
 void cs_module_path(const struct cs_module *module, char *path, size_t capacity);
 void cs_module_describe(const struct cs_module *module, struct cs_module_facts *facts);
 
@@ -42,10 +59,12 @@ bool cs_module_constants(const struct cs_module *module, size_t index, uintptr_t
 bool cs_module_add_version_after(const struct cs_module *module, const char *prefix,
                                  struct cs_text *text);
 
-/* On Linux, for a module that cs_module_next() gave with its cursor at this position. */
+/* On Linux: whether the module that cs_module_next() gave with its cursor at this position, and
+ * with this dynamic section, is still there. */
 bool cs_module_is_still_loaded(uintptr_t position, uintptr_t dynamic);
 
-/* As docs/dump-format.md defines it. For the dumping thread only. */
+/* Adds what identifies a module that has no build ID, as docs/dump-format.md defines it; or nothing
+ * if its code cannot be read. It needs the dump lock. */
 void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *text);
 
 /* The address of an exported symbol in a module or, given NULL, in the first that has it; else 0.
@@ -58,9 +77,11 @@ uintptr_t cs_exported_function_at(uintptr_t address);
 /* Whether this is the module that calls main() and starts threads. */
 bool cs_is_c_library(const struct cs_module *module);
 
-/* Keeps the module loaded for good, as we hold pointers into it. Not for signal handlers. */
+/* Keeps the module at this address loaded for good, as we hold pointers into it. It calls the
+ * loader, so it is neither for signal handlers nor for the outside build. */
 void cs_module_pin(uintptr_t address);
 
+/* Whether the address is between the start and the end, which counts the gaps too. */
 CS_INLINE bool cs_module_holds(const struct cs_module *module, uintptr_t address) {
     return cs_within(address, module->start, module->end);
 }

@@ -1,4 +1,7 @@
-/* Looking at the program's threads, for the thread that holds the dump lock. */
+/* The target's threads and their registers, for the thread that holds the dump lock.
+ *
+ * List them, view each by its index, and then release them. A thread that cannot be reached in time
+ * is still viewed, but with no registers. */
 #pragma once
 
 #include "arch.h"
@@ -7,6 +10,7 @@
  * more threads than the first, and those beyond the second are left out. */
 enum { CS_USUAL_THREADS = 256, CS_MOST_THREADS = 1 << 14 };
 
+/* What is known of a thread at one moment. */
 struct cs_thread_view {
     uint32_t id;
     char name[16];
@@ -16,19 +20,23 @@ struct cs_thread_view {
     struct cs_registers registers; /* none are known if the thread could not be reached */
 };
 
-/* Lists the program's threads other than the caller, and returns how many there are. With `stop`
- * they are halted, and their system calls may be interrupted. */
+/* Lists the target's threads, other than the caller and our own, and returns how many there are.
+ * With `stop` they are halted until they are released, and their system calls may be
+ * interrupted. */
 size_t cs_os_list_threads(bool stop);
 
-/* Calls `read` with a listed thread while its stack holds still, and again if it turns out not to
- * have. Unless it was stopped the thread notices nothing. False if the thread is gone. */
+/* Fills in the view of a listed thread, and calls `read` while its stack holds still. If the thread
+ * turns out to have moved meanwhile, it does both again. A thread that was not stopped notices
+ * nothing. False if the thread has ended. */
 bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
                        void (*read)(const struct cs_thread_view *view));
 
 /* Lets every thread run again, even those that were stopped. */
 void cs_os_release_threads(void);
 
+/* Fills in only the caller's ID and name. */
 void cs_os_view_this_thread(struct cs_thread_view *view);
 
-/* The ID of the thread that the threading library knows by this handle, or 0. */
+/* The ID of the thread that the threading library knows by this handle, such as a pthread_t; or
+ * 0. */
 uint32_t cs_os_thread_id_of(uintptr_t handle);

@@ -2,6 +2,7 @@
 
 #include "os/os.h"
 
+/* Each takes more than a kilobyte in every process, and a stale pointer is mostly a recent one. */
 enum { REMEMBERED = 32 };
 
 _Atomic uint32_t cs_unload_count;

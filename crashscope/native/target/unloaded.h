@@ -6,9 +6,10 @@
 /* Rises with each unloading. Keep it beside return addresses that are stored for later. */
 extern _Atomic uint32_t cs_unload_count __attribute__((visibility("hidden")));
 
+/* Only the last few are remembered. */
 void cs_note_unloaded(const struct cs_module_facts *facts);
 
-/* Hears the addresses of each module that is found to have gone. */
+/* Is called with the range of each module that is found to have gone. */
 typedef void cs_unload_listener(uintptr_t start, uintptr_t end);
 
 /* On Linux, where nothing says which modules go: call these before and after dlclose(). */
@@ -25,4 +26,6 @@ const struct cs_module_facts *cs_unloaded_at(uintptr_t address);
  */
 const struct cs_module_facts *cs_unloaded_since(uintptr_t address, uint32_t unload_count);
 
+/* Whether they are the same build of a library at the same address, as after it was loaded
+ * again. */
 bool cs_same_module(const struct cs_module_facts *a, const struct cs_module_facts *b);

@@ -4,9 +4,11 @@
 #include "unwind/effects.h"
 #include "unwind/signal_frame.h"
 
+/* A hook may cause a search, so these bound its time and the stack that it needs. */
 enum { MOST_STEPS = 8192, MOST_PATHS = 32, SEEN_BITS = 4096 };
 
-/* What a register held where the search began, plus an offset; or the word at that address. */
+/* A symbolic value: what a register held where the search began, plus an offset. If it is `loaded`,
+ * it is the word at that address instead. */
 struct value {
     uint8_t origin; /* CS_ROLE_OTHER if it is unknown */
     bool loaded;
@@ -15,6 +17,7 @@ struct value {
 
 static const struct value unknown = {CS_ROLE_OTHER, false, 0};
 
+/* The state along one way through the function. */
 struct path {
     uintptr_t pc;
     struct value registers[CS_ROLE_OTHER + 1];
@@ -27,8 +30,10 @@ struct path {
 struct search {
     uintptr_t pc; /* of the frame */
     bool interrupted;
-    uintptr_t thread_enders[2];
-    bool from_start, lost_paths, ends_thread;
+    uintptr_t thread_enders[2]; /* exit() and pthread_exit(), in a search of the C library */
+    bool from_start;  /* it goes from the start of the function to pc, not from pc to a return */
+    bool lost_paths;  /* some path was given up, so finding nothing proves nothing */
+    bool ends_thread; /* some path calls one of `thread_enders` */
     struct path waiting[MOST_PATHS]; /* a ring */
     size_t first, count;
     uint8_t seen[SEEN_BITS / 8]; /* jumps and calls, by hash: a collision only loses a path */
@@ -101,7 +106,8 @@ static bool is_first_visit(struct search *search, uintptr_t address) {
     return !seen;
 }
 
-/* `place` is the first value of the register, or the word that holds the caller's. */
+/* `place` is the register's own first value if it is unchanged, or else the word that holds the
+ * caller's value. False if it is neither. */
 static bool set_column(struct cs_row *row, size_t column, enum cs_role role, struct value place,
                        struct value cfa) {
     bool unchanged = equal(place, first_value(role));
@@ -217,7 +223,7 @@ bool cs_derive_row(uintptr_t pc, bool interrupted, struct cs_row *row) {
     *row = (struct cs_row){.cfa_expression = 0};
     memset(row->kinds, CS_UNDEFINED, sizeof row->kinds);
     row->kinds[CS_REGISTER_SP] = CS_UNCHANGED;
-    if (!interrupted && is_entry_call(module.entry, pc)) return true;
+    if (!interrupted && is_entry_call(module.entry_point, pc)) return true;
 
     struct search search = {.pc = pc, .interrupted = interrupted, .from_start = true};
     if (cs_is_c_library(&module)) {
@@ -229,7 +235,8 @@ bool cs_derive_row(uintptr_t pc, bool interrupted, struct cs_row *row) {
     search.from_start = false;
     if (run(&search, pc, row)) return true;
 
-    /* A private function of the C library that can only end its thread is the one that began it. */
+    /* If a private function of the C library never returns and can only end its thread, it is the
+     * function that started the thread, and has no caller. */
     row->kinds[CS_REGISTER_RA] = CS_UNDEFINED;
     return !function && search.ends_thread && !search.lost_paths;
 }

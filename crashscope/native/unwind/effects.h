@@ -3,6 +3,7 @@
 
 #include "base/base.h"
 
+/* The registers that matter: the stack pointer, the frame pointer and the return address. */
 enum cs_role { CS_ROLE_SP, CS_ROLE_FP, CS_ROLE_RA, CS_ROLE_OTHER };
 
 enum cs_flow {

@@ -5,7 +5,11 @@
 #include "unwind/signal_frame.h"
 #include "unwind/tables.h"
 
-enum { LARGEST_FRAME = 8 << 20, LARGEST_FUNCTION = 64 << 10, SCANNED_WORDS = 2048 };
+enum {
+    LARGEST_FRAME = 8 << 20,     /* a whole stack of the usual size */
+    LARGEST_FUNCTION = 64 << 10, /* few are longer, other than generated ones */
+    SCANNED_WORDS = 2048,        /* the further a search goes, the likelier a stale address is */
+};
 
 static bool could_be_frame(uintptr_t fp, uintptr_t sp) {
     return fp % CS_WORD == 0 && fp - sp < LARGEST_FRAME;
@@ -23,7 +27,8 @@ static bool settle_sp_by_fp(struct cs_caller *frame) {
     return true;
 }
 
-/* Else it is the least sp from which the next step finds a return address. */
+/* Where the frame pointer does not settle it, the caller's sp is taken to be the lowest from which
+ * the next step finds a return address. */
 static void settle_sp_by_scan(struct cs_caller *frame) {
     enum { ALIGNMENT = 16 };
     union cs_rule rule = cs_rule_for(frame->pc);
@@ -56,8 +61,9 @@ bool cs_guess_frameless(struct cs_caller *frame, uintptr_t return_address) {
         cs_peek_return_address(frame->fp + CS_WORD) == return_address)
         return false;
 
-    /* The word may be left from an earlier call. It is, if the call that the frame pointer knows
-     * went to a nearer start for this function. */
+    /* The word at sp may be left over from an earlier call. So it is compared with the return
+     * address that the frame pointer gives: of the two calls, the one whose target is the nearer
+     * before pc is taken to have entered this function. */
     struct cs_caller framed = *frame;
     if (target && cs_follow_frame_pointer(&framed) &&
         cs_arch_follows_call(framed.pc, &framed_target) && framed_target &&

@@ -1,4 +1,5 @@
-/* A bounded reader of unwind tables in memory. Past its end it fails and reads zeros. */
+/* A reader of a range of the target's memory, such as an unwind table. Past its end it sets
+ * `failed` and reads zeros, so a caller may read on and check once at the end. */
 #pragma once
 
 #include "target/memory.h"

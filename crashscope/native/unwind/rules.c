@@ -26,6 +26,8 @@ static bool is_saved_at(const struct cs_row *row, uintptr_t column, uintptr_t of
     return row->kinds[column] == CS_AT_OFFSET && row->operands[column] == offset;
 }
 
+/* A function that aligns its stack keeps the CFA in its frame. gcc describes that by two fixed
+ * DWARF expressions, which are recognised here by their bytes. */
 static union cs_rule reduce_realigned(const struct cs_row *row, uintptr_t return_column) {
     enum { PLUS_FP = 0x70 + CS_REGISTER_FP, DEREF = 0x06, SMALL_NEGATIVE = 0x40 };
     const char at_fp[] = {2, (char)PLUS_FP, 0};
@@ -39,6 +41,7 @@ static union cs_rule reduce_realigned(const struct cs_row *row, uintptr_t return
     return (union cs_rule){.kind = CS_RULE_REALIGNED, .slot = (0x80U - offset) / CS_WORD & 0x3f};
 }
 
+/* Makes the rule first, and then checks that it says the same as the row did. */
 static union cs_rule reduce_row(const struct cs_row *row, uintptr_t return_column) {
     if (row->kinds[return_column] == CS_UNDEFINED) return (union cs_rule){.kind = CS_RULE_ROOT};
     if (row->cfa_expression) return reduce_realigned(row, return_column);
@@ -89,10 +92,11 @@ union cs_rule cs_rule_missed(uintptr_t return_address) {
     return (union cs_rule){.bits = (uint32_t)bits};
 }
 
-/* No cache holds every program's return addresses, and one rule can take long: in a vast function,
- * in code without tables, or among thousands of modules. So that work gets one part in SHARE of the
- * time, and may run ahead of it by BURST_MS, which is more than starting a large program needs. The
- * clock's steps are far longer than most rules take, but the charges are right on average. */
+/* No cache holds every program's return addresses, and working out one rule can take long: in a
+ * vast function, in code without tables, or among thousands of modules. So that work may take one
+ * part in SHARE of the time. Like a token bucket, it may run ahead of that by BURST_MS, which is
+ * more than starting a large program needs. The clock ticks in milliseconds, so most rules are
+ * charged nothing and a few too much, which is right on average. */
 bool cs_rule_if_affordable(uintptr_t return_address, union cs_rule *rule) {
     enum {
         SHARE = 32,
@@ -125,9 +129,9 @@ bool cs_rule_if_affordable(uintptr_t return_address, union cs_rule *rule) {
 }
 
 void cs_rules_forget(uintptr_t start, uintptr_t end) {
-    uintptr_t page = start;
-    while (page < end && !*page_flag(page)) page += PAGE;
-    if (page >= end) return;
+    uintptr_t page = start, last = start + CS_MIN(end - start, CS_COUNT(pages_with_rules) * PAGE);
+    while (page < last && !*page_flag(page)) page += PAGE;
+    if (page >= last) return;
     for (struct cs_pair *pair = evicted; pair < evicted + CS_COUNT(evicted); pair++)
         if (cs_within((uintptr_t)(pair->check ^ pair->value), start, end)) cs_pair_set(pair, 0, 0);
     for (size_t i = 0; i < CS_COUNT(cs_rule_cache); i++) {

@@ -1,23 +1,28 @@
-/* The quick way up a stack. Nearly every unwind row says only "the caller's stack pointer is a
- * constant away from sp or fp", which is reduced to a rule and cached by return address. */
+/* The quick way up a stack, for hooks.
+ *
+ * Nearly every row of an unwind table says only that the caller's stack pointer is a constant away
+ * from sp or fp, and where fp is saved. That much fits 30 bits, and is called a rule. Rules are
+ * cached by return address, so a step costs one look in the cache and two loads from the stack. A
+ * walk by rules follows only pc, sp and fp, and never searches the stack. */
 #pragma once
 
 #include "target/memory.h"
 
 enum cs_rule_kind {
-    CS_RULE_FROM_SP,
-    CS_RULE_FROM_FP,
-    CS_RULE_ROOT,
+    CS_RULE_FROM_SP,   /* the CFA is a constant above sp */
+    CS_RULE_FROM_FP,   /* or above fp */
+    CS_RULE_ROOT,      /* the function has no caller */
     CS_RULE_REALIGNED, /* the CFA is stored `slot` words below fp, as in every main() on i386 */
-    CS_RULE_NO_TABLE,
-    CS_RULE_SIGNAL,
-    CS_RULE_FULL_ROW,
+    CS_RULE_NO_TABLE,  /* nothing is known, so the frame pointer is tried */
+    CS_RULE_SIGNAL,    /* a signal handler returns here */
+    CS_RULE_FULL_ROW,  /* the row does not fit a rule, and is read again each time */
 };
 
 enum { CS_RULE_BITS = 30, CS_RULE_INDEX_BITS = 14 };
 
-/* Where calls push, fp is saved near the top of a frame. Elsewhere the return address is saved in
- * the word above fp's, and the two may be at the very bottom. */
+/* Where a call pushes its return address, fp is saved near the top of the frame, so `slot` needs
+ * few bits. On other CPUs the return address is saved in the word above fp, and the two may be at
+ * the very bottom of the frame. */
 enum {
     CS_RULE_CFA_BITS = CS_CALL_PUSHES ? 16 : 13,
     CS_RULE_SLOT_BITS = CS_RULE_BITS - CS_RULE_CFA_BITS - 5,
@@ -34,11 +39,13 @@ union cs_rule {
     uint32_t bits;
 };
 
-/* An entry is one word, so threads need no lock: the rule, mixed with the address shifted up. The
- * index implies the address's low bits, so undoing the mix leaves a bare rule only on a hit. */
+/* Each entry is one word, so threads need no lock. It is the rule XORed with the address, shifted
+ * up so that the address's low bits, which the index implies, are all that overlap the rule. XORing
+ * the address in again therefore leaves a bare rule on a hit, and higher bits on a miss. */
 extern _Atomic uint64_t cs_rule_cache[1 << CS_RULE_INDEX_BITS]
     __attribute__((visibility("hidden")));
 
+/* Works out the rule that the cache lacks, and stores it there. */
 union cs_rule cs_rule_missed(uintptr_t return_address);
 
 /* Drops the rules for code that has been unloaded. */
@@ -47,7 +54,7 @@ void cs_rules_forget(uintptr_t start, uintptr_t end);
 /* Like cs_rule_missed(), but false if working out rules has lately taken too much of the time. */
 bool cs_rule_if_affordable(uintptr_t return_address, union cs_rule *rule);
 
-/* For what no rule describes. It never guesses. */
+/* Steps by a rule of any kind but the first three. False if there is no caller to be found. */
 bool cs_step_without_rule(struct cs_caller *frame, union cs_rule rule);
 
 CS_INLINE _Atomic uint64_t *cs_rule_entry(uintptr_t return_address) {

@@ -1,17 +1,24 @@
-/* Reading .eh_frame: from an address to the row that says where its caller's registers are. */
+/* Reading unwind tables: .eh_frame on Linux, and .pdata on Windows, in DWARF's terms for both.
+ *
+ * A function's table has a row for each stretch of its code. A row says how to find the canonical
+ * frame address (CFA), which is the stack pointer before the call, and has a column for each
+ * register that says where the caller's value is. All of these functions fail on a damaged
+ * table. */
 #pragma once
 
 #include "unwind/reader.h"
 
-/* A function's entry (FDE), together with what it shares with others (CIE). */
+/* A function's frame description entry (FDE), with the common information entry (CIE) that it
+ * shares with other functions. */
 struct cs_function_entry {
     uintptr_t start, end;
-    struct cs_reader shared_program, program;
+    struct cs_reader cie_instructions, fde_instructions;
     uintptr_t code_factor, data_factor, return_column;
     uint8_t pointer_encoding;
     bool is_signal_frame;
 };
 
+/* Where the caller's value of a register is: AT an address, or it IS that address itself. */
 enum cs_saved_kind {
     CS_UNCHANGED,
     CS_UNDEFINED,
@@ -28,9 +35,15 @@ struct cs_row {
     uintptr_t operands[CS_REGISTER_COUNT];
 };
 
+/* False if no table covers the address. */
 bool cs_find_function_entry(uintptr_t address, struct cs_function_entry *entry);
+
+/* The encoding is one of DW_EH_PE_*. */
 uintptr_t cs_read_pointer(struct cs_reader *reader, uint8_t encoding);
+
+/* The row for an address within the function. */
 bool cs_compute_row(const struct cs_function_entry *entry, uintptr_t address, struct cs_row *row);
 
-/* `block` is the address of an expression's length. `*value` starts on its stack. */
+/* Evaluates the DWARF expression whose length is at `block`. `*value` is pushed on its stack first,
+ * and receives the result. */
 bool cs_evaluate(uintptr_t block, const struct cs_registers *registers, uintptr_t *value);

@@ -7,7 +7,9 @@
 #include "unwind/signal_frame.h"
 
 enum {
-    CAREFUL_DEPTH = 256, /* beyond it cached rules serve, as an overflowed stack is very deep */
+    /* Beyond this depth cached rules are used, or an overflowed stack would take seconds. */
+    CAREFUL_DEPTH = 256,
+    /* This is more than fit a stack of 32 MB. */
     MOST_FRAMES = 1 << 22,
 };
 
@@ -42,6 +44,7 @@ static uintptr_t address_to_look_up(const struct cs_walk *walk) {
     return walk->registers.pc - !cs_is_interrupted(walk->found_by);
 }
 
+/* Works out the caller's value of one register. False if it is lost. */
 static bool recover(const struct cs_registers *callee, const struct cs_row *row, uintptr_t cfa,
                     size_t column, uintptr_t *value) {
     uintptr_t operand = row->operands[column];
@@ -125,6 +128,8 @@ static bool step_by_row(struct cs_walk *walk, uintptr_t *function) {
     return !walk->at_root && apply_row(walk, &entry, &row);
 }
 
+/* A row that was derived from code may be wrong, so the address that it leads to must follow a
+ * call. */
 static bool step_by_code(struct cs_walk *walk) {
     static const struct cs_function_entry entry = {.return_column = CS_REGISTER_RA};
     struct cs_row row;
@@ -141,7 +146,8 @@ static bool step_by_code(struct cs_walk *walk) {
     return true;
 }
 
-/* By what the system, the tables or the code say. */
+/* Steps by the methods that are no guess: a signal frame, the unwind tables, or the machine
+ * code. */
 static bool step_for_certain(struct cs_walk *walk, uintptr_t *function) {
     return step_out_of_handler(walk) || step_by_row(walk, function) ||
            (!*function && step_by_code(walk));

@@ -10,7 +10,7 @@ from pathlib import Path
 from zlib import crc32
 
 # Lookups, decoded instructions and names of variables are all computed within these.
-STAGES = ("dump", "symbols", "analysis", "pipeline")
+STAGES = ("tables", "dump", "symbols", "analysis", "pipeline")
 # The libraries that they use for it: the name to import, and the name of its distribution.
 LIBRARIES = {
     "capstone": "capstone",
@@ -32,7 +32,7 @@ def code_version() -> str:
 def _add_folder(folder: str, checksum: int) -> int:
     """Reads the content, because some package managers give every file the same time."""
     for name in sorted(os.listdir(folder)):
-        if name.endswith((".py", ".pyc")):
+        if name.endswith((".py", ".pyc", ".inc")):
             with open(f"{folder}/{name}", "rb", buffering=0) as source:
                 checksum = crc32(source.read(), checksum)
         elif "." not in name and name != "__pycache__" and os.path.isdir(f"{folder}/{name}"):

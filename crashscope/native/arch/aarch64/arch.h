@@ -47,17 +47,17 @@ CS_INLINE uintptr_t cs_arch_return_address(uintptr_t word) {
 
 /* Each leaves `value` as it is if the load faults. */
 CS_INLINE uintptr_t cs_arch_load_word(uintptr_t address, uintptr_t value) {
-    __asm__ volatile(CS_GUARDED("ldr %0, %1") : "+r"(value) : "m"(*(const uintptr_t *)address));
+    __asm__ volatile(CS_MAY_FAULT("ldr %0, %1") : "+r"(value) : "m"(*(const uintptr_t *)address));
     return value;
 }
 
 CS_INLINE uint32_t cs_arch_load_32(uintptr_t address, uint32_t value) {
-    __asm__ volatile(CS_GUARDED("ldr %w0, [%1]") : "+r"(value) : "r"(address));
+    __asm__ volatile(CS_MAY_FAULT("ldr %w0, [%1]") : "+r"(value) : "r"(address));
     return value;
 }
 
 CS_INLINE uint32_t cs_arch_load_8(uintptr_t address, uint32_t value) {
-    __asm__ volatile(CS_GUARDED("ldrb %w0, [%1]") : "+r"(value) : "r"(address));
+    __asm__ volatile(CS_MAY_FAULT("ldrb %w0, [%1]") : "+r"(value) : "r"(address));
     return value;
 }
 

@@ -22,17 +22,17 @@ enum { CS_RED_ZONE = CS_WORD == 8 ? 128 : 0 };
 
 /* Each leaves `value` as it is if the load faults. */
 CS_INLINE uintptr_t cs_arch_load_word(uintptr_t address, uintptr_t value) {
-    __asm__ volatile(CS_GUARDED("mov %1, %0") : "+r"(value) : "m"(*(const uintptr_t *)address));
+    __asm__ volatile(CS_MAY_FAULT("mov %1, %0") : "+r"(value) : "m"(*(const uintptr_t *)address));
     return value;
 }
 
 CS_INLINE uint32_t cs_arch_load_32(uintptr_t address, uint32_t value) {
-    __asm__ volatile(CS_GUARDED("movl (%1), %0") : "+r"(value) : "r"(address));
+    __asm__ volatile(CS_MAY_FAULT("movl (%1), %0") : "+r"(value) : "r"(address));
     return value;
 }
 
 CS_INLINE uint32_t cs_arch_load_8(uintptr_t address, uint32_t value) {
-    __asm__ volatile(CS_GUARDED("movzbl (%1), %0") : "+r"(value) : "r"(address));
+    __asm__ volatile(CS_MAY_FAULT("movzbl (%1), %0") : "+r"(value) : "r"(address));
     return value;
 }
 

@@ -1,17 +1,21 @@
 /* A process holds megabytes of constants, in which any short piece of a secret occurs by chance. So
- * a match counts only if it is long, or is a whole literal of the kind that messages are built
- * from; and a word is shown whole or not at all. */
+ * a match counts only if it is long, or is a whole string literal of the kind that messages are
+ * built from. And a word is shown whole or not at all.
+ *
+ * The text is indexed by each run of four bytes, and one pass over the constants of each module
+ * then marks the bytes of the text that match. */
 #include "capture/format/constant_text.h"
 
 #include "capture/format/records.h"
 #include "os/os.h"
 #include "target/memory.h"
 #include "target/modules.h"
+#include "target/target.h"
 #include "unwind/tables.h"
 #include "unwind/walk.h"
 
 enum {
-    SHORTEST_MATCH = 4,
+    SHORTEST_MATCH = 4,  /* what fits the 32 bits by which the text is indexed */
     SHORTEST_PHRASE = 8, /* shorter literals, such as " and ", occur in anyone's prose */
     LONG_MATCH = 15,     /* also the length to which Linux cuts a thread's name */
     PAGE = 4096,
@@ -20,8 +24,9 @@ enum {
     ALL_NAMES_LIMIT_MS = 300,
 };
 
-/* What is known of each byte. A joint is a short literal, shown only between parts that are. */
-enum mark { UNKNOWN, JOINT, CONSTANT };
+/* What is known of each byte. A connective is a short literal, such as " at ". It could match by
+ * chance, so it is shown only between parts that are shown themselves. */
+enum mark { UNKNOWN, CONNECTIVE, CONSTANT };
 
 static struct search {
     const char *text;
@@ -34,10 +39,10 @@ static struct search {
 } search;
 
 /* A range of memory, whose characters are `width` bytes apart. */
-struct source {
+struct range {
     uintptr_t start, end;
     unsigned width;
-    bool is_code;
+    bool is_machine_code;
 };
 
 static const struct cs_fault *crash;
@@ -71,72 +76,75 @@ static bool is_field(size_t start, size_t end) {
            (!text[end] || text[end] == ':' || cs_starts_with(text + end, "' failed"));
 }
 
-static char character_at(const struct source *source, uintptr_t address) {
-    return (char)(cs_within(address, source->start, source->end) ? cs_peek8(address) : 0);
+static char character_at(const struct range *range, uintptr_t address) {
+    return (char)(cs_within(address, range->start, range->end) ? cs_peek8(address) : 0);
 }
 
-/* Whether a literal, or the part of a format after "%s" or "{}", may start at this address. */
-static bool starts_literal(const struct source *source, uintptr_t address) {
+/* Whether a literal may start at this address, or the part of a format string that follows a
+ * conversion such as "%s" or "{}". */
+static bool starts_literal(const struct range *range, uintptr_t address) {
     enum { LONGEST_CONVERSION = 6 };
-    char before = character_at(source, address - source->width);
+    char before = character_at(range, address - range->width);
     if (before < ' ' || before > '~' || before == '}') return true;
     for (uintptr_t back = 2; back <= LONGEST_CONVERSION && is_letter(before); back++)
-        if (character_at(source, address - back * source->width) == '%') return true;
+        if (character_at(range, address - back * range->width) == '%') return true;
     return false;
 }
 
 /* The text from `start` to `end` equals the memory at `address`, and the match goes no further. */
-static void judge_match(const struct source *source, uintptr_t address, size_t start, size_t end) {
+static void judge_match(const struct range *range, uintptr_t address, size_t start, size_t end) {
     size_t length = end - start, letters = 0, in_words = 0;
-    char after = character_at(source, address + length * source->width);
+    char after = character_at(range, address + length * range->width);
     bool ends_literal = !after || is_one_of(after, "%{\n");
     /* A linker lets a literal share the end of a longer one, so a field's start proves nothing. */
-    if (source->is_code || length >= LONG_MATCH || (ends_literal && is_field(start, end))) {
+    if (range->is_machine_code || length >= LONG_MATCH || (ends_literal && is_field(start, end))) {
         mark(start, end, CONSTANT);
         return;
     }
-    if (!ends_literal || !starts_literal(source, address)) return;
+    if (!ends_literal || !starts_literal(range, address)) return;
     for (size_t at = start; at < end; at++) {
         letters += is_letter(search.text[at]);
         in_words += is_in_word(search.text[at]);
     }
-    /* A bare word may be any name from a table. With a space or a sign, it was made for joining. */
+    /* A bare word may be any name from a table, such as a list of countries, and so be data. A
+     * literal with a space or a punctuation mark was made to be joined to others. The start of a
+     * name, as in "worker" and a number, counts too. */
     bool is_stem = search.kind == CS_NAME && !start;
     if (letters && (in_words < length || is_stem))
-        mark(start, end, !start || length >= SHORTEST_PHRASE ? CONSTANT : JOINT);
+        mark(start, end, !start || length >= SHORTEST_PHRASE ? CONSTANT : CONNECTIVE);
 }
 
 static uint16_t *chain_for(uint32_t bytes) {
     return &search.first[(bytes * 0x9e3779b1U >> 16) % CS_COUNT(search.first)];
 }
 
-static CS_NOINLINE void try_chain(const struct source *source, uintptr_t address, size_t position) {
+static CS_NOINLINE void try_chain(const struct range *range, uintptr_t address, size_t position) {
     for (; position; position = search.next[position - 1]) {
         size_t start = position - 1, end = start;
-        if (start && search.text[start - 1] == character_at(source, address - source->width))
+        if (start && search.text[start - 1] == character_at(range, address - range->width))
             continue; /* this match was judged where it began */
         while (search.text[end] &&
-               search.text[end] == character_at(source, address + (end - start) * source->width))
+               search.text[end] == character_at(range, address + (end - start) * range->width))
             end++;
-        if (end - start >= SHORTEST_MATCH) judge_match(source, address, start, end);
+        if (end - start >= SHORTEST_MATCH) judge_match(range, address, start, end);
     }
 }
 
 static bool is_over(void) {
     return cs_os_monotonic_ms() >= search.deadline_ms ||
            !(memchr(search.marks, UNKNOWN, search.length) ||
-             memchr(search.marks, JOINT, search.length));
+             memchr(search.marks, CONNECTIVE, search.length));
 }
 
-static void scan(struct source source) {
+static void scan(struct range range) {
     uint32_t bytes = 0; /* the last SHORTEST_MATCH characters */
-    for (uintptr_t at = source.start; at < source.end && cs_readable(at) && !is_over();) {
-        uintptr_t stop = CS_MIN((at | (PAGE - 1)) + 1, source.end);
-        for (; at < stop; at += source.width) {
+    for (uintptr_t at = range.start; at < range.end && cs_readable(at) && !is_over();) {
+        uintptr_t stop = CS_MIN((at | (PAGE - 1)) + 1, range.end);
+        for (; at < stop; at += range.width) {
             bytes = bytes >> 8 | (uint32_t)cs_peek8(at) << 24;
             size_t position = *chain_for(bytes);
             if (CS_UNLIKELY(position))
-                try_chain(&source, at - (uintptr_t)(SHORTEST_MATCH - 1) * source.width, position);
+                try_chain(&range, at - (uintptr_t)(SHORTEST_MATCH - 1) * range.width, position);
         }
     }
 }
@@ -145,15 +153,15 @@ static void scan_module(const struct cs_module *module) {
     /* On Windows, assertions and thread names are UTF-16. */
     unsigned widest = strcmp(cs_os_name, "windows") == 0 ? 2 : 1;
     for (size_t i = 0; i < module->header_count; i++) {
-        struct source source = {.is_code = false};
-        if (!cs_module_constants(module, i, &source.start, &source.end)) continue;
-        for (source.width = 1; source.width <= widest; source.width++) scan(source);
+        struct range range = {.is_machine_code = false};
+        if (!cs_module_constants(module, i, &range.start, &range.end)) continue;
+        for (range.width = 1; range.width <= widest; range.width++) scan(range);
     }
 }
 
 /* The code of the innermost functions of the crashed stack, up to a little past where each is. */
 enum { NEAR_FRAMES = 16 };
-static size_t find_crashed_code(struct source *found) {
+static size_t find_crashed_code(struct range *found) {
     enum { REACH = 16 << 10 };
     if (!crash) return 0;
     struct cs_walk walk = cs_walk_from(&crash->registers, CS_BY_CONTEXT);
@@ -162,15 +170,15 @@ static size_t find_crashed_code(struct source *found) {
         uintptr_t pc = walk.registers.pc - !cs_is_interrupted(walk.found_by);
         struct cs_function_entry entry;
         if (cs_find_function_entry(pc, &entry))
-            found[count++] = (struct source){pc - CS_MIN(pc - entry.start, (uintptr_t)REACH),
-                                             CS_MIN(entry.end, pc + REACH), 1, true};
+            found[count++] = (struct range){pc - CS_MIN(pc - entry.start, (uintptr_t)REACH),
+                                            CS_MIN(entry.end, pc + REACH), 1, true};
     } while (walk.depth + 1 < NEAR_FRAMES && cs_walk_step(&walk));
     return count;
 }
 
 bool cs_is_constant_in_code(uintptr_t word) {
     enum { FIELDS = 256 };
-    struct source code[NEAR_FRAMES];
+    struct range code[NEAR_FRAMES];
     uintptr_t mask = (uint64_t)word >> 32 ? UINTPTR_MAX : UINT32_MAX;
     for (size_t count = find_crashed_code(code); count--;)
         for (uintptr_t at = code[count].start; at < code[count].end; at++)
@@ -178,11 +186,12 @@ bool cs_is_constant_in_code(uintptr_t word) {
     return false;
 }
 
-/* An optimiser writes a short literal, or the end of a longer one, as operands of instructions.
- * There is so little of that code that no match in it is chance. Its modules are the likeliest to
- * hold the rest, and so go first. */
+/* An optimiser writes a short literal, or the end of a longer one, as operands of instructions. So
+ * the machine code of the crashed functions is searched too; there is so little of it that no match
+ * there is chance. The modules of those functions are the likeliest to hold the rest, and go
+ * first. */
 static void scan_process(void) {
-    struct source code[NEAR_FRAMES];
+    struct range code[NEAR_FRAMES];
     struct cs_module module;
     size_t count = search.kind == CS_NAME ? 0 : find_crashed_code(code);
     for (size_t i = 0; i < count; i++) scan(code[i]);
@@ -205,8 +214,8 @@ static void mark_program_name(void (*find)(char *path, size_t capacity)) {
 }
 
 static void find_constants(void) {
-    mark_program_name(cs_os_program_path);
-    mark_program_name(cs_os_program_path_as_started);
+    mark_program_name(cs_target_program);
+    mark_program_name(cs_target_program_as_started);
     for (size_t at = 0; at < search.length; at++) {
         /* Fields such as the condition `p` are too short to look for, or to hold a secret. */
         for (size_t end = at + 1; end < at + SHORTEST_MATCH && end <= search.length; end++)
@@ -220,7 +229,8 @@ static void find_constants(void) {
     if (!is_over()) scan_process();
 }
 
-/* The threads of a pool differ only in a number, so one search serves them all. */
+/* The threads of a pool differ only in a number, so one search serves them all. Its marks are
+ * remembered, with two bits for each byte. */
 static void find_constants_in_name(void) {
     enum { SEARCHED = 1 << 30 };
     uint64_t hash = 'n', started_ms = cs_os_monotonic_ms();
@@ -251,15 +261,17 @@ static void unmark_partial_words(void) {
     }
 }
 
-/* Whether the text between two constants is only joints, signs and a small number or two. Numbers
- * that one sign connects are parts of a larger one: a date, an IP address or a card's number. */
+/* Whether the text between two constants is only connectives, punctuation and a small number or
+ * two. Numbers with just one mark between them are parts of a larger one, such as a date, an IP
+ * address or the number of a card, and are withheld. */
 static bool is_harmless(size_t start, size_t end) {
-    enum { MOST_NUMBERS = 2, MOST_SIGNS = 6, SMALL = 65535, LAST_LINE = 999999 };
-    size_t numbers = 0, signs = 0;
+    enum { MOST_NUMBERS = 2, MOST_PUNCTUATION = 6, SMALL = 65535, LAST_LINE = 999999 };
+    size_t numbers = 0, punctuation = 0;
     for (size_t at = start; at < end;) {
         const char *text = search.text + at;
         if (search.marks[at] || !is_digit(*text)) {
-            if (!search.marks[at++] && (is_letter(*text) || ++signs > MOST_SIGNS)) return false;
+            if (!search.marks[at++] && (is_letter(*text) || ++punctuation > MOST_PUNCTUATION))
+                return false;
             continue;
         }
         size_t digits = strspn(text, "0123456789");
@@ -272,13 +284,15 @@ static bool is_harmless(size_t start, size_t end) {
     return true;
 }
 
-/* The signs that set a gap off from its neighbours stay. */
+/* Writes "[...]" for withheld text, and keeps the quotes and spaces that set it off. */
 static void add_gap(struct cs_text *shown, size_t start, size_t end) {
-    enum { MOST_SIGNS = 2 };
-    static const char signs[] = " :'\"`()\n";
+    enum { MOST_PUNCTUATION = 2 };
+    static const char punctuation[] = " :'\"`()\n";
     size_t head = start, tail = end;
-    while (start && head < start + MOST_SIGNS && is_one_of(search.text[head], signs)) head++;
-    while (tail > head && tail + MOST_SIGNS > end && is_one_of(search.text[tail - 1], signs))
+    while (start && head < start + MOST_PUNCTUATION && is_one_of(search.text[head], punctuation))
+        head++;
+    while (tail > head && tail + MOST_PUNCTUATION > end &&
+           is_one_of(search.text[tail - 1], punctuation))
         tail--;
     cs_text_add_bytes(shown, search.text + start, head - start);
     CS_TEXT_ADD(shown, "[...]");

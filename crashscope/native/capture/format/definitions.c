@@ -7,6 +7,7 @@
 #include "os/spill.h"
 #include "state/settings.h"
 #include "target/mappings.h"
+#include "target/target.h"
 #include "target/unloaded.h"
 
 /* The modules that the dump has defined. A crash dump has room for about a hundred. */
@@ -29,13 +30,36 @@ static bool is_defined(uintptr_t address) {
 
 bool cs_module_is_defined(const struct cs_module *module) { return is_defined(module->start); }
 
+/* Lists what else is mapped between the module's segments, so that a reader does not take it for a
+ * part of the module. */
+static void add_gaps_field(const struct cs_module *module, const char *path) {
+    enum { MOST_GAPS = 16 }; /* this keeps the record short */
+    struct cs_text *list = NULL;
+    size_t count = 0;
+    for (size_t i = cs_mapping_search(module->start);
+         i < cs_mapping_count && cs_mappings[i].end <= module->end && count < MOST_GAPS; i++) {
+        const struct cs_mapping *mapping = &cs_mappings[i];
+        struct cs_module owner;
+        if (cs_starts_with(mapping->access, "---") || strcmp(mapping->path, path) == 0 ||
+            (cs_module_at(mapping->start, &owner) && owner.start == module->start))
+            continue;
+        if (count++)
+            cs_text_add_char(list, ',');
+        else
+            list = cs_field("gaps");
+        cs_text_add_hex(list, mapping->start, 1);
+        cs_text_add_char(list, '-');
+        cs_text_add_hex(list, mapping->end, 1);
+    }
+}
+
 /* `loaded` is NULL for a module that is gone. */
 static void write_module(const struct cs_module_facts *facts, const struct cs_module *loaded) {
     /* The loader's name may be relative, and the executable has none. */
     const struct cs_mapping *mapping = loaded ? cs_mapping_at(facts->start) : NULL;
     const char *path = mapping && cs_os_is_absolute(mapping->path) ? mapping->path : facts->path;
     char program[CS_PATH_SIZE];
-    if (!*path) cs_os_program_path_as_started(program, sizeof program);
+    if (!*path) cs_target_program_as_started(program, sizeof program);
     if (!*path) path = program;
     CS_TEXT(hash, 32);
     if (loaded && !facts->build_id[0]) cs_module_add_code_hash(loaded, &hash);
@@ -47,6 +71,7 @@ static void write_module(const struct cs_module_facts *facts, const struct cs_mo
     cs_field_text("build-id", facts->build_id);
     cs_field_text("code-hash", hash.data);
     cs_field_text("pdb", facts->pdb);
+    if (loaded && !loaded->mapped_path) add_gaps_field(loaded, path);
     if (!loaded) cs_field_decimal("unloaded", 1);
     struct range *range = cs_spill_at(&modules, module_count);
     if (!cs_record_end() || !range) return;
@@ -87,10 +112,10 @@ static void add_content_fields(const char *path) {
     enum { LARGEST = 16 << 20 };
     static char buffer[32 << 10];
     struct cs_file_info info;
-    if (!cs_os_file_info(path, &info) || info.size > LARGEST ||
+    if (!cs_os_file_info(cs_target_file(path), &info) || info.size > LARGEST ||
         info.modified_unix > cs_settings.started_unix)
         return;
-    cs_file file = cs_os_open(path);
+    cs_file file = cs_os_open(cs_target_file(path));
     if (file < 0) return;
     uint32_t crc = 0;
     size_t size = 0;

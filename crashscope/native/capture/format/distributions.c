@@ -1,10 +1,12 @@
 #include "capture/format/distributions.h"
 
 #include "capture/format/records.h"
+#include "cpython/installed_code.h"
 #include "cpython/interpreter.h"
 #include "os/os.h"
 #include "state/settings.h"
 #include "target/modules.h"
+#include "target/target.h"
 
 static char folders[8][1024];
 static size_t folder_count;
@@ -12,11 +14,10 @@ static size_t folder_count;
 void cs_distributions_start(void) { folder_count = 0; }
 
 void cs_distributions_notice(const char *path) {
-    const char *found = strstr(path, "/site-packages/");
-    if (!found) found = strstr(path, "/dist-packages/");
-    if (!found || folder_count == CS_COUNT(folders)) return;
+    size_t length = cs_packages_folder_length(path);
+    if (!length || folder_count == CS_COUNT(folders)) return;
     struct cs_text folder = cs_text_in(folders[folder_count], sizeof folders[0]);
-    cs_text_add_bytes(&folder, path, (size_t)(found - path) + strlen("/site-packages"));
+    cs_text_add_bytes(&folder, path, length);
     for (size_t i = 0; i < folder_count; i++)
         if (strcmp(folders[i], folder.data) == 0) return;
     folder_count++;
@@ -25,7 +26,7 @@ void cs_distributions_notice(const char *path) {
 /* PREFIX/bin/python, and every script that pip puts beside it, uses PREFIX's packages. */
 static void notice_environment(void) {
     char program[CS_PATH_SIZE];
-    cs_os_program_path_as_started(program, sizeof program);
+    cs_target_program_as_started(program, sizeof program);
     CS_TEXT(folder, CS_PATH_SIZE);
     cs_text_add_bytes(&folder, program, (size_t)(cs_file_name(program) - program));
     if (!cs_ends_with(folder.data, "/bin/")) return;
@@ -62,7 +63,7 @@ void cs_write_distributions(const struct cs_trigger *trigger) {
         cs_record("distributions");
         cs_field_text("folder", folders[i]);
         cs_field_list("list");
-        cs_os_list_folder(folders[i], add_distribution, &written);
+        cs_os_list_folder(cs_target_file(folders[i]), add_distribution, &written);
         written &= cs_record_end();
     }
     if (!written) cs_note("Not all installed distributions fit in the dump.");

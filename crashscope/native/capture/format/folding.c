@@ -1,5 +1,7 @@
 #include "capture/format/folding.h"
 
+/* A cycle is folded once it has occurred this many times, and folding saves this many frames.
+ * Anything shorter is easier to read in full. */
 enum { LEAST_TURNS = 3, LEAST_FOLDED = 12 };
 
 static bool equal(struct cs_entry a, struct cs_entry b) {

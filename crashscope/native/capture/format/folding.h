@@ -23,11 +23,12 @@ struct cs_folded {
     struct cs_entry entries[CS_MOST_ENTRIES];
     size_t count;
     size_t plain;                    /* how many of the last entries are frames */
-    size_t matched;                  /* of the next turn of the cycle, while one is open */
+    size_t matched;                  /* how many frames of the cycle have come again so far */
     bool in_cycle;                   /* the last entry is a repeat that may yet grow */
     uint32_t runs[CS_LONGEST_CYCLE]; /* how many entries in a row equal the one N + 1 before */
 };
 
+/* Start, add each frame from the innermost, and finish before reading the entries. */
 void cs_fold_start(struct cs_folded *stack);
 void cs_fold_add(struct cs_folded *stack, struct cs_entry entry);
 void cs_fold_finish(struct cs_folded *stack);

@@ -5,7 +5,10 @@
 #include "target/mappings.h"
 #include "target/unloaded.h"
 
-enum { SMALL = 1 << 16, NEAR = 1 << 16 };
+enum {
+    SMALL = 1 << 16, /* 16 bits are enough for counts and offsets, and too few for a secret */
+    NEAR = 1 << 16,  /* an overrun or an overflowing stack ends within this of its mapping */
+};
 
 static uintptr_t shown_fault_address;
 
@@ -28,12 +31,15 @@ static uintptr_t distance_to_a_mapping(uintptr_t word) {
     return CS_MIN(distance, cs_mappings[above].start - CS_MIN(word, cs_mappings[above].start));
 }
 
+/* The allocation records are within reach only inside the program. */
+static bool heap_remembers(uintptr_t word) { return !CS_OUTSIDE && cs_heap_remembers(word); }
+
 static bool is_address(uintptr_t word) {
     struct cs_module module;
     return distance_to_a_mapping(word) <= NEAR ||
            (shown_fault_address && is_near(word, shown_fault_address, shown_fault_address)) ||
            (!cs_mapping_count && cs_module_at(word, &module)) || cs_unloaded_at(word) ||
-           cs_heap_remembers(word);
+           heap_remembers(word);
 }
 
 static bool is_printable(uint32_t character) {
@@ -66,16 +72,19 @@ static bool is_all_text(uintptr_t word, unsigned width, unsigned least) {
     return count >= least * width && (count == CS_WORD || !(word >> 8 * count));
 }
 
-/* A report takes this for a fact. Two characters of UTF-32 may as well be two small numbers. */
+/* A report states that a withheld word was text, so this must be sure of it. UTF-32 does not count,
+ * because two of its characters may as well be two small numbers. */
 static bool is_text(uintptr_t word) { return is_all_text(word, 1, 3) || is_all_text(word, 2, 3); }
 
-/* In whole or in part. */
+/* Whether any part of the word could be text. This decides what to withhold, and so errs the other
+ * way. */
 static bool may_be_text(uintptr_t word) {
     return is_text(word) || leading_text(word, 1) >= 4 || leading_text(word, 2) >= 4 ||
            is_all_text(word, 4, 2);
 }
 
-/* A number such as 0x10000000 or 0x12345678, which says too little to be anyone's data. */
+/* A number such as 0x10000000 or 0x12345678, in which nearly every hexadecimal digit is within one
+ * of the next. A programmer wrote it, and it says too little to be anyone's data. */
 static bool is_regular(uintptr_t word) {
     enum { MOST_JUMPS = 2 };
     unsigned jumps = 0;
@@ -88,16 +97,23 @@ static bool is_among_mappings(uintptr_t word, uint64_t reach) {
     return (uint64_t)word >> 32 && distance_to_a_mapping(word) < reach;
 }
 
-/* A pattern, perhaps with a field's offset added. */
+static const uint32_t poison_patterns[] = {
+#define FREED(pattern, writer) pattern,
+#define FILLER(pattern, meaning) pattern,
+#define MARKER(pattern) pattern,
+#include "poison.inc"
+};
+
+/* A known pattern or one byte repeated, perhaps with a field's offset added. In a 64-bit word, a
+ * pattern of 32 bits may be repeated, zero-extended or sign-extended. */
 static bool is_poison(uintptr_t word) {
-    static const uint32_t patterns[] = {0xdeadbeef, 0xbaadf00d, 0xfeeefeee, 0xdeadc0de, 0xcafebabe,
-                                        0xdeadbabe, 0xdeadfeed, 0xdeaddead, 0xfeedface, 0xbadc0ffe,
-                                        0x0badf00d, 0x5a5a5a5a, 0x6b6b6b6b};
     enum { OFFSET = 4096 };
-    for (size_t i = 0; i < CS_COUNT(patterns); i++) {
-        uintptr_t doubled = (uintptr_t)(patterns[i] * 0x100000001U);
-        if (word - doubled + OFFSET < 2 * OFFSET || word - patterns[i] + OFFSET < 2 * OFFSET)
-            return true;
+    for (size_t i = 0; i < CS_COUNT(poison_patterns); i++) {
+        uint32_t pattern = poison_patterns[i];
+        uintptr_t forms[] = {(uintptr_t)(pattern * 0x100000001U), pattern,
+                             (uintptr_t)(int32_t)pattern};
+        for (size_t form = 0; form < CS_COUNT(forms); form++)
+            if (word - forms[form] + OFFSET < 2 * OFFSET) return true;
     }
     uint8_t top = (uint8_t)(word >> 8 * (CS_WORD - 1));
     return !is_printable(top) && word - top * (UINTPTR_MAX / 255) + OFFSET < 2 * OFFSET;
@@ -117,22 +133,23 @@ bool cs_find_truncated(uintptr_t word, size_t *index) {
         uintptr_t whole = mapping->start + (uint32_t)(low - mapping->start);
         if (mapping->access[0] != 'r' || !((uint64_t)mapping->start >> 32) || whole >= mapping->end)
             continue;
-        /* The program has no pointer into our own reserve, which is large enough to match by
-         * chance. */
+        /* The program has no pointer into our own library, so a match there is chance. */
         struct cs_module module;
         if (!cs_module_at(whole, &module) || !cs_is_own_code(module.start)) return true;
     }
     return false;
 }
 
-/* Every 32-bit number is the lower half of some address in a vast mapping. */
+/* Whether the word is a pointer that was cut to 32 bits. Every 32-bit number is the lower half of
+ * some address in a vast mapping, so there only the two ends count, and the blocks that we know
+ * of. */
 static bool is_half_of_a_pointer(uintptr_t word) {
     enum { VAST = 64 << 20 };
     for (size_t index = 0; cs_find_truncated(word, &index); index++) {
         const struct cs_mapping *mapping = &cs_mappings[index];
         uintptr_t offset = (uint32_t)(word - mapping->start);
         if (offset < VAST || mapping->end - mapping->start - offset < VAST ||
-            cs_heap_remembers(mapping->start + offset))
+            heap_remembers(mapping->start + offset))
             return true;
     }
     return false;
@@ -180,7 +197,8 @@ bool cs_could_be_block(uintptr_t word) {
            (word % CS_WORD == 0 && may_be_gone && !may_be_text(word));
 }
 
-/* What programs work out by mistake is a 32-bit number, perhaps negative, or a round one. */
+/* A size that a program works out by mistake is a 32-bit number, perhaps negative, or a round one,
+ * whose bits seldom change from one to the next. Any other may be data. */
 void cs_field_refused_size(const char *key, uintptr_t size) {
     enum { ROUND = 12 };
     unsigned changes = 0;

@@ -4,8 +4,14 @@
 #include "os/os.h"
 #include "os/spill.h"
 #include "state/settings.h"
+#include "target/target.h"
 
-enum { LONG_LINE = 160, LONGEST_TEXT = 1024, DEFINITIONS = 1 << 17, FEW_DEFINITIONS = 1 << 11 };
+enum {
+    LONG_LINE = 160,     /* a list is broken here, so that a line that a log cuts loses little */
+    LONGEST_TEXT = 1024, /* so that no one field uses up a section's room */
+    FEW_DEFINITIONS = 1 << 11, /* enough for a crash */
+    DEFINITIONS = 1 << 17,     /* enough for a heap profile */
+};
 
 static char line_storage[16 << 10];
 static struct cs_text line;
@@ -20,7 +26,7 @@ struct definition {
 CS_SPILL_ARRAY(definitions, struct definition, FEW_DEFINITIONS, DEFINITIONS);
 
 void cs_records_start(void) {
-    process = cs_os_process_id();
+    process = cs_target_process_id();
     record_count = 0;
     limit = SIZE_MAX;
     dump_serial++;
@@ -78,7 +84,8 @@ static const char *after_usual_home(const char *at) {
         const char *name = cs_after_path(has_drive ? at + 2 : at, parents[i]);
         size_t length = name ? strcspn(name, "/\\") : 0;
         /* A container may keep its program directly in /home. */
-        if (length && (name[length] || !cs_os_file_info(at, &(struct cs_file_info){0})))
+        if (length &&
+            (name[length] || !cs_os_file_info(cs_target_file(at), &(struct cs_file_info){0})))
             return name + length;
     }
     return NULL;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 
+/* The first and the last call of a dump. The second writes the `end` record. */
 void cs_records_start(void);
 void cs_records_finish(void);
 
@@ -11,7 +12,10 @@ void cs_records_finish(void);
 void cs_records_limit(size_t size);
 size_t cs_records_room(void);
 
+/* Begins a record, and abandons any that was not ended. */
 void cs_record(const char *name);
+
+/* False if the record was dropped for want of room. */
 bool cs_record_end(void);
 
 /* Leaves the field out if the text is NULL or empty. The home folder becomes "~", and that of
@@ -29,8 +33,10 @@ struct cs_text *cs_field(const char *key);
 void cs_field_list(const char *key);
 bool cs_list_add(const char *item);
 
+/* Writes a `note` record, which says what the dump lacks. It may go a little over the limit. */
 void cs_note(const char *text);
 
-/* IDs for what the dump has defined already, by a hash of it. A slot holds 0 until it is set; NULL
- * means that no more can be remembered. */
+/* A table of what this dump has written already, so that nothing is written twice. Given a hash of
+ * the thing, it returns the place for its ID, which holds 0 until the caller sets it. NULL means
+ * that no more can be remembered. */
 uint32_t *cs_defined(uint64_t hash);

@@ -7,6 +7,8 @@
 #include "capture/format/records.h"
 #include "target/unloaded.h"
 
+/* The costs are estimates in characters, by which room is kept for the lines of frames while the
+ * modules and functions that they refer to are written. */
 enum { ENTRIES_A_LINE = 10, ENTRY_COST = 20, LINE_COST = 60, LARGEST_DEFINITION = 500 };
 
 static struct cs_folded stack;
@@ -28,7 +30,8 @@ static void add(unsigned kind, uintptr_t value, uint32_t number) {
     cs_fold_add(&stack, (struct cs_entry){value, number, kind});
 }
 
-/* Our hooks are no part of the program's story, unless one is where the thread is. */
+/* The frames of our own hooks would only distract, and are left out unless the thread was stopped
+ * in one. */
 static void add_native(uintptr_t address, enum cs_found_by found_by) {
     if (cs_is_interrupted(found_by) || !cs_is_own_code(address)) add(found_by, address, 0);
 }
@@ -44,10 +47,15 @@ void cs_stack_add_stored(uintptr_t return_address, uint32_t unload_count) {
         add_native(return_address - (found_by == CS_BY_SIGNAL), found_by);
 }
 
+/* Only the hooks make locations, so the outside build has none. */
+static bool describe_location(cs_location location, struct cs_python_names *names, uint32_t *line) {
+    return !CS_OUTSIDE && cs_location_describe(location, names, line);
+}
+
 void cs_stack_add_location(cs_location location) {
     struct cs_python_names names;
     uint32_t line;
-    if (cs_location_describe(location, &names, &line)) add(CS_ENTRY_LOCATION, location, line);
+    if (describe_location(location, &names, &line)) add(CS_ENTRY_LOCATION, location, line);
 }
 
 /* The frames of an interpreter that called into this one are the next ones up the native stack. */
@@ -95,7 +103,7 @@ static bool define(struct cs_entry *entry) {
     switch (entry->kind) {
     case CS_ENTRY_REPEAT:
     case CS_ENTRY_OMITTED: return true;
-    case CS_ENTRY_LOCATION: cs_location_describe((cs_location)entry->value, &names, &line); break;
+    case CS_ENTRY_LOCATION: describe_location((cs_location)entry->value, &names, &line); break;
     case CS_ENTRY_CODE:
         if (cs_python_is_code(entry->value)) cs_python_code_names(entry->value, &names);
         break;
@@ -108,7 +116,9 @@ static bool define(struct cs_entry *entry) {
     return entry->value;
 }
 
-/* Works inwards from both ends, two innermost frames for each outermost, while the budget lasts. */
+/* Keeps as many frames as the budget allows. It works inwards from both ends, because the innermost
+ * frames say what failed and the outermost what the program was doing. It takes two of the former
+ * for each of the latter. */
 static void define_within(size_t budget) {
     size_t start = cs_output_size(), head = 0, tail = 0;
     while (head + tail < stack.count) {

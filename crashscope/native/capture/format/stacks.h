@@ -13,10 +13,12 @@ void cs_stack_begin(void);
 void cs_stack_add_stored(uintptr_t return_address, uint32_t unload_count);
 void cs_stack_add_location(cs_location location);
 
-/* Adds a thread's whole stack, with Python frames among the native ones. Either may be absent. */
+/* Adds a thread's whole stack, with its Python frames among the native ones. With NULL for the walk
+ * it adds only the Python frames. */
 void cs_stack_add_walk(struct cs_walk *walk, uint32_t thread_id);
 
-/* Unless it is set, a stack that was not walked ends at a limit. */
+/* Says that the stored frames include the outermost. Otherwise such a stack is marked as cut
+ * short. */
 void cs_stack_reached_root(void);
 
 /* Returns the stack's ID, or 0 if the dump has no room. It is shortened to take about `budget`

@@ -8,6 +8,9 @@
 #include "target/mappings.h"
 #include "unwind/rules.h"
 
+/* A dump has the newest records of the dumping thread and of all the others. A crash adds the last
+ * records of each suspect block, which is one that the fault address or a register points into.
+ * Together they take about a fifth of a dump's room. */
 enum {
     OWN_RECORDS = 16,
     OTHERS_RECORDS = 8,
@@ -73,8 +76,9 @@ static bool touches(const struct cs_recent_record *record, uintptr_t address) {
                        is_of_block(record, address));
 }
 
-/* glibc links a freed block to the next by a pointer that it mixes with the block's own page, and
- * that is what a program reads from the block if it uses it again. */
+/* glibc stores in a freed block the pointer to the next free one, XORed with the block's own
+ * address shifted down by 12 bits (safe-linking). That is the word that a program reads from the
+ * block if it uses it after freeing it. */
 static bool is_link_in(const struct cs_recent_record *record, uintptr_t word) {
     enum { PAGE_BITS = 12, FIELDS = 4096 };
     uintptr_t page = record->address >> PAGE_BITS;
@@ -82,7 +86,9 @@ static bool is_link_in(const struct cs_recent_record *record, uintptr_t word) {
            (word - page + FIELDS < 2 * FIELDS || cs_mapping_at(word ^ page));
 }
 
-/* What the program gave to free() or realloc() may be any of its data. */
+/* Whether the record shows the word to be an address, and so no secret. An address that the
+ * allocator returned is certainly one, but a program may pass any of its data to free() or
+ * realloc(). */
 static bool vouches_for(const struct cs_recent_record *record, uintptr_t word) {
     bool is_allocators = !is_release(record) && record->operation != CS_REALLOC;
     return (touches(record, word) || is_link_in(record, word)) &&
@@ -110,7 +116,7 @@ static void choose_newest(record_test *test, uintptr_t key, size_t most) {
     for (size_t i = 0; i < count; i++) choose(&found[i]);
 }
 
-/* Returns whether the pointer led to a block. */
+/* Chooses the records of the block that the pointer leads to. False if it leads to none. */
 static bool choose_history(uintptr_t pointer) {
     struct cs_recent_record newest;
     if (!find_newest(touches, pointer, &newest, 1)) return false;

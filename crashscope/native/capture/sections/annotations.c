@@ -1,4 +1,4 @@
-/* The program's own notes. */
+/* Annotations: the keys and values that the program itself asks to have in its dumps. */
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
 #include "state/dump_lock.h"

@@ -4,9 +4,9 @@
 #include "capture/sections/sections.h"
 #include "heap/model/system.h"
 #include "os/os.h"
-#include "os/pages.h"
 #include "state/settings.h"
 #include "target/libc.h"
+#include "target/target.h"
 
 static void add_fact(const char *key, void (*find)(char *text, size_t capacity)) {
     char text[CS_PATH_SIZE];
@@ -17,16 +17,17 @@ static void add_fact(const char *key, void (*find)(char *text, size_t capacity))
 void cs_write_process(const struct cs_trigger *trigger) {
     (void)trigger;
     cs_record("process");
-    cs_field_decimal("pid", cs_os_process_id());
-    cs_field_decimal("parent", cs_os_parent_id());
+    cs_field_decimal("pid", cs_target_process_id());
+    cs_field_decimal("parent", cs_target_parent_id());
     cs_field_decimal("time", cs_os_unix_time());
-    cs_field_decimal("uptime-ms", (int64_t)(cs_os_monotonic_ms() - cs_settings.started_ms));
+    if (!CS_OUTSIDE)
+        cs_field_decimal("uptime-ms", (int64_t)(cs_os_monotonic_ms() - cs_settings.started_ms));
     cs_field_text("os", cs_os_name);
     cs_field_text("arch", CS_ARCH_NAME);
-    add_fact("program", cs_os_program_path);
-    add_fact("folder", cs_os_working_folder);
+    add_fact("program", cs_target_program);
+    add_fact("folder", cs_target_working_folder);
     cs_field_text("heap", cs_settings.heap_level ? cs_settings.heap_level : "off");
-    cs_field_decimal("page-size", (int64_t)cs_os_page_size());
+    cs_field_decimal("page-size", (int64_t)cs_target_page_size());
     cs_field_decimal("interposed", cs_settings.interposed);
     cs_record_end();
 }
@@ -47,9 +48,13 @@ void cs_write_system(const struct cs_trigger *trigger) {
     if (cs_python.start) write_python();
     cs_record("system");
     cs_field_text("crashscope", CS_VERSION);
+    add_fact("libc", cs_os_libc);
+    if (CS_OUTSIDE) { /* the rest describes this machine, which need not be the target's */
+        cs_record_end();
+        return;
+    }
     add_fact("kernel", cs_os_kernel);
     add_fact("distribution", cs_os_distribution);
-    add_fact("libc", cs_os_libc);
     cs_field_text("allocator", cs_os_allocator_name());
     add_fact("cpu", cs_arch_cpu_name);
     cs_record_end();

@@ -18,7 +18,8 @@ struct exception {
     char what[CS_LONGEST_MESSAGE];
 };
 
-/* Like std::exception_ptr, this is returned through memory. */
+/* Stands in for std::exception_ptr. The padding makes C return it through memory, as C++ does that
+ * class. */
 struct exception_pointer {
     uintptr_t object, padding[7];
 };
@@ -27,7 +28,8 @@ static uintptr_t virtual_function(uintptr_t object, size_t slot) {
     return cs_peek(cs_peek(object) + slot * CS_WORD);
 }
 
-/* A process may hold several runtimes; the right one is the one that called abort(). */
+/* A process may hold several C++ runtimes. The right one is that which called abort(), and so is
+ * within a few frames of the top of the stack. */
 static bool find_runtime(const struct cs_fault *fault, struct cs_module *runtime) {
     enum { DEEPEST = 8 };
     struct cs_walk walk = cs_walk_from(&fault->registers, CS_BY_CONTEXT);

@@ -52,7 +52,8 @@ static void add_bytes_field(const char *key, uintptr_t start, uintptr_t end) {
     for (; start < end && cs_readable(start); start++) cs_text_add_hex(text, cs_peek8(start), 2);
 }
 
-/* Memory that is also writable may hold data beside the code, so less of it is shown. */
+/* The longest instruction of any CPU has 15 bytes. The code before it lets a report trace where a
+ * bad pointer came from, but is shown only for a module: generated code may have data beside it. */
 static void write_instruction(uintptr_t pc) {
     enum { LONGEST = 15, CONTEXT = 96 };
     const struct cs_mapping *mapping = cs_mapping_at(pc);

@@ -4,7 +4,7 @@
 
 #include "target/memory.h"
 
-/* The object follows. */
+/* libstdc++'s __cxa_exception, which the thrown object follows. */
 struct header {
     uintptr_t type; /* in the header of a rethrown pointer, the object */
     uintptr_t before[4];
@@ -31,6 +31,7 @@ bool cs_gcc_exception_is_caught(uintptr_t unwinding) {
            (int32_t)cs_peek32(header_of(unwinding) + offsetof(struct header, handlers)) > 0;
 }
 
+/* Follows the type's single base classes, to see whether one of them is std::exception. */
 void cs_gcc_exception_describe(struct cs_thrown *thrown, uintptr_t unwinding) {
     enum { MOST_BASES = 32, WHAT = 2 };
     enum form form = form_of(unwinding);

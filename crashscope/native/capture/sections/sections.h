@@ -1,4 +1,4 @@
-/* The parts of a dump. capture/dump.c gives their order and their share of its size. */
+/* The parts of a dump. capture/steps.c gives their order and their share of its size. */
 #pragma once
 
 #include "capture/format/trigger.h"
@@ -18,7 +18,7 @@ cs_section cs_write_allocations, cs_write_misuse, cs_write_heap;
 
 cs_section cs_write_annotations;
 
-/* Sets or, given NULL, removes a note for that section. Returns what went wrong, or NULL. */
+/* Sets or, given NULL, removes an annotation for that section. Returns what went wrong, or NULL. */
 const char *cs_annotate(const char *key, const char *value);
 
 /* traceback.c: not a part of the dump, but for the terminal. */

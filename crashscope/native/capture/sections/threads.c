@@ -8,16 +8,18 @@
 #include "os/spill.h"
 #include "state/isolation.h"
 
+/* In characters. The thread that crashed matters the most. The others share what room is left, but
+ * each gets enough for both ends of its stack. */
 enum { OWN_STACK_BUDGET = 16000, LEAST_STACK_BUDGET = 1500, MOST_STACK_BUDGET = 8000 };
 
 static size_t other_threads;
 
 /* Threads that differ from an earlier one only in their ID. */
-struct twin {
+struct duplicate {
     uint32_t id, like;
 };
-CS_SPILL_ARRAY(twins, struct twin, CS_USUAL_THREADS, CS_MOST_THREADS);
-static size_t twin_count;
+CS_SPILL_ARRAY(duplicates, struct duplicate, CS_USUAL_THREADS, CS_MOST_THREADS);
+static size_t duplicate_count;
 
 void cs_find_threads(const struct cs_trigger *trigger) {
     other_threads = 0;
@@ -25,7 +27,7 @@ void cs_find_threads(const struct cs_trigger *trigger) {
         other_threads = cs_os_list_threads(trigger->fault);
 }
 
-/* -1 if the question does not arise. */
+/* -1 if the thread has no Python state, or the interpreter has no GIL. */
 static int holds_gil(uint32_t thread_id) {
     uintptr_t state = cs_python_thread_state(thread_id);
     return state && !cs_python.free_threaded ? cs_python_holds_gil(state) : -1;
@@ -80,7 +82,8 @@ static void read_stack(const struct cs_thread_view *view) {
 }
 
 static bool write_other_thread(const struct cs_thread_view *view, size_t threads_left) {
-    size_t share = cs_records_room() / CS_MIN(threads_left, (size_t)8);
+    enum { MOST_SHARERS = 8 }; /* among many threads most are alike, and those take no room */
+    size_t share = cs_records_room() / CS_MIN(threads_left, (size_t)MOST_SHARERS);
     uint32_t stack = cs_stack_write(
         CS_MIN(CS_MAX(share, (size_t)LEAST_STACK_BUDGET), (size_t)MOST_STACK_BUDGET));
     uintptr_t traits[] = {stack, (uintptr_t)viewed_gil, (uintptr_t)view->state,
@@ -88,10 +91,11 @@ static bool write_other_thread(const struct cs_thread_view *view, size_t threads
     const char *name = cs_constant_text(view->name, CS_NAME);
     uint32_t *first =
         cs_defined(cs_hash_bytes(cs_hash_bytes('t', traits, sizeof traits), name, strlen(name)));
-    struct twin *twin = first && *first ? cs_spill_at(&twins, twin_count) : NULL;
-    if (twin) {
-        *twin = (struct twin){view->id, *first};
-        twin_count++;
+    struct duplicate *duplicate =
+        first && *first ? cs_spill_at(&duplicates, duplicate_count) : NULL;
+    if (duplicate) {
+        *duplicate = (struct duplicate){view->id, *first};
+        duplicate_count++;
         return true;
     }
     if (!write_thread(view, stack, viewed_gil, false)) return false;
@@ -99,21 +103,21 @@ static bool write_other_thread(const struct cs_thread_view *view, size_t threads
     return true;
 }
 
-static bool write_twins(void) {
+static bool write_duplicates(void) {
     bool written = true;
-    for (size_t first = 0; first < twin_count; first++) {
-        uint32_t like = ((struct twin *)cs_spill_at(&twins, first))->like;
+    for (size_t first = 0; first < duplicate_count; first++) {
+        uint32_t like = ((struct duplicate *)cs_spill_at(&duplicates, first))->like;
         if (!like) continue;
         cs_record("threads");
         cs_field_decimal("like", like);
         cs_field_list("ids");
-        for (size_t i = first; i < twin_count; i++) {
-            struct twin *twin = cs_spill_at(&twins, i);
-            if (twin->like != like) continue;
+        for (size_t i = first; i < duplicate_count; i++) {
+            struct duplicate *duplicate = cs_spill_at(&duplicates, i);
+            if (duplicate->like != like) continue;
             CS_TEXT(id, 16);
-            cs_text_add_decimal(&id, twin->id);
+            cs_text_add_decimal(&id, duplicate->id);
             written &= cs_list_add(id.data);
-            twin->like = 0;
+            duplicate->like = 0;
         }
         written &= cs_record_end();
     }
@@ -123,13 +127,13 @@ static bool write_twins(void) {
 void cs_write_other_threads(const struct cs_trigger *trigger) {
     (void)trigger;
     bool written = true;
-    twin_count = 0;
+    duplicate_count = 0;
     for (size_t i = 0; i < other_threads; i++) {
         struct cs_thread_view view;
         if (cs_os_view_thread(i, &view, read_stack))
             written &= write_other_thread(&view, other_threads - i);
     }
-    if (write_twins() && written) return;
+    if (write_duplicates() && written) return;
     CS_TEXT(note, 100);
     CS_TEXT_ADD(&note, "Not all of the ");
     cs_text_add_decimal(&note, (int64_t)other_threads);

@@ -7,8 +7,10 @@
 #include "os/os.h"
 #include "target/modules.h"
 
+/* faulthandler has the same limits. */
 enum { MOST_FRAMES = 100, MOST_THREADS = 100 };
 
+/* Once a write has failed or timed out, the rest are not tried. */
 static bool readers_gone;
 
 static void print(const struct cs_text *line) {

@@ -4,6 +4,7 @@
 
 #include "heap/stacks/locations.h"
 
+/* Each thread has one, which starts zeroed. */
 struct cs_last_location {
     uintptr_t state, handle;
     struct cs_python_frame frame;
@@ -11,6 +12,7 @@ struct cs_last_location {
     cs_location location;
 };
 
+/* The slow way, which asks the interpreter for the state of this thread. */
 cs_location cs_find_current_location(struct cs_last_location *last, uint32_t thread);
 
 /* The thread must have the activity CS_IN_LIBRARY. */

@@ -1,10 +1,16 @@
 #include "heap/stacks/locations.h"
 
+#include "cpython/installed_code.h"
 #include "os/lock.h"
 #include "os/os.h"
 #include "os/pages.h"
 
-enum { SMALL_TABLE = 1 << 19, KEPT_TABLE = 64 << 20, BUCKETS = 1 << 14, INDEX_BITS = 24 };
+enum {
+    SMALL_TABLE = 1 << 19, /* bytes; some 20,000 lines, far more than the recent records name */
+    KEPT_TABLE = 64 << 20, /* as many words as INDEX_BITS can count */
+    BUCKETS = 1 << 14,
+    INDEX_BITS = 24, /* the part of a location that is an index into the table */
+};
 
 bool cs_locations_ready;
 struct cs_pair cs_location_cache[CS_LOCATION_CACHE_SIZE];
@@ -22,7 +28,7 @@ struct location {
 
 static struct {
     uint32_t *words, used, capacity, buckets[BUCKETS];
-    uint8_t epoch; /* the top bits of a location; counts the fresh starts */
+    uint8_t epoch; /* the top bits of a location; counts the times that it was emptied */
     bool keep;
 } table;
 
@@ -41,10 +47,11 @@ static struct function {
 static struct cs_line_cursor bookmarks[1 << 12];
 static size_t bookmarks_used;
 
-/* A function with more allocating instructions than the cache holds would need a lookup for each.
- * Its locations name the instruction instead, and the line is found only if a dump asks; by then it
- * is unknown if the function has died. Kept locations are never like this, as sites are told by
- * line. */
+/* A function with more allocating instructions than the cache holds would need a search of its line
+ * table for every allocation. So once it has missed the cache many times, its locations name the
+ * instruction instead, and the line is looked up only if a dump asks. If the function has been
+ * freed by then, the line is unknown. Nothing is deferred with `keep`, because tracking groups
+ * allocations by their lines. */
 enum { DEFERRED = 1 << (INDEX_BITS - 1), INSTRUCTION_BITS = 20, LOOKUPS_BEFORE_DEFERRING = 2048 };
 static struct deferred {
     _Atomic uintptr_t code;    /* 0 once it has died */
@@ -60,7 +67,7 @@ static struct item *item_at(uint32_t index) { return (struct item *)&table.words
 
 static uint32_t words_for(size_t size) { return (uint32_t)((sizeof(struct item) + size + 3) / 4); }
 
-static void start_afresh(void) {
+static void empty_table(void) {
     table.epoch++;
     if (table.used) memset(table.buckets, 0, sizeof table.buckets);
     table.used = 1;
@@ -90,7 +97,8 @@ static struct function *set_of(uintptr_t code) {
     return functions[cs_hash_mix(0, code) % CS_COUNT(functions)];
 }
 
-/* The entry that gives way is the one whose line table is the cheapest to decode again. */
+/* Each code object may be in any of the four entries of its set. The one that gives way is the one
+ * whose line table is the cheapest to decode again. */
 static struct function *function_of(uintptr_t code) {
     struct function *set = set_of(code), *victim = set;
     for (struct function *each = set; each < set + CS_COUNT(*functions); each++) {
@@ -113,6 +121,8 @@ static void reserve_bookmarks(struct function *function, size_t count) {
     bookmarks_used += count;
 }
 
+/* Decodes the line table from the nearest known point before the instruction, which is the last
+ * lookup or a checkpoint, and notes the new checkpoints that it passes. */
 static uint32_t find_line(struct function *function, uintptr_t code, intptr_t instruction) {
     /* The spacing is in bytes. It widens in a vast table, so that sixteen of those fit. */
     enum { LEAST_SPACING = 256, MOST_BOOKMARKS = CS_COUNT(bookmarks) / 16 };
@@ -151,7 +161,7 @@ static void defer(const struct function *function) {
     cs_deferred_count++;
 }
 
-cs_location cs_deferred_place(const struct cs_python_frame *frame) {
+cs_location cs_deferred_location(const struct cs_python_frame *frame) {
     for (struct deferred *entry = deferred; entry < deferred + cs_deferred_count; entry++) {
         cs_location first = entry->first;
         if (entry->code != frame->code || entry->first != first) continue;
@@ -166,7 +176,7 @@ static cs_location intern_location(const struct cs_python_frame *frame) {
     if (table.capacity - table.used < 3 * words_for(sizeof names) ||
         cs_deferred_count == CS_COUNT(deferred)) {
         if (table.keep) return 0;
-        start_afresh();
+        empty_table();
     }
     struct function *function = function_of(frame->code);
     uint32_t line = find_line(function, frame->code, cs_python_frame_instruction(frame));
@@ -217,17 +227,15 @@ bool cs_location_describe(cs_location location, struct cs_python_names *names, u
 }
 
 enum cs_location_owner cs_location_owner(cs_location location) {
-    static const char *const marks[] = {"/lib/python", "/lib64/python", "\\Lib\\", "-packages"};
     struct location found;
     memcpy(&found, item_at(location & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
     const char *file = item_at(found.file)->bytes;
     if (cs_starts_with(file, "<frozen importlib.")) return CS_OWNER_IMPORTER;
-    for (size_t i = 0; i < CS_COUNT(marks); i++)
-        if (strstr(file, marks[i])) return CS_OWNER_LIBRARY;
-    return cs_starts_with(file, "<frozen ") ? CS_OWNER_LIBRARY : CS_OWNER_USER;
+    return cs_is_installed_code(file) ? CS_OWNER_LIBRARY : CS_OWNER_USER;
 }
 
-static void note_death_and_free(uintptr_t code) {
+/* This replaces the deallocator of Python's code type. */
+static void forget_and_free_code(uintptr_t code) {
     atomic_fetch_add_explicit(cs_code_generation(code), 1, memory_order_relaxed);
     struct function *set = set_of(code);
     for (struct function *each = set; each < set + CS_COUNT(*functions); each++)
@@ -245,7 +253,7 @@ void cs_locations_start(bool keep) {
         uint32_t size = keep ? (uint32_t)kept_size : SMALL_TABLE, *words = cs_os_map(size);
         if (!words) return;
         cs_lock_take(&lock);
-        start_afresh();
+        empty_table();
         table.words = words;
         table.capacity = size / 4;
         table.keep = keep;
@@ -255,7 +263,7 @@ void cs_locations_start(bool keep) {
         (void (**)(uintptr_t))(cs_python.code_type + cs_python.layout.type_dealloc);
     if (!cs_locations_ready) {
         free_code = *slot;
-        *slot = note_death_and_free;
+        *slot = forget_and_free_code;
     }
     atomic_thread_fence(memory_order_release);
     cs_locations_ready = true;

@@ -1,5 +1,9 @@
-/* A location is a Python file, function and line under one number, for allocation records. The
- * names are copied, because a record outlives code objects and their addresses are reused. */
+/* A location is a Python file, function and line under one number, which is what an allocation
+ * record stores.
+ *
+ * The names are copied into a table, because a record outlives code objects and their addresses are
+ * reused. A cache leads from a frame's code object and instruction to its location, so a hook
+ * usually takes no lock and reads no line table. */
 #pragma once
 
 #include "base/pair.h"
@@ -13,26 +17,28 @@ enum { CS_LOCATION_CACHE_SIZE = 1 << 13, CS_CODE_SLOTS = 1 << 12 };
 extern bool cs_locations_ready __attribute__((visibility("hidden")));
 extern struct cs_pair cs_location_cache[CS_LOCATION_CACHE_SIZE];
 
-/* Rises when a code object whose address has this slot dies, which outdates its cached locations.
- */
+/* Code objects share these counters by address. One rises whenever such an object is freed, which
+ * outdates the cached locations that were stored with its earlier value. */
 extern _Atomic uint32_t cs_code_generations[CS_CODE_SLOTS];
 
-/* With `keep` a location is valid for good. Without, a small table starts afresh whenever it is
- * full.
- */
+/* Starts to make locations, if the frames of this Python can be read. With `keep`, each is valid
+ * for good. Without it they go in a small table, which is emptied whenever it is full. */
 void cs_locations_start(bool keep);
 
-/* False if the table has started afresh since. */
+/* False if the table has been emptied since the location was made. */
 bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line);
 
-/* For a kept location. A library is the standard one or an installed package. */
+/* Whose code it is: the user's, an installed package's or the standard library's, or that of
+ * Python's import system. Only for a location that was made with `keep`. */
 enum cs_location_owner { CS_OWNER_USER, CS_OWNER_LIBRARY, CS_OWNER_IMPORTER };
 enum cs_location_owner cs_location_owner(cs_location location);
 
-/* The functions that are too long for the cache; the location is 0 for a frame of any other. */
+/* How many functions are too long for the cache, so that looking up their lines is deferred until a
+ * dump asks. cs_deferred_location() gives 0 for a frame of any other function. */
 extern _Atomic size_t cs_deferred_count;
-cs_location cs_deferred_place(const struct cs_python_frame *frame);
+cs_location cs_deferred_location(const struct cs_python_frame *frame);
 
+/* Makes the location that the cache lacks, and stores it there. */
 cs_location cs_location_missed(const struct cs_python_frame *frame, uint64_t key);
 
 CS_INLINE _Atomic uint32_t *cs_code_generation(uintptr_t code) {
@@ -46,7 +52,7 @@ CS_INLINE struct cs_pair *cs_location_entry(uint64_t key) {
 /* For a frame of the calling thread, which must have the activity CS_IN_LIBRARY. 0 for a frame that
  * is not real. */
 CS_INLINE cs_location cs_location_of(const struct cs_python_frame *frame) {
-    cs_location deferred = CS_UNLIKELY(cs_deferred_count) ? cs_deferred_place(frame) : 0;
+    cs_location deferred = CS_UNLIKELY(cs_deferred_count) ? cs_deferred_location(frame) : 0;
     if (deferred) return deferred;
     uint64_t key = (uint64_t)frame->position << 32 ^ frame->code, value;
     uint32_t generation =

@@ -1,10 +1,10 @@
-/* The innermost frames of a stack, for the price of reading them.
+/* The innermost few return addresses of a stack, as quickly as they can be read.
  *
- * Each step of a walk waits for the one before, and that wait is most of its cost. But programs
- * repeat themselves: a walk from the same place, after the same previous walk, nearly always finds
- * its return addresses in the same slots. So those slots are remembered and read all at once, and a
- * checksum shows whether they hold the same addresses again. Threads share the table with no lock,
- * since a torn entry just fails that check. */
+ * Each step of a walk needs the result of the one before, and that wait is most of its cost. But
+ * programs repeat themselves: a walk from the same place, after the same previous walk, nearly
+ * always finds its return addresses in the same stack slots. So those slots are remembered as a
+ * prediction and read all at once, and a checksum shows whether they hold the same addresses again.
+ * Threads share the predictions with no lock, since a half-written one just fails that check. */
 #pragma once
 
 #include "target/memory.h"
@@ -20,6 +20,7 @@ struct cs_prediction {
 extern struct cs_prediction cs_predictions[1 << CS_PREDICTION_BITS]
     __attribute__((visibility("hidden")));
 
+/* The slow way, by rules. It leaves a prediction for the next time. */
 size_t cs_walk_short_stack(const struct cs_caller *caller, uintptr_t *frames, uint64_t key,
                            uint64_t *history);
 
@@ -31,7 +32,8 @@ CS_INLINE uint64_t cs_add_to_checksum(uint64_t checksum, uintptr_t address) {
     return (checksum << 9 | checksum >> 55) + address;
 }
 
-/* Fills in CS_SHORT_STACK frames and returns how many are real. `history` is the thread's own. */
+/* Fills in up to CS_SHORT_STACK frames, and returns how many are real. `history` belongs to the
+ * calling thread, and holds the checksum of its previous stack. */
 CS_INLINE size_t cs_short_stack(const struct cs_caller *caller, uintptr_t *frames,
                                 uint64_t *history) {
     uintptr_t pc = caller->pc, sp = caller->sp;

@@ -1,6 +1,6 @@
 #include "target/linux/elf_tables.h"
 
-#include "os/linux/hook_table.h"
+#include "target/linux/loader.h"
 #include "target/memory.h"
 
 ElfW(Phdr) cs_elf_segment(const struct cs_module *module, size_t index) {
@@ -63,6 +63,7 @@ bool cs_elf_symbol_is_named(const struct cs_elf_tables *tables, uint32_t index, 
 
 static uint32_t word_at(uintptr_t table, uintptr_t index) { return cs_peek32(table + 4 * index); }
 
+/* A GNU hash table has four words of header, a Bloom filter, the buckets, and then the chains. */
 static uintptr_t gnu_buckets(uintptr_t table) { return table + 16 + word_at(table, 2) * CS_WORD; }
 
 static uint32_t next_in_gnu_chain(uintptr_t table, const char *name, uint32_t after) {
@@ -110,21 +111,17 @@ uintptr_t cs_elf_symbol(const struct cs_elf_tables *tables, const char *name) {
         uintptr_t address = tables->bias + cs_peek(cs_elf_symbol_value_slot(tables, index));
         uint8_t info =
             cs_peek8(tables->symbols + index * sizeof(ElfW(Sym)) + offsetof(ElfW(Sym), st_info));
-        return ELF32_ST_TYPE(info) == STT_GNU_IFUNC ? ((uintptr_t (*)(void))address)() : address;
+        if (ELF32_ST_TYPE(info) != STT_GNU_IFUNC) return address;
+        /* This is a function that picks the real one, and only the target itself can run it. */
+        return CS_OUTSIDE ? 0 : ((uintptr_t (*)(void))address)();
     }
     return 0;
-}
-
-/* A symbol that we have redirected points out of its module. */
-static uintptr_t as_defined(const struct cs_module *module, uintptr_t address) {
-    return !cs_module_holds(module, address) && cs_is_own_code(address) ? cs_hook_original(address)
-                                                                        : address;
 }
 
 uintptr_t cs_module_symbol(const struct cs_module *module, const char *name) {
     if (module) {
         struct cs_elf_tables tables = cs_elf_tables(module);
-        return as_defined(module, cs_elf_symbol(&tables, name));
+        return cs_as_defined(module, cs_elf_symbol(&tables, name));
     }
     struct cs_module_cursor cursor = {0};
     uintptr_t address = 0;
@@ -133,7 +130,8 @@ uintptr_t cs_module_symbol(const struct cs_module *module, const char *name) {
     return address;
 }
 
-/* Nothing states it outright, but the last symbol ends the last chain of the hash table. */
+/* No table states the number of symbols, but the last symbol ends the last chain of the hash
+ * table. */
 static uint32_t symbol_count(const struct cs_elf_tables *tables) {
     if (tables->hash) return word_at(tables->hash, 1);
     if (!tables->gnu_hash) return 0;
@@ -152,7 +150,7 @@ uintptr_t cs_exported_function_at(uintptr_t address) {
     for (uint32_t index = symbol_count(&tables); index--;) {
         uintptr_t symbol = tables.symbols + index * sizeof(ElfW(Sym));
         uintptr_t start =
-            as_defined(&module, tables.bias + cs_peek(cs_elf_symbol_value_slot(&tables, index)));
+            cs_as_defined(&module, tables.bias + cs_peek(cs_elf_symbol_value_slot(&tables, index)));
         if (address - start < cs_peek(symbol + offsetof(ElfW(Sym), st_size))) return start;
     }
     return 0;

@@ -6,7 +6,8 @@
 #include "target/mappings.h"
 #include "target/modules.h"
 
-/* Where the file that is executed at this address begins. NULL unless this thread is dumping. */
+/* The mapping with the start of the file whose code is at this address, or NULL. It is always NULL
+ * outside a dump, when there is no list of mappings. */
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address);
 
 bool cs_is_elf_header(uintptr_t address);
@@ -17,6 +18,7 @@ ElfW(Phdr) cs_elf_segment(const struct cs_module *module, size_t index);
 /* The segment of this type that holds the address; its p_type is PT_NULL if there is none. */
 ElfW(Phdr) cs_elf_segment_at(const struct cs_module *module, uint32_t type, uintptr_t address);
 
+/* The addresses of the tables, each 0 if the module lacks it. */
 struct cs_elf_tables {
     uintptr_t bias, symbols, strings, versions, gnu_hash, hash;
     struct {

@@ -1,13 +1,13 @@
-/* What the glibc and musl folders each provide, beside target/libc.h. All of it is safe in a signal
- * handler. */
+/* What else the target's C library can tell on Linux, beside target/libc.h. */
 #pragma once
-
-#include <link.h>
 
 #include "target/libc.h"
 
-/* The head of the list of modules that the loader keeps for debuggers. */
-struct link_map *cs_libc_first_link(void);
+/* If not, it is taken for musl. */
+bool cs_libc_is_glibc(void);
 
 /* If the futex belongs to a mutex that names its owner, that thread's ID. Else 0 or any number. */
 uint32_t cs_libc_mutex_owner(uintptr_t futex);
+
+/* The text that glibc keeps for debuggers when it aborts. musl keeps none. */
+void cs_libc_last_words(char *text, size_t capacity);

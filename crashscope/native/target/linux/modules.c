@@ -1,53 +1,38 @@
 /* Modules, from the list that the loader keeps for debuggers. */
-#include <sys/auxv.h>
-
 #include "base/code_hash.h"
 #include "base/crc32.h"
 #include "base/pair.h"
 #include "target/linux/elf_tables.h"
-#include "target/linux/libc.h"
+#include "target/linux/loader.h"
 #include "target/memory.h"
 
+/* A damaged list may be a circle, so it is followed only this far. PAGE is the smallest page
+ * size. */
 enum { MOST_MODULES = 1 << 14, PAGE = 4096 };
 
 #define LINK(link, field) cs_peek((link) + offsetof(struct link_map, field))
-
-extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
-extern const char own_code_end[] __asm__("_etext") __attribute__((visibility("hidden")));
-
-static uintptr_t first_link(void) { return (uintptr_t)cs_libc_first_link(); }
 
 bool cs_is_elf_header(uintptr_t address) {
     uint32_t magic = cs_peek32(address);
     return memcmp(&magic, ELFMAG, SELFMAG) == 0;
 }
 
-/* Asked once, at the start: an overrun of the main stack destroys the answers. */
-static struct {
-    uintptr_t headers, header_count, entry, loader, page_size;
-} started;
-
 static bool read_header(uintptr_t address, struct cs_module *module) {
     ElfW(Ehdr) header;
     if (cs_peek_bytes(&header, address, sizeof header) != sizeof header) return false;
     module->headers = address + header.e_phoff;
     module->header_count = header.e_phnum;
-    if (address == started.loader) module->entry = address + header.e_entry;
+    if (address == cs_start_facts()->loader) module->entry_point = address + header.e_entry;
     return true;
 }
 
+/* The loader's list does not say where a module's program headers are. The kernel says it for the
+ * executable. A library's follow its ELF header, which is usually at its bias. */
 static bool find_headers(uintptr_t link, struct cs_module *module) {
-    if (!started.header_count) {
-        started.headers = getauxval(AT_PHDR);
-        started.entry = getauxval(AT_ENTRY);
-        started.loader = getauxval(AT_BASE);
-        started.page_size = getauxval(AT_PAGESZ);
-        started.header_count = getauxval(AT_PHNUM);
-    }
-    if (link == first_link()) {
-        module->entry = started.entry;
-        module->headers = started.headers;
-        module->header_count = started.header_count;
+    if (link == cs_first_link()) {
+        module->entry_point = cs_start_facts()->entry_point;
+        module->headers = cs_start_facts()->headers;
+        module->header_count = cs_start_facts()->header_count;
         return true;
     }
     uintptr_t address = module->bias;
@@ -80,12 +65,14 @@ static bool read_module(uintptr_t link, struct cs_module *module) {
     return module->dynamic && find_headers(link, module) && read_segments(module);
 }
 
+/* Reads the segments twice: the first time, with no bias, gives the address that it was linked
+ * for. */
 static bool read_mapped_module(const struct cs_mapping *first, struct cs_module *module) {
     *module = (struct cs_module){.bias = 0};
     if (!first || !cs_is_elf_header(first->start) || !read_header(first->start, module) ||
         !read_segments(module))
         return false;
-    module->name = (uintptr_t)first->path;
+    module->mapped_path = first->path;
     module->bias = first->start - module->start;
     module->end = 0;
     return read_segments(module);
@@ -94,7 +81,7 @@ static bool read_mapped_module(const struct cs_mapping *first, struct cs_module 
 bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module) {
     do {
         if (cursor->count && !cursor->position) return false;
-        cursor->position = cursor->count ? LINK(cursor->position, l_next) : first_link();
+        cursor->position = cursor->count ? LINK(cursor->position, l_next) : cs_first_link();
         if (!cursor->position || cursor->count++ == MOST_MODULES) return false;
     } while (!read_module(cursor->position, module));
     return true;
@@ -103,7 +90,7 @@ bool cs_module_next(struct cs_module_cursor *cursor, struct cs_module *module) {
 /* The loader takes a link out of its list before it frees it. */
 static bool is_listed(uintptr_t link) {
     uintptr_t previous = LINK(link, l_prev);
-    return previous ? LINK(previous, l_next) == link : link == first_link();
+    return previous ? LINK(previous, l_next) == link : link == cs_first_link();
 }
 
 bool cs_module_is_still_loaded(uintptr_t link, uintptr_t dynamic) {
@@ -115,7 +102,7 @@ bool cs_module_is_still_loaded(uintptr_t link, uintptr_t dynamic) {
 static bool is_in_a_segment(const struct cs_module *module, uintptr_t address) {
     for (size_t i = 0; i < module->header_count; i++) {
         ElfW(Phdr) segment = cs_elf_segment(module, i);
-        uintptr_t start = module->bias + segment.p_vaddr, page = started.page_size;
+        uintptr_t start = module->bias + segment.p_vaddr, page = cs_start_facts()->page_size;
         if (segment.p_type == PT_LOAD &&
             cs_within(address, start & -page, (start + segment.p_memsz + page - 1) & -page))
             return true;
@@ -136,12 +123,13 @@ static void consider(struct nearest *nearest, uintptr_t link, uintptr_t distance
     if (distance < nearest->distance) *nearest = (struct nearest){link, distance};
 }
 
-/* Most modules start at their bias. And every one has a dynamic section inside it, so the one that
- * holds an address owns the nearest such section on one side or the other, unless the kernel has
- * put the vDSO between its segments, as it does on ARM. */
+/* Reading every module's headers would be slow, so three candidates are picked from the loader's
+ * list alone. Most modules start at their bias, so one is the module with the nearest bias below
+ * the address. And each module has its dynamic section inside it, so the others are those whose
+ * dynamic sections are the nearest above and below. */
 static uintptr_t search_links(uintptr_t address, struct cs_module *module) {
     struct nearest start = {0, UINTPTR_MAX}, above = start, below = start;
-    uintptr_t link = first_link();
+    uintptr_t link = cs_first_link();
     for (int count = 0; link && count < MOST_MODULES; count++, link = LINK(link, l_next)) {
         uintptr_t dynamic = LINK(link, l_ld);
         consider(&start, link, address - LINK(link, l_addr));
@@ -154,7 +142,8 @@ static uintptr_t search_links(uintptr_t address, struct cs_module *module) {
     return 0;
 }
 
-/* A search passes every module, so its answer is kept as a hint for the addresses around. */
+/* A search passes every module, so its answer is cached as a hint for the addresses around. A hint
+ * is checked before use, and so need not be dropped when a module goes. */
 bool cs_module_at(uintptr_t address, struct cs_module *module) {
     enum { REGION = 16 << 10 }; /* the size of the smallest libraries */
     static struct cs_pair hints[1 << 10];
@@ -183,10 +172,6 @@ bool cs_module_is_code(const struct cs_module *module, uintptr_t address) {
     return cs_elf_segment_at(module, PT_LOAD, address).p_flags & PF_X;
 }
 
-bool cs_is_own_code(uintptr_t address) {
-    return cs_within(address, (uintptr_t)own_start, (uintptr_t)own_code_end);
-}
-
 static bool add_build_id(uintptr_t note, uintptr_t end, uintptr_t alignment, struct cs_text *text) {
     ElfW(Nhdr) header;
     while (note < end && cs_peek_bytes(&header, note, sizeof header) == sizeof header) {
@@ -205,14 +190,17 @@ static bool add_build_id(uintptr_t note, uintptr_t end, uintptr_t alignment, str
 }
 
 void cs_module_path(const struct cs_module *module, char *path, size_t capacity) {
-    cs_peek_string(path, module->name, capacity);
+    if (module->mapped_path)
+        cs_copy_string(path, module->mapped_path, capacity);
+    else
+        cs_peek_string(path, module->name, capacity);
 }
 
 void cs_module_describe(const struct cs_module *module, struct cs_module_facts *facts) {
     facts->start = module->start;
     facts->end = module->end;
     facts->bias = module->bias;
-    cs_peek_string(facts->path, module->name, sizeof facts->path);
+    cs_module_path(module, facts->path, sizeof facts->path);
     struct cs_text build_id = cs_text_in(facts->build_id, sizeof facts->build_id);
     for (size_t i = 0; i < module->header_count; i++) {
         ElfW(Phdr) segment = cs_elf_segment(module, i);
@@ -224,10 +212,12 @@ void cs_module_describe(const struct cs_module *module, struct cs_module_facts *
 }
 
 static bool hash_memory(uint32_t *crc, uintptr_t start, size_t size) {
-    for (size_t at = 0; at < size; at += PAGE)
-        if (!cs_readable(start + at) || !cs_readable(start + CS_MIN(at + PAGE, size) - 1))
-            return false;
-    *crc = cs_crc32(*crc, (const void *)start, size);
+    char bytes[PAGE];
+    for (size_t at = 0, count; at < size; at += count) {
+        count = CS_MIN(size - at, sizeof bytes);
+        if (cs_peek_bytes(bytes, start + at, count) != count) return false;
+        *crc = cs_crc32(*crc, bytes, count);
+    }
     return true;
 }
 
@@ -236,7 +226,7 @@ void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *tex
     for (size_t i = 0; i < module->header_count; i++) {
         ElfW(Phdr) segment = cs_elf_segment(module, i);
         if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X)) continue;
-        /* Stripping a file changes its header. */
+        /* The ELF header is left out, because stripping a file changes it. */
         size_t header =
             segment.p_offset < sizeof(ElfW(Ehdr)) ? sizeof(ElfW(Ehdr)) - segment.p_offset : 0;
         uintptr_t start = module->bias + segment.p_vaddr + header;

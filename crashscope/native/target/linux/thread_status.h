@@ -5,7 +5,7 @@
 
 struct cs_thread_status {
     uint32_t id;
-    uint32_t blocked; /* the first 32 signals */
+    uint32_t blocked; /* a bit for each of the first 32 signals that it blocks */
     char name[16];
     char state;
     long syscall; /* negative if it is in none */
@@ -25,4 +25,8 @@ bool cs_lacks_syscall_files(void);
 /* Fills in the system call, if the thread is in one, by stopping it for a moment. */
 void cs_trace_thread(struct cs_thread_status *status);
 
+/* Whether the target has a thread with this ID. */
+bool cs_thread_exists(uint32_t id);
+
+/* Of the registers, the view then has only the instruction and stack pointers. */
 void cs_describe_thread(const struct cs_thread_status *status, struct cs_thread_view *view);

@@ -61,6 +61,7 @@ static uintptr_t search_index(const struct cs_module *module, uintptr_t address)
     return index + (uintptr_t)(int32_t)cs_peek32(pairs + low * PAIR + 4);
 }
 
+/* A CIE or an FDE starts with its length. One of more than a megabyte is taken for damage. */
 static struct cs_reader open_record(const struct cs_module *module, uintptr_t address) {
     enum { LONGEST = 1 << 20 };
     struct cs_reader reader = {address, module->end, address < module->start};
@@ -69,8 +70,7 @@ static struct cs_reader open_record(const struct cs_module *module, uintptr_t ad
     return (struct cs_reader){start, reader.at, reader.failed || length > LONGEST};
 }
 
-static bool read_shared_part(struct cs_reader reader, struct cs_function_entry *entry,
-                             bool *augmented) {
+static bool read_cie(struct cs_reader reader, struct cs_function_entry *entry, bool *augmented) {
     if (cs_read_unsigned(&reader, 4) != 0) return false;
     uint8_t version = cs_read_byte(&reader);
     uintptr_t letters = reader.at;
@@ -94,7 +94,7 @@ static bool read_shared_part(struct cs_reader reader, struct cs_function_entry *
     } else if (cs_peek8(letters)) {
         return false;
     }
-    entry->shared_program = reader;
+    entry->cie_instructions = reader;
     return !reader.failed && entry->return_column < CS_REGISTER_COUNT;
 }
 
@@ -105,12 +105,11 @@ bool cs_find_function_entry(uintptr_t address, struct cs_function_entry *entry) 
     uintptr_t shared = reader.at;
     shared -= (uintptr_t)cs_read_unsigned(&reader, 4);
     bool augmented;
-    if (reader.failed || !read_shared_part(open_record(&module, shared), entry, &augmented))
-        return false;
+    if (reader.failed || !read_cie(open_record(&module, shared), entry, &augmented)) return false;
 
     entry->start = cs_read_pointer(&reader, entry->pointer_encoding);
     entry->end = entry->start + read_format(&reader, entry->pointer_encoding & FORMAT);
     if (augmented) cs_read_skip(&reader, cs_read_uleb(&reader));
-    entry->program = reader;
+    entry->fde_instructions = reader;
     return !reader.failed && cs_within(address, entry->start, entry->end);
 }

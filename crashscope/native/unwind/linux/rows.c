@@ -148,7 +148,7 @@ bool cs_compute_row(const struct cs_function_entry *entry, uintptr_t address, st
     machine.row = row;
     machine.depth = 0;
     *row = (struct cs_row){.cfa_register = CS_REGISTER_COUNT};
-    return run_program(&machine, entry->shared_program, address) &&
-           run_program(&machine, entry->program, address) &&
+    return run_program(&machine, entry->cie_instructions, address) &&
+           run_program(&machine, entry->fde_instructions, address) &&
            (row->cfa_expression || row->cfa_register < CS_REGISTER_COUNT);
 }

@@ -1,6 +1,6 @@
 /* unwind/tables.h from .pdata. Its codes say what each instruction of a prologue did to the stack;
  * epilogues are not described, but have so strict a form that they can be read. An entry's
- * `program` starts at its unwind information, and `shared_program` at its image. */
+ * `fde_instructions` starts at its unwind information, and `cie_instructions` at its image. */
 #include "target/memory.h"
 #include "target/windows/images.h"
 #include "unwind/signal_frame.h"
@@ -67,8 +67,8 @@ bool cs_find_function_entry(uintptr_t address, struct cs_function_entry *entry) 
     entry->end = module.start + cs_peek32(found + 4);
     uint32_t information = cs_peek32(found + 8);
     if (information & 1) information = cs_peek32(module.start + information - 1 + 8);
-    entry->program.at = module.start + information;
-    entry->shared_program.at = module.start;
+    entry->fde_instructions.at = module.start + information;
+    entry->cie_instructions.at = module.start;
     entry->is_signal_frame =
         is_ntdll_function(entry->start, "KiUserExceptionDispatcher", &dispatcher);
     return true;
@@ -136,7 +136,7 @@ static void undo_prologue(struct undoing *undoing, uintptr_t information, uintpt
 static uintptr_t next_in_chain(const struct cs_function_entry *entry, uintptr_t information) {
     if (!(cs_peek8(information) & CHAINED)) return 0;
     uintptr_t parent = information + 4 + 2 * ((cs_peek8(information + 2) + 1U) & ~1U);
-    return entry->shared_program.at + cs_peek32(parent + 8);
+    return entry->cie_instructions.at + cs_peek32(parent + 8);
 }
 
 /* A return, or a jump that can only be a tail call. */
@@ -153,7 +153,7 @@ static bool leaves(const struct cs_function_entry *entry, uintptr_t at, bool pop
     struct cs_function_entry other;
     if (popped || cs_within(target, entry->start + 1, entry->end)) return popped;
     if (!cs_find_function_entry(target, &other)) return true;
-    uintptr_t information = other.program.at;
+    uintptr_t information = other.fde_instructions.at;
     return target == other.start && information && !(cs_peek8(information) & CHAINED) &&
            (cs_peek8(information + 1) || !cs_peek8(information + 2));
 }
@@ -181,7 +181,7 @@ static struct undoing start_row(struct cs_row *row) {
 bool cs_compute_row(const struct cs_function_entry *entry, uintptr_t address, struct cs_row *row) {
     static _Atomic uintptr_t root;
     struct undoing undoing = start_row(row);
-    uintptr_t information = entry->program.at, done = address - entry->start;
+    uintptr_t information = entry->fde_instructions.at, done = address - entry->start;
     if (!information) {
         undoing.position = 2 * CS_WORD;
     } else if (done < cs_peek8(information + 1) || !undo_epilogue(&undoing, entry, address)) {

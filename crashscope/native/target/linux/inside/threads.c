@@ -20,6 +20,8 @@
 #include "target/linux/thread_status.h"
 #include "target/memory.h"
 
+/* How long a thread gets to answer. One on a busy machine may wait a while for a CPU, but one that
+ * is stuck in the kernel never answers. */
 enum { PATIENCE_MS = 250 };
 
 /* A request goes IDLE -> ASKED -> ANSWERING -> ANSWERED; the thread waits until it is IDLE again.
@@ -56,14 +58,14 @@ void cs_answer_thread_request(const siginfo_t *info, const struct cs_registers *
     while (request->phase == ANSWERED) cs_os_wait(&request->phase, ANSWERED, 1000);
 }
 
-/* sigwait() would hand our signal to the program. */
+/* A thread in sigwait() cannot, as that would hand our signal to the program. */
 static bool can_take(const struct cs_thread_status *status, int number) {
     return number && !(status->blocked & CS_SIGNAL_BIT(number)) &&
            status->syscall != SYS_rt_sigtimedwait;
 }
 
-/* /proc says nothing of a running thread, and the C library blocks signals only for moments, as
- * when it starts a thread. */
+/* A running thread is asked even if it blocks the signal. /proc does not say where it is, so there
+ * is no other way; and the C library blocks signals for moments, as when it starts a thread. */
 static bool is_worth_asking(const struct cs_thread_status *status, int number) {
     return can_take(status, number) || (number && !status->sp && !cs_is_emulated());
 }
@@ -114,8 +116,8 @@ size_t cs_os_list_threads(bool stop) {
     uint64_t deadline = cs_os_monotonic_ms() + PATIENCE_MS;
     request_count = 0;
     stopping = stop;
-    /* Until they have all stopped, threads may start more. And one that ends cuts a listing short.
-     */
+    /* Until all threads have stopped they may start more, and a thread that ends can cut the
+     * listing of the folder short. So it is listed until nothing new turns up. */
     for (int round = 0; round < (stop ? ROUNDS : 2); round++) {
         listing.already_listed = request_count;
         cs_os_list_folder("/proc/self/task", list_thread, &listing);
@@ -144,6 +146,8 @@ static void read_answer(struct request *request, struct cs_thread_view *view,
     cs_os_wake(&request->phase);
 }
 
+/* Reads a blocked thread with no signal. If it is blocked at the same place afterwards, its stack
+ * is taken to have held still. */
 static bool read_while_blocked(struct cs_thread_status *status, struct cs_thread_view *view,
                                void (*read)(const struct cs_thread_view *)) {
     struct cs_thread_status after;

@@ -1,0 +1,21 @@
+# The unwinder, the CPython reader and the dump writer once more, for a target that is another
+# process or a core file; see target/target.h. This library has no hooks and no signal handler.
+set(shared_with_outside
+    "^(base|unwind|cpython|target|capture/format)/"
+    "/outside/"
+    "^arch/[^/]+/registers.c"
+    "^os/(paths|spill|linux/(facts|files|kernel)).c"
+    "^state/settings.c"
+    "^capture/(steps|sections/(environment|fault|threads)).c")
+list(JOIN shared_with_outside | shared_with_outside)
+set(outside_sources ${port_sources})
+list(FILTER outside_sources INCLUDE REGEX "${shared_with_outside}")
+list(FILTER outside_sources EXCLUDE REGEX "/(inside|glibc|musl)/|^capture/format/output.c")
+
+add_native_library(crashscope-outside ${outside_sources})
+target_compile_definitions(crashscope-outside PRIVATE
+    CS_OUTSIDE=1 _GNU_SOURCE _FILE_OFFSET_BITS=64)
+# Its time goes to the callbacks, so it is compiled the quick way.
+target_compile_options(crashscope-outside PRIVATE -O1 -g1)
+target_link_options(crashscope-outside PRIVATE LINKER:--build-id LINKER:--no-undefined)
+install(TARGETS crashscope-outside LIBRARY DESTINATION crashscope/lib)

@@ -1,0 +1,59 @@
+/* Python has stopped the threads or copied their stacks, so there is nothing to wait for. */
+#include "target/threads.h"
+
+#include "target/linux/libc.h"
+#include "target/linux/thread_status.h"
+#include "target/memory.h"
+#include "target/outside/target.h"
+
+size_t cs_os_list_threads(bool stop) {
+    (void)stop;
+    return cs_outside->thread_count;
+}
+
+bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
+                       void (*read)(const struct cs_thread_view *view)) {
+    const struct cs_outside_thread *thread = &cs_outside->threads[index];
+    struct cs_thread_status status = {.id = thread->id,
+                                      .state = thread->state,
+                                      .syscall = thread->syscall,
+                                      .arguments = {thread->arguments[0], thread->arguments[1]},
+                                      .sp = thread->sp,
+                                      .pc = thread->pc};
+    cs_copy_string(status.name, thread->name, sizeof status.name);
+    cs_describe_thread(&status, view);
+    if (!thread->sp) view->registers.known = 0;
+    for (size_t i = 0; i < CS_MIN(thread->register_count, (size_t)CS_REGISTER_COUNT); i++) {
+        view->registers.value[i] = thread->registers[i];
+        view->registers.known |= 1ULL << i;
+    }
+    read(view);
+    return true;
+}
+
+/* The caller is no thread of the target. */
+void cs_os_view_this_thread(struct cs_thread_view *view) {
+    *view = (struct cs_thread_view){.id = 0};
+}
+
+bool cs_thread_exists(uint32_t id) {
+    for (size_t i = 0; i < cs_outside->thread_count; i++)
+        if (cs_outside->threads[i].id == id) return true;
+    return false;
+}
+
+/* A pthread_t is the address of the C library's descriptor of the thread, which holds its ID. */
+static size_t id_offset(void) {
+    /* From 2.34 glibc describes the field for debuggers, by its bits, its count and its offset. */
+    uintptr_t field = cs_module_symbol(NULL, "_thread_db_pthread_tid");
+    if (field) return cs_peek32(field + 2 * sizeof(uint32_t));
+    /* The ID follows a header and the links of a list, whose sizes have not changed in years. */
+    enum { ON_X86 = CS_CALL_PUSHES };
+    if (cs_libc_is_glibc()) return CS_WORD * (ON_X86 && CS_WORD == 8 ? 90 : 26);
+    return CS_WORD * (ON_X86 ? 6 : 4);
+}
+
+uint32_t cs_os_thread_id_of(uintptr_t handle) {
+    uint32_t id = cs_peek32(handle + id_offset());
+    return cs_thread_exists(id) ? id : 0;
+}

@@ -1,0 +1,16 @@
+"""The tables that both the native library and the Python code judge by.
+
+Each row is a call of a macro on a line of its own, such as `KIND(0x10, "text")`. C defines the
+macros and includes the file. The arguments must be literals in both languages.
+"""
+
+import ast
+import pkgutil
+import re
+from typing import Any
+
+
+def rows(table: str, kind: str) -> list[tuple[Any, ...]]:
+    """The arguments of each row of this kind."""
+    text = (pkgutil.get_data(__name__, f"{table}.inc") or b"").decode()
+    return [ast.literal_eval(f"({row},)") for row in re.findall(rf"^{kind}\((.*)\)$", text, re.M)]
