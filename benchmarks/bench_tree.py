@@ -32,7 +32,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     subprocess.run(compiler, input=PROGRAM, text=True, check=True, cwd=scratch)
     for name, command in COMMANDS.items():
         bare = ["sh", "-c", f"for i in $(seq 1000); do {command}; done"]
-        tracked = [*CRASHSCOPE, "run", "--heap", "track", "--", *bare]
+        tracked = [str(CRASHSCOPE), "run", "--heap", "track", "--", *bare]
         jobs = (partial(milliseconds, each, cwd=scratch) for each in (tracked, bare))
         ours, theirs = side_by_side(*jobs, rounds=3)
         yield Row(f"`track`, 1,000 processes: {name}", ours, "bare", theirs, "ms", 2)

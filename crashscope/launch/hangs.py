@@ -21,64 +21,80 @@ _LONGEST_GATHERING_SECONDS = 2
 
 class Gathering(NamedTuple):
     stuck: list["Received"]  # the ones to report in full
-    waiting: list["Received"]  # their ancestors, which are most likely waiting for them
-    idle: list["Received"]
+    above: list["Received"]  # their ancestors, which are most likely waiting for them
+    idle: list["Received"]  # all that showed signs of life when they were last heard from
     unwatched: list[LiveProcess]  # the library is not in them, so they could be stuck unseen
+    is_all_idle: bool  # true only once, when every process has been heard from
 
 
 class Hangs:
     def __init__(self, launched: int, with_children: bool) -> None:
         self._launched, self._with_children = launched, with_children
-        self._dumps: dict[int, Received] = {}
-        self._heard: set[int] = set()
+        self._gathered: dict[int, Received] = {}
+        self._latest: dict[int, Received] = {}  # of each live process, in any gathering
         self._present: list[LiveProcess] = []  # the descendants as the gathering began
+        self._named_unwatched: set[LiveProcess] = set()
+        self._has_verdict = False
         self.limit = 0.0  # the latest that `due` can be
         self.due: float | None = None  # when to call `take`, by the monotonic clock
 
+    def _descendants(self) -> list[LiveProcess]:
+        return procfs.descendants(self._launched) if self._with_children else []
+
     def add(self, received: "Received") -> None:
         now, pid = time.monotonic(), received.dump.process.pid
-        if not self._dumps:
+        if not self._gathered:
             self.limit = now + _LONGEST_GATHERING_SECONDS
-            self._present = procfs.descendants(self._launched) if self._with_children else []
-            self._heard &= {process.pid for process in self._present}
-        if pid not in self._dumps or self._dumps[pid].dump.is_active:
-            self._dumps[pid] = received
-        self._heard.add(pid)
+            self._present = self._descendants()
+            self._latest = {p: last for p, last in self._latest.items() if procfs.look_up(p)}
+        if pid not in self._gathered or self._gathered[pid].dump.is_active:
+            self._gathered[pid] = self._latest[pid] = received
         if not self._present:
             self.due = now
-        elif all(process.pid in self._heard for process in self._present):
-            self.due = min(now + _QUIET_SECONDS, self.limit)
         else:
-            self.due = self.limit
+            self.due = self.limit if self._unheard() else min(now + _QUIET_SECONDS, self.limit)
+
+    def _unheard(self) -> list[LiveProcess]:
+        return [process for process in self._present if process.pid not in self._latest]
 
     def take(self) -> Gathering:
-        dumps, self._dumps, self.due = self._dumps, {}, None
+        gathered, self._gathered, self.due = self._gathered, {}, None
         # One that was there at both ends of the gathering has had time to start its watchdog.
         unwatched = [
             process
-            for process in self._present
-            if process.pid not in self._heard
-            and not procfs.has_watchdog(process.pid)
-            and procfs.look_up(process.pid)
+            for process in self._unheard()
+            if not procfs.has_watchdog(process.pid) and procfs.look_up(process.pid)
         ]
-        silent = {pid for pid, received in dumps.items() if not received.dump.is_active}
-        # The timeout of a single program is a limit on its whole run, whatever it is doing.
-        is_alone = len(unwatched) == len(self._present) and len(dumps) == 1
-        if is_alone and self._launched in dumps and (unwatched or not self._has_children()):
+        silent = {pid for pid, received in gathered.items() if not received.dump.is_active}
+        # The timeout of a single program is a limit on its whole run, whatever it is doing. The
+        # second look is for a shell or a build that was between two commands.
+        is_alone = list(gathered) == [self._launched] and unwatched == self._present
+        if is_alone and (unwatched or not self._descendants()):
             silent.add(self._launched)
         parents = {process.pid: process.parent for process in self._present}
-        parents |= {pid: received.dump.process.parent or 0 for pid, received in dumps.items()}
+        parents |= {pid: received.dump.process.parent or 0 for pid, received in gathered.items()}
         ancestors = {ancestor for pid in silent for ancestor in _ancestors(pid, parents)}
+        above = {pid for pid in ancestors & set(gathered) if not _waits_for_mutex(gathered[pid])}
+        is_all_idle = not (silent or self._has_verdict or self._unheard())
+        self._has_verdict |= bool(silent) or is_all_idle
+        unwatched = [process for process in unwatched if process not in self._named_unwatched]
+        self._named_unwatched.update(unwatched)
         return Gathering(
-            [received for pid, received in dumps.items() if pid in silent - ancestors],
-            [received for pid, received in dumps.items() if pid in ancestors],
-            [received for pid, received in dumps.items() if pid not in silent | ancestors],
+            [received for pid, received in gathered.items() if pid in silent - above],
+            [received for pid, received in gathered.items() if pid in above],
+            [
+                received
+                for pid, received in self._latest.items()
+                if received.dump.is_active and pid not in silent | above
+            ],
             unwatched,
+            is_all_idle,
         )
 
-    def _has_children(self) -> bool:
-        """A second look, since a shell or a build may have been between two commands."""
-        return self._with_children and bool(procfs.descendants(self._launched))
+
+def _waits_for_mutex(received: "Received") -> bool:
+    """Then one of its own threads holds it up, and no child."""
+    return not received.dump.is_active and any(t.waits_for for t in received.dump.threads)
 
 
 def _ancestors(pid: int, parents: dict[int, int]) -> list[int]:

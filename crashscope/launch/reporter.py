@@ -78,20 +78,21 @@ class Reporter:
         self._print(report, *more_lines)
 
     def report_hangs(self, gathering: Gathering) -> None:
-        stuck, waiting, idle, unwatched = gathering
-        for received in (*stuck, *waiting):
+        stuck, above, idle, unwatched, is_all_idle = gathering
+        for received in (*stuck, *above):
             if received in stuck or not received.dump.is_active:
                 self._save(received)
         relatives = tree_text.relatives_lines(
-            [self._pipeline.report(received.dump) for received in waiting],
+            [self._pipeline.report(received.dump) for received in above],
             [received.dump.process for received in idle],
             self._pen,
         )
+        if saved := [str(received.path) for received in above if received.path]:
+            relatives.append(self._files_line(saved))
         for received in stuck:
             self._print_unless_known(received, False, *relatives)
             relatives = []
-        # Only the launched process's timeout is one that the user is waiting for.
-        if not stuck and any(each.dump.process.pid == self._run.pid for each in idle):
+        if is_all_idle:
             self._run.warn("no process is stuck; each is at work, or waits for work:")
             reports = [self._pipeline.report(received.dump) for received in idle]
             self._say_lines([self._pen(f"  {line}") for line in tree_text.whereabouts(reports)])
@@ -137,11 +138,13 @@ class Reporter:
         if not report or (self._has_crashed and not report.findings):
             self._say_unchecked(sentences)
             return
-        lines = [f"This report covers {total:,} processes."] * (total > 1)
+        lines = [self._pen(f"This report covers {total:,} processes.", dim=True)] * (total > 1)
         if self._heap_files:
-            lines.append(f"For `crashscope symbolize`: {tree_text.some_of(self._heap_files)}")
-        report = report._replace(unchecked=tuple(sentences))
-        self._print(report, *(self._pen(line, dim=True) for line in lines))
+            lines.append(self._files_line(self._heap_files))
+        self._print(report._replace(unchecked=tuple(sentences)), *lines)
+
+    def _files_line(self, paths: Sequence[str]) -> str:
+        return self._pen(f"For `crashscope symbolize`: {tree_text.some_of(paths)}", dim=True)
 
     def _say_unchecked(self, sentences: Sequence[str]) -> None:
         mark = self._pen("Not checked: ", fg="yellow", bold=True)

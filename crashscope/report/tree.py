@@ -129,9 +129,9 @@ def whereabouts(reports: Sequence[Report]) -> list[str]:
     return lines[:_NAMED] + [f"... and at {count(rest, 'more place')}"] * (rest > 0)
 
 
-def relatives_lines(waiting: Sequence[Report], idle: Sequence[Process], pen: Pen) -> list[str]:
+def relatives_lines(above: Sequence[Report], idle: Sequence[Process], pen: Pen) -> list[str]:
     """What the other processes were doing while one was stuck."""
-    lines = [pen(f"  Held up by it: {line}") for line in whereabouts(waiting)]
+    lines = [pen(f"Started under {line}") for line in whereabouts(above)]
     if idle:
-        lines.append(pen(f"  At work, or waiting for work: {title_of(*idle)}", dim=True))
+        lines.append(pen(f"At work, or waiting for work: {title_of(*idle)}", dim=True))
     return lines
