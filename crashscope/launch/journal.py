@@ -22,6 +22,7 @@ import socket
 import stat
 import struct
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,7 @@ _PUBLIC_DIGITS = 16  # as in native/os/linux/journal.c
 _SECRET_DIGITS = 32
 _MOST_AT_ONCE = 1024  # datagrams, so that a stranger's flood cannot keep signals waiting
 _FIFO_BYTES = 1 << 20  # the most that Linux grants without privileges
+_BATCH_SECONDS = 0.005
 _LARGEST_DUMP = 32 << 20  # real ones are a hundredth of this
 CREDENTIALS = struct.Struct("iII")  # struct ucred: process, user and group
 
@@ -89,7 +91,7 @@ class Journal:
             os.mkfifo(self.path, 0o600)
             # As a writer too, we never see its end.
             self._fifo = os.open(self.path, os.O_RDWR | os.O_NONBLOCK)
-            self.readers[self._fifo] = self._read_fifo
+            self.readers[self._fifo] = self._read_fifo_in_batches
             fcntl.fcntl(self._fifo, fcntl.F_SETPIPE_SZ, _FIFO_BYTES)
         with suppress(OSError):
             self._socket = listen(f"crashscope-{self._name[:_PUBLIC_DIGITS]}")
@@ -127,14 +129,21 @@ class Journal:
         self._read_fifo()
         self.readers = {}
 
-    def _read_fifo(self) -> None:
+    def _read_fifo_in_batches(self) -> None:
+        """To wake two threads for each event would cost a short process half of its bare time."""
+        if self._read_fifo():
+            time.sleep(_BATCH_SECONDS)
+
+    def _read_fifo(self) -> bool:
         if self._fifo is None:
-            return
+            return False
         with suppress(BlockingIOError):
             text = self._partial_entry + os.read(self._fifo, _FIFO_BYTES)
             *entries, self._partial_entry = text.split(b"\0")
             for entry in filter(None, map(_parse, entries)):
                 self._entries.put(entry)
+            return True
+        return False
 
     def _read_socket(self) -> None:
         entries: list[Entry | None] = []

@@ -66,11 +66,13 @@ class Reporter:
     def _print_unless_known(self, received: Received, is_announced: bool, *more_lines: str) -> None:
         report, process = self._report(received), received.dump.process
         bug = report.signature, line_key(report.blame and report.blame.frame)
-        first = self._first_with.setdefault(bug, process.pid)
+        first = self._first_with.get(bug)
+        self._first_with.setdefault(bug, process.pid)
         event = f"{received.dump.kind} in {tree_text.title_of(process)}"
         place = f"; the dump is {received.path}" if received.path else ""
-        if first != process.pid and report.diagnosis:
-            self._run.warn(f"{event}, the same as in process {first}{place}")
+        if first and report.diagnosis:
+            earlier = "before" if first == process.pid else f"in process {first}"
+            self._run.warn(f"{event}, the same as {earlier}{place}")
             return
         if not is_announced:
             self._run.say("")

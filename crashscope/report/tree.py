@@ -10,6 +10,7 @@ from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Finding, Report
 from crashscope.analysis.names import basename
 from crashscope.analysis.wording import count, size
+from crashscope.dump.heap import MISUSE_KINDS
 from crashscope.dump.model import Dump, Process
 from crashscope.report.text_stack import Pen
 
@@ -41,7 +42,8 @@ def title_of(*processes: Process) -> str:
 def _identity(finding: Finding, dump: Dump) -> object:
     """Equal for one bug in different processes, whose addresses and amounts differ."""
     sites = Sites(dump, lambda _: ())
-    return finding.kind, sites.leak_key(finding.allocated), sites.leak_key(finding.misused)
+    stacks = finding.allocated, finding.misused
+    return finding.kind, finding.is_consequence, *map(sites.leak_key, stacks)
 
 
 class _Shared:
@@ -52,8 +54,8 @@ class _Shared:
         self.processes: list[Process] = []
 
     def add(self, finding: Finding, process: Process) -> None:
-        self.largest = max(self.largest, finding, key=lambda each: each.bytes)
-        self.bytes += finding.bytes
+        self.largest = max(self.largest, finding, key=lambda each: each.bytes_at_stake)
+        self.bytes += finding.bytes_at_stake
         if process not in self.processes[-1:]:
             self.processes.append(process)
 
@@ -65,22 +67,28 @@ class _Shared:
         return self.largest._replace(summary=f"{self.largest.summary}; {where}")
 
 
+def _join(known: dict[object, _Shared], finding: Finding, dump: Dump) -> int:
+    """Returns how many processes have shown the finding now."""
+    shared = known.setdefault(_identity(finding, dump), _Shared(finding))
+    shared.add(finding, dump.process)
+    return len(shared.processes)
+
+
 class HeapReports:
     """Joins the heap reports of many processes. It keeps only what is distinct."""
 
     def __init__(self) -> None:
         self._shared: dict[object, _Shared] = {}
+        self._one_time_losses: dict[object, _Shared] = {}
         self._notes: dict[str, None] = {}
         self._unchecked: dict[str, tuple[str, list[Process]]] = {}
         self._lead: Report | None = None  # its live heap is the one to show
 
     def add(self, report: Report) -> int:
         """Returns how many processes have shown the rarest of its findings, or 0 if it has none."""
-        counts = []
-        for finding in report.findings:
-            shared = self._shared.setdefault(_identity(finding, report.dump), _Shared(finding))
-            shared.add(finding, report.dump.process)
-            counts.append(len(shared.processes))
+        counts = [_join(self._shared, finding, report.dump) for finding in report.findings]
+        for loss in report.one_time_losses:
+            _join(self._one_time_losses, loss, report.dump)
         for sentence in report.unchecked:
             without_amounts = re.sub(r"[\d.,]+ \w*B\b", "", sentence)
             _, processes = self._unchecked.setdefault(without_amounts, (sentence, []))
@@ -97,12 +105,14 @@ class HeapReports:
             self._shared.values(),
             key=lambda each: (
                 each.largest.kind in WARNINGS,
-                each.largest.pattern is not None or not each.largest.allocated,  # misuse is first
+                each.largest.kind not in MISUSE_KINDS,
+                each.largest.is_consequence,
                 -each.bytes,
             ),
         )
         return self._lead._replace(
             findings=tuple(shared.finding() for shared in ranked),
+            one_time_losses=tuple(each.finding() for each in self._one_time_losses.values()),
             notes=tuple(self._notes) or self._lead.notes,
             unchecked=tuple(f"{title_of(*who)}: {what}" for what, who in self._unchecked.values()),
         )
@@ -111,7 +121,7 @@ class HeapReports:
 def _weight(report: Report) -> tuple[bool, int, int]:
     return (
         report.has_faults,
-        sum(finding.bytes for finding in report.findings),
+        sum(finding.bytes_at_stake for finding in report.findings),
         report.heap.live_bytes if report.heap else 0,
     )
 

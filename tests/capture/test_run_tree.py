@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 
@@ -136,6 +137,33 @@ def test_a_program_that_cannot_be_preloaded_is_named_with_the_reason(program, tm
     first, second = [line for line in said.splitlines() if "Not checked" in line]
     assert f"{alone} is statically linked" in first
     assert ("ordinary (process" in second, "LD_PRELOAD" in second) == (True, True)
+
+
+def test_a_spawned_program_is_followed_whenever_its_parent_tells_of_it(program, tmp_path):
+    spawner = program("""
+        extern char **environ;
+        pid_t child;
+        for (int i = 0; i < 30; i++) posix_spawnp(&child, "true", 0, 0, (char *[]){"", 0}, environ);
+        posix_spawn(&child, "./alone", 0, 0, (char *[]){"", 0}, environ);
+        reap();""")
+    program("", "-static", name="alone")
+    (line,) = [line for line in track(tmp_path, spawner).stderr.splitlines() if "Not che" in line]
+    assert "./alone is statically linked" in line
+
+
+def test_a_short_descendant_with_its_own_malloc_is_not_called_clean(tmp_path):
+    source = """
+        void *malloc(unsigned long n) { static char all[1 << 20], *top = all; return top += n; }
+        void free(void *block) {}
+        int main(void) { return !malloc(8); }
+    """
+    own = build(write(tmp_path / "own.c", source), "-w", "-fno-builtin")
+    assert "Not checked: own (process" in track(tmp_path, "sh", "-c", f"{own}; true").stderr
+
+
+def test_a_path_that_the_program_chose_gets_its_heap_dump(tmp_path):
+    track(tmp_path, sys.executable, "-c", "import crashscope; crashscope.install('mine.txt')")
+    assert [path.name for path in dumps(tmp_path)] == ["mine.txt"]
 
 
 def test_a_daemon_is_named_and_later_leaves_its_own_dump(program, tmp_path):

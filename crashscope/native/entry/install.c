@@ -6,6 +6,7 @@
 #include "cpython/interpreter.h"
 #include "entry/levels.h"
 #include "entry/system.h"
+#include "monitor/route.h"
 #include "monitor/watchdog.h"
 #include "os/lock.h"
 #include "state/dump_lock.h"
@@ -26,6 +27,8 @@ static const char *set_path(const char *path) {
     uint64_t held = cs_dump_lock();
     cs_copy_string(cs_settings.path, absolute, sizeof cs_settings.path);
     cs_os_find_folders(&cs_settings.folders);
+    bool is_runs_path = strcmp(absolute, cs_os_variable("CRASHSCOPE_DUMP")) == 0;
+    cs_monitor_route = is_runs_path ? CS_TO_RUN : CS_TO_FILE;
     cs_dump_unlock(held);
     return NULL;
 }

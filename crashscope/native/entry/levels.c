@@ -235,5 +235,5 @@ void cs_heap_after_exec(void) {
 }
 
 void cs_heap_after_spawn(uint32_t child, const char *path) {
-    if (reporting_process && !cs_settings.spares_children) cs_journal_event("exec", child, path);
+    if (reporting_process && !cs_settings.spares_children) cs_journal_event("spawn", child, path);
 }

@@ -3,10 +3,12 @@
 #include "base/text.h"
 #include "capture/announce.h"
 #include "capture/dump.h"
+#include "heap/check/guards.h"
 #include "heap/check/misuse.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
+#include "monitor/route.h"
 #include "os/fork.h"
 #include "os/lock.h"
 #include "os/os.h"
@@ -22,7 +24,8 @@ enum {
     FIRST_DUMP_MS = 1000,
     SHORTEST_DUMP_INTERVAL_MS = 1000,
     LONGEST_DUMP_INTERVAL_MS = 5000,
-    REST_FACTOR = 50, /* the thread rests this many times as long as it works */
+    MUCH_MAPPED = 4 << 20, /* from here, analysis/heap/gaps.py suspects an allocator of its own */
+    REST_FACTOR = 50,      /* the thread rests this many times as long as it works */
 };
 
 /* Rises at each start and stop, which tells an earlier thread to end. */
@@ -152,7 +155,9 @@ void cs_monitor_stop(void) { end_session(false); }
 
 /* Whether a process grew is for the report to judge, unless it ended before its first snapshot. */
 static bool is_clean(const struct cs_profile *profile) {
-    return profile->scanned && !profile->lost.sums.count && !cs_misuse_at(0) &&
+    bool saw_everything = profile->scanned && !cs_os_malloc_is_replaced() &&
+                          !cs_guards_were_refused() && profile->mapped_bytes < MUCH_MAPPED;
+    return saw_everything && !profile->lost.sums.count && !cs_misuse_at(0) &&
            profile->time_ms < FIRST_DUMP_MS;
 }
 
@@ -163,7 +168,9 @@ void cs_monitor_finish(struct cs_profile *profile) {
         cs_journal_event("clean", cs_os_process_id(), NULL);
         return;
     }
-    bool written = cs_dump_profile(profile, CS_TO_RUN, path);
+    /* `crashscope run` may end while the dump is being written. The second try then finds that. */
+    bool written = cs_dump_profile(profile, cs_monitor_route, path) ||
+                   (cs_monitor_route == CS_TO_RUN && cs_dump_profile(profile, CS_TO_FILE, path));
     if (written) cs_monitor_withdraw();
     if (strcmp(path, CS_HANDED_TO_RUN) != 0) cs_announce("heap report", written ? path : NULL);
 }

@@ -1,6 +1,7 @@
 #include "monitor/watchdog.h"
 
 #include "capture/dump.h"
+#include "monitor/route.h"
 #include "monitor/signs_of_life.h"
 #include "os/fork.h"
 #include "os/os.h"
@@ -37,7 +38,7 @@ void cs_heartbeat(void) {
 static void dump_hang(uint64_t limit, bool is_active) {
     static char path[CS_PATH_SIZE];
     cs_dump_now(&(struct cs_dump_request){.kind = "hang",
-                                          .route = CS_TO_RUN,
+                                          .route = cs_monitor_route,
                                           .timeout_ms = limit,
                                           .is_active = is_active,
                                           .announce = true,

@@ -1,0 +1,3 @@
+#include "monitor/route.h"
+
+enum cs_route cs_monitor_route = CS_TO_FILE;
