@@ -6,12 +6,12 @@
 
 #include "capture/format/folding.h"
 #include "entry/linux/signals/context.h"
+#include "heap/stacks/short_stacks.h"
+#include "os/linux/hook_table.h"
 #include "target/linux/elf_tables.h"
 #include "unwind/rules.h"
-#include "heap/stacks/short_stacks.h"
 #include "unwind/tables.h"
 #include "unwind/walk.h"
-#include "os/linux/hook_table.h"
 
 enum { STACK_SIZE = 256 << 10, MOST_CHANGES = 24 };
 
@@ -63,7 +63,8 @@ static void damage(struct cs_registers *registers) {
     do {
         struct cs_function_entry entry;
         if (!cs_find_function_entry(walk.registers.pc, &entry)) continue;
-        targets[count++] = entry.fde_instructions.at - 16 + below(entry.fde_instructions.end - entry.fde_instructions.at + 16);
+        targets[count++] = entry.fde_instructions.at - 16 +
+                           below(entry.fde_instructions.end - entry.fde_instructions.at + 16);
         targets[count++] = entry.cie_instructions.at - 16 + below(24);
     } while (count < CS_COUNT(targets) && cs_walk_step(&walk));
 
