@@ -48,15 +48,6 @@ MARKS = [
         "test_recursion_through_python_and_c",
     ),
     (
-        known_fault(GLIBC >= (2, 43), "a freed block's link is recognised only in a fault"),
-        "test_cause[next of a freed node",
-    ),
-    (
-        known_fault(GLIBC >= (2, 43), "malloc jumps to a function that has no exported name"),
-        "test_cause[fault in malloc]",
-        "test_c_library[fault in malloc]",
-    ),
-    (
         known_fault(sys.version_info >= (3, 12), "os.fork() warns once the monitor's thread runs"),
         "test_python_with_other_allocators",
     ),
@@ -65,13 +56,8 @@ MARKS = [
         "test_varied_stacks_cost_little_and_later_leaks_keep_their_stacks",
     ),
     (
-        known_fault(GCC < 11, "libstdc++'s inline assertions are not recognised"),
-        "test_cpp[g++",
+        known_fault(GCC < 11, "in a stripped program, an inlined assertion is a plain abort"),
         "test_stripped_cpp_with_its_library_linked_in",
-    ),
-    (
-        known_fault(GCC >= 16, "`throw;` ends in a part of libstdc++ that has no exported name"),
-        "test_cpp[g++",
     ),
 ]
 

@@ -183,6 +183,18 @@ def test_stripped_cpp_with_its_library_linked_in(crash):
     assert (unrecorded.allocations, unrecorded.diagnosis.cause) == ((), "uncaught-exception")
 
 
+def test_a_function_with_an_inlined_assertion_is_not_taken_for_the_librarys(crash):
+    code = r"""
+        int main(int argc, char **argv) {
+            if (argc > 5)
+                printf("%s:%d: %s: Assertion '%s' failed.\n",
+                       "/usr/include/c++/10/array", 1, "f", "n");
+            abort();
+        }
+    """
+    assert crash.run(crash.build(code, "-s")).diagnosis.cause == "abort"
+
+
 RUST = """
 #[inline(never)]
 fn pick(items: &[u8], index: usize) -> u8 { items[index] }

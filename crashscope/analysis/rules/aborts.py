@@ -13,7 +13,7 @@ from crashscope.symbols.demangle import type_name
 _ASSERTION = r"(?:.*?: )?(\S+:\d+): (?:(.*): )?Assertion [`'](.*)' failed"
 _ASSERTS = (
     r"_[_w]?assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
-    r"|std::(?:__1::)?__libcpp_(?:verbose_abort|assertion)"
+    r"|std::(?:__1::)?__libcpp_(?:verbose_abort|assertion)|std::__replacement_assert"
 )
 _FATAL_ERROR = r"_?Py_FatalError|_Py_Fatal|fatal_error|Py_ExitStatusException"
 _PANIC = r"(?:__rustc::)?(?:rust_panic|rust_begin_unwind)|(?:std|core)::panicking::(?!try|catch)"
@@ -248,6 +248,17 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
     )
 
 
+def _is_unnamed_rethrow(crash: Crash) -> bool:
+    """Whether the program called a nameless function of libstdc++, and that called `terminate`.
+
+    From gcc 16, `__cxa_rethrow` jumps to such a function when there is no exception.
+    """
+    *_, inner, outermost = (None, None, *crash.library_frames)
+    if not (inner and outermost) or outermost.function or outermost.module != inner.module:
+        return False
+    return bool(find_frame((inner,), "std::terminate")) and _in_cxx_runtime(crash)
+
+
 def abort(crash: Crash) -> Diagnosis | None:
     if crash.signal != "SIGABRT":
         return None
@@ -255,6 +266,10 @@ def abort(crash: Crash) -> Diagnosis | None:
     if re.match(_OTHER_FORTIFY_CHECK, crash.message):
         summary = f"a check of the C library failed: {crash.message.split('***')[1].strip()}"
         return Diagnosis("abort", summary, ("`_FORTIFY_SOURCE` adds this check.",), "certain")
+    if _is_unnamed_rethrow(crash):
+        summary, advice = _ABORT_REASONS["__cxa_rethrow"]
+        evidence = say.sentences("The C++ library called `std::terminate`, with no exception.")
+        return Diagnosis("abort", summary, evidence, "likely", (advice,))
     for rule, (summary, advice) in _ABORT_REASONS.items():
         if frame := find_frame(
             crash.frames[: len(crash.library_frames) + _UNRECOGNISED_RUNTIME_FRAMES], rule

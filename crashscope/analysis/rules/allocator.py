@@ -87,6 +87,11 @@ def pending_release(crash: Crash) -> AllocationRecord | None:
     return newest if any(frame.address == caller for frame in callers) else None
 
 
+def refused_release(crash: Crash) -> AllocationRecord | None:
+    """The pending release, if glibc stopped the program because its pointer is no block's."""
+    return pending_release(crash) if crash.message_has(_NEVER_ALLOCATED) else None
+
+
 def _crashed_release(crash: Crash) -> tuple[int, Block | None] | None:
     """The address whose release crashed, and the block that held it before that release."""
     release = pending_release(crash) if crash.fault or _failed_check(crash) else None
@@ -197,11 +202,12 @@ def heap_corruption(crash: Crash) -> Diagnosis | None:
     if not (complaint or inside or released):
         return None
     block = released and released[1]
+    routine = label(inside).removeprefix("_int_") if inside else "free"
     doubt = not block and crash.message_has(_NEVER_ALLOCATED)
     return Diagnosis(
         "heap-corruption",
         "the heap was damaged earlier, and the allocator has now "
-        + ("noticed" if complaint else f"crashed in {label(inside) if inside else 'free'}"),
+        + ("noticed" if complaint else f"crashed in {routine}"),
         say.sentences(
             complaint or say.the_access(crash),
             say.victim(crash, "the allocator"),

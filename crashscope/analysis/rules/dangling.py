@@ -15,7 +15,7 @@ from crashscope.analysis.names import basename
 from crashscope.analysis.ownership import first_program_frame, module_owner
 from crashscope.analysis.platforms import LOWEST_MAPPED_ADDRESS
 from crashscope.analysis.poison import poison
-from crashscope.analysis.rules.allocator import pending_release
+from crashscope.analysis.rules.allocator import pending_release, refused_release
 from crashscope.symbols.expressions import Load
 
 # The largest offset of a field that may have been added to a link before it was used.
@@ -108,12 +108,18 @@ def _still_freed(crash: Crash) -> list[Block]:
     return [b for b in crash.blocks if b.freed and block_at(crash.blocks, b.address) is b]
 
 
-def _read_from_freed(crash: Crash, fault: Fault, how: str, block: Block | None) -> Diagnosis:
-    """The diagnosis for a bad pointer that was read from a freed block. `how` is the evidence."""
+def _read_from_freed(crash: Crash, fault: Fault | None, how: str, block: Block | None) -> Diagnosis:
+    """The diagnosis for a bad pointer that was read from a freed block. `how` is the evidence.
+
+    Without a fault, `free` has refused the pointer. From 2.43 glibc does so, and does not fault.
+    """
+    use, end = "free of", f"The allocator stopped the program with `{crash.message}`."
+    if fault:
+        use, end = f"{say.action(fault)} through", say.the_access(crash) or ""
     return Diagnosis(
         "use-after-free",
-        f"{say.action(fault)} through a pointer that was read from freed memory{say.target(crash)}",
-        say.sentences(say.the_access(crash), how, *say.history(crash, block)),
+        f"{use} a pointer that was read from freed memory{say.target(crash) if fault else ''}",
+        say.sentences(end, how, *say.history(crash, block)),
         "likely",
         say.sentences(
             _KEEP_ALIVE, say.check_the_heap(crash, "stop at the first use after the free")
@@ -142,15 +148,17 @@ def _pointed_at(crash: Crash, fault: Fault, suspects: list[Block]) -> Block | No
 
 def link_from_freed_block(crash: Crash) -> Diagnosis | None:
     """Recognises the bad pointer as the scrambled link in the first word of a freed block."""
-    fault = crash.fault
-    if fault is None or not isinstance(fault.value, int) or not crash.allocator.has_safe_linking:
+    fault, refused = crash.fault, refused_release(crash)
+    value = fault.value if fault else refused and refused.address
+    if not isinstance(value, int) or not crash.allocator.has_safe_linking:
         return None
     freed = _still_freed(crash)
     links = {0, *(block.address for block in freed)}
-    suspects = [block for block in freed if _wrote_link(block, links, fault.value)]
+    # The refused release is on record too, but of no block.
+    suspects = [b for b in freed if b.freed is not refused and _wrote_link(b, links, value)]
     if not suspects:
         return None
-    known = _pointed_at(crash, fault, suspects) if suspects[1:] else suspects[0]
+    known = (fault and _pointed_at(crash, fault, suspects)) if suspects[1:] else suspects[0]
     how = f"The pointer is the link that `free` wrote over {say.a_block(known or suspects[0])}"
     others = "" if known else ", or over a neighbour that was freed before it"
     return _read_from_freed(crash, fault, f"{how}{others}.", known or suspects[0])
@@ -224,7 +232,8 @@ def free_of_tcache_key(crash: Crash) -> Diagnosis | None:
     that.
     """
     fault, release = crash.fault, pending_release(crash)
-    if not (fault and fault.value == "data" and release) or release.address:
+    is_withheld = fault.value == "data" if fault else refused_release(crash)
+    if not (is_withheld and release) or release.address:
         return None
     block = next(iter(_still_freed(crash)), None)
     if not (block and block.freed and block.freed in crash.thread_records[:2]):
