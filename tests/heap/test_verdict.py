@@ -90,6 +90,7 @@ def test_what_a_package_loses_once_is_one_line(tmp_path, engine, code):
         "for _ in range(20): engine.work()",
         "[engine.work() for _ in range(50)]\nimport json\njson.dumps([1.5])",
         "for _ in range(30): engine.start()",
+        "for n in range(20): engine.work(), n == 16 and __import__('os').listdir()",
         "for _ in range(20):\n    engine.work()\n    engine.work()",
     ],
 )
@@ -171,6 +172,24 @@ def test_a_compile_passes(tmp_path):
 def test_a_loss_that_never_warms_up_repeats_if_it_goes_on_for_long(seconds, expected):
     leak = Leak("direct", 1 << 20, 200, 200, 200, Stack(), Stack(), warm=0, in_import=False)
     assert repeats([leak], Rise(0, 1 << 20, 1000 * seconds, False), True) == expected
+
+
+def test_a_structure_that_was_built_from_its_leaves_is_one_bug(tmp_path):
+    source = (
+        LOSING
+        + """
+        int main(void) {
+            for (int i = 0; i < 10; i++) {
+                void *leaf = malloc(8), **branch;
+                *(branch = malloc(16)) = leaf;
+                *(void **)malloc(24) = branch;
+            }
+        }
+    """
+    )
+    program = build(write(tmp_path / "main.c", source), "-fno-builtin")
+    leak, held = watch(tmp_path, "track", program).report.findings
+    assert (leak.bytes + held.bytes, held.is_consequence) == (leak.bytes_at_stake, True)
 
 
 def test_a_lost_structure_is_one_finding_in_the_text(tmp_path, program):

@@ -15,6 +15,7 @@ from crashscope.analysis.names import describe
 from crashscope.analysis.ownership import first_program_frame, is_libffi
 from crashscope.analysis.wording import count, size
 from crashscope.dump.heap import Leak
+from crashscope.dump.model import Stack
 
 _KINDS: dict[str, FindingKind] = {
     "direct": "leak",
@@ -107,7 +108,7 @@ def _finding(group: list[Leak], everything: Sequence[Leak], sites: Sites) -> Fin
 def _loss(leaks: list[Leak], held: list[Leak], sites: Sites) -> Loss:
     finding = _finding(leaks, leaks + held, sites)
     if not held:
-        return Loss(finding, leaks, None)
+        return Loss(finding._replace(is_consequence=finding.kind == "indirect-leak"), leaks, None)
     indirect = _finding(held, leaks + held, sites)._replace(is_consequence=True)
     more = (
         f"; {size(indirect.bytes)} more is lost through {'it' if finding.blocks == 1 else 'them'}"
@@ -116,11 +117,32 @@ def _loss(leaks: list[Leak], held: list[Leak], sites: Sites) -> Loss:
     return Loss(finding, leaks, indirect)
 
 
+def _origins(leaks: Sequence[Leak]) -> Iterator[Stack]:
+    """For each leak, the stack of the direct one that it hangs from, or else its own.
+
+    The scan may find only later that a holder is itself held, so holders form chains.
+    """
+    direct = {id(leak.stack) for leak in leaks if leak.kind == "direct"}
+    holders = {
+        id(leak.stack): leak.holder
+        for leak in reversed(leaks)  # so that the largest wins
+        if leak.holder.entries and leak.holder is not leak.stack
+    }
+    for leak in leaks:
+        origin, seen = leak.holder if leak.holder.entries else leak.stack, set()
+        while leak.kind == "indirect" and id(origin) in holders and id(origin) not in direct:
+            if id(origin) in seen:
+                break
+            seen.add(id(origin))
+            origin = holders[id(origin)]
+        yield origin
+
+
 def find_losses(leaks: Sequence[Leak], sites: Sites, suppressions: Suppressions) -> list[Loss]:
     """The bugs, with the most memory at stake first."""
     groups: defaultdict[tuple[str, LineKey], list[Leak]] = defaultdict(list)
-    for leak in _unsuppressed(leaks, sites, suppressions):
-        origin = leak.holder if leak.holder.entries else leak.stack
+    kept = _unsuppressed(leaks, sites, suppressions)
+    for leak, origin in zip(kept, _origins(kept), strict=True):
         groups[leak.kind, sites.leak_key(sites.frames_of(origin))].append(leak)
     losses = [
         _loss(group, groups.get(("indirect", key), []) if kind == "direct" else [], sites)
@@ -191,7 +213,7 @@ def split_by_verdict(
     for loss in filter(_has_origin, losses):
         is_to_fix = _is_to_fix(loss, sites, rise_from(loss.finding.allocated))
         (to_fix if is_to_fix else excused).append(loss)
-    # The losses of unknown origin are most likely more of whichever kind there are more of.
-    larger = to_fix if len(to_fix) >= len(excused) else excused
+    # The losses of unknown origin most likely go with the greater part of the others.
+    larger = max(to_fix, excused, key=lambda part: sum(x.finding.bytes_at_stake for x in part))
     larger += (loss for loss in losses if not _has_origin(loss))
     return to_fix, excused
