@@ -10,6 +10,7 @@ from functools import cached_property
 from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.model import Report
 from crashscope.dump.files import is_dump
+from crashscope.dump.model import Dump
 from crashscope.errors import CrashscopeError
 from crashscope.launch import procfs, unchecked
 from crashscope.launch.follower import Run
@@ -23,6 +24,10 @@ from crashscope.report.text_stack import Pen
 
 # A server that recycles a leaking worker, or a suite of leaking tests, would fill the folder.
 _FILES_A_FINDING = 32
+_HIDDEN = (
+    "the kernel hides what it waits for, as it does after setuid(), so only a busy loop is "
+    "noticed. Send heartbeats, or call prctl(PR_SET_DUMPABLE, 1)."
+)
 
 
 class Reporter:
@@ -94,7 +99,10 @@ class Reporter:
         for received in stuck:
             self._print_unless_known(received, False, *relatives)
             relatives = []
-        if is_all_idle:
+        hidden = [received.dump.process for received in idle if _is_hidden(received.dump)]
+        if is_all_idle and hidden:
+            self._say_unchecked([f"{tree_text.title_of(*hidden)}: {_HIDDEN}"])
+        elif is_all_idle:
             self._run.warn("no process is stuck; each is at work, or waits for work:")
             reports = [self._pipeline.report(received.dump) for received in idle]
             self._say_lines([self._pen(f"  {line}") for line in tree_text.whereabouts(reports)])
@@ -155,6 +163,10 @@ class Reporter:
     def _say_lines(self, lines: Sequence[str]) -> None:
         if lines:
             self._run.say("\n".join(lines))
+
+
+def _is_hidden(dump: Dump) -> bool:
+    return any(t.id == dump.process.pid and t.state == "S" and not t.syscall for t in dump.threads)
 
 
 def _remove_snapshot(process: Process) -> None:

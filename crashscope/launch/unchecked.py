@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 
 from crashscope.launch import preloading, procfs
 from crashscope.launch.tree import Process
 
 
-def why_not_preloaded(program: str) -> str:
+@cache
+def _why_not_preloaded(program: str) -> str:
     obstacle = preloading.obstacle(program)
     if obstacle:
         return f"{obstacle.reason}, so crashscope cannot be preloaded. {obstacle.remedy}"
@@ -19,7 +21,7 @@ def why_not_preloaded(program: str) -> str:
 
 def _reason(process: Process, is_killed: bool) -> str:
     if process.executing:
-        return why_not_preloaded(process.executing)
+        return _why_not_preloaded(process.executing)
     if procfs.look_up(process.pid):
         return (
             "still running. A process that outlives `run` writes its own dump as it ends, for "

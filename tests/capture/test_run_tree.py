@@ -214,6 +214,14 @@ def test_a_parent_is_reported_if_its_child_is_out_of_sight(program, tmp_path):
         assert "Cause: hang" in read_until(process, "Not checked: alone (process")
 
 
+def test_a_worker_that_cannot_be_looked_at_is_not_called_idle(program, tmp_path):
+    if os.geteuid():
+        missing("root privileges")
+    server = program("WORKERS(1, setuid(65534); get_stuck()) reap();")
+    with running(tmp_path, "--hang-timeout", 1, server) as process:
+        assert "no process is stuck" not in read_until(process, "app (process")
+
+
 def test_watch_shows_every_process(program, tmp_path):
     server = program("WORKERS(2, lose(); pause()) reap();")
     with running(tmp_path, "--heap", "track", server):
