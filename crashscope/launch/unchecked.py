@@ -28,7 +28,7 @@ def _reason(process: Process, is_killed: bool) -> str:
             "`crashscope symbolize`. Keep a daemon in the foreground to have it in this report."
         )
     how = "killed by SIGKILL" if is_killed else "ended by SIGKILL or a raw exit system call"
-    last_seen = " What it held is from its last snapshot." if process.snapshot else ""
+    last_seen = " Its last snapshot shows what it held." if process.snapshot else ""
     return f"{how}, so no leak scan ran.{last_seen} Let it end by exit() or SIGTERM."
 
 

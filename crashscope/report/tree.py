@@ -83,9 +83,13 @@ class HeapReports:
         self._notes: dict[str, None] = {}
         self._unchecked: dict[str, tuple[str, list[Process]]] = {}
         self._lead: Report | None = None  # its live heap is the one to show
+        self._lead_weight: tuple[int, ...] = ()
 
-    def add(self, report: Report) -> int:
-        """Returns how many processes have shown the rarest of its findings, or 0 if it has none."""
+    def add(self, report: Report, interest: int = 0) -> int:
+        """Returns how many processes have shown the rarest of its findings, or 0 if it has none.
+
+        Where findings do not decide whose live heap is shown, the highest `interest` does.
+        """
         counts = [_join(self._shared, finding, report.dump) for finding in report.findings]
         for loss in report.one_time_losses:
             _join(self._one_time_losses, loss, report.dump)
@@ -95,7 +99,10 @@ class HeapReports:
             processes.append(report.dump.process)
         if report.findings:
             self._notes |= dict.fromkeys(report.notes)
-        self._lead = max(self._lead or report, report, key=_weight)
+        at_stake = sum(finding.bytes_at_stake for finding in report.findings)
+        weight = report.has_faults, at_stake, interest, report.heap.live_bytes if report.heap else 0
+        if weight > self._lead_weight:
+            self._lead, self._lead_weight = report, weight
         return min(counts, default=0)
 
     def joined(self, is_tree: bool) -> Report | None:
@@ -116,14 +123,6 @@ class HeapReports:
             notes=tuple(self._notes) or self._lead.notes,
             unchecked=tuple(f"{title_of(*who)}: {what}" for what, who in self._unchecked.values()),
         )
-
-
-def _weight(report: Report) -> tuple[bool, int, int]:
-    return (
-        report.has_faults,
-        sum(finding.bytes_at_stake for finding in report.findings),
-        report.heap.live_bytes if report.heap else 0,
-    )
 
 
 def whereabouts(reports: Sequence[Report]) -> list[str]:
