@@ -231,6 +231,22 @@ def test_what_multiprocessing_keeps_open_is_no_leak(tmp_path):
     assert (outcome.process.returncode, outcome.kinds) == (0, [])
 
 
+def test_a_dicts_version_tag_is_no_pointer(tmp_path):
+    """Where the heap lies low, as under Wine, tags lead into it by chance. These are made to."""
+    source = """
+        import ctypes
+        malloc = ctypes.CDLL(None).malloc
+        malloc.restype = ctypes.c_void_p
+        tagged = [{} for _ in range(50)]
+        for each in tagged:
+            ctypes.c_uint64.from_address(id(each) + 24).value = malloc(900) + 64
+        kept = [(dict, None, bytes(900 + number), None) for number in range(50)]
+    """
+    script = write(tmp_path / "main.py", source)
+    (finding,) = watch(tmp_path, "track", python("3.11"), "-S", script).report.findings
+    assert (finding.blocks >= 45, finding.bytes / finding.blocks) == (True, 900)
+
+
 @pytest.mark.parametrize("version", PYTHON_VERSIONS)
 def test_a_pointer_that_is_kept_as_an_int(tmp_path, version):
     source = """

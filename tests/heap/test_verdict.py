@@ -161,6 +161,17 @@ def test_a_system_tool_fails_only_by_losing_on_and_on(tmp_path, blocks, fails):
     assert watch(tmp_path, "track", tool).report.has_faults == fails
 
 
+@pytest.mark.parametrize(
+    ("folder", "is_users"),
+    [("miniconda3/envs/ml/bin", False), ("conda/project/bin", True), ("node_modules/x", False)],
+)
+def test_whose_program_it_is_goes_by_its_folder(tmp_path, folder, is_users):
+    (tmp_path / folder).mkdir(parents=True)
+    source = write(tmp_path / "main.c", LOSING + "int main(void) { lose(3); }")
+    program = build(source, "-s", "-fno-builtin", output=tmp_path / folder / "tool")
+    assert watch(tmp_path, "track", program).report.has_faults == is_users
+
+
 def test_a_compile_passes(tmp_path):
     command = "run", "--heap", "track", "--", "sh", "-c", "gcc fine.c && ./a.out"
     write(tmp_path / "fine.c", "int main(void) { return 0; }")

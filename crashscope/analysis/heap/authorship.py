@@ -19,6 +19,7 @@ from crashscope.symbols.files.installed_code import is_installed
 _MANAGED = re.compile(
     r"^(?:/usr)?/(?:s?bin|lib(?:32|64|exec)?|share|include)/|^/(?:nix/store|gnu/store|snap|opt/rh)/"
     r"|/\.?(?:(?:ana|mini)?conda\d?|(?:micro)?mamba(?:forge)?|miniforge\d?|pixi|linuxbrew)/"
+    r"(?:envs|pkgs|Cellar|bin|lib|libexec|include)/"
     r"|/\.(?:pyenv|rustup|nvm|cargo/(?:registry|git))/|/node_modules/|^\w:/(?i:windows)/"
 )
 _RELATIVE = re.compile(r"\w+/")

@@ -12,6 +12,8 @@
 #include "state/services.h"
 #include "state/settings.h"
 
+/* These keep a dump of a large program to a few megabytes. Only the first sites, which a report
+ * shows, get their whole stack; the others get just the frames that name them. */
 enum { MOST_STACKS = 100, MOST_SITES = 1500, WHOLE_SITES = 40 };
 
 /* In a crash dump, a stack that is cut to fit would be put down to the wrong line. */
@@ -156,6 +158,7 @@ static void rank_sites(const struct cs_totals *sites, bool with_history, struct 
 }
 
 static void write_sites(struct cs_profile *profile) {
+    /* A lesser site is left out if it is under both 16 KB and a two-thousandth of the heap. */
     enum { SMALL = 16 << 10, LEAST_SHARE = 2000 };
     struct cs_totals sites = {.incomplete = false}, ranks = sites;
     bool with_history = profile->checkpoint == cs_heap.own_checkpoint;

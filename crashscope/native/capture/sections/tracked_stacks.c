@@ -5,6 +5,8 @@
 #include "heap/stacks/sites.h"
 #include "unwind/rules.h"
 
+/* In characters. A stack may take a third of the room that is left, so that later ones fit too, but
+ * always enough for its site and never more than a few hundred frames. */
 enum { LEAST_BUDGET = 1200, MOST_BUDGET = 8000 };
 
 static void add_node(const struct cs_node *node, void *unused) {

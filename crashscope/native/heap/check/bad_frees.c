@@ -16,8 +16,9 @@ static bool called_from(cs_stack_id stack, uintptr_t address) {
 }
 
 /* A library with a private C++ runtime calls malloc() and free() for its new and delete, and may
- * rightly trade blocks with the rest. So C is held against C++ only within one module, or where the
- * C library itself allocated. Python's allocator may be built on malloc(). */
+ * rightly exchange blocks with other modules. So mixing malloc() with delete, or new with free(),
+ * is a mismatch only within one module, or where the C library itself allocated. Python's allocator
+ * may be built on malloc(), so it may free a block of any family. */
 static bool is_mismatch(const struct cs_block *block, enum cs_family family, cs_stack_id stack) {
     if (!stack || !block->allocated || family == CS_FAMILY_PYTHON) return false;
     if (block->family == CS_FAMILY_PYTHON) return true;
@@ -27,7 +28,8 @@ static bool is_mismatch(const struct cs_block *block, enum cs_family family, cs_
            called_from(block->allocated, (uintptr_t)cs_allocator.allocate);
 }
 
-/* An array of objects with destructors begins after their count, padded to their alignment. */
+/* Whether the address is that of the first element of an array from new[]. If the elements have
+ * destructors, the compiler puts their count before them, padded to their alignment. */
 static bool is_first_object(const struct cs_block *block, uintptr_t address) {
     uintptr_t offset = address - block->start, count = cs_peek(address - CS_WORD);
     return block->state == CS_BLOCK_LIVE && block->family == CS_FAMILY_NEW_ARRAY &&
@@ -43,7 +45,8 @@ static struct cs_block block_beside(uintptr_t address) {
     return block.state == CS_BLOCK_LIVE && block.start > address ? block : (struct cs_block){0};
 }
 
-/* For an address that is in no block. False if it may be one that we have not seen. */
+/* Decides what kind of misuse it is to free an address that is in no known block. Returns false if
+ * it may be no misuse, because the address could be that of a block that we never saw. */
 static bool judge_stray(struct cs_misuse *misuse) {
     uintptr_t address = misuse->address;
     if (!cs_guards_hold(address) && !cs_os_is_never_unseen_block(address)) return false;

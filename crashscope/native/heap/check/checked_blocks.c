@@ -9,11 +9,19 @@
 #include "target/memory.h"
 
 enum {
+    /* What malloc() promises. It is also the size of the front canary, which so keeps it. */
     USUAL_ALIGNMENT = 16,
+    /* The padding in front of a block is as large as its alignment, so beyond this it goes
+     * unchecked. */
     LARGEST_ALIGNMENT = 1 << 24,
+    /* Most overflows begin at the first byte past the end, so a short canary catches them. */
     REAR_CANARY = 16,
+    /* The rest of a guarded block's page is free to use, but filling all of it would be slow. */
     GUARDED_FRONT_CANARY = 1024,
+    /* Only the start of a large block is poisoned, so that a free never takes long. */
     MOST_POISON = 64 << 10,
+    /* Up to this size realloc() always moves a block, which exposes pointers to the old one. Above
+     * it, the copying would make a growing buffer take quadratic time. */
     ALWAYS_MOVED = 32 << 10,
 };
 
@@ -26,7 +34,7 @@ enum {
 
 static bool empty_quarantines(void);
 
-/* What we hold back must not be the reason why the program gets no memory. */
+/* Freed blocks that we hold in quarantine must not be the reason why an allocation fails. */
 #define ALLOCATE(block, call)                                                                      \
     do {                                                                                           \
         CALL_ALLOCATOR((block) =, call);                                                           \
@@ -126,7 +134,8 @@ static size_t poisoned_size(const struct cs_block *block) {
     return CS_MIN(block->size, (size_t)MOST_POISON);
 }
 
-/* A long overflow also reaches the front canary of the next block, so the rear one goes first. */
+/* A long overflow also reaches the front canary of the next block, so the rear one is
+ * checked first. */
 static bool has_damaged_canary(const struct cs_block *block, struct cs_misuse *misuse) {
     struct canaries canaries = canaries_of(block);
     uintptr_t end = block->start + block->size, front = block->start - canaries.front;
@@ -148,7 +157,8 @@ static bool has_damaged_canary(const struct cs_block *block, struct cs_misuse *m
 
 bool cs_checked_is_damaged(const struct cs_block *block, struct cs_misuse *misuse) {
     if (block->state == CS_BLOCK_LIVE) return has_damaged_canary(block, misuse);
-    /* It is poisoned once its front canary is, which a halted thread may not have got to. */
+    /* A release poisons the first byte of the front canary last. If that is not yet poison, a
+     * thread was halted while it freed the block, and the content proves nothing. */
     if (is_guarded(block) || cs_peek8(block->start - USUAL_ALIGNMENT) != CS_POISON_BYTE)
         return false;
     size_t offset = first_other(block->start, poisoned_size(block), CS_POISON_BYTE);
@@ -165,6 +175,7 @@ static void die_of(struct cs_misuse *misuse) {
 
 /* A long overflow runs on through the blocks above it, which may well be freed first. */
 static void blame_blocks_below(struct cs_misuse *misuse) {
+    /* Neighbours are separated only by two canaries and the allocator's header and rounding. */
     enum { WIDEST_GAP = 128 };
     struct cs_misuse earlier;
     while (!is_guarded(&misuse->block) &&
@@ -210,7 +221,10 @@ static void let_go(uintptr_t start) {
         cs_release_plain(base_of(&block));
 }
 
-/* Rings of held blocks. Each holds at most 64 MB, and closed pages take none. */
+/* Freed blocks wait in one of these rings before their memory is used again. There is one for each
+ * range of sizes, so that a few large blocks cannot push out all the small ones. A ring of poisoned
+ * blocks holds at most 64 MB. Guarded blocks take only address space, since their pages are closed.
+ */
 static struct quarantine {
     bool guarded;
     size_t largest, length;
@@ -226,7 +240,8 @@ static struct quarantine {
     {.guarded = true, .largest = SIZE_MAX, .length = CS_WORD == 8 ? 1 << 7 : 1 << 2},
 };
 
-/* Returns the block that must make room. By then it is in no cache, unless it is fetched early. */
+/* Puts a block in the ring, and returns the oldest, which must leave. That one has long dropped out
+ * of the CPU's caches, so each call prefetches the block that will leave a few calls later. */
 static uintptr_t hold(struct quarantine *ring, uintptr_t start) {
     enum { LOOK_AHEAD = 8, CACHE_LINE = 64 };
     _Atomic uintptr_t *starts = cs_own_table(&ring->starts, ring->length * sizeof *starts);
@@ -242,7 +257,8 @@ static uintptr_t hold(struct quarantine *ring, uintptr_t start) {
     return atomic_exchange(&starts[place & mask], start);
 }
 
-/* Whether the allocator got anything back. With no limit near, the request was simply too large. */
+/* Returns whether the allocator got anything back. This helps only under a limit on the address
+ * space. Without one, the failed request was simply too large, and the quarantines are kept. */
 static bool empty_quarantines(void) {
     bool any = false;
     cs_guards_read_limit();

@@ -7,7 +7,7 @@
 
 enum { CS_CANARY_BYTE = 0xfd, CS_POISON_BYTE = 0xdd, CS_UNINITIALISED_BYTE = 0xcd };
 
-/* Whether an address was read from a freed block, and perhaps added to. */
+/* Whether an address is the poison of a freed block, give or take the offset of a field. */
 CS_INLINE bool cs_is_near_poison(uintptr_t word) {
     enum { LARGEST_OFFSET = 4096 };
     return word - UINTPTR_MAX / 255 * CS_POISON_BYTE + LARGEST_OFFSET < 2 * LARGEST_OFFSET;
@@ -16,7 +16,8 @@ CS_INLINE bool cs_is_near_poison(uintptr_t word) {
 /* Given its size and stack, fills in the block's start and layout. False on failure. */
 bool cs_checked_allocate(struct cs_block *block, size_t alignment, bool zeroed);
 
-/* For a block that the table now has as held. Damage aborts. */
+/* Checks the canaries of a block that the table now has as held, and puts it in quarantine. If they
+ * are damaged, this aborts. */
 void cs_checked_release(const struct cs_block *block);
 
 /* Has the allocator resize a large block, which is then no longer held. */

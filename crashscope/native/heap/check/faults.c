@@ -26,6 +26,8 @@ static void keep_nearest_guarded(const struct cs_block *block, void *state) {
     nearest->block = *block;
 }
 
+/* A block that is more than eight pages from the fault, which is over twice the width of a guard,
+ * is not blamed for it. */
 static bool explain_guard(uintptr_t address, struct cs_misuse *misuse) {
     struct nearest nearest = {address, .distance = 8 * cs_os_page_size()};
     cs_blocks_each(keep_nearest_guarded, &nearest, false);
@@ -50,7 +52,8 @@ static void note_if_in_register(const struct cs_block *block, void *state) {
         uintptr_t value = suspects->registers->value[i];
         if (!(suspects->registers->known >> i & 1) || !cs_block_holds(block, value)) continue;
         struct cs_block *chosen = &suspects->misuse->block;
-        /* Blocks with one history tell one story. */
+        /* Blocks that were allocated and freed by the same stacks would give the same report, so
+         * they count as one suspect. */
         if (!suspects->count || chosen->allocated != block->allocated ||
             chosen->freed != block->freed)
             suspects->count++;
@@ -60,8 +63,9 @@ static void note_if_in_register(const struct cs_block *block, void *state) {
     }
 }
 
-/* A pointer was read from a freed block. If registers lead to just one such, it is that one. Poison
- * is no address at all on a 64-bit CPU, which then reports none. */
+/* A fault at the poison pattern means that a pointer was read from a freed block. If the registers
+ * point into just one such block, that is the one. On a 64-bit CPU the pattern is no valid address,
+ * and the fault comes with none, so the registers are searched for the pattern instead. */
 static bool explain_poison(const struct cs_fault *fault, struct cs_misuse *misuse) {
     bool poisoned = cs_is_near_poison(fault->address);
     for (size_t i = 0; i < CS_REGISTER_COUNT && !fault->address; i++)

@@ -7,12 +7,14 @@
 #include "os/memory.h"
 
 enum {
+    /* A slot may be twice the size of its block, and its address space is never given back. */
     LARGEST = CS_WORD == 8 ? 64 << 20 : 4 << 20,
-    CHUNK_SIZE = 4 << 20,
+    CHUNK_SIZE = 4 << 20, /* slots are cut from mappings of this size, to save system calls */
+    /* Each guarded block takes a page, so with 64 bits they add at most 256 MB. */
     MOST_OPEN = CS_WORD == 8 ? 1 << 16 : 1 << 13,
-    GRADES = 16,
+    GRADES = 16,                        /* enough for LARGEST, in pages of 4 KB */
     GUARD_PAGES = CS_WORD == 8 ? 3 : 1, /* so that a long jump does not land in the next block */
-    SITE_COUNTERS = 1 << 18,
+    SITE_COUNTERS = 1 << 18, /* indexed by a hash; sites that collide share their guards */
     MOST_CHUNKS = 4096,
     SHARE_OF_LIMIT = 16, /* chunks are never unmapped, so they get only this part of a limit */
 };
@@ -52,8 +54,12 @@ static size_t most_open(void) {
     return CS_MAX(CS_MIN(cs_os_most_open_ranges(), (size_t)MOST_OPEN), (size_t)4);
 }
 
-/* As pages run short, new sites keep getting some. A large block wastes little, and whoever fills
- * it hardly notices the system calls. */
+/* Whether a block gets a guard page, given how many its site has allocated before it.
+ *
+ * Most bugs show in a site's first few blocks, so those all get one. After that, a sample that
+ * thins with each doubling of the count does. Large blocks get more: they waste little of their
+ * pages, and whoever fills one hardly notices the system calls. As the guards run short each site
+ * gets fewer, so that sites which are yet to come still get some. */
 static bool can_afford(const struct cs_block *block, uint32_t count) {
     enum { LARGE = 16 << 10, FIRST_FEW = 16, SAMPLES_A_DOUBLING = 4, RAREST_SAMPLE = 1024 };
     size_t most = most_open();
@@ -67,7 +73,8 @@ static bool can_afford(const struct cs_block *block, uint32_t count) {
     return count >= FIRST_FEW && count % CS_MIN(spacing, (uint32_t)RAREST_SAMPLE) == 0;
 }
 
-/* A small program can have all its blocks guarded, so that every stale read faults. */
+/* Beyond the samples there is a fixed stock of guards for any block. It lets a small program have
+ * all its blocks guarded, so that every stale read faults, and costs a large one at most 48 MB. */
 static bool take_spare_guard(const struct cs_block *block) {
     static _Atomic uint32_t taken;
     uint32_t spare = open_count < most_open() / 5 ? 12000 : 2048;
@@ -147,7 +154,8 @@ bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
     if (!counters) return false;
     uint32_t count = count_at_site(counters, block);
     if (!can_afford(block, count) && !take_spare_guard(block)) return false;
-    /* A block can lie against only one closed page. For a few it is the one before. */
+    /* A block can touch a guard page on only one side. Overflows are the more common, so only every
+     * fifth block is put at the start of its page, where it catches underflows instead. */
     enum { UNDERFLOW_EVERY = 5 };
     if (count % UNDERFLOW_EVERY == UNDERFLOW_EVERY - 2) alignment = cs_os_page_size();
     size_t rounded = (block->size + alignment - 1) & -alignment;

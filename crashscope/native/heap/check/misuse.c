@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+/* Nobody reads more distinct records than this. The last few are kept for the misuse that ends the
+ * program, so that harmless ones cannot crowd it out. */
 enum { MOST_RECORDS = 256, KEPT_FOR_FATAL = 8 };
 
 static struct cs_misuse_record records[MOST_RECORDS];
@@ -12,7 +14,8 @@ static bool is_same(const struct cs_misuse *a, const struct cs_misuse *b) {
            a->block.allocated == b->block.allocated;
 }
 
-/* Two threads may both add the same; the report joins them. */
+/* There is no lock, so two threads may each add a record of the same misuse. The report joins them.
+ */
 static struct cs_misuse_record *record_for(const struct cs_misuse *misuse) {
     size_t count = record_count;
     for (size_t i = 0; i < count; i++)

@@ -2,7 +2,8 @@
 
 enum { BITS = 64 };
 
-/* A freed block that starts inside a live one would hide it from a search. */
+/* Adds a region's blocks in order of address. A freed block that starts inside a live one is left
+ * out, because a search for an address above its start would find it and miss the live one. */
 static void add_region(struct cs_block_index *index, uintptr_t base, uintptr_t *live_end) {
     static uint16_t entry_of[CS_GRANULES];
     uint64_t present[CS_GRANULES / BITS] = {0};
@@ -52,7 +53,8 @@ bool cs_index_build(struct cs_block_index *index) {
         return false;
     uintptr_t live_end = 0;
     for (uintptr_t base = 0; next_region(&base);) add_region(index, base, &live_end);
-    /* So that every region has a next. */
+    /* A last entry ends the list, so that a region's items always end where the next one's begin.
+     */
     ((struct cs_indexed_region *)index->regions.items)[index->regions.count] =
         (struct cs_indexed_region){UINTPTR_MAX, NULL, index->items.count};
     return true;

@@ -8,9 +8,11 @@ struct cs_marking cs_marking;
 
 static struct cs_marking *const marking = &cs_marking;
 
-/* As the source of a pointer. The id() of an object does not keep it alive. */
+/* Stands for the address of a pointer that was found as the value of a Python int. Such a pointer
+ * keeps no Python object alive, because it is most likely the result of id(). */
 enum { IN_AN_INT = 1 };
 
+/* No system maps the first 64 KB, and none gives a program more than 48 bits unless it asks. */
 enum { SMALLEST_PAGE = 4096, LOWEST_POINTER = 1 << 16, ADDRESS_BITS = 48 };
 
 struct range {
@@ -36,19 +38,24 @@ static void add_content(const struct cs_block *block) {
         add_pending(block->start, end);
 }
 
-/* Before each container stand two links, whose low bits are flags. */
-static bool is_collector_link(uintptr_t source, uintptr_t target) {
-    uintptr_t flags = 3, head = target & ~flags, type_field = cs_python.layout.object_type;
-    bool linked_back = (cs_peek(head + CS_WORD) & ~flags) == source ||
-                       (cs_peek(head) & ~flags) + CS_WORD == source;
-    if (!linked_back) return false;
-    uintptr_t type = cs_peek(head + 2 * CS_WORD + type_field);
+/* A Python object is known by its type, whose own type leads to `type`. */
+static bool is_object(uintptr_t address) {
+    uintptr_t type_field = cs_python.layout.object_type, type = cs_peek(address + type_field);
     uintptr_t metatype = type ? cs_peek(type + type_field) : 0;
     return metatype && cs_peek(metatype + type_field) == cs_peek(cs_python.code_type + type_field);
 }
 
-/* An allocator knows a free chunk by its header, which overlaps the last word of the block before.
- */
+/* Whether a word is one of the garbage collector's links. Two of them, with flags in their low
+ * bits, stand before each container, and the neighbour that one leads to points back at it. */
+static bool is_collector_link(uintptr_t source, uintptr_t target) {
+    uintptr_t flags = 3, head = target & ~flags;
+    bool linked_back = (cs_peek(head + CS_WORD) & ~flags) == source ||
+                       (cs_peek(head) & ~flags) + CS_WORD == source;
+    return linked_back && is_object(head + 2 * CS_WORD);
+}
+
+/* glibc points to a free chunk by its header, which overlaps the last word of the block before it.
+ * Such a pointer does not keep that block alive. */
 static bool is_next_header(const struct cs_block *block, uintptr_t target) {
     return target != block->start && target + CS_WORD >= block->start + block->size &&
            target % (2 * CS_WORD) == 0;
@@ -71,12 +78,18 @@ static bool is_rounded(const struct cs_block *block, uintptr_t target) {
            block->size < GIGABYTE;
 }
 
-/* Up to Python 3.13 a dict has a version tag two words after its type. The tags come from one
- * counter, so they are spread densely over the low addresses, where some systems put the heap. */
-static bool is_dict_version(uintptr_t source, uintptr_t target) {
-    enum { TAG_BITS = 44 }; /* enough for billions of changes; a higher word is spared the test */
-    return marking->dict_type && (uint64_t)target >> TAG_BITS == 0 && source >= LOWEST_POINTER &&
-           cs_peek(source - 2 * CS_WORD) == marking->dict_type;
+/* Up to Python 3.13 each dict has a version tag. The tags come from one counter, so they are spread
+ * densely over the low addresses, where some systems put the heap.
+ *
+ * A dict holds its reference count, its type, its length, the tag and the address of its keys. All
+ * are checked, since a tuple or a frame may also have a true pointer two words after `dict`. */
+static bool is_dict_version(uintptr_t source) {
+    if (!marking->dict_type || source < LOWEST_POINTER ||
+        cs_peek(source - 2 * CS_WORD) != marking->dict_type)
+        return false;
+    uintptr_t keys = cs_peek(source + sizeof(uint64_t));
+    return cs_peek(source - 3 * CS_WORD) < LOWEST_POINTER &&
+           cs_peek(source - CS_WORD) < LOWEST_POINTER && keys >= LOWEST_POINTER && !is_object(keys);
 }
 
 static void reach_lost(struct cs_position position, const struct cs_block *block) {
@@ -107,7 +120,8 @@ static uintptr_t address_in_int(const struct cs_block *block) {
     return cs_peek32(digits) | high << DIGIT_BITS;
 }
 
-/* Tags in the low bits, or the count of an empty array, may lead just past a tiny block. */
+/* A pointer this near to a block's start counts even if it is past the end. That happens to a tiny
+ * block when the pointer has a tag in its low bits, or skips the count of an empty array. */
 enum { NEAR_START = 2 * CS_WORD };
 
 /* The last block that starts at or below the address, unless that is far from all blocks. */
@@ -118,9 +132,9 @@ CS_INLINE struct cs_block block_below(uintptr_t address, struct cs_position *pos
     return position->item ? cs_block_at(*position) : (struct cs_block){.state = CS_BLOCK_UNKNOWN};
 }
 
-/* A program may keep only the end of a block, as of a stack that grows down. But the allocator's
- * pointer to the next chunk is often the same, and it leaves copies in registers and on the stack.
- */
+/* A program may keep only a pointer to the end of a block, as for a stack that grows down. But the
+ * allocator's pointer to the next chunk often has the same value, and leaves stale copies in
+ * registers and on the main stack. So in those two places an end pointer does not count. */
 static bool is_kept_by_end(const struct cs_block *block, uintptr_t source, uintptr_t target) {
     if (!marking->sees_disguises || marking->source || marking->lost ||
         target != block->start + block->size || block->family == CS_FAMILY_PYTHON)
@@ -139,8 +153,7 @@ static void follow(uintptr_t source, uintptr_t target) {
         return;
     }
     if (cs_mark_at(position) == CS_REACHED || is_rounded(&block, target) ||
-        is_dict_version(source, target) ||
-        (source == IN_AN_INT && block.family == CS_FAMILY_PYTHON) ||
+        is_dict_version(source) || (source == IN_AN_INT && block.family == CS_FAMILY_PYTHON) ||
         (marking->source == CS_SOURCE_ALLOCATOR && is_next_header(&block, target)) ||
         (marking->source && cs_baseline_is_junk(source, target, &block)) ||
         (marking->ignores_collector && block.size >= 4 * CS_WORD &&
@@ -156,8 +169,9 @@ static void follow(uintptr_t source, uintptr_t target) {
     }
 }
 
-/* Among so many more candidates, only one that leads to the start of a block is no accident. A
- * low address is so like the bytes of two neighbouring numbers that it must be the very start. */
+/* Reading at every byte and ignoring tags gives many more words that point into a block by chance.
+ * So such a word counts only if it leads near the start. An unaligned word below 4 GB is easily
+ * made by two neighbouring numbers, and must lead to the very start. */
 static void follow_disguised(uintptr_t source, uintptr_t target) {
     struct cs_position position;
     struct cs_block block = block_below(target, &position);
@@ -175,7 +189,7 @@ static void read_disguised(uintptr_t start, uintptr_t end, uintptr_t limit) {
     }
 }
 
-/* Reading goes by pieces, so that a long array of pointers is not all pending at once. */
+/* Memory is read a page at a time, so that a long array of pointers is not all pending at once. */
 static uintptr_t end_of_piece(uintptr_t start, uintptr_t end) {
     return CS_MIN(end - 1, start | (SMALLEST_PAGE - 1)) + 1;
 }

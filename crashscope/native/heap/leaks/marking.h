@@ -22,7 +22,8 @@ struct cs_marking {
         CS_SOURCE_ALLOCATOR /* the same, or they are the allocator's own */
     } source;
 
-    /* Once the reachable blocks are marked, those found from this lost one are added up. */
+    /* After the reachable blocks have been marked, each lost one in turn is the `leader`, and what
+     * it leads to is added to `lost` as lost through it. */
     struct cs_block leader;
     struct cs_totals *lost;
 };

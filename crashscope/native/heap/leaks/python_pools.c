@@ -8,7 +8,7 @@ enum {
     LARGEST_BLOCK = 512,
 };
 
-/* The same from 3.10 to 3.15. */
+/* CPython's `struct pool_header`, which is the same from 3.10 to 3.15. */
 struct header {
     uintptr_t used_blocks, first_free, next_pool, previous_pool;
     uint32_t arena, size_class, untouched_offset, last_offset;

@@ -12,7 +12,8 @@ struct range {
     uintptr_t start, end;
 };
 
-/* What is no root; and what is the allocator's, and so one only between the blocks. */
+/* The ranges that hold no roots, and those that belong to an allocator. In the second, only the
+ * memory between known blocks is a root. */
 static struct cs_array left_out, allocators;
 static bool freed_objects_known;
 
@@ -67,8 +68,10 @@ static void list_ranges(const struct cs_thread_view *threads, size_t count, bool
     cs_sort(allocators.items, allocators.count, sizeof(struct range), starts_earlier);
 }
 
-/* Other memory may since have been mapped where a large block was freed. Only Python's allocator
- * unmaps through our hooks, which forget its blocks. */
+/* Whether the memory of a block can be skipped as a root. That of a live one is read only if it is
+ * reached. That of a freed one is skipped only where it surely still belongs to the allocator,
+ * since something else may have been mapped in its place. Python's allocator unmaps through our
+ * hooks, which forget its blocks, so its freed blocks are safe to skip anywhere. */
 static bool is_no_root(const struct cs_block *block) {
     if (block->state != CS_BLOCK_FREED) return true;
     return block->family == CS_FAMILY_PYTHON && !block->layout

@@ -1,5 +1,5 @@
 /* Where a leak scan starts. All memory that the process has written is a root, unless it is known
- * not to be: so a runtime that we know nothing of can hide a leak, but never bring on a false one.
+ * not to be: so a runtime that we know nothing of can hide a leak, but never cause a false one.
  */
 #pragma once
 

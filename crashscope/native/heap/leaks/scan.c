@@ -56,7 +56,10 @@ static bool halt_threads(const struct job *job) {
     return false;
 }
 
-/* A free-threaded collector keeps no lists, so garbage that it has yet to find would seem lost. */
+/* Some blocks are never reported, and keep alive what they point to: those with no stack, those
+ * from outside the span of the check, and Python's objects if we cannot judge them. We cannot in a
+ * free-threaded build that has not just collected, because its collector keeps no lists, and so
+ * garbage that it has yet to find would seem lost. */
 static void mark_from_exempt_blocks(const struct job *job) {
     uint32_t collected_at = job->request->collected_at;
     bool objects_exempt =
@@ -124,7 +127,7 @@ static bool find_lost(const struct job *job, bool confirms) {
                                      .ignores_collector =
                                          job->request->collected_at && cs_python.frames_known};
     if (cs_python.start) cs_marking.int_type = cs_module_symbol(NULL, "PyLong_Type");
-    if (cs_python.start) cs_marking.dict_type = cs_module_symbol(NULL, "PyDict_Type");
+    if (cs_python.frames_known) cs_marking.dict_type = cs_module_symbol(NULL, "PyDict_Type");
     cs_totals_free(&job->profile->lost);
     bool ready = (confirms ? halt_threads(job) : list_threads(job, false)) &&
                  cs_index_build(&cs_marking.index);
@@ -153,7 +156,7 @@ static void scan_frozen(void *argument) {
     profile->scanned = find_lost(job, false) && (!profile->lost.sums.count || find_lost(job, true));
 }
 
-/* A fault of our own costs the scan, and not the program. */
+/* If the scan faults, it is abandoned and the program goes on. */
 static void scan_isolated(void *argument) {
     const struct job *job = argument;
     if (!cs_tracked_mappings_hold()) return;
@@ -175,8 +178,10 @@ static uintptr_t python_anchor(void) {
     return cs_python_walk_step(&walk) ? walk.anchor : 0;
 }
 
-/* The frames of exit(), of ctypes and our own lie over what earlier calls left on the stack. And
- * the interpreter loop, whose references are all in Python frames, has copies of old ones. */
+/* Finds where the live part of this thread's stack begins. The frames of exit(), of ctypes and our
+ * own are skipped, because their unused slots still hold pointers from earlier calls. So is that of
+ * the interpreter loop, which keeps its true references in Python frames and only stale copies
+ * here. The dead function is looked for only a few frames up, since it calls us almost directly. */
 static CS_NOINLINE void view_caller(struct cs_thread_view *view,
                                     const struct cs_scan_request *request) {
     enum { DEEPEST = 16 };

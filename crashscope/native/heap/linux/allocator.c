@@ -73,10 +73,11 @@ void cs_os_tracking_starts(void) {
         (!is_glibc && (allocator_symbol("tc_malloc") || allocator_symbol("mi_malloc")));
 }
 
-/* A heap of another thread's arena is aligned to its largest size, and begins with its arena, the
- * previous heap, its size and how much is accessible. Returns that last, or 0. */
+/* glibc aligns each heap of a thread's arena to the largest size that it may grow to. */
 enum { ARENA_HEAP = CS_WORD == 8 ? 64 << 20 : 1 << 20 };
 
+/* Such a heap begins with four words: its arena, the previous heap, its size, and how much of it is
+ * accessible. Returns the last of those, or 0 if the words do not fit a heap. */
 static size_t arena_heap_size(uintptr_t start) {
     uintptr_t arena = cs_peek(start), previous = cs_peek(start + CS_WORD);
     uintptr_t size = cs_peek(start + 2 * CS_WORD), accessible = cs_peek(start + 3 * CS_WORD);
@@ -86,8 +87,7 @@ static size_t arena_heap_size(uintptr_t start) {
     return is_heap ? accessible : 0;
 }
 
-/* Only the few frames next to the caller's are looked at: where the stack ends is costly to learn.
- */
+/* Only the nearest frames are looked at, because it is costly to learn where the stack ends. */
 static CS_NOINLINE bool is_local_variable(uintptr_t address) {
     enum { FRAMES = 32 };
     struct cs_caller frame = CS_CALLER();
@@ -121,7 +121,8 @@ struct heap_visitors {
     cs_range_visitor *doubtful, *known;
 };
 
-/* Below `unseen`, all but the free chunks may be blocks that we have not seen. */
+/* The part of a heap below `unseen` was in use before tracking began, so any chunk there that is
+ * not free may be a block that we have not seen. */
 static void visit_heap(uintptr_t start, uintptr_t unseen, uintptr_t end, uintptr_t first_chunk,
                        struct heap_visitors visit) {
     unseen = cs_settings.interposed ? CS_MIN(CS_MAX(unseen, start), end) : end;

@@ -25,9 +25,9 @@ static uintptr_t find_last(uintptr_t chunk, uintptr_t end) {
     return 0;
 }
 
-/* Each bin heads a ring of chunks, whose first member points back at the bin as if that were a
- * chunk too. What precedes the bins in an arena differs between versions, so they are found by
- * that. */
+/* An arena's record ends a fixed distance after its 127 bins, but what comes before them differs
+ * between versions of glibc. So the first bin is searched for: it heads a ring of chunks, whose
+ * first member points back at the bin as if that were a chunk too. */
 uintptr_t cs_arena_end(uintptr_t arena) {
     enum { FARTHEST = 32 * CS_WORD, BINS = 127 * HEADER, REST = 16 + 5 * CS_WORD };
     for (uintptr_t bin = arena; bin < arena + FARTHEST; bin += CS_WORD) {
@@ -39,8 +39,8 @@ uintptr_t cs_arena_end(uintptr_t arena) {
     return arena;
 }
 
-/* The list of an empty bin leads to the bin itself, as if it were a chunk; the last is never used.
- */
+/* The main arena is found by its last bin, which glibc never uses: the list of an empty bin leads
+ * to the bin itself, as if it were a chunk. The pointer to the top chunk must fit as well. */
 void cs_find_main_bins(uintptr_t start, uintptr_t end, uintptr_t heap_end,
                        cs_range_visitor *visit) {
     enum { LAST_BIN = 2 * 127 * CS_WORD };

@@ -4,13 +4,14 @@
 
 enum { UNIT = 16, RECORD_PAGE = 4096 };
 
+/* musl's `struct meta`, which describes one group. */
 struct record {
     uintptr_t neighbours[2], group;
     uint32_t available, freed; /* a bit for each slot */
     uintptr_t last_slot : 5, freeable : 1, size_class : 6, pages : 8 * CS_WORD - 12;
 };
 
-/* The records follow this. */
+/* The header of a page of records, which follow it. */
 struct record_page {
     uint64_t secret;
     uintptr_t next;
@@ -44,6 +45,7 @@ bool cs_musl_groups_find(void) {
 bool cs_musl_is_live_block(uintptr_t address) { return record_of(address); }
 
 static void visit_free_slots(const struct record *record, cs_range_visitor *visit) {
+    /* musl's `size_classes`. */
     static const uint16_t units[] = {1,    2,    3,    4,    5,    6,    7,    8,    9,    10,
                                      12,   15,   18,   20,   25,   31,   36,   42,   50,   63,
                                      72,   84,   102,  127,  146,  170,  204,  255,  292,  340,

@@ -17,6 +17,8 @@ static CS_THREAD_LOCAL struct mark {
     uintptr_t descriptor; /* above the storage on x86, and below it on ARM */
 } mark;
 
+/* A mark holds its own address, scrambled by an arbitrary constant, so that no other data that
+ * comes to lie there can pass for it. */
 #define PROOF(address) ((address) ^ (uintptr_t)0xe3a1c5d7b2946f08U)
 
 static _Atomic uintptr_t marks[1 << 13];
@@ -42,7 +44,7 @@ static void note_guards(uintptr_t start, uintptr_t end) {
  * is none. Since glibc 2.42 a guard may lie inside the mapping, which then holds many stacks. The
  * kernel lists such a page as swapped out, so it is among those that count as written. */
 static uintptr_t stack_start(const struct cs_mapping *mapping, uintptr_t address) {
-    enum { STEP = 4 << 20 };
+    enum { STEP = 4 << 20 }; /* half of a usual stack, so that the search ends soon */
     end_of_guard = 0;
     for (uintptr_t start, end = address & -cs_os_page_size(); end > mapping->start; end = start) {
         start = end - CS_MIN(end - mapping->start, (uintptr_t)STEP);
@@ -83,7 +85,8 @@ static void visit_marked_stack(uintptr_t address, const struct cs_thread_view *t
     }
     if (!start || !cs_within(live_from, start, CS_MAX(address, descriptor) + 1)) return;
     visit(start, live_from);
-    /* The second word leads to the table of storage, which is kept. The result is not. */
+    /* The descriptor's second word leads to the table of thread-local storage, which glibc keeps
+     * for the next thread. The rest is dead, and that includes the thread's result. */
     if (descriptor > address && live_from == descriptor && was_released(descriptor, flags_field))
         visit(descriptor + 2 * CS_WORD, CS_MIN(mapping->end, (descriptor | 4095) + 1));
 }
@@ -100,13 +103,15 @@ void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
         visit_marked_stack(marks[i], threads, count, (const uint32_t *)flags_field, visit);
 }
 
-/* Reading a device can have effects. Memory that is shared has the name of one too. */
+/* Reading a device can have side effects. Plain shared memory is also listed under /dev, as
+ * /dev/zero or in /dev/shm, and is safe to read. */
 static bool is_device(const char *path) {
     return cs_starts_with(path, "/dev/") && !cs_starts_with(path, "/dev/zero") &&
            !cs_starts_with(path, "/dev/shm/");
 }
 
-/* We write to a library's symbol table, whose hashes look like the addresses of 32 bits. */
+/* The first pages of a library count as written once we have hooked a function in its symbol table.
+ * They hold no pointers, but do hold hashes that look like 32-bit addresses. */
 static bool is_head_of_module(const struct cs_mapping *mapping) {
     return mapping->access[1] != 'w' && *mapping->path && !mapping->offset &&
            cs_is_elf_header(mapping->start);
@@ -144,7 +149,8 @@ static uintptr_t each_by_page_map(uintptr_t start, uintptr_t end, bool shared,
 
 void cs_os_each_written_range(const struct cs_mapping *mapping, uintptr_t start, uintptr_t end,
                               cs_range_visitor *visit) {
-    /* Nothing but a sanitizer's shadow is as large as the second. */
+    /* A small range is quicker to read than to look up in the page map. Nothing but a sanitizer's
+     * shadow memory is larger than `largest`. */
     static const uint64_t small = 64 << 10, largest = 1ULL << 40;
     bool writable = mapping->access[1] == 'w', shared = mapping->access[3] == 's';
     bool is_kernels = cs_starts_with(mapping->path, "[v");

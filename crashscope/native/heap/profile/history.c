@@ -2,7 +2,11 @@
 
 #include "heap/stacks/sites.h"
 
-enum { FIRST_PERIOD_MS = 100, MOST_SERIES = 1 << 13, FIRST_THRESHOLD = 2048 };
+enum {
+    FIRST_PERIOD_MS = 100,  /* a run of two seconds then has enough periods to show a trend */
+    MOST_SERIES = 1 << 13,  /* which take about 4 MB */
+    FIRST_THRESHOLD = 2048, /* most sites never hold more, and a smaller one is not yet growing */
+};
 
 struct cs_history cs_history = {.period_ms = FIRST_PERIOD_MS};
 
@@ -41,7 +45,8 @@ static void join_periods(void) {
     }
 }
 
-/* A site that was large once, but never for a whole period, goes too. */
+/* Makes room by doubling the threshold. A site must have stayed above it for a whole period to keep
+ * its series, so one that was large only for a moment goes too. */
 static void drop_small_series(void) {
     threshold *= 2;
     size_t kept = 0;

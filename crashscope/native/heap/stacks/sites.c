@@ -3,7 +3,8 @@
 #include "cpython/interpreter.h"
 #include "heap/stacks/locations.h"
 
-/* Judging a location searches its path, and a recursion has the same few places many times over. */
+/* The answers are cached, because each takes a search of the file's path, and a recursion has the
+ * same few locations many times over. */
 static enum cs_location_owner owner_of(cs_location location) {
     static _Atomic uint64_t known[256]; /* a location, and above it its owner */
     _Atomic uint64_t *slot = &known[cs_hash_mix(0, location) % CS_COUNT(known)];

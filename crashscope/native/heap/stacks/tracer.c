@@ -10,7 +10,8 @@
 #define RELAXED_LOAD(object) atomic_load_explicit(object, memory_order_relaxed)
 #define RELAXED_STORE(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 
-/* Of a stack that is too deep to keep whole. Every such stack is new all along its length. */
+/* How many frames are kept of a stack that is too deep to keep whole. Without its root it shares no
+ * nodes with other stacks, so each frame that is kept costs memory. */
 enum { KEPT_OF_DEEPER = 64 };
 
 enum { FIRST_KNOWN_STACKS = 256 };
@@ -36,8 +37,8 @@ struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
     return tracer;
 }
 
-/* About where the kept stack, from `at` outwards, stops being true; at or past its end if nowhere.
- */
+/* Compares the kept stack, from `at` outwards, with the real one. Returns the first group of four
+ * frames in which they differ, or an index at or past the end if they agree. */
 CS_INLINE size_t first_change(const struct cs_tracer *tracer, size_t at) {
     for (; at < CS_DEEPEST_STACK; at += 4) {
         const uintptr_t *slots = &tracer->slots[at], *pcs = &tracer->pcs[at];
@@ -85,7 +86,8 @@ CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_calle
     return hash;
 }
 
-/* It holds no names or lines, so it also changes when a code object's address is used again. */
+/* The hash is of addresses, and not of names and lines. So it includes each code object's
+ * generation, which changes when its address is used for another. */
 CS_INLINE uint64_t hash_python(uintptr_t state) {
     const struct cs_python_layout *layout = &cs_python.layout;
     uintptr_t code_field = layout->frame_code, position_field = layout->frame_position;
@@ -193,7 +195,8 @@ static void widen_known(struct cs_tracer *tracer) {
     tracer->misses = 0;
 }
 
-/* A stack has two places, so that two busy ones do not evict each other. */
+/* Enters the current stack in the thread's cache. A stack may be in either of two slots, so that
+ * two busy ones with the same index do not keep evicting each other. */
 static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64_t hash,
                                                 uintptr_t state, bool allocates) {
     size_t index = (size_t)(hash & RELAXED_LOAD(&tracer->known_mask));

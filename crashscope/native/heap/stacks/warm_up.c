@@ -32,7 +32,7 @@ static size_t line_of(cs_stack_id stack) {
 }
 
 void cs_warm_up_note(cs_stack_id stack) {
-    if (cs_node_of(stack)->in_import) return;
+    if (!cs_heap_has(CS_TRACKS) || cs_node_of(stack)->in_import) return;
     struct tables *tables = cs_own_table(&tables_memory, sizeof *tables);
     if (!tables) return;
     uint32_t site = cs_site_of(stack) % SITE_BITS, bit = 1U << site % 32;

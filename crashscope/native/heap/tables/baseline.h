@@ -12,7 +12,8 @@
 void cs_baseline_take(void);
 void cs_baseline_drop(void);
 
-/* A new block at this address may well take the old one's place, with all that pointed into it. */
+/* Notes that an older block was freed. A new block at its address may well take over its role, and
+ * old pointers into it are then no junk. */
 void cs_baseline_note_unseen_free(uintptr_t address);
 
 /* Whether the word at `source`, in an older block, is junk that leads to `target` in this one. */

@@ -11,7 +11,11 @@ static const uint16_t capacities[] = {3,    5,    8,    11,   15,   21,   30,   
                                       83,   116,  162,  227,  318,  445,  623,   872,  1221,
                                       1709, 2393, 3350, 4690, 6566, 9192, 12869, 16000};
 
-enum { CHUNK_SIZE = 1 << 20, REMEMBERED = 1 << 14 };
+enum {
+    CHUNK_SIZE =
+        1 << 20, /* tables are cut from mappings of this size; the largest takes a quarter */
+    REMEMBERED = 1 << 14, /* freed blocks that are kept after they have left their table */
+};
 
 /* Tables are never unmapped and keep their size, so even a stale one is safe to read. */
 static struct {
@@ -84,8 +88,11 @@ static cs_region_slot *slot_for(uintptr_t address) {
     return leaf ? &leaf[address / CS_REGION_SIZE % CS_REGIONS_A_LEAF] : NULL;
 }
 
-/* A small table whose blocks come and go at many addresses grows all the same, to `churn_grade`, or
- * it would be renewed all the time. */
+/* The smallest grade of table that these blocks fill to at most five eighths, which leaves room to
+ * add more before the next renewal. Freed blocks fill a table too, so a small one whose blocks come
+ * and go at many addresses grows to `churn_grade` all the same, or it would be renewed all the
+ * time.
+ */
 static unsigned grade_for(size_t blocks, unsigned churn_grade) {
     enum { ROOMY_GRADE = 7 };
     unsigned grade = CS_MIN(churn_grade, (unsigned)ROOMY_GRADE);

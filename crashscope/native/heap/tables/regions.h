@@ -12,7 +12,7 @@ enum {
     CS_GRANULES = CS_REGION_SIZE / CS_GRANULE,
     CS_REGIONS_A_LEAF = 1 << 16,
     CS_LEAVES = CS_WORD == 8 ? 1 << 16 : 1, /* for addresses of 48 bits */
-    CS_STRIPES = 512,
+    CS_STRIPES = 512, /* locks; so many that two threads seldom want the same one */
 };
 
 /* From its lowest bit, `packed` has the granule, state, family, layout and size. 0 is unused. */

@@ -6,6 +6,7 @@
 #include "heap/tables/blocks.h"
 #include "os/fork.h"
 
+/* Few processes may open more descriptors, and the standard streams are open on purpose. */
 enum { MOST_DESCRIPTORS = 1 << 16, STANDARD_STREAMS = 3 };
 
 struct descriptor {
@@ -72,7 +73,8 @@ static void insert(size_t index, struct cs_tracked_mapping mapping) {
     *mapping_at(index) = mapping;
 }
 
-/* What is left above a hole may be known to the program only by the old start. */
+/* Removes a range from the mappings. A part that is left above a hole is never reported as lost,
+ * because the program may know it only by the start of the whole. */
 static void cut_out(uintptr_t start, uintptr_t end, bool placed) {
     size_t index = first_starting_below(end);
     while (index < mappings.count && mapping_at(index)->end > start) {

@@ -3,7 +3,8 @@
 
 #include "heap/tables/regions.h"
 
-/* The pages of a larger block may never be used, and often come zeroed from the kernel. */
+/* A larger block is not searched whole: its pages may never be used, and often come zeroed from the
+ * kernel. */
 enum { CS_LARGEST_PREPARED = 32 << 10 };
 
 enum { CS_ADDRESS_BITS = 48, CS_RUN_WORDS = 16 };
@@ -19,10 +20,12 @@ CS_INLINE bool cs_may_have_address(const uintptr_t *run) {
     return (found[0] | found[1]) >> 63;
 }
 
-/* Pointers that the memory held before would hide leaks. Yet a program that reads what it has not
- * written must fare as it does without us, so all other words stay, and a pointer into the heap
- * becomes another that is not NULL and may be followed. If its upper half was zero it may have been
- * a number, and becomes a smaller one. Of a large block only the allocator's own links go. */
+/* Pointers that a new block's memory held before would hide leaks, so they are replaced.
+ *
+ * A program that reads what it has not written must still fare as it does without us. So all other
+ * words stay, and a pointer into the heap becomes one to a decoy, which is not NULL and is safe to
+ * follow. A word whose upper half is zero may have been a number, and becomes a small number. In a
+ * large block only the first words are searched, where the allocator keeps its own links. */
 CS_INLINE void cs_replace_stale_pointers(void *start, size_t size) {
     enum { LINKS = 4 * CS_WORD, SMALL_NUMBER = 0xcdcd };
     static _Alignas(16) char decoy[1024];

@@ -147,8 +147,10 @@ void *cs_track_allocate(const struct cs_call *call, size_t size, size_t alignmen
     return CS_LIKELY(block) || call->callee != CS_STANDARD_OPERATOR ? block : cs_pass_on(call);
 }
 
-/* For all but the release of a live block by its own family. Python passes its larger plain blocks
- * on to free(), whose hook ends them. */
+/* Handles every release but the usual one, that of a live block by its own family. It is no misuse
+ * for Python to release a plain block from malloc(): it passes that on to free(), whose hook ends
+ * it.
+ */
 static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t address,
                                          cs_stack_id stack, const struct cs_call *call) {
     enum cs_family family = family_of(call->operation);
@@ -163,8 +165,9 @@ static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t
     return block;
 }
 
-/* Gives the block as it was, which is live only if the call has ended its life. Unless told to
- * always give it, this only returns true for the proper release of a plain block. */
+/* Marks a block as freed in the table. For the proper release of a plain block this just returns
+ * true, unless `always_give` is set. Otherwise it returns false, and `*block` is the block as it
+ * was before; its state is live only if this call has ended its life. */
 CS_INLINE bool retire(uintptr_t address, cs_stack_id stack, const struct cs_call *call,
                       struct cs_block *block, bool always_give) {
     enum cs_family family = family_of(call->operation);

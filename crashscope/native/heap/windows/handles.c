@@ -3,6 +3,7 @@
 #include "heap/model/system.h"
 #include "os/windows/system.h"
 
+/* Handles are multiples of four, and Windows gives out the lowest that are free. */
 enum { HANDLE_STEP = 4, MOST_HANDLES = 1 << 14 };
 
 static const char *_Atomic types[MOST_HANDLES];
