@@ -117,6 +117,9 @@ class Reporter:
         process = self._tree.close(pid)
         if process:
             _remove_snapshot(process)
+        if process and not received.dump.process.program:  # it had no /proc, as after chroot()
+            named = received.dump.process._replace(program=process.program)
+            received.dump = received.dump._replace(process=named)
         if pid == self._run.pid:
             self._save(received)
         sharing = self._heap.add(self._report(received), _LAUNCHED if pid == self._run.pid else 0)
