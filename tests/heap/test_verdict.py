@@ -153,7 +153,7 @@ def test_a_c_program_answers_for_what_it_gets_from_a_library(tmp_path, call, fai
     assert (report.has_faults, bool(report.one_time_losses)) == (fails, True)
 
 
-@pytest.mark.parametrize(("blocks", "fails"), [(200, False), (3000, True)])
+@pytest.mark.parametrize(("blocks", "fails"), [(3000, False), (30000, True)])
 def test_a_system_tool_fails_only_by_losing_on_and_on(tmp_path, blocks, fails):
     (tmp_path / "site-packages").mkdir()
     source = LOSING + f"int main(void) {{ lose({blocks}); }}"

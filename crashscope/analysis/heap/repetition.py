@@ -23,7 +23,9 @@ _FEWEST_WARM = 2
 # leak makes ten calls or more.
 _FEWEST_REPEATS = 8
 # A system tool leaves it to the exit to free what it has for each of its options, files or symbols.
+# The linker loses a dozen bytes for each section, so the count alone would fail a large build.
 _FEWEST_WARM_IN_TOOL = 1000
+_LEAST_BYTES_IN_TOOL = 1 << 20
 # Numba loses about 300 blocks from one place in a large compile, and PySide 1,500 as it starts.
 _MOST_IN_ONE_CALL = 5000
 # Few compiles, links or starts take longer, even when tracking slows them.
@@ -36,6 +38,7 @@ def repeats(leaks: Sequence[Leak], rise: Rise | None, in_system_tool: bool) -> b
     if working and rise and rise.duration_ms >= LONGEST_TASK_MS:
         return True
     if in_system_tool:
-        return sum(leak.warm for leak in working) >= _FEWEST_WARM_IN_TOOL
+        warm, lost = sum(leak.warm for leak in working), sum(leak.bytes for leak in working)
+        return warm >= _FEWEST_WARM_IN_TOOL and lost >= _LEAST_BYTES_IN_TOOL
     ongoing = sum(leak.blocks for leak in working if leak.warm >= _FEWEST_WARM)
     return ongoing >= _FEWEST_REPEATS or sum(leak.blocks for leak in working) > _MOST_IN_ONE_CALL
