@@ -31,15 +31,18 @@ def install(
     *,
     heap: "HeapLevel | _Unchanged" = _UNCHANGED,
     hang_timeout: float | _Unchanged | None = _UNCHANGED,
+    memory_limit: int | str | _Unchanged | None = _UNCHANGED,
 ) -> None:
     """From now on, a crash of this process or of its multiprocessing workers leaves a dump.
 
     `path` ("core.txt") is never overwritten, as later dumps are numbered; "-" is standard error.
     `heap` ("recent") says how much to record about allocations. With `hang_timeout` (None), that
-    many seconds without `heartbeat()` leave a dump too, and the program goes on. A later call
-    changes only the settings that it names.
+    many seconds without `heartbeat()` leave a dump too, and the program goes on. Near
+    `memory_limit` (None: the cgroup's or the machine's), such as "4G", a dump is kept up to date in
+    case the process is killed. A later call changes only the settings that it names.
     """
     level, timeout, name = _level_number(heap), _timeout_seconds(hang_timeout), _file_name(path)
+    limit = _limit_bytes(memory_limit)
     # Worked out now, so that what this allocates is not recorded.
     named: dict[str, object] = {}
     if name or not workers.settings:
@@ -48,8 +51,12 @@ def install(
         named["heap"] = "track" if heap == "check" else heap  # a worker loads the library late
     if timeout != _KEEP:
         named["hang_timeout"] = hang_timeout
+    if limit != _KEEP:
+        named["memory_limit"] = memory_limit
     encoded = None if name is None else os.fsencode(name)
     library.check(library.load().crashscope_install(encoded, level, timeout))
+    if limit != _KEEP:
+        library.load().crashscope_set_memory_limit(limit)
     workers.follow(named)
 
 
@@ -67,6 +74,14 @@ def _timeout_seconds(hang_timeout: float | _Unchanged | None) -> float:
     if hang_timeout is not None and not hang_timeout > 0:
         raise ValueError(f"hang_timeout must be a positive number of seconds, not {hang_timeout!r}")
     return hang_timeout or 0
+
+
+def _limit_bytes(memory_limit: int | str | _Unchanged | None) -> int:
+    if isinstance(memory_limit, _Unchanged):
+        return _KEEP
+    from crashscope.sizes import parse_size
+
+    return 0 if memory_limit is None else parse_size(memory_limit)
 
 
 def _file_name(path: "StrPath | _Unchanged") -> str | None:

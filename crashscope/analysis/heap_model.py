@@ -12,6 +12,8 @@ FindingKind = Literal[
 # These kinds may be what the program intends, so they do not fail a run.
 WARNINGS: frozenset[FindingKind] = frozenset({"growth", "descriptor-leak", "mapping-leak"})
 
+_NOTABLE_BYTES = 64 << 20
+
 
 class Finding(NamedTuple):
     """One bug in the use of the heap or of descriptors. docs/heap.md describes the kinds."""
@@ -68,3 +70,10 @@ class Heap(NamedTuple):
     sample_times_ms: tuple[int, ...]
     sites: tuple[HeapSite, ...]  # largest first
     stacks: tuple[HeapStack, ...]  # live memory by whole stack, largest first
+    estimated: bool = False  # from samples, as at the default level
+    outside_bytes: int = 0  # private resident memory that is in no live block that we know
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether a report should show it unasked. A small estimate says nothing of use."""
+        return not self.estimated or self.live_bytes + self.outside_bytes >= _NOTABLE_BYTES

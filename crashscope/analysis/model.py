@@ -50,6 +50,7 @@ Cause = Literal[
     "abort",
     "sent-signal",
     "hang",
+    "out-of-memory",
     "unknown",
 ]
 Certainty = Literal["certain", "likely", "unknown"]

@@ -16,6 +16,7 @@ from crashscope.cli.streams import wants_colour
 from crashscope.errors import CrashscopeError
 from crashscope.report.plain import printable
 from crashscope.runtime import DEFAULT_PATH
+from crashscope.sizes import parse_size
 
 HEAP_FAULT_STATUS = 23
 NOT_EXECUTABLE_STATUS = 126
@@ -73,6 +74,13 @@ def become(program: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
     help="Report a process that shows no progress for this long. The program goes on.",
 )
 @click.option(
+    "--memory-limit",
+    type=parse_size,
+    metavar="SIZE",
+    help="Near this much resident memory, such as 4G, a process keeps a dump in case it is killed. "
+    "By default the limit is the cgroup's or the machine's.",
+)
+@click.option(
     "--children/--no-children",
     default=True,
     show_default=True,
@@ -85,6 +93,7 @@ def command(
     heap: str,
     dump: str,
     hang_timeout: float | None,
+    memory_limit: int | None,
     children: bool,
     symbols: tuple[Path, ...],
     suppressions: tuple[Path, ...],
@@ -121,7 +130,9 @@ def command(
     descriptors.fill_standard_streams()
     journal = Journal()
     try:
-        variables = environment.variables(dump, heap, hang_timeout, journal.path, children)
+        variables = environment.variables(
+            dump, heap, hang_timeout, journal.path, children, memory_limit or 0
+        )
         if obstacle := preloading.obstacle(program[0]):
             warn(f"{obstacle.reason}, so crashscope cannot be preloaded and does not watch it")
             if obstacle.stops_the_program:

@@ -28,6 +28,18 @@ class Summary(NamedTuple):
     unchecked: tuple[str, ...]  # what the library could not see, each as a word
     mapped: int  # bytes in use in mappings that hold no known block
     mapped_by: Stack
+    anonymous: int  # the resident bytes that are neither of a file nor shared; 0 if unknown
+    estimated: bool  # from samples
+
+
+class Pressure(NamedTuple):
+    """A limit on memory that the process was near."""
+
+    source: str  # "cgroup", "machine" or "setting"
+    limit: int
+    used: int  # by all who share the limit
+    untouched: int  # allocated by this process, and not yet in use
+    bytes_per_second: int
 
 
 class Misuse(NamedTuple):
@@ -79,6 +91,7 @@ class HeapRecords(NamedTuple):
     times_ms: tuple[int, ...]
     sites: list[LiveMemory]
     stacks: list[LiveMemory]
+    pressure: Pressure | None
 
 
 class _Stacks:
@@ -139,6 +152,18 @@ def _summary(values: _Values) -> Summary:
         tuple(filter(None, values.text("unchecked").split(","))),
         values.number("mapped", "0"),
         values.stack("mapped-by"),
+        values.number("anonymous", "0"),
+        values.flag("estimated"),
+    )
+
+
+def _pressure(values: _Values) -> Pressure:
+    return Pressure(
+        values.choice("source", ("cgroup", "machine", "setting")),
+        values.number("bytes"),
+        values.number("used"),
+        values.number("untouched"),
+        values.number("rate"),
     )
 
 
@@ -207,4 +232,5 @@ def read_heap(dump: Dump) -> HeapRecords:
         next(iter(each("heap-times", lambda values: values.numbers("list"))), ()),
         each("heap-site", _live),
         each("heap-stack", _live),
+        next(iter(each("memory-limit", _pressure)), None),
     )

@@ -9,7 +9,12 @@ from crashscope.launch import inheritance, library_path
 
 
 def variables(
-    dump: str, heap: str, hang_timeout: float | None, journal: Path, children: bool = True
+    dump: str,
+    heap: str,
+    hang_timeout: float | None,
+    journal: Path,
+    children: bool = True,
+    memory_limit: int = 0,
 ) -> Mapping[str, str]:
     def before_existing(name: str, value: str) -> str:
         return ":".join(filter(None, [value, os.environ.get(name)]))
@@ -27,5 +32,6 @@ def variables(
         "CRASHSCOPE_HEAP": heap,
         "CRASHSCOPE_HANG_MS": str(math.ceil((hang_timeout or 0) * 1000)),
         "CRASHSCOPE_JOURNAL": str(journal),
+        "CRASHSCOPE_MEMORY_LIMIT": str(memory_limit),
         "CRASHSCOPE_RUNNER": str(os.getpid()),
     }

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from crashscope.errors import CrashscopeError
-from crashscope.launch import procfs
+from crashscope.launch import kills, procfs
 from crashscope.launch.hangs import Hangs
 from crashscope.launch.journal import Entry, Event, Journal, ProgramEnded, Snapshot
 from crashscope.launch.tree import Tree
@@ -49,6 +49,8 @@ class Follower:
     def __init__(self, run: Run, journal: Journal) -> None:
         self._run, self._journal = run, journal
         self._hangs = Hangs(run.pid, run.children)
+        self._kills = kills.Kills()
+        self._out_of_memory: set[int] = set()
         self._has_dumps = False
         self.tree = Tree()
 
@@ -63,13 +65,15 @@ class Follower:
         """Reports until the program has ended. Returns whether there is something to fix."""
         while not isinstance(entry := self._next(), ProgramEnded):
             self._handle(entry)
+            self._report_kills()
         self._await_stragglers()
         self._journal.close()
         while late := self._journal.take(0):
             self._handle(late)
         self._report_hangs()
+        self._report_kills(at_once=True)
         is_killed = entry.status == -signal.SIGKILL
-        if is_killed:
+        if is_killed and self._run.pid not in self._out_of_memory:
             self._run.warn(
                 f"{Path(self._run.program).name} (process {self._run.pid}) was killed by SIGKILL, "
                 "which leaves no time for a dump. The usual senders are a supervisor whose timeout "
@@ -83,7 +87,7 @@ class Follower:
 
     def _next(self) -> Entry | None:
         if self._hangs.due is None:
-            return self._journal.take(None)
+            return self._journal.take(kills.POLL_SECONDS if self._kills else None)
         entry = self._journal.take(max(0, self._hangs.due - time.monotonic()))
         if not entry or time.monotonic() >= self._hangs.limit:
             self._report_hangs()
@@ -103,6 +107,12 @@ class Follower:
             with self._surviving():
                 self._reporter.report_hangs(self._hangs.take())
 
+    def _report_kills(self, at_once: bool = False) -> None:
+        for kill in self._kills.poll(at_once):
+            with self._surviving():
+                if pid := self._reporter.report_if_out_of_memory(kill):
+                    self._out_of_memory.add(pid)
+
     def _handle(self, entry: Entry | None) -> None:
         with self._surviving():
             match entry:
@@ -112,6 +122,7 @@ class Follower:
                     self.tree.note(entry)
                 case Snapshot():
                     self.tree.note_snapshot(entry.path)
+                    self._kills.watch(entry.path)
                 case Path() | bytes():
                     self._handle_dump(entry)
 

@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from crashscope.analysis.heap.exhaustion import with_ending
 from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.model import Report
 from crashscope.dump.files import is_dump
 from crashscope.dump.model import Dump
+from crashscope.dump.heap import read_heap
 from crashscope.errors import CrashscopeError
 from crashscope.launch import procfs, unchecked
 from crashscope.launch.follower import Run
 from crashscope.launch.hangs import Gathering
+from crashscope.launch.kills import Kill
 from crashscope.launch.received import Received
 from crashscope.launch.tree import Process, Tree
 from crashscope.pipeline import Pipeline
@@ -39,7 +42,7 @@ class Reporter:
         self._heap = tree_text.HeapReports()
         self._heap_files: list[str] = []
         self._first_with: dict[object, int] = {}  # the process whose report told of each bug
-        self._has_crashed = False
+        self._crashed: set[int] = set()
         self.has_faults = False
 
     @cached_property
@@ -62,7 +65,7 @@ class Reporter:
         """For a crash, and for a dump that the program asked for and could not save."""
         dump, was_saved = received.dump, received.path
         if dump.kind == "crash":
-            self._has_crashed = True
+            self._crashed.add(dump.process.pid)
             process = self._tree.close(dump.process.pid)
         if self._run.dump != "-":  # or it is on standard error already
             self._save(received)
@@ -85,6 +88,22 @@ class Reporter:
             self._run.say("")
             self._run.warn(event + place)
         self._print(report, *more_lines)
+
+    def report_if_out_of_memory(self, kill: Kill) -> int | None:
+        """Returns the ID of the process, if it was near a limit when it was last seen."""
+        received = Received(kill.snapshot)
+        process = received.dump.process
+        if not read_heap(received.dump).pressure or process.pid in self._crashed:
+            return None
+        report = self._report(received)
+        if not report.diagnosis:
+            return None
+        self._tree.close(process.pid)
+        self._run.say("")
+        self._run.warn(f"{tree_text.title_of(process)} was killed; its dump is {kill.snapshot}")
+        diagnosis = with_ending(report.diagnosis, kill.seconds_later, kill.by_kernel)
+        self._print(report._replace(diagnosis=diagnosis, unchecked=()))
+        return process.pid
 
     def report_hangs(self, gathering: Gathering) -> None:
         stuck, above, idle, unwatched, is_all_idle = gathering
@@ -150,7 +169,7 @@ class Reporter:
         report = self._heap.joined(is_tree=total > 1)
         sentences += report.unchecked if report else ()
         # After a crash, "0 findings" would mislead, and push the crash off the screen.
-        if not report or (self._has_crashed and not report.findings):
+        if not report or (self._crashed and not report.findings):
             self._say_unchecked(sentences)
             return
         lines = [self._pen(f"This report covers {total:,} processes.", dim=True)] * (total > 1)

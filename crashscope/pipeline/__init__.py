@@ -12,7 +12,7 @@ from crashscope.analysis import allocations, heap
 from crashscope.analysis.blame import blame
 from crashscope.analysis.crash import Crash, Variables
 from crashscope.analysis.diagnose import diagnose, find_cause
-from crashscope.analysis.model import Bug, Diagnosis, Finding, Frames, Report, Thread
+from crashscope.analysis.model import Blame, Bug, Diagnosis, Finding, Frame, Frames, Report, Thread
 from crashscope.analysis.rules.hang import blocking_thread
 from crashscope.analysis.signature import identify_bug
 from crashscope.dump.model import Distribution, Dump, ThreadRecord
@@ -60,7 +60,9 @@ class Pipeline:
         )
         frames = threads[0].frames if threads else ()
         blamed, diagnosis = None, heap.misuse_diagnosis(dump, findings)
-        if diagnosis or dump.kind in ("crash", "hang"):
+        if exhausted := heap.out_of_memory(dump, frames, resolver.frames_of, self._has_source):
+            diagnosis, frames, blamed = _of_exhaustion(*exhausted)
+        elif diagnosis or dump.kind in ("crash", "hang"):
             blamed = blame(frames, dump, _installs)
             diagnosis = diagnosis or diagnose(
                 self._crash(dump, threads, resolver, with_names=True), blamed
@@ -92,6 +94,9 @@ class Pipeline:
             dump, resolver.frames_of, self._has_source, self._suppressions
         ).findings
         diagnosis: Diagnosis | None = heap.misuse_diagnosis(dump, findings)
+        if exhausted := heap.out_of_memory(dump, frames, resolver.frames_of, self._has_source):
+            diagnosis, frames, blamed = _of_exhaustion(*exhausted)
+            return identify_bug(dump, diagnosis, frames, findings)._replace(blame=blamed)
         if diagnosis is None and dump.kind in ("crash", "hang"):
             diagnosis = find_cause(self._crash(dump, threads, resolver, with_names=False))
         bug = identify_bug(dump, diagnosis, frames, findings)
@@ -113,6 +118,13 @@ class Pipeline:
         files = {frame.file for frame in frames if frame.file and frame.owner == "program"}
         notes += [n for n in self._sources.notes() if any(n.startswith(file) for file in files)]
         return tuple(dict.fromkeys(notes))
+
+
+def _of_exhaustion(
+    diagnosis: Diagnosis, line: Frame | None
+) -> tuple[Diagnosis, Frames, Blame | None]:
+    """The line that holds the memory identifies the bug, whichever line happened to be running."""
+    return (diagnosis, (line,), Blame(line)) if line else (diagnosis, (), None)
 
 
 def _thread(thread: ThreadRecord, frames: Frames) -> Thread:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from crashscope.analysis.allocations import RELEASE_OPERATIONS
-from crashscope.analysis.model import Allocation, Finding, Frame, Report, Thread
+from crashscope.analysis.model import Allocation, Finding, Frame, Heap, Report, Thread
 from crashscope.analysis.names import cython_name, describe, label, location, public_name, shorten
 from crashscope.analysis.ownership import (
     first_program_frame,
@@ -33,6 +33,16 @@ def headline(report: Report) -> str:
 def bugs(findings: Sequence[Finding]) -> list[Finding]:
     """The findings without those that only follow from another."""
     return [finding for finding in findings if not finding.is_consequence]
+
+
+def is_aside(report: Report) -> bool:
+    """Whether the heap is only an estimate, in a report about something else."""
+    return bool(report.heap and report.heap.estimated and report.dump.kind in ("crash", "hang"))
+
+
+def shown_heap(report: Report, verbose: bool = False) -> Heap | None:
+    heap = report.heap
+    return heap if heap and (heap.is_notable or verbose or report.dump.kind == "heap") else None
 
 
 def incompleteness(report: Report) -> str | None:

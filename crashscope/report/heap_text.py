@@ -1,7 +1,7 @@
 """The text of findings and of the live heap."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from crashscope.analysis.heap.units import rate
 from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite
@@ -14,6 +14,8 @@ from crashscope.report.text_stack import Pen, stack_lines
 _FINDINGS_WITH_STACKS = 10
 _FINDINGS_NAMED = 30
 _SITES_SHOWN = 10
+_SITES_ASIDE = 3
+_LEAST_SHARE = 0.01  # of the resident memory, for a row of an estimate
 _LOSERS_NAMED = 4
 _PACKAGE = re.compile(r"-packages[/\\](\w+)")
 
@@ -82,8 +84,10 @@ def trend(site: HeapSite) -> str:
 
 
 def heap_total(heap: Heap) -> str:
-    live = f"{size(heap.live_bytes)} in {count(heap.live_blocks, 'block')}"
-    return f"Live heap: {live}; the process has {size(heap.resident_bytes)} resident"
+    resident = f"the process has {size(heap.resident_bytes)} resident"
+    if heap.estimated:
+        return f"Live heap, estimated from samples: {size(heap.live_bytes)}; {resident}"
+    return f"Live heap: {size(heap.live_bytes)} in {count(heap.live_blocks, 'block')}; {resident}"
 
 
 def ranked_sites(heap: Heap) -> list[HeapSite]:
@@ -91,9 +95,29 @@ def ranked_sites(heap: Heap) -> list[HeapSite]:
     return sorted((s for s in heap.sites if s.bytes or s.growing), key=lambda s: not s.growing)
 
 
-def heap_lines(heap: Heap, pen: Pen) -> list[str]:
+def _rest_of_estimate(heap: Heap, shown: Sequence[HeapSite]) -> Iterator[tuple[int, str]]:
+    """The rows that make the sites add up to the resident memory."""
+    yield heap.live_bytes - sum(site.bytes for site in shown), "other lines"
+    yield heap.outside_bytes, "outside the heap: a library's own allocator, stacks, or free"
+    yield heap.resident_bytes - heap.live_bytes - heap.outside_bytes, "files and shared memory"
+
+
+def _estimate_lines(heap: Heap, sites: Sequence[HeapSite], pen: Pen) -> Iterator[str]:
+    least = 0 if pen.verbose else heap.resident_bytes * _LEAST_SHARE
+    shown = [site for site in sites if site.bytes >= least]
+    rows = [(site.bytes, describe(site.frame)) for site in shown]
+    for amount, what in *rows, *_rest_of_estimate(heap, shown):
+        if amount > 0 and amount >= least:
+            yield pen(f"{size(amount):>11}  {what}")
+
+
+def heap_lines(heap: Heap, pen: Pen, is_aside: bool = False) -> list[str]:
     lines = [pen(heap_total(heap), bold=True)]
-    for site in ranked_sites(heap)[: None if pen.verbose else _SITES_SHOWN]:
+    most = None if pen.verbose else _SITES_ASIDE if is_aside else _SITES_SHOWN
+    sites = ranked_sites(heap)[:most]
+    if heap.estimated:
+        return [*lines, *_estimate_lines(heap, sites, pen)]
+    for site in sites:
         cells = f"{size(site.bytes):>11} {site.share:>6.1%} {count(site.blocks, 'block'):>17}"
         growing = pen(f"  {trend(site)}", fg="yellow") if site.growing else ""
         lines.append(pen(f"{cells}  {describe(site.frame)}") + growing)

@@ -139,6 +139,8 @@ def _heap(heap: Heap) -> Object:
         "live_bytes": heap.live_bytes,
         "live_blocks": heap.live_blocks,
         "resident_bytes": heap.resident_bytes,
+        "estimated": heap.estimated,
+        "outside_bytes": heap.outside_bytes,
         "sample_times_ms": heap.sample_times_ms,
         "sites": [_site(site) for site in heap.sites],
         "stacks": [

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from crashscope.analysis.model import Frames, Report, Thread
 from crashscope.analysis.names import describe
 from crashscope.report import heap_text, text
-from crashscope.report.captions import headline, incompleteness
+from crashscope.report.captions import headline, incompleteness, is_aside, shown_heap
 from crashscope.report.facts import environment, packages, with_stacks
 from crashscope.report.folding import group_threads
 from crashscope.report.markdown_syntax import (
@@ -102,6 +102,6 @@ def _heap(report: Report, pen: Pen) -> Passage:
     lines = heap_text.finding_lines(findings, pen)
     if report.one_time_losses:
         lines += [""] * bool(lines) + heap_text.one_time_lines(report.one_time_losses, pen)
-    if report.heap:
-        lines += [""] * bool(lines) + heap_text.heap_lines(report.heap, pen)
+    if heap := shown_heap(report, pen.verbose):
+        lines += [""] * bool(lines) + heap_text.heap_lines(heap, pen, is_aside(report))
     return fenced(lines)

@@ -12,6 +12,8 @@ from crashscope.report.captions import (
     allocation_row,
     headline,
     incompleteness,
+    is_aside,
+    shown_heap,
     stack_ending,
     thread_status,
     threads_title,
@@ -53,7 +55,8 @@ def _opening(report: Report, pen: Pen) -> Iterator[str]:
     if diagnosis is None:
         return
     if report.blame:
-        python = first_python_frame(report.threads[0].frames)
+        stack = report.threads[0].frames if report.dump.kind != "heap" else ()
+        python = first_python_frame(stack)
         caller = f", called from {describe(python)}" if python else ""
         yield pen(f"  in {describe(report.blame.frame)}", bold=True) + pen(
             "" if python and describe(python) == describe(report.blame.frame) else caller
@@ -75,12 +78,13 @@ def thread_lines(group: Sequence[Thread], pen: Pen) -> list[str]:
 
 
 def _heap_sections(report: Report, pen: Pen) -> Iterator[list[str]]:
-    if report.findings or report.heap:  # most crashes have neither, and are spared the import
+    heap = shown_heap(report, pen.verbose)
+    if report.findings or heap:  # most crashes have neither, and are spared the import
         from crashscope.report import heap_text
 
         yield heap_text.finding_lines(report.findings, pen)
         yield heap_text.one_time_lines(report.one_time_losses, pen)
-        yield heap_text.heap_lines(report.heap, pen) if report.heap else []
+        yield heap_text.heap_lines(heap, pen, is_aside(report)) if heap else []
 
 
 def _other_threads(threads: Sequence[Thread], pen: Pen) -> list[str]:

@@ -1,12 +1,13 @@
 """Findings and the live heap, from the heap records of a dump.
 
-Most dumps have none, so the rest of this package is imported only for those that do.
+Most dumps have only the totals, so the rest of this package is imported only when it is needed.
 """
 
 from collections.abc import Callable, Sequence
 
 from crashscope.analysis.heap_model import Verdict
-from crashscope.analysis.model import Diagnosis, Finding, FramesOf, Heap
+from crashscope.analysis.model import Diagnosis, Finding, Frame, Frames, FramesOf, Heap
+from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Dump
 
 
@@ -29,12 +30,42 @@ def verdict(
 
 
 def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]) -> Heap | None:
-    """Live memory by site, if the heap was tracked."""
-    if not _is_tracked(dump):
+    """Live memory by site. It is None at the level `off`, and for a dump that was cut short."""
+    records = read_heap(dump)
+    if not (summary := records.summary):
         return None
+    totals = Heap(
+        summary.bytes,
+        summary.blocks,
+        summary.resident,
+        records.times_ms,
+        sites=(),
+        stacks=(),
+        estimated=summary.estimated,
+        # A tracker's own tables are outside too, and a leak check counts only the new blocks.
+        outside_bytes=max(0, summary.anonymous - summary.bytes) if summary.estimated else 0,
+    )
+    if not (records.sites or records.stacks):
+        return totals
     from crashscope.analysis.heap import sites, tracked
 
-    return tracked.live_heap(dump, sites.Sites(dump, frames_of, has_source))
+    return tracked.live_heap(totals, records, sites.Sites(dump, frames_of, has_source))
+
+
+def out_of_memory(
+    dump: Dump, running: Frames, frames_of: FramesOf, has_source: Callable[[str], bool]
+) -> tuple[Diagnosis, Frame | None] | None:
+    """The diagnosis and the line to blame, for the snapshot of a process that was near its limit.
+
+    `running` is the stack of the thread that was allocating then.
+    """
+    pressure = read_heap(dump).pressure if dump.kind == "heap" else None
+    if not pressure or not (heap := live_heap(dump, frames_of, has_source)):
+        return None
+    from crashscope.analysis.heap import exhaustion, sites
+
+    line = sites.Sites(dump, frames_of, has_source).site(running) if running else None
+    return exhaustion.diagnose(dump, pressure, heap, line)
 
 
 def misuse_diagnosis(dump: Dump, findings: Sequence[Finding]) -> Diagnosis | None:

@@ -10,12 +10,14 @@ from crashscope.analysis.heap.misuse import misuse_findings
 from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.heap.suppressions import Suppressions
 from crashscope.analysis.heap_model import Heap, HeapSite, HeapStack, Verdict
-from crashscope.dump.heap import read_heap
+from crashscope.dump.heap import HeapRecords, read_heap
 from crashscope.dump.model import Dump
 
 
 def verdict(dump: Dump, sites: Sites, patterns: Sequence[str]) -> Verdict:
     records, suppressions = read_heap(dump), Suppressions(patterns, sites.module_path)
+    if records.summary and records.summary.estimated:
+        return Verdict()
     losses = find_losses(records.leaks, sites, suppressions)
     lost = [each for loss in losses for each in loss.findings if each.kind != "mapping-leak"]
     growth = Growth(site_trends(records, sites), lost, sites)
@@ -39,28 +41,24 @@ def verdict(dump: Dump, sites: Sites, patterns: Sequence[str]) -> Verdict:
     )
 
 
-def live_heap(dump: Dump, sites: Sites) -> Heap | None:
-    if not (summary := (records := read_heap(dump)).summary):
-        return None
+def live_heap(totals: Heap, records: HeapRecords, sites: Sites) -> Heap:
+    """Adds the sites and the stacks to the totals."""
+    resident = totals.resident_bytes
     heap_sites = [
         HeapSite(
             trend.frame,
             trend.bytes,
             trend.blocks,
-            min(1, trend.bytes / summary.resident) if summary.resident else 0,
+            min(1, trend.bytes / resident) if resident else 0,
             trend.rise is not None,
             trend.history,
             trend.bytes_per_second,
         )
         for trend in site_trends(records, sites)
     ]
-    return Heap(
-        summary.bytes,
-        summary.blocks,
-        summary.resident,
-        records.times_ms,
-        tuple(sorted(heap_sites, key=lambda site: -site.bytes)),
-        tuple(
+    return totals._replace(
+        sites=tuple(sorted(heap_sites, key=lambda site: -site.bytes)),
+        stacks=tuple(
             HeapStack(sites.frames_of(live.stack), live.bytes, live.blocks)
             for live in records.stacks
         ),

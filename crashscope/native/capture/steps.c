@@ -55,7 +55,7 @@ static const struct step {
     {"the other threads", cs_write_other_threads, 44000, 51000},
     {"the distributions", cs_write_distributions, 8000, 55000},
     {"the other modules", cs_write_other_modules, 8000, 58000},
-    {"the heap", INSIDE(cs_write_heap), 8000, 58000},
+    {"the heap", INSIDE(cs_write_heap), 24000, 58000},
 };
 
 struct running_step {

@@ -7,6 +7,7 @@
 #include "entry/levels.h"
 #include "entry/system.h"
 #include "monitor/route.h"
+#include "monitor/memory_watch.h"
 #include "monitor/watchdog.h"
 #include "os/lock.h"
 #include "state/dump_lock.h"
@@ -121,6 +122,10 @@ CS_EXPORT const char *crashscope_annotate(const char *key, const char *value) {
     return cs_annotate(key, value);
 }
 
+CS_EXPORT void crashscope_set_memory_limit(unsigned long long bytes) {
+    cs_memory_watch_set_limit(bytes);
+}
+
 CS_EXPORT void crashscope_heartbeat(void) { cs_heartbeat(); }
 
 CS_EXPORT const char *crashscope_write_dump(char *path, size_t size) {
@@ -152,5 +157,6 @@ void cs_install_for_run(void) {
     bool is_spared = cs_settings.is_descendant && cs_settings.spares_children;
     install(path, is_spared ? cs_heap_level_of_child(heap) : heap, 0);
     cs_settings.under_run = cs_settings.installed;
+    cs_memory_watch_set_limit(number_from("CRASHSCOPE_MEMORY_LIMIT"));
     if (cs_settings.installed && !is_spared) cs_watchdog_set(number_from("CRASHSCOPE_HANG_MS"));
 }

@@ -1,18 +1,22 @@
 #include "entry/levels.h"
 
 #include "entry/python_allocators.h"
+#include "entry/python_sampling.h"
 #include "entry/system.h"
 #include "heap/check/faults.h"
 #include "heap/check/misuse.h"
 #include "heap/leaks/scan.h"
 #include "heap/model/features.h"
 #include "heap/profile/history.h"
+#include "heap/sample/sampler.h"
 #include "heap/stacks/locations.h"
 #include "heap/tables/baseline.h"
 #include "heap/tables/blocks.h"
 #include "heap/track/python_shutdown.h"
 #include "heap/track/resources.h"
 #include "monitor/heap_monitor.h"
+#include "monitor/memory_watch.h"
+#include "monitor/snapshot.h"
 #include "os/fork.h"
 #include "os/lock.h"
 #include "state/dump_lock.h"
@@ -27,9 +31,9 @@ static const struct {
     unsigned features;
 } levels[] = {
     [CRASHSCOPE_HEAP_OFF] = {"off", 0},
-    [CRASHSCOPE_HEAP_RECENT] = {"recent", CS_RECORDS_RECENT},
-    [CRASHSCOPE_HEAP_TRACK] = {"track", TRACKING | CS_JUDGES_FREES},
-    [CRASHSCOPE_HEAP_CHECK] = {"check", TRACKING | CS_JUDGES_FREES | CS_CHECKS},
+    [CRASHSCOPE_HEAP_RECENT] = {"recent", CS_RECORDS_RECENT | CS_SAMPLES},
+    [CRASHSCOPE_HEAP_TRACK] = {"track", TRACKING | CS_SAMPLES | CS_JUDGES_FREES},
+    [CRASHSCOPE_HEAP_CHECK] = {"check", TRACKING | CS_SAMPLES | CS_JUDGES_FREES | CS_CHECKS},
 };
 
 static enum crashscope_heap chosen_level;
@@ -111,7 +115,7 @@ static void set_reporting(bool on) {
     } else {
         reporting_process = 0;
         cs_monitor_stop();
-        cs_monitor_withdraw();
+        cs_snapshot_withdraw();
     }
 }
 
@@ -120,18 +124,31 @@ static void stop_tracking(void) {
     cs_python_shutdown_test = NULL;
 }
 
+static void start_sampling(void) {
+    cs_memory_watch_start(cs_os_catch_ending_signals);
+    cs_after_sample = cs_memory_watch_step;
+    cs_snapshots_reopen();
+    if (!cs_heap_has(CS_TRACKS)) cs_python_sample_objects();
+}
+
+static void stop_sampling(void) {
+    cs_sampler_forget();
+    cs_snapshots_close();
+}
+
 /* What this process cannot have is taken away. */
 static unsigned possible_features(unsigned features) {
     /* Our canaries and quarantine would hide from AddressSanitizer the accesses that it finds. */
     if (features & CS_CHECKS && cs_module_symbol(NULL, "__asan_init"))
         features &= ~(unsigned)CS_CHECKS;
     if (!cs_os_sees_every_block()) features &= ~(unsigned)CS_JUDGES_FREES;
-    return cs_heap.failure ? features & (CS_RECORDS_RECENT | CS_PROFILES) : features;
+    return cs_heap.failure ? features & (CS_RECORDS_RECENT | CS_SAMPLES | CS_PROFILES) : features;
 }
 
 static void apply_level(void) {
     bool only_for_checks = leak_checks && !level_tracks(chosen_level);
-    unsigned features = only_for_checks ? TRACKING : levels[chosen_level].features;
+    unsigned features = levels[chosen_level].features | (only_for_checks ? TRACKING : 0);
+    bool sampled = cs_heap_has(CS_SAMPLES);
     bool tracks = features & CS_TRACKS, tracked = cs_heap_has(CS_PROFILES);
     if (features) cs_locations_start(tracks);
     cs_os_hook_allocator(features);
@@ -144,6 +161,8 @@ static void apply_level(void) {
     cs_settings.heap_level = levels[only_for_checks ? CRASHSCOPE_HEAP_TRACK : chosen_level].name;
     cs_heap_set_features(possible_features(features));
     set_reporting(level_tracks(chosen_level));
+    if (features & CS_SAMPLES && !sampled) start_sampling();
+    if (sampled && !(features & CS_SAMPLES)) stop_sampling();
 }
 
 void cs_heap_start(enum crashscope_heap level) {
@@ -199,8 +218,13 @@ void cs_heap_resume_in_child(void) {
     if (is_reporting()) start_monitor();
 }
 
+void cs_heap_before_death(void) {
+    if (!level_tracks(chosen_level)) cs_snapshots_close();
+}
+
 void cs_heap_at_end(uintptr_t exit_function) {
     uint32_t process = reporting_process;
+    cs_heap_before_death();
     if (!is_reporting() || cs_has_crashed() ||
         !atomic_compare_exchange_strong(&reporting_process, &process, 0))
         return;
@@ -224,12 +248,12 @@ static bool is_followed(void) {
 
 void cs_heap_before_exec(const char *path) {
     if (is_followed()) cs_journal_event("exec", cs_os_process_id(), path);
-    if (!is_reporting()) return;
-    cs_monitor_stop();
-    cs_monitor_withdraw();
+    if (is_reporting()) cs_monitor_stop();
+    cs_snapshots_close();
 }
 
 void cs_heap_after_exec(void) {
+    cs_snapshots_reopen();
     if (is_followed()) cs_journal_event("exec-failed", cs_os_process_id(), NULL);
     if (is_reporting() && !last_profile.trigger) cs_monitor_start();
 }

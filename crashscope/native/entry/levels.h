@@ -28,6 +28,10 @@ void cs_heap_resume_in_child(void);
 void cs_heap_at_end(uintptr_t exit_function);
 void cs_heap_at_exit(void);
 
+/* The process is ending in a way that is known, so it must leave no snapshot that says it ran out
+ * of memory. A tracked one keeps its snapshot until a last dump has taken its place. */
+void cs_heap_before_death(void);
+
 /* Around an exec, which must leave no dump; the second is called if it fails. */
 void cs_heap_before_exec(const char *path);
 void cs_heap_after_exec(void);

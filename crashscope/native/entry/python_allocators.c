@@ -1,26 +1,11 @@
 #include "entry/python_allocators.h"
 
+#include "entry/pymem.h"
 #include "heap/allocation.h"
 #include "heap/track/python_shutdown.h"
-#include "target/memory.h"
 #include "target/modules.h"
 
-/* PyMemAllocatorEx and PyMemAllocatorDomain, which are the same in every version. */
-struct allocator {
-    void *context;
-    void *(*allocate)(void *context, size_t size);
-    void *(*allocate_zeroed)(void *context, size_t count, size_t size);
-    void *(*reallocate)(void *context, void *block, size_t size);
-    void (*release)(void *context, void *block);
-};
-
-enum { BUFFERS = 1, OBJECTS = 2 };
-
-static struct allocator originals[OBJECTS + 1];
-static void (*get_allocator)(int domain, struct allocator *allocator);
-static void (*set_allocator)(int domain, const struct allocator *allocator);
-static const char *(*allocator_name)(void);
-static uintptr_t runtime;
+static struct cs_pymem_allocator originals[CS_PYMEM_OBJECTS + 1];
 static int (*is_initialized)(void), (*is_finalizing)(void);
 static bool has_debug_hooks;
 
@@ -59,49 +44,42 @@ CS_INLINE void *allocate(struct cs_call call, size_t size, bool zeroes) {
 #define HOOKS(name)                                                                                \
     {NULL, allocate_##name, allocate_zeroed_##name, reallocate_##name, release_##name}
 
-DEFINE_HOOKS(buffer, BUFFERS)
-DEFINE_HOOKS(object, OBJECTS)
+DEFINE_HOOKS(buffer, CS_PYMEM_BUFFERS)
+DEFINE_HOOKS(object, CS_PYMEM_OBJECTS)
 
-static const struct allocator hooks[] = {[BUFFERS] = HOOKS(buffer), [OBJECTS] = HOOKS(object)};
+static const struct cs_pymem_allocator hooks[] = {
+    [CS_PYMEM_BUFFERS] = HOOKS(buffer), [CS_PYMEM_OBJECTS] = HOOKS(object)};
 
 static bool is_ours(int domain) {
-    struct allocator current;
-    get_allocator(domain, &current);
+    struct cs_pymem_allocator current;
+    cs_pymem_get(domain, &current);
     return current.release == hooks[domain].release;
 }
 
 bool cs_python_allocators_are_followed(void) {
-    return get_allocator && set_allocator && is_ours(BUFFERS) && is_ours(OBJECTS);
-}
-
-/* NULL unless all are Python's own, with no hooks of ours or anyone's. In 3.12 asking crashes until
- * the runtime has its locks, which its first field tells. */
-static const char *name_of_allocators(void) {
-    enum { NEEDS_LOCKS = 12 };
-    bool may_ask = cs_python.minor != NEEDS_LOCKS || (runtime && cs_peek32(runtime));
-    return allocator_name && may_ask ? allocator_name() : NULL;
+    return cs_pymem_get && is_ours(CS_PYMEM_BUFFERS) && is_ours(CS_PYMEM_OBJECTS);
 }
 
 static void wrap_allocators(void) {
-    const char *name = name_of_allocators();
+    const char *name = cs_pymem_name();
     if (name) has_debug_hooks = strstr(name, "debug");
     /* A free-threaded collector looks for the debug hooks, to learn where objects begin. */
     if (has_debug_hooks && cs_python.free_threaded) return;
-    for (int domain = BUFFERS; domain <= OBJECTS; domain++) {
+    for (int domain = CS_PYMEM_BUFFERS; domain <= CS_PYMEM_OBJECTS; domain++) {
         if (originals[domain].release && !name) continue; /* we are still somewhere in its chain */
-        get_allocator(domain, &originals[domain]);
-        struct allocator ours = hooks[domain];
+        cs_pymem_get(domain, &originals[domain]);
+        struct cs_pymem_allocator ours = hooks[domain];
         ours.context = originals[domain].context;
-        set_allocator(domain, &ours);
+        cs_pymem_set(domain, &ours);
     }
 }
 
-/* Stands in for the test of the shutdown until the interpreter has started. PYTHONMALLOC and -X dev
+/* Stands in for Py_IsFinalizing() until the interpreter has started. PYTHONMALLOC and -X dev
  * replace the allocators early in that start, and memory is freed before the first object is made.
  */
 static int watch_start(void) {
     int (*expected)(void) = watch_start;
-    bool replaced = !is_initialized() && name_of_allocators();
+    bool replaced = !is_initialized() && cs_pymem_name();
     if ((replaced || is_initialized()) &&
         atomic_compare_exchange_strong(&cs_python_shutdown_test, &expected, is_finalizing) &&
         replaced)
@@ -109,18 +87,12 @@ static int watch_start(void) {
     return false;
 }
 
-#define BIND(function, name) ((function) = (__typeof__(function))cs_module_symbol(NULL, name))
-
 void cs_python_follow_allocators(void (*on_shutdown)(void *block)) {
     if (!cs_python.start) return;
-    if (!BIND(is_finalizing, "Py_IsFinalizing")) BIND(is_finalizing, "_Py_IsFinalizing");
+    if (!CS_BIND(is_finalizing, "Py_IsFinalizing")) CS_BIND(is_finalizing, "_Py_IsFinalizing");
     cs_python_shutdown_handler = on_shutdown;
     cs_python_shutdown_test = is_finalizing;
-    if (!BIND(get_allocator, "PyMem_GetAllocator") || !BIND(set_allocator, "PyMem_SetAllocator"))
-        return;
-    BIND(allocator_name, "_PyMem_GetCurrentAllocatorName");
-    BIND(runtime, "_PyRuntime");
+    if (!cs_pymem_find()) return;
     wrap_allocators();
-    if (allocator_name && BIND(is_initialized, "Py_IsInitialized"))
-        cs_python_shutdown_test = watch_start;
+    if (CS_BIND(is_initialized, "Py_IsInitialized")) cs_python_shutdown_test = watch_start;
 }

@@ -19,5 +19,8 @@ void cs_os_hook_for_tracking(bool on);
  * process. */
 void cs_os_watch_endings(bool on);
 
+/* Only the second part of that, and it is safe in an allocation hook. */
+void cs_os_catch_ending_signals(void);
+
 /* The start of the function that a program calls to exit. */
 uintptr_t cs_os_exit_function(void);

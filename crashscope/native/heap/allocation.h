@@ -7,6 +7,7 @@
 
 #include "heap/model/features.h"
 #include "heap/recent/recent.h"
+#include "heap/sample/sampler.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
 
@@ -42,15 +43,15 @@ CS_INLINE void *cs_on_allocate(struct cs_call call, size_t size, size_t alignmen
     struct cs_thread *thread = cs_recording_thread(&call, features);
     if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
     void *block = cs_call_original(&call);
+    cs_sample_allocation(block, size, &caller);
     cs_recent_add(thread, call.operation, (uintptr_t)block, size, &caller);
     return block;
 }
 
-/* Returns what the original does, or NULL if the block was ours to free. A release is recorded
- * before it is made, since it may abort, and another thread may be given the address at once. */
-CS_INLINE void *cs_on_release(struct cs_call call, void *block) {
+/* A release is recorded before it is made, since it may abort, and another thread may be given the
+ * address at once. */
+CS_INLINE void *cs_release_unsampled(struct cs_call call, void *block) {
     unsigned features = cs_heap_features();
-    if (!block) return cs_pass_on(&call);
     if (CS_UNLIKELY(features & (CS_TRACKS | CS_HAS_CHECKED_BLOCKS))) {
         struct cs_call copy = call;
         return cs_track_release(&copy, block);
@@ -62,9 +63,21 @@ CS_INLINE void *cs_on_release(struct cs_call call, void *block) {
     return cs_call_original(&call);
 }
 
+void *cs_release_maybe_sampled(const struct cs_call *call, void *block);
+
+/* Returns what the original does, or NULL if the block was ours to free. */
+CS_INLINE void *cs_on_release(struct cs_call call, void *block) {
+    if (!block) return cs_pass_on(&call);
+    if (CS_LIKELY(!cs_may_be_sampled(block))) return cs_release_unsampled(call, block);
+    struct cs_call copy = call;
+    return cs_release_maybe_sampled(&copy, block);
+}
+
 /* `old` may be NULL. Returns the resized block; or NULL, and the old one then lives on. */
 CS_INLINE void *cs_on_resize(struct cs_call call, void *old, size_t size) {
     unsigned features = cs_heap_features();
+    struct cs_sample sample = {.stack = 0};
+    if (CS_UNLIKELY(cs_may_be_sampled(old)) && old) sample = cs_sample_release(old);
     if (CS_UNLIKELY(features & (CS_TRACKS | CS_HAS_CHECKED_BLOCKS))) {
         struct cs_call copy = call;
         return cs_track_resize(&copy, old, size);
@@ -78,6 +91,10 @@ CS_INLINE void *cs_on_resize(struct cs_call call, void *old, size_t size) {
     void *block = cs_call_original(&call);
     record->address = (uintptr_t)block;
     record->time = cs_recent_time(cs_recent_of(thread));
+    if (CS_UNLIKELY(sample.stack))
+        cs_sample_resize(old, sample, block, size, &caller);
+    else
+        cs_sample_allocation(block, size, &caller);
     return block;
 }
 

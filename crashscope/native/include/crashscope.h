@@ -30,6 +30,7 @@ struct crashscope_leak_check {
 #define crashscope_install(path, heap, hang_timeout) crashscope_no_error()
 #define crashscope_uninstall() ((void)0)
 #define crashscope_annotate(key, value) crashscope_no_error()
+#define crashscope_set_memory_limit(bytes) ((void)0)
 #define crashscope_heartbeat() ((void)0)
 #define crashscope_write_dump(path, size) crashscope_no_error()
 #define crashscope_leak_check_begin(check) crashscope_no_leaks(check)
@@ -56,6 +57,10 @@ void crashscope_uninstall(void);
 
 /* Sets a note that later dumps carry. A NULL value removes it. */
 const char *crashscope_annotate(const char *key, const char *value);
+
+/* Near a limit on its memory, the process keeps a dump up to date in case it is killed. This names
+ * a limit on its resident memory. At first, or with 0, it is the cgroup's or the machine's. */
+void crashscope_set_memory_limit(unsigned long long bytes);
 
 /* Restarts the hang timeout. */
 void crashscope_heartbeat(void);

@@ -9,6 +9,8 @@
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
 #include "monitor/route.h"
+#include "monitor/memory_watch.h"
+#include "monitor/snapshot.h"
 #include "os/fork.h"
 #include "os/lock.h"
 #include "os/os.h"
@@ -34,7 +36,6 @@ static _Atomic bool running, shares_descriptors;
 
 /* Held while the thread checks its session and acts on that. */
 static cs_lock lock;
-static char snapshot_path[CS_PATH_SIZE];
 
 /* It passes from one thread to the next. */
 static struct {
@@ -48,30 +49,18 @@ static uint64_t uptime_ms(void) { return cs_os_monotonic_ms() - cs_settings.star
 static bool is_dump_due(const struct cs_profile *profile) {
     enum { SURGE = 64 << 20 };
     uint64_t surge = CS_MAX(schedule.dumped_bytes / 4, (uint64_t)SURGE);
-    return strcmp(cs_settings.path, "-") != 0 && !cs_has_crashed() &&
-           (profile->time_ms >= schedule.next_dump_ms ||
-            profile->bytes > schedule.dumped_bytes + surge);
+    return strcmp(cs_settings.path, "-") != 0 && (profile->time_ms >= schedule.next_dump_ms ||
+                                                  profile->bytes > schedule.dumped_bytes + surge);
 }
 
 bool cs_dump_profile(struct cs_profile *profile, enum cs_route route, char *path) {
-    return cs_dump_now(&(struct cs_dump_request){.kind = "heap",
-                                                 .route = *path ? CS_TO_REPLACE : route,
-                                                 .without_threads = true,
-                                                 .profile = profile,
-                                                 .path = path});
-}
-
-/* It is to be reported only if no last dump replaces it. */
-static void enter_in_journal(void) {
-    CS_TEXT(entry, CS_PATH_SIZE + 1);
-    CS_TEXT_ADD(&entry, "+", snapshot_path);
-    cs_journal_add(entry.data);
+    return cs_dump_now(&(struct cs_dump_request){
+        .kind = "heap", .route = route, .without_threads = true, .profile = profile, .path = path});
 }
 
 static void dump(struct cs_profile *profile) {
     uint64_t start = uptime_ms();
-    bool is_first = !*snapshot_path;
-    if (cs_dump_profile(profile, CS_TO_SNAPSHOT, snapshot_path) && is_first) enter_in_journal();
+    cs_snapshot_write(profile, NULL);
     uint64_t interval = CS_MIN(start / 32, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
     interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
     schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
@@ -96,6 +85,7 @@ static uint64_t sample(uint32_t own_session) {
     uint64_t pause = rest_after(cs_os_cpu_time_us() - start);
     cs_lock_take(&lock);
     if (session == own_session) {
+        cs_memory_watch_step(NULL);
         uint64_t held = cs_dump_lock();
         if (profile.taken && !profile.live.incomplete && !sites.incomplete)
             cs_history_add(profile.time_ms, &sites);
@@ -164,24 +154,16 @@ static bool is_clean(const struct cs_profile *profile) {
 void cs_monitor_finish(struct cs_profile *profile) {
     char path[CS_PATH_SIZE] = "";
     if (cs_settings.is_descendant && is_clean(profile)) {
-        cs_monitor_withdraw();
+        cs_snapshots_close();
         cs_journal_event("clean", cs_os_process_id(), NULL);
         return;
     }
     /* `crashscope run` may end while the dump is being written. The second try then finds that. */
     bool written = cs_dump_profile(profile, cs_monitor_route, path) ||
                    (cs_monitor_route == CS_TO_RUN && cs_dump_profile(profile, CS_TO_FILE, path));
-    if (written) cs_monitor_withdraw();
+    if (written) cs_snapshots_close();
     if (strcmp(path, CS_HANDED_TO_RUN) != 0) cs_announce("heap report", written ? path : NULL);
 }
 
-void cs_monitor_withdraw(void) {
-    if (*snapshot_path) cs_os_remove(snapshot_path);
-    *snapshot_path = '\0';
-}
-
-static void forget_parents_snapshot(void) {
-    running = shares_descriptors = false;
-    *snapshot_path = '\0';
-}
-CS_AFTER_FORK(forget_parents_snapshot);
+static void forget_parents_thread(void) { running = shares_descriptors = false; }
+CS_AFTER_FORK(forget_parents_thread);

@@ -7,9 +7,11 @@
  *
  * The order in which locks are taken, from the outermost. This is the only place that states it:
  *   1. installation, then the heap level (entry/)
- *   2. Python's shutdown (heap/track/), then the heap monitor's session (monitor/)
+ *   2. Python's shutdown (heap/track/); then in monitor/ the heap monitor's session, the memory
+ *      watch and the snapshot
  *   3. the dump lock (state/dump_lock.h)
- *   4. the tracked mappings, then the stripes of the block table in rising order (heap/)
+ *   4. the sampler; or the tracked mappings, then the stripes of the block table in rising order
+ * (heap/)
  *   5. any one of the others, under which nothing further is taken: the pools of block tables and
  *      of guard pages, the stack tree, the Python locations, the known modules and the list of
  *      threads. */

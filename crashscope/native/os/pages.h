@@ -19,7 +19,12 @@ bool cs_os_open_pages(uintptr_t start, size_t size);
 
 /* Use of the machine */
 
-uint64_t cs_os_resident_bytes(void);
+struct cs_resident {
+    uint64_t bytes;
+    uint64_t anonymous; /* the part that is neither of a file nor shared; 0 if that is not known */
+};
+
+struct cs_resident cs_os_resident(void);
 
 /* Of the calling thread. */
 uint64_t cs_os_cpu_time_us(void);

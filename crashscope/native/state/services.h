@@ -12,6 +12,9 @@ bool cs_is_service_thread(uint32_t id);
  * in cs_os_wait() on `wake_word`. */
 bool cs_os_service_goes_on(_Atomic uint32_t *wake_word);
 
+/* Whether the program has installed a seccomp filter since we were loaded. */
+bool cs_os_has_own_filter(void);
+
 /* Whether the program has done something after which a service could not be started again. */
 bool cs_os_services_were_lost(void);
 

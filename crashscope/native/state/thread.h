@@ -33,6 +33,7 @@ enum cs_activity {
 /* One variable, since on some systems each costs a call to find. */
 extern CS_THREAD_LOCAL struct cs_local {
     struct cs_thread *thread; /* NULL until the thread is entered, and once it is ending */
+    size_t sample_countdown;  /* see heap/sample/sampler.h */
     enum cs_activity activity;
     bool adoption_barred; /* while adoption would recurse, and for good once the thread is ending */
 } cs_local;

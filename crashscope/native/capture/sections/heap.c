@@ -7,6 +7,8 @@
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
+#include "heap/profile/pressure.h"
+#include "heap/sample/sampler.h"
 #include "heap/stacks/tracer.h"
 #include "heap/track/resources.h"
 #include "state/services.h"
@@ -62,11 +64,26 @@ static void write_summary(const struct cs_profile *profile) {
     cs_field_text("occasion", profile->trigger);
     cs_field_size("time-ms", profile->time_ms);
     add_totals(profile->bytes, profile->blocks);
-    cs_field_size("resident", profile->resident_bytes);
+    cs_field_size("resident", profile->resident.bytes);
+    if (profile->resident.anonymous) cs_field_size("anonymous", profile->resident.anonymous);
     cs_field_decimal("scanned", profile->scanned);
-    add_unchecked(profile);
+    if (profile->is_estimate)
+        cs_field_decimal("estimated", true);
+    else
+        add_unchecked(profile);
     if (has_mapped) cs_field_size("mapped", profile->mapped_bytes);
     cs_field_stack("mapped-by", mapped_by);
+    cs_record_end();
+}
+
+static void write_pressure(void) {
+    if (!cs_pressure.limit.source) return;
+    cs_record("memory-limit");
+    cs_field_text("source", cs_pressure.limit.source);
+    cs_field_size("bytes", cs_pressure.limit.bytes);
+    cs_field_size("used", cs_pressure.limit.used);
+    cs_field_size("untouched", cs_pressure.untouched);
+    cs_field_size("rate", cs_pressure.bytes_per_second);
     cs_record_end();
 }
 
@@ -207,23 +224,53 @@ static void write_largest_stacks(struct cs_profile *profile) {
 
 static void write_profile(struct cs_profile *profile) {
     write_summary(profile);
+    if (!is_final(profile)) write_pressure();
     write_leaks(profile);
     if (is_final(profile)) cs_each_open_descriptor(profile->checkpoint, write_descriptor);
     write_sites(profile);
     write_largest_stacks(profile);
 }
 
+/* A dump that is about something else names only the few sites that could matter to it. Every stack
+ * costs its reader time, so those of a small heap are left out. */
+static void write_estimate(struct cs_profile *profile, bool is_subject) {
+    enum { FEW_SITES = 12, SMALL_HEAP = 16 << 20, LEAST_SHARE = 2000 };
+    write_summary(profile);
+    write_pressure();
+    if (!is_subject && profile->bytes < SMALL_HEAP) return;
+    struct cs_totals sites = {.incomplete = false};
+    cs_sum_sites(profile, &sites, false);
+    cs_totals_rank(&sites);
+    size_t most = CS_MIN(sites.sums.count, (size_t)(is_subject ? MOST_SITES : FEW_SITES));
+    for (size_t i = 0; i < most && has_room(); i++) {
+        const struct cs_sum *site = cs_totals_at(&sites, i);
+        uint32_t stack =
+            site->bytes >= profile->bytes / LEAST_SHARE ? cs_write_site_frames(site->note) : 0;
+        if (!stack) break;
+        cs_record("heap-site");
+        add_totals(site->bytes, site->blocks);
+        cs_field_stack("stack", stack);
+        cs_record_end();
+    }
+    cs_totals_free(&sites);
+    if (is_subject && profile->bytes >= SMALL_HEAP) write_largest_stacks(profile);
+}
+
 void cs_write_heap(const struct cs_trigger *trigger) {
     static struct cs_profile own; /* outlasts a step that is abandoned */
     const struct cs_dump_request *request = trigger->request;
-    if (!cs_heap_has(CS_PROFILES)) return;
-    if (cs_heap.failure) cs_note(cs_heap.failure);
+    if (cs_heap_has(CS_PROFILES) && cs_heap.failure) cs_note(cs_heap.failure);
     if (request && request->profile) {
         if (request->profile->taken) write_profile(request->profile);
-    } else if (cs_heap_has(CS_TRACKS)) {
-        own.trigger = "running";
+        return;
+    }
+    own.trigger = "running";
+    if (cs_heap_has(CS_TRACKS)) {
         cs_profile_take(&own, false);
         write_profile(&own);
-        cs_profile_free(&own);
+    } else if (cs_heap_has(CS_SAMPLES)) {
+        cs_profile_estimate(&own);
+        write_estimate(&own, request && !request->timeout_ms);
     }
+    cs_profile_free(&own);
 }

@@ -38,4 +38,6 @@ void cs_os_watch_endings(bool on) {
     at_quick_exit(cs_heap_at_exit);
 }
 
+void cs_os_catch_ending_signals(void) { cs_dispositions_catch_endings(true); }
+
 uintptr_t cs_os_exit_function(void) { return (uintptr_t)CS_REAL(exit); }

@@ -132,4 +132,7 @@ __attribute__((constructor)) static void on_load(void) {
 }
 
 /* Returning from main() does not pass through the exit hooks. */
-__attribute__((destructor)) static void on_unload(void) { cs_dump_await_end(); }
+__attribute__((destructor)) static void on_unload(void) {
+    cs_heap_before_death();
+    cs_dump_await_end();
+}

@@ -12,6 +12,7 @@ enum cs_feature {
     /* Some blocks may have those, and only we can free them. This one is never turned off. */
     CS_HAS_CHECKED_BLOCKS = 1 << 4,
     CS_PROFILES = 1 << 5, /* dumps describe the whole heap, or say why tracking has stopped */
+    CS_SAMPLES = 1 << 6,  /* a few blocks are followed, which stand for all (heap/sample/) */
 };
 
 extern struct cs_heap {

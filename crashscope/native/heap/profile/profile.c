@@ -42,12 +42,16 @@ static void count_moving_blocks(struct counting *counting) {
     }
 }
 
-void cs_profile_take(struct cs_profile *profile, bool locking) {
+void cs_profile_begin(struct cs_profile *profile) {
     cs_totals_free(&profile->live);
     profile->checkpoint = CS_MAX(profile->checkpoint, cs_heap.own_checkpoint);
     profile->bytes = profile->blocks = 0;
     profile->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
-    profile->resident_bytes = cs_os_resident_bytes();
+    profile->resident = cs_os_resident();
+}
+
+void cs_profile_take(struct cs_profile *profile, bool locking) {
+    cs_profile_begin(profile);
     struct counting counting = {profile, NULL};
     count_moving_blocks(&counting);
     cs_blocks_each(count_block, &counting, locking);

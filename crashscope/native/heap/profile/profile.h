@@ -3,13 +3,16 @@
 
 #include "heap/model/block.h"
 #include "heap/tables/totals.h"
+#include "os/pages.h"
 
 /* Start from a zeroed one. */
 struct cs_profile {
     const char *trigger; /* as the dump names it */
     uint32_t checkpoint; /* only what was allocated since this one began counts */
     bool taken, scanned, objects_followed;
-    uint64_t time_ms, resident_bytes, bytes, blocks;
+    bool is_estimate; /* it is made from samples */
+    uint64_t time_ms, bytes, blocks;
+    struct cs_resident resident;
     struct cs_totals live; /* a sum's note counts the blocks that are older than the checkpoint */
     struct cs_totals lost; /* by cs_loss_key(); a note counts warm blocks (see warm_up.h) */
     /* Memory that the program mapped and wrote, and that holds no block that we know: its bytes,
@@ -35,6 +38,9 @@ CS_INLINE struct cs_loss cs_loss_of(uint64_t key) {
 /* Adds a block that is lost directly, or a mapping, which was made at this checkpoint. */
 void cs_profile_add_loss(struct cs_totals *lost, enum cs_loss_kind kind, cs_stack_id stack,
                          uint64_t bytes, uint32_t checkpoint);
+
+/* Empties it, and notes the time and the resident memory. */
+void cs_profile_begin(struct cs_profile *profile);
 
 /* `locking` is as for cs_blocks_each(). */
 void cs_profile_take(struct cs_profile *profile, bool locking);

@@ -7,7 +7,6 @@
 
 enum {
     SMALL_TABLE = 1 << 19, /* bytes; some 20,000 lines, far more than the recent records name */
-    KEPT_TABLE = 64 << 20, /* as many words as INDEX_BITS can count */
     BUCKETS = 1 << 14,
     INDEX_BITS = 24, /* the part of a location that is an index into the table */
 };
@@ -26,11 +25,20 @@ struct location {
     uint32_t file, function, line;
 };
 
-static struct {
-    uint32_t *words, used, capacity, buckets[BUCKETS];
-    uint8_t epoch; /* the top bits of a location; counts the times that it was emptied */
-    bool keep;
-} table;
+/* The top bits of a location are its table's epoch. That of the passing table counts the times
+ * that it was emptied, and that of the kept one never changes. */
+enum { KEPT_EPOCH = UINT8_MAX };
+static struct table {
+    uint32_t *_Atomic words;
+    uint32_t used, capacity, buckets[BUCKETS];
+    uint8_t epoch;
+} passing, kept;
+
+/* The one that new locations go to. */
+static struct table *table = &passing;
+
+/* Passing locations, each with its kept copy above it. */
+static _Atomic uint64_t kept_copies[1 << 10];
 
 /* What was learnt of a live code object, so that a new instruction in it costs the same however
  * long its names and its line table are. */
@@ -63,14 +71,37 @@ _Atomic size_t cs_deferred_count;
 static cs_lock lock;
 static void (*free_code)(uintptr_t code);
 
-static struct item *item_at(uint32_t index) { return (struct item *)&table.words[index]; }
+static struct item *item_at(const struct table *in, uint32_t index) {
+    return (struct item *)&in->words[index];
+}
+
+static struct location location_at(const struct table *in, cs_location location) {
+    struct location found;
+    memcpy(&found, item_at(in, location % (1U << INDEX_BITS))->bytes, sizeof found);
+    return found;
+}
 
 static uint32_t words_for(size_t size) { return (uint32_t)((sizeof(struct item) + size + 3) / 4); }
 
-static void empty_table(void) {
-    table.epoch++;
-    if (table.used) memset(table.buckets, 0, sizeof table.buckets);
-    table.used = 1;
+/* What one new location can take, with its two names. */
+static bool has_room(const struct table *in) {
+    return in->capacity - in->used >= 3 * words_for(sizeof(struct cs_python_names));
+}
+
+/* The old copy stays, for those that are reading it. */
+static bool enlarge_kept(size_t size) {
+    if (size / 4 <= kept.capacity) return true;
+    uint32_t *words = cs_os_map(size);
+    if (!words) return false;
+    if (kept.words) memcpy(words, kept.words, kept.used * sizeof *words);
+    kept.words = words;
+    kept.used = CS_MAX(kept.used, 1U);
+    kept.epoch = KEPT_EPOCH;
+    kept.capacity = (uint32_t)(size / 4);
+    return true;
+}
+
+static void forget_cached(void) {
     while (cs_deferred_count) deferred[--cs_deferred_count].code = 0;
     for (size_t set = 0; set < CS_COUNT(functions); set++)
         for (size_t way = 0; way < CS_COUNT(*functions); way++)
@@ -78,19 +109,31 @@ static void empty_table(void) {
     cs_pairs_clear(cs_location_cache, CS_LOCATION_CACHE_SIZE);
 }
 
+static void empty_passing(void) {
+    passing.epoch = (uint8_t)((passing.epoch + 1) % KEPT_EPOCH);
+    if (passing.used) memset(passing.buckets, 0, sizeof passing.buckets);
+    passing.used = 1;
+    for (size_t i = 0; kept.used && i < CS_COUNT(kept_copies); i++) kept_copies[i] = 0;
+    forget_cached();
+}
+
 /* Inlined, so that a location's fixed size makes its hash and comparison a few instructions. */
-CS_INLINE uint32_t intern(const void *bytes, size_t size) {
-    uint32_t *bucket = &table.buckets[cs_hash_bytes(0, bytes, size) % BUCKETS];
-    for (uint32_t index = *bucket; index; index = item_at(index)->next)
-        if (item_at(index)->size == size && memcmp(item_at(index)->bytes, bytes, size) == 0)
+CS_INLINE uint32_t intern(struct table *in, const void *bytes, size_t size) {
+    uint32_t *bucket = &in->buckets[cs_hash_bytes(0, bytes, size) % BUCKETS];
+    for (uint32_t index = *bucket; index; index = item_at(in, index)->next)
+        if (item_at(in, index)->size == size && memcmp(item_at(in, index)->bytes, bytes, size) == 0)
             return index;
-    struct item *item = item_at(table.used);
+    struct item *item = item_at(in, in->used);
     item->next = *bucket;
     item->size = (uint32_t)size;
     memcpy(item->bytes, bytes, size);
-    *bucket = table.used;
-    table.used += words_for(size);
+    *bucket = in->used;
+    in->used += words_for(size);
     return *bucket;
+}
+
+CS_INLINE cs_location location_in(struct table *in, struct location location) {
+    return (uint32_t)in->epoch << INDEX_BITS | intern(in, &location, sizeof location);
 }
 
 static struct function *set_of(uintptr_t code) {
@@ -155,7 +198,7 @@ static void defer(const struct function *function) {
     struct deferred *entry = &deferred[cs_deferred_count];
     entry->file = function->file;
     entry->name = function->name;
-    entry->first = (uint32_t)table.epoch << INDEX_BITS | DEFERRED |
+    entry->first = (uint32_t)table->epoch << INDEX_BITS | DEFERRED |
                    (uint32_t)cs_deferred_count << INSTRUCTION_BITS;
     entry->code = function->code;
     cs_deferred_count++;
@@ -173,26 +216,25 @@ cs_location cs_deferred_location(const struct cs_python_frame *frame) {
 
 static cs_location intern_location(const struct cs_python_frame *frame) {
     struct cs_python_names names;
-    if (table.capacity - table.used < 3 * words_for(sizeof names) ||
-        cs_deferred_count == CS_COUNT(deferred)) {
-        if (table.keep) return 0;
-        empty_table();
+    if (!has_room(table) || cs_deferred_count == CS_COUNT(deferred)) {
+        if (table == &kept) return 0;
+        empty_passing();
     }
     struct function *function = function_of(frame->code);
     uint32_t line = find_line(function, frame->code, cs_python_frame_instruction(frame));
-    if (function->file && !table.keep && ++function->lookups == LOOKUPS_BEFORE_DEFERRING &&
+    if (function->file && table != &kept && ++function->lookups == LOOKUPS_BEFORE_DEFERRING &&
         function->room)
         defer(function);
     if (function->file && function->line == line) return function->location;
     if (!function->file) {
         cs_python_code_names(frame->code, &names);
         function->lookups = 0;
-        function->name = intern(names.function, strlen(names.function) + 1);
-        function->file = intern(names.file, strlen(names.file) + 1);
+        function->name = intern(table, names.function, strlen(names.function) + 1);
+        function->file = intern(table, names.file, strlen(names.file) + 1);
     }
-    struct location location = {function->file, function->name, line};
     function->line = line;
-    function->location = (uint32_t)table.epoch << INDEX_BITS | intern(&location, sizeof location);
+    function->location =
+        location_in(table, (struct location){function->file, function->name, line});
     return function->location;
 }
 
@@ -206,30 +248,63 @@ cs_location cs_location_missed(const struct cs_python_frame *frame, uint64_t key
     return location;
 }
 
-bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line) {
+/* False if the location's table has been emptied. Else the table is in `*in`. */
+static bool look_up(cs_location location, struct table **in, struct location *found) {
     uint8_t epoch = (uint8_t)(location >> INDEX_BITS);
-    if (!location || epoch != table.epoch) return false;
-    struct location found;
-    if (!table.keep && location & DEFERRED) {
+    *in = epoch == KEPT_EPOCH ? &kept : &passing;
+    if (!location || epoch != (*in)->epoch) return false;
+    if (*in == &passing && location & DEFERRED) {
         const struct deferred *entry = &deferred[location % DEFERRED >> INSTRUCTION_BITS];
         uintptr_t code = entry->code;
-        found = (struct location){entry->file, entry->name, 0};
-        if (code) found.line = cs_python_code_line(code, location % (1U << INSTRUCTION_BITS));
+        *found = (struct location){entry->file, entry->name, 0};
+        if (code) found->line = cs_python_code_line(code, location % (1U << INSTRUCTION_BITS));
     } else {
-        memcpy(&found, item_at(location & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
+        *found = location_at(*in, location);
     }
-    if (found.file >= table.used || found.function >= table.used) return false;
-    cs_copy_string(names->file, item_at(found.file)->bytes, sizeof names->file);
-    cs_copy_string(names->function, item_at(found.function)->bytes, sizeof names->function);
+    return found->file < (*in)->used && found->function < (*in)->used;
+}
+
+static uint32_t keep_name(uint32_t index) {
+    return intern(&kept, item_at(&passing, index)->bytes, item_at(&passing, index)->size);
+}
+
+cs_location cs_location_keep(cs_location location) {
+    /* Only sampled stacks come here, so few names are needed. The limit is for a program that
+     * compiles code under ever new names. */
+    enum { FIRST_SIZE = 128 << 10, LARGEST_SIZE = 2 << 20 };
+    if (!location || location >> INDEX_BITS == KEPT_EPOCH) return location;
+    _Atomic uint64_t *copy = &kept_copies[cs_hash_mix(0, location) % CS_COUNT(kept_copies)];
+    uint64_t known = *copy;
+    if ((cs_location)known == location) return (cs_location)(known >> 32);
+    if (!cs_lock_take(&lock)) return 0;
+    if (!has_room(&kept))
+        enlarge_kept(
+            CS_MIN(CS_MAX((size_t)kept.capacity * 8, (size_t)FIRST_SIZE), (size_t)LARGEST_SIZE));
+    struct table *in;
+    struct location found;
+    cs_location result = 0;
+    if (has_room(&kept) && look_up(location, &in, &found)) {
+        result = location_in(
+            &kept, (struct location){keep_name(found.file), keep_name(found.function), found.line});
+        *copy = (uint64_t)result << 32 | location;
+    }
+    cs_lock_release(&lock);
+    return result;
+}
+
+bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line) {
+    struct table *in;
+    struct location found;
+    if (!look_up(location, &in, &found)) return false;
+    cs_copy_string(names->file, item_at(in, found.file)->bytes, sizeof names->file);
+    cs_copy_string(names->function, item_at(in, found.function)->bytes, sizeof names->function);
     *line = found.line;
     atomic_thread_fence(memory_order_acquire);
-    return epoch == table.epoch;
+    return location >> INDEX_BITS == in->epoch;
 }
 
 enum cs_location_owner cs_location_owner(cs_location location) {
-    struct location found;
-    memcpy(&found, item_at(location & ((1U << INDEX_BITS) - 1))->bytes, sizeof found);
-    const char *file = item_at(found.file)->bytes;
+    const char *file = item_at(&kept, location_at(&kept, location).file)->bytes;
     if (cs_starts_with(file, "<frozen importlib.")) return CS_OWNER_IMPORTER;
     return cs_is_installed_code(file) ? CS_OWNER_LIBRARY : CS_OWNER_USER;
 }
@@ -245,20 +320,25 @@ static void forget_and_free_code(uintptr_t code) {
     free_code(code);
 }
 
+static bool choose_table(bool keep) {
+    enum { LARGEST_KEPT = 64 << 20 }; /* as many words as INDEX_BITS can count */
+    cs_lock_take(&lock);
+    /* Under a limit on the address space, most of that must be left to the program. */
+    if (keep && table != &kept &&
+        enlarge_kept((size_t)CS_MIN(cs_os_address_space_limit() / 16, (uint64_t)LARGEST_KEPT))) {
+        table = &kept;
+        forget_cached();
+    } else if (!table->words && (passing.words = cs_os_map(SMALL_TABLE))) {
+        passing.capacity = SMALL_TABLE / 4;
+        empty_passing();
+    }
+    cs_lock_release(&lock);
+    return table->words;
+}
+
 void cs_locations_start(bool keep) {
     if (!cs_python.frames_known) return;
-    if (!table.words || keep > table.keep) {
-        /* Under a limit on the address space, most of that must be left to the program. */
-        uint64_t kept_size = CS_MIN(cs_os_address_space_limit() / 16, (uint64_t)KEPT_TABLE);
-        uint32_t size = keep ? (uint32_t)kept_size : SMALL_TABLE, *words = cs_os_map(size);
-        if (!words) return;
-        cs_lock_take(&lock);
-        empty_table();
-        table.words = words;
-        table.capacity = size / 4;
-        table.keep = keep;
-        cs_lock_release(&lock);
-    }
+    if (!choose_table(keep)) return;
     void (**slot)(uintptr_t) =
         (void (**)(uintptr_t))(cs_python.code_type + cs_python.layout.type_dealloc);
     if (!cs_locations_ready) {

@@ -21,11 +21,14 @@ extern struct cs_pair cs_location_cache[CS_LOCATION_CACHE_SIZE];
  * outdates the cached locations that were stored with its earlier value. */
 extern _Atomic uint32_t cs_code_generations[CS_CODE_SLOTS];
 
-/* Starts to make locations, if the frames of this Python can be read. With `keep`, each is valid
- * for good. Without it they go in a small table, which is emptied whenever it is full. */
+/* With `keep`, every new location is valid for good. Without, they go to a small table that is
+ * emptied whenever it is full. */
 void cs_locations_start(bool keep);
 
-/* False if the table has been emptied since the location was made. */
+/* The same place as a location that is valid for good; 0 if there is no room. */
+cs_location cs_location_keep(cs_location location);
+
+/* False if the table has started afresh since. */
 bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line);
 
 /* Whose code it is: the user's, an installed package's or the standard library's, or that of

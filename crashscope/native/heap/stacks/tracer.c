@@ -4,6 +4,7 @@
 #include "heap/stacks/locations.h"
 #include "heap/stacks/sites.h"
 #include "heap/stacks/warm_up.h"
+#include "heap/tables/samples.h"
 #include "target/unloaded.h"
 #include "unwind/rules.h"
 
@@ -16,20 +17,22 @@ enum { KEPT_OF_DEEPER = 64 };
 
 enum { FIRST_KNOWN_STACKS = 256 };
 
-static struct cs_tracer *make_tracer(void) {
+struct cs_tracer *cs_tracer_make(uint32_t known_capacity) {
     static const uintptr_t zero = 0;
-    struct cs_tracer *tracer = cs_own_map(sizeof *tracer);
+    struct cs_tracer *tracer = cs_own_map(sizeof *tracer + known_capacity * sizeof *tracer->known);
     if (!tracer) return NULL;
     for (size_t i = 0; i < CS_TRACER_PADDING; i++)
         tracer->slots[CS_DEEPEST_STACK + i] = (uintptr_t)&zero;
     tracer->sps[CS_DEEPEST_STACK] = UINTPTR_MAX;
+    tracer->top = CS_DEEPEST_STACK;
+    tracer->known_capacity = known_capacity;
     tracer->known_mask = FIRST_KNOWN_STACKS - 1;
     return tracer;
 }
 
 struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
     struct cs_tracer *tracer = thread->tracer;
-    if (!tracer && !(tracer = make_tracer())) return NULL;
+    if (!tracer && !(tracer = cs_tracer_make(CS_KNOWN_STACKS))) return NULL;
     tracer->top = CS_DEEPEST_STACK;
     tracer->thread_id = thread->id;
     thread->tracer = tracer;
@@ -127,7 +130,7 @@ static size_t merge_frames(struct cs_tracer *tracer, uintptr_t state) {
             more_python &&
             (past_native || (at + 1 < CS_DEEPEST_STACK && tracer->sps[at] < tracer->sps[at + 1] &&
                              cs_within(python.anchor, tracer->sps[at], tracer->sps[at + 1])))) {
-            cs_location location = cs_location_of(&python.frame);
+            cs_location location = cs_location_keep(cs_location_of(&python.frame));
             if (location) tracer->merged[count++] = (struct cs_new_frame){0, location, true};
             more_python = ++python_count < CS_DEEPEST_STACK && cs_python_walk_step(&python);
         }
@@ -138,16 +141,22 @@ static size_t merge_frames(struct cs_tracer *tracer, uintptr_t state) {
 }
 
 /* How many times over the tree has used its allowance: 8 MB, or a sixteenth of the resident memory
- * if that is more. The memory is measured again whenever the tree has grown by a chunk. */
+ * if that is more. Sampling alone gets a sixteenth of that, and goes by its own estimate of the
+ * heap, since the default level may not open a file here. */
 static uint32_t allowances_used(void) {
-    enum { LEAST_BYTES = 8 << 20, SHARE = 16, MOST_ALLOWANCE = CS_MOST_NODES / 8 };
-    static _Atomic uint32_t allowance = LEAST_BYTES / sizeof(struct cs_node), measured_chunk;
+    enum { LEAST_BYTES = 8 << 20, SHARE = 16, SAMPLING_SHARE = 16 };
+    static _Atomic uint32_t measured_chunk;
+    static _Atomic uint64_t most_bytes;
+    bool tracks = cs_heap_has(CS_TRACKS);
     uint32_t nodes = cs_stack_node_count(), chunk = nodes / CS_NODES_A_CHUNK;
-    if (nodes >= allowance && atomic_exchange(&measured_chunk, chunk) != chunk) {
-        uint64_t share = cs_os_resident_bytes() / SHARE / sizeof(struct cs_node);
-        allowance = (uint32_t)CS_MAX(allowance, CS_MIN(share, (uint64_t)MOST_ALLOWANCE));
+    if (RELAXED_LOAD(&measured_chunk) != chunk &&
+        atomic_exchange(&measured_chunk, chunk) != chunk) {
+        uint64_t bytes = tracks ? cs_os_resident().bytes : cs_samples_bytes();
+        most_bytes = CS_MAX(most_bytes, bytes);
     }
-    return nodes / allowance;
+    uint64_t allowance = CS_MAX(most_bytes / SHARE, (uint64_t)LEAST_BYTES) / sizeof(struct cs_node);
+    allowance = CS_MIN(allowance, (uint64_t)CS_MOST_NODES / 8) / (tracks ? 1 : SAMPLING_SHARE);
+    return nodes / (uint32_t)allowance;
 }
 
 /* Nodes are never freed, and a recursion over varied data takes a new path for nearly every block.
@@ -184,7 +193,8 @@ static void set_known(struct cs_known_stack *known, uint64_t hash, cs_stack_id s
 }
 
 static void widen_known(struct cs_tracer *tracer) {
-    uint32_t old_mask = tracer->known_mask, mask = CS_MIN(old_mask * 4 + 3, CS_KNOWN_STACKS - 1U);
+    uint32_t old_mask = tracer->known_mask,
+             mask = CS_MIN(old_mask * 4 + 3, tracer->known_capacity - 1);
     for (struct cs_known_stack *known = tracer->known; known <= &tracer->known[old_mask]; known++) {
         size_t added = (size_t)(known->hash & (mask ^ old_mask));
         if (!added) continue;
@@ -204,7 +214,8 @@ static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64
     cs_stack_id stack = intern_within_allowance(tracer->merged, merge_frames(tracer, state));
     if (!stack) return NULL;
     if (allocates) cs_warm_up_note(stack);
-    if (++tracer->misses > tracer->known_mask / 4 && tracer->known_mask < CS_KNOWN_STACKS - 1) {
+    if (++tracer->misses > tracer->known_mask / 4 &&
+        tracer->known_mask < tracer->known_capacity - 1) {
         widen_known(tracer);
         index = (size_t)(hash & tracer->known_mask);
     }

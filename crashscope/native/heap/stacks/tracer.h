@@ -20,6 +20,7 @@ enum {
 
 struct cs_tracer {
     uint32_t thread_id, misses;
+    uint32_t known_capacity;
     _Atomic uint32_t known_mask; /* the part of `known` that is in use grows with the misses */
     struct cs_extent {
         uintptr_t start, size;
@@ -40,8 +41,11 @@ struct cs_tracer {
     struct cs_known_stack {
         uint64_t hash;
         _Atomic uint32_t stack, calls;
-    } known[CS_KNOWN_STACKS];
+    } known[];
 };
+
+/* The capacity is a power of two. NULL if memory is exhausted. */
+struct cs_tracer *cs_tracer_make(uint32_t known_capacity);
 
 struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread);
 

@@ -45,7 +45,7 @@ void cs_baseline_take(void) {
     uint64_t held = cs_dump_lock();
     drop();
     cs_mappings_read();
-    size_t most = (size_t)CS_MIN(2 * cs_os_resident_bytes() / LINE, (uint64_t)MOST_LINES);
+    size_t most = (size_t)CS_MIN(2 * cs_os_resident().bytes / LINE, (uint64_t)MOST_LINES);
     bool has_room = cs_own_table(&filter_table, FILTER_BITS / 8) &&
                     cs_array_reserve(&sums, most * sizeof(uint32_t));
     for (const struct cs_mapping *each = cs_mappings;

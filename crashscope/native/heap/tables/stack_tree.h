@@ -19,7 +19,7 @@ struct cs_node {
     _Atomic uint32_t site;  /* for sites.h */
 };
 
-enum { CS_NODES_A_CHUNK = 1 << 15, CS_MOST_NODES = CS_WORD == 8 ? 1 << 24 : 1 << 22 };
+enum { CS_NODES_A_CHUNK = 1 << 13, CS_MOST_NODES = CS_WORD == 8 ? 1 << 24 : 1 << 22 };
 
 extern struct cs_node *cs_node_chunks[CS_MOST_NODES / CS_NODES_A_CHUNK];
 

@@ -4,6 +4,7 @@
 #include "heap/check/checked_blocks.h"
 #include "heap/model/system.h"
 #include "heap/recent/recent.h"
+#include "heap/sample/sampler.h"
 #include "heap/stacks/tracer.h"
 #include "heap/tables/baseline.h"
 #include "heap/tables/blocks.h"
@@ -57,9 +58,14 @@ CS_INLINE bool enter(const struct cs_block *block, const struct cs_trace *trace)
         trace->tracer->last_block.start = block->start;
         trace->tracer->last_block.size = block->size;
     }
-    if (CS_LIKELY(cs_blocks_add(block))) return true;
-    cs_tracking_fail(cs_tracker_exhausted);
-    return false;
+    if (CS_UNLIKELY(!cs_blocks_add(block))) {
+        cs_tracking_fail(cs_tracker_exhausted);
+        return false;
+    }
+    /* The samples must outlast a leak check, and they set the pace of the memory watch. */
+    if (cs_reaches_mark(&cs_local.sample_countdown, block->size))
+        cs_sample_block((void *)block->start, block->size, block->allocated, NULL);
+    return true;
 }
 
 /* An allocator that aligns tiny blocks to less than a granule cannot be followed. */

@@ -63,12 +63,14 @@ bool cs_os_open_pages(uintptr_t start, size_t size) {
     return CS_SYSCALL(mprotect, start, size, PROT_READ | PROT_WRITE) == 0;
 }
 
-uint64_t cs_os_resident_bytes(void) {
+struct cs_resident cs_os_resident(void) {
     char text[128];
     const char *cursor = text;
     cs_read_proc(cs_os_thread_id(), "statm", text, sizeof text);
     cs_parse_number(&cursor, 10);
-    return cs_parse_number(&cursor, 10) * cs_os_page_size();
+    uint64_t pages = cs_parse_number(&cursor, 10), shared = cs_parse_number(&cursor, 10);
+    return (struct cs_resident){pages * cs_os_page_size(),
+                                (pages - CS_MIN(shared, pages)) * cs_os_page_size()};
 }
 
 uint64_t cs_os_cpu_time_us(void) {

@@ -18,10 +18,10 @@ bool cs_os_open_pages(uintptr_t start, size_t size) {
     return VirtualAlloc((void *)start, size, MEM_COMMIT, PAGE_READWRITE);
 }
 
-uint64_t cs_os_resident_bytes(void) {
+struct cs_resident cs_os_resident(void) {
     PROCESS_MEMORY_COUNTERS counters = {.cb = sizeof counters};
     K32GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
-    return counters.WorkingSetSize;
+    return (struct cs_resident){counters.WorkingSetSize, 0};
 }
 
 uint64_t cs_os_cpu_time_us(void) {

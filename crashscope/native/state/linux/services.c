@@ -174,6 +174,7 @@ void cs_resume_services(void) {
 
 void cs_services_note_filter(void) { has_filter = true; }
 bool cs_services_were_wanted(void) { return were_wanted; }
+bool cs_os_has_own_filter(void) { return has_filter; }
 bool cs_os_services_were_lost(void) { return were_lost; }
 
 bool cs_is_service_thread(uint32_t id) {

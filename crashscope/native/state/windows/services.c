@@ -73,6 +73,7 @@ bool cs_os_service_goes_on(_Atomic uint32_t *wake_word) {
     return thread;
 }
 
+bool cs_os_has_own_filter(void) { return false; }
 bool cs_os_services_were_lost(void) { return false; }
 
 void cs_each_service_stack(void (*visit)(uintptr_t start, uintptr_t end)) {

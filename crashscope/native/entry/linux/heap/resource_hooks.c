@@ -10,6 +10,7 @@
 #include "heap/check/faults.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
+#include "monitor/memory_watch.h"
 #include "state/linux/services.h"
 
 CS_INLINE bool is_tracking(void) { return CS_UNLIKELY(cs_heap_has(CS_TRACKS)); }
@@ -148,12 +149,14 @@ CS_INLINE bool is_allocators(const struct cs_caller *caller) {
 
 /* Where the offset has only 32 bits, the word after it is passed on unused. */
 #define HOOK_MAPPING(name)                                                                         \
-    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, void *, name##_call, #name, void *wanted, size_t size,       \
+    CS_HOOK_NAMED(CS_HOOKS_HEAP, void *, name##_call, #name, void *wanted, size_t size,            \
                   int access, int flags, int file, int64_t offset) {                               \
         void *start = CS_REAL(name##_call)(wanted, size, access, flags, file, offset);             \
         if (is_tracking() && start != MAP_FAILED)                                                  \
             cs_track_mapping((uintptr_t)start, size,                                               \
                              start == wanted || is_allocators(&CS_CALLER()), &CS_CALLER());        \
+        if (start != MAP_FAILED && access & PROT_WRITE && flags & MAP_ANONYMOUS)                   \
+            cs_memory_watch_mapping(size, CS_CALLER());                                            \
         return start;                                                                              \
     }
 

@@ -96,6 +96,7 @@ void cs_die(const siginfo_t *info, ucontext_t *context, uintptr_t handler) {
     int number = info->si_signo;
     struct death death = {info, context, cs_walk_from_context(context), handler, false};
     cs_dump_crash(describe_death, &death);
+    cs_heap_before_death();
     cs_change_real_mask(SIG_BLOCK, UINT64_MAX);
     cs_set_signal_bits(&context->uc_sigmask, ~CS_SIGNAL_BIT(number));
     /* A sandbox may refuse either call. Process 1 ignores the copy, and abort() knows that. */

@@ -9,6 +9,7 @@ static uintptr_t exit_function;
 
 /* The hook of ExitProcess() is always there. */
 void cs_os_watch_endings(bool on) { (void)on; }
+void cs_os_catch_ending_signals(void) {}
 uintptr_t cs_os_exit_function(void) { return exit_function; }
 
 void cs_heap_exits_from(struct cs_caller caller) {
@@ -19,5 +20,6 @@ void cs_heap_exits_from(struct cs_caller caller) {
     if (!cs_dump_lock_is_mine()) cs_heap_at_exit(); /* else it is dying of a crash */
     /* The other threads now die where they are, with any lock, and libraries free after that. */
     cs_tracking_stop();
+    cs_heap.features &= ~(unsigned)CS_SAMPLES;
     cs_locations_ready = false;
 }

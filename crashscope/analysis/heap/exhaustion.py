@@ -1,0 +1,117 @@
+"""Explains the snapshot of a process that was about to run out of memory."""
+
+from collections.abc import Iterator
+from datetime import datetime, timezone
+
+from crashscope.analysis.heap.units import duration, rate
+from crashscope.analysis.model import Diagnosis, Frame, Heap
+from crashscope.analysis.names import describe
+from crashscope.analysis.wording import size
+from crashscope.dump.heap import Pressure
+from crashscope.dump.model import Dump
+
+_LIMITS = {
+    "cgroup": "its cgroup's limit of {}",
+    "machine": "the machine's {}",
+    "setting": "a limit of {}",
+}
+_RAISE_IT = {"machine": "give the machine more memory"}
+
+# Distributions whose data lies in memory from an allocator that is linked into them.
+_OWN_ALLOCATOR = ("polars", "pyarrow", "duckdb", "jpype1", "pythonnet")
+
+# A line with less of the process's memory than this would be a scapegoat.
+_LEAST_SHARE_TO_BLAME = 0.2
+# Below this share of the limit, the others in the cgroup or on the machine deserve no mention.
+_LEAST_SHARE_OF_OTHERS = 0.1
+_LEAST_RATE = 64 << 10
+
+UNCONFIRMED = (
+    "The kill is not confirmed: this dump was written beforehand. If the process is gone, look for "
+    "the exit status 137, `OOMKilled`, or a line in `dmesg`."
+)
+
+
+def _own_allocators(dump: Dump) -> list[str]:
+    """Those that are loaded. A module's path has the package's folder in it."""
+    folders = {part.lower() for module in dump.modules for part in module.path.split("/")}
+    loaded = {distribution.name.lower() for distribution in dump.distributions} | folders
+    return [name for name in _OWN_ALLOCATOR if any(name in each for each in loaded)]
+
+
+def _summary(pressure: Pressure) -> str:
+    limit = _LIMITS[pressure.source].format(size(pressure.limit))
+    if pressure.untouched > pressure.used / 10:
+        trend = f", and {size(pressure.untouched)} more just allocated"
+    elif pressure.bytes_per_second >= _LEAST_RATE:
+        trend = f", rising {rate(pressure.bytes_per_second)}"
+    else:
+        trend = ""
+    return f"Out of memory: {size(pressure.used)} in use of {limit}{trend}"
+
+
+def _age(dump: Dump) -> Iterator[str]:
+    process = dump.process
+    try:
+        clock = datetime.fromtimestamp(process.time or 0, timezone.utc)
+    except (OverflowError, OSError, ValueError):
+        return
+    yield f"Last seen at {clock:%Y-%m-%d %H:%M:%S} UTC, after {duration(process.uptime_ms or 0)}."
+
+
+def diagnose(
+    dump: Dump, pressure: Pressure, heap: Heap, running: Frame | None
+) -> tuple[Diagnosis, Frame | None]:
+    """Also gives the line to blame, if one stands out. `running` is the line that was running."""
+    own = heap.resident_bytes + pressure.untouched
+    others = pressure.used - heap.resident_bytes
+    outside = own - heap.live_bytes
+    top = heap.sites[0] if heap.sites else None
+    raise_it = _RAISE_IT.get(pressure.source, "raise the limit")
+    about = "about " * heap.estimated
+    evidence, blamed = [], None
+    advice = f"No single line stands out. Make the job smaller, or {raise_it}."
+
+    if top and top.bytes >= max(own * _LEAST_SHARE_TO_BLAME, outside / 2):
+        blamed = top.frame
+        evidence.append(f"That line allocated {about}{size(top.bytes)} that is still live.")
+        advice = f"Keep less of what {describe(top.frame)} allocates, or {raise_it}."
+    elif outside > heap.live_bytes and own > others:
+        owners = " or ".join(_own_allocators(dump))
+        where = (
+            f"most likely in the allocator of {owners}"
+            if owners
+            else "in an allocator of a library's own, in files, or free and not given back"
+        )
+        evidence.append(
+            f"Most of the memory, {about}{size(outside)}, is outside the heap: {where}."
+        )
+        if running:
+            evidence.append(f"The line that was running is {describe(running)}.")
+        advice = f"Work on less data at a time, or {raise_it}."
+    if others >= pressure.limit * _LEAST_SHARE_OF_OTHERS:
+        evidence.append(
+            f"This process had {size(heap.resident_bytes)}. The other {size(others)} was in other "
+            "processes or in shared memory."
+        )
+    if others > own:
+        advice = f"Run fewer processes at once, and look at their dumps too; or {raise_it}."
+    evidence += [*_age(dump), UNCONFIRMED]
+    return Diagnosis(
+        "out-of-memory", _summary(pressure), tuple(evidence), "likely", (advice,)
+    ), blamed
+
+
+def with_ending(diagnosis: Diagnosis, seconds_later: float, by_kernel: bool) -> Diagnosis:
+    """Adds what a parent saw: when the process ended, and whether the kernel counted a kill."""
+    when = f"The process was gone {duration(int(max(0, seconds_later) * 1000))} later"
+    ending = (
+        f"{when}, and the kernel has counted a kill for memory."
+        if by_kernel
+        else f"{when}, as after SIGKILL. The kernel has counted no kill for memory, so the sender "
+        "may be a supervisor."
+    )
+    return diagnosis._replace(
+        evidence=tuple(ending if each == UNCONFIRMED else each for each in diagnosis.evidence),
+        certainty="certain" if by_kernel else "likely",
+    )

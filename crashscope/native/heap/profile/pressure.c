@@ -1,0 +1,3 @@
+#include "heap/profile/pressure.h"
+
+struct cs_pressure cs_pressure;

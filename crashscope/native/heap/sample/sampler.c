@@ -1,0 +1,130 @@
+#include "heap/sample/sampler.h"
+
+#include "heap/model/features.h"
+#include "heap/stacks/tracer.h"
+#include "os/fork.h"
+#include "os/lock.h"
+#include "state/settings.h"
+
+enum {
+    /* A site of 50 MB then has 200 samples, for a standard error of at most 7%. */
+    LEAST_DISTANCE = 256 << 10,
+    /* Beyond 1 GB the distance grows with the heap, so that few releases meet a used bucket. */
+    SAMPLES_WANTED = 1 << 12,
+    MOST_DISTANCE = 256 << 20,
+    KNOWN_STACKS = 1 << 10,
+};
+
+void (*cs_after_sample)(const struct cs_caller *caller);
+
+static cs_lock lock;
+
+/* One for all threads. Samples are too rare to contend for it, and a tracer is large. */
+static struct cs_tracer *tracer;
+
+static size_t mean_distance(void) {
+    uint64_t distance = CS_MIN(cs_samples_bytes() / SAMPLES_WANTED, (uint64_t)MOST_DISTANCE);
+    return CS_MAX((size_t)distance, (size_t)LEAST_DISTANCE);
+}
+
+static size_t random_below(size_t limit) {
+    static _Atomic uint32_t seeds;
+    static CS_THREAD_LOCAL uint64_t state;
+    if (!state)
+        state = cs_hash_mix(cs_hash_mix(cs_settings.started_ms, ++seeds), (uintptr_t)&state);
+    state = cs_hash_mix(state, 1);
+    return (size_t)((state >> 32) * limit >> 32);
+}
+
+/* Evenly spread from half the mean to one and a half. That is enough to keep out of step with any
+ * loop, and gives less error than the usual exponential distances, which also need floating point.
+ */
+static size_t next_distance(size_t mean) { return mean / 2 + random_below(mean); }
+
+/* As if the marks had begun long before. Otherwise a short thread would never be sampled. */
+static size_t first_distance(size_t mean) {
+    for (;;) {
+        size_t distance = random_below(mean / 2 * 3) + 1;
+        if (distance <= next_distance(mean)) return distance;
+    }
+}
+
+struct cs_sample cs_sample_weigh(size_t *countdown, size_t size) {
+    size_t mean = mean_distance();
+    if (size >= 2 * mean) return (struct cs_sample){.bytes = size, .blocks = 1, .is_large = true};
+    /* Interpreters with their own GIL share a countdown, so it is read once. */
+    size_t mark = *(volatile size_t *)countdown, bytes = 0;
+    if (!mark) mark = first_distance(mean);
+    for (; mark <= size; mark += next_distance(mean)) bytes += mean;
+    *countdown = mark - size;
+    return (struct cs_sample){.bytes = bytes,
+                              .blocks = (uint32_t)(bytes ? (bytes + size / 2) / size : 0)};
+}
+
+void cs_sample_enter(void *block, struct cs_sample sample, const struct cs_caller *caller) {
+    if (!block || !sample.bytes || !cs_heap_has(CS_SAMPLES)) return;
+    enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
+    if (cs_lock_take(&lock)) {
+        if (!sample.stack && (tracer || (tracer = cs_tracer_make(KNOWN_STACKS))))
+            sample.stack = cs_tracer_walk(tracer, caller, 0);
+        if (sample.stack && cs_heap_has(CS_SAMPLES)) cs_samples_add((uintptr_t)block, sample);
+        cs_lock_release(&lock);
+        if (cs_after_sample) cs_after_sample(caller);
+    }
+    cs_activity_end(before);
+}
+
+void cs_sample_block(void *block, size_t size, cs_stack_id stack, const struct cs_caller *caller) {
+    struct cs_sample sample = cs_sample_weigh(&cs_local.sample_countdown, size);
+    sample.stack = stack;
+    if (stack || caller) cs_sample_enter(block, sample, caller);
+}
+
+struct cs_sample cs_sample_release(void *block) {
+    struct cs_sample sample = {.stack = 0};
+    if (!cs_samples_may_have((uintptr_t)block) || !cs_heap_has(CS_SAMPLES) || !cs_lock_take(&lock))
+        return sample;
+    sample = cs_samples_remove((uintptr_t)block);
+    cs_lock_release(&lock);
+    return sample;
+}
+
+void cs_sample_resize(void *old, struct cs_sample before, void *block, size_t size,
+                      const struct cs_caller *caller) {
+    /* A string or a buffer may grow by a few bytes at a time. Its stack is then taken again only
+     * when the size passes a power of two, which is when the highest bit changes. */
+    bool keeps_stack = before.is_large && (before.bytes ^ size) < (before.bytes & size);
+    if (!block) {
+        cs_sample_enter(old, before, caller);
+    } else if (keeps_stack) {
+        before.bytes = size;
+        cs_sample_enter(block, before, caller);
+    } else {
+        cs_sample_allocation(block, size, caller);
+    }
+}
+
+void cs_sampler_forget(void) {
+    cs_lock_take(&lock);
+    cs_samples_clear();
+    cs_lock_release(&lock);
+}
+
+static void count_sample(const struct cs_sample *sample, void *state) {
+    struct cs_profile *profile = state;
+    cs_totals_add(&profile->live, sample->stack, sample->bytes, sample->blocks);
+    profile->bytes += sample->bytes;
+    profile->blocks += sample->blocks;
+}
+
+void cs_profile_estimate(struct cs_profile *profile) {
+    cs_profile_begin(profile);
+    cs_samples_each(count_sample, profile);
+    profile->taken = profile->is_estimate = true;
+}
+
+/* Another thread may have been in the middle of a walk. */
+static void drop_busy_tracer(void) {
+    if (lock) tracer = NULL;
+}
+CS_AFTER_FORK(drop_busy_tracer);

@@ -1,0 +1,95 @@
+#include "heap/tables/samples.h"
+
+#include "os/memory.h"
+
+struct entry {
+    _Atomic uintptr_t address; /* 0 while the entry is free */
+    struct cs_sample sample;
+    /* A removed entry keeps its link, so that a query which stands on it can go on. */
+    _Atomic uint16_t next;
+    uint16_t next_free;
+};
+
+enum { ENTRIES_PER_CHUNK = 1 << 10, MOST_ENTRIES = UINT16_MAX };
+
+_Atomic uint16_t cs_sample_buckets[CS_SAMPLE_BUCKETS];
+
+static struct entry *chunks[MOST_ENTRIES / ENTRIES_PER_CHUNK + 1];
+static _Atomic uint16_t last_entry; /* they are numbered from 1 */
+static uint16_t first_free;
+static _Atomic uint32_t reuses;
+static _Atomic uint64_t total_bytes;
+
+static struct entry *entry_at(unsigned number) {
+    return &chunks[number / ENTRIES_PER_CHUNK][number % ENTRIES_PER_CHUNK];
+}
+
+bool cs_samples_may_have(uintptr_t address) {
+    uint32_t before = reuses;
+    for (uint16_t at = *cs_sample_bucket(address); at; at = entry_at(at)->next)
+        /* An entry that was used again may have led us into another chain. */
+        if (entry_at(at)->address == address || reuses != before) return true;
+    return reuses != before;
+}
+
+static uint16_t take_entry(void) {
+    uint16_t number = first_free;
+    if (number) {
+        first_free = entry_at(number)->next_free;
+        reuses++;
+        return number;
+    }
+    if (last_entry == MOST_ENTRIES) return 0;
+    struct entry **chunk = &chunks[(last_entry + 1) / ENTRIES_PER_CHUNK];
+    if (!*chunk) *chunk = cs_own_map(ENTRIES_PER_CHUNK * sizeof **chunk);
+    if (!*chunk) return 0;
+    return ++last_entry;
+}
+
+static void change_total(uint64_t change) {
+    atomic_store_explicit(&total_bytes, cs_samples_bytes() + change, memory_order_relaxed);
+}
+
+void cs_samples_add(uintptr_t address, struct cs_sample sample) {
+    cs_samples_remove(address); /* its release may have passed us by */
+    uint16_t number = take_entry();
+    if (!number) return;
+    struct entry *entry = entry_at(number);
+    entry->sample = sample;
+    atomic_store_explicit(&entry->next, *cs_sample_bucket(address), memory_order_release);
+    atomic_store_explicit(&entry->address, address, memory_order_release);
+    atomic_store_explicit(cs_sample_bucket(address), number, memory_order_release);
+    change_total(sample.bytes);
+}
+
+struct cs_sample cs_samples_remove(uintptr_t address) {
+    _Atomic uint16_t *link = cs_sample_bucket(address);
+    while (*link && entry_at(*link)->address != address) link = &entry_at(*link)->next;
+    uint16_t number = *link;
+    if (!number) return (struct cs_sample){.stack = 0};
+    struct entry *entry = entry_at(number);
+    atomic_store_explicit(link, entry->next, memory_order_release);
+    atomic_store_explicit(&entry->address, 0, memory_order_release);
+    entry->next_free = first_free;
+    atomic_signal_fence(memory_order_release); /* for a fork between the two */
+    first_free = number;
+    change_total(-entry->sample.bytes);
+    return entry->sample;
+}
+
+void cs_samples_clear(void) {
+    for (unsigned number = 1; number <= last_entry; number++)
+        if (entry_at(number)->address) cs_samples_remove(entry_at(number)->address);
+}
+
+uint64_t cs_samples_bytes(void) { return atomic_load_explicit(&total_bytes, memory_order_relaxed); }
+
+void cs_samples_each(void (*visit)(const struct cs_sample *sample, void *state), void *state) {
+    for (unsigned number = 1; number <= last_entry; number++) {
+        const struct entry *entry = entry_at(number);
+        uintptr_t address = entry->address;
+        struct cs_sample sample = entry->sample;
+        atomic_thread_fence(memory_order_acquire);
+        if (address && address == entry->address) visit(&sample, state);
+    }
+}

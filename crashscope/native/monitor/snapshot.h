@@ -1,0 +1,17 @@
+/* The snapshot: the one dump that a running process keeps up to date, in case it is killed. */
+#pragma once
+
+#include "arch.h"
+#include "heap/profile/profile.h"
+
+/* Writes or replaces it. Without a profile the dump takes its own; with a caller it has that stack.
+ */
+void cs_snapshot_write(struct cs_profile *profile, const struct cs_caller *caller);
+
+/* Removes it. This takes no lock, and does nothing in a child of vfork(). */
+void cs_snapshot_withdraw(void);
+
+/* For the end of the process: waits for one that is being written, removes it, and refuses any more
+ * until the second is called. */
+void cs_snapshots_close(void);
+void cs_snapshots_reopen(void);
