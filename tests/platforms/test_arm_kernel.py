@@ -1,5 +1,6 @@
 """What only a real aarch64 kernel shows: its signal frames, its account of a fault, and blocked
-threads. One virtual machine runs every program, and prints the dumps on its console."""
+threads; and a real kill for memory. A virtual machine runs the programs, and prints the dumps on its
+console."""
 
 import re
 import shutil
@@ -48,13 +49,14 @@ DEADLOCK = """
 """
 
 
-def _initial_disk(folder, jobs):
+def _initial_disk(folder, jobs, setup):
     """Files have the same paths there as here, so that the dumps need no --symbols."""
     disk, busybox = folder / "disk", SYSTEM / "bin/busybox"
     script = [
         f"#!{busybox} sh",
         f"{busybox} mount -t proc proc /proc",
         "export CRASHSCOPE_RUNNER=1",
+        *(f"{busybox} {command}" for command in setup),
     ]
     needed = [busybox, FOREIGN / "musl-aarch64/lib/aarch64-linux-musl/libc.so"]
     needed += [ARM_ROOT / "lib/libc.so.6", ARM_ROOT / "lib/ld-linux-aarch64.so.1"]
@@ -63,7 +65,7 @@ def _initial_disk(folder, jobs):
         script += [
             f"cd {folder / name}; LD_LIBRARY_PATH={ARM_ROOT}/lib LD_PRELOAD={target.library}"
             f" CRASHSCOPE_DUMP=core.txt {variables} ./program >output 2>&1",
-            f'echo "== {name} $?"; {busybox} cat core.txt',
+            f'echo "== {name} $?"; {busybox} cat core*.txt',
         ]
     for path in needed:
         (disk / path.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
@@ -81,7 +83,6 @@ def _initial_disk(folder, jobs):
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    kernel = next(SYSTEM.glob("boot/vmlinuz-*"), None) or support.missing("a kernel for aarch64")
     folder, jobs = tmp_path_factory.mktemp("machine"), {}
     for source in CASES:
         (folder / source.stem).mkdir()
@@ -90,11 +91,15 @@ def outcomes(tmp_path_factory):
     for target in HANGING:
         target.build_c(folder / target.name, DEADLOCK, "-O2")
         jobs[target.name] = target, "CRASHSCOPE_HANG_MS=1000"
+    return boot(folder, jobs)
 
+
+def boot(folder, jobs, setup=()):
+    kernel = next(SYSTEM.glob("boot/vmlinuz-*"), None) or support.missing("a kernel for aarch64")
     machine = [tool("qemu-system-aarch64"), "-M", "virt", "-cpu", SIGNED.emulated_cpu, "-m", "512"]
     machine += ["-nographic", "-nic", "none", "-no-reboot", "-append", "quiet loglevel=1 panic=-1"]
     console = run(
-        [*machine, "-kernel", kernel, "-initrd", _initial_disk(folder, jobs)], timeout=280
+        [*machine, "-kernel", kernel, "-initrd", _initial_disk(folder, jobs, setup)], timeout=280
     )
 
     found = {}
@@ -129,3 +134,44 @@ def test_a_deadlock(target, outcomes):
     waits, called, sleeps = (marked_line(source, mark) for mark in ("waits", "called", "sleeps"))
     stacks = sorted(lines_in(thread.frames, source.name) for thread in report.threads)
     assert stacks == [[waits, called], [waits, called + 1], [sleeps]]
+
+
+FILLING = """
+    #include <stdlib.h>
+    #include <string.h>
+    static void *volatile last;
+    int main(void) {
+        last = memset(malloc(4 << 20), 1, 4 << 20);
+        for (;;) last = memset(malloc(30000), 1, 30000); // fills
+    }
+"""
+# The limit is on the parent of the group that the program runs in.
+GROUPS = {
+    "version-2": [
+        "mkdir -p /sys/fs/cgroup",
+        "mount -t cgroup2 none /sys/fs/cgroup",
+        "mkdir -p /sys/fs/cgroup/pod/job",
+        "echo +memory >/sys/fs/cgroup/cgroup.subtree_control",
+        "echo 64M >/sys/fs/cgroup/pod/memory.max",
+        "echo 1 >/sys/fs/cgroup/pod/job/cgroup.procs",
+    ],
+    "version-1": [
+        "mkdir -p /sys/fs/cgroup/memory",
+        "mount -t cgroup -o memory none /sys/fs/cgroup/memory",
+        "mkdir -p /sys/fs/cgroup/memory/pod/job",
+        "echo 64M >/sys/fs/cgroup/memory/pod/memory.limit_in_bytes",
+        "echo 1 >/sys/fs/cgroup/memory/pod/job/cgroup.procs",
+    ],
+    "machine": [],
+}
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_a_kill_for_memory(group, tmp_path):
+    SIGNED.build_c(tmp_path / "job", FILLING)
+    outcome = boot(tmp_path, {"job": (SIGNED, "")}, GROUPS[group])["job"]
+    report = outcome.report
+    assert (outcome.status, report.diagnosis.cause) == (-9, "out-of-memory")
+    limit = "the machine's" if group == "machine" else "its cgroup's limit of 64 MiB"
+    assert limit in report.diagnosis.summary
+    assert report.blame.frame.line == marked_line(outcome.folder / "program.c", "fills")
