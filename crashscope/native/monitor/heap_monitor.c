@@ -85,7 +85,7 @@ static uint64_t sample(uint32_t own_session) {
     uint64_t pause = rest_after(cs_os_cpu_time_us() - start);
     cs_lock_take(&lock);
     if (session == own_session) {
-        cs_memory_watch_step(NULL);
+        cs_memory_watch_step(0, NULL);
         uint64_t held = cs_dump_lock();
         if (profile.taken && !profile.live.incomplete && !sites.incomplete)
             cs_history_add(profile.time_ms, &sites);

@@ -45,6 +45,11 @@ static struct watch {
     uint64_t rested_ms;
 } watch;
 
+/* What the program has just been given, and cannot have touched yet. */
+struct addition {
+    uint64_t block, mapping;
+};
+
 /* Rises with the memory that the program asks for. */
 static uint64_t demand(void) { return cs_samples_bytes() + mapped_bytes; }
 
@@ -101,13 +106,14 @@ static void relax(struct reading now) {
 
 /* Memory counts against a limit only once it is touched, and then no hook runs. So what has been
  * allocated is taken to be in use already. */
-static void look(uint64_t new_mapping, const struct cs_caller *caller) {
+static void look(struct addition added, const struct cs_caller *caller) {
     struct cs_resident resident = cs_os_resident();
     struct cs_memory_limit limit = {"setting", chosen_limit, resident.bytes};
     if (!limit.bytes) limit = cs_os_tightest_memory_limit();
-    uint64_t heap = cs_samples_bytes(), untouched = heap - CS_MIN(heap, resident.anonymous);
+    uint64_t heap = cs_samples_bytes(),
+             untouched = CS_MAX(heap - CS_MIN(heap, resident.anonymous), added.block);
     /* A far larger mapping is a reservation, such as a runtime makes for all that it may need. */
-    if (new_mapping <= limit.bytes / 2) untouched += new_mapping;
+    if (added.mapping <= limit.bytes / 2) untouched += added.mapping;
     struct reading now = {cs_os_monotonic_ms(), limit.used + untouched};
     uint64_t rate = rate_up_to((struct reading){now.time_ms, limit.used});
     uint64_t near = part_of(limit, NEAR), own = resident.bytes + untouched;
@@ -130,27 +136,29 @@ static bool is_look_due(void) {
     return demand() >= next_look_bytes || cs_os_monotonic_ms() >= next_look_ms;
 }
 
-static void step(uint64_t new_mapping, const struct cs_caller *caller) {
+static void step(struct addition added, const struct cs_caller *caller) {
     /* The program's own filter may kill it for opening a file. */
     if (!prepare_for_endings || cs_os_has_own_filter() || !is_look_due()) return;
     int saved = errno;
     uint64_t mask = cs_os_hold_signals(); /* a handler might leave by longjmp() */
     if (!cs_dump_lock_is_mine() && cs_lock_take(&lock)) {
-        if (is_look_due()) look(new_mapping, caller);
+        if (is_look_due()) look(added, caller);
         cs_lock_release(&lock);
     }
     cs_os_release_signals(mask);
     errno = saved;
 }
 
-void cs_memory_watch_step(const struct cs_caller *caller) { step(0, caller); }
+void cs_memory_watch_step(uint64_t new_bytes, const struct cs_caller *caller) {
+    step((struct addition){.block = new_bytes}, caller);
+}
 
 void cs_memory_watch_mapping(size_t size, struct cs_caller caller) {
     enum { LEAST_SIZE = 2 << 20 }; /* pymalloc's arenas are smaller, and their objects sampled */
     if (size < LEAST_SIZE || !cs_heap_has(CS_SAMPLES) || !cs_works_for_program()) return;
     mapped_bytes += size;
     enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
-    step(size, &caller);
+    step((struct addition){.mapping = size}, &caller);
     cs_activity_end(before);
 }
 

@@ -11,8 +11,8 @@ void cs_memory_watch_start(void (*before_first_dump)(void));
 void cs_memory_watch_set_limit(uint64_t bytes);
 
 /* Looks at the memory if the heap has grown enough, or enough time has passed. The thread's
- * activity must be CS_IN_LIBRARY. `caller` may be NULL. */
-void cs_memory_watch_step(const struct cs_caller *caller);
+ * activity must be CS_IN_LIBRARY. The arguments are those of cs_after_sample. */
+void cs_memory_watch_step(uint64_t new_bytes, const struct cs_caller *caller);
 
 /* The program has mapped this much private memory, as an allocator of its own does. */
 void cs_memory_watch_mapping(size_t size, struct cs_caller caller);

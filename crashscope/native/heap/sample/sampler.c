@@ -15,7 +15,7 @@ enum {
     KNOWN_STACKS = 1 << 10,
 };
 
-void (*cs_after_sample)(const struct cs_caller *caller);
+void (*cs_after_sample)(uint64_t new_bytes, const struct cs_caller *caller);
 
 static cs_lock lock;
 
@@ -61,7 +61,8 @@ struct cs_sample cs_sample_weigh(size_t *countdown, size_t size) {
                               .blocks = (uint32_t)(bytes ? (bytes + size / 2) / size : 0)};
 }
 
-void cs_sample_enter(void *block, struct cs_sample sample, const struct cs_caller *caller) {
+static void enter(void *block, struct cs_sample sample, uint64_t new_bytes,
+                  const struct cs_caller *caller) {
     if (!block || !sample.bytes || !cs_heap_has(CS_SAMPLES)) return;
     enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
     if (cs_lock_take(&lock)) {
@@ -69,9 +70,13 @@ void cs_sample_enter(void *block, struct cs_sample sample, const struct cs_calle
             sample.stack = cs_tracer_walk(tracer, caller, 0);
         if (sample.stack && cs_heap_has(CS_SAMPLES)) cs_samples_add((uintptr_t)block, sample);
         cs_lock_release(&lock);
-        if (cs_after_sample) cs_after_sample(caller);
+        if (cs_after_sample) cs_after_sample(new_bytes, caller);
     }
     cs_activity_end(before);
+}
+
+void cs_sample_enter(void *block, struct cs_sample sample, const struct cs_caller *caller) {
+    enter(block, sample, sample.is_large ? sample.bytes : 0, caller);
 }
 
 void cs_sample_block(void *block, size_t size, cs_stack_id stack, const struct cs_caller *caller) {
@@ -95,12 +100,12 @@ void cs_sample_resize(void *old, struct cs_sample before, void *block, size_t si
      * when the size passes a power of two, which is when the highest bit changes. */
     bool keeps_stack = before.is_large && (before.bytes ^ size) < (before.bytes & size);
     if (!block) {
-        cs_sample_enter(old, before, caller);
-    } else if (keeps_stack) {
-        before.bytes = size;
-        cs_sample_enter(block, before, caller);
-    } else {
-        cs_sample_allocation(block, size, caller);
+        enter(old, before, 0, caller);
+    } else if (keeps_stack || cs_reaches_mark(&cs_local.sample_countdown, size)) {
+        struct cs_sample after =
+            keeps_stack ? before : cs_sample_weigh(&cs_local.sample_countdown, size);
+        if (keeps_stack) after.bytes = size;
+        enter(block, after, after.is_large ? size - CS_MIN(size, before.bytes) : 0, caller);
     }
 }
 

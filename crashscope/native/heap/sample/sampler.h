@@ -42,8 +42,9 @@ void cs_sample_resize(void *old, struct cs_sample before, void *block, size_t si
 /* Call it when the feature has been turned off, as releases may now go unseen. */
 void cs_sampler_forget(void);
 
-/* Is called after each sample, with no lock held. `caller` may be NULL. */
-extern void (*cs_after_sample)(const struct cs_caller *caller);
+/* Is called after each sample, with no lock held. `new_bytes` is the size of a large block that has
+ * just been made, or 0. `caller` may be NULL. */
+extern void (*cs_after_sample)(uint64_t new_bytes, const struct cs_caller *caller);
 
 /* Like cs_profile_take(), from the samples. It takes no lock. */
 void cs_profile_estimate(struct cs_profile *profile);

@@ -328,12 +328,13 @@ static bool choose_table(bool keep) {
         enlarge_kept((size_t)CS_MIN(cs_os_address_space_limit() / 16, (uint64_t)LARGEST_KEPT))) {
         table = &kept;
         forget_cached();
-    } else if (!table->words && (passing.words = cs_os_map(SMALL_TABLE))) {
-        passing.capacity = SMALL_TABLE / 4;
+    } else if (!table->capacity) {
+        passing.words = cs_os_map(SMALL_TABLE);
+        passing.capacity = passing.words ? SMALL_TABLE / 4 : 0;
         empty_passing();
     }
     cs_lock_release(&lock);
-    return table->words;
+    return table->capacity;
 }
 
 void cs_locations_start(bool keep) {
