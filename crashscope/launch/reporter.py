@@ -11,8 +11,8 @@ from crashscope.analysis.heap.exhaustion import with_ending
 from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.model import Report
 from crashscope.dump.files import is_dump
-from crashscope.dump.model import Dump
 from crashscope.dump.heap import read_heap
+from crashscope.dump.model import Dump
 from crashscope.errors import CrashscopeError
 from crashscope.launch import procfs, unchecked
 from crashscope.launch.follower import Run

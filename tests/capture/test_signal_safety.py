@@ -21,6 +21,7 @@ ENTRIES = ["cs_on_signal", "cs_on_handler_return"]
 # Async-signal-safe by POSIX; or, in glibc and musl, a plain read, loop or system call.
 SAFE = {
     *("fstat64", "lseek64", "stat64", "syscall", "uname", "clock_gettime", "abort", "sigaction"),
+    "pthread_self",
     *("memchr", "memcmp", "memcpy", "memmove", "memrchr", "memset", "memmem", "strnlen"),
     *("strchr", "strcmp", "strcspn", "strlen", "strncmp", "strrchr", "strspn", "strstr"),
     *("getpagesize", "getrlimit64", "setrlimit64", "pthread_getcpuclockid", "getauxval", "clone"),

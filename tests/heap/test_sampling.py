@@ -144,9 +144,8 @@ def test_tracemalloc_sees_the_true_sizes(tmp_path):
     run_python(
         tmp_path,
         """
-        import sys, tracemalloc, crashscope
-        if len(sys.argv) == 1:
-            tracemalloc.start()
+        import tracemalloc, crashscope
+        tracemalloc.start()
         crashscope.install()
         rows = [None] * 100_000
         before = tracemalloc.get_traced_memory()[0]

@@ -54,8 +54,11 @@ static bool is_dump_due(const struct cs_profile *profile) {
 }
 
 bool cs_dump_profile(struct cs_profile *profile, enum cs_route route, char *path) {
-    return cs_dump_now(&(struct cs_dump_request){
-        .kind = "heap", .route = route, .without_threads = true, .profile = profile, .path = path});
+    return cs_dump_now(&(struct cs_dump_request){.kind = "heap",
+                                                 .route = *path ? CS_TO_REPLACE : route,
+                                                 .without_threads = true,
+                                                 .profile = profile,
+                                                 .path = path});
 }
 
 static void dump(struct cs_profile *profile) {

@@ -13,5 +13,6 @@ void cs_monitor_stop(void);
 /* Once it is stopped: writes the final dump in place of the snapshot. */
 void cs_monitor_finish(struct cs_profile *profile);
 
-/* Writes a dump of the kind `heap`. `path` is as in a request. */
+/* Writes a dump of the kind `heap`. `path` is as in a request; unless it is empty, that file is
+ * replaced and the route is not taken. */
 bool cs_dump_profile(struct cs_profile *profile, enum cs_route route, char *path);
