@@ -116,7 +116,7 @@ class Followed:
             return self.shown._replace(state=state_of(self.shown.report.dump))
         self._version = status.st_ino, status.st_mtime_ns
         report = self._pipeline.report(read_when_written(self._path))
-        if report.heap is None:
+        if report.heap is None or (report.heap.estimated and report.dump.kind != "heap"):
             why = " ".join(report.dump.notes) or f"Track the heap with: {HOW_TO_TRACK}"
             raise CrashscopeError(f"{self._path} has no record of the live heap. {why}")
         return Shown(report, report.heap, state_of(report.dump))

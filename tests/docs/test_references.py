@@ -20,7 +20,9 @@ def anchors(page):
 
 
 def options_of(command):
-    own = {name for parameter in command.params for name in parameter.opts if name[0] == "-"}
+    # Of a pair such as --children/--no-children, users need only the one that changes something.
+    names = (name for each in command.params for name in each.secondary_opts or each.opts)
+    own = {name for name in names if name[0] == "-"}
     return own.union(["--help"], *map(options_of, getattr(command, "commands", {}).values()))
 
 

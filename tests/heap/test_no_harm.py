@@ -162,5 +162,5 @@ def test_objects_are_followed_under_pythonmalloc(tmp_path, level, version, alloc
     assert run([python(version), "-S", script], env=env).returncode == 0
     text = crashscope.dumps(tmp_path)[0].read_text()
     followed = not (version.endswith("t") and allocator == "debug")
-    assert ("not%20checked" not in text) == followed
+    assert ("unchecked=objects" not in text) == followed
     assert " leak " in text or version.endswith("t")

@@ -249,7 +249,8 @@ cs_location cs_location_missed(const struct cs_python_frame *frame, uint64_t key
 }
 
 /* False if the location's table has been emptied. Else the table is in `*in`. */
-static bool look_up(cs_location location, struct table **in, struct location *found) {
+static bool look_up(cs_location location, bool has_lock, struct table **in,
+                    struct location *found) {
     uint8_t epoch = (uint8_t)(location >> INDEX_BITS);
     *in = epoch == KEPT_EPOCH ? &kept : &passing;
     if (!location || epoch != (*in)->epoch) return false;
@@ -257,7 +258,10 @@ static bool look_up(cs_location location, struct table **in, struct location *fo
         const struct deferred *entry = &deferred[location % DEFERRED >> INSTRUCTION_BITS];
         uintptr_t code = entry->code;
         *found = (struct location){entry->file, entry->name, 0};
-        if (code) found->line = cs_python_code_line(code, location % (1U << INSTRUCTION_BITS));
+        intptr_t instruction = (intptr_t)(location % (1U << INSTRUCTION_BITS));
+        if (code)
+            found->line = has_lock ? find_line(function_of(code), code, instruction)
+                                   : cs_python_code_line(code, instruction);
     } else {
         *found = location_at(*in, location);
     }
@@ -283,7 +287,7 @@ cs_location cs_location_keep(cs_location location) {
     struct table *in;
     struct location found;
     cs_location result = 0;
-    if (has_room(&kept) && look_up(location, &in, &found)) {
+    if (has_room(&kept) && look_up(location, true, &in, &found)) {
         result = location_in(
             &kept, (struct location){keep_name(found.file), keep_name(found.function), found.line});
         *copy = (uint64_t)result << 32 | location;
@@ -295,7 +299,7 @@ cs_location cs_location_keep(cs_location location) {
 bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line) {
     struct table *in;
     struct location found;
-    if (!look_up(location, &in, &found)) return false;
+    if (!look_up(location, false, &in, &found)) return false;
     cs_copy_string(names->file, item_at(in, found.file)->bytes, sizeof names->file);
     cs_copy_string(names->function, item_at(in, found.function)->bytes, sizeof names->function);
     *line = found.line;
