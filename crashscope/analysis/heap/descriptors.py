@@ -13,7 +13,7 @@ from crashscope.dump.heap import Descriptor
 
 # Modules that keep descriptors open to the end on purpose, however many.
 _KEPT_BY_PYTHON = re.compile(
-    r"\bmultiprocessing[/\\](?:resource_tracker|forkserver|heap|popen_\w+)\.py$"
+    r"\bmultiprocessing[/\\](?:resource_tracker|forkserver|spawn|heap|popen_\w+)\.py$"
 )
 _MAKES_EVENT_LOOP = re.compile(r"\bnew_event_loop$")
 # A library keeps a poller and a few descriptors to wake it, or a small pool of connections. More

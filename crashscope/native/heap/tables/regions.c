@@ -81,11 +81,24 @@ static void give_back(struct cs_region *table, uintptr_t address, bool has_freed
     cs_lock_release(&pool.lock);
 }
 
+/* Both levels of the directory are nearly empty, and to read them whole would take a short process
+ * a fifth of its time. So each ends with a flag for every run of entries that has been used. */
+enum { ENTRIES_A_RUN = 256, RUNS = CS_REGIONS_A_LEAF / ENTRIES_A_RUN };
+_Static_assert(CS_LEAVES <= CS_REGIONS_A_LEAF, "both levels have room for the same flags");
+
+static atomic_bool *run_flag(void *table, size_t entries, uint64_t index) {
+    return (atomic_bool *)((void **)table + entries) + index / ENTRIES_A_RUN;
+}
+
 static cs_region_slot *slot_for(uintptr_t address) {
-    enum { LEAF_SIZE = CS_REGIONS_A_LEAF * sizeof(cs_region_slot) };
-    void *_Atomic *leaves = cs_own_table(&cs_region_leaves, CS_LEAVES * sizeof *leaves);
+    enum { LEAF_SIZE = CS_REGIONS_A_LEAF * sizeof(cs_region_slot) + RUNS };
+    void *_Atomic *leaves = cs_own_table(&cs_region_leaves, CS_LEAVES * sizeof *leaves + RUNS);
     cs_region_slot *leaf = leaves ? cs_own_table(&leaves[cs_leaf_index(address)], LEAF_SIZE) : NULL;
-    return leaf ? &leaf[address / CS_REGION_SIZE % CS_REGIONS_A_LEAF] : NULL;
+    if (!leaf) return NULL;
+    size_t index = address / CS_REGION_SIZE % CS_REGIONS_A_LEAF;
+    *run_flag((void *)leaves, CS_LEAVES, cs_leaf_index(address)) = true;
+    *run_flag((void *)leaf, CS_REGIONS_A_LEAF, index) = true;
+    return &leaf[index];
 }
 
 /* The smallest grade of table that these blocks fill to at most five eighths, which leaves room to
@@ -123,10 +136,17 @@ struct cs_region *cs_region_renew(uintptr_t address) {
 bool cs_region_next(uintptr_t *address, uintptr_t end) {
     uint64_t last =
         CS_MIN((uint64_t)(end - 1) / CS_REGION_SIZE, (uint64_t)CS_LEAVES * CS_REGIONS_A_LEAF - 1);
-    for (uint64_t number = *address / CS_REGION_SIZE; number <= last; number++) {
+    void *leaves = cs_region_leaves;
+    for (uint64_t number = *address / CS_REGION_SIZE; leaves && number <= last; number++) {
+        if (!*run_flag(leaves, CS_LEAVES, number / CS_REGIONS_A_LEAF)) {
+            number |= (uint64_t)ENTRIES_A_RUN * CS_REGIONS_A_LEAF - 1;
+            continue;
+        }
         cs_region_slot *leaf = cs_region_leaf((size_t)(number / CS_REGIONS_A_LEAF));
         if (!leaf) {
             number |= CS_REGIONS_A_LEAF - 1;
+        } else if (!*run_flag((void *)leaf, CS_REGIONS_A_LEAF, number % CS_REGIONS_A_LEAF)) {
+            number |= ENTRIES_A_RUN - 1;
         } else if (atomic_load_explicit(&leaf[number % CS_REGIONS_A_LEAF], memory_order_relaxed)) {
             *address = (uintptr_t)(number * CS_REGION_SIZE);
             return true;
