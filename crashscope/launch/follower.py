@@ -71,7 +71,7 @@ class Follower:
         while late := self._journal.take(0):
             self._handle(late)
         self._report_hangs()
-        self._report_kills(at_once=True)
+        self._report_kills(is_last=True)
         is_killed = entry.status == -signal.SIGKILL
         if is_killed and self._run.pid not in self._out_of_memory:
             self._run.warn(
@@ -107,8 +107,8 @@ class Follower:
             with self._surviving():
                 self._reporter.report_hangs(self._hangs.take())
 
-    def _report_kills(self, at_once: bool = False) -> None:
-        for kill in self._kills.poll(at_once):
+    def _report_kills(self, is_last: bool = False) -> None:
+        for kill in self._kills.poll(is_last):
             with self._surviving():
                 if pid := self._reporter.report_if_out_of_memory(kill):
                     self._out_of_memory.add(pid)

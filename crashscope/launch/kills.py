@@ -10,6 +10,7 @@ from typing import NamedTuple
 from crashscope.launch import procfs
 
 POLL_SECONDS = 1
+_COUNTS_KEPT = 3
 
 
 class Kill(NamedTuple):
@@ -28,28 +29,32 @@ def _kills_for_memory() -> int:
 
 class Kills:
     def __init__(self) -> None:
-        self._watched: dict[Path, int] = {}
+        # With the ID of its process; None if we cannot see that, as in another PID namespace.
+        self._watched: dict[Path, int | None] = {}
         # The kernel's count from shortly before the last poll. A process that has been killed may
         # take a moment to give its memory back and vanish.
-        self._counts = [_kills_for_memory()] * 3
+        self._counts: list[int] = []
         self._polled = 0.0
 
     def __bool__(self) -> bool:
         return bool(self._watched)
 
     def watch(self, snapshot: Path) -> None:
+        if not self._watched:
+            self._counts = [_kills_for_memory()] * _COUNTS_KEPT
         from crashscope.dump.files import process_of_snapshot
 
-        if pid := process_of_snapshot(snapshot):
-            self._watched[snapshot] = pid
+        pid = process_of_snapshot(snapshot) or 0
+        self._watched[snapshot] = pid if procfs.look_up(pid) else None
 
-    def poll(self, at_once: bool = False) -> Iterator[Kill]:
-        if not self._watched or not (at_once or time.monotonic() >= self._polled + POLL_SECONDS):
+    def poll(self, is_last: bool = False) -> Iterator[Kill]:
+        if not self._watched or not (is_last or time.monotonic() >= self._polled + POLL_SECONDS):
             return
         self._polled = time.monotonic()
         earlier, self._counts = self._counts[0], [*self._counts[1:], _kills_for_memory()]
         for path, pid in list(self._watched.items()):
-            if procfs.look_up(pid) and path.exists():
+            is_running = procfs.look_up(pid) if pid else not is_last
+            if is_running and path.exists():
                 continue
             del self._watched[path]
             with suppress(OSError):  # it has been withdrawn

@@ -14,6 +14,7 @@ from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Heap, Report
 from crashscope.analysis.names import describe
 from crashscope.analysis.wording import count, size
+from crashscope.report.captions import bugs
 from crashscope.report.heap_text import heap_total, ranked_sites, trend
 from crashscope.report.plain import printable
 from crashscope.report.tree import HeapReports, title_of
@@ -128,6 +129,6 @@ def render(shown: Sequence[Shown], rows: int, screen: ConsoleOptions) -> Group:
         colour = "yellow" if finding.kind in WARNINGS else "red"
         parts.append(Text(printable(f"{finding.kind}: {finding.summary}"), style=colour))
     if report.findings:
-        found = count(len(report.findings), "finding")
+        found = count(len(bugs(report.findings)), "finding")
         parts.append(Text(f"{found}; `crashscope symbolize` shows the stacks.", style="dim"))
     return Group(*parts)

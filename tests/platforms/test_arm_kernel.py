@@ -1,6 +1,6 @@
 """What only a real aarch64 kernel shows: its signal frames, its account of a fault, and blocked
-threads; and a real kill for memory. A virtual machine runs the programs, and prints the dumps on its
-console."""
+threads; and a real kill for memory. A virtual machine runs the programs, and prints the dumps on
+its console."""
 
 import re
 import shutil

@@ -108,7 +108,7 @@ def with_ending(diagnosis: Diagnosis, seconds_later: float, by_kernel: bool) -> 
     ending = (
         f"{when}, and the kernel has counted a kill for memory."
         if by_kernel
-        else f"{when}, as after SIGKILL. The kernel has counted no kill for memory, so the sender "
+        else f"{when}, as after SIGKILL. The kernel counted no kill for memory meanwhile, so the sender "
         "may be a supervisor."
     )
     return diagnosis._replace(

@@ -8,7 +8,7 @@
 #include "heap/model/features.h"
 #include "monitor/heap_monitor.h"
 
-static void close_check(void) {
+static void close_leak_check(void) {
     cs_tracking_release();
     cs_installation_return();
 }
@@ -19,7 +19,7 @@ CS_EXPORT const char *crashscope_leak_check_begin(struct crashscope_leak_check *
     const char *error = cs_installation_borrow();
     if (error) return error;
     if ((error = cs_tracking_retain()))
-        close_check();
+        close_leak_check();
     else
         check->number = ++cs_heap.checkpoints;
     return error;
@@ -27,12 +27,12 @@ CS_EXPORT const char *crashscope_leak_check_begin(struct crashscope_leak_check *
 
 static const char *scan_check(struct crashscope_leak_check *check, struct cs_profile *profile,
                               uint32_t collected_at) {
-    *profile = (struct cs_profile){.trigger = "checkpoint", .checkpoint = check->number};
+    *profile = (struct cs_profile){.occasion = "checkpoint", .checkpoint = check->number};
     check->number = 0;
     if (cs_heap_has(CS_TRACKS))
         cs_scan(profile,
                 &(struct cs_scan_request){.collected_at = collected_at,
-                                          .objects_followed = cs_python_allocators_are_followed()});
+                                          .objects_followed = cs_python_allocators_are_hooked()});
     for (size_t i = 0; i < profile->lost.sums.count; i++) {
         const struct cs_sum *sum = cs_totals_at(&profile->lost, i);
         if (cs_loss_of(sum->key).kind == CS_LOSS_MAPPING) continue;
@@ -58,7 +58,7 @@ static const char *end_check(struct crashscope_leak_check *check, const char *gi
             cs_announce("leak", path);
     }
     cs_profile_free(&profile);
-    close_check();
+    close_leak_check();
     return error;
 }
 
@@ -73,7 +73,7 @@ CS_EXPORT uint32_t crashscope_python_checkpoint(void) { return ++cs_heap.checkpo
 CS_EXPORT const char *crashscope_python_leak_check_end(struct crashscope_leak_check *check,
                                                        const char *path, uint32_t collected_at) {
     if (path) return end_check(check, path, collected_at);
-    if (check->number) close_check();
+    if (check->number) close_leak_check();
     check->number = 0;
     return NULL;
 }

@@ -62,8 +62,8 @@ const char *cs_heap_refusal(enum crashscope_heap level) {
 }
 
 static void scan_at_end(struct cs_scan_request request) {
-    last_profile.trigger = "exit";
-    request.objects_followed = cs_python_allocators_are_followed();
+    last_profile.occasion = "exit";
+    request.objects_followed = cs_python_allocators_are_hooked();
     cs_scan(&last_profile, &request);
 }
 
@@ -94,7 +94,7 @@ static void start_monitor(void) {
     cs_monitor_start();
 }
 
-/* `crashscope run` misses the last dump of a process that it knows to have started. */
+/* Tells `crashscope run` that we have started, so that it notices if no last dump comes. */
 static void start_reporting(void) {
     reporting_process = cs_os_process_id();
     if (!cs_settings.journal[0]) return;
@@ -146,8 +146,8 @@ static unsigned possible_features(unsigned features) {
 }
 
 static void apply_level(void) {
-    bool only_for_checks = leak_checks && !level_tracks(chosen_level);
-    unsigned features = levels[chosen_level].features | (only_for_checks ? TRACKING : 0);
+    bool only_for_leak_checks = leak_checks && !level_tracks(chosen_level);
+    unsigned features = levels[chosen_level].features | (only_for_leak_checks ? TRACKING : 0);
     bool sampled = cs_heap_has(CS_SAMPLES);
     bool tracks = features & CS_TRACKS, tracked = cs_heap_has(CS_PROFILES);
     if (features) cs_locations_start(tracks);
@@ -158,7 +158,8 @@ static void apply_level(void) {
         cs_os_hook_for_tracking(false);
         cs_baseline_drop();
     }
-    cs_settings.heap_level = levels[only_for_checks ? CRASHSCOPE_HEAP_TRACK : chosen_level].name;
+    cs_settings.heap_level =
+        levels[only_for_leak_checks ? CRASHSCOPE_HEAP_TRACK : chosen_level].name;
     cs_heap_set_features(possible_features(features));
     set_reporting(level_tracks(chosen_level));
     if (features & CS_SAMPLES && !sampled) start_sampling();
@@ -197,7 +198,7 @@ static void inherit_level(void) {
     leak_checks = 0;
     cs_heap.own_checkpoint = ++cs_heap.checkpoints;
     /* A process that has been scanned for the last time has begun to tear its heap down. */
-    bool goes_on = reporting_process && !last_profile.trigger && !cs_settings.spares_children;
+    bool goes_on = reporting_process && !last_profile.occasion && !cs_settings.spares_children;
     reporting_process = 0;
     if (goes_on) {
         start_reporting();
@@ -230,7 +231,7 @@ void cs_heap_at_end(uintptr_t exit_function) {
         return;
     cs_monitor_stop();
     cs_python_shutdown_test = NULL;
-    if (!last_profile.trigger)
+    if (!last_profile.occasion)
         scan_at_end((struct cs_scan_request){.dead_function = exit_function});
     if (cs_blocks_freeze()) {
         cs_note_damaged_blocks();
@@ -242,20 +243,20 @@ void cs_heap_at_end(uintptr_t exit_function) {
 void cs_heap_at_exit(void) { cs_heap_at_end(cs_os_exit_function()); }
 
 /* A child of vfork() is about to become a descendant like any other. */
-static bool is_followed(void) {
+static bool run_expects_report(void) {
     return is_reporting() || (reporting_process && !cs_settings.spares_children);
 }
 
 void cs_heap_before_exec(const char *path) {
-    if (is_followed()) cs_journal_event("exec", cs_os_process_id(), path);
+    if (run_expects_report()) cs_journal_event("exec", cs_os_process_id(), path);
     if (is_reporting()) cs_monitor_stop();
     cs_snapshots_close();
 }
 
 void cs_heap_after_exec(void) {
     cs_snapshots_reopen();
-    if (is_followed()) cs_journal_event("exec-failed", cs_os_process_id(), NULL);
-    if (is_reporting() && !last_profile.trigger) cs_monitor_start();
+    if (run_expects_report()) cs_journal_event("exec-failed", cs_os_process_id(), NULL);
+    if (is_reporting() && !last_profile.occasion) cs_monitor_start();
 }
 
 void cs_heap_after_spawn(uint32_t child, const char *path) {

@@ -56,7 +56,7 @@ static bool is_ours(int domain) {
     return current.release == hooks[domain].release;
 }
 
-bool cs_python_allocators_are_followed(void) {
+bool cs_python_allocators_are_hooked(void) {
     return cs_pymem_get && is_ours(CS_PYMEM_BUFFERS) && is_ours(CS_PYMEM_OBJECTS);
 }
 

@@ -9,4 +9,4 @@
 void cs_python_follow_allocators(void (*on_shutdown)(void *block));
 
 /* False if the program has set allocators of its own since, and we may have missed calls. */
-bool cs_python_allocators_are_followed(void);
+bool cs_python_allocators_are_hooked(void);

@@ -20,9 +20,9 @@
 #include "state/settings.h"
 
 enum {
-    SAMPLES_A_PERIOD = 4,
+    PROFILES_PER_PERIOD = 4,
     LONGEST_PAUSE_MS = 1000,
-    FIRST_SAMPLE_MS = 50,
+    FIRST_PROFILE_MS = 50,
     FIRST_DUMP_MS = 1000,
     SHORTEST_DUMP_INTERVAL_MS = 1000,
     LONGEST_DUMP_INTERVAL_MS = 5000,
@@ -39,7 +39,7 @@ static cs_lock lock;
 
 /* It passes from one thread to the next. */
 static struct {
-    _Atomic uint64_t next_sample_ms;
+    _Atomic uint64_t next_profile_ms;
     uint64_t next_dump_ms, dumped_bytes;
 } schedule;
 
@@ -64,23 +64,24 @@ bool cs_dump_profile(struct cs_profile *profile, enum cs_route route, char *path
 static void dump(struct cs_profile *profile) {
     uint64_t start = uptime_ms();
     cs_snapshot_write(profile, NULL);
-    uint64_t interval = CS_MIN(start / 32, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
+    enum { DUMPS_PER_UPTIME = 32 }; /* an old process changes slowly */
+    uint64_t interval = CS_MIN(start / DUMPS_PER_UPTIME, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
     interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
     schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
     schedule.dumped_bytes = profile->bytes;
 }
 
-/* A short run with many blocks must still get enough samples for a trend. */
+/* A short run with many blocks must still get enough profiles for a trend. */
 static uint64_t rest_after(uint64_t work_us) {
-    enum { LEAST_FACTOR = 5, SAMPLES_A_RUN = 12, YOUNG_MS = 1000 };
-    uint64_t age = uptime_ms(), longest = age < YOUNG_MS ? YOUNG_MS - age : age / SAMPLES_A_RUN;
+    enum { LEAST_FACTOR = 5, PROFILES_PER_RUN = 12, YOUNG_MS = 1000 };
+    uint64_t age = uptime_ms(), longest = age < YOUNG_MS ? YOUNG_MS - age : age / PROFILES_PER_RUN;
     uint64_t rest = CS_MIN(work_us * REST_FACTOR / 1000, longest);
     return CS_MAX(rest, work_us * LEAST_FACTOR / 1000);
 }
 
 /* Returns how long to pause. The blocks are counted with no lock that a crash would wait for. */
-static uint64_t sample(uint32_t own_session) {
-    struct cs_profile profile = {.trigger = "running"};
+static uint64_t take_profile(uint32_t own_session) {
+    struct cs_profile profile = {.occasion = "running"};
     struct cs_totals sites = {.incomplete = false};
     uint64_t start = cs_os_cpu_time_us();
     if (cs_heap_has(CS_TRACKS)) cs_profile_take(&profile, true);
@@ -92,8 +93,8 @@ static uint64_t sample(uint32_t own_session) {
         uint64_t held = cs_dump_lock();
         if (profile.taken && !profile.live.incomplete && !sites.incomplete)
             cs_history_add(profile.time_ms, &sites);
-        pause = CS_MAX(pause,
-                       CS_MIN(cs_history.period_ms / SAMPLES_A_PERIOD, (uint64_t)LONGEST_PAUSE_MS));
+        pause = CS_MAX(
+            pause, CS_MIN(cs_history.period_ms / PROFILES_PER_PERIOD, (uint64_t)LONGEST_PAUSE_MS));
         cs_dump_unlock(held);
         profile.time_ms = profile.taken ? profile.time_ms : uptime_ms();
         if (is_dump_due(&profile)) dump(&profile);
@@ -109,12 +110,12 @@ static void monitor(void) {
     cs_os_mark_this_stack();
     if (!shares_descriptors) cs_os_use_own_descriptors();
     while (running && session == own_session && cs_os_service_goes_on(&session)) {
-        uint64_t now = uptime_ms(), next = schedule.next_sample_ms;
+        uint64_t now = uptime_ms(), next = schedule.next_profile_ms;
         if (now < next)
             cs_os_wait(&session, own_session,
                        (unsigned)CS_MIN(next - now, (uint64_t)LONGEST_PAUSE_MS));
         else
-            schedule.next_sample_ms = now + sample(own_session);
+            schedule.next_profile_ms = now + take_profile(own_session);
     }
 }
 
@@ -138,7 +139,7 @@ static void share_descriptors(void) {
 
 void cs_monitor_start(void) {
     cs_os_prepare_own_descriptors(share_descriptors);
-    schedule.next_sample_ms = uptime_ms() + FIRST_SAMPLE_MS;
+    schedule.next_profile_ms = uptime_ms() + FIRST_PROFILE_MS;
     schedule.next_dump_ms = uptime_ms() + FIRST_DUMP_MS;
     schedule.dumped_bytes = 0;
     next_session();

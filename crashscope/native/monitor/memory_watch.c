@@ -21,6 +21,7 @@ enum {
     IMMINENT = 95,  /* a dump in a log cannot be taken back, so it waits until here */
     RISE = 2,       /* that earns a newer snapshot, after a rest */
     LEAP = 10,      /* that earns one at once */
+    STRIDE = 1,     /* the growth between two looks */
     LEAST_PART = 2, /* a process that has less than this does not explain a shared limit */
 };
 
@@ -48,6 +49,7 @@ static struct watch {
 /* What the program has just been given, and cannot have touched yet. */
 struct addition {
     uint64_t block, mapping;
+    bool is_reserved;
 };
 
 /* Rises with the memory that the program asks for. */
@@ -81,7 +83,8 @@ static bool is_dump_due(struct cs_memory_limit limit, struct reading now) {
     uint64_t rise = now.used - CS_MIN(now.used, watch.dumped.used);
     return !watch.dumped.time_ms || rise >= part_of(limit, LEAP) ||
            (now.time_ms >= watch.rested_ms &&
-            (rise >= part_of(limit, RISE) || now.time_ms - watch.dumped.time_ms >= REFRESH_MS));
+            (!cs_snapshot_exists() || rise >= part_of(limit, RISE) ||
+             now.time_ms - watch.dumped.time_ms >= REFRESH_MS));
 }
 
 static void dump(struct reading now, const struct cs_caller *caller) {
@@ -100,7 +103,8 @@ static void dump(struct reading now, const struct cs_caller *caller) {
 static void relax(struct reading now) {
     publish((struct cs_pressure){.limit.source = NULL});
     if (!watch.dumped.time_ms || now.time_ms - watch.dumped.time_ms < SHORTEST_LIFE_MS) return;
-    if (!cs_heap_has(CS_PROFILES)) cs_snapshot_withdraw(); /* else the monitor keeps it anyway */
+    if (cs_heap_has(CS_PROFILES)) return; /* the heap monitor keeps one anyway */
+    cs_snapshot_withdraw();
     watch.dumped = (struct reading){.time_ms = 0};
 }
 
@@ -112,8 +116,8 @@ static void look(struct addition added, const struct cs_caller *caller) {
     if (!limit.bytes) limit = cs_os_tightest_memory_limit();
     uint64_t heap = cs_samples_bytes(),
              untouched = CS_MAX(heap - CS_MIN(heap, resident.anonymous), added.block);
-    /* A far larger mapping is a reservation, such as a runtime makes for all that it may need. */
-    if (added.mapping <= limit.bytes / 2) untouched += added.mapping;
+    /* A runtime or an allocator may reserve all that it could ever need. */
+    if (!added.is_reserved || added.mapping <= limit.bytes / 2) untouched += added.mapping;
     struct reading now = {cs_os_monotonic_ms(), limit.used + untouched};
     uint64_t rate = rate_up_to((struct reading){now.time_ms, limit.used});
     uint64_t near = part_of(limit, NEAR), own = resident.bytes + untouched;
@@ -121,14 +125,14 @@ static void look(struct addition added, const struct cs_caller *caller) {
     bool matters = limit.source && resident.anonymous && own >= part_of(limit, LEAST_PART);
     bool is_far = !matters || now.used < part_of(limit, FAR);
     if (is_far) {
-        relax(now);
+        if (resident.bytes)
+            relax(now); /* else /proc could not be read, as with no descriptor left */
     } else if (now.used >= near) {
         publish((struct cs_pressure){limit, untouched, rate});
         if (is_dump_due(limit, now)) dump(now, caller);
     }
-    /* Others share the limit, and the heap is only a part of our own memory. */
-    uint64_t stride = CS_MAX((near - CS_MIN(near, now.used)) / 4, part_of(limit, 1));
-    next_look_bytes = limit.source ? demand() + stride : UINT64_MAX;
+    /* The stride is short however much room there is, since others may be filling it too. */
+    next_look_bytes = limit.source ? demand() + part_of(limit, STRIDE) : UINT64_MAX;
     next_look_ms = now.time_ms + (is_far ? FAR_INTERVAL_MS : NEAR_INTERVAL_MS);
 }
 
@@ -153,12 +157,12 @@ void cs_memory_watch_step(uint64_t new_bytes, const struct cs_caller *caller) {
     step((struct addition){.block = new_bytes}, caller);
 }
 
-void cs_memory_watch_mapping(size_t size, struct cs_caller caller) {
+void cs_memory_watch_mapping(size_t size, bool is_reserved, struct cs_caller caller) {
     enum { LEAST_SIZE = 2 << 20 }; /* pymalloc's arenas are smaller, and their objects sampled */
     if (size < LEAST_SIZE || !cs_heap_has(CS_SAMPLES) || !cs_works_for_program()) return;
     mapped_bytes += size;
     enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
-    step((struct addition){.mapping = size}, &caller);
+    step((struct addition){.mapping = size, .is_reserved = is_reserved}, &caller);
     cs_activity_end(before);
 }
 

@@ -14,5 +14,6 @@ void cs_memory_watch_set_limit(uint64_t bytes);
  * activity must be CS_IN_LIBRARY. The arguments are those of cs_after_sample. */
 void cs_memory_watch_step(uint64_t new_bytes, const struct cs_caller *caller);
 
-/* The program has mapped this much private memory, as an allocator of its own does. */
-void cs_memory_watch_mapping(size_t size, struct cs_caller caller);
+/* The program has mapped this much private memory, as an allocator of its own does. With
+ * `is_reserved` it has told the system that it may not use it all. */
+void cs_memory_watch_mapping(size_t size, bool is_reserved, struct cs_caller caller);

@@ -38,6 +38,8 @@ void cs_snapshot_write(struct cs_profile *profile, const struct cs_caller *calle
     cs_lock_release(&lock);
 }
 
+bool cs_snapshot_exists(void) { return *path; }
+
 void cs_snapshot_withdraw(void) {
     if (!*path || owner != cs_os_process_id()) return;
     cs_os_remove(path);

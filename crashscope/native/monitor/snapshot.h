@@ -8,6 +8,8 @@
  */
 void cs_snapshot_write(struct cs_profile *profile, const struct cs_caller *caller);
 
+bool cs_snapshot_exists(void);
+
 /* Removes it. This takes no lock, and does nothing in a child of vfork(). */
 void cs_snapshot_withdraw(void);
 

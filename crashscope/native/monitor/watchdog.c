@@ -11,8 +11,9 @@
 enum {
     LONGEST_SLEEP_MS = 1000,
     OVERSLEPT_MS = 500,
-    LOOKS_A_TIMEOUT = 8,    /* for signs of life */
-    MOST_UNASKED_DUMPS = 8, /* a job with long spells of computing must not fill the folder */
+    LOOKS_PER_TIMEOUT = 8, /* for signs of life */
+    MOST_DUMPS_WITHOUT_HEARTBEATS =
+        8, /* a job with long spells of computing must not fill the folder */
 };
 
 static _Atomic uint64_t timeout, last_heartbeat;
@@ -23,7 +24,7 @@ static atomic_bool watching, sends_heartbeats;
 static struct progress {
     uint64_t dumped_heartbeat; /* the heartbeat whose silence has been dumped */
     uint64_t last_sign, dumped_sign;
-    unsigned unasked_dumps;
+    unsigned dumps_without_heartbeats;
 } progress;
 
 static void restart_timeout(void) {
@@ -58,13 +59,15 @@ static uint64_t look_at_heartbeats(uint64_t limit) {
 
 static uint64_t look_for_signs_of_life(uint64_t limit) {
     uint64_t started = last_heartbeat, now = cs_os_monotonic_ms();
-    uint64_t interval = CS_MAX(limit / LOOKS_A_TIMEOUT, (uint64_t)1);
+    uint64_t interval = CS_MAX(limit / LOOKS_PER_TIMEOUT, (uint64_t)1);
     progress.last_sign = cs_os_shows_signs_of_life() ? now : CS_MAX(progress.last_sign, started);
     bool is_first_due =
         cs_settings.under_run && now - started >= limit && started != progress.dumped_heartbeat;
     bool is_stuck = now - progress.last_sign >= limit && progress.last_sign != progress.dumped_sign;
-    if ((is_first_due || is_stuck) && progress.unasked_dumps++ < MOST_UNASKED_DUMPS) {
-        /* A program spends the start of its first timeout on getting to where it hangs. */
+    if ((is_first_due || is_stuck) &&
+        progress.dumps_without_heartbeats++ < MOST_DUMPS_WITHOUT_HEARTBEATS) {
+        /* Only the last quarter of the timeout counts, since a program may have spent the rest on
+         * getting to where it hangs. */
         bool is_active = now - progress.last_sign < limit / 4;
         progress.dumped_heartbeat = started;
         if (!is_active) progress.dumped_sign = progress.last_sign;
@@ -113,6 +116,6 @@ void cs_watchdog_resume(void) { cs_watchdog_set(timeout); }
 static void start_afresh(void) {
     if (cs_settings.spares_children) timeout = 0;
     watching = sends_heartbeats = false;
-    progress = (struct progress){.unasked_dumps = 0};
+    progress = (struct progress){.dumps_without_heartbeats = 0};
 }
 CS_AFTER_FORK(start_afresh);

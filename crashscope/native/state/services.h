@@ -19,8 +19,9 @@ bool cs_os_has_own_filter(void);
 bool cs_os_services_were_lost(void);
 
 /* Gives the calling service thread descriptors of its own, so that those it opens never take a
- * number from the program or get closed by it. `on_last_chance` is called, on another thread, if
- * the caller might otherwise be the one to run the exit handlers. Prepare on the installing thread.
+ * number from the program or get closed by it. `on_main_thread_exit` is called, on another thread,
+ * if the caller might otherwise be the one to run the exit handlers. Prepare on the installing
+ * thread.
  */
-void cs_os_prepare_own_descriptors(void (*on_last_chance)(void));
+void cs_os_prepare_own_descriptors(void (*on_main_thread_exit)(void));
 void cs_os_use_own_descriptors(void);

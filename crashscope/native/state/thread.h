@@ -3,7 +3,7 @@
 
 #include "base/base.h"
 
-enum { CS_RING_SIZE = 30 << 10 }; /* of a struct cs_recent */
+enum { CS_RING_SIZE = 30 << 10 }; /* room for a struct cs_recent, as heap/recent/recent.h asserts */
 
 /* It is never unmapped, but passes to a later thread. So a dump can read all of them with no lock,
  * and the last records of a finished thread stay for a while. */
@@ -86,7 +86,8 @@ CS_INLINE char *cs_thread_signal_stack(struct cs_thread *thread) {
     return (char *)thread - CS_SIGNAL_STACK_SIZE;
 }
 
-/* Its last allocations, zeroed at first. Loading a pointer to them would add a tenth to a hook. */
+/* The thread's ring, zeroed at first. It is at a fixed offset, because loading a pointer to it
+ * makes a hook a tenth slower. */
 CS_INLINE struct cs_recent *cs_recent_of(struct cs_thread *thread) {
     return (struct cs_recent *)((char *)thread + CS_THREAD_HEAD_SIZE);
 }

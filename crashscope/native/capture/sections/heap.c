@@ -30,12 +30,12 @@ static void add_totals(uint64_t bytes, uint64_t blocks) {
 }
 
 static bool is_final(const struct cs_profile *profile) {
-    return strcmp(profile->trigger, "running") != 0;
+    return strcmp(profile->occasion, "running") != 0;
 }
 
 /* A leak check looks only for leaks, so nothing else can be missing from it. */
 static void add_unchecked(const struct cs_profile *profile) {
-    bool is_whole_run = strcmp(profile->trigger, "checkpoint") != 0;
+    bool is_whole_run = strcmp(profile->occasion, "checkpoint") != 0;
     const struct {
         const char *name;
         bool applies;
@@ -61,7 +61,7 @@ static void write_summary(const struct cs_profile *profile) {
     bool has_mapped = profile->mapped_bytes >= LEAST_MAPPED;
     uint32_t mapped_by = has_mapped ? cs_write_tracked_stack(profile->mapped_by) : 0;
     cs_record("heap");
-    cs_field_text("occasion", profile->trigger);
+    cs_field_text("occasion", profile->occasion);
     cs_field_size("time-ms", profile->time_ms);
     add_totals(profile->bytes, profile->blocks);
     cs_field_size("resident", profile->resident.bytes);
@@ -264,7 +264,7 @@ void cs_write_heap(const struct cs_trigger *trigger) {
         if (request->profile->taken) write_profile(request->profile);
         return;
     }
-    own.trigger = "running";
+    own.occasion = "running";
     if (cs_heap_has(CS_TRACKS)) {
         cs_profile_take(&own, false);
         write_profile(&own);

@@ -14,8 +14,8 @@
 extern void (*cs_real_exit)(int status);
 int __cxa_atexit(void (*function)(void *), void *argument, void *module);
 
-/* A program that leaks descriptors may end with none to spare. Any other may have output to come.
- */
+/* A program that leaks descriptors may end with none to spare. Standard input is the one to
+ * close, since the others may still be written to. */
 static void make_room_for_dump(void) {
     long spare = CS_SYSCALL(dup, STDIN_FILENO);
     if (spare >= 0) CS_SYSCALL(close, spare);

@@ -4,6 +4,7 @@
 
 #include "entry/levels.h"
 #include "entry/linux/hooks/hooks.h"
+#include "monitor/snapshot.h"
 #include "monitor/watchdog.h"
 #include "state/linux/services.h"
 #include "target/linux/thread_status.h"
@@ -30,10 +31,12 @@ CS_HOOK(CS_HOOKS_PROCESS, pid_t, fork, void) {
     return child;
 }
 
-/* This forks inside the C library. */
+/* This forks, and ends the parent, inside the C library. */
 CS_HOOK(CS_HOOKS_PROCESS, int, daemon, int keeps_folder, int keeps_streams) {
     bool paused = pause_for_emulator();
+    cs_heap_before_death();
     int result = CS_REAL(daemon)(keeps_folder, keeps_streams);
+    cs_snapshots_reopen();
     resume(paused, result == 0);
     return result;
 }

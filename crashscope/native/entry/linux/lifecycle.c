@@ -14,6 +14,7 @@
 #include "state/dump_lock.h"
 #include "state/settings.h"
 #include "state/thread.h"
+#include <stdlib.h>
 
 extern int (*cs_real_sigaction)(int, const struct sigaction *, struct sigaction *);
 
@@ -99,10 +100,11 @@ void cs_os_start(void) {
         cs_hooks_resolve();
         pthread_key_create(&ending_key, end_thread);
         cs_os_watch_forks();
+        at_quick_exit(cs_heap_before_death);
         cs_threads_start(enter_thread);
         cs_extra_signal_return = (uintptr_t)cs_watched_return;
-        cs_past_hooks =
-            (struct cs_past_hooks){CS_REAL(pthread_create), CS_REAL(sigaction), cs_signal_entry};
+        cs_unhooked =
+            (struct cs_unhooked){CS_REAL(pthread_create), CS_REAL(sigaction), cs_signal_entry};
         prepared = true;
     }
     cs_dispositions_take();

@@ -1,4 +1,4 @@
-/* What the heap monitor is doing at the moment. A heap level is only a name for a set of these
+/* What the allocation hooks do at the moment. A heap level is only a name for a set of these
  * features (entry/levels.c has the table); all other code asks for the feature that it needs. */
 #pragma once
 

@@ -67,5 +67,5 @@ void cs_profile_add_loss(struct cs_totals *lost, enum cs_loss_kind kind, cs_stac
 void cs_profile_free(struct cs_profile *profile) {
     cs_totals_free(&profile->live);
     cs_totals_free(&profile->lost);
-    *profile = (struct cs_profile){.trigger = NULL};
+    *profile = (struct cs_profile){.occasion = NULL};
 }

@@ -7,8 +7,8 @@
 
 /* Start from a zeroed one. */
 struct cs_profile {
-    const char *trigger; /* as the dump names it */
-    uint32_t checkpoint; /* only what was allocated since this one began counts */
+    const char *occasion; /* as the dump names it */
+    uint32_t checkpoint;  /* only what was allocated since this one began counts */
     bool taken, scanned, objects_followed;
     bool is_estimate; /* it is made from samples */
     uint64_t time_ms, bytes, blocks;

@@ -5,7 +5,7 @@
 #include "os/os.h"
 
 extern void (*const first_function[])(void) __asm__("__start_cs_after_fork");
-extern void (*const last_function[])(void) __asm__("__stop_cs_after_fork");
+extern void (*const functions_end[])(void) __asm__("__stop_cs_after_fork");
 
 /* The process that this thread is forking, until our state has been set right on either side. */
 static CS_THREAD_LOCAL uint32_t forking;
@@ -16,7 +16,7 @@ static void in_parent(void) { forking = 0; }
 static void in_child(void) {
     if (!forking) return;
     forking = 0;
-    for (void (*const *function)(void) = first_function; function != last_function; function++)
+    for (void (*const *function)(void) = first_function; function != functions_end; function++)
         (*function)();
 }
 

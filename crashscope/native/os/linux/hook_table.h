@@ -12,11 +12,11 @@ struct cs_hook {
 };
 
 extern struct cs_hook cs_first_hook[] __asm__("__start_cs_hooks");
-extern struct cs_hook cs_last_hook[] __asm__("__stop_cs_hooks");
+extern struct cs_hook cs_hooks_end[] __asm__("__stop_cs_hooks");
 
 /* If the address is that of a hook, the function that it stands in for; else the address. */
 static inline uintptr_t cs_hook_original(uintptr_t address) {
-    for (const struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++)
+    for (const struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++)
         if ((uintptr_t)hook->replacement == address) return *(uintptr_t *)hook->real;
     return address;
 }

@@ -34,12 +34,14 @@ static bool has_guard_advice(void) {
 /* Each open range takes two mappings, and the program must be left most of those that it may have.
  */
 size_t cs_os_most_open_ranges(void) {
+    enum { DEFAULT_MAX_MAP_COUNT = 65530 };
     static _Atomic size_t most;
     if (most) return most;
     char text[32];
     const char *cursor = text;
     cs_os_read_start("/proc/sys/vm/max_map_count", text, sizeof text);
-    size_t limit = *text ? (size_t)cs_parse_number(&cursor, 10) : 65530;
+    size_t limit = *text ? (size_t)cs_parse_number(&cursor, 10) : DEFAULT_MAX_MAP_COUNT;
+    /* A range takes two mappings, so this leaves the program 60% of them. */
     most = has_guard_advice() ? SIZE_MAX : limit / 5 + 1;
     return most;
 }

@@ -2,7 +2,7 @@
 #include "os/linux/kernel.h"
 #include "os/os.h"
 
-uint64_t cs_change_real_mask(int how, uint64_t signals) {
+uint64_t cs_change_kernel_mask(int how, uint64_t signals) {
     uint64_t old = 0;
     CS_SYSCALL(rt_sigprocmask, how, &signals, &old, sizeof old);
     return old;

@@ -34,7 +34,7 @@ CS_INLINE void cs_set_signal_bits(sigset_t *set, uint64_t bits) { memcpy(set, &b
 CS_INLINE bool cs_was_sent(const siginfo_t *info) { return info->si_code <= 0; }
 
 /* As sigprocmask(), for this thread. Returns the mask as it was. */
-uint64_t cs_change_real_mask(int how, uint64_t signals);
+uint64_t cs_change_kernel_mask(int how, uint64_t signals);
 
 /* Queues the signal for this thread once more. False if the system refuses. */
 bool cs_send_again(const siginfo_t *info);

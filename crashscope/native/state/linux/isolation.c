@@ -30,18 +30,18 @@ static void run_on_dump_stack(void *unused) {
     stack_t none = {.ss_flags = SS_DISABLE}, previous = none;
     CS_SYSCALL(sigaltstack, &none, &previous);
     isolated = true;
-    cs_change_real_mask(SIG_UNBLOCK, CS_FAULT_SIGNALS);
+    cs_change_kernel_mask(SIG_UNBLOCK, CS_FAULT_SIGNALS);
     isolation.function(isolation.argument);
-    cs_change_real_mask(SIG_BLOCK, UINT64_MAX);
+    cs_change_kernel_mask(SIG_BLOCK, UINT64_MAX);
     isolated = false;
     CS_SYSCALL(sigaltstack, &previous);
 }
 
 /* Fault signals still arrive, as other threads use them to look at this one. */
-uint64_t cs_os_hold_signals(void) { return cs_change_real_mask(SIG_SETMASK, ~CS_FAULT_SIGNALS); }
+uint64_t cs_os_hold_signals(void) { return cs_change_kernel_mask(SIG_SETMASK, ~CS_FAULT_SIGNALS); }
 
 void cs_os_release_signals(uint64_t held) {
-    cs_change_real_mask(SIG_SETMASK, held);
+    cs_change_kernel_mask(SIG_SETMASK, held);
     siginfo_t info = {.si_signo = postponed.number, .si_code = SI_QUEUE};
     info.si_pid = postponed.sender;
     postponed.number = 0;
@@ -50,9 +50,9 @@ void cs_os_release_signals(uint64_t held) {
 
 void cs_os_run_isolated(void (*function)(void *), void *argument) {
     isolation = (struct isolation){.function = function, .argument = argument};
-    uint64_t mask = cs_change_real_mask(SIG_BLOCK, UINT64_MAX);
+    uint64_t mask = cs_change_kernel_mask(SIG_BLOCK, UINT64_MAX);
     cs_arch_call_on_stack(run_on_dump_stack, NULL, dump_stack + sizeof dump_stack);
-    cs_change_real_mask(SIG_SETMASK, mask);
+    cs_change_kernel_mask(SIG_SETMASK, mask);
 }
 
 static CS_NOINLINE bool completes(void (*function)(void *), void *argument) {

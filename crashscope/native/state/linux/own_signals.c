@@ -1,12 +1,12 @@
 #include "state/linux/own_signals.h"
 
-struct cs_past_hooks cs_past_hooks;
+struct cs_unhooked cs_unhooked;
 CS_THREAD_LOCAL uint64_t cs_blocked_faults;
 
 bool cs_handler_is_ours(int number) {
     struct sigaction real;
-    return cs_past_hooks.sigaction(number, NULL, &real) == 0 &&
-           real.sa_sigaction == cs_past_hooks.our_handler;
+    return cs_unhooked.sigaction(number, NULL, &real) == 0 &&
+           real.sa_sigaction == cs_unhooked.our_handler;
 }
 
 int cs_private_signal(void) {

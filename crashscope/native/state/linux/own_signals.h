@@ -7,11 +7,11 @@
 
 /* The C library's functions as they are without our hooks, and our signal handler. The entry layer
  * fills this in before anything uses it. */
-extern struct cs_past_hooks {
+extern struct cs_unhooked {
     int (*pthread_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
     int (*sigaction)(int, const struct sigaction *, struct sigaction *);
     void (*our_handler)(int, siginfo_t *, void *);
-} cs_past_hooks;
+} cs_unhooked;
 
 /* The fault signals that this thread believes to be blocked. One that is sent to it must wait. */
 extern CS_THREAD_LOCAL uint64_t cs_blocked_faults;

@@ -26,10 +26,10 @@ static CS_THREAD_LOCAL struct service *this_service;
 
 /* A child of vfork() sees our memory, but has none of the threads. */
 static _Atomic uint32_t owning_process;
-static atomic_bool has_filter, were_lost, were_wanted;
+static atomic_bool has_seccomp_filter, were_lost, were_wanted;
 
 /* When the main thread ends by itself, the last thread to end runs the exit handlers. */
-static void (*last_chance_handler)(void);
+static void (*main_thread_exit_handler)(void);
 
 static bool move(struct service *service, enum phase from, enum phase to) {
     return atomic_compare_exchange_strong(&service->phase, &from, to);
@@ -54,7 +54,7 @@ static bool start_detached(struct service *service) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    return cs_past_hooks.pthread_create(&thread, &attributes, run_service, service) == 0;
+    return cs_unhooked.pthread_create(&thread, &attributes, run_service, service) == 0;
 }
 
 /* What the C library allocates for the thread is not the program's. */
@@ -65,9 +65,9 @@ static bool launch(struct service *service) {
     /* The C library's own signals must get through, or setuid() would wait for ever. */
     sigset_t every;
     sigfillset(&every);
-    uint64_t mask = cs_change_real_mask(SIG_SETMASK, cs_signal_bits(&every) & ~CS_FAULT_SIGNALS);
+    uint64_t mask = cs_change_kernel_mask(SIG_SETMASK, cs_signal_bits(&every) & ~CS_FAULT_SIGNALS);
     bool started = start_detached(service);
-    cs_change_real_mask(SIG_SETMASK, mask);
+    cs_change_kernel_mask(SIG_SETMASK, mask);
     /* Until it has given its ID, a dump would take it for one of the program's. */
     while (started && !service->last_id) cs_os_wait(&service->id, 0, 1);
     cs_activity_end(before);
@@ -77,7 +77,7 @@ static bool launch(struct service *service) {
 
 bool cs_os_start_service(void (*function)(void), const char *name) {
     struct service *service, *end = services + CS_COUNT(services);
-    if (has_filter && !owning_process) { /* a child has inherited the filter */
+    if (has_seccomp_filter && !owning_process) { /* a child has inherited the filter */
         were_lost = true;
         return false;
     }
@@ -115,7 +115,9 @@ static bool has_one_thread(bool *main_has_ended) {
     return cs_parse_number(&threads, 10) <= 1 + running_services();
 }
 
-bool cs_services_are_only_company(void) { return running_services() && has_one_thread(&(bool){0}); }
+bool cs_only_other_threads_are_ours(void) {
+    return running_services() && has_one_thread(&(bool){0});
+}
 
 /* A service must then end too, or it would keep the process alive. */
 static bool program_threads_ended(void) {
@@ -156,14 +158,14 @@ void cs_pause_services(void) {
     /* The kernel drops a thread's ID a moment before it takes the thread off the process's list.
      * It does both under the lock of the signal handlers, for which this call waits. */
     uint64_t pending;
-    if (!has_filter) CS_SYSCALL(rt_sigpending, &pending, sizeof pending);
+    if (!has_seccomp_filter) CS_SYSCALL(rt_sigpending, &pending, sizeof pending);
 }
 
 /* The kernel refuses a thread after unshare(CLONE_NEWPID), or at the new user's limit. */
 void cs_resume_services(void) {
     for (struct service *service = services; service < services + CS_COUNT(services); service++) {
         if (service->phase != PAUSED) continue;
-        if (has_filter) {
+        if (has_seccomp_filter) {
             were_lost = true;
         } else if (has_services() && move(service, PAUSED, RUNNING) && !launch(service)) {
             service->phase = PAUSED;
@@ -172,9 +174,9 @@ void cs_resume_services(void) {
     }
 }
 
-void cs_services_note_filter(void) { has_filter = true; }
+void cs_services_note_filter(void) { has_seccomp_filter = true; }
 bool cs_services_were_wanted(void) { return were_wanted; }
-bool cs_os_has_own_filter(void) { return has_filter; }
+bool cs_os_has_own_filter(void) { return has_seccomp_filter; }
 bool cs_os_services_were_lost(void) { return were_lost; }
 
 bool cs_is_service_thread(uint32_t id) {
@@ -187,26 +189,26 @@ static void forget_services(void) {
     memset(services, 0, sizeof services);
     owning_process = 0;
     were_lost = false;
-    last_chance_handler = NULL;
+    main_thread_exit_handler = NULL;
 }
 CS_AFTER_FORK(forget_services);
 
 static void main_thread_ends(void *unused) {
     (void)unused;
-    last_chance_handler();
+    main_thread_exit_handler();
 }
 
-void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) {
+void cs_os_prepare_own_descriptors(void (*on_main_thread_exit)(void)) {
     static pthread_key_t key;
     static bool has_key; /* a forked child asks again */
-    if (last_chance_handler || cs_os_thread_id() != cs_os_process_id() ||
+    if (main_thread_exit_handler || cs_os_thread_id() != cs_os_process_id() ||
         (!has_key && pthread_key_create(&key, main_thread_ends) != 0))
         return;
     has_key = true;
-    if (pthread_setspecific(key, "set") == 0) last_chance_handler = on_last_chance;
+    if (pthread_setspecific(key, "set") == 0) main_thread_exit_handler = on_main_thread_exit;
 }
 
 void cs_os_use_own_descriptors(void) {
     enum { CLOSE_RANGE = 436, UNSHARE = 2 }; /* since Linux 5.9, on every CPU */
-    if (last_chance_handler) cs_syscall(CLOSE_RANGE, 0, (long)UINT32_MAX, UNSHARE, 0, 0, 0);
+    if (main_thread_exit_handler) cs_syscall(CLOSE_RANGE, 0, (long)UINT32_MAX, UNSHARE, 0, 0, 0);
 }

@@ -10,7 +10,7 @@ void cs_services_note_filter(void);
 bool cs_services_were_wanted(void);
 
 /* Whether there are services, and the calling thread is the only one of the program's. */
-bool cs_services_are_only_company(void);
+bool cs_only_other_threads_are_ours(void);
 
 /* Ends every service's thread, for a call that needs the process to have only the program's own.
  * The second starts them again, with the identity and namespaces of the calling thread. */

@@ -88,5 +88,5 @@ bool cs_is_service_thread(uint32_t id) {
 }
 
 /* Programs neither close nor count on the numbers of handles that they do not know. */
-void cs_os_prepare_own_descriptors(void (*on_last_chance)(void)) { (void)on_last_chance; }
+void cs_os_prepare_own_descriptors(void (*on_main_thread_exit)(void)) { (void)on_main_thread_exit; }
 void cs_os_use_own_descriptors(void) {}

@@ -106,7 +106,7 @@ void cs_operators_notice_load(void) {
 }
 
 static bool all_are_standard(void) {
-    for (const struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++) {
+    for (const struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++) {
         if (hook->group != CS_HOOKS_HEAP) continue;
         uintptr_t first = cs_settings.interposed ? cs_module_symbol(NULL, hook->name) : 0;
         if (first && !cs_is_own_code(first)) return false;

@@ -91,7 +91,7 @@ HOOK_STREAM(DIR *, opendir, dirfd)
  * the file is absent it counts its own, which is the right answer while the others are all ours. */
 static bool would_count_our_threads(const char *path, uintptr_t caller) {
     return cs_python_contains(caller) && strcmp(path, "/proc/self/stat") == 0 &&
-           cs_services_are_only_company();
+           cs_only_other_threads_are_ours();
 }
 
 /* The hang timeout needs these too, at any heap level. */
@@ -156,7 +156,7 @@ CS_INLINE bool is_allocators(const struct cs_caller *caller) {
             cs_track_mapping((uintptr_t)start, size,                                               \
                              start == wanted || is_allocators(&CS_CALLER()), &CS_CALLER());        \
         if (start != MAP_FAILED && access & PROT_WRITE && flags & MAP_ANONYMOUS)                   \
-            cs_memory_watch_mapping(size, CS_CALLER());                                            \
+            cs_memory_watch_mapping(size, flags &MAP_NORESERVE, CS_CALLER());                      \
         return start;                                                                              \
     }
 

@@ -45,7 +45,7 @@ static void find_missing_originals(void) {
             searching = true;
         } else if (searching) {
             struct cs_elf_tables tables = cs_elf_tables(&module);
-            for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++)
+            for (struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++)
                 if (!real_of(hook))
                     *(uintptr_t *)hook->real = definition_in(&module, &tables, hook->name);
         }
@@ -194,7 +194,7 @@ static void add_redirection(struct redirections *changes, const struct cs_hook *
  * closed since. Nothing calls its hook then: whatever is bound to a library keeps that loaded. */
 static void replace_closed_originals(void) {
     bool any = false;
-    for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++) {
+    for (struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++) {
         struct cs_module module;
         uintptr_t real = real_of(hook);
         if (!cs_starts_with(hook->name, "_Z") || !real ||
@@ -222,7 +222,7 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
     /* Preloaded, we have the references already, except to the hooks that are not exported. */
     struct redirections changes = {.with_references =
                                        cs_settings.interposed && group == CS_HOOKS_EXTENSIONS};
-    for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++)
+    for (struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++)
         if (hook->group == group &&
             !(cs_settings.interposed && (is_patched_by_others(hook->name) || hook->is_late_only)))
             add_redirection(&changes, hook, on);
@@ -237,7 +237,7 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
 void cs_hooks_notice_next_lookup(const char *name) {
     if (!is_patched_by_others(name)) return;
     struct redirections changes = {.count = 0};
-    for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++)
+    for (struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++)
         if (is_patched_by_others(hook->name)) add_redirection(&changes, hook, false);
     dl_iterate_phdr(redirect_module, &changes);
 }
@@ -259,7 +259,7 @@ static bool is_linked(void) {
 void cs_hooks_withdraw_those_without_original(void) {
     struct cs_module ours;
     if (is_linked() || !cs_module_at((uintptr_t)cs_first_hook, &ours)) return;
-    for (struct cs_hook *hook = cs_first_hook; hook != cs_last_hook; hook++) {
+    for (struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++) {
         struct redirection change = {hook->name, (uintptr_t)hook->replacement, ours.bias};
         if (!real_of(hook)) redirect_definition(&ours, &change);
     }

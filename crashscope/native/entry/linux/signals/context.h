@@ -1,4 +1,4 @@
-/* What the linux.c files under arch/ know about a signal handler's context. */
+/* The registers in a signal handler's context. CPU/context.c in this folder implements this. */
 #pragma once
 
 #include <signal.h>

@@ -97,7 +97,7 @@ void cs_die(const siginfo_t *info, ucontext_t *context, uintptr_t handler) {
     struct death death = {info, context, cs_walk_from_context(context), handler, false};
     cs_dump_crash(describe_death, &death);
     cs_heap_before_death();
-    cs_change_real_mask(SIG_BLOCK, UINT64_MAX);
+    cs_change_kernel_mask(SIG_BLOCK, UINT64_MAX);
     cs_set_signal_bits(&context->uc_sigmask, ~CS_SIGNAL_BIT(number));
     /* A sandbox may refuse either call. Process 1 ignores the copy, and abort() knows that. */
     bool is_sent = cs_restore_default_action(number) && send_fatal_copy(info);

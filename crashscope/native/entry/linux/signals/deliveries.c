@@ -66,8 +66,8 @@ const ucontext_t *cs_original_context(const ucontext_t *context) {
 }
 
 /* A runtime that faults on purpose gets here all the time. Its last frame is then mostly below the
- * stack pointer, or overwritten, and needs no walk. A guess could lead into what is left of an old
- * handler's frames, and would cost a healthy program its life, so the walk stops at one. */
+ * stack pointer, or overwritten, and needs no walk. The walk stops at a frame that was guessed:
+ * a stale one from an old handler would make a handled fault look nested, and so fatal. */
 static bool is_under_way(const ucontext_t *earlier, const ucontext_t *context) {
     uintptr_t sp = cs_context_sp(context);
     stack_t stack;

@@ -76,7 +76,7 @@ static void notice_go(const struct sigaction *action) {
     struct cs_module module;
     if (cs_has_handler(action) && cs_module_at((uintptr_t)action->sa_handler, &module) &&
         cs_module_symbol(&module, "_cgo_topofstack"))
-        cs_signal_stacks_adopted();
+        cs_signal_stacks_share_with_program();
 }
 
 /* No other signal may arrive while we are on our own stack. Faults must, for our guarded reads. */
@@ -94,7 +94,8 @@ static struct sigaction our_action_for(int number, const struct sigaction *actio
 /* The order is such that our handler never finds an action that is not for it. */
 static int set_action(int number, const struct sigaction *asked) {
     struct sigaction before = cs_program_action(number);
-    const struct sigaction *action = is_our_action(asked) ? &before : asked; /* saved unseen */
+    /* The program may have read our handler without the hook, and now be restoring it. */
+    const struct sigaction *action = is_our_action(asked) ? &before : asked;
     bool through_us = needs_our_handler(number, action);
     struct sigaction real = through_us ? our_action_for(number, action) : *action;
     cs_set_signal_bits(&real.sa_mask, cs_signal_bits(&real.sa_mask) & ~CS_FAULT_SIGNALS);
@@ -184,6 +185,7 @@ void cs_dispositions_take(void) {
 }
 
 void cs_dispositions_catch_endings(bool on) {
+    if (catches_endings == on) return;
     int saved = errno;
     catches_endings = on;
     for (size_t i = 0; i < CS_COUNT(endings); i++) {
@@ -215,11 +217,11 @@ uint64_t cs_signals_before_exec(void) {
         if (is_ignored(number) && cs_handler_is_ours(number))
             CS_REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     uint64_t blocked = cs_signals_are_ours() ? cs_faults_blocked_now() : 0;
-    return blocked ? blocked & ~cs_change_real_mask(SIG_BLOCK, blocked) : 0;
+    return blocked ? blocked & ~cs_change_kernel_mask(SIG_BLOCK, blocked) : 0;
 }
 
 void cs_signals_after_exec(uint64_t blocked) {
-    if (blocked) cs_change_real_mask(SIG_UNBLOCK, blocked);
+    if (blocked) cs_change_kernel_mask(SIG_UNBLOCK, blocked);
     for (int number = 1; number <= CS_LAST_FATAL_SIGNAL; number++)
         if (is_ignored(number) && cs_signals_are_ours())
             set_action(number, &(struct sigaction){.sa_sigaction = cs_signal_entry});

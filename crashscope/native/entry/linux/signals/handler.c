@@ -21,7 +21,7 @@ struct arrival {
 /* Makes a sent signal wait, as the program's mask says it should. */
 static void hold_back(const siginfo_t *info, ucontext_t *context) {
     uint64_t bit = CS_SIGNAL_BIT(info->si_signo);
-    cs_change_real_mask(SIG_BLOCK, bit);
+    cs_change_kernel_mask(SIG_BLOCK, bit);
     cs_set_signal_bits(&context->uc_sigmask, cs_signal_bits(&context->uc_sigmask) | bit);
     if (info->si_code == SI_TKILL)
         cs_send_again(info);
@@ -41,7 +41,7 @@ static bool run_program_handler(struct arrival *arrival, const struct sigaction 
     ucontext_t *context = arrival->context;
     bool aborting = cs_caller_of_abort(arrival->info, context);
     cs_dump_if_told_to_abort(arrival->info, context);
-    /* Else a handler that was installed behind our back, such as Go's, is passing the signal on. */
+    /* False when a handler that was installed without our hook, such as Go's, has called us. */
     bool from_kernel = context == cs_frame_context(entry->frame);
     if (from_kernel) {
         uintptr_t frame = cs_position_frame(entry->frame, action->sa_flags & SA_ONSTACK);

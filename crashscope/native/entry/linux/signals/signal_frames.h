@@ -1,5 +1,5 @@
 /* The frame that the kernel pushes to deliver a signal, and the way from our handler into the
- * program's. The signal_entry.c file of each CPU under arch/ implements this.
+ * program's. CPU/signal_entry.c in this folder implements this.
  *
  * The program's handler is not called: we leave the stack as the kernel would have left it for that
  * handler, and jump. So it has the same room, and the same backtrace, as it has without us. */

@@ -13,10 +13,10 @@
 /* The program's stack while ours is registered in its place; else empty. */
 static CS_THREAD_LOCAL stack_t displaced;
 
-/* Else only the kernel may point to the program's stack, which a leak scan would find lost. */
+/* Keeps the program's stack reachable for the leak scan, as only the kernel may point to it. */
 static CS_THREAD_LOCAL void *volatile given;
 
-static atomic_bool adopted_by_program;
+static atomic_bool shared_with_program;
 
 static bool is_ours(const stack_t *stack) {
     return cs_local.thread && stack->ss_sp == cs_thread_signal_stack(cs_local.thread);
@@ -40,11 +40,11 @@ static void register_ours(void) {
 
 /* The kernel's frame grows with the CPU's registers, and has outgrown the traditional sizes. */
 static bool has_room_for_us(size_t size) {
-    enum { SIGNAL_FRAME_SIZE = 51, UNSTATED_SIZE = sizeof(ucontext_t) + 1024, OUR_FRAMES = 1024 };
+    enum { AUXV_MINSIGSTKSZ = 51, UNSTATED_SIZE = sizeof(ucontext_t) + 1024, OUR_FRAMES = 1024 };
     static _Atomic size_t least;
     if (!least) {
         int saved = errno;
-        least = CS_MAX(getauxval(SIGNAL_FRAME_SIZE), (unsigned long)UNSTATED_SIZE) + OUR_FRAMES;
+        least = CS_MAX(getauxval(AUXV_MINSIGSTKSZ), (unsigned long)UNSTATED_SIZE) + OUR_FRAMES;
         errno = saved;
     }
     return size >= least;
@@ -72,7 +72,7 @@ void cs_signal_stack_give_back(void) {
     CS_SYSCALL(sigaltstack, &stack);
 }
 
-void cs_signal_stacks_adopted(void) { adopted_by_program = true; }
+void cs_signal_stacks_share_with_program(void) { shared_with_program = true; }
 
 struct call {
     void (*function)(void *);
@@ -101,6 +101,7 @@ void cs_call_with_room(const ucontext_t *context, void (*function)(void *), void
     }
 }
 
+/* The last third is left for the kernel's frame and for ending the process. */
 bool cs_signal_stack_is_nearly_full(uintptr_t sp) {
     return cs_local.thread &&
            sp - (uintptr_t)cs_thread_signal_stack(cs_local.thread) < CS_SIGNAL_STACK_SIZE / 3;
@@ -125,21 +126,23 @@ uintptr_t cs_position_frame(uintptr_t frame, bool wants_alternate_stack) {
     if (!cs_is_on_stack(used, frame) || cs_is_on_stack(used, sp - 1)) return frame;
 
     /* The kernel has changed stacks, so the frame reaches to the top of the one that it used. */
-    bool stands_in = is_ours(used) && (displaced.ss_size || !adopted_by_program);
+    bool stands_in = is_ours(used) && (displaced.ss_size || !shared_with_program);
     if (wants_alternate_stack && !stands_in) return frame;
-    stack_t own = stands_in ? displaced : *used;
+    stack_t programs = stands_in ? displaced : *used;
     uintptr_t top = sp - CS_RED_ZONE;
-    bool on_own = stands_in && cs_is_on_stack(&own, sp - 1);
-    if (wants_alternate_stack && own.ss_size && !on_own) {
-        top = (uintptr_t)own.ss_sp + own.ss_size;
-        on_own = true;
+    bool on_programs = stands_in && cs_is_on_stack(&programs, sp - 1);
+    if (wants_alternate_stack && programs.ss_size && !on_programs) {
+        top = (uintptr_t)programs.ss_sp + programs.ss_size;
+        on_programs = true;
     }
     uintptr_t distance = (top - end) & -(uintptr_t)ALIGNMENT, moved = frame + distance;
-    if ((on_own && !cs_is_on_stack(&own, moved)) || !is_writable(moved, end + distance)) return 0;
+    if ((on_programs && !cs_is_on_stack(&programs, moved)) || !is_writable(moved, end + distance))
+        return 0;
     memmove((void *)moved, (void *)frame, end - frame);
     cs_frame_moved(moved, distance);
     /* .NET reads from the context whether its handler is on the alternate stack. */
-    if (on_own && has_room_for_us(own.ss_size)) cs_frame_context(moved)->uc_stack = own;
+    if (on_programs && has_room_for_us(programs.ss_size))
+        cs_frame_context(moved)->uc_stack = programs;
     return moved;
 }
 

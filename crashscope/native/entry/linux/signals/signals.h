@@ -46,7 +46,7 @@ bool cs_is_on_stack(const stack_t *stack, uintptr_t address);
 bool cs_signal_stack_is_nearly_full(uintptr_t sp);
 
 /* From now on our stacks count as the program's own, and handlers that ask for one run there. */
-void cs_signal_stacks_adopted(void);
+void cs_signal_stacks_share_with_program(void);
 
 /* In our handler: calls a function on a stack that has room for more signals. */
 void cs_call_with_room(const ucontext_t *context, void (*function)(void *), void *argument);

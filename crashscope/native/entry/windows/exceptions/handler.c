@@ -106,7 +106,7 @@ static CS_NOINLINE bool search_can_succeed(CONTEXT context) {
 }
 
 /* No filter is called for an exception on a stack that cannot be unwound. */
-static LONG WINAPI on_last_chance(EXCEPTION_POINTERS *exception) {
+static LONG WINAPI on_main_thread_exit(EXCEPTION_POINTERS *exception) {
     if (cs_settings.installed && latest.pointers.ContextRecord == exception->ContextRecord &&
         exception->ExceptionRecord->ExceptionCode != EXCEPTION_STACK_OVERFLOW &&
         cs_is_hardware_exception(exception->ExceptionRecord->ExceptionCode) &&
@@ -135,7 +135,7 @@ static void surround_vectored_handlers(void) {
     cs_lock_take(&lock);
     void *old_first = first, *old_last = last;
     first = AddVectoredExceptionHandler(true, on_first_chance);
-    last = AddVectoredExceptionHandler(false, on_last_chance);
+    last = AddVectoredExceptionHandler(false, on_main_thread_exit);
     if (old_first) RemoveVectoredExceptionHandler(old_first);
     if (old_last) RemoveVectoredExceptionHandler(old_last);
     cs_lock_release(&lock);
