@@ -36,7 +36,7 @@ def pair_rows(scratch: Path) -> Iterator[Row]:
         jobs = [partial(printed_number, [*start, "3000000", threads, paths]) for start in commands]
         bare, ours, theirs = side_by_side(*jobs, rounds=5)
         job = f"`recent`: added to a malloc/free pair, {label}"
-        yield Row(job, ours - bare, "LeakSanitizer", theirs - bare, "ns", 0.4)
+        yield Row(job, ours - bare, "LeakSanitizer", theirs - bare, "ns", 0.25)
 
 
 def workload_row() -> Row:

@@ -47,5 +47,5 @@ def measure(scratch: Path) -> Iterator[Row]:
         rounds=ROUNDS,
     )
     job = "`resolve`, 100,000 addresses in libpython"
-    yield Row(f"{job}, empty cache", cold, "llvm-symbolizer", llvm, "ms", 4)
-    yield Row(f"{job}, cached", cached, "llvm-symbolizer", llvm, "ms", 1)
+    yield Row(f"{job}, empty cache", cold, "llvm-symbolizer", llvm, "ms", 2)
+    yield Row(f"{job}, cached", cached, "llvm-symbolizer", llvm, "ms", 0.5)

@@ -72,8 +72,8 @@ def python_rows(folder: Path) -> Iterator[Row]:
         partial(milliseconds, [PYSTACK, "core", "--native", core, sys.executable]),
         rounds=15,
     )
-    yield Row("`symbolize`, a Python crash, empty cache", cold, "gdb `bt`", gdb, "ms", 0.8)
-    yield Row("`symbolize`, a Python crash, cached", cached, "pystack", pystack, "ms", 0.8)
+    yield Row("`symbolize`, a Python crash, empty cache", cold, "gdb `bt`", gdb, "ms", 0.5)
+    yield Row("`symbolize`, a Python crash, cached", cached, "pystack", pystack, "ms", 0.5)
 
 
 def large_row(folder: Path) -> Row:

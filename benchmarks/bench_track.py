@@ -59,9 +59,9 @@ def workload_rows(scratch: Path) -> Iterator[Row]:
         slowdowns.append([time / bare for time in (track, profiled, check, emulated)])
     track, profiled, check, emulated = map(statistics.geometric_mean, zip(*slowdowns, strict=True))
     yield Row(
-        "`track`: added to allocation-heavy Python", track - 1, "memray", profiled - 1, "x", 0.25
+        "`track`: added to allocation-heavy Python", track - 1, "memray", profiled - 1, "x", 0.15
     )
-    yield Row("`check`: allocation-heavy Python", check, "valgrind", emulated, "x", 0.2)
+    yield Row("`check`: allocation-heavy Python", check, "valgrind", emulated, "x", 0.1)
 
 
 def peak_bytes(command: Command) -> int:

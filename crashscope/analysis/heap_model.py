@@ -61,6 +61,19 @@ class HeapStack(NamedTuple):
     blocks: int
 
 
+class PeakSite(NamedTuple):
+    frame: Frame
+    bytes: int
+
+
+class Peak(NamedTuple):
+    """The live heap at its largest, however briefly. At every level it comes from samples."""
+
+    bytes: int
+    time_ms: int
+    sites: tuple[PeakSite, ...]  # largest first
+
+
 class Heap(NamedTuple):
     """The memory that was allocated and not yet freed when the dump was written."""
 
@@ -72,8 +85,10 @@ class Heap(NamedTuple):
     stacks: tuple[HeapStack, ...]  # live memory by whole stack, largest first
     estimated: bool = False  # from samples, as at the default level
     outside_bytes: int = 0  # private resident memory that is in no live block that we know
+    peak: Peak | None = None  # None if the heap has always been small
 
     @property
     def is_notable(self) -> bool:
         """Whether a report should show it unasked. A small estimate says nothing of use."""
-        return not self.estimated or self.live_bytes + self.outside_bytes >= _NOTABLE_BYTES
+        most = max(self.live_bytes + self.outside_bytes, self.peak.bytes if self.peak else 0)
+        return not self.estimated or most >= _NOTABLE_BYTES

@@ -83,6 +83,12 @@ class LiveMemory(NamedTuple):
     history: tuple[int, ...]
 
 
+class PeakRecords(NamedTuple):
+    bytes: int
+    time_ms: int
+    sites: list[LiveMemory]
+
+
 class HeapRecords(NamedTuple):
     summary: Summary | None
     misuse: list[Misuse]
@@ -92,6 +98,7 @@ class HeapRecords(NamedTuple):
     sites: list[LiveMemory]
     stacks: list[LiveMemory]
     pressure: Pressure | None
+    peak: PeakRecords | None
 
 
 class _Stacks:
@@ -212,6 +219,10 @@ def _live(values: _Values) -> LiveMemory:
     )
 
 
+def _peak(values: _Values, sites: list[LiveMemory]) -> PeakRecords:
+    return PeakRecords(values.number("bytes"), values.number("time-ms"), sites)
+
+
 def read_heap(dump: Dump) -> HeapRecords:
     """Skips each damaged record, and keeps the rest."""
     stacks = _Stacks(dump)
@@ -224,6 +235,7 @@ def read_heap(dump: Dump) -> HeapRecords:
                     found.append(read(_Values(record.fields, stacks)))
         return found
 
+    peak_sites = each("peak-site", _live)
     return HeapRecords(
         next(iter(each("heap", _summary)), None),
         each("misuse", _misuse),
@@ -233,4 +245,5 @@ def read_heap(dump: Dump) -> HeapRecords:
         each("heap-site", _live),
         each("heap-stack", _live),
         next(iter(each("memory-limit", _pressure)), None),
+        next(iter(each("heap-peak", lambda values: _peak(values, peak_sites))), None),
     )

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from crashscope.analysis.heap.units import rate
-from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite
+from crashscope.analysis.heap.units import duration, rate
+from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite, Peak
 from crashscope.analysis.names import describe, short_module
 from crashscope.analysis.ownership import is_program_code
 from crashscope.analysis.wording import count, size
@@ -15,6 +15,7 @@ _FINDINGS_WITH_STACKS = 10
 _FINDINGS_NAMED = 30
 _SITES_SHOWN = 10
 _SITES_ASIDE = 3
+_HIGHER_PEAK = 1.25  # a smaller difference may be the error of sampling
 _LEAST_SHARE = 0.01  # of the resident memory, for a row of an estimate
 _LOSERS_NAMED = 4
 _PACKAGE = re.compile(r"-packages[/\\](\w+)")
@@ -111,14 +112,34 @@ def _estimate_lines(heap: Heap, sites: Sequence[HeapSite], pen: Pen) -> Iterator
             yield pen(f"{size(amount):>11}  {what}")
 
 
+def past_peak(heap: Heap) -> Peak | None:
+    """The peak, unless the heap is still about that large."""
+    return heap.peak if heap.peak and heap.peak.bytes > heap.live_bytes * _HIGHER_PEAK else None
+
+
+def peak_total(peak: Peak) -> str:
+    return f"At its peak, after {duration(peak.time_ms)}, the heap had about {size(peak.bytes)}"
+
+
+def peak_rows(peak: Peak) -> list[str]:
+    shown = (site for site in peak.sites if site.bytes >= peak.bytes * _LEAST_SHARE)
+    return [f"{size(site.bytes):>11}  {describe(site.frame)}" for site in shown]
+
+
+def _peak_lines(heap: Heap, pen: Pen) -> Iterator[str]:
+    if peak := past_peak(heap):
+        yield pen(peak_total(peak), bold=True)
+        yield from map(pen, peak_rows(peak)[: None if pen.verbose else _SITES_ASIDE])
+
+
 def heap_lines(heap: Heap, pen: Pen, is_aside: bool = False) -> list[str]:
     lines = [pen(heap_total(heap), bold=True)]
     most = None if pen.verbose else _SITES_ASIDE if is_aside else _SITES_SHOWN
     sites = ranked_sites(heap)[:most]
     if heap.estimated:
-        return [*lines, *_estimate_lines(heap, sites, pen)]
+        return [*lines, *_estimate_lines(heap, sites, pen), *_peak_lines(heap, pen)]
     for site in sites:
         cells = f"{size(site.bytes):>11} {site.share:>6.1%} {count(site.blocks, 'block'):>17}"
         growing = pen(f"  {trend(site)}", fg="yellow") if site.growing else ""
         lines.append(pen(f"{cells}  {describe(site.frame)}") + growing)
-    return lines
+    return [*lines, *_peak_lines(heap, pen)]

@@ -10,6 +10,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from crashscope.analysis.heap_model import Peak
 from crashscope.analysis.model import (
     Allocation,
     Blame,
@@ -141,6 +142,7 @@ def _heap(heap: Heap) -> Object:
         "resident_bytes": heap.resident_bytes,
         "estimated": heap.estimated,
         "outside_bytes": heap.outside_bytes,
+        "peak": heap.peak and _peak(heap.peak),
         "sample_times_ms": heap.sample_times_ms,
         "sites": [_site(site) for site in heap.sites],
         "stacks": [
@@ -148,6 +150,11 @@ def _heap(heap: Heap) -> Object:
             for stack in heap.stacks
         ],
     }
+
+
+def _peak(peak: Peak) -> Object:
+    sites = [{"frame": site.frame, "bytes": site.bytes} for site in peak.sites]
+    return {"bytes": peak.bytes, "time_ms": peak.time_ms, "sites": sites}
 
 
 def _site(site: HeapSite) -> Object:

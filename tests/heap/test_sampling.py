@@ -6,7 +6,7 @@ Each tolerance is at least five standard errors of the sampling.
 import pytest
 
 import crashscope
-from crashscope.report import text
+from crashscope.report import html, text
 from tests.capture.watching import run_python, watch, watch_c
 from tests.support import PYTHON_VERSIONS, marked_line, python, write
 
@@ -169,6 +169,48 @@ def test_a_crash_report_mentions_only_a_large_heap(held, is_shown, tmp_path):
     assert report.heap.estimated
     assert ("100 MiB  <module> (program.py:3)" in text.render(report)) == is_shown
     assert ("Live heap" in text.render(report)) == is_shown
+
+
+@pytest.mark.parametrize("level", ["recent", "track"])
+def test_a_peak_that_has_passed_is_reported(level, tmp_path):
+    program = f"""
+        import crashscope
+        crashscope.install(heap="{level}")
+        KEPT = b"x" * (20 << 20)  # kept
+        len(b"x" * (50 << 20))
+        len(b"x" * (100 << 20))  # peak
+        len(b"x" * (70 << 20))
+        crashscope.write_dump()
+    """
+    run_python(tmp_path, program)
+    report = crashscope.symbolize(tmp_path / "core.txt")
+    largest = [(site.frame.line, round(site.bytes / MB)) for site in report.heap.peak.sites[:2]]
+    assert largest == [(5, 100), (3, 20)]
+    for form in text, html:
+        assert "(program.py:5)" in form.render(report).partition("At its peak")[2]
+
+
+def test_a_program_in_the_strictest_sandbox_may_still_allocate(tmp_path):
+    watch_c(
+        tmp_path,
+        r"""
+        #include <stdlib.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        static void churn(int times) {
+            for (void *volatile block; times--;) free(block = malloc(1));
+        }
+        int main(void) {
+            for (int round = 0; round < 2; round++) {
+                churn(round ? 2000000 : 2);
+                if (!round) prctl(PR_SET_SECCOMP, 1);
+            }
+            write(1, "ok\n", 3);
+            syscall(SYS_exit, 0);
+        }
+        """,
+    ).assert_unharmed()
 
 
 def test_the_level_off_has_no_estimate(tmp_path):

@@ -45,7 +45,7 @@ def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]
         # A tracker's own tables are outside too, and a leak check counts only the new blocks.
         outside_bytes=max(0, summary.anonymous - summary.bytes) if summary.estimated else 0,
     )
-    if not (records.sites or records.stacks):
+    if not (records.sites or records.stacks or records.peak):
         return totals
     from crashscope.analysis.heap import sites, tracked
 

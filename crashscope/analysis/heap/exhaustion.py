@@ -108,8 +108,8 @@ def with_ending(diagnosis: Diagnosis, seconds_later: float, by_kernel: bool) -> 
     ending = (
         f"{when}, and the kernel has counted a kill for memory."
         if by_kernel
-        else f"{when}, as after SIGKILL. The kernel counted no kill for memory meanwhile, so the sender "
-        "may be a supervisor."
+        else f"{when}, as after SIGKILL. The kernel counted no kill for memory meanwhile, "
+        "so the sender may be a supervisor."
     )
     return diagnosis._replace(
         evidence=tuple(ending if each == UNCONFIRMED else each for each in diagnosis.evidence),

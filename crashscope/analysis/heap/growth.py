@@ -32,7 +32,7 @@ class SiteTrend(NamedTuple):
     bytes_per_second: float
 
 
-def _site_in_table(frames: Frames, sites: Sites) -> Frame:
+def site_in_table(frames: Frames, sites: Sites) -> Frame:
     """The site that a stack counts for.
 
     What Python allocates with none of the program on the stack counts as one site, or its many
@@ -43,21 +43,25 @@ def _site_in_table(frames: Frames, sites: Sites) -> Frame:
     return _PYTHON_ITSELF if is_pythons else site
 
 
+def by_line(records: Sequence[LiveMemory], sites: Sites) -> list[list[LiveMemory]]:
+    """Groups the dump's site records by source line, since several may come down to one."""
+    groups: defaultdict[LineKey, list[LiveMemory]] = defaultdict(list)
+    for live in records:
+        groups[line_key(site_in_table(sites.frames_of(live.stack), sites))].append(live)
+    return list(groups.values())
+
+
 def site_trends(records: HeapRecords, sites: Sites) -> list[SiteTrend]:
-    """Joins the dump's site records by source line, since several may come down to one."""
-    by_line: defaultdict[LineKey, list[LiveMemory]] = defaultdict(list)
-    for live in records.sites:
-        by_line[line_key(_site_in_table(sites.frames_of(live.stack), sites))].append(live)
     times = records.times_ms
     ended = records.summary is not None and records.summary.occasion == "exit"
     trends = []
-    for parts in by_line.values():
+    for parts in by_line(records.sites, sites):
         series = [part.history for part in parts if len(part.history) == len(times)]
         history = tuple(map(sum, zip(*series, strict=True)))
         frames = sites.frames_of(max(parts, key=lambda p: max((p.bytes, *p.history))).stack)
         trends.append(
             SiteTrend(
-                _site_in_table(frames, sites),
+                site_in_table(frames, sites),
                 frames,
                 sum(part.bytes for part in parts),
                 sum(part.blocks for part in parts),
@@ -80,7 +84,7 @@ class Growth:
             self._lost[self._key(leak.allocated)] += leak.bytes
 
     def _key(self, frames: Frames) -> LineKey:
-        return line_key(_site_in_table(frames, self._sites))
+        return line_key(site_in_table(frames, self._sites))
 
     def rise_by_leaks(self, frames: Frames) -> Rise | None:
         """The rise of this stack's site, if leaks explain half of it or more."""

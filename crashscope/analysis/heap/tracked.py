@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from crashscope.analysis.heap import gaps
 from crashscope.analysis.heap.descriptors import descriptor_findings
-from crashscope.analysis.heap.growth import Growth, site_trends
+from crashscope.analysis.heap.growth import Growth, by_line, site_in_table, site_trends
 from crashscope.analysis.heap.leaks import find_losses, split_by_verdict
 from crashscope.analysis.heap.misuse import misuse_findings
 from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.heap.suppressions import Suppressions
-from crashscope.analysis.heap_model import Heap, HeapSite, HeapStack, Verdict
-from crashscope.dump.heap import HeapRecords, read_heap
+from crashscope.analysis.heap_model import Heap, HeapSite, HeapStack, Peak, PeakSite, Verdict
+from crashscope.dump.heap import HeapRecords, PeakRecords, read_heap
 from crashscope.dump.model import Dump
 
 
@@ -41,6 +41,14 @@ def verdict(dump: Dump, sites: Sites, patterns: Sequence[str]) -> Verdict:
     )
 
 
+def _peak(peak: PeakRecords, sites: Sites) -> Peak:
+    lines = [
+        PeakSite(site_in_table(sites.frames_of(parts[0].stack), sites), sum(p.bytes for p in parts))
+        for parts in by_line(peak.sites, sites)
+    ]
+    return Peak(peak.bytes, peak.time_ms, tuple(sorted(lines, key=lambda site: -site.bytes)))
+
+
 def live_heap(totals: Heap, records: HeapRecords, sites: Sites) -> Heap:
     """Adds the sites and the stacks to the totals."""
     resident = totals.resident_bytes
@@ -57,6 +65,7 @@ def live_heap(totals: Heap, records: HeapRecords, sites: Sites) -> Heap:
         for trend in site_trends(records, sites)
     ]
     return totals._replace(
+        peak=records.peak and _peak(records.peak, sites),
         sites=tuple(sorted(heap_sites, key=lambda site: -site.bytes)),
         stacks=tuple(
             HeapStack(sites.frames_of(live.stack), live.bytes, live.blocks)

@@ -21,6 +21,7 @@
 #include "os/lock.h"
 #include "state/dump_lock.h"
 #include "state/journal.h"
+#include "state/services.h"
 #include "state/settings.h"
 #include "target/modules.h"
 
@@ -141,6 +142,7 @@ static unsigned possible_features(unsigned features) {
     /* Our canaries and quarantine would hide from AddressSanitizer the accesses that it finds. */
     if (features & CS_CHECKS && cs_module_symbol(NULL, "__asan_init"))
         features &= ~(unsigned)CS_CHECKS;
+    if (cs_os_has_own_filter()) features &= ~(unsigned)CS_SAMPLES;
     if (!cs_os_sees_every_block()) features &= ~(unsigned)CS_JUDGES_FREES;
     return cs_heap.failure ? features & (CS_RECORDS_RECENT | CS_SAMPLES | CS_PROFILES) : features;
 }

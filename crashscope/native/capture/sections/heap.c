@@ -8,7 +8,7 @@
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
 #include "heap/profile/pressure.h"
-#include "heap/sample/sampler.h"
+#include "heap/sample/peak.h"
 #include "heap/stacks/tracer.h"
 #include "heap/track/resources.h"
 #include "state/services.h"
@@ -208,6 +208,23 @@ static void write_sites(struct cs_profile *profile) {
     cs_totals_free(&ranks);
 }
 
+static void write_peak(size_t most_sites) {
+    static struct cs_peak peak;
+    cs_peak_read(&peak);
+    if (!peak.bytes || !cs_heap_has(CS_SAMPLES)) return;
+    cs_record("heap-peak");
+    cs_field_size("bytes", peak.bytes);
+    cs_field_size("time-ms", peak.time_ms);
+    cs_record_end();
+    for (size_t i = 0; i < most_sites && peak.sites[i].stack && has_room(); i++) {
+        uint32_t stack = cs_write_site_frames(peak.sites[i].stack);
+        cs_record("peak-site");
+        add_totals(peak.sites[i].bytes, peak.sites[i].blocks);
+        cs_field_stack("stack", stack);
+        cs_record_end();
+    }
+}
+
 static void write_largest_stacks(struct cs_profile *profile) {
     cs_totals_rank(&profile->live);
     for (size_t i = 0; i < CS_MIN(profile->live.sums.count, (size_t)MOST_STACKS) && has_room();
@@ -228,6 +245,7 @@ static void write_profile(struct cs_profile *profile) {
     write_leaks(profile);
     if (is_final(profile)) cs_each_open_descriptor(profile->checkpoint, write_descriptor);
     write_sites(profile);
+    if (profile->checkpoint == cs_heap.own_checkpoint) write_peak(CS_PEAK_SITES);
     write_largest_stacks(profile);
 }
 
@@ -237,6 +255,7 @@ static void write_estimate(struct cs_profile *profile, bool is_subject) {
     enum { FEW_SITES = 12, SMALL_HEAP = 16 << 20, LEAST_SHARE = 2000 };
     write_summary(profile);
     write_pressure();
+    write_peak(is_subject ? CS_PEAK_SITES : FEW_SITES / 2);
     if (!is_subject && profile->bytes < SMALL_HEAP) return;
     struct cs_totals sites = {.incomplete = false};
     cs_sum_sites(profile, &sites, false);

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "entry/linux/hooks/hooks.h"
+#include "heap/model/features.h"
 #include "os/linux/kernel.h"
 #include "state/linux/services.h"
 
@@ -37,10 +38,16 @@ HOOK_ALONE(capset)
 HOOK_ALONE(unshare)
 HOOK_ALONE(setns)
 
+/* Sampling maps memory and opens files, for which the filter may kill the program. */
+static void note_filter(void) {
+    cs_services_note_filter();
+    cs_heap.features &= ~(unsigned)CS_SAMPLES;
+}
+
 CS_HOOK_NAMED(CS_HOOKS_PROCESS, int, prctl_call, "prctl", long option, long a, long b, long c,
               long d) {
     int result = CS_REAL(prctl_call)(option, a, b, c, d);
-    if ((int)option == PR_SET_SECCOMP && result == 0) cs_services_note_filter();
+    if ((int)option == PR_SET_SECCOMP && result == 0) note_filter();
     return result;
 }
 
@@ -53,7 +60,7 @@ static CS_NOINLINE long set_seccomp(long operation, long flags, long filter) {
     bool reaches_ours = (int)operation == SET_MODE_FILTER && flags & ALL_THREADS && filter;
     if (reaches_ours) cs_pause_services();
     long result = CS_REAL(syscall_call)(SYS_seccomp, operation, flags, filter, 0, 0, 0);
-    if ((int)operation <= SET_MODE_FILTER && result >= 0) cs_services_note_filter();
+    if ((int)operation <= SET_MODE_FILTER && result >= 0) note_filter();
     if (reaches_ours) cs_resume_services();
     return result;
 }

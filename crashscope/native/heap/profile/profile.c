@@ -5,6 +5,7 @@
 #include "heap/stacks/tracer.h"
 #include "heap/stacks/warm_up.h"
 #include "heap/tables/blocks.h"
+#include "heap/tables/samples.h"
 #include "os/os.h"
 #include "state/settings.h"
 
@@ -62,6 +63,21 @@ void cs_profile_add_loss(struct cs_totals *lost, enum cs_loss_kind kind, cs_stac
                          uint64_t bytes, uint32_t checkpoint) {
     struct cs_sum *sum = cs_totals_add(lost, cs_loss_key(kind, stack, 0), bytes, 1);
     if (sum && checkpoint >= cs_warm_up_end(stack)) sum->note++;
+}
+
+static void count_sample(const struct cs_sample *sample, void *state) {
+    struct cs_profile *profile = state;
+    cs_totals_add(&profile->live, sample->stack, sample->bytes, sample->blocks);
+    profile->bytes += sample->bytes;
+    profile->blocks += sample->blocks;
+}
+
+void cs_profile_add_samples(struct cs_profile *profile) { cs_samples_each(count_sample, profile); }
+
+void cs_profile_estimate(struct cs_profile *profile) {
+    cs_profile_begin(profile);
+    cs_profile_add_samples(profile);
+    profile->taken = profile->is_estimate = true;
 }
 
 void cs_profile_free(struct cs_profile *profile) {

@@ -1,6 +1,7 @@
 #include "heap/sample/sampler.h"
 
 #include "heap/model/features.h"
+#include "heap/sample/peak.h"
 #include "heap/stacks/tracer.h"
 #include "os/fork.h"
 #include "os/lock.h"
@@ -89,6 +90,7 @@ struct cs_sample cs_sample_release(void *block) {
     struct cs_sample sample = {.stack = 0};
     if (!cs_samples_may_have((uintptr_t)block) || !cs_heap_has(CS_SAMPLES) || !cs_lock_take(&lock))
         return sample;
+    cs_peak_before_release();
     sample = cs_samples_remove((uintptr_t)block);
     cs_lock_release(&lock);
     return sample;
@@ -112,20 +114,8 @@ void cs_sample_resize(void *old, struct cs_sample before, void *block, size_t si
 void cs_sampler_forget(void) {
     cs_lock_take(&lock);
     cs_samples_clear();
+    cs_peak_forget();
     cs_lock_release(&lock);
-}
-
-static void count_sample(const struct cs_sample *sample, void *state) {
-    struct cs_profile *profile = state;
-    cs_totals_add(&profile->live, sample->stack, sample->bytes, sample->blocks);
-    profile->bytes += sample->bytes;
-    profile->blocks += sample->blocks;
-}
-
-void cs_profile_estimate(struct cs_profile *profile) {
-    cs_profile_begin(profile);
-    cs_samples_each(count_sample, profile);
-    profile->taken = profile->is_estimate = true;
 }
 
 /* Another thread may have been in the middle of a walk. */

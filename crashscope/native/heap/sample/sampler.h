@@ -7,7 +7,6 @@
 #pragma once
 
 #include "heap/model/call.h"
-#include "heap/profile/profile.h"
 #include "heap/tables/samples.h"
 
 /* Counts an allocation against a countdown to the next mark, which starts as 0. If this returns
@@ -45,6 +44,3 @@ void cs_sampler_forget(void);
 /* Is called after each sample, with no lock held. `new_bytes` is the size of a large block that has
  * just been made, or 0. `caller` may be NULL. */
 extern void (*cs_after_sample)(uint64_t new_bytes, const struct cs_caller *caller);
-
-/* Like cs_profile_take(), from the samples. It takes no lock. */
-void cs_profile_estimate(struct cs_profile *profile);

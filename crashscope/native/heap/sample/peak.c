@@ -1,0 +1,47 @@
+#include "heap/sample/peak.h"
+
+#include "heap/profile/history.h"
+#include "heap/tables/samples.h"
+#include "os/fork.h"
+#include "os/os.h"
+#include "state/settings.h"
+
+/* A dump that reads it during a change gets a mixture of two peaks, each of whose stacks is valid.
+ */
+static struct cs_peak highest;
+
+/* Steps of 2% keep a steady rise to a few hundred records, however far it goes. */
+static bool is_new_peak(void) {
+    enum { LEAST_BYTES = 16 << 20, STEPS = 50 };
+    return cs_samples_bytes() >=
+           CS_MAX(highest.bytes + highest.bytes / STEPS, (uint64_t)LEAST_BYTES);
+}
+
+static void record(struct cs_peak *peak) {
+    struct cs_profile profile = {.bytes = 0};
+    struct cs_totals sites = {.incomplete = false};
+    cs_profile_add_samples(&profile);
+    cs_sum_sites(&profile, &sites, false);
+    cs_totals_rank(&sites);
+    peak->bytes = profile.bytes;
+    peak->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
+    for (size_t i = 0; i < CS_PEAK_SITES; i++) {
+        struct cs_sum site =
+            i < sites.sums.count ? *cs_totals_at(&sites, i) : (struct cs_sum){.note = 0};
+        peak->sites[i] = (struct cs_peak_site){site.bytes, site.blocks, site.note};
+    }
+    cs_totals_free(&sites);
+    cs_profile_free(&profile);
+}
+
+void cs_peak_before_release(void) {
+    if (is_new_peak()) record(&highest);
+}
+
+void cs_peak_read(struct cs_peak *peak) {
+    *peak = highest;
+    if (is_new_peak()) record(peak);
+}
+
+void cs_peak_forget(void) { highest = (struct cs_peak){.bytes = 0}; }
+CS_AFTER_FORK(cs_peak_forget);
