@@ -129,7 +129,7 @@ def peak_rows(peak: Peak) -> list[str]:
 def _peak_lines(heap: Heap, pen: Pen) -> Iterator[str]:
     if peak := past_peak(heap):
         yield pen(peak_total(peak), bold=True)
-        yield from map(pen, peak_rows(peak)[: None if pen.verbose else _SITES_ASIDE])
+        yield from (pen(row) for row in peak_rows(peak)[: None if pen.verbose else _SITES_ASIDE])
 
 
 def heap_lines(heap: Heap, pen: Pen, is_aside: bool = False) -> list[str]:

@@ -71,7 +71,7 @@ CS_EXPORT const char *crashscope_install(const char *path, enum crashscope_heap 
     int64_t timeout_ms = CRASHSCOPE_KEEP;
     if (hang_timeout >= 0 && hang_timeout < longest_timeout)
         timeout_ms = (int64_t)(hang_timeout * 1000 + (hang_timeout > 0 ? 0.999 : 0));
-    else if (hang_timeout != (int)CRASHSCOPE_KEEP)
+    else if (hang_timeout != (double)CRASHSCOPE_KEEP)
         return "the hang timeout must be a positive number of seconds";
     cs_lock_take(&lock);
     const char *error = install(path, heap, timeout_ms);
