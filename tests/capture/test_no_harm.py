@@ -173,7 +173,6 @@ def test_threads_that_come_and_go_reuse_their_memory(tmp_path):
             return pages;
         }
         int main(void) {
-            free(malloc(1 << 20)); // the first sample maps the tables of the sampler
             long early = size_after(10);
             puts(size_after(2000) == early ? "ok" : "grew");
         }

@@ -126,6 +126,7 @@ static void stop_tracking(void) {
 }
 
 static void start_sampling(void) {
+    cs_sampler_prepare();
     cs_memory_watch_start(cs_os_catch_ending_signals);
     cs_after_sample = cs_memory_watch_step;
     cs_snapshots_reopen();

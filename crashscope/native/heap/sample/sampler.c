@@ -111,6 +111,14 @@ void cs_sample_resize(void *old, struct cs_sample before, void *block, size_t si
     }
 }
 
+void cs_sampler_prepare(void) {
+    cs_lock_take(&lock);
+    if (!tracer && !cs_heap_has(CS_TRACKS)) tracer = cs_tracer_make(KNOWN_STACKS);
+    cs_samples_make_room();
+    cs_stack_tree_prepare();
+    cs_lock_release(&lock);
+}
+
 void cs_sampler_forget(void) {
     cs_lock_take(&lock);
     cs_samples_clear();

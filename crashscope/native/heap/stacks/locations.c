@@ -275,15 +275,13 @@ static uint32_t keep_name(uint32_t index) {
 cs_location cs_location_keep(cs_location location) {
     /* Only sampled stacks come here, so few names are needed. The limit is for a program that
      * compiles code under ever new names. */
-    enum { FIRST_SIZE = 128 << 10, LARGEST_SIZE = 2 << 20 };
+    enum { LARGEST_SIZE = 2 << 20 };
     if (!location || location >> INDEX_BITS == KEPT_EPOCH) return location;
     _Atomic uint64_t *copy = &kept_copies[cs_hash_mix(0, location) % CS_COUNT(kept_copies)];
     uint64_t known = *copy;
     if ((cs_location)known == location) return (cs_location)(known >> 32);
     if (!cs_lock_take(&lock)) return 0;
-    if (!has_room(&kept))
-        enlarge_kept(
-            CS_MIN(CS_MAX((size_t)kept.capacity * 8, (size_t)FIRST_SIZE), (size_t)LARGEST_SIZE));
+    if (!has_room(&kept)) enlarge_kept(CS_MIN((size_t)kept.capacity * 8, (size_t)LARGEST_SIZE));
     struct table *in;
     struct location found;
     cs_location result = 0;
@@ -333,6 +331,7 @@ static bool choose_table(bool keep) {
         table = &kept;
         forget_cached();
     } else if (!table->capacity) {
+        enlarge_kept(SMALL_TABLE / 4);
         passing.words = cs_os_map(SMALL_TABLE);
         passing.capacity = passing.words ? SMALL_TABLE / 4 : 0;
         empty_passing();

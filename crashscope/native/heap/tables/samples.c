@@ -32,6 +32,13 @@ bool cs_samples_may_have(uintptr_t address) {
     return reuses != before;
 }
 
+bool cs_samples_make_room(void) {
+    if (last_entry == MOST_ENTRIES) return false;
+    struct entry **chunk = &chunks[(last_entry + 1) / ENTRIES_PER_CHUNK];
+    if (!*chunk) *chunk = cs_own_map(ENTRIES_PER_CHUNK * sizeof **chunk);
+    return *chunk;
+}
+
 static uint16_t take_entry(void) {
     uint16_t number = first_free;
     if (number) {
@@ -39,10 +46,7 @@ static uint16_t take_entry(void) {
         reuses++;
         return number;
     }
-    if (last_entry == MOST_ENTRIES) return 0;
-    struct entry **chunk = &chunks[(last_entry + 1) / ENTRIES_PER_CHUNK];
-    if (!*chunk) *chunk = cs_own_map(ENTRIES_PER_CHUNK * sizeof **chunk);
-    if (!*chunk) return 0;
+    if (!cs_samples_make_room()) return 0;
     return ++last_entry;
 }
 

@@ -32,6 +32,9 @@ CS_INLINE bool cs_may_be_sampled(const void *block) {
 /* Exact when it answers no. */
 bool cs_samples_may_have(uintptr_t address);
 
+/* For one more sample than there have ever been at once. */
+bool cs_samples_make_room(void);
+
 /* A sample replaces any other at its address. It is dropped if there is no room. */
 void cs_samples_add(uintptr_t address, struct cs_sample sample);
 struct cs_sample cs_samples_remove(uintptr_t address);

@@ -90,4 +90,10 @@ cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count,
     return stack;
 }
 
+void cs_stack_tree_prepare(void) {
+    if (!cs_lock_take(&lock)) return;
+    make_room(node_count);
+    cs_lock_release(&lock);
+}
+
 uint32_t cs_stack_node_count(void) { return node_count; }

@@ -41,4 +41,7 @@ typedef void cs_node_describer(struct cs_node *node, bool is_location);
 cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count);
 cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count, cs_node_describer *describe);
 
+/* Maps room for the first stacks, which would otherwise happen as they come. */
+void cs_stack_tree_prepare(void);
+
 uint32_t cs_stack_node_count(void);
