@@ -6,7 +6,14 @@
 
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
+#endif
+#if PY_MINOR_VERSION >= 13
+#include <internal/pycore_object.h>
+#endif
 #if PY_MINOR_VERSION >= 14
+#include <internal/pycore_frame.h>
 #include <internal/pycore_interpframe.h>
 #elif PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
@@ -32,12 +39,20 @@ static void print_runtime(void) {
     OFFSET(runtime_finalizing, _PyRuntimeState, debug_offsets.runtime_state.finalizing);
     OFFSET(interpreter_next, _PyRuntimeState, debug_offsets.interpreter_state.next);
     OFFSET(interpreter_threads, _PyRuntimeState, debug_offsets.interpreter_state.threads_head);
+    OFFSET(interpreter_modules, _PyRuntimeState, debug_offsets.interpreter_state.imports_modules);
+    OFFSET(interpreter_collector, _PyRuntimeState, debug_offsets.interpreter_state.gc);
 #else
     /* No lock comes before these in their structures, so they hold for every CPU and C library. */
     OFFSET(runtime_interpreters, _PyRuntimeState, interpreters.head);
     OFFSET(runtime_main_interpreter, _PyRuntimeState, interpreters.main);
     OFFSET(runtime_finalizing, _PyRuntimeState, _finalizing);
     OFFSET(interpreter_next, PyInterpreterState, next);
+    OFFSET(interpreter_collector, PyInterpreterState, gc);
+#if PY_MINOR_VERSION == 12
+    OFFSET(interpreter_modules, PyInterpreterState, imports.modules);
+#else
+    OFFSET(interpreter_modules, PyInterpreterState, modules);
+#endif
 #if PY_MINOR_VERSION == 10
     OFFSET(interpreter_threads, PyInterpreterState, tstate_head);
 #else
@@ -48,6 +63,7 @@ static void print_runtime(void) {
 
 static void print_thread(void) {
     OFFSET(thread_next, PyThreadState, next);
+    OFFSET(thread_interpreter, PyThreadState, interp);
     OFFSET(thread_handle, PyThreadState, thread_id);
 #if PY_MINOR_VERSION == 10
     OFFSET(thread_frame, PyThreadState, frame);
@@ -116,6 +132,84 @@ static void print_objects(void) {
     OFFSET(text_data_pointer, PyUnicodeObject, data);
 }
 
+static void print_variables(void) {
+    OFFSET(code_stack_size, PyCodeObject, co_stacksize);
+    OFFSET(code_constants, PyCodeObject, co_consts);
+#if PY_MINOR_VERSION == 10
+    OFFSET(frame_globals, PyFrameObject, f_globals);
+    OFFSET(frame_locals, PyFrameObject, f_localsplus);
+    OFFSET(frame_block_count, PyFrameObject, f_iblock);
+    OFFSET(frame_block_levels, PyFrameObject, f_blockstack[0].b_level);
+    VALUE(block_size, sizeof(PyTryBlock));
+    OFFSET(code_local_names, PyCodeObject, co_varnames);
+    OFFSET(code_cell_names, PyCodeObject, co_cellvars);
+    OFFSET(code_free_names, PyCodeObject, co_freevars);
+#else
+    OFFSET(frame_globals, _PyInterpreterFrame, f_globals);
+    OFFSET(frame_locals, _PyInterpreterFrame, localsplus);
+    OFFSET(frame_object_frame, PyFrameObject, f_frame);
+    OFFSET(code_local_names, PyCodeObject, co_localsplusnames);
+    OFFSET(code_handlers, PyCodeObject, co_exceptiontable);
+#endif
+}
+
+static void print_generators(void) {
+#if PY_MINOR_VERSION == 10
+    OFFSET(generator_frame, PyGenObject, gi_frame);
+    OFFSET(generator_state, PyFrameObject, f_state);
+    OFFSET(frame_stack_top, PyFrameObject, f_stackdepth);
+#else
+    OFFSET(generator_frame, PyGenObject, gi_iframe);
+    OFFSET(generator_state, PyGenObject, gi_frame_state);
+#if PY_MINOR_VERSION <= 13
+    OFFSET(frame_stack_top, _PyInterpreterFrame, stacktop);
+#else
+    OFFSET(frame_stack_top, _PyInterpreterFrame, stackpointer);
+#endif
+#endif
+    VALUE(state_created, FRAME_CREATED);
+    VALUE(state_executing, FRAME_EXECUTING);
+}
+
+static void print_containers(void) {
+    OFFSET(tuple_items, PyTupleObject, ob_item);
+    OFFSET(list_items, PyListObject, ob_item);
+    OFFSET(set_mask, PySetObject, mask);
+    OFFSET(set_table, PySetObject, table);
+    OFFSET(dict_keys, PyDictObject, ma_keys);
+    OFFSET(dict_values, PyDictObject, ma_values);
+#if PY_MINOR_VERSION == 10
+    /* No header has this version's keys. They start with five words. */
+    VALUE(keys_slot_count, 1 * sizeof(void *));
+    VALUE(keys_entry_count, 4 * sizeof(void *));
+    VALUE(keys_indices, 5 * sizeof(void *));
+#else
+    OFFSET(keys_log2_index_bytes, PyDictKeysObject, dk_log2_index_bytes);
+    OFFSET(keys_kind, PyDictKeysObject, dk_kind);
+    OFFSET(keys_entry_count, PyDictKeysObject, dk_nentries);
+    OFFSET(keys_indices, PyDictKeysObject, dk_indices);
+    OFFSET(values_items, PyDictValues, values);
+#endif
+}
+
+static void print_instances(void) {
+    VALUE(object_size, sizeof(PyObject));
+    OFFSET(type_name, PyTypeObject, tp_name);
+    OFFSET(type_flags, PyTypeObject, tp_flags);
+    OFFSET(type_basic_size, PyTypeObject, tp_basicsize);
+    OFFSET(type_item_size, PyTypeObject, tp_itemsize);
+    OFFSET(type_members, PyTypeObject, tp_members);
+    OFFSET(type_dict_offset, PyTypeObject, tp_dictoffset);
+    OFFSET(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
+#if PY_MINOR_VERSION >= 13
+    VALUE(managed_dict, MANAGED_DICT_OFFSET);
+    OFFSET(values_capacity, PyDictValues, capacity);
+    OFFSET(values_valid, PyDictValues, valid);
+#elif PY_MINOR_VERSION >= 11
+    VALUE(managed_dict, -3 * (int)sizeof(void *));
+#endif
+}
+
 int main(void) {
     printf("{\n");
     VALUE(minor, PY_MINOR_VERSION);
@@ -130,6 +224,10 @@ int main(void) {
     print_thread();
     print_frame();
     print_objects();
+    print_variables();
+    print_generators();
+    print_containers();
+    print_instances();
     printf("},\n");
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "cpython/code.h"
 
+#include "cpython/objects.h"
 #include "unwind/reader.h"
 
 static const struct cs_python_layout *const layout = &cs_python.layout;
@@ -8,47 +9,9 @@ bool cs_python_is_code(uintptr_t object) {
     return object && cs_peek(object + layout->object_type) == cs_python.code_type;
 }
 
-static bool is_text(uintptr_t object) {
-    enum { DEEPEST_SUBCLASS = 16 }; /* a damaged type may be its own base */
-    uintptr_t type = cs_peek(object + layout->object_type);
-    for (int depth = 0; type && type != cs_python.text_type && depth < DEEPEST_SUBCLASS; depth++)
-        type = cs_peek(type + layout->type_base);
-    return type == cs_python.text_type;
-}
-
-/* Encodes it as UTF-8. */
-static void add_character(struct cs_text *text, uint32_t character) {
-    /* Python keeps a file name's undecodable bytes as lone surrogates. */
-    if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
-        cs_text_add_char(text, (char)(character & 0xff));
-        return;
-    }
-    int more = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    cs_text_add_char(text, (char)((0xff80U >> more | character >> 6 * more) & 0xff));
-    while (more--) cs_text_add_char(text, (char)(0x80 | (character >> 6 * more & 0x3f)));
-}
-
-static void copy_text(uintptr_t object, char *copy, size_t capacity) {
-    struct cs_text text = cs_text_in(copy, capacity);
-    if (!is_text(object)) return;
-    size_t length = CS_MIN(cs_peek(object + layout->text_length), capacity - 1);
-    unsigned width = CS_MIN(cs_python_bits(object, layout->text_kind_bit, 3), 4U);
-    bool ascii = cs_python_bits(object, layout->text_ascii_bit, 1);
-    uintptr_t data = object + (ascii ? layout->text_ascii_data : layout->text_compact_data);
-    if (!cs_python_bits(object, layout->text_compact_bit, 1))
-        data = cs_peek(object + layout->text_data_pointer);
-    if (ascii) {
-        copy[cs_peek_bytes(copy, data, length)] = '\0';
-        return;
-    }
-    struct cs_reader reader = {data, data + length * width, false};
-    while (cs_reader_has_more(&reader))
-        add_character(&text, (uint32_t)cs_read_unsigned(&reader, width));
-}
-
 void cs_python_code_names(uintptr_t code, struct cs_python_names *names) {
-    copy_text(cs_peek(code + layout->code_file), names->file, sizeof names->file);
-    copy_text(cs_peek(code + layout->code_name), names->function, sizeof names->function);
+    cs_python_text(cs_peek(code + layout->code_file), names->file, sizeof names->file);
+    cs_python_text(cs_peek(code + layout->code_name), names->function, sizeof names->function);
 }
 
 /* One entry of a line table. */

@@ -47,8 +47,7 @@ CS_INLINE bool cs_python_is_entry_frame(uintptr_t address) {
 CS_INLINE struct cs_python_frame cs_python_frame_at(uintptr_t address) {
     const struct cs_python_layout *layout = &cs_python.layout;
     uintptr_t position = address + layout->frame_position;
-    /* From 3.14 the low bits of a frame's references are flags. */
-    return (struct cs_python_frame){address, cs_peek(address + layout->frame_code) & ~(uintptr_t)3,
+    return (struct cs_python_frame){address, cs_python_frame_code(address),
                                     layout->code_bytecode ? cs_peek(position)
                                                           : cs_peek32(position)};
 }

@@ -58,7 +58,8 @@ void cs_python_version(char *text, size_t capacity) {
  * build, so our layout says only where in the table to look. */
 static void look_up_offsets(struct cs_python_layout *layout) {
     uint32_t *offsets[] = {&layout->runtime_interpreters, &layout->runtime_finalizing,
-                           &layout->interpreter_next, &layout->interpreter_threads};
+                           &layout->interpreter_next,     &layout->interpreter_threads,
+                           &layout->interpreter_modules,  &layout->interpreter_collector};
     for (size_t i = 0; i < CS_COUNT(offsets); i++)
         *offsets[i] = cs_peek32(cs_python.runtime + *offsets[i]);
 }

@@ -13,6 +13,7 @@
  * lacks is 0. tools/cpython_layout.c has CPython's own name for each. */
 struct cs_python_layout {
     uint32_t runtime_interpreters, runtime_finalizing, interpreter_next, interpreter_threads;
+    uint32_t interpreter_modules, interpreter_collector;
     uint16_t minor, word_size, free_threaded;
     uint16_t has_debug_offsets, runtime_main_interpreter;
     uint16_t thread_next, thread_handle, thread_frame, thread_cframe, thread_active_bit;
@@ -25,6 +26,18 @@ struct cs_python_layout {
     uint16_t object_type, type_base, type_dealloc, bytes_size, bytes_data;
     uint16_t text_length, text_kind_bit, text_compact_bit, text_ascii_bit;
     uint16_t text_ascii_data, text_compact_data, text_data_pointer;
+    uint16_t thread_interpreter, frame_globals, frame_locals, frame_stack_top, frame_object_frame;
+    uint16_t frame_block_count, frame_block_levels, block_size;
+    uint16_t code_local_names, code_cell_names, code_free_names;
+    uint16_t code_stack_size, code_constants, code_handlers;
+    uint16_t generator_frame, generator_state;
+    int16_t state_created, state_executing;
+    uint16_t tuple_items, list_items, set_mask, set_table, dict_keys, dict_values;
+    uint16_t keys_slot_count, keys_log2_index_bytes, keys_kind, keys_entry_count, keys_indices;
+    uint16_t values_items, values_capacity, values_valid;
+    uint16_t object_size, type_name, type_flags, type_basic_size, type_item_size, type_members;
+    uint16_t type_dict_offset, type_shared_keys;
+    int16_t managed_dict;
 };
 
 struct cs_python {
@@ -40,6 +53,8 @@ struct cs_python {
 };
 
 extern struct cs_python cs_python;
+
+enum { CS_MOST_INTERPRETERS = 1024 }; /* a damaged list of them may be a circle */
 
 /* Fills in cs_python, unless an interpreter is known already. */
 void cs_python_find(void);
@@ -69,4 +84,9 @@ CS_INLINE uintptr_t cs_python_top_frame(uintptr_t state) {
     const struct cs_python_layout *layout = &cs_python.layout;
     if (layout->thread_frame) return cs_peek(state + layout->thread_frame);
     return cs_peek(cs_peek(state + layout->thread_cframe) + layout->cframe_frame);
+}
+
+/* From 3.14 the low bits of a frame's references are flags. */
+CS_INLINE uintptr_t cs_python_frame_code(uintptr_t frame) {
+    return cs_peek(frame + cs_python.layout.frame_code) & ~(uintptr_t)3;
 }

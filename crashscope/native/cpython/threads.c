@@ -41,11 +41,10 @@ static void list_states_of(uintptr_t interpreter) {
 }
 
 void cs_python_list_threads(void) {
-    enum { MOST_INTERPRETERS = 1024 }; /* a damaged list may be a circle */
     listed_count = 0;
     if (!cs_python.frames_known) return;
     uintptr_t interpreter = cs_peek(cs_python.runtime + layout->runtime_interpreters);
-    for (int seen = 0; interpreter && seen < MOST_INTERPRETERS; seen++) {
+    for (int seen = 0; interpreter && seen < CS_MOST_INTERPRETERS; seen++) {
         list_states_of(interpreter);
         interpreter = cs_peek(interpreter + layout->interpreter_next);
     }
