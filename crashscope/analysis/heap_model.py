@@ -52,7 +52,8 @@ class HeapSite(NamedTuple):
     share: float  # of the process's resident memory
     growing: bool
     history: tuple[int, ...]  # the lowest level in the period from each of `Heap.sample_times_ms`
-    bytes_per_second: float = 0  # over the last quarter of the run
+    bytes_per_second: float = 0  # over its rise if it is growing, else the run's last quarter
+    has_stopped: bool = False  # its growth has paused, or was freed at the end
 
 
 class HeapStack(NamedTuple):

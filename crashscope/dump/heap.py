@@ -83,6 +83,17 @@ class LiveMemory(NamedTuple):
     history: tuple[int, ...]
 
 
+class Periods(NamedTuple):
+    """The whole process over time. A series is empty, or has one value for each period."""
+
+    times_ms: tuple[int, ...] = ()
+    cpu_us: tuple[int, ...] = ()  # of the program up to each time, as are its waits
+    waits: tuple[int, ...] = ()
+    resident: tuple[int, ...] = ()
+    live: tuple[int, ...] = ()
+    imports: tuple[int, ...] = ()
+
+
 class PeakRecords(NamedTuple):
     bytes: int
     time_ms: int
@@ -94,7 +105,7 @@ class HeapRecords(NamedTuple):
     misuse: list[Misuse]
     leaks: list[Leak]
     descriptors: list[Descriptor]
-    times_ms: tuple[int, ...]
+    periods: Periods
     sites: list[LiveMemory]
     stacks: list[LiveMemory]
     pressure: Pressure | None
@@ -219,6 +230,12 @@ def _live(values: _Values) -> LiveMemory:
     )
 
 
+def _periods(values: _Values) -> Periods:
+    times = values.numbers("list")
+    series = map(values.numbers, ("cpu-us", "waits", "resident", "live", "imports"))
+    return Periods(times, *(each if len(each) == len(times) else () for each in series))
+
+
 def _peak(values: _Values, sites: list[LiveMemory]) -> PeakRecords:
     return PeakRecords(values.number("bytes"), values.number("time-ms"), sites)
 
@@ -241,7 +258,7 @@ def read_heap(dump: Dump) -> HeapRecords:
         each("misuse", _misuse),
         each("leak", _leak),
         each("descriptor", _descriptor),
-        next(iter(each("heap-times", lambda values: values.numbers("list"))), ()),
+        next(iter(each("heap-times", _periods)), Periods()),
         each("heap-site", _live),
         each("heap-stack", _live),
         next(iter(each("memory-limit", _pressure)), None),

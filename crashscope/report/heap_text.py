@@ -80,7 +80,7 @@ def trend(site: HeapSite) -> str:
     if not site.growing and abs(site.bytes_per_second) * 60 <= site.bytes / 100:
         return ""
     sign = "-" if site.bytes_per_second < 0 else "+"
-    verdict = "growing " if site.bytes_per_second > 0 else "grew, now "
+    verdict = "grew " if site.has_stopped else "growing "
     return f"{verdict * site.growing}{sign}{rate(site.bytes_per_second)}"
 
 

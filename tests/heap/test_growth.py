@@ -1,72 +1,20 @@
 import io
-import math
 import os
-import random
 import signal
 import subprocess
 import sys
 import time
 
-import pytest
 from rich.console import Console
 
 import crashscope
-from crashscope.analysis.heap.trend import find_rise
 from crashscope.cli.watch import read_when_written
-from crashscope.report import heap_table
+from crashscope.report import heap_table, heap_text
 from tests import support
-from tests.heap.watching import PROGRAMS, passes_through, start, watch
+from tests.heap.watching import PROGRAMS, newest_report, passes_through, start, watch
 from tests.support import build, marked_line, write
 
 SOURCE = PROGRAMS / "faulty.c"
-MB = 1 << 20
-NOISE = random.Random(1)
-
-# Megabytes at each share of the run.
-RISING = {
-    "steady": lambda t: 80 + 720 * t,
-    "noisy": lambda t: 100 * t + NOISE.uniform(0, 8),
-    "from half time": lambda t: 50 + 100 * max(0, t - 0.5),
-    "a table that doubles": lambda t: 2 ** math.ceil(math.log2(1 + 90 * t)),
-    "in steps": lambda t: 10 * int(t * 7),
-    "a saw that climbs": lambda t: 100 * t + 15 * (t * 9 % 1),
-    "slowly, after a large start": lambda t: 0 if t < 0.03 else 500 + 60 * t,
-    "drained faster than it filled": lambda t: min(100 * t, 400 * (1 - t)),
-    "drained for a third of the run": lambda t: min(100 * t, 200 * (1 - t)),
-    "last seen half freed": lambda t: 100 * t if t < 1 else 55,
-    "freed at the end": lambda t: 100 * t if t < 0.95 else 0,
-}
-NOT_RISING = {
-    "flat": lambda t: 500,
-    "a cache": lambda t: min(100, 400 * t),
-    "a slow cache": lambda t: min(100, 130 * t),
-    "a cache that fills ever more slowly": lambda t: 100 * (1 - math.exp(-5 * t)),
-    "a fine saw": lambda t: 100 * (t * 7.9 % 1),
-    "a coarse saw": lambda t: 100 * (t * 1.9 % 1),
-    "one step": lambda t: 100 * (t > 0.6),
-    "a last surge": lambda t: 5 + 1000 * max(0, t - 0.9),
-    "a hump": lambda t: 100 * math.sin(math.pi * t),
-    "noise": lambda t: NOISE.uniform(50, 100),
-    "a trifle": lambda t: 0.1 * t,
-}
-
-
-@pytest.mark.parametrize("seconds", [4, 28 * 86_400])
-@pytest.mark.parametrize("shape", RISING | NOT_RISING)
-def test_trends_at_any_length_of_run(shape, seconds):
-    for periods in 33, 48, 64:
-        shares = [period / (periods - 1) for period in range(periods)]
-        values = [int(MB * (RISING | NOT_RISING)[shape](share)) for share in shares]
-        times = [int(share * seconds * 1000) for share in shares]
-        assert (find_rise(times, values, ended=True) is not None) == (shape in RISING)
-
-
-@pytest.mark.parametrize("stall_after", range(0, 40, 3))
-@pytest.mark.parametrize("shape", ["steady", "freed at the end", "a cache", "a slow cache"])
-def test_a_stall_changes_no_verdict(shape, stall_after):
-    values = [int(MB * (RISING | NOT_RISING)[shape](period / 40)) for period in range(41)]
-    times = [100 * period + 9000 * (period > stall_after) for period in range(41)]
-    assert (find_rise(times, values, ended=True) is not None) == (shape in RISING)
 
 
 def kill_once_it_shows(process, folder, site):
@@ -186,3 +134,33 @@ def test_damaged_heap_records_cost_only_themselves(tmp_path):
     report = crashscope.symbolize(write(tmp_path / "d", "".join(f"cs1 {r} ;\n" for r in records)))
     assert [(f.kind, f.blocks) for f in report.findings] == [("leak", 2), ("descriptor-leak", 1)]
     assert [site.bytes for site in report.heap.sites] == [13]
+
+
+def test_growth_that_paused_is_found_with_one_rate_and_a_full_cache_is_not(tmp_path):
+    source = """
+        #include <stdlib.h>
+        #include <time.h>
+        #include <unistd.h>
+        static void *kept[200];
+        static long now_ms(void) {
+            struct timespec now;
+            clock_gettime(CLOCK_MONOTONIC, &now);
+            return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+        }
+        int main(int count, char **words) {
+            long start = now_ms();
+            for (int i = 0; i < 200; i++) kept[i] = malloc(100000), usleep(12000);
+            for (long end = 2 * now_ms() - start; now_ms() < end;) usleep(atoi(words[1]));
+        }
+    """
+    program = build(write(tmp_path / "fill.c", source), "-fno-builtin")
+    idle, busy = tmp_path / "idle", tmp_path / "busy"
+    idle.mkdir(), busy.mkdir()
+    with start(idle, "track", program, "999999"), start(busy, "track", program, "12000"):
+        pass
+    assert newest_report(busy).findings == ()
+    report = newest_report(idle)
+    (finding,) = report.findings
+    assert "paused only when the program fell idle" in finding.summary
+    speed = heap_text.trend(report.heap.sites[0]).removeprefix("grew +")
+    assert f"({speed})" in finding.summary

@@ -38,7 +38,7 @@ def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]
         summary.bytes,
         summary.blocks,
         summary.resident,
-        records.times_ms,
+        records.periods.times_ms,
         sites=(),
         stacks=(),
         estimated=summary.estimated,

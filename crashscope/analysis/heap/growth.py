@@ -52,25 +52,38 @@ def by_line(records: Sequence[LiveMemory], sites: Sites) -> list[list[LiveMemory
 
 
 def site_trends(records: HeapRecords, sites: Sites) -> list[SiteTrend]:
-    times = records.times_ms
+    times = records.periods.times_ms
     ended = records.summary is not None and records.summary.occasion == "exit"
     trends = []
     for parts in by_line(records.sites, sites):
         series = [part.history for part in parts if len(part.history) == len(times)]
         history = tuple(map(sum, zip(*series, strict=True)))
         frames = sites.frames_of(max(parts, key=lambda p: max((p.bytes, *p.history))).stack)
+        live, rise = sum(part.bytes for part in parts), find_rise(records.periods, history, ended)
+        if rise and live < rise.last / 2:
+            rise = rise._replace(released=True)
         trends.append(
             SiteTrend(
                 site_in_table(frames, sites),
                 frames,
-                sum(part.bytes for part in parts),
+                live,
                 sum(part.blocks for part in parts),
                 history,
-                find_rise(times, history, ended),
-                recent_rate(times, history),
+                rise,
+                rise.bytes_per_second if rise else recent_rate(times, history),
             )
         )
     return trends
+
+
+def _outcome(rise: Rise) -> str:
+    if rise.released:
+        return "and was freed only at the end"
+    if rise.is_idle:
+        return f"and paused only when the program fell idle, for the last {duration(rise.pause_ms)}"
+    if rise.pause_ms:
+        return f"and then paused for {duration(rise.pause_ms)}"
+    return "and was still rising"
 
 
 class Growth:
@@ -108,12 +121,9 @@ class Growth:
                 continue
             if suppressions.match_stack(trend.frames):
                 continue
-            released = rise.released or trend.bytes < rise.last / 2
-            speed = rate(1000 * (rise.last - rise.first) / rise.duration_ms)
             summary = (
                 f"{describe(trend.frame)} grew from {size(rise.first)} to {size(rise.last)} in "
-                f"{duration(rise.duration_ms)} ({speed}), "
-                + ("and was freed only at the end" if released else "and was still rising")
+                f"{duration(rise.duration_ms)} ({rate(trend.bytes_per_second)}), {_outcome(rise)}"
             )
             total = max(rise.last, trend.bytes)
             yield Finding("growth", total, trend.blocks, summary, trend.frames, pattern="implicit")

@@ -61,6 +61,7 @@ def live_heap(totals: Heap, records: HeapRecords, sites: Sites) -> Heap:
             trend.rise is not None,
             trend.history,
             trend.bytes_per_second,
+            bool(trend.rise and (trend.rise.released or trend.rise.pause_ms)),
         )
         for trend in site_trends(records, sites)
     ]

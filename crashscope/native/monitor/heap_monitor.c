@@ -72,9 +72,10 @@ static void dump(struct cs_profile *profile) {
 }
 
 /* A short run with many blocks must still get enough profiles for a trend. */
-static uint64_t rest_after(uint64_t work_us) {
+static uint64_t rest_after(const struct cs_profile *profile, uint64_t work_us) {
     enum { LEAST_FACTOR = 5, PROFILES_PER_RUN = 12, YOUNG_MS = 1000 };
-    uint64_t age = uptime_ms(), longest = age < YOUNG_MS ? YOUNG_MS - age : age / PROFILES_PER_RUN;
+    uint64_t now = uptime_ms(), age = now - CS_MIN(now, cs_history_start_of_work_ms(profile));
+    uint64_t longest = now < YOUNG_MS ? YOUNG_MS - now : age / PROFILES_PER_RUN;
     uint64_t rest = CS_MIN(work_us * REST_FACTOR / 1000, longest);
     return CS_MAX(rest, work_us * LEAST_FACTOR / 1000);
 }
@@ -86,13 +87,13 @@ static uint64_t take_profile(uint32_t own_session) {
     uint64_t start = cs_os_cpu_time_us();
     if (cs_heap_has(CS_TRACKS)) cs_profile_take(&profile, true);
     cs_sum_sites(&profile, &sites, true);
-    uint64_t pause = rest_after(cs_os_cpu_time_us() - start);
+    uint64_t pause = rest_after(&profile, cs_os_cpu_time_us() - start);
     cs_lock_take(&lock);
     if (session == own_session) {
         cs_memory_watch_step(0, NULL);
         uint64_t held = cs_dump_lock();
         if (profile.taken && !profile.live.incomplete && !sites.incomplete)
-            cs_history_add(profile.time_ms, &sites);
+            cs_history_add(&profile, &sites);
         pause = CS_MAX(
             pause, CS_MIN(cs_history.period_ms / PROFILES_PER_PERIOD, (uint64_t)LONGEST_PAUSE_MS));
         cs_dump_unlock(held);

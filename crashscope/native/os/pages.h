@@ -28,3 +28,12 @@ struct cs_resident cs_os_resident(void);
 
 /* Of the calling thread. */
 uint64_t cs_os_cpu_time_us(void);
+
+/* How much threads have done. Both are 0 on a system that counts them too coarsely. */
+struct cs_work {
+    uint64_t cpu_us;
+    uint64_t waits; /* how often one has blocked, as for a request or in a sleep */
+};
+
+/* Of all the process's threads but the calling one, those that have ended included. */
+struct cs_work cs_os_work_of_other_threads(void);

@@ -184,6 +184,11 @@ static void write_sites(struct cs_profile *profile) {
     if (with_history && cs_history.count) {
         cs_record("heap-times");
         add_series_field("list", cs_history.times_ms);
+        add_series_field("cpu-us", cs_history.cpu_us);
+        add_series_field("waits", cs_history.waits);
+        add_series_field("resident", cs_history.resident);
+        add_series_field("live", cs_history.live);
+        add_series_field("imports", cs_history.imports);
         cs_record_end();
     }
     for (size_t i = 0; i < CS_MIN(ranks.sums.count, (size_t)MOST_SITES) && has_room(); i++) {

@@ -22,9 +22,12 @@ static struct cs_series *series_at(size_t index) {
 void cs_sum_sites(struct cs_profile *profile, struct cs_totals *sites, bool for_history) {
     for (size_t i = 0; i < profile->live.sums.count; i++) {
         const struct cs_sum *stack = cs_totals_at(&profile->live, i);
+        if (!stack->blocks) continue;
         /* A slow import rises for seconds, and yet happens only once. */
-        if (!stack->blocks || (for_history && cs_node_of((cs_stack_id)stack->key)->in_import))
+        if (for_history && cs_node_of((cs_stack_id)stack->key)->in_import) {
+            profile->import_bytes += stack->bytes;
             continue;
+        }
         struct cs_sum *site =
             cs_totals_add(sites, cs_site_of((cs_stack_id)stack->key), stack->bytes, stack->blocks);
         if (site &&
@@ -33,15 +36,23 @@ void cs_sum_sites(struct cs_profile *profile, struct cs_totals *sites, bool for_
     }
 }
 
+static void join_lowest(uint64_t *lowest, size_t period) {
+    lowest[period] = CS_MIN(lowest[2 * period], lowest[2 * period + 1]);
+}
+
 static void join_periods(void) {
     history->count = CS_PERIODS / 2;
     history->period_ms *= 2;
     for (size_t period = 0; period < history->count; period++) {
         history->times_ms[period] = history->times_ms[2 * period];
-        for (size_t i = 0; i < history->series.count; i++) {
-            uint64_t *lowest = series_at(i)->lowest;
-            lowest[period] = CS_MIN(lowest[2 * period], lowest[2 * period + 1]);
-        }
+        history->cpu_us[period] = history->cpu_us[2 * period];
+        history->waits[period] = history->waits[2 * period];
+        history->resident[period] =
+            CS_MAX(history->resident[2 * period], history->resident[2 * period + 1]);
+        join_lowest(history->live, period);
+        join_lowest(history->imports, period);
+        for (size_t i = 0; i < history->series.count; i++)
+            join_lowest(series_at(i)->lowest, period);
     }
 }
 
@@ -71,13 +82,40 @@ static void add_sample(struct cs_series *series, const struct cs_sum *site, bool
     series->stack = site->note;
 }
 
-void cs_history_add(uint64_t time_ms, const struct cs_totals *sites) {
+static bool is_importing(const struct cs_profile *profile) {
+    enum { MUCH = 1 << 20 };
+    return history->count && profile->import_bytes >= history->imports[history->count - 1] + MUCH;
+}
+
+uint64_t cs_history_start_of_work_ms(const struct cs_profile *profile) {
+    return is_importing(profile) ? 0 : history->last_import_ms;
+}
+
+static void open_period(const struct cs_profile *profile) {
+    if (is_importing(profile)) history->last_import_ms = profile->time_ms;
+    if (history->count == CS_PERIODS) join_periods();
+    size_t period = history->count++;
+    struct cs_work work = cs_os_work_of_other_threads();
+    history->times_ms[period] = profile->time_ms;
+    history->cpu_us[period] = work.cpu_us;
+    history->waits[period] = work.waits;
+    history->resident[period] = 0;
+    history->live[period] = history->imports[period] = UINT64_MAX;
+}
+
+static void add_totals(const struct cs_profile *profile) {
+    size_t period = history->count - 1;
+    history->resident[period] = CS_MAX(history->resident[period], profile->resident.bytes);
+    history->live[period] = CS_MIN(history->live[period], profile->bytes);
+    history->imports[period] = CS_MIN(history->imports[period], profile->import_bytes);
+}
+
+void cs_history_add(const struct cs_profile *profile, const struct cs_totals *sites) {
     bool opens_period =
-        !history->count || time_ms - history->times_ms[history->count - 1] >= history->period_ms;
-    if (opens_period) {
-        if (history->count == CS_PERIODS) join_periods();
-        history->times_ms[history->count++] = time_ms;
-    }
+        !history->count ||
+        profile->time_ms - history->times_ms[history->count - 1] >= history->period_ms;
+    if (opens_period) open_period(profile);
+    add_totals(profile);
     struct cs_totals followed = {.incomplete = false};
     for (size_t i = 0; i < history->series.count; i++) {
         add_sample(series_at(i), cs_totals_find(sites, series_at(i)->site), opens_period);

@@ -18,14 +18,26 @@ struct cs_history {
     size_t count; /* of periods, of which the last is still open */
     uint64_t period_ms;
     uint64_t times_ms[CS_PERIODS]; /* of each one's first sample */
+    /* The program's work up to those times. It tells a site that has levelled off from one that
+     * only has nothing to do. */
+    uint64_t cpu_us[CS_PERIODS], waits[CS_PERIODS];
+    uint64_t resident[CS_PERIODS];                  /* the highest sample */
+    uint64_t live[CS_PERIODS], imports[CS_PERIODS]; /* the lowest: of the heap, and of that part */
+    uint64_t last_import_ms;                        /* when imports last added much */
     struct cs_array series;
 };
 
 extern struct cs_history cs_history;
 
 /* Sums a profile by site. A sum's note is the site's largest stack. A history can do without the
- * small stacks of Python's imports, which are most of all stacks and never grow. */
+ * small stacks of Python's imports, which are most of all stacks and never grow. Their sum is
+ * left in the profile. */
 void cs_sum_sites(struct cs_profile *profile, struct cs_totals *sites, bool for_history);
 
-void cs_history_add(uint64_t time_ms, const struct cs_totals *sites);
+/* For the heap monitor's thread, whose own work does not count. */
+void cs_history_add(const struct cs_profile *profile, const struct cs_totals *sites);
 void cs_history_clear(void);
+
+/* When the imports ended, after which a short run needs frequent profiles again. It is 0 if this
+ * newest profile shows them going on. The heap monitor's thread may ask without the lock. */
+uint64_t cs_history_start_of_work_ms(const struct cs_profile *profile);

@@ -12,6 +12,7 @@ struct cs_profile {
     bool taken, scanned, objects_followed;
     bool is_estimate; /* it is made from samples */
     uint64_t time_ms, bytes, blocks;
+    uint64_t import_bytes; /* see cs_sum_sites() */
     struct cs_resident resident;
     struct cs_totals live; /* a sum's note counts the blocks that are older than the checkpoint */
     struct cs_totals lost; /* by cs_loss_key(); a note counts warm blocks (see warm_up.h) */

@@ -80,3 +80,18 @@ uint64_t cs_os_cpu_time_us(void) {
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
     return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
 }
+
+static struct cs_work work_of(int who) {
+    struct rusage usage = {.ru_nvcsw = 0};
+    getrusage(who, &usage);
+    return (struct cs_work){(uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
+                                (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec),
+                            (uint64_t)usage.ru_nvcsw};
+}
+
+struct cs_work cs_os_work_of_other_threads(void) {
+    /* The first call brings the kernel's account of this thread up to date for the second. */
+    struct cs_work all = work_of(RUSAGE_SELF), own = work_of(RUSAGE_THREAD);
+    return (struct cs_work){all.cpu_us - CS_MIN(all.cpu_us, own.cpu_us),
+                            all.waits - CS_MIN(all.waits, own.waits)};
+}

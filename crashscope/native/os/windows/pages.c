@@ -30,3 +30,6 @@ uint64_t cs_os_cpu_time_us(void) {
     GetThreadTimes(GetCurrentThread(), each, each + 1, each + 2, each + 3);
     return (times[2].QuadPart + times[3].QuadPart) / 10;
 }
+
+/* CPU time comes in ticks of 16 ms, which miss a program that wakes often and briefly. */
+struct cs_work cs_os_work_of_other_threads(void) { return (struct cs_work){0, 0}; }
