@@ -3,8 +3,9 @@ BIN := $(CURDIR)/.venv/bin
 C_FILES = $(shell find crashscope/native tools -name '*.[ch]')
 SOAK_RUNS ?= 10000
 SYSTEMS ?= bullseye sid
-# The test of signal safety reads the object files, which a wheel does not have.
-SYSTEM_TESTS ?= tests/capture tests/heap tests/analysis --ignore tests/capture/test_signal_safety.py
+# Two files of tests read the object files, which a wheel does not have.
+SYSTEM_TESTS ?= tests/capture tests/heap tests/analysis \
+	--ignore tests/capture/test_signal_safety.py --ignore tests/capture/test_layers.py
 
 # Installs the dependencies and metadata alone, with these extras.
 install_extras = $(BIN)/pip install -q '.[$(1)]' -C wheel.cmake=false -C wheel.exclude=crashscope/
@@ -55,7 +56,8 @@ test-platforms: setup
 # The tests use the package beside them, so they run from a copy that has the release wheel's.
 test-systems: build/systems/venv/ready release
 	rm -rf build/systems/tree && mkdir -p build/systems/tree
-	cp -r --parents benchmarks crashscope/native pyproject.toml samples tests tools build/systems/tree
+	cp -r --parents benchmarks crashscope/native crashscope/launch/command.sh pyproject.toml \
+		samples tests tools build/systems/tree
 	$(BIN)/python -m zipfile -e "$$(ls -t dist/*.whl | head -n 1)" build/systems/tree
 	cd build/systems/tree && for system in $(SYSTEMS); do \
 		CRASHSCOPE_REQUIRE_TOOLS= PYTHONPATH=$$PWD $(CURDIR)/tools/in-system $$system \

@@ -48,10 +48,6 @@ MARKS = [
         "test_recursion_through_python_and_c",
     ),
     (
-        known_fault(sys.version_info >= (3, 12), "os.fork() warns once the monitor's thread runs"),
-        "test_python_with_other_allocators",
-    ),
-    (
         known_fault(sys.version_info >= (3, 14), "the late leak's stack lacks its outermost frame"),
         "test_varied_stacks_cost_little_and_later_leaks_keep_their_stacks",
     ),

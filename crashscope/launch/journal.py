@@ -33,6 +33,7 @@ _SECRET_DIGITS = 32
 _MOST_AT_ONCE = 1024  # datagrams, so that a stranger's flood cannot keep signals waiting
 _FIFO_BYTES = 1 << 20  # the most that Linux grants without privileges
 _BATCH_SECONDS = 0.005
+_F_GET_SEALS = 1034  # conda's Python is built without the name
 _LARGEST_DUMP = 32 << 20  # real ones are a hundredth of this
 CREDENTIALS = struct.Struct("iII")  # struct ucred: process, user and group
 
@@ -186,7 +187,7 @@ def _parse(entry: bytes) -> Entry | None:
 def _read_memory_file(descriptor: int) -> bytes | None:
     """Only a file in memory has seals. Reading any other kind could block for ever."""
     with suppress(OSError):
-        fcntl.fcntl(descriptor, fcntl.F_GET_SEALS)
+        fcntl.fcntl(descriptor, _F_GET_SEALS)
         return os.pread(descriptor, min(os.fstat(descriptor).st_size, _LARGEST_DUMP), 0)
     return None
 

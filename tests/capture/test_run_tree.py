@@ -1,5 +1,6 @@
 """What `run` and `watch` say of a program with several processes."""
 
+import ctypes
 import os
 import signal
 import socket
@@ -254,7 +255,7 @@ def test_who_is_owed_a_verdict(events, names):
 def test_only_a_file_in_memory_is_taken_for_a_dump():
     journal = Journal()
     name = journal.path.name
-    memory, pipe = os.memfd_create("dump"), os.pipe()
+    memory, pipe = ctypes.CDLL(None).memfd_create(b"dump", 0), os.pipe()
     os.write(memory, b"text")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
         sender.connect(f"\0crashscope-{name[:16]}")

@@ -181,13 +181,33 @@ static int redirect_module(struct dl_phdr_info *info, size_t size, void *argumen
     return 0;
 }
 
+static void add_change(struct redirections *changes, struct redirection change) {
+    if (changes->count == CS_COUNT(changes->each)) __builtin_trap();
+    changes->each[changes->count++] = change;
+    changes->filter |= filter_bit(change.from);
+}
+
 static void add_redirection(struct redirections *changes, const struct cs_hook *hook, bool on) {
     uintptr_t real = real_of(hook), ours = (uintptr_t)hook->replacement;
-    if (!real) return;
-    if (changes->count == CS_COUNT(changes->each)) __builtin_trap();
-    struct redirection *change = &changes->each[changes->count++];
-    *change = (struct redirection){hook->name, on ? real : ours, on ? ours : real};
-    changes->filter |= filter_bit(change->from);
+    if (real)
+        add_change(changes, (struct redirection){hook->name, on ? real : ours, on ? ours : real});
+}
+
+/* Before glibc 2.34, libpthread has copies of a few of libc's functions, such as fork(). Only
+ * programs that were built for an older glibc still use them, as conda's Python does. */
+static void add_libpthreads_copies(struct redirections *changes) {
+    struct cs_module pthread;
+    if (!cs_module_at(cs_module_symbol(NULL, "pthread_getattr_np"), &pthread) ||
+        cs_is_c_library(&pthread))
+        return;
+    struct cs_elf_tables tables = cs_elf_tables(&pthread);
+    for (size_t i = 0, count = changes->count; i < count; i++) {
+        struct redirection change = changes->each[i];
+        uint32_t index = cs_elf_next_definition(&tables, change.name, 0);
+        if (!index || cs_module_holds(&pthread, change.from)) continue;
+        change.from = pthread.bias + cs_peek(cs_elf_symbol_value_slot(&tables, index));
+        add_change(changes, change);
+    }
 }
 
 /* Loaded late, we may have found an original, such as an operator new, in a library that has been
@@ -226,6 +246,7 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
         if (hook->group == group &&
             !(cs_settings.interposed && (is_patched_by_others(hook->name) || hook->is_late_only)))
             add_redirection(&changes, hook, on);
+    if (on && !cs_settings.interposed) add_libpthreads_copies(&changes);
     dl_iterate_phdr(redirect_module, &changes);
     if (cs_settings.interposed) return;
     /* Waits for any load in progress. Later ones bind to the new targets and are left alone. */
