@@ -12,7 +12,7 @@ FindingKind = Literal[
 # These kinds may be what the program intends, so they do not fail a run.
 WARNINGS: frozenset[FindingKind] = frozenset({"growth", "descriptor-leak", "mapping-leak"})
 
-_NOTABLE_BYTES = 64 << 20
+_LARGE_BYTES = 64 << 20
 
 
 class Finding(NamedTuple):
@@ -54,6 +54,9 @@ class HeapSite(NamedTuple):
     history: tuple[int, ...]  # the lowest level in the period from each of `Heap.sample_times_ms`
     bytes_per_second: float = 0  # over its rise if it is growing, else the run's last quarter
     has_stopped: bool = False  # its growth has paused, or was freed at the end
+    allocations: int | None = None  # the calls so far; None where they are not counted
+    mapped_bytes: int = 0  # the part that is outside the heap, in mappings
+    mapped_by: str | None = None  # the library whose allocator or code has most of that part
 
 
 class HeapStack(NamedTuple):
@@ -75,6 +78,21 @@ class Peak(NamedTuple):
     sites: tuple[PeakSite, ...]  # largest first
 
 
+class Account(NamedTuple):
+    """Resident bytes by kind. docs/memory.md describes the kinds."""
+
+    files: int = 0
+    other_allocators: int = 0
+    mappings: int = 0
+    crashscope: int = 0
+    stacks: int = 0
+    globals: int = 0
+    heap: int = 0
+    inherited: int = 0
+    free: int = 0
+    unexplained: int = 0
+
+
 class Heap(NamedTuple):
     """The memory that was allocated and not yet freed when the dump was written."""
 
@@ -85,11 +103,21 @@ class Heap(NamedTuple):
     sites: tuple[HeapSite, ...]  # largest first
     stacks: tuple[HeapStack, ...]  # live memory by whole stack, largest first
     estimated: bool = False  # from samples, as at the default level
-    outside_bytes: int = 0  # private resident memory that is in no live block that we know
     peak: Peak | None = None  # None if the heap has always been small
+    account: Account | None = None  # sums to `resident_bytes`; None for a leak check
+    likely_allocators: tuple[str, ...] = ()  # loaded packages that may own what is unexplained
+
+    @property
+    def mapped_bytes(self) -> int:
+        """What the sites have besides the live heap."""
+        return sum(site.mapped_bytes for site in self.sites)
+
+    @property
+    def is_large(self) -> bool:
+        private = self.resident_bytes - (self.account.files if self.account else 0)
+        return max(self.live_bytes, private, self.peak.bytes if self.peak else 0) >= _LARGE_BYTES
 
     @property
     def is_notable(self) -> bool:
         """Whether a report should show it unasked. A small estimate says nothing of use."""
-        most = max(self.live_bytes + self.outside_bytes, self.peak.bytes if self.peak else 0)
-        return not self.estimated or most >= _NOTABLE_BYTES
+        return not self.estimated or self.is_large

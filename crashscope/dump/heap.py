@@ -32,6 +32,20 @@ class Summary(NamedTuple):
     estimated: bool  # from samples
 
 
+class Residency(NamedTuple):
+    """The `account` record: resident bytes as the library found them."""
+
+    heap: int  # live or free
+    allocators: int
+    mappings: int
+    files: int
+    globals: int
+    stacks: int
+    own: int
+    untouched: int  # in live blocks, and not resident
+    inherited: int  # in the live blocks of the parent process
+
+
 class Pressure(NamedTuple):
     """A limit on memory that the process was near."""
 
@@ -81,6 +95,8 @@ class LiveMemory(NamedTuple):
     blocks: int
     stack: Stack
     history: tuple[int, ...]
+    calls: int | None = None
+    mapped_bytes: int = 0
 
 
 class Periods(NamedTuple):
@@ -110,6 +126,7 @@ class HeapRecords(NamedTuple):
     stacks: list[LiveMemory]
     pressure: Pressure | None
     peak: PeakRecords | None
+    residency: Residency | None
 
 
 class _Stacks:
@@ -175,6 +192,10 @@ def _summary(values: _Values) -> Summary:
     )
 
 
+def _residency(values: _Values) -> Residency:
+    return Residency._make(map(values.number, Residency._fields))
+
+
 def _pressure(values: _Values) -> Pressure:
     return Pressure(
         values.choice("source", ("cgroup", "machine", "setting")),
@@ -227,6 +248,8 @@ def _live(values: _Values) -> LiveMemory:
         values.number("blocks"),
         values.stack("stack"),
         values.numbers("history"),
+        values.number("calls") if "calls" in values.fields else None,
+        values.number("mapped", "0"),
     )
 
 
@@ -263,4 +286,5 @@ def read_heap(dump: Dump) -> HeapRecords:
         each("heap-stack", _live),
         next(iter(each("memory-limit", _pressure)), None),
         next(iter(each("heap-peak", lambda values: _peak(values, peak_sites))), None),
+        next(iter(each("account", _residency)), None),
     )

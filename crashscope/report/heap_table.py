@@ -101,6 +101,7 @@ def _sum_of(heaps: Sequence[Heap]) -> Heap:
             max(parts, key=lambda part: (part.growing, part.bytes))._replace(
                 bytes=total,
                 blocks=sum(part.blocks for part in parts),
+                mapped_bytes=sum(part.mapped_bytes for part in parts),
                 share=min(1, total / resident) if resident else 0,
                 bytes_per_second=sum(part.bytes_per_second for part in parts),
             )

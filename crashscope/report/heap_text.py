@@ -16,9 +16,20 @@ _FINDINGS_NAMED = 30
 _SITES_SHOWN = 10
 _SITES_ASIDE = 3
 _HIGHER_PEAK = 1.25  # a smaller difference may be the error of sampling
-_LEAST_SHARE = 0.01  # of the resident memory, for a row of an estimate
+_LEAST_SHARE = 0.01  # of the resident memory, for a row of an estimate or of the account
+_BUSY_CALLS = 100_000  # fewer take a program only a few milliseconds
 _LOSERS_NAMED = 4
 _PACKAGE = re.compile(r"-packages[/\\](\w+)")
+
+# The kinds of memory that belong to no line.
+_OTHER_KINDS = {
+    "inherited": "the heap of the parent process",
+    "free": "free, but kept by the allocator",
+    "files": "files and shared memory",
+    "globals": "the libraries' global variables",
+    "stacks": "stacks",
+    "crashscope": "crashscope's own",
+}
 
 
 def events(finding: Finding) -> list[tuple[str, str]]:
@@ -88,7 +99,10 @@ def heap_total(heap: Heap) -> str:
     resident = f"the process has {size(heap.resident_bytes)} resident"
     if heap.estimated:
         return f"Live heap, estimated from samples: {size(heap.live_bytes)}; {resident}"
-    return f"Live heap: {size(heap.live_bytes)} in {count(heap.live_blocks, 'block')}; {resident}"
+    total = f"Live heap: {size(heap.live_bytes)} in {count(heap.live_blocks, 'block')}"
+    if heap.mapped_bytes > heap.resident_bytes * _LEAST_SHARE:
+        total += f", and {size(heap.mapped_bytes)} in other allocators and mappings"
+    return f"{total}; {resident}"
 
 
 def ranked_sites(heap: Heap) -> list[HeapSite]:
@@ -96,25 +110,60 @@ def ranked_sites(heap: Heap) -> list[HeapSite]:
     return sorted((s for s in heap.sites if s.bytes or s.growing), key=lambda s: not s.growing)
 
 
-def _rest_of_estimate(heap: Heap, shown: Sequence[HeapSite]) -> Iterator[tuple[int, str]]:
-    """The rows that make the sites add up to the resident memory."""
-    yield heap.live_bytes - sum(site.bytes for site in shown), "other lines"
-    yield heap.outside_bytes, "outside the heap: a library's own allocator, stacks, or free"
-    yield heap.resident_bytes - heap.live_bytes - heap.outside_bytes, "files and shared memory"
+def _unexplained(heap: Heap) -> str:
+    if owners := " or ".join(heap.likely_allocators):
+        return f"outside the heap, most likely in the allocator of {owners}"
+    if heap.estimated:
+        return "outside the heap: a library's own allocator, stacks, or free"
+    return "unexplained"
 
 
-def _estimate_lines(heap: Heap, sites: Sequence[HeapSite], pen: Pen) -> Iterator[str]:
-    least = 0 if pen.verbose else heap.resident_bytes * _LEAST_SHARE
-    shown = [site for site in sites if site.bytes >= least]
-    rows = [(site.bytes, describe(site.frame)) for site in shown]
-    for amount, what in *rows, *_rest_of_estimate(heap, shown):
-        if amount > 0 and amount >= least:
-            yield pen(f"{size(amount):>11}  {what}")
+def remaining_rows(heap: Heap, shown: Sequence[HeapSite]) -> Iterator[tuple[int, str]]:
+    """The bytes and names of the rows that make these sites add up to the resident memory."""
+    if not (account := heap.account):
+        return
+    on_lines = heap.live_bytes + account.other_allocators + account.mappings
+    yield max(0, on_lines - sum(site.bytes for site in shown)), "other lines"
+    yield account.heap - heap.live_bytes, "allocated, but never touched or swapped out"
+    rows = [(getattr(account, kind), name) for kind, name in _OTHER_KINDS.items()]
+    yield from sorted([*rows, (account.unexplained, _unexplained(heap))], reverse=True)
+
+
+def _amount_cells(heap: Heap, amount: int, detail: str) -> str:
+    cell = f"{'-' * (amount < 0) + size(abs(amount)):>11}"
+    if heap.estimated:
+        return cell
+    share = min(1, amount / heap.resident_bytes) if heap.resident_bytes else 0
+    return f"{cell} {f'{share:.1%}' * (amount >= 0):>6} {detail:>19}"
+
+
+def _site_line(heap: Heap, site: HeapSite, pen: Pen) -> str:
+    is_mapped = site.mapped_by and site.mapped_bytes > site.bytes / 2
+    detail = f"in {site.mapped_by}" if is_mapped else count(site.blocks, "block")
+    growing = pen(f"  {trend(site)}", fg="yellow") if site.growing else ""
+    return pen(f"{_amount_cells(heap, site.bytes, detail)}  {describe(site.frame)}") + growing
+
+
+def _table_lines(heap: Heap, sites: Sequence[HeapSite], pen: Pen) -> Iterator[str]:
+    least = 1 if pen.verbose else max(1, heap.resident_bytes * _LEAST_SHARE)
+    has_account = heap.estimated or heap.is_large or pen.verbose
+    shown = [site for site in sites if site.bytes >= least or site.growing or not has_account]
+    yield from (_site_line(heap, site, pen) for site in shown)
+    for amount, name in remaining_rows(heap, shown) if has_account else ():
+        if abs(amount) >= least:
+            yield pen(f"{_amount_cells(heap, amount, '')}  {name}")
+
+
+def busiest_rows(heap: Heap) -> list[str]:
+    busy = (site for site in heap.sites if (site.allocations or 0) >= _BUSY_CALLS)
+    ranked = sorted(busy, key=lambda site: -(site.allocations or 0))
+    return [f"{site.allocations:>11,}  {describe(site.frame)}" for site in ranked]
 
 
 def past_peak(heap: Heap) -> Peak | None:
     """The peak, unless the heap is still about that large."""
-    return heap.peak if heap.peak and heap.peak.bytes > heap.live_bytes * _HIGHER_PEAK else None
+    now = heap.live_bytes + heap.mapped_bytes
+    return heap.peak if heap.peak and heap.peak.bytes > now * _HIGHER_PEAK else None
 
 
 def peak_total(peak: Peak) -> str:
@@ -126,20 +175,16 @@ def peak_rows(peak: Peak) -> list[str]:
     return [f"{size(site.bytes):>11}  {describe(site.frame)}" for site in shown]
 
 
-def _peak_lines(heap: Heap, pen: Pen) -> Iterator[str]:
-    if peak := past_peak(heap):
-        yield pen(peak_total(peak), bold=True)
-        yield from (pen(row) for row in peak_rows(peak)[: None if pen.verbose else _SITES_ASIDE])
+def _few_rows(title: str, rows: Sequence[str], pen: Pen) -> list[str]:
+    shown = rows if pen.verbose else rows[:_SITES_ASIDE]
+    return [pen(title, bold=True), *(pen(row) for row in shown)]
 
 
 def heap_lines(heap: Heap, pen: Pen, is_aside: bool = False) -> list[str]:
-    lines = [pen(heap_total(heap), bold=True)]
     most = None if pen.verbose else _SITES_ASIDE if is_aside else _SITES_SHOWN
-    sites = ranked_sites(heap)[:most]
-    if heap.estimated:
-        return [*lines, *_estimate_lines(heap, sites, pen), *_peak_lines(heap, pen)]
-    for site in sites:
-        cells = f"{size(site.bytes):>11} {site.share:>6.1%} {count(site.blocks, 'block'):>17}"
-        growing = pen(f"  {trend(site)}", fg="yellow") if site.growing else ""
-        lines.append(pen(f"{cells}  {describe(site.frame)}") + growing)
-    return [*lines, *_peak_lines(heap, pen)]
+    lines = [pen(heap_total(heap), bold=True), *_table_lines(heap, ranked_sites(heap)[:most], pen)]
+    if peak := past_peak(heap):
+        lines += _few_rows(peak_total(peak), peak_rows(peak), pen)
+    if rows := busiest_rows(heap):
+        lines += _few_rows("The lines that allocated most often", rows, pen)
+    return lines

@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from crashscope.analysis.heap_model import Peak
+from crashscope.analysis.heap_model import Account, Peak
 from crashscope.analysis.model import (
     Allocation,
     Blame,
@@ -141,7 +141,8 @@ def _heap(heap: Heap) -> Object:
         "live_blocks": heap.live_blocks,
         "resident_bytes": heap.resident_bytes,
         "estimated": heap.estimated,
-        "outside_bytes": heap.outside_bytes,
+        "account": heap.account and _account(heap.account),
+        "likely_allocators": heap.likely_allocators,
         "peak": heap.peak and _peak(heap.peak),
         "sample_times_ms": heap.sample_times_ms,
         "sites": [_site(site) for site in heap.sites],
@@ -149,6 +150,21 @@ def _heap(heap: Heap) -> Object:
             {"frames": stack.frames, "bytes": stack.bytes, "blocks": stack.blocks}
             for stack in heap.stacks
         ],
+    }
+
+
+def _account(account: Account) -> Object:
+    return {
+        "heap": account.heap,
+        "other_allocators": account.other_allocators,
+        "mappings": account.mappings,
+        "inherited": account.inherited,
+        "free": account.free,
+        "files": account.files,
+        "globals": account.globals,
+        "stacks": account.stacks,
+        "crashscope": account.crashscope,
+        "unexplained": account.unexplained,
     }
 
 
@@ -166,6 +182,9 @@ def _site(site: HeapSite) -> Object:
         "growing": site.growing,
         "history": site.history,
         "bytes_per_second": site.bytes_per_second,
+        "allocations": site.allocations,
+        "mapped_bytes": site.mapped_bytes,
+        "mapped_by": site.mapped_by,
     }
 
 

@@ -5,6 +5,7 @@ Most dumps have only the totals, so the rest of this package is imported only wh
 
 from collections.abc import Callable, Sequence
 
+from crashscope.analysis.heap import account
 from crashscope.analysis.heap_model import Verdict
 from crashscope.analysis.model import Diagnosis, Finding, Frame, Frames, FramesOf, Heap
 from crashscope.dump.heap import read_heap
@@ -42,8 +43,10 @@ def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]
         sites=(),
         stacks=(),
         estimated=summary.estimated,
-        # A tracker's own tables are outside too, and a leak check counts only the new blocks.
-        outside_bytes=max(0, summary.anonymous - summary.bytes) if summary.estimated else 0,
+        account=None
+        if summary.occasion == "checkpoint"
+        else account.balanced(dump, summary, records),
+        likely_allocators=() if records.residency else account.likely_allocators(dump),
     )
     if not (records.sites or records.stacks or records.peak):
         return totals

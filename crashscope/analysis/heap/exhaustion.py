@@ -17,9 +17,6 @@ _LIMITS = {
 }
 _RAISE_IT = {"machine": "give the machine more memory"}
 
-# Distributions whose data lies in memory from an allocator that is linked into them.
-_OWN_ALLOCATOR = ("polars", "pyarrow", "duckdb", "jpype1", "pythonnet")
-
 # A line with less of the process's memory than this would be a scapegoat.
 _LEAST_SHARE_TO_BLAME = 0.2
 # Below this share of the limit, the others in the cgroup or on the machine deserve no mention.
@@ -30,13 +27,6 @@ UNCONFIRMED = (
     "The kill is not confirmed: this dump was written beforehand. If the process is gone, look for "
     "the exit status 137, `OOMKilled`, or a line in `dmesg`."
 )
-
-
-def _own_allocators(dump: Dump) -> list[str]:
-    """Those that are loaded. A module's path has the package's folder in it."""
-    folders = {part.lower() for module in dump.modules for part in module.path.split("/")}
-    loaded = {distribution.name.lower() for distribution in dump.distributions} | folders
-    return [name for name in _OWN_ALLOCATOR if any(name in each for each in loaded)]
 
 
 def _summary(pressure: Pressure) -> str:
@@ -65,7 +55,8 @@ def diagnose(
     """Also gives the line to blame, if one stands out. `running` is the line that was running."""
     own = heap.resident_bytes + pressure.untouched
     others = pressure.used - heap.resident_bytes
-    outside = own - heap.live_bytes
+    on_lines = heap.live_bytes + heap.mapped_bytes
+    outside = own - on_lines
     top = heap.sites[0] if heap.sites else None
     raise_it = _RAISE_IT.get(pressure.source, "raise the limit")
     about = "about " * heap.estimated
@@ -74,10 +65,14 @@ def diagnose(
 
     if top and top.bytes >= max(own * _LEAST_SHARE_TO_BLAME, outside / 2):
         blamed = top.frame
-        evidence.append(f"That line allocated {about}{size(top.bytes)} that is still live.")
+        evidence.append(
+            f"That line filled about {size(top.bytes)} of the memory of {top.mapped_by}."
+            if top.mapped_by and top.mapped_bytes > top.bytes / 2
+            else f"That line allocated {about}{size(top.bytes)} that is still live."
+        )
         advice = f"Keep less of what {describe(top.frame)} allocates, or {raise_it}."
-    elif outside > heap.live_bytes and own > others:
-        owners = " or ".join(_own_allocators(dump))
+    elif outside > on_lines and own > others:
+        owners = " or ".join(heap.likely_allocators)
         where = (
             f"most likely in the allocator of {owners}"
             if owners

@@ -69,8 +69,8 @@ def _memory_outside(summary: Summary, sites: Sites) -> Iterator[str]:
         name = (maker and maker.module) or "the program"
         what = "an allocator linked into" if is_allocator else "a pool or an allocator in"
         yield (
-            f"Most of the memory: {size(summary.mapped)} is outside the heap, mapped by {what} "
-            f"{name}. If that can be set or built to use `malloc`, do so."
+            f"Leaks in most of the memory: {size(summary.mapped)} is outside the heap, mapped by "
+            f"{what} {name}. If that can be set or built to use `malloc`, do so."
         )
 
 

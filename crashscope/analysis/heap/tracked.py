@@ -10,7 +10,8 @@ from crashscope.analysis.heap.misuse import misuse_findings
 from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.heap.suppressions import Suppressions
 from crashscope.analysis.heap_model import Heap, HeapSite, HeapStack, Peak, PeakSite, Verdict
-from crashscope.dump.heap import HeapRecords, PeakRecords, read_heap
+from crashscope.analysis.names import short_module
+from crashscope.dump.heap import HeapRecords, LiveMemory, PeakRecords, read_heap
 from crashscope.dump.model import Dump
 
 
@@ -19,7 +20,7 @@ def verdict(dump: Dump, sites: Sites, patterns: Sequence[str]) -> Verdict:
     if records.summary and records.summary.estimated:
         return Verdict()
     losses = find_losses(records.leaks, sites, suppressions)
-    lost = [each for loss in losses for each in loss.findings if each.kind != "mapping-leak"]
+    lost = [each for loss in losses for each in loss.findings]
     growth = Growth(site_trends(records, sites), lost, sites)
     # Whoever puts a leak check around some code asks about every loss in it.
     is_whole_run = not records.summary or records.summary.occasion != "checkpoint"
@@ -49,6 +50,18 @@ def _peak(peak: PeakRecords, sites: Sites) -> Peak:
     return Peak(peak.bytes, peak.time_ms, tuple(sorted(lines, key=lambda site: -site.bytes)))
 
 
+def _with_totals(site: HeapSite, parts: Sequence[LiveMemory], sites: Sites) -> HeapSite:
+    calls = [part.calls for part in parts if part.calls is not None]
+    fullest = max(parts, key=lambda part: part.mapped_bytes)
+    frames = sites.frames_of(fullest.stack) if fullest.mapped_bytes else ()
+    module = frames[0].module if frames else None
+    return site._replace(
+        allocations=sum(calls) if calls else None,
+        mapped_bytes=sum(part.mapped_bytes for part in parts),
+        mapped_by=module and short_module(module),
+    )
+
+
 def live_heap(totals: Heap, records: HeapRecords, sites: Sites) -> Heap:
     """Adds the sites and the stacks to the totals."""
     resident = totals.resident_bytes
@@ -65,6 +78,8 @@ def live_heap(totals: Heap, records: HeapRecords, sites: Sites) -> Heap:
         )
         for trend in site_trends(records, sites)
     ]
+    lines = zip(heap_sites, by_line(records.sites, sites), strict=True)
+    heap_sites = [_with_totals(site, parts, sites) for site, parts in lines]
     return totals._replace(
         peak=records.peak and _peak(records.peak, sites),
         sites=tuple(sorted(heap_sites, key=lambda site: -site.bytes)),

@@ -12,6 +12,8 @@
 #include "heap/stacks/locations.h"
 #include "heap/tables/baseline.h"
 #include "heap/tables/blocks.h"
+#include "heap/tables/mapped.h"
+#include "heap/track/mapped_memory.h"
 #include "heap/track/python_shutdown.h"
 #include "heap/track/resources.h"
 #include "monitor/heap_monitor.h"
@@ -65,6 +67,12 @@ const char *cs_heap_refusal(enum crashscope_heap level) {
 static void scan_at_end(struct cs_scan_request request) {
     last_profile.occasion = "exit";
     request.objects_followed = cs_python_allocators_are_hooked();
+    cs_mapped_measure();
+    /* A scan reads untouched pages, which then seem resident. A tree may have thousands of small
+     * processes, few of which leave a dump, so those are spared the time. */
+    enum { SMALL = 4 << 20 };
+    if (!cs_settings.is_descendant || cs_samples_bytes() + cs_mapped_bytes() >= SMALL)
+        cs_monitor_add_account(&last_profile);
     cs_scan(&last_profile, &request);
 }
 
@@ -122,6 +130,7 @@ static void set_reporting(bool on) {
 
 static void stop_tracking(void) {
     cs_tracking_stop();
+    cs_mapped_forget();
     cs_python_shutdown_test = NULL;
 }
 

@@ -3,11 +3,14 @@
 #include "base/text.h"
 #include "capture/announce.h"
 #include "capture/dump.h"
+#include "heap/account/account.h"
 #include "heap/check/guards.h"
 #include "heap/check/misuse.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
+#include "heap/tables/mapped.h"
+#include "heap/track/mapped_memory.h"
 #include "monitor/memory_watch.h"
 #include "monitor/route.h"
 #include "monitor/snapshot.h"
@@ -49,8 +52,9 @@ static uint64_t uptime_ms(void) { return cs_os_monotonic_ms() - cs_settings.star
 static bool is_dump_due(const struct cs_profile *profile) {
     enum { SURGE = 64 << 20 };
     uint64_t surge = CS_MAX(schedule.dumped_bytes / 4, (uint64_t)SURGE);
-    return strcmp(cs_settings.path, "-") != 0 && (profile->time_ms >= schedule.next_dump_ms ||
-                                                  profile->bytes > schedule.dumped_bytes + surge);
+    return strcmp(cs_settings.path, "-") != 0 &&
+           (profile->time_ms >= schedule.next_dump_ms ||
+            profile->bytes + cs_mapped_bytes() > schedule.dumped_bytes + surge);
 }
 
 bool cs_dump_profile(struct cs_profile *profile, enum cs_route route, char *path) {
@@ -61,14 +65,21 @@ bool cs_dump_profile(struct cs_profile *profile, enum cs_route route, char *path
                                                  .path = path});
 }
 
+void cs_monitor_add_account(struct cs_profile *profile) {
+    uint64_t held = cs_dump_lock();
+    cs_account_take(profile);
+    cs_dump_unlock(held);
+}
+
 static void dump(struct cs_profile *profile) {
     uint64_t start = uptime_ms();
+    cs_monitor_add_account(profile);
     cs_snapshot_write(profile, NULL);
     enum { DUMPS_PER_UPTIME = 32 }; /* an old process changes slowly */
     uint64_t interval = CS_MIN(start / DUMPS_PER_UPTIME, (uint64_t)LONGEST_DUMP_INTERVAL_MS);
     interval = CS_MAX(interval, (uint64_t)SHORTEST_DUMP_INTERVAL_MS);
     schedule.next_dump_ms = start + CS_MAX(interval, (uptime_ms() - start) * REST_FACTOR);
-    schedule.dumped_bytes = profile->bytes;
+    schedule.dumped_bytes = profile->bytes + cs_mapped_bytes();
 }
 
 /* A short run with many blocks must still get enough profiles for a trend. */
@@ -85,6 +96,7 @@ static uint64_t take_profile(uint32_t own_session) {
     struct cs_profile profile = {.occasion = "running"};
     struct cs_totals sites = {.incomplete = false};
     uint64_t start = cs_os_cpu_time_us();
+    cs_mapped_measure();
     if (cs_heap_has(CS_TRACKS)) cs_profile_take(&profile, true);
     cs_sum_sites(&profile, &sites, true);
     uint64_t pause = rest_after(&profile, cs_os_cpu_time_us() - start);

@@ -10,6 +10,9 @@ void cs_monitor_start(void);
 /* When this returns, the thread changes neither the history nor the dump. */
 void cs_monitor_stop(void);
 
+/* Adds the account of resident memory. */
+void cs_monitor_add_account(struct cs_profile *profile);
+
 /* Once it is stopped: writes the final dump in place of the snapshot. */
 void cs_monitor_finish(struct cs_profile *profile);
 

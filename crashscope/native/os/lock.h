@@ -10,11 +10,11 @@
  *   2. Python's shutdown (heap/track/); then in monitor/ the heap monitor's session, the memory
  *      watch and the snapshot
  *   3. the dump lock (state/dump_lock.h)
- *   4. the sampler; or the tracked mappings, then the stripes of the block table in rising order
- * (heap/)
- *   5. any one of the others, under which nothing further is taken: the pools of block tables and
- *      of guard pages, the stack tree, the Python locations, the known modules and the list of
- *      threads. */
+ *   4. the measuring of mapped memory (heap/)
+ *   5. the sampler; or the tracked mappings, then the block table's stripes in rising order
+ *   6. any one of the others, under which nothing further is taken: the pools of block tables and
+ *      of guard pages, the stack tree, the Python locations, the known modules, the linked
+ *      allocators and the list of threads. */
 #pragma once
 
 #include "base/base.h"

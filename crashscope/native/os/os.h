@@ -9,6 +9,7 @@ uint32_t cs_os_process_id(void);
 uint32_t cs_os_parent_id(void);
 uint32_t cs_os_thread_id(void);
 uint64_t cs_os_monotonic_ms(void);
+uint64_t cs_os_monotonic_us(void);
 int64_t cs_os_unix_time(void);
 void cs_os_sleep_us(unsigned microseconds);
 

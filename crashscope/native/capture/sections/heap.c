@@ -3,13 +3,17 @@
 #include "capture/sections/sections.h"
 #include "capture/sections/tracked_stacks.h"
 #include "cpython/interpreter.h"
+#include "heap/account/account.h"
 #include "heap/check/guards.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
+#include "heap/profile/calls.h"
 #include "heap/profile/history.h"
 #include "heap/profile/pressure.h"
 #include "heap/sample/peak.h"
+#include "heap/stacks/sites.h"
 #include "heap/stacks/tracer.h"
+#include "heap/track/mapped_memory.h"
 #include "heap/track/resources.h"
 #include "state/services.h"
 #include "state/settings.h"
@@ -73,6 +77,24 @@ static void write_summary(const struct cs_profile *profile) {
         add_unchecked(profile);
     if (has_mapped) cs_field_size("mapped", profile->mapped_bytes);
     cs_field_stack("mapped-by", mapped_by);
+    cs_record_end();
+}
+
+static void write_account(const struct cs_profile *profile) {
+    static const char *const names[] = {[CS_MEMORY_ALLOCATOR] = "heap",
+                                        [CS_MEMORY_LINKED_ALLOCATORS] = "allocators",
+                                        [CS_MEMORY_MAPPINGS] = "mappings",
+                                        [CS_MEMORY_FILES] = "files",
+                                        [CS_MEMORY_GLOBALS] = "globals",
+                                        [CS_MEMORY_STACKS] = "stacks",
+                                        [CS_MEMORY_OWN] = "own"};
+    if (!profile->has_account) return;
+    cs_record("account");
+    for (size_t kind = 0; kind < CS_COUNT(names); kind++)
+        cs_field_size(names[kind], profile->account[kind]);
+    cs_field_size("untouched", profile->untouched);
+    cs_field_size("inherited",
+                  profile->older_bytes - CS_MIN(profile->older_untouched, profile->older_bytes));
     cs_record_end();
 }
 
@@ -174,13 +196,42 @@ static void rank_sites(const struct cs_totals *sites, bool with_history, struct 
     cs_totals_rank(ranks);
 }
 
+/* Each site's calls are written once. */
+static void add_site_calls(struct cs_sum *calls) {
+    if (!calls || !calls->bytes) return;
+    cs_field_size("calls", calls->bytes);
+    calls->bytes = 0;
+}
+
+/* The sites that allocate often, though too little of it lives for them to have been written. */
+static void write_busy_sites(struct cs_totals *calls, uint64_t all_calls) {
+    enum { MOST_BUSY_SITES = 200, LEAST_CALLS = 1000, LEAST_SHARE = 2000 };
+    cs_totals_rank(calls);
+    for (size_t i = 0; i < CS_MIN(calls->sums.count, (size_t)MOST_BUSY_SITES) && has_room(); i++) {
+        struct cs_sum *site = cs_totals_at(calls, i);
+        bool is_busy = site->bytes >= CS_MAX(all_calls / LEAST_SHARE, (uint64_t)LEAST_CALLS);
+        uint32_t stack = is_busy ? cs_write_site_frames(site->note) : 0;
+        if (!stack) break;
+        cs_record("heap-site");
+        add_totals(0, 0);
+        add_site_calls(site);
+        cs_field_stack("stack", stack);
+        cs_record_end();
+    }
+}
+
 static void write_sites(struct cs_profile *profile) {
     /* A lesser site is left out if it is under both 16 KB and a two-thousandth of the heap. */
     enum { SMALL = 16 << 10, LEAST_SHARE = 2000 };
-    struct cs_totals sites = {.incomplete = false}, ranks = sites;
-    bool with_history = profile->checkpoint == cs_heap.own_checkpoint;
+    struct cs_totals sites = {.incomplete = false}, ranks = sites, calls = sites, mapped = sites;
+    bool with_history = cs_profile_is_of_whole_run(profile);
     cs_sum_sites(profile, &sites, false);
     rank_sites(&sites, with_history, &ranks);
+    for (size_t i = 0; i < profile->in_mappings.sums.count; i++) {
+        const struct cs_sum *sum = cs_totals_at(&profile->in_mappings, i);
+        cs_totals_add(&mapped, cs_site_of((cs_stack_id)sum->key), sum->bytes, 0);
+    }
+    uint64_t all_calls = with_history ? cs_sum_calls_by_site(&calls) : 0;
     if (with_history && cs_history.count) {
         cs_record("heap-times");
         add_series_field("list", cs_history.times_ms);
@@ -205,12 +256,18 @@ static void write_sites(struct cs_profile *profile) {
         if (!stack) break;
         cs_record("heap-site");
         add_totals(now ? now->bytes : 0, now ? now->blocks : 0);
+        const struct cs_sum *in_mappings = cs_totals_find(&mapped, rank->key);
+        if (in_mappings) cs_field_size("mapped", in_mappings->bytes);
+        add_site_calls(cs_totals_find(&calls, rank->key));
         cs_field_stack("stack", stack);
         if (series) add_series_field("history", series->lowest);
         cs_record_end();
     }
+    write_busy_sites(&calls, all_calls);
     cs_totals_free(&sites);
     cs_totals_free(&ranks);
+    cs_totals_free(&calls);
+    cs_totals_free(&mapped);
 }
 
 static void write_peak(size_t most_sites) {
@@ -235,7 +292,8 @@ static void write_largest_stacks(struct cs_profile *profile) {
     for (size_t i = 0; i < CS_MIN(profile->live.sums.count, (size_t)MOST_STACKS) && has_room();
          i++) {
         const struct cs_sum *sum = cs_totals_at(&profile->live, i);
-        uint32_t stack = sum->blocks ? cs_write_tracked_stack((cs_stack_id)sum->key) : 0;
+        uint32_t stack =
+            sum->blocks || sum->bytes ? cs_write_tracked_stack((cs_stack_id)sum->key) : 0;
         if (!stack) break;
         cs_record("heap-stack");
         add_totals(sum->bytes, sum->blocks);
@@ -246,11 +304,12 @@ static void write_largest_stacks(struct cs_profile *profile) {
 
 static void write_profile(struct cs_profile *profile) {
     write_summary(profile);
+    write_account(profile);
     if (!is_final(profile)) write_pressure();
     write_leaks(profile);
     if (is_final(profile)) cs_each_open_descriptor(profile->checkpoint, write_descriptor);
     write_sites(profile);
-    if (profile->checkpoint == cs_heap.own_checkpoint) write_peak(CS_PEAK_SITES);
+    if (cs_profile_is_of_whole_run(profile)) write_peak(CS_PEAK_SITES);
     write_largest_stacks(profile);
 }
 
@@ -290,6 +349,9 @@ void cs_write_heap(const struct cs_trigger *trigger) {
     }
     own.occasion = "running";
     if (cs_heap_has(CS_TRACKS)) {
+        /* These two take locks, which a crash must not wait for. */
+        if (request) cs_mapped_measure();
+        if (request) cs_account_take(&own);
         cs_profile_take(&own, false);
         write_profile(&own);
     } else if (cs_heap_has(CS_SAMPLES)) {

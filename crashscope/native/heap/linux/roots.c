@@ -1,10 +1,10 @@
 /* Which memory a leak scan need not read. */
 #include <pthread.h>
-#include <unistd.h>
 
 #include "heap/model/system.h"
 #include "heap/track/resources.h"
 #include "os/linux/kernel.h"
+#include "os/linux/page_map.h"
 #include "os/os.h"
 #include "target/linux/elf_tables.h"
 #include "target/memory.h"
@@ -118,8 +118,8 @@ static bool is_head_of_module(const struct cs_mapping *mapping) {
 }
 
 static bool was_written(uint64_t entry, bool shared) {
-    enum { FROM_FILE = 61, SWAPPED = 62, PRESENT = 63 };
-    return entry >> SWAPPED & 1 || (entry >> PRESENT && (shared || !(entry >> FROM_FILE & 1)));
+    return entry >> CS_PAGE_SWAPPED & 1 ||
+           (entry >> CS_PAGE_PRESENT && (shared || !(entry >> CS_PAGE_FROM_FILE & 1)));
 }
 
 /* Returns where it stopped, which is the end unless the kernel does not say. */
@@ -127,14 +127,13 @@ static uintptr_t each_by_page_map(uintptr_t start, uintptr_t end, bool shared,
                                   cs_range_visitor *visit) {
     uint64_t entries[1024];
     size_t page = cs_os_page_size();
-    cs_file file = cs_os_open("/proc/thread-self/pagemap");
+    cs_file file = cs_page_map_open();
     if (file < 0) return start;
     uintptr_t run = start, at = start & -page;
-    for (bool readable = lseek((int)file, (off_t)(at / page * sizeof *entries), SEEK_SET) >= 0;
-         readable && at < end;) {
+    while (at < end) {
         size_t wanted = CS_MIN((end - at + page - 1) / page, CS_COUNT(entries));
-        size_t count = cs_os_read(file, entries, wanted * sizeof *entries) / sizeof *entries;
-        readable = count;
+        size_t count = cs_page_map_read(file, at, entries, wanted);
+        if (!count) break;
         for (size_t i = 0; i < count; i++, at += page) {
             if (was_written(entries[i], shared)) continue;
             if (run < at) visit(run, at);

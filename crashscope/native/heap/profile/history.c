@@ -22,7 +22,7 @@ static struct cs_series *series_at(size_t index) {
 void cs_sum_sites(struct cs_profile *profile, struct cs_totals *sites, bool for_history) {
     for (size_t i = 0; i < profile->live.sums.count; i++) {
         const struct cs_sum *stack = cs_totals_at(&profile->live, i);
-        if (!stack->blocks) continue;
+        if (!stack->blocks && !stack->bytes) continue;
         /* A slow import rises for seconds, and yet happens only once. */
         if (for_history && cs_node_of((cs_stack_id)stack->key)->in_import) {
             profile->import_bytes += stack->bytes;

@@ -5,6 +5,7 @@
 #include "heap/stacks/tracer.h"
 #include "heap/stacks/warm_up.h"
 #include "heap/tables/blocks.h"
+#include "heap/tables/mapped.h"
 #include "heap/tables/samples.h"
 #include "os/os.h"
 #include "state/settings.h"
@@ -23,6 +24,7 @@ static void count_block(const struct cs_block *block, void *state) {
     if (!counting->last) return;
     if (block->checkpoint < profile->checkpoint) {
         counting->last->note++;
+        profile->older_bytes += block->size;
         return;
     }
     counting->last->bytes += block->size;
@@ -45,10 +47,15 @@ static void count_moving_blocks(struct counting *counting) {
 
 void cs_profile_begin(struct cs_profile *profile) {
     cs_totals_free(&profile->live);
+    cs_totals_free(&profile->in_mappings);
     profile->checkpoint = CS_MAX(profile->checkpoint, cs_heap.own_checkpoint);
-    profile->bytes = profile->blocks = 0;
+    profile->bytes = profile->blocks = profile->older_bytes = 0;
     profile->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
-    profile->resident = cs_os_resident();
+    if (!profile->has_account) profile->resident = cs_os_resident();
+}
+
+bool cs_profile_is_of_whole_run(const struct cs_profile *profile) {
+    return profile->checkpoint == cs_heap.own_checkpoint;
 }
 
 void cs_profile_take(struct cs_profile *profile, bool locking) {
@@ -56,6 +63,11 @@ void cs_profile_take(struct cs_profile *profile, bool locking) {
     struct counting counting = {profile, NULL};
     count_moving_blocks(&counting);
     cs_blocks_each(count_block, &counting, locking);
+    if (cs_profile_is_of_whole_run(profile)) cs_mapped_add_to(&profile->in_mappings);
+    for (size_t i = 0; i < profile->in_mappings.sums.count; i++) {
+        const struct cs_sum *sum = cs_totals_at(&profile->in_mappings, i);
+        cs_totals_add(&profile->live, sum->key, sum->bytes, 0);
+    }
     profile->taken = true;
 }
 
@@ -65,7 +77,8 @@ void cs_profile_add_loss(struct cs_totals *lost, enum cs_loss_kind kind, cs_stac
     if (sum && checkpoint >= cs_warm_up_end(stack)) sum->note++;
 }
 
-static void count_sample(const struct cs_sample *sample, void *state) {
+static void count_sample(uintptr_t address, const struct cs_sample *sample, void *state) {
+    (void)address;
     struct cs_profile *profile = state;
     cs_totals_add(&profile->live, sample->stack, sample->bytes, sample->blocks);
     profile->bytes += sample->bytes;
@@ -82,6 +95,7 @@ void cs_profile_estimate(struct cs_profile *profile) {
 
 void cs_profile_free(struct cs_profile *profile) {
     cs_totals_free(&profile->live);
+    cs_totals_free(&profile->in_mappings);
     cs_totals_free(&profile->lost);
     *profile = (struct cs_profile){.occasion = NULL};
 }

@@ -5,6 +5,19 @@
 #include "heap/tables/totals.h"
 #include "os/pages.h"
 
+/* All resident memory is of one of these kinds, or else unexplained. */
+enum cs_memory_kind {
+    CS_MEMORY_ALLOCATOR, /* live blocks, and the free memory between them */
+    CS_MEMORY_LINKED_ALLOCATORS,
+    CS_MEMORY_MAPPINGS, /* the program's other anonymous ones */
+    CS_MEMORY_FILES,
+    CS_MEMORY_GLOBALS,
+    CS_MEMORY_STACKS,
+    CS_MEMORY_OWN,
+    CS_MEMORY_UNEXPLAINED,
+    CS_MEMORY_KINDS,
+};
+
 /* Start from a zeroed one. */
 struct cs_profile {
     const char *occasion; /* as the dump names it */
@@ -14,8 +27,14 @@ struct cs_profile {
     uint64_t time_ms, bytes, blocks;
     uint64_t import_bytes; /* see cs_sum_sites() */
     struct cs_resident resident;
+    uint64_t older_bytes; /* of the blocks from before the checkpoint */
+    bool has_account;
+    uint64_t account[CS_MEMORY_KINDS];
+    /* With an account: what is not resident of the blocks that count, and of the older ones. */
+    uint64_t untouched, older_untouched;
     struct cs_totals live; /* a sum's note counts the blocks that are older than the checkpoint */
-    struct cs_totals lost; /* by cs_loss_key(); a note counts warm blocks (see warm_up.h) */
+    struct cs_totals in_mappings; /* the part of `live` that is no blocks; see tables/mapped.h */
+    struct cs_totals lost;        /* by cs_loss_key(); a note counts warm blocks (see warm_up.h) */
     /* Memory that the program mapped and wrote, and that holds no block that we know: its bytes,
      * and the stack that made the fullest such mapping. A scan fills these in. */
     uint64_t mapped_bytes;
@@ -42,6 +61,9 @@ void cs_profile_add_loss(struct cs_totals *lost, enum cs_loss_kind kind, cs_stac
 
 /* Empties it, and notes the time and the resident memory. */
 void cs_profile_begin(struct cs_profile *profile);
+
+/* False for that of a leak check. */
+bool cs_profile_is_of_whole_run(const struct cs_profile *profile);
 
 /* `locking` is as for cs_blocks_each(). */
 void cs_profile_take(struct cs_profile *profile, bool locking);

@@ -1,6 +1,7 @@
 #include "heap/sample/peak.h"
 
 #include "heap/profile/history.h"
+#include "heap/tables/mapped.h"
 #include "heap/tables/samples.h"
 #include "os/fork.h"
 #include "os/os.h"
@@ -13,7 +14,7 @@ static struct cs_peak highest;
 /* Steps of 2% keep a steady rise to a few hundred records, however far it goes. */
 static bool is_new_peak(void) {
     enum { LEAST_BYTES = 16 << 20, STEPS = 50 };
-    return cs_samples_bytes() >=
+    return cs_samples_bytes() + cs_mapped_bytes() >=
            CS_MAX(highest.bytes + highest.bytes / STEPS, (uint64_t)LEAST_BYTES);
 }
 
@@ -21,9 +22,10 @@ static void record(struct cs_peak *peak) {
     struct cs_profile profile = {.bytes = 0};
     struct cs_totals sites = {.incomplete = false};
     cs_profile_add_samples(&profile);
+    cs_mapped_add_to(&profile.live);
     cs_sum_sites(&profile, &sites, false);
     cs_totals_rank(&sites);
-    peak->bytes = profile.bytes;
+    peak->bytes = profile.bytes + cs_mapped_bytes();
     peak->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
     for (size_t i = 0; i < CS_PEAK_SITES; i++) {
         struct cs_sum site =

@@ -1,4 +1,4 @@
-/* The sampled heap at its largest. */
+/* The sampled heap, together with any mapped memory that is measured, at its largest. */
 #pragma once
 
 #include "heap/model/block.h"

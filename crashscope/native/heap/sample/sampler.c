@@ -111,6 +111,12 @@ void cs_sample_resize(void *old, struct cs_sample before, void *block, size_t si
     }
 }
 
+void cs_sampler_note_peak(void) {
+    if (!cs_lock_take(&lock)) return;
+    cs_peak_before_release();
+    cs_lock_release(&lock);
+}
+
 void cs_sampler_prepare(void) {
     cs_lock_take(&lock);
     if (!tracer && !cs_heap_has(CS_TRACKS)) tracer = cs_tracer_make(KNOWN_STACKS);

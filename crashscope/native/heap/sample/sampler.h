@@ -38,6 +38,9 @@ struct cs_sample cs_sample_release(void *block);
 void cs_sample_resize(void *old, struct cs_sample before, void *block, size_t size,
                       const struct cs_caller *caller);
 
+/* Call it before mapped memory, which counts towards the peak too, may fall. */
+void cs_sampler_note_peak(void);
+
 /* Maps the tables. Left until the first sample, they would lie against the program's first large
  * block, and take an overrun of it that should have faulted. */
 void cs_sampler_prepare(void);

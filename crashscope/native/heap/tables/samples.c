@@ -88,12 +88,12 @@ void cs_samples_clear(void) {
 
 uint64_t cs_samples_bytes(void) { return atomic_load_explicit(&total_bytes, memory_order_relaxed); }
 
-void cs_samples_each(void (*visit)(const struct cs_sample *sample, void *state), void *state) {
+void cs_samples_each(cs_sample_visitor *visit, void *state) {
     for (unsigned number = 1; number <= last_entry; number++) {
         const struct entry *entry = entry_at(number);
         uintptr_t address = entry->address;
         struct cs_sample sample = entry->sample;
         atomic_thread_fence(memory_order_acquire);
-        if (address && address == entry->address) visit(&sample, state);
+        if (address && address == entry->address) visit(address, &sample, state);
     }
 }

@@ -43,4 +43,5 @@ void cs_samples_clear(void);
 /* The sum of their bytes, which estimates the live heap. */
 uint64_t cs_samples_bytes(void);
 
-void cs_samples_each(void (*visit)(const struct cs_sample *sample, void *state), void *state);
+typedef void cs_sample_visitor(uintptr_t address, const struct cs_sample *sample, void *state);
+void cs_samples_each(cs_sample_visitor *visit, void *state);

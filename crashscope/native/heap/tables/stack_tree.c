@@ -60,7 +60,7 @@ static cs_stack_id add(const struct cs_new_frame *frame, cs_stack_id caller,
     node->frame = frame->value;
     node->caller = caller;
     describe(node, frame->is_location);
-    atomic_store_explicit(&node_count, stack + 1, memory_order_relaxed);
+    atomic_store_explicit(&node_count, stack + 1, memory_order_release);
     enter(current_index, stack);
     return stack;
 }

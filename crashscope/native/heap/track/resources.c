@@ -4,6 +4,7 @@
 #include "heap/model/features.h"
 #include "heap/stacks/tracer.h"
 #include "heap/tables/blocks.h"
+#include "heap/track/linked_allocators.h"
 #include "os/fork.h"
 
 /* Few processes may open more descriptors, and the standard streams are open on purpose. */
@@ -93,13 +94,28 @@ static uintptr_t end_of(uintptr_t start, size_t size) {
     return (start + size + cs_os_page_size() - 1) & -cs_os_page_size();
 }
 
-void cs_track_mapping(uintptr_t start, size_t size, bool placed, const struct cs_caller *caller) {
-    cs_stack_id stack = placed ? 0 : cs_stack_of_call(caller);
+/* Python's arenas and the stacks of its frames are so small, and count as the heap's. */
+static bool is_pythons_own(size_t size, unsigned traits, const struct cs_caller *caller) {
+    enum { LARGEST = 1 << 20 };
+    return size <= LARGEST && !(traits & CS_MAPPING_SHARED) && cs_python_contains(caller->pc);
+}
+
+void cs_track_mapping(uintptr_t start, size_t size, unsigned traits,
+                      const struct cs_caller *caller) {
+    bool placed = traits & CS_MAPPING_PLACED;
     bool for_python = cs_local.activity == CS_IN_PYTHON_ALLOCATOR;
+    bool is_measured = traits & CS_MAPPING_ANONYMOUS && !is_pythons_own(size, traits, caller);
+    cs_stack_id stack = for_python || (placed && !is_measured) ? 0 : cs_stack_of_call(caller);
     struct cs_tracked_mapping mapping = {
-        start, end_of(start, size), for_python ? 0 : stack, cs_heap.checkpoints,
+        .start = start,
+        .end = end_of(start, size),
+        .stack = placed ? 0 : stack,
+        .maker = is_measured ? stack : 0,
+        .checkpoint = cs_heap.checkpoints,
         /* A free-threaded build also keeps other things in such memory. */
         .holds_objects = for_python && !cs_python.free_threaded};
+    if (mapping.maker && !(traits & CS_MAPPING_SHARED))
+        mapping.linked_allocator = (uint8_t)cs_linked_allocator_of_mapping(caller->pc, size);
     if (!cs_lock_take(&lock)) return;
     cut_out(mapping.start, mapping.end, placed);
     insert(first_starting_below(start), mapping);
@@ -120,8 +136,14 @@ void cs_track_unmapping(uintptr_t start, size_t size) {
 
 void cs_track_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t size,
                         const struct cs_caller *caller) {
+    unsigned traits = 0;
+    if (cs_lock_take(&lock)) {
+        const struct cs_tracked_mapping *before = cs_tracked_mapping_at(old);
+        if (before && before->maker) traits = CS_MAPPING_ANONYMOUS;
+        cs_lock_release(&lock);
+    }
     remove_range(old, old_size);
-    cs_track_mapping(start, size, false, caller);
+    cs_track_mapping(start, size, traits, caller);
 }
 
 bool cs_tracked_mappings_hold(void) { return cs_lock_take(&lock); }

@@ -14,13 +14,21 @@ void cs_each_open_descriptor(uint32_t checkpoint,
 struct cs_tracked_mapping {
     uintptr_t start, end;
     cs_stack_id stack; /* unknown for one that is never to be reported */
+    cs_stack_id maker; /* unknown unless its pages are anonymous and no part of the heap */
     uint32_t checkpoint;
-    bool holds_objects; /* Python's allocator cuts its blocks from it */
-    bool reached;       /* for the leak scan */
+    uint8_t linked_allocator; /* that made it; see linked_allocators.h */
+    bool holds_objects;       /* Python's allocator cuts its blocks from it */
+    bool reached;             /* for the leak scan */
 };
 
-/* `placed` says that its owner may find it with no pointer, as by having chosen the address. */
-void cs_track_mapping(uintptr_t start, size_t size, bool placed, const struct cs_caller *caller);
+enum cs_mapping_trait {
+    CS_MAPPING_PLACED = 1 << 0, /* its owner may find it with no pointer, as by having chosen it */
+    CS_MAPPING_ANONYMOUS = 1 << 1,
+    CS_MAPPING_SHARED = 1 << 2,
+};
+
+void cs_track_mapping(uintptr_t start, size_t size, unsigned traits,
+                      const struct cs_caller *caller);
 void cs_track_unmapping(uintptr_t start, size_t size);
 void cs_track_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t size,
                         const struct cs_caller *caller);

@@ -8,6 +8,7 @@
 #include "heap/stacks/tracer.h"
 #include "heap/tables/baseline.h"
 #include "heap/tables/blocks.h"
+#include "heap/track/mapped_memory.h"
 #include "heap/track/python_shutdown.h"
 #include "heap/track/stale_pointers.h"
 
@@ -62,6 +63,7 @@ CS_INLINE bool enter(const struct cs_block *block, const struct cs_trace *trace)
         cs_tracking_fail(cs_tracker_exhausted);
         return false;
     }
+    cs_mapped_note_stack(block->allocated);
     /* The samples must outlast a leak check, and they set the pace of the memory watch. */
     if (cs_reaches_mark(&cs_local.sample_countdown, block->size))
         cs_sample_block((void *)block->start, block->size, block->allocated, NULL);

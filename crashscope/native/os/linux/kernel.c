@@ -15,11 +15,13 @@ uint32_t cs_os_process_id(void) { return (uint32_t)CS_SYSCALL(getpid, 0); }
 uint32_t cs_os_parent_id(void) { return (uint32_t)CS_SYSCALL(getppid, 0); }
 uint32_t cs_os_thread_id(void) { return (uint32_t)CS_SYSCALL(gettid, 0); }
 
-uint64_t cs_os_monotonic_ms(void) {
+uint64_t cs_os_monotonic_us(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
+
+uint64_t cs_os_monotonic_ms(void) { return cs_os_monotonic_us() / 1000; }
 
 int64_t cs_os_unix_time(void) {
     struct timespec now;

@@ -8,6 +8,7 @@ enum { TICKS_A_MICROSECOND = 10, TICKS_A_MILLISECOND = 10000 };
 uint32_t cs_os_process_id(void) { return GetCurrentProcessId(); }
 uint32_t cs_os_thread_id(void) { return GetCurrentThreadId(); }
 uint64_t cs_os_monotonic_ms(void) { return GetTickCount64(); }
+uint64_t cs_os_monotonic_us(void) { return cs_os_monotonic_ms() * 1000; }
 
 bool cs_os_just_forked(void) { return false; }
 

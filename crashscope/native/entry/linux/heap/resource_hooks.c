@@ -142,9 +142,12 @@ HOOK_TRANSFER(send, "read")
 HOOK_STREAM_TRANSFER(fread, "write")
 HOOK_STREAM_TRANSFER(fwrite, "read")
 
-/* A preloaded allocator may keep its spare memory by nothing that a scan takes for a pointer. */
-CS_INLINE bool is_allocators(const struct cs_caller *caller) {
-    return cs_module_holds(&cs_allocator_module, caller->pc);
+static unsigned traits_of(bool is_placed, int flags, uintptr_t caller) {
+    /* A preloaded allocator's mappings are the heap. It may keep its spare memory by nothing that a
+     * scan takes for a pointer. */
+    if (cs_module_holds(&cs_allocator_module, caller)) return CS_MAPPING_PLACED;
+    return (is_placed ? CS_MAPPING_PLACED : 0U) | (flags & MAP_SHARED ? CS_MAPPING_SHARED : 0U) |
+           (flags & MAP_ANONYMOUS ? CS_MAPPING_ANONYMOUS : 0U);
 }
 
 /* Where the offset has only 32 bits, the word after it is passed on unused. */
@@ -154,7 +157,7 @@ CS_INLINE bool is_allocators(const struct cs_caller *caller) {
         void *start = CS_REAL(name##_call)(wanted, size, access, flags, file, offset);             \
         if (is_tracking() && start != MAP_FAILED)                                                  \
             cs_track_mapping((uintptr_t)start, size,                                               \
-                             start == wanted || is_allocators(&CS_CALLER()), &CS_CALLER());        \
+                             traits_of(start == wanted, flags, CS_CALLER().pc), &CS_CALLER());     \
         if (start != MAP_FAILED && access & PROT_WRITE && flags & MAP_ANONYMOUS)                   \
             cs_memory_watch_mapping(size, flags &MAP_NORESERVE, CS_CALLER());                      \
         return start;                                                                              \

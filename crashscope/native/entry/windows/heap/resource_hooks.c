@@ -78,7 +78,7 @@ CS_KERNEL_HOOK(CS_HOOKS_RESOURCES, CS_FROM_PROGRAM, void *, VirtualAlloc, void *
     void *start = real_VirtualAlloc(wanted, size, kind, access);
     DWORD error = *cs_last_error();
     if (start && (!wanted || kind & MEM_RESERVE) && is_tracking())
-        cs_track_mapping((uintptr_t)start, size, wanted, &CS_CALLER());
+        cs_track_mapping((uintptr_t)start, size, wanted ? CS_MAPPING_PLACED : 0, &CS_CALLER());
     *cs_last_error() = error;
     return start;
 }

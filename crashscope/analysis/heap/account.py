@@ -1,0 +1,60 @@
+"""Makes the kinds of resident memory add up, and guesses whose the unexplained part is."""
+
+from crashscope.analysis.heap_model import Account
+from crashscope.dump.heap import HeapRecords, Residency, Summary
+from crashscope.dump.model import Dump
+
+# Distributions whose data lies in memory from an allocator that is linked into them.
+_OWN_ALLOCATOR = ("polars", "pyarrow", "duckdb", "jpype1", "pythonnet")
+
+
+def _rough_account(summary: Summary, records: HeapRecords) -> Account:
+    """For the default level, a crash, or a system that does not tell which pages are resident."""
+    private = summary.anonymous or summary.resident
+    return Account(
+        heap=min(summary.bytes, private),
+        mappings=sum(site.mapped_bytes for site in records.sites),
+        files=max(0, summary.resident - private),
+    )
+
+
+def _measured_account(summary: Summary, found: Residency, has_guards: bool) -> Account:
+    live = max(0, summary.bytes - found.untouched)
+    # Blocks with a guard page lie in our own memory.
+    guarded = min(max(0, live + found.inherited - found.heap), found.own) if has_guards else 0
+    heap = min(live, found.heap + guarded)
+    inherited = min(found.inherited, found.heap + guarded - heap)
+    return Account(
+        files=found.files,
+        other_allocators=found.allocators,
+        mappings=found.mappings,
+        crashscope=found.own - guarded,
+        stacks=found.stacks,
+        globals=found.globals,
+        heap=heap,
+        inherited=inherited,
+        free=found.heap + guarded - heap - inherited,
+    )
+
+
+def balanced(dump: Dump, summary: Summary, records: HeapRecords) -> Account:
+    """The parts may exceed the whole: they were measured while the program ran, and a page that has
+    only been read seems resident. The last kinds, which are the least sure, then give way.
+    """
+    parts = (
+        _measured_account(summary, records.residency, dump.process.heap == "check")
+        if records.residency
+        else _rough_account(summary, records)
+    )
+    left, amounts = summary.resident, []
+    for amount in parts[:-1]:
+        amounts.append(min(amount, left))
+        left -= amounts[-1]
+    return Account._make([*amounts, left])
+
+
+def likely_allocators(dump: Dump) -> tuple[str, ...]:
+    """Those that are loaded. A module's path has the package's folder in it."""
+    folders = {part.lower() for module in dump.modules for part in module.path.split("/")}
+    loaded = {distribution.name.lower() for distribution in dump.distributions} | folders
+    return tuple(name for name in _OWN_ALLOCATOR if any(name in each for each in loaded))

@@ -1,0 +1,35 @@
+#include "heap/tables/mapped.h"
+
+enum { MOST_STACKS = 1 << 10 };
+
+struct row {
+    uint64_t bytes;
+    cs_stack_id stack;
+};
+
+static void *_Atomic table;
+static _Atomic size_t row_count;
+static _Atomic uint64_t total_bytes;
+
+void cs_mapped_publish(struct cs_totals *by_stack) {
+    size_t count = CS_MIN(by_stack->sums.count, (size_t)MOST_STACKS);
+    struct row *rows = count ? cs_own_table(&table, MOST_STACKS * sizeof *rows) : NULL;
+    uint64_t bytes = 0;
+    cs_totals_rank(by_stack);
+    for (size_t i = 0; rows && i < count; i++) {
+        const struct cs_sum *sum = cs_totals_at(by_stack, i);
+        rows[i] = (struct row){sum->bytes, (cs_stack_id)sum->key};
+        bytes += sum->bytes;
+    }
+    row_count = rows ? count : 0;
+    total_bytes = bytes;
+}
+
+uint64_t cs_mapped_bytes(void) { return total_bytes; }
+
+void cs_mapped_add_to(struct cs_totals *by_stack) {
+    for (size_t i = 0, count = row_count; i < count; i++) {
+        const struct row *row = (const struct row *)table + i;
+        cs_totals_add(by_stack, row->stack, row->bytes, 0);
+    }
+}
