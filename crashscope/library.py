@@ -35,6 +35,7 @@ def load() -> "ctypes.CDLL":
         library.crashscope_install.argtypes = (text, ctypes.c_int, ctypes.c_double)
         library.crashscope_install.restype = text
         library.crashscope_set_memory_limit.argtypes = (ctypes.c_ulonglong,)
+        library.crashscope_python_packages.restype = text
         library.crashscope_annotate.restype = text
         library.crashscope_write_dump.argtypes = (text, ctypes.c_size_t)
         library.crashscope_write_dump.restype = text

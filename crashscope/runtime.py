@@ -1,11 +1,13 @@
 """What a watched program calls."""
 
 import os
+import sys
 
 from crashscope import library, workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Literal, TypeAlias
 
     StrPath: TypeAlias = str | os.PathLike[str]
@@ -32,6 +34,7 @@ def install(
     heap: "HeapLevel | _Unchanged" = _UNCHANGED,
     hang_timeout: float | _Unchanged | None = _UNCHANGED,
     memory_limit: int | str | _Unchanged | None = _UNCHANGED,
+    packages: "Iterable[str]" = (),
 ) -> None:
     """From now on, a crash of this process or of its multiprocessing workers leaves a dump.
 
@@ -39,7 +42,8 @@ def install(
     `heap` ("recent") says how much to record about allocations. With `hang_timeout` (None), that
     many seconds without `heartbeat()` leave a dump too, and the program goes on. Near
     `memory_limit` (None: the cgroup's or the machine's), such as "4G", a dump is kept up to date in
-    case the process is killed. A later call changes only the settings that it names.
+    case the process is killed. `packages` adds installed packages that are your own code. A later
+    call changes only the settings that it names.
     """
     level, timeout, name = _level_number(heap), _timeout_seconds(hang_timeout), _file_name(path)
     limit = _limit_bytes(memory_limit)
@@ -53,11 +57,32 @@ def install(
         named["hang_timeout"] = hang_timeout
     if limit != _KEEP:
         named["memory_limit"] = memory_limit
+    if names := _package_list(packages):
+        library.check(library.load().crashscope_python_packages(names.encode()))
+        named["packages"] = sorted({*workers.settings.get("packages", ()), *names.split(",")})
+    _tell_entry_point()
     encoded = None if name is None else os.fsencode(name)
     library.check(library.load().crashscope_install(encoded, level, timeout))
     if limit != _KEEP:
         library.load().crashscope_set_memory_limit(limit)
     workers.follow(named)
+
+
+def _package_list(packages: "Iterable[str]") -> str:
+    if packages == ():
+        return ""
+    from crashscope.packages import package_list
+
+    return package_list(packages)
+
+
+def _tell_entry_point() -> None:
+    """The library works out the application's package from how the processes were started."""
+    own = b"".join(os.fsencode(word) + b"\0" for word in sys.orig_argv)
+    if own not in workers.commands:
+        workers.commands.append(own)
+    for command in workers.commands:
+        library.load().crashscope_python_command(command, command != own)
 
 
 def _level_number(heap: "HeapLevel | _Unchanged") -> int:

@@ -16,17 +16,23 @@ annotations: dict[str, str | None] = {}
 # The arguments of install() that workers get; empty while nothing is installed.
 settings: "dict[str, Any]" = {}
 
+# The command lines of this process and of those whose worker it is, as the library takes them.
+commands: list[bytes] = []
+
 
 class _Carrier:
     def __reduce__(self) -> tuple[object, ...]:
-        return _arrive, (settings, annotations)
+        return _arrive, (settings, annotations, commands)
 
 
-def _arrive(given: "dict[str, Any]", notes: dict[str, str | None]) -> _Carrier:
+def _arrive(
+    given: "dict[str, Any]", notes: dict[str, str | None], ancestors: list[bytes]
+) -> _Carrier:
     from crashscope import library, runtime
 
     if given:
         library.load().crashscope_python_worker()
+        commands.extend(ancestors)
         runtime.install(**given)
         runtime.annotate(**notes)
     return _Carrier()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from crashscope.dump.model import FoundBy, Stack
+from crashscope.dump.model import Author, FoundBy, Stack
 from crashscope.symbols.model import NameOrigin, SourceLine
 
 # Whose code a frame is: `runtime` is the C library and the libraries of other languages,
@@ -36,6 +36,7 @@ class Frame(NamedTuple):
     source: tuple[SourceLine, ...] = ()
     cycle: Cycle | None = None
     omitted_after: int = 0  # frames that the dump leaves out below this one
+    author: Author | None = None  # as the dump says; see `ownership.python_author`
 
 
 Frames = tuple[Frame, ...]  # innermost first

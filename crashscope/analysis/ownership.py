@@ -9,6 +9,7 @@ import re
 
 from crashscope.analysis.frame import Frame, Frames, Owner
 from crashscope.analysis.names import bare_name, basename
+from crashscope.dump.model import Author
 from crashscope.symbols.files.installed_code import is_installed, is_standard_library
 
 # The C library, the loader, language runtimes and allocators, by lower-case file name.
@@ -42,6 +43,7 @@ _RUNTIME_FUNCTION = re.compile(
 _BINDING_FUNCTION = re.compile(r"__Pyx_|pybind11(?:::|_object_|_meta_)|nanobind::|pyo3::impl_::")
 # Python's inline functions, such as `Py_DECREF`, are compiled into each extension.
 _INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
+_NEAREST_FIRST: tuple[Author, ...] = ("user", "entry", "other", "generated")
 
 
 def is_interpreter_core(module: str | None) -> bool:
@@ -78,6 +80,12 @@ def python_owner(path: str) -> Owner:
     return "interpreter" if is_standard_library(path) else "program"
 
 
+def python_author(frame: Frame) -> Author:
+    """Whose code a Python frame is. The dump says so wherever the path alone would mislead."""
+    is_others = frame.owner != "program" or is_installed(frame.file or "")
+    return frame.author or ("other" if is_others else "user")
+
+
 def is_program_code(frame: Frame) -> bool:
     """An address in no module does not count, since it is generated code or no code at all."""
     return frame.owner == "program" and (frame.language == "python" or frame.module is not None)
@@ -104,11 +112,14 @@ def responsible_frame(frames: Frames) -> Frame | None:
 def first_python_frame(frames: Frames) -> Frame | None:
     """The innermost Python frame that the user wrote.
 
-    Failing that, it is the innermost of an installed package, and then of the standard library.
+    Failing that, it is the innermost of the entry package, of any installed package, of generated
+    code, and last of the standard library.
     """
     python = [frame for frame in frames if frame.language == "python"]
     return min(
-        python, key=lambda f: (f.owner != "program", is_installed(f.file or "")), default=None
+        python,
+        key=lambda f: (f.owner != "program", _NEAREST_FIRST.index(python_author(f))),
+        default=None,
     )
 
 

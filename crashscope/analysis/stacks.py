@@ -46,6 +46,7 @@ def native_frames(entry: NativeFrame, functions: Sequence[SourceFrame]) -> Frame
             found_by=entry.found_by,
             name_origin=found.origin,
             owner=native_owner(path, found.function, found.file) if path else "program",
+            author=entry.module.author if entry.module else None,
         )
         for found in functions or [SourceFrame(None)]
     )
@@ -53,7 +54,15 @@ def native_frames(entry: NativeFrame, functions: Sequence[SourceFrame]) -> Frame
 
 def python_frame(entry: PythonFrame) -> Frame:
     path = entry.file.path
-    return Frame("python", entry.function, path, entry.line, None, owner=python_owner(path))
+    return Frame(
+        "python",
+        entry.function,
+        path,
+        entry.line,
+        None,
+        owner=python_owner(path),
+        author=entry.author,
+    )
 
 
 def expand(stack: Stack, frames_at: Callable[[NativeFrame], Frames]) -> Frames:

@@ -14,6 +14,7 @@ from crashscope import library
 from crashscope.cli.options import suppressions_option, symbols_option
 from crashscope.cli.streams import wants_colour
 from crashscope.errors import CrashscopeError
+from crashscope.packages import package_list
 from crashscope.report.plain import printable
 from crashscope.runtime import DEFAULT_PATH
 from crashscope.sizes import parse_size
@@ -51,6 +52,15 @@ def become(program: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
         os._exit(status)  # the clean-up that is pending in this fork is the supervisor's
 
 
+def _joined_packages(
+    _context: click.Context, _option: click.Parameter, names: Sequence[str]
+) -> str:
+    try:
+        return package_list(names)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @click.option(
     "--heap",
@@ -81,6 +91,14 @@ def become(program: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
     "By default the limit is the cgroup's or the machine's.",
 )
 @click.option(
+    "--package",
+    "packages",
+    multiple=True,
+    metavar="NAME",
+    callback=_joined_packages,
+    help="An installed package that is your own code. That of the entry point is found by itself.",
+)
+@click.option(
     "--children/--no-children",
     default=True,
     show_default=True,
@@ -94,6 +112,7 @@ def command(
     dump: str,
     hang_timeout: float | None,
     memory_limit: int | None,
+    packages: str,
     children: bool,
     symbols: tuple[Path, ...],
     suppressions: tuple[Path, ...],
@@ -131,7 +150,7 @@ def command(
     journal = Journal()
     try:
         variables = environment.variables(
-            dump, heap, hang_timeout, journal.path, children, memory_limit or 0
+            dump, heap, hang_timeout, journal.path, children, memory_limit or 0, packages
         )
         if obstacle := preloading.obstacle(program[0]):
             warn(f"{obstacle.reason}, so crashscope cannot be preloaded and does not watch it")

@@ -21,6 +21,8 @@ MisuseKind = Literal[
     "mismatched-free",
 ]
 FoundBy = Literal["context", "signal", "tables", "code", "frame-pointer", "stack-pointer", "scan"]
+# Whose code it is; native/cpython/authors.h explains each. None stands for what the path suggests.
+Author = Literal["user", "entry", "other", "generated"]
 
 
 class Module(NamedTuple):
@@ -35,6 +37,7 @@ class Module(NamedTuple):
     unloaded: bool = False
     pdb: str | None = None  # on Windows, the name of the PDB file that the build ID identifies
     gaps: tuple[tuple[int, int], ...] = ()  # where something else is mapped between its segments
+    author: Author | None = None
 
     def holds(self, address: int) -> bool:
         in_a_gap = any(start <= address < end for start, end in self.gaps)
@@ -62,6 +65,7 @@ class PythonFrame(NamedTuple):
     function: str
     file: PythonFile
     line: int | None
+    author: Author | None = None
 
 
 class Repeat(NamedTuple):

@@ -2,9 +2,11 @@
 
 import re
 from bisect import bisect_right
+from typing import get_args
 
 from crashscope.dump.fields import DamagedRecordError, Fields
 from crashscope.dump.model import (
+    Author,
     FoundBy,
     Gap,
     Module,
@@ -37,6 +39,10 @@ _GAP = re.compile(r"([0-9a-f]{1,16})-([0-9a-f]{1,16})")
 _CODE_HASH = r"[0-9a-f]{1,16}-[0-9a-f]{8}"
 
 
+def _author(fields: Fields) -> Author | None:
+    return next((each for each in get_args(Author) if each == fields.raw.get("author")), None)
+
+
 class ModuleMap:
     def __init__(self, modules: list[Module]) -> None:
         self._modules = sorted(modules, key=lambda module: module.start)
@@ -52,7 +58,7 @@ class StackBuilder:
         self.modules: list[Module] = []
         self.longest_name = 0
         self._files: dict[int, PythonFile] = {}
-        self._codes: dict[int, tuple[str, PythonFile]] = {}
+        self._codes: dict[int, PythonFrame] = {}
         self._maps: tuple[ModuleMap, ModuleMap] | None = None
         self._entries: dict[str, StackEntry] = {}  # stacks share most of their frames
         self._parts: dict[int, list[StackEntry]] = {}
@@ -69,6 +75,7 @@ class StackBuilder:
             fields.optional_text("code-hash"),
             bool(fields.flag("unloaded")),
             fields.optional_text("pdb"),
+            author=_author(fields),
         )
         gaps = [_GAP.fullmatch(item) for item in fields.items("gaps")]
         module = module._replace(gaps=tuple((int(g[1], 16), int(g[2], 16)) for g in gaps if g))
@@ -90,7 +97,7 @@ class StackBuilder:
         name = fields.text("name")
         file = self._files.get(fields.number("file")) or PythonFile(UNKNOWN)
         self.longest_name = max(self.longest_name, len(name) + len(file.path))
-        self._codes[fields.number("id")] = (name, file)
+        self._codes[fields.number("id")] = PythonFrame(name, file, None, _author(fields))
 
     def add_frames(self, fields: Fields) -> None:
         stack, at = fields.number("stack"), fields.number("at")
@@ -126,8 +133,8 @@ class StackBuilder:
         if kind in _FOUND_BY:
             entry = self._native_frame(value, _FOUND_BY[kind])
         elif kind == "p" and (pair := _PAIR.fullmatch(value)):
-            name, file = self._codes.get(int(pair[1])) or (UNKNOWN, PythonFile(UNKNOWN))
-            entry = PythonFrame(name, file, int(pair[2]) or None)
+            code = self._codes.get(int(pair[1])) or PythonFrame(UNKNOWN, PythonFile(UNKNOWN), None)
+            entry = code._replace(line=int(pair[2]) or None)
         elif kind == "r" and (pair := _PAIR.fullmatch(value)) and int(pair[1]):
             entry = Repeat(int(pair[1]), int(pair[2]))
         elif kind == "o" and re.fullmatch(_COUNT, value):

@@ -15,6 +15,7 @@ def variables(
     journal: Path,
     children: bool = True,
     memory_limit: int = 0,
+    packages: str = "",
 ) -> Mapping[str, str]:
     def before_existing(name: str, value: str) -> str:
         return ":".join(filter(None, [value, os.environ.get(name)]))
@@ -33,5 +34,6 @@ def variables(
         "CRASHSCOPE_HANG_MS": str(math.ceil((hang_timeout or 0) * 1000)),
         "CRASHSCOPE_JOURNAL": str(journal),
         "CRASHSCOPE_MEMORY_LIMIT": str(memory_limit),
+        "CRASHSCOPE_PACKAGES": packages,
         "CRASHSCOPE_RUNNER": str(os.getpid()),
     }

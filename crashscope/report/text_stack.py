@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from crashscope.analysis.model import Frame, Frames
 from crashscope.analysis.names import location, short_module
-from crashscope.analysis.ownership import first_python_frame, is_program_code
+from crashscope.analysis.ownership import first_python_frame, is_program_code, python_author
 from crashscope.report.captions import display_name, remarks
 from crashscope.report.folding import Fold, Row, fold
 from crashscope.report.plain import printable
-from crashscope.symbols.files.installed_code import is_installed
 
 # The columns of names and places are capped, so that one long name does not widen every line.
 _WIDEST_NAME = 60
@@ -115,7 +114,7 @@ def stack_lines(frames: Frames, pen: Pen, *, quote: bool = True) -> list[str]:
             continue
         lines.append(_frame_line(row, widths, pen))
         if quote and (row is first or row is python or pen.verbose):
-            library = row.language == "python" and is_installed(row.file or "")
+            library = row.language == "python" and python_author(row) == "other"
             lines += _source_lines(row, 2 if row is first and not library else 0, pen)
             first, python = (None if row is first else first), (None if row is python else python)
     return lines

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from crashscope.analysis.model import Frame, Frames
-from crashscope.analysis.ownership import is_libffi, is_program_code, module_owner
+from crashscope.analysis.ownership import is_libffi, is_program_code, module_owner, python_author
 from crashscope.dump.model import Dump
 from crashscope.symbols.files.installed_code import is_installed
 
@@ -31,9 +31,8 @@ def _is_managed(path: str) -> bool:
     return is_installed(path) or bool(_MANAGED.search(path.replace("\\", "/")))
 
 
-def _is_generated(frame: Frame) -> bool:
-    """Whether `dataclasses` wrote this function. Its file is `<string>`, as for `python -c`."""
-    return frame.language == "python" and (frame.function or "").startswith("__create_fn__")
+def _is_import(frame: Frame) -> bool:
+    return (frame.file or "").startswith("<frozen importlib.")
 
 
 def is_loading(frames: Frames) -> bool:
@@ -73,16 +72,28 @@ class Authorship:
     def wrote(self, frame: Frame) -> bool:
         """Whether the user wrote the code of this frame.
 
-        That includes an installed module whose sources are here, as after `pip install .`.
+        That includes a package that the user has named, and an installed module whose sources are
+        here, as after `pip install .`. The entry package is not included, since it may be a host.
         """
         if not is_program_code(frame):
             return False
         file = frame.file or ""
         if frame.language == "python":
-            return not (is_installed(file) or _is_generated(frame) or self.is_embedded(frame))
-        if not _is_managed(self._module_path(frame)):
+            return python_author(frame) == "user" and not self.is_embedded(frame)
+        if frame.author == "user" or not _is_managed(self._module_path(frame)):
             return True
         return bool(frame.line) and not _is_managed(file) and self._has_source(file)
+
+    def is_applications(self, frames: Frames) -> bool:
+        """Like `is_users`, but the entry package is the user's where it runs by itself.
+
+        Beside the user's Python code it is only a server or a tool. Its import is left out too, as
+        many a library has a command, and loses some memory as it starts.
+        """
+        python = (frame for frame in frames if frame.language == "python")
+        if not any(self.wrote(frame) or _is_import(frame) for frame in python):
+            frames = tuple(f._replace(author="user") if f.author == "entry" else f for f in frames)
+        return self.is_users(frames)
 
     def is_users(self, frames: Frames) -> bool:
         """Whether it was for the user's code to release what this stack allocated.
@@ -92,7 +103,8 @@ class Authorship:
         being loaded, is its own affair. So is all that a package's code allocates for Python.
         """
         native = tuple(itertools.takewhile(lambda frame: frame.language == "native", frames))
-        python = next(filter(is_program_code, frames[len(native) :]), None)
+        callers = (frame for frame in frames[len(native) :] if frame.author != "generated")
+        python = next(filter(is_program_code, callers), None)
         inner = tuple(itertools.takewhile(lambda frame: not self.wrote(frame), native))
         libraries = {f.module for f in inner if is_program_code(f) and not self._is_wrapper(f)}
         if len(libraries) > 1 or is_loading(inner):

@@ -39,7 +39,7 @@ def site_in_table(frames: Frames, sites: Sites) -> Frame:
     small ones would fill the table.
     """
     site = sites.site(frames)
-    is_pythons = site.owner == "interpreter" or (site.file or "").startswith("<frozen ")
+    is_pythons = site.owner == "interpreter" or site.author == "generated"
     return _PYTHON_ITSELF if is_pythons else site
 
 
@@ -106,12 +106,12 @@ class Growth:
         return rise if rise and self._lost[key] >= (rise.last - rise.first) / 2 else None
 
     def _is_one_task(self, trend: SiteTrend, rise: Rise) -> bool:
-        """Whether this is only a tool, such as a compiler, at work, or imports making classes."""
+        """Whether this is only a tool, such as a compiler, at work."""
         authorship = self._sites.authorship
         is_slight = rise.duration_ms < LONGEST_TASK_MS and rise.last - rise.first < _LARGEST_TASK
-        if authorship.is_system_tool and is_slight:
-            return not any(map(authorship.wrote, trend.frames))
-        return trend.frame.function == "__create_fn__"
+        return (
+            authorship.is_system_tool and is_slight and not any(map(authorship.wrote, trend.frames))
+        )
 
     def findings(self, suppressions: Suppressions) -> Iterator[Finding]:
         """One for each growing site. A site that grows by leaking is left to its leak."""

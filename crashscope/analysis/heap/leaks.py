@@ -193,7 +193,7 @@ def _is_to_fix(loss: Loss, sites: Sites, rise: Rise | None) -> bool:
     # line that only filled a free list, nor one with an `import`.
     if is_pythons and (_may_be_recycled(loss.finding) or all(x.in_import for x in loss.leaks)):
         return False
-    if any(authorship.is_users(sites.frames_of(leak.stack)) for leak in loss.leaks):
+    if any(authorship.is_applications(sites.frames_of(leak.stack)) for leak in loss.leaks):
         return True
     # Constructors and embedded code belong to a library's start, which the dump does not know.
     is_start = is_loading(frames) or any(map(authorship.is_embedded, frames))

@@ -47,25 +47,21 @@ class Sites:
     def module_path(self, frame: Frame) -> str:
         return self._paths.get(frame.module or "", "")
 
-    def _is_users(self, frame: Frame) -> bool:
-        """Whether the user wrote this code and can change it.
-
-        Native code must have source lines.
-        """
-        return bool(frame.line or frame.language == "python") and self.authorship.wrote(frame)
-
     def callers(self, frames: Frames) -> list[Frame]:
-        """The frames of the program and its packages, without wrappers of the allocator."""
-        return [frame for frame in filter(is_program_code, frames) if not _is_wrapper(frame)]
+        """The frames of the program and its packages, but no wrapper or generated code."""
+        own = filter(is_program_code, frames)
+        return [frame for frame in own if frame.author != "generated" and not _is_wrapper(frame)]
 
     def site(self, frames: Frames) -> Frame:
         """The user's innermost line.
 
-        Failing that it is a package's, and then the best frame left.
+        Failing that it is the entry package's, then any package's, and then the best frame left.
         """
         callers = self.callers(frames)
+        lines = [frame for frame in callers if frame.line or frame.language == "python"]
         ranked = (
-            filter(self._is_users, callers),
+            filter(self.authorship.wrote, lines),
+            (frame for frame in lines if frame.author == "entry"),
             callers,
             (frame for frame in frames if frame.language == "python"),
             (frame for frame in frames if frame.owner != "runtime"),

@@ -3,6 +3,8 @@
 
 #include "capture/dump.h"
 #include "capture/sections/sections.h"
+#include "cpython/authors.h"
+#include "cpython/entry_point.h"
 #include "cpython/interpreter.h"
 #include "entry/levels.h"
 #include "entry/system.h"
@@ -118,6 +120,16 @@ void cs_installation_return(void) {
 /* For crashscope/workers.py: the next install only passes on the settings of a parent. */
 CS_EXPORT void crashscope_python_worker(void) { cs_settings.is_descendant = true; }
 
+/* For crashscope/runtime.py. The library takes a list with commas, and a command as
+ * cpython/entry_point.h has it. */
+CS_EXPORT const char *crashscope_python_packages(const char *list) {
+    return cs_authors_add_packages(list) ? NULL : "too many packages were named";
+}
+
+CS_EXPORT void crashscope_python_command(const char *command, int is_ancestors) {
+    cs_read_entry_point(command, is_ancestors);
+}
+
 CS_EXPORT const char *crashscope_annotate(const char *key, const char *value) {
     return cs_annotate(key, value);
 }
@@ -157,6 +169,7 @@ void cs_install_for_run(void) {
     bool is_spared = cs_settings.is_descendant && cs_settings.spares_children;
     install(path, is_spared ? cs_heap_level_of_child(heap) : heap, 0);
     cs_settings.under_run = cs_settings.installed;
+    cs_authors_add_packages(cs_os_variable("CRASHSCOPE_PACKAGES"));
     cs_memory_watch_set_limit(number_from("CRASHSCOPE_MEMORY_LIMIT"));
     if (cs_settings.installed && !is_spared) cs_watchdog_set(number_from("CRASHSCOPE_HANG_MS"));
 }

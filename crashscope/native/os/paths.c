@@ -15,3 +15,9 @@ bool cs_make_absolute(char *absolute, const char *path) {
     cs_text_add_path(&text, cs_after_path(path, "./") ? path + 2 : path);
     return text.length < CS_PATH_SIZE - SPARE;
 }
+
+void cs_os_read_start(const char *path, char *text, size_t capacity) {
+    cs_file file = cs_os_open(path);
+    text[file < 0 ? 0 : cs_os_read(file, text, capacity - 1)] = '\0';
+    if (file >= 0) cs_os_close(file);
+}

@@ -3,6 +3,8 @@
 #include "base/crc32.h"
 #include "capture/format/distributions.h"
 #include "capture/format/records.h"
+#include "cpython/authors.h"
+#include "cpython/installed_code.h"
 #include "os/os.h"
 #include "os/spill.h"
 #include "state/settings.h"
@@ -53,6 +55,15 @@ static void add_gaps_field(const struct cs_module *module, const char *path) {
     }
 }
 
+/* A reader goes by the path unless it is told otherwise. */
+static void add_author_field(enum cs_author author, enum cs_author by_path) {
+    static const char *const names[] = {[CS_AUTHOR_USER] = "user",
+                                        [CS_AUTHOR_ENTRY] = "entry",
+                                        [CS_AUTHOR_OTHER] = "other",
+                                        [CS_AUTHOR_GENERATED] = "generated"};
+    if (author != by_path) cs_field_text("author", names[author]);
+}
+
 /* `loaded` is NULL for a module that is gone. */
 static void write_module(const struct cs_module_facts *facts, const struct cs_module *loaded) {
     /* The loader's name may be relative, and the executable has none. */
@@ -71,6 +82,7 @@ static void write_module(const struct cs_module_facts *facts, const struct cs_mo
     cs_field_text("build-id", facts->build_id);
     cs_field_text("code-hash", hash.data);
     cs_field_text("pdb", facts->pdb);
+    add_author_field(cs_package_author(path), CS_AUTHOR_OTHER);
     if (loaded && !loaded->mapped_path) add_gaps_field(loaded, path);
     if (!loaded) cs_field_decimal("unloaded", 1);
     struct range *range = cs_spill_at(&modules, module_count);
@@ -155,5 +167,7 @@ uint32_t cs_define_python_function(const struct cs_python_names *names) {
     cs_field_decimal("id", ++function_count);
     cs_field_decimal("file", file);
     cs_field_text("name", *names->function ? names->function : "<unknown>");
+    add_author_field(cs_function_author(path.data, names->function),
+                     cs_is_installed_code(path.data) ? CS_AUTHOR_OTHER : CS_AUTHOR_USER);
     return finish_definition(slot, function_count);
 }

@@ -3,8 +3,10 @@
 #include <limits.h>
 #include <pthread.h>
 
+#include "cpython/interpreter.h"
 #include "entry/install.h"
 #include "entry/levels.h"
+#include "entry/linux/commands.h"
 #include "entry/linux/signals/death.h"
 #include "entry/linux/signals/signals.h"
 #include "entry/system.h"
@@ -127,6 +129,7 @@ __attribute__((constructor)) static void on_load(void) {
     int saved = errno;
     cs_hooks_resolve();
     cs_install_for_run();
+    if (cs_settings.under_run && cs_python.start) cs_read_commands();
     /* Tracking has to tell new from malloc. The other levels see the malloc that new calls. */
     if (cs_settings.under_run && !cs_heap_has(CS_PROFILES))
         cs_hooks_withdraw_those_without_original();

@@ -1,6 +1,6 @@
 #include "heap/stacks/locations.h"
 
-#include "cpython/installed_code.h"
+#include "cpython/authors.h"
 #include "os/lock.h"
 #include "os/os.h"
 #include "os/pages.h"
@@ -306,9 +306,14 @@ bool cs_location_describe(cs_location location, struct cs_python_names *names, u
 }
 
 enum cs_location_owner cs_location_owner(cs_location location) {
-    const char *file = item_at(&kept, location_at(&kept, location).file)->bytes;
+    struct location found = location_at(&kept, location);
+    const char *file = item_at(&kept, found.file)->bytes;
     if (cs_starts_with(file, "<frozen importlib.")) return CS_OWNER_IMPORTER;
-    return cs_is_installed_code(file) ? CS_OWNER_LIBRARY : CS_OWNER_USER;
+    switch (cs_function_author(file, item_at(&kept, found.function)->bytes)) {
+    case CS_AUTHOR_USER: return CS_OWNER_USER;
+    case CS_AUTHOR_ENTRY: return CS_OWNER_ENTRY;
+    default: return CS_OWNER_LIBRARY;
+    }
 }
 
 /* This replaces the deallocator of Python's code type. */

@@ -31,9 +31,9 @@ cs_location cs_location_keep(cs_location location);
 /* False if the table has started afresh since. */
 bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line);
 
-/* Whose code it is: the user's, an installed package's or the standard library's, or that of
- * Python's import system. Only for a location that was made with `keep`. */
-enum cs_location_owner { CS_OWNER_USER, CS_OWNER_LIBRARY, CS_OWNER_IMPORTER };
+/* Whose code it is: the user's or the entry package's (see cpython/authors.h), any library's, or
+ * that of Python's import system. Only for a location that was made with `keep`. */
+enum cs_location_owner { CS_OWNER_USER, CS_OWNER_ENTRY, CS_OWNER_LIBRARY, CS_OWNER_IMPORTER };
 enum cs_location_owner cs_location_owner(cs_location location);
 
 /* How many functions are too long for the cache, so that looking up their lines is deferred until a

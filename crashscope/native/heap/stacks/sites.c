@@ -19,19 +19,19 @@ static enum cs_location_owner owner_of(cs_location location) {
 size_t cs_site_extract(const struct cs_new_frame *frames, size_t count, size_t native_frames,
                        struct cs_new_frame *site) {
     size_t kept = 0;
-    bool in_python = false, in_import = false;
+    unsigned owners_seen = 0;
     for (const struct cs_new_frame *frame = frames; frame < frames + count; frame++) {
         if (!frame->is_location) {
-            if (!in_python && kept < native_frames && (!kept || !cs_python_contains(frame->value)))
+            if (!owners_seen && kept < native_frames &&
+                (!kept || !cs_python_contains(frame->value)))
                 site[kept++] = *frame;
             continue;
         }
         enum cs_location_owner owner = owner_of((cs_location)frame->value);
-        if (!in_python || owner == CS_OWNER_USER || (owner == CS_OWNER_IMPORTER && !in_import))
+        if (!owners_seen || (owner != CS_OWNER_LIBRARY && !(owners_seen & 1U << owner)))
             site[kept++] = *frame;
         if (owner == CS_OWNER_USER) break;
-        in_python = true;
-        in_import |= owner == CS_OWNER_IMPORTER;
+        owners_seen |= 1U << owner;
     }
     return kept;
 }
@@ -40,7 +40,7 @@ void cs_site_each_frame(cs_stack_id stack, void (*visit)(const struct cs_node *n
                         void *state) {
     cs_stack_id innermost = stack;
     size_t native_frames = 0;
-    bool in_python = false;
+    bool in_python = false, in_entry = false;
     for (const struct cs_node *node; stack; stack = node->caller) {
         node = cs_node_of(stack);
         if (node->kind == CS_NODE_NATIVE) {
@@ -49,16 +49,18 @@ void cs_site_each_frame(cs_stack_id stack, void (*visit)(const struct cs_node *n
                 visit(node, state);
             else if (!cs_python.start)
                 return;
-        } else if (node->kind == CS_NODE_USER_LOCATION || !in_python) {
+        } else if (node->kind == CS_NODE_USER_LOCATION || !in_python ||
+                   (node->kind == CS_NODE_ENTRY_LOCATION && !in_entry)) {
             visit(node, state);
             if (node->kind == CS_NODE_USER_LOCATION) return;
             in_python = true;
+            in_entry |= node->kind == CS_NODE_ENTRY_LOCATION;
         }
     }
 }
 
 struct key {
-    uintptr_t frames[CS_SITE_NATIVE_FRAMES + 2];
+    uintptr_t frames[CS_SITE_FRAMES];
     size_t count;
     uint64_t sum;
 };

@@ -8,8 +8,12 @@
 /* Unoptimised C++ containers take about eight frames to reach operator new. */
 enum { CS_SITE_NATIVE_FRAMES = 12 };
 
+/* With them go the innermost lines of Python, of the entry package and of the user, and one of the
+ * import system. */
+enum { CS_SITE_FRAMES = CS_SITE_NATIVE_FRAMES + 4 };
+
 /* Copies from a new stack the frames that would make up its site, with at most this many native
- * ones, and a frame that shows it to be an import's. Returns how many: at most three more. */
+ * ones, and a frame that shows it to be an import's. Returns how many: at most CS_SITE_FRAMES. */
 size_t cs_site_extract(const struct cs_new_frame *frames, size_t count, size_t native_frames,
                        struct cs_new_frame *site);
 

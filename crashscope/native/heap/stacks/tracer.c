@@ -110,9 +110,10 @@ CS_INLINE uint64_t hash_python(uintptr_t state) {
 static void describe_node(struct cs_node *node, bool is_location) {
     enum cs_location_owner owner =
         is_location ? cs_location_owner((cs_location)node->frame) : CS_OWNER_LIBRARY;
-    node->kind = owner == CS_OWNER_USER ? CS_NODE_USER_LOCATION
-                 : is_location          ? CS_NODE_LIBRARY_LOCATION
-                                        : CS_NODE_NATIVE;
+    node->kind = owner == CS_OWNER_USER    ? CS_NODE_USER_LOCATION
+                 : owner == CS_OWNER_ENTRY ? CS_NODE_ENTRY_LOCATION
+                 : is_location             ? CS_NODE_LIBRARY_LOCATION
+                                           : CS_NODE_NATIVE;
     /* The user's own module may do all its work while it is imported. */
     node->in_import = owner == CS_OWNER_IMPORTER || (owner != CS_OWNER_USER && node->caller &&
                                                      cs_node_of(node->caller)->in_import);
@@ -169,7 +170,7 @@ static cs_stack_id intern_within_allowance(struct cs_new_frame *frames, size_t c
     if (!used) return cs_stack_intern(frames, count, describe_node);
     cs_stack_id stack = cs_stack_find(frames, count);
     if (stack) return stack;
-    struct cs_new_frame site[CS_SITE_NATIVE_FRAMES + 3];
+    struct cs_new_frame site[CS_SITE_FRAMES];
     size_t native_frames = CS_SITE_NATIVE_FRAMES >> CS_MIN(used - 1, (uint32_t)MOST_HALVINGS);
     size_t site_count = cs_site_extract(frames, count, native_frames, site);
     if ((stack = cs_stack_find(site, site_count))) return stack;

@@ -15,17 +15,20 @@ struct tables {
 
 static void *_Atomic tables_memory;
 
-/* The line that leads to a stack is the innermost in the user's Python code, or else the outermost
- * in any. With no Python it is that of main() or of the thread's first function, which the C
- * library's own frames put about fourth from the root. */
+/* The line that leads to a stack is the innermost in the user's Python code, or else in the entry
+ * package, or else the outermost in any. With no Python it is that of main() or of the thread's
+ * first function, which the C library's own frames put about fourth from the root. */
 static size_t line_of(cs_stack_id stack) {
     enum { FROM_ROOT = 4 };
     uintptr_t last_frames[FROM_ROOT] = {0}, python = 0;
     size_t depth = 0;
+    bool in_entry = false;
     for (const struct cs_node *node; stack; stack = node->caller) {
         node = cs_node_of(stack);
         last_frames[depth++ % FROM_ROOT] = node->frame;
-        if (node->kind != CS_NODE_NATIVE) python = node->frame;
+        if (node->kind == CS_NODE_USER_LOCATION || (node->kind != CS_NODE_NATIVE && !in_entry))
+            python = node->frame;
+        in_entry |= node->kind == CS_NODE_ENTRY_LOCATION;
         if (node->kind == CS_NODE_USER_LOCATION) break;
     }
     return (size_t)(cs_hash_mix(0, python ? python : last_frames[depth % FROM_ROOT]) % LINES);

@@ -7,6 +7,7 @@
 enum cs_node_kind {
     CS_NODE_NATIVE, /* the frame is a return address; else it is a cs_location */
     CS_NODE_LIBRARY_LOCATION,
+    CS_NODE_ENTRY_LOCATION,
     CS_NODE_USER_LOCATION,
 };
 

@@ -111,12 +111,6 @@ bool cs_os_file_info(const char *path, struct cs_file_info *info) {
     return regular;
 }
 
-void cs_os_read_start(const char *path, char *text, size_t capacity) {
-    cs_file file = cs_os_open(path);
-    text[file < 0 ? 0 : cs_os_read(file, text, capacity - 1)] = '\0';
-    if (file >= 0) cs_os_close(file);
-}
-
 void cs_os_list_folder(const char *path, void (*visit)(const char *name, void *state),
                        void *state) {
     cs_file folder = open_file(path, O_RDONLY | O_DIRECTORY);
