@@ -108,6 +108,7 @@ def test_another_program_inherits_ignored_and_blocked_fault_signals(start, tmp_p
     source = f"""
         #include <signal.h>
         #include <spawn.h>
+        #include <stdlib.h>
         #include <sys/wait.h>
         #include <unistd.h>
         int main(void) {{

@@ -53,7 +53,7 @@ def install_engine(folder, keep_source=False):
     build(source, *SHARED, include, output=folder / "site-packages/engine.so")
     if not keep_source:
         source.unlink()
-    return {"PYTHONPATH": str(folder / "site-packages")}
+    return {"PYTHONPATH": f"{folder}/site-packages:{support.ROOT}"}
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,8 @@ _MAKES_EVENT_LOOP = re.compile(r"\bnew_event_loop$")
 # A library keeps a poller and a few descriptors to wake it, or a small pool of connections. More
 # than this from one place is more likely one for each piece of work.
 _MOST_A_LIBRARY_KEEPS = 16
+# A system tool such as the linker keeps its inputs open to the end. This is half the usual limit.
+_MOST_A_TOOL_KEEPS = 512
 
 
 def _is_kept_on_purpose(descriptor: Descriptor, frames: Frames) -> bool:
@@ -48,13 +50,10 @@ def descriptor_findings(
         if not suppressions.match_stack(frames) and not _is_kept_on_purpose(descriptor, frames):
             groups[descriptor.type, sites.leak_key(frames)].append(descriptor)
     findings = []
+    most_kept = _MOST_A_TOOL_KEEPS if sites.authorship.is_system_tool else _MOST_A_LIBRARY_KEEPS
     for group in sorted(groups.values(), key=len, reverse=True):
         frames = sites.frames_of(group[0].stack)
-        if (
-            is_whole_run
-            and len(group) <= _MOST_A_LIBRARY_KEEPS
-            and _is_a_runtimes_own(frames, sites)
-        ):
+        if is_whole_run and len(group) <= most_kept and _is_a_runtimes_own(frames, sites):
             continue
         noun = "descriptor" if group[0].type in ("other", "") else group[0].type
         numbers = ", ".join(str(each.number) for each in group[:5]) + ", ..." * (len(group) > 5)
