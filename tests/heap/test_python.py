@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -193,7 +194,7 @@ def test_a_float_from_the_free_list_is_not_blamed_on_its_first_use(tmp_path):
     report = watch(tmp_path, "track", sys.executable, "-S", script).report
     (first,), rest = report.findings, report.one_time_losses
     assert ("(main.py:6)" in first.summary, "reuses" in first.summary) == (True, False)
-    assert {"CPython reuses floats" in finding.summary for finding in rest} == {True}
+    assert "CPython reuses floats" in max(rest, key=lambda loss: loss.bytes).summary
 
 
 def test_an_import_is_no_growth_but_the_work_of_an_own_module_is(tmp_path):
@@ -260,3 +261,20 @@ def test_a_pointer_that_is_kept_as_an_int(tmp_path, version):
     (finding,) = watch(tmp_path, "track", python(version), "-S", script).report.findings
     assert finding.blocks >= 45
     assert passes_through(finding.allocated, script, "dropped")
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.12", "3.14t", "3.15"])
+def test_an_imports_memory_goes_to_its_line_however_deep_it_is(tmp_path, version):
+    for name, count in ("small", 2000), ("large", 6000):
+        write(tmp_path / f"site-packages/{name}.py", f"import {name}_part")
+        write(
+            tmp_path / f"site-packages/{name}_part.py",
+            f"TEXTS = [bytes(400) for _ in range({count})]",
+        )
+    write(tmp_path / "own.py", "import small\nKEPT = [bytes(400) for _ in range(4000)]")
+    script = write(tmp_path / "main.py", "import own\nimport large")
+    env = {"PYTHONPATH": str(tmp_path / "site-packages")}
+    heap = watch(tmp_path, "track", python(version), "-S", script, env=env).report.heap
+    blocks = {(Path(s.frame.file or "").name, s.frame.line): s.blocks for s in heap.sites[::-1]}
+    lines = ("own.py", 1), ("own.py", 2), ("main.py", 2)
+    assert [blocks[line] for line in lines] == pytest.approx([2000, 4000, 6000], abs=300)

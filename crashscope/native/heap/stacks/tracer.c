@@ -34,6 +34,7 @@ struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
     struct cs_tracer *tracer = thread->tracer;
     if (!tracer && !(tracer = cs_tracer_make(CS_KNOWN_STACKS))) return NULL;
     tracer->top = CS_DEEPEST_STACK;
+    tracer->import.root = 0;
     tracer->thread_id = thread->id;
     thread->tracer = tracer;
     cs_os_mark_this_stack();
@@ -55,8 +56,13 @@ CS_INLINE size_t first_change(const struct cs_tracer *tracer, size_t at) {
 }
 
 /* Brings the kept stack up to date, and returns its hash. */
-CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_caller *caller) {
+CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_caller *caller,
+                                 uintptr_t limit) {
     struct cs_caller frame = *caller;
+    if (CS_UNLIKELY(limit != tracer->limit)) {
+        tracer->limit = limit;
+        tracer->top = CS_DEEPEST_STACK;
+    }
     size_t kept = tracer->top, doubted = 0, count = 0;
     uintptr_t slot = cs_rule_ra_address((union cs_rule){.bits = 0}, frame.sp);
     for (;;) {
@@ -66,7 +72,8 @@ CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_calle
             break;
         tracer->fresh[count++] = (struct cs_fresh_frame){frame.pc, frame.sp, slot};
         union cs_rule rule = cs_rule_for(frame.pc);
-        if (CS_UNLIKELY(count == CS_DEEPEST_STACK || !cs_step_by(&frame, rule))) {
+        if (CS_UNLIKELY(count == CS_DEEPEST_STACK || !cs_step_by(&frame, rule) ||
+                        frame.sp > limit)) {
             kept = CS_DEEPEST_STACK;
             break;
         }
@@ -91,6 +98,11 @@ CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_calle
 
 /* The hash is of addresses, and not of names and lines. So it includes each code object's
  * generation, which changes when its address is used for another. */
+CS_INLINE uint64_t hash_frame(uint64_t hash, uintptr_t code, uint64_t position) {
+    uint64_t generation = RELAXED_LOAD(cs_code_generation(code));
+    return cs_hash_mix(hash, (position << 20 ^ code) + (generation << 44));
+}
+
 CS_INLINE uint64_t hash_python(uintptr_t state) {
     const struct cs_python_layout *layout = &cs_python.layout;
     uintptr_t code_field = layout->frame_code, position_field = layout->frame_position;
@@ -98,10 +110,8 @@ CS_INLINE uint64_t hash_python(uintptr_t state) {
     uintptr_t position_mask = layout->code_bytecode ? UINTPTR_MAX : UINT32_MAX;
     uint64_t hash = 0;
     for (size_t depth = 0; frame && depth < CS_DEEPEST_STACK; depth++) {
-        uintptr_t code = cs_peek(frame + code_field);
-        uint64_t position = cs_peek(frame + position_field) & position_mask;
-        uint64_t generation = RELAXED_LOAD(cs_code_generation(code));
-        hash = cs_hash_mix(hash, (position << 20 ^ code) + (generation << 44));
+        hash = hash_frame(hash, cs_peek(frame + code_field),
+                          cs_peek(frame + position_field) & position_mask);
         frame = cs_peek(frame + previous_field);
     }
     return hash;
@@ -167,15 +177,45 @@ static uint32_t allowances_used(void) {
 static cs_stack_id intern_within_allowance(struct cs_new_frame *frames, size_t count) {
     enum { MOST_HALVINGS = 3 };
     uint32_t used = allowances_used();
-    if (!used) return cs_stack_intern(frames, count, describe_node);
-    cs_stack_id stack = cs_stack_find(frames, count);
+    if (!used) return cs_stack_intern(frames, count, 0, describe_node);
+    cs_stack_id stack = cs_stack_find(frames, count, 0);
     if (stack) return stack;
     struct cs_new_frame site[CS_SITE_FRAMES];
     size_t native_frames = CS_SITE_NATIVE_FRAMES >> CS_MIN(used - 1, (uint32_t)MOST_HALVINGS);
     size_t site_count = cs_site_extract(frames, count, native_frames, site);
-    if ((stack = cs_stack_find(site, site_count))) return stack;
-    stack = cs_stack_intern(site, site_count, describe_node);
-    return used > MOST_HALVINGS ? stack : cs_stack_intern(frames, count, describe_node);
+    if ((stack = cs_stack_find(site, site_count, 0))) return stack;
+    stack = cs_stack_intern(site, site_count, 0, describe_node);
+    return used > MOST_HALVINGS ? stack : cs_stack_intern(frames, count, 0, describe_node);
+}
+
+static bool is_interpreter_alone(const struct cs_tracer *tracer) {
+    for (size_t at = tracer->top; at < CS_DEEPEST_STACK; at++)
+        if (!cs_python_contains(tracer->pcs[at]) && !cs_is_own_code(tracer->pcs[at])) return false;
+    return true;
+}
+
+/* The native frames and the innermost line of Python, directly on top of the import. */
+static cs_stack_id intern_in_import(struct cs_tracer *tracer, uintptr_t state) {
+    cs_stack_id root = tracer->import.root;
+    if (is_interpreter_alone(tracer)) return root;
+    size_t count = 0;
+    for (size_t at = tracer->top; at < CS_DEEPEST_STACK; at++)
+        tracer->merged[count++] = (struct cs_new_frame){0, tracer->pcs[at], false};
+    struct cs_python_frame frame = cs_python_frame_at(cs_python_top_frame(state));
+    cs_location location = cs_location_keep(cs_location_of(&frame));
+    if (location) tracer->merged[count++] = (struct cs_new_frame){0, location, true};
+    if (!allowances_used()) return cs_stack_intern(tracer->merged, count, root, describe_node);
+    cs_stack_id stack = cs_stack_find(tracer->merged, count, root);
+    return stack ? stack : cs_stack_intern(tracer->merged, 1, root, describe_node);
+}
+
+static cs_stack_id intern_present_stack(struct cs_tracer *tracer, uintptr_t state) {
+    if (tracer->import.root) return intern_in_import(tracer, state);
+    cs_stack_id stack = intern_within_allowance(tracer->merged, merge_frames(tracer, state));
+    /* The sampler's tracer serves all threads, and so cannot follow one's import. */
+    if (stack && cs_node_of(stack)->in_import && tracer->thread_id)
+        cs_import_begin(&tracer->import, stack, state);
+    return stack;
 }
 
 static void hand_over_calls(struct cs_known_stack *known) {
@@ -212,7 +252,7 @@ static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64
                                                 uintptr_t state, bool allocates) {
     size_t index = (size_t)(hash & RELAXED_LOAD(&tracer->known_mask));
     if (tracer->known[index ^ 1].hash == hash) return &tracer->known[index ^ 1];
-    cs_stack_id stack = intern_within_allowance(tracer->merged, merge_frames(tracer, state));
+    cs_stack_id stack = intern_present_stack(tracer, state);
     if (!stack) return NULL;
     if (allocates) cs_warm_up_note(stack);
     if (++tracer->misses > tracer->known_mask / 4 &&
@@ -226,11 +266,24 @@ static CS_NOINLINE struct cs_known_stack *learn(struct cs_tracer *tracer, uint64
     return &tracer->known[index];
 }
 
+/* Returns the hash of the stack as intern_in_import() makes it, or 0 if the import has ended. */
+static CS_NOINLINE uint64_t follow_import(struct cs_tracer *tracer, const struct cs_caller *caller,
+                                          uintptr_t state) {
+    struct cs_python_walk walk = cs_python_walk_from(state);
+    if (!cs_python_walk_step(&walk)) tracer->import.root = 0;
+    if (!tracer->import.root || !cs_import_goes_on(&tracer->import, walk)) return 0;
+    uint64_t native = follow_native(tracer, caller, walk.anchor);
+    uint64_t hash = cs_hash_mix(cs_node_of(tracer->import.root)->hash, 0);
+    if (is_interpreter_alone(tracer)) return hash;
+    return hash_frame(cs_hash_mix(hash, native), walk.frame.code, walk.frame.position);
+}
+
 cs_stack_id cs_tracer_walk(struct cs_tracer *tracer, const struct cs_caller *caller,
                            uint32_t calls) {
-    uint64_t hash = follow_native(tracer, caller);
     uintptr_t state = cs_locations_ready ? cs_python.this_thread_state() : 0;
-    if (state) hash += hash_python(state);
+    uint64_t hash = CS_UNLIKELY(tracer->import.root) ? follow_import(tracer, caller, state) : 0;
+    if (CS_LIKELY(!hash))
+        hash = follow_native(tracer, caller, UINTPTR_MAX) + (state ? hash_python(state) : 0);
     struct cs_known_stack *known = &tracer->known[hash & RELAXED_LOAD(&tracer->known_mask)];
     if (CS_UNLIKELY(known->hash != hash) && !(known = learn(tracer, hash, state, calls))) return 0;
     calls += RELAXED_LOAD(&known->calls);

@@ -8,6 +8,7 @@
 #include "arch.h"
 #include "heap/model/call.h"
 #include "heap/model/features.h"
+#include "heap/stacks/imports.h"
 #include "heap/tables/stack_tree.h"
 #include "heap/tables/totals.h"
 #include "state/thread.h"
@@ -26,6 +27,9 @@ struct cs_tracer {
         uintptr_t start, size;
     } last_block, moving_block; /* while realloc() moves one, its content is in either */
     cs_stack_id moving_stack;   /* that allocated the block that moves */
+
+    struct cs_import import;
+    uintptr_t limit; /* frames whose stack pointer is above this are left out */
 
     /* The stack lies from `top`, its innermost frame, to CS_DEEPEST_STACK. */
     size_t top;

@@ -65,8 +65,8 @@ static cs_stack_id add(const struct cs_new_frame *frame, cs_stack_id caller,
     return stack;
 }
 
-cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count) {
-    uint64_t hash = 0;
+cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count, cs_stack_id outer) {
+    uint64_t hash = outer ? cs_node_of(outer)->hash : 0;
     for (size_t i = count; i--;)
         frames[i].hash = hash =
             cs_hash_mix(hash, (uint64_t)frames[i].value * 2 + frames[i].is_location);
@@ -78,12 +78,13 @@ cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count) {
     return find(hash);
 }
 
-cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count,
+cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count, cs_stack_id outer,
                             cs_node_describer *describe) {
-    cs_stack_id stack = cs_stack_find(frames, count);
+    cs_stack_id stack = cs_stack_find(frames, count, outer);
     if (stack || !cs_lock_take(&lock)) return stack;
     size_t unknown = 0;
     while (unknown < count && !(stack = find(frames[unknown].hash))) unknown++;
+    if (!stack) stack = outer;
     for (; unknown; unknown--)
         if (!(stack = add(&frames[unknown - 1], stack, describe))) break;
     cs_lock_release(&lock);

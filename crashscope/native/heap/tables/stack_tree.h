@@ -37,10 +37,12 @@ struct cs_new_frame {
 /* Fills in a new node's `kind`, `in_import` and `unload_count`. */
 typedef void cs_node_describer(struct cs_node *node, bool is_location);
 
-/* The frames run from the innermost. The first gives 0 for a new stack; the second adds it, and
- * gives 0 if memory is exhausted or the call is nested. */
-cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count);
-cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count, cs_node_describer *describe);
+/* The frames run from the innermost, and go on with the stack `outer` unless that is 0. The first
+ * gives 0 for a new stack; the second adds it, and gives 0 if memory is exhausted or the call is
+ * nested. */
+cs_stack_id cs_stack_find(struct cs_new_frame *frames, size_t count, cs_stack_id outer);
+cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count, cs_stack_id outer,
+                            cs_node_describer *describe);
 
 /* Maps room for the first stacks, which would otherwise happen as they come. */
 void cs_stack_tree_prepare(void);

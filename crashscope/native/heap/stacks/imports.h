@@ -1,0 +1,28 @@
+/* Knowing cheaply that a thread is importing a library.
+ *
+ * Imports have the deepest and most varied stacks of a Python program. `import torch` makes
+ * millions of allocations, some 400 frames deep, and few of them share a stack. Yet all that a
+ * report says of them is the line of the `import`. So the tracer learns the stack of that line
+ * once, and then leaves out all that lies between it and the innermost line of Python. */
+#pragma once
+
+#include "heap/stacks/locations.h"
+#include "heap/tables/stack_tree.h"
+
+struct cs_import {
+    cs_stack_id root;              /* the stack of its outermost frame; 0 if there is no import */
+    struct cs_python_frame origin; /* that began it */
+    uintptr_t importer;            /* the innermost frame of Python's importer, when last seen */
+    struct cs_code_owner {
+        uintptr_t code;
+        uint32_t generation;
+        enum cs_location_owner owner;
+    } owners[128];
+};
+
+/* For the calling thread's present stack, whose node is `in_import`. */
+void cs_import_begin(struct cs_import *import, cs_stack_id stack, uintptr_t thread_state);
+
+/* Whether the same import is still going on, with no code of the user inside it. If not, it ends.
+ * The walk must be at the innermost frame. */
+bool cs_import_goes_on(struct cs_import *import, struct cs_python_walk walk);
