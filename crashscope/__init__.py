@@ -114,7 +114,7 @@ def symbolize(
     sources: "Iterable[StrPath]" = (),
     suppressions: "Iterable[StrPath]" = (),
 ) -> "Report":
-    """Reads a dump and returns its report.
+    """Reads a dump or a core file, and returns its report.
 
     `symbols` names files, folders or wheels with debug information; `sources` names source trees
     that have moved. Raises CrashscopeError if the file holds no dump that this version can read.
@@ -122,8 +122,9 @@ def symbolize(
     from pathlib import Path
 
     from crashscope.dump.files import or_its_snapshot
-    from crashscope.dump.reader import read_dump
+    from crashscope.outside import dumps_in
     from crashscope.pipeline import Pipeline
 
-    pipeline = Pipeline(_paths(symbols), _paths(sources), _paths(suppressions))
-    return pipeline.report(read_dump(or_its_snapshot(Path(dump))))
+    symbol_paths = _paths(symbols)
+    pipeline = Pipeline(symbol_paths, _paths(sources), _paths(suppressions))
+    return pipeline.report(dumps_in(or_its_snapshot(Path(dump)), symbol_paths)[-1])

@@ -11,7 +11,7 @@ import click
 from crashscope.errors import CrashscopeError
 from crashscope.report.plain import printable
 
-COMMANDS = ("symbolize", "run", "watch", "triage", "symbols", "resolve", "flags")
+COMMANDS = ("symbolize", "run", "dump", "watch", "triage", "symbols", "resolve", "flags")
 
 
 class LazyGroup(click.Group):

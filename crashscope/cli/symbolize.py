@@ -1,96 +1,44 @@
-"""`crashscope symbolize`: a dump in, a report out."""
+"""`crashscope symbolize`: a dump or a core file in, a report out."""
 
-import importlib
 import os
 import stat
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from crashscope.analysis.model import Report
-from crashscope.cli.options import INPUT_PATH, suppressions_option, symbols_option
-from crashscope.cli.streams import STANDARD, standard_input, tell, wants_colour, write_result
+from crashscope.cli.options import INPUT_PATH
+from crashscope.cli.reporting import Reporting, reporting_options
+from crashscope.cli.streams import STANDARD, standard_input, tell
 from crashscope.dump.model import Dump
 from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
-from crashscope.pipeline import Pipeline
-
-FORMATS = ("text", "json", "markdown", "html", "sentry")
-_FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
+from crashscope.outside import dumps_in
 
 
 @click.command()
 @click.argument("paths", nargs=-1, type=INPUT_PATH, metavar="[DUMP]")
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(FORMATS),
-    help="By default text, or what the name of the output file implies.",
-)
-@symbols_option
-@suppressions_option
-@click.option(
-    "--source",
-    "sources",
-    multiple=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A source tree to quote from. May be repeated.",
-)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the report to this file.",
-)
+@reporting_options
 @click.option(
     "--index",
     type=click.IntRange(min=1),
     metavar="N",
     help="Of several dumps in one file, report only the Nth.",
 )
-@click.option("-v", "--verbose", is_flag=True, help="Show the frames that are folded away.")
-@click.option("--all-threads", is_flag=True, help="Show the stack of every thread.")
-def command(
-    paths: tuple[Path, ...],
-    format_name: str | None,
-    symbols: tuple[Path, ...],
-    suppressions: tuple[Path, ...],
-    sources: tuple[Path, ...],
-    output: Path | None,
-    index: int | None,
-    verbose: bool,
-    all_threads: bool,
-) -> None:
-    """Turn a dump into a report.
+def command(paths: tuple[Path, ...], index: int | None, reporting: Reporting) -> None:
+    """Turn a dump or a core file into a report.
 
-    DUMP may be a dump, or a log, mail or issue that holds some; `-` is standard input. Without
-    DUMP, reads what is piped in, or else the newest dump in the current folder.
+    DUMP may be a dump, a core file, or a log, mail or issue that holds some dumps; `-` is standard
+    input. Without DUMP, reads what is piped in, or else the newest dump in the current folder.
     """
     if len(paths) > 1:
         raise click.UsageError(
             "give one dump. A binary goes after --symbols, and `crashscope triage` reads many dumps"
         )
-    output = None if output == STANDARD else output
-    suffix = output.suffix.lower() if output else ""
-    format_name = format_name or _FORMAT_OF_SUFFIX.get(suffix, "text")
     source = _source(paths[0] if paths else None)
-    found = Dumps(standard_input() if source == STANDARD else source)
-    dumps = _chosen(found, index, format_name)
-    reports = map(Pipeline(symbols, sources, suppressions).report, dumps)
-    detail = {"verbose": verbose, "all_threads": all_threads}  # the other formats hold everything
-    styled = {**detail, "colour": not output and wants_colour()}
-    options = {"text": styled, "markdown": detail}.get(format_name, {})
-    pieces = _rendered(reports, len(dumps), format_name, options)
-    if output:
-        from crashscope.cli.output import check_overwrite, write_file
-
-        check_overwrite(output, 0 if source == STANDARD else source, symbols + suppressions)
-        write_file(pieces, output)
-    else:
-        write_result(pieces)
+    found = dumps_in(standard_input() if source == STANDARD else source, reporting.symbols)
+    reporting.write(_chosen(found, index, reporting), source)
 
 
 def _source(path: Path | None) -> Path:
@@ -132,28 +80,15 @@ def _input_is_given() -> bool:
     return True
 
 
-def _chosen(dumps: Dumps, index: int | None, format_name: str) -> Dumps | list[Dump]:
+def _chosen(dumps: Dumps, index: int | None, reporting: Reporting) -> Dumps | list[Dump]:
     if index is not None:
         if index > len(dumps):
             raise CrashscopeError(f"there is no dump {index}: the input has only {len(dumps)}")
         return [dumps[index - 1]]
-    if len(dumps) > 1 and format_name not in ("text", "json"):
+    if len(dumps) > 1 and not reporting.holds_several:
         tell(
-            f"The input has {len(dumps)} dumps, and {format_name} holds one. "
+            f"The input has {len(dumps)} dumps, and {reporting.format_name} holds one. "
             "This is the last; --index N chooses another."
         )
         return [dumps[-1]]
     return dumps
-
-
-def _rendered(
-    reports: Iterator[Report], total: int, format_name: str, options: dict[str, bool]
-) -> Iterator[str]:
-    renderer = importlib.import_module(f"crashscope.report.{format_name}")
-    for number, report in enumerate(reports, 1):
-        if format_name == "json":
-            yield from renderer.pieces(report, one_line=total > 1)
-            continue
-        if total > 1:
-            yield "\n" * (number > 1) + f"=== Dump {number} of {total} ===\n\n"
-        yield renderer.render(report, **options).removesuffix("\n") + "\n"

@@ -46,7 +46,7 @@ def _read_file(path: Path, name: str) -> bytes:
         if file.peek(4).startswith(b"\x7fELF"):
             raise NoDumpError(
                 f"{name} is a program or a kernel core file, not a crashscope dump; "
-                "`crashscope run -- COMMAND` writes one"
+                "`crashscope run -- COMMAND` writes one, and so does `crashscope dump CORE`"
             )
         _check_size(os.fstat(file.fileno()).st_size, name)
         return _read(file, name)

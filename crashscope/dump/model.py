@@ -206,6 +206,8 @@ class Dump(NamedTuple):
     stacks: Mapping[int, Stack]  # by id, for the heap records
     records: tuple[Record, ...]  # every record, in order
     is_active: bool = False  # of a hang: the main thread still woke up, or waited for work
+    is_from_outside: bool = False  # of a request: `crashscope dump` made it, and not the program
+    asleep: frozenset[int] = frozenset()  # the threads that did not run while that was done
 
     @property
     def is_cut_short(self) -> bool:

@@ -72,6 +72,8 @@ class _Parser:
             exception=self._first("exception", _exception),
             hang_timeout_ms=self._first("hang", lambda fields: fields.number("timeout-ms")),
             is_active=bool(self._first("hang", lambda fields: fields.flag("active"))),
+            is_from_outside=bool(self._first("crashscope-dump", lambda f: f.flag("outside"))),
+            asleep=frozenset(self._joined("asleep", _ids)),
             threads=tuple(self._threads.values()),
             allocations=tuple(self._each("allocation", self._allocation)),
             modules=modules,
@@ -146,7 +148,7 @@ class _Parser:
         self._charge_frames((fields.required("ids").count(",") + 1) * weight)
         # Only one thread can have crashed or hold the GIL.
         like = like._replace(crashed=False, gil=like.gil and False)
-        for number in [parse_number(item, "ids") for item in fields.items("ids")]:
+        for number in _ids(fields):
             self._threads.setdefault(number, like._replace(id=number))
 
     def _allocation(self, fields: Fields) -> model.AllocationRecord:
@@ -224,6 +226,10 @@ def _signal(fields: Fields) -> model.Signal:
         fields.optional_number("sender"),
         fields.optional_text("sender-name"),
     )
+
+
+def _ids(fields: Fields) -> list[int]:
+    return [parse_number(item, "ids") for item in fields.items("ids")]
 
 
 def _registers(fields: Fields) -> list[tuple[str, model.Word]]:

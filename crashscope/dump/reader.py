@@ -1,5 +1,6 @@
 """Reads dumps from files and streams, ignoring whatever text surrounds them."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,10 @@ class Dumps:
             raise _why_no_dump(text, name)
         for raw in self._raw:
             check_version(raw, name)
+
+    @classmethod
+    def of_text(cls, text: str) -> "Dumps":
+        return cls(io.BytesIO(text.encode()))
 
     def record_names(self) -> set[str]:
         """The kinds of record that occur, which is known without the cost of parsing."""

@@ -23,6 +23,10 @@ def headline(report: Report) -> str:
     dump = report.dump
     if report.diagnosis:
         return (f"{dump.signal.title}: " if dump.signal else "") + report.diagnosis.summary
+    if dump.is_from_outside:
+        return (
+            f"No crash: {count(len(report.threads), 'thread')} of a running process, at one moment"
+        )
     if dump.kind != "heap":
         return "No crash: the program asked for this dump"
     if report.unchecked and not report.findings:

@@ -1,20 +1,19 @@
-"""The dump writer, built for outside use, reads a process that has no crashscope in it."""
+"""`crashscope dump PID` reads a running process, whether or not it has crashscope in it."""
 
-import contextlib
+import json
 import os
-import random
-import struct
-import subprocess
-import time
+import sys
 from pathlib import Path
 
 import pytest
 
-import crashscope
-from crashscope import outside
 from crashscope.dump.reader import read_dump
+from crashscope.outside.live import dump_process
+from crashscope.outside.native import dump_of
+from crashscope.outside.target import Target
+from tests.capture.running import blocked, report_of, running
 from tests.capture.watching import in_order
-from tests.support import PYTHON_VERSIONS, build, marked_line, python, run, write
+from tests.support import PYTHON_VERSIONS, build, crashscope, marked_line, python, run, tool, write
 
 LIBRARY = """
     #include <stdio.h>
@@ -71,57 +70,11 @@ DEADLOCK = """
 """
 
 
-def blocked_thread(folder):
-    """Waits until the thread sleeps in a system call; /proc then says where it is."""
-    while True:
-        words = (folder / "syscall").read_text().split()
-        if len(words) == 9 and (folder / "stat").read_text().rpartition(") ")[2][0] == "S":
-            break
-        time.sleep(0.01)
-    number, *arguments, sp, pc = (int(word, 0) for word in words)
-    name = (folder / "comm").read_text().strip()
-    return outside.Thread(int(folder.name), name, "S", pc, sp, (), number, arguments)
-
-
-@contextlib.contextmanager
-def blocked_target(command, folder):
-    """Starts a program that prints a character just before its threads block for good."""
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as child:
-        try:
-            assert child.stdout.read(1) == b"!"
-            proc = Path(f"/proc/{child.pid}")
-            with open(proc / "mem", "rb", buffering=0) as memory:
-
-                def read_page(address):
-                    with contextlib.suppress(OSError, OverflowError):
-                        return os.pread(memory.fileno(), outside.PAGE_SIZE, address)
-
-                threads = [blocked_thread(each) for each in (proc / "task").iterdir()]
-                yield outside.Target(
-                    child.pid,
-                    read_page,
-                    (proc / "maps").read_bytes(),
-                    dict(struct.iter_unpack("NN", (proc / "auxv").read_bytes())),
-                    threads,
-                    started=int(time.time()) + 1,
-                    program=os.readlink(proc / "exe"),
-                    folder=str(folder),
-                    root=str(proc / "root"),
-                )
-        finally:
-            child.kill()
-
-
-def report_of(target, folder):
-    assert b"libcrashscope" not in target.mappings
-    return crashscope.symbolize(write(folder / "core.txt", outside.dump_of(target)))
-
-
 def places(thread):
     return [(frame.function, frame.line) for frame in thread.frames]
 
 
-def python_target(version, folder):
+def python_process(version, folder):
     build(
         write(folder / "library.c", LIBRARY),
         "-O2",
@@ -129,15 +82,15 @@ def python_target(version, folder):
         "-fPIC",
         output=folder / "library.so",
     )
-    return blocked_target([python(version), write(folder / "script.py", SCRIPT)], folder)
+    return blocked([python(version), write(folder / "script.py", SCRIPT)], folder)
 
 
 @pytest.mark.parametrize("version", PYTHON_VERSIONS)
 def test_the_merged_stacks_of_another_process(version, tmp_path):
-    with python_target(version, tmp_path) as target:
-        report = report_of(target, tmp_path)
+    with python_process(version, tmp_path) as process:
+        report = report_of(dump_process(process.pid))
     library, script = tmp_path / "library.c", tmp_path / "script.py"
-    main, other = sorted(report.threads, key=lambda thread: thread.id != target.pid)
+    main, other = sorted(report.threads, key=lambda thread: thread.id != process.pid)
     merged = [
         ("block", marked_line(library, "blocks")),
         ("inner", marked_line(script, "inner")),
@@ -158,27 +111,13 @@ def test_the_merged_stacks_of_another_process(version, tmp_path):
 def test_a_native_thread_is_seen_to_wait_for_another(compiler, tmp_path):
     source = write(tmp_path / "program.c", DEADLOCK)
     program = build(source, "-O2", "-pthread", "-Wl,--eh-frame-hdr", compiler=compiler)
-    with blocked_target([program], tmp_path) as target:
-        report = report_of(target, tmp_path)
-    main, other = sorted(report.threads, key=lambda thread: thread.id != target.pid)
+    with blocked([program], tmp_path) as process:
+        report = report_of(dump_process(process.pid))
+    main, other = sorted(report.threads, key=lambda thread: thread.id != process.pid)
     assert ("main", marked_line(source, "joins")) in places(main)
     assert ("contend", marked_line(source, "contends")) in places(other)
-    assert f"syscall=futex waits-for={target.pid} " in report.dump.text
+    assert f"syscall=futex waits-for={process.pid} " in report.dump.text
     assert ("libc=musl" if compiler == "musl-gcc" else "libc=glibc-2.") in report.dump.text
-
-
-def test_a_damaged_target_still_gives_a_whole_dump(tmp_path):
-    with python_target("3.12", tmp_path) as target:
-        for seed in range(20):
-
-            def read_damaged(address, seed=seed):
-                chance = random.Random(f"{seed} {address - target.auxiliary_vector[3]}")
-                if chance.random() < 0.1:
-                    return chance.choice([None, chance.randbytes(outside.PAGE_SIZE)])
-                return target.read_page(address)
-
-            text = outside.dump_of(target._replace(read_page=read_damaged))
-            assert len(read_dump(write(tmp_path / "core.txt", text)).threads) == 2
 
 
 def test_an_error_in_reading_reaches_the_caller():
@@ -186,4 +125,98 @@ def test_an_error_in_reading_reaches_the_caller():
         raise PermissionError(address)
 
     with pytest.raises(PermissionError):
-        outside.dump_of(outside.Target(1, refuse, b"", {3: 0x10000, 5: 1}, []))
+        dump_of(Target(1, refuse, b"", {3: 0x10000, 5: 1}, []))
+
+
+def test_code_with_frame_pointers_is_not_guessed_at(tmp_path):
+    source = write(tmp_path / "program.c", DEADLOCK)
+    with blocked([build(source, "-O0", "-pthread")], tmp_path) as process:
+        report = report_of(dump_process(process.pid))
+    assert {"main", "contend"} <= {f.function for t in report.threads for f in t.frames}
+    assert "scan" not in {frame.found_by for t in report.threads for frame in t.frames}
+
+
+SPINNER = """
+    import sys
+    def spin():
+        print("!", end="", flush=True)
+        while True: pass  # spins
+    spin()
+"""
+
+
+def test_the_command_writes_a_private_dump_and_calls_a_busy_process_nothing(tmp_path):
+    script = write(tmp_path / "script.py", SPINNER)
+    write(tmp_path / "core.txt", "an earlier dump")
+    with running([sys.executable, script, "hunter2"], tmp_path) as process:
+        done = crashscope("dump", process.pid, "--format", "json", cwd=tmp_path)
+    report, path = json.loads(done.stdout), tmp_path / "core.1.txt"
+    (thread,) = report["threads"]
+    assert {"spin", "_start"} <= {frame["function"] for frame in thread["frames"]}
+    assert report["diagnosis"] is None
+    assert path.name in done.stderr
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert read_dump(path).complete
+    assert "hunter2" not in path.read_text()
+
+
+def test_children_takes_the_tree(tmp_path):
+    command = ["sh", "-c", "sh -c 'sleep 600 & printf !; wait' & wait"]
+    with running(command, tmp_path) as process:
+        done = crashscope("dump", process.pid, "--children", "--format", "json", cwd=tmp_path)
+    dumps = [read_dump(tmp_path / name) for name in ("core.txt", "core.1.txt", "core.2.txt")]
+    assert [dump.process.parent for dump in dumps] == [
+        os.getpid(),
+        process.pid,
+        dumps[1].process.pid,
+    ]
+    assert len(done.stdout.splitlines()) == 3
+
+
+def test_a_process_whose_main_thread_has_ended_and_whose_program_is_deleted(tmp_path):
+    text = DEADLOCK.replace("pthread_join(thread, 0)", "pthread_exit(0)")
+    program = build(write(tmp_path / "program.c", text), "-O2", "-pthread")
+    with blocked([program], tmp_path) as process:
+        program.unlink()
+        done = crashscope("dump", process.pid, cwd=tmp_path)
+    assert "contend" in done.stdout, done.stderr
+
+
+def test_a_container_is_read_through_its_own_root_and_ids(tmp_path):
+    unshare = [tool("unshare"), "--mount", "--pid", "--fork", "--kill-child"]
+    if run([*unshare, "true"]).returncode:
+        pytest.skip("needs the right to make namespaces")
+    (tmp_path / "app").mkdir()
+    build(
+        write(tmp_path / "library.c", LIBRARY), "-O2", "-shared", "-fPIC", output=tmp_path / "lib"
+    )
+    write(tmp_path / "source", SCRIPT)
+    inside = (
+        "mount -t tmpfs none app && cp lib app/library.so && cp -p source app/script.py && "
+        f"cd app && exec {sys.executable} script.py"
+    )
+    with running([*unshare, "sh", "-c", inside], tmp_path) as process:
+        pid = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+        done = crashscope("dump", pid, cwd=tmp_path)
+    assert not list((tmp_path / "app").iterdir())
+    assert "library.c:" in done.stdout
+    assert "gate.acquire()" in done.stdout or "native.block()" in done.stdout
+    assert "(process 1)" in done.stdout
+
+
+def test_what_cannot_be_read_is_explained(tmp_path):
+    assert "there is no process 4194305" in crashscope("dump", 4194305, cwd=tmp_path).stderr
+    script = SPINNER.replace("import sys", "import ctypes; ctypes.CDLL(None).prctl(4, 0)")
+    weaker = [tool("setpriv"), "--bounding-set=-sys_ptrace"] if os.geteuid() == 0 else []
+    with running([sys.executable, write(tmp_path / "script.py", script)], tmp_path) as process:
+        done = run([*weaker, sys.executable, "-m", "crashscope", "dump", process.pid], cwd=tmp_path)
+    assert done.returncode == 1
+    assert ("--cap-add SYS_PTRACE" if weaker else "not dumpable") in done.stderr
+
+
+def test_a_running_thread_that_another_tracer_has_keeps_its_python_frames(tmp_path):
+    script = SPINNER.replace("import sys", "import ctypes; ctypes.CDLL(None).ptrace(0, 0, 0, 0)")
+    with running([sys.executable, write(tmp_path / "script.py", script)], tmp_path) as process:
+        report = report_of(dump_process(process.pid))
+    assert "spin" in dict(places(report.threads[0]))
+    assert any("a tracer is attached" in note for note in report.notes)

@@ -32,6 +32,7 @@ static void read_interpreter(const struct cs_trigger *trigger) {
 /* These sections read the library's own tables or call into the program, so only the build inside
  * the program has them. */
 #define INSIDE(section) (CS_OUTSIDE ? NULL : (section))
+#define OUTSIDE(section) (CS_OUTSIDE ? (section) : NULL)
 
 /* A crash dump must fit a bug tracker's comment. So a step may add `share` characters, and stops
  * when the dump has `ceiling`, which leaves room for the later ones. */
@@ -47,12 +48,13 @@ static const struct step {
     {"the Python interpreter", read_interpreter, 0, 0},
     {"the first thread", cs_write_this_thread, 20000, 24000},
     {"the misuse", INSIDE(cs_write_misuse), 12000, 34000},
-    {"the C++ exception", INSIDE(cs_write_exception), 4000, 36000},
+    {"the C++ exception", cs_write_exception, 4000, 36000},
     {"the mappings", cs_write_mappings, 4000, 38000},
     {"the annotations", INSIDE(cs_write_annotations), 6000, 41000},
     {"the system", cs_write_system, 2000, 43000},
     {"the last allocations", INSIDE(cs_write_allocations), 12000, 47000},
     {"the other threads", cs_write_other_threads, 44000, 51000},
+    {"the observer's findings", OUTSIDE(cs_write_observations), 4000, 54000},
     {"the distributions", cs_write_distributions, 8000, 55000},
     {"the other modules", cs_write_other_modules, 8000, 58000},
     {"the heap", INSIDE(cs_write_heap), 24000, 58000},
@@ -90,6 +92,7 @@ void cs_write_steps(const struct cs_trigger *trigger, bool unbounded) {
     cs_record("crashscope-dump");
     cs_field_decimal("version", FORMAT_VERSION);
     cs_field_text("kind", trigger->request ? trigger->request->kind : "crash");
+    if (trigger->request && trigger->request->is_from_outside) cs_field_decimal("outside", 1);
     cs_record_end();
     int timeouts = 0;
     for (const struct step *step = steps; step < steps + CS_COUNT(steps); step++) {

@@ -6,7 +6,7 @@ set(shared_with_outside
     "^arch/[^/]+/registers.c"
     "^os/(paths|spill|linux/(facts|files|kernel)).c"
     "^state/settings.c"
-    "^capture/(steps|sections/(environment|fault|threads)).c")
+    "^capture/(steps|sections/(environment|(gcc_)?exception|fault|threads)).c")
 list(JOIN shared_with_outside | shared_with_outside)
 set(outside_sources ${port_sources})
 list(FILTER outside_sources INCLUDE REGEX "${shared_with_outside}")
@@ -15,7 +15,8 @@ list(FILTER outside_sources EXCLUDE REGEX "/(inside|glibc|musl)/|^capture/format
 add_native_library(crashscope-outside ${outside_sources})
 target_compile_definitions(crashscope-outside PRIVATE
     CS_OUTSIDE=1 _GNU_SOURCE _FILE_OFFSET_BITS=64)
-# Its time goes to the callbacks, so it is compiled the quick way.
+# Its time goes to the callbacks and to one function, so the rest is compiled the quick way.
+set_source_files_properties(${native}/target/outside/memory.c PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_options(crashscope-outside PRIVATE -O1 -g1)
 target_link_options(crashscope-outside PRIVATE LINKER:--build-id LINKER:--no-undefined)
 install(TARGETS crashscope-outside LIBRARY DESTINATION crashscope/lib)

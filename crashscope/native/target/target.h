@@ -22,6 +22,10 @@
 uint32_t cs_target_process_id(void);
 uint32_t cs_target_parent_id(void);
 size_t cs_target_page_size(void);
+const char *cs_target_cpu(void);
+
+/* The moment that the dump shows: now, or when the core file was written. */
+int64_t cs_target_unix_time(void);
 
 /* Each of these gives an empty string if the answer is unknown. */
 void cs_target_program(char *path, size_t capacity);

@@ -25,6 +25,7 @@ class Segment(NamedTuple):
     offset: int
     address: int
     size: int  # in the file
+    memory_size: int
     alignment: int
 
 
@@ -60,8 +61,8 @@ class ElfHeaders(Headers):
 
     def _read_segments(self, offset: int, count: int) -> list[Segment]:
         if self._wide:
-            return [Segment(*row) for row in self._table("IIQQ8xQ8xQ", offset, count)]
-        rows = self._table("III4xI4xII", offset, count)
+            return [Segment(*row) for row in self._table("IIQQ8xQQQ", offset, count)]
+        rows = self._table("III4xIIII", offset, count)
         return [Segment._make((kind, flags, *place, align)) for kind, *place, flags, align in rows]
 
     def _read_sections(

@@ -28,8 +28,8 @@ from crashscope.symbols.search.store_layout import default_store, store_paths, s
 class Search:
     """The best binary and debug file of one build among those seen so far."""
 
-    def __init__(self, wanted: Identity) -> None:
-        self.wanted = wanted
+    def __init__(self, wanted: Identity, wants_dwarf: bool = True) -> None:
+        self.wanted, self.wants_dwarf = wanted, wants_dwarf
         self.binary: Candidate | None = None
         self.debug: Candidate | None = None
         self.refused: list[str] = []
@@ -61,6 +61,17 @@ class Locator:
         if key not in self._found:
             self._found[key] = self._find(module, key[1])
         return self._found[key]
+
+    def binary(self, module: Module) -> Path | None:
+        """A file with the module's code, found without any search for debug information."""
+        if not (wanted := identity_of(module)):
+            return None
+        paths = self._candidate_paths(module, Search(wanted, wants_dwarf=False))
+        return next((file.path for file in _of_build(paths, wanted) if file.contents.code), None)
+
+    def named(self, name: str) -> Iterator[Path]:
+        """The binaries with this file name that the user has given, of whatever build."""
+        return self._given.named(name)
 
     def supplement(self, debug: Path) -> Path | None:
         """The file into which dwz moved part of this file's DWARF."""
@@ -99,7 +110,7 @@ class Locator:
         )
         yield from map(Path, filter(os.path.isfile, copies))
         name = posixpath.basename(module.path)
-        if not search.has_dwarf:
+        if search.wants_dwarf and not search.has_dwarf:
             yield from filter(None, [self._servers.fetch(wanted, "debuginfo", name)])
         if not search.binary:
             yield from filter(None, [self._servers.fetch(wanted, "executable", name)])

@@ -14,6 +14,7 @@ struct cs_dump_request {
     bool is_active;          /* in spite of that timeout, the main thread has shown signs of life */
     bool without_threads;    /* leaves out all threads but the asking one */
     bool announce;           /* tells standard error and `crashscope run` */
+    bool is_from_outside;    /* `crashscope dump` asked for it, and not the program */
     struct cs_profile *profile; /* of the heap, for the kind `heap` */
     char *
         path; /* CS_PATH_SIZE bytes; receives where the dump went, and names any that it replaces */

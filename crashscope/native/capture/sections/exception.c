@@ -78,8 +78,23 @@ static void ask_runtime(struct exception *exception) {
     exception->thrown.what = virtual_function(object, EXCEPTION_WHAT);
 }
 
+/* From outside nothing can be called. But the two classes from which nearly all exceptions derive
+ * have a what() that only returns their first field. */
+static void read_standard_message(struct exception *exception) {
+    static const char *const methods[] = {"_ZNKSt13runtime_error4whatEv",
+                                          "_ZNKSt11logic_error4whatEv"};
+    for (size_t i = 0; i < CS_COUNT(methods) && exception->thrown.what; i++)
+        if (exception->thrown.what == cs_module_symbol(NULL, methods[i]))
+            cs_peek_string(exception->what, cs_peek(exception->thrown.object + CS_WORD),
+                           sizeof exception->what);
+}
+
 static void read_exception(void *argument) {
     struct exception *exception = argument;
+    if (CS_OUTSIDE) {
+        read_standard_message(exception);
+        return;
+    }
     if (exception->runtime.start) ask_runtime(exception);
     if (!exception->thrown.what) return;
     uintptr_t what = ((uintptr_t (*)(uintptr_t))exception->thrown.what)(exception->thrown.object);
@@ -93,7 +108,7 @@ void cs_write_exception(const struct cs_trigger *trigger) {
     if (!fault) return;
     exception = (struct exception){.thrown = fault->thrown};
     struct cs_module runtime;
-    if (fault->aborted && find_runtime(fault, &runtime))
+    if (!CS_OUTSIDE && fault->aborted && find_runtime(fault, &runtime))
         exception.runtime = runtime;
     else if (fault->aborted && !exception.thrown.type_name)
         find_in_registers(fault, &exception.thrown);

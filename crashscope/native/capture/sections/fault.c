@@ -16,8 +16,8 @@ static void write_signal(const struct cs_fault *fault) {
     cs_field_decimal("number", (uint32_t)fault->number);
     cs_field_decimal("code", fault->code);
     if (fault->sent) {
-        char name[32];
-        cs_os_process_name(fault->sender, name, sizeof name);
+        char name[32] = ""; /* by the time that a core file is read, the ID is another's */
+        if (!CS_OUTSIDE) cs_os_process_name(fault->sender, name, sizeof name);
         cs_field_decimal("sender", fault->sender);
         cs_field_text("sender-name", name);
     } else {
@@ -80,8 +80,10 @@ void cs_write_cause(const struct cs_trigger *trigger) {
         return;
     }
     write_signal(fault);
-    write_registers(&fault->registers);
-    write_instruction(fault->registers.pc);
+    if (fault->registers.known) {
+        write_registers(&fault->registers);
+        write_instruction(fault->registers.pc);
+    }
     if (!fault->aborted) return;
     char message[CS_LONGEST_MESSAGE];
     cs_os_abort_message(message, sizeof message);
@@ -150,7 +152,7 @@ void cs_write_mappings(const struct cs_trigger *trigger) {
     const struct cs_fault *fault = trigger->fault;
     if (!cs_mapping_count) cs_note("The system gave no list of mappings or threads.");
     if (cs_mappings_are_partial) cs_note("There was no memory to read all of the mappings.");
-    if (!fault || fault->sent) return;
+    if (!fault || fault->sent || !fault->registers.known) return;
     if (!cs_withheld(fault->address)) write_fault_mappings(fault->address);
     if (cs_mapping_at(fault->registers.pc))
         write_mapping("code", cs_mapping_search(fault->registers.pc));

@@ -18,6 +18,9 @@ cs_section cs_write_allocations, cs_write_misuse, cs_write_heap;
 
 cs_section cs_write_annotations;
 
+/* outside/observations.c */
+cs_section cs_write_observations;
+
 /* Sets or, given NULL, removes an annotation for that section. Returns what went wrong, or NULL. */
 const char *cs_annotate(const char *key, const char *value);
 

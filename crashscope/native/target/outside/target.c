@@ -9,9 +9,16 @@
 #include "target/memory.h"
 #include "target/target.h"
 
+struct cs_module cs_outside_library;
+
 uint32_t cs_target_process_id(void) { return cs_outside->process_id; }
 uint32_t cs_target_parent_id(void) { return cs_outside->parent_id; }
 size_t cs_target_page_size(void) { return cs_outside->start.page_size; }
+int64_t cs_target_unix_time(void) { return cs_outside->seen_unix; }
+
+const char *cs_target_cpu(void) {
+    return *cs_outside->foreign_cpu ? cs_outside->foreign_cpu : CS_ARCH_NAME;
+}
 
 void cs_target_program(char *path, size_t capacity) {
     cs_copy_string(path, cs_outside->program, capacity);
@@ -27,11 +34,9 @@ void cs_target_working_folder(char *path, size_t capacity) {
 
 const char *cs_target_file(const char *path) {
     static char storage[3 * CS_PATH_SIZE];
-    struct cs_text text = cs_text_in(storage, sizeof storage);
-    bool is_relative = !cs_os_is_absolute(path);
-    if (!*cs_outside->root || (is_relative && !*cs_outside->working_folder)) return "";
-    CS_TEXT_ADD(&text, cs_outside->root, is_relative ? cs_outside->working_folder : "", "/", path);
-    return text.data;
+    storage[0] = '\0';
+    cs_outside->find_file(path, storage, sizeof storage);
+    return storage;
 }
 
 void cs_mappings_collect(void) {
@@ -73,11 +78,7 @@ uintptr_t cs_first_link(void) {
     return 0;
 }
 
-/* None of the target's code is this build's, and we have redirected none of its symbols. */
-bool cs_is_own_code(uintptr_t address) {
-    (void)address;
-    return false;
-}
+bool cs_is_own_code(uintptr_t address) { return cs_module_holds(&cs_outside_library, address); }
 
 uintptr_t cs_as_defined(const struct cs_module *module, uintptr_t address) {
     (void)module;

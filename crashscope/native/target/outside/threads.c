@@ -1,4 +1,4 @@
-/* Python has stopped the threads or copied their stacks, so there is nothing to wait for. */
+/* Python lists the threads, and sees to it that each holds still while its stack is read. */
 #include "target/threads.h"
 
 #include "target/linux/libc.h"
@@ -6,13 +6,17 @@
 #include "target/memory.h"
 #include "target/outside/target.h"
 
+struct cs_outside_helpers cs_outside_helpers;
+
+/* The thread that got the signal stands where the dumping thread does inside the program. */
+static size_t first_other(void) { return cs_outside->signal.name != NULL; }
+
 size_t cs_os_list_threads(bool stop) {
     (void)stop;
-    return cs_outside->thread_count;
+    return cs_outside->thread_count - first_other();
 }
 
-bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
-                       void (*read)(const struct cs_thread_view *view)) {
+void cs_outside_describe_thread(size_t index, struct cs_thread_view *view) {
     const struct cs_outside_thread *thread = &cs_outside->threads[index];
     struct cs_thread_status status = {.id = thread->id,
                                       .state = thread->state,
@@ -27,13 +31,34 @@ bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
         view->registers.value[i] = thread->registers[i];
         view->registers.known |= 1ULL << i;
     }
-    read(view);
+}
+
+static bool hold(size_t index) {
+    if (!cs_outside->hold) return true;
+    cs_outside_forget_writable();
+    if (!cs_outside->hold(index, cs_outside_helpers.holds_gil(cs_outside->threads[index].id)))
+        return false;
+    cs_outside_forget_writable();
     return true;
 }
 
-/* The caller is no thread of the target. */
+bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
+                       void (*read)(const struct cs_thread_view *view)) {
+    index += first_other();
+    do {
+        if (!hold(index)) return false;
+        cs_outside_describe_thread(index, view);
+        cs_outside_helpers.leave_our_handler(&view->registers);
+        read(view);
+    } while (cs_outside->has_moved && cs_outside->has_moved(index));
+    return true;
+}
+
 void cs_os_view_this_thread(struct cs_thread_view *view) {
     *view = (struct cs_thread_view){.id = 0};
+    if (!first_other()) return;
+    view->id = cs_outside->threads[0].id;
+    cs_copy_string(view->name, cs_outside->threads[0].name, sizeof view->name);
 }
 
 bool cs_thread_exists(uint32_t id) {

@@ -1,0 +1,71 @@
+"""Starts programs to be looked at from outside, and makes their core files."""
+
+import contextlib
+import os
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from crashscope.dump.reader import Dumps
+from crashscope.pipeline import Pipeline
+from tests.support import ROOT, run
+
+
+@contextlib.contextmanager
+def running(command, folder, env=None):
+    """The program prints "!" when it is ready. It is killed afterwards, with its children."""
+    with subprocess.Popen(
+        [str(word) for word in command],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | (env or {}),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    ) as process:
+        try:
+            assert process.stdout.read(1) == b"!"
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def states(pid):
+    """Of each thread, as `ps` shows them."""
+    stats = Path(f"/proc/{pid}/task").glob("*/stat")
+    return [path.read_text().rpartition(") ")[2][0] for path in stats]
+
+
+@contextlib.contextmanager
+def blocked(command, folder, env=None):
+    """The same, for a program whose threads then block for good."""
+    with running(command, folder, env) as process:
+        while set(states(process.pid)) - {"S", "Z"}:
+            time.sleep(0.01)
+        yield process
+
+
+def report_of(text):
+    return Pipeline().report(Dumps.of_text(text)[0])
+
+
+def leave_core(command, folder, env=None):
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
+    if pattern.startswith(("|", "@")) or "/" in pattern:
+        pytest.skip(f"kernel.core_pattern sends core files elsewhere: {pattern}")
+    most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    if 0 <= most < 1 << 30:
+        pytest.skip("`ulimit -Hc` forbids core files")
+    limit = resource.RLIMIT_CORE, (most, most)
+    run(command, cwd=folder, env=env, preexec_fn=lambda: resource.setrlimit(*limit))
+    (core,) = filter(_is_core, filter(Path.is_file, folder.iterdir()))
+    return core.rename(folder / "core")
+
+
+def _is_core(path):
+    with path.open("rb") as file:
+        return file.read(18)[::16] == b"\x7f\4"
