@@ -71,6 +71,7 @@ def installed(tmp_path):
     for name, source in {
         **{f"site-packages/{name}": source for name, source in FILES.items()},
         "bin/shop": CONSOLE_SCRIPT.format("shop.cli"),
+        "bin/brief": "from shop import cli\ncli.main()",
         "bin/host": CONSOLE_SCRIPT.format("host"),
     }.items():
         write(tmp_path / name, source)
@@ -96,6 +97,7 @@ def track(folder, *words, **env):
     "words",
     [
         "bin/shop",
+        "bin/brief",
         "-W ignore -uXutf8 -m shop",
         "-Bmshop",
         "bin/host --bind localhost:80 shop.cli:main",

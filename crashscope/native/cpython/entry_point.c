@@ -42,7 +42,7 @@ static bool read_console_script(const char *path) {
         text[--length] = '\0';
     char *module = strstr(text, "\nfrom "), *name = module ? strstr(module, " import ") : NULL;
     if (!name || strstr(name, "\nfrom ") || strstr(text, "\ndef ")) return false;
-    const char *last_line = strrchr(text, '\n');
+    const char *last_line = strrchr(text, '\n') + 1;
     if (last_line < name || !(cs_ends_with(last_line, "()") || cs_ends_with(last_line, "())")))
         return false;
     name += strlen(" import ");
