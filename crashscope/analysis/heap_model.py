@@ -15,6 +15,17 @@ WARNINGS: frozenset[FindingKind] = frozenset({"growth", "descriptor-leak", "mapp
 _LARGE_BYTES = 64 << 20
 
 
+class Holder(NamedTuple):
+    """What keeps a line's memory alive."""
+
+    path: str  # as the program spells it: "app.SESSIONS.by_user", "rows, a local of main()"
+    # It holds most of the memory; or only the largest part that is known; or the Python objects
+    # that likely own the line's memory in a linked allocator.
+    extent: Literal["most", "part", "likely"]
+    types: tuple[str, ...]  # of the line's Python objects, with the most bytes first
+    advice: str
+
+
 class Finding(NamedTuple):
     """One bug in the use of the heap or of descriptors. docs/heap.md describes the kinds."""
 
@@ -29,6 +40,7 @@ class Finding(NamedTuple):
     fatal: bool = False  # it is what ended the process
     indirect_bytes: int = 0  # of a leak: what is lost through its blocks
     is_consequence: bool = False  # it lists those blocks, and is no bug of its own
+    holder: Holder | None = None  # of growth
 
     @property
     def bytes_at_stake(self) -> int:
@@ -57,6 +69,7 @@ class HeapSite(NamedTuple):
     allocations: int | None = None  # the calls so far; None where they are not counted
     mapped_bytes: int = 0  # the part that is outside the heap, in mappings
     mapped_by: str | None = None  # the library whose allocator or code has most of that part
+    holder: Holder | None = None
 
 
 class HeapStack(NamedTuple):

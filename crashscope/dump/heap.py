@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar, get_args
 
 from crashscope.dump.fields import DamagedRecordError, parse_number
+from crashscope.dump.holders import Holding, StackWord, parse_path
 from crashscope.dump.model import Dump, MisuseKind, Stack
 from crashscope.dump.parser import MAX_FRAMES
 
@@ -127,6 +128,7 @@ class HeapRecords(NamedTuple):
     pressure: Pressure | None
     peak: PeakRecords | None
     residency: Residency | None
+    holdings: list[Holding]
 
 
 class _Stacks:
@@ -263,6 +265,20 @@ def _peak(values: _Values, sites: list[LiveMemory]) -> PeakRecords:
     return PeakRecords(values.number("bytes"), values.number("time-ms"), sites)
 
 
+def _holding(values: _Values) -> Holding:
+    offsets = (values.number(f"{part}below-cfa", "0") for part in ("", "sp-", "fp-"))
+    return Holding(
+        values.stack("stack"),
+        values.number("bytes"),
+        values.number("of"),
+        values.flag("partial"),
+        values.text("type"),
+        parse_path(values.text("path")),
+        values.number("variable", "0"),
+        StackWord(values.stack("frame"), *offsets) if "frame" in values.fields else None,
+    )
+
+
 def read_heap(dump: Dump) -> HeapRecords:
     """Skips each damaged record, and keeps the rest."""
     stacks = _Stacks(dump)
@@ -287,4 +303,5 @@ def read_heap(dump: Dump) -> HeapRecords:
         next(iter(each("memory-limit", _pressure)), None),
         next(iter(each("heap-peak", lambda values: _peak(values, peak_sites))), None),
         next(iter(each("account", _residency)), None),
+        each("holder", _holding),
     )

@@ -15,6 +15,7 @@ from crashscope.analysis.diagnose import diagnose, find_cause
 from crashscope.analysis.model import Blame, Bug, Diagnosis, Finding, Frame, Frames, Report, Thread
 from crashscope.analysis.rules.hang import blocking_thread
 from crashscope.analysis.signature import identify_bug
+from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Distribution, Dump, ThreadRecord
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline.code import CodeInspector
@@ -67,7 +68,7 @@ class Pipeline:
             diagnosis = diagnosis or diagnose(
                 self._crash(dump, threads, resolver, with_names=True), blamed
             )
-        return Report(
+        report = Report(
             dump.complete,
             identify_bug(dump, diagnosis, frames, findings).signature,
             diagnosis,
@@ -81,6 +82,18 @@ class Pipeline:
             verdict.unchecked,
             verdict.one_time_losses,
         )
+        return self._with_holders(report, resolver)
+
+    def _with_holders(self, report: Report, resolver: StackResolver) -> Report:
+        dump = report.dump
+        if not any(record.name == "holder" for record in dump.records):
+            return report
+        from crashscope.analysis.heap import holders, sites
+        from crashscope.pipeline.holders import NativeRoots
+
+        lines = sites.Sites(dump, resolver.frames_of, self._has_source)
+        roots = NativeRoots(dump, self._symbolizer, resolver)
+        return holders.Holders(read_heap(dump).holdings, lines, roots.name).add_to(report)
 
     def signature(self, dump: Dump) -> Bug:
         """Gives the signature that `report` would, but faster, since it reads no variables, no

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from crashscope.analysis.heap.units import duration, rate
-from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite, Peak
+from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite, Holder, Peak
 from crashscope.analysis.names import describe, short_module
 from crashscope.analysis.ownership import is_program_code
 from crashscope.analysis.wording import count, size
@@ -19,6 +19,7 @@ _HIGHER_PEAK = 1.25  # a smaller difference may be the error of sampling
 _LEAST_SHARE = 0.01  # of the resident memory, for a row of an estimate or of the account
 _BUSY_CALLS = 100_000  # fewer take a program only a few milliseconds
 _LOSERS_NAMED = 4
+_EXTENTS = {"most": "held", "part": "partly held", "likely": "likely held"}
 _PACKAGE = re.compile(r"-packages[/\\](\w+)")
 
 # The kinds of memory that belong to no line.
@@ -42,6 +43,17 @@ def events(finding: Finding) -> list[tuple[str, str]]:
     return [*misused, ("freed", "Freed"), ("allocated", made)]
 
 
+def held_by(holder: Holder) -> str:
+    types = f"{', '.join(holder.types)} " if holder.types else ""
+    return f"{types}{_EXTENTS[holder.extent]} by {holder.path}"
+
+
+def holder_sentence(holder: Holder) -> str:
+    objects = f"Objects of type {', '.join(holder.types)}, " if holder.types else ""
+    sentence = objects + held_by(holder._replace(types=()))
+    return sentence[0].upper() + sentence[1:]
+
+
 def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
     lines: list[str] = []
     findings = findings if pen.verbose else bugs(findings)
@@ -52,6 +64,8 @@ def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
         lines.append(
             pen(f"{finding.kind}: ", bold=True, fg=colour) + pen(finding.summary, bold=True)
         )
+        if holder := finding.holder:
+            lines += [pen(f"  {holder_sentence(holder)}"), pen(f"  Next: {holder.advice}")]
         for event, title in events(finding) if pen.verbose or index < _FINDINGS_WITH_STACKS else ():
             if frames := getattr(finding, event):
                 lines += [f"  {title} at", *stack_lines(frames, pen)]
@@ -141,7 +155,8 @@ def _site_line(heap: Heap, site: HeapSite, pen: Pen) -> str:
     is_mapped = site.mapped_by and site.mapped_bytes > site.bytes / 2
     detail = f"in {site.mapped_by}" if is_mapped else count(site.blocks, "block")
     growing = pen(f"  {trend(site)}", fg="yellow") if site.growing else ""
-    return pen(f"{_amount_cells(heap, site.bytes, detail)}  {describe(site.frame)}") + growing
+    row = pen(f"{_amount_cells(heap, site.bytes, detail)}  {describe(site.frame)}") + growing
+    return row + pen(f"  {held_by(site.holder)}", fg="cyan") if site.holder else row
 
 
 def _table_lines(heap: Heap, sites: Sequence[HeapSite], pen: Pen) -> Iterator[str]:

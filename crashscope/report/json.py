@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from crashscope.analysis.heap_model import Account, Peak
+from crashscope.analysis.heap_model import Account, Holder, Peak
 from crashscope.analysis.model import (
     Allocation,
     Blame,
@@ -132,6 +132,16 @@ def _finding(finding: Finding) -> Object:
         "fatal": finding.fatal,
         "indirect_bytes": finding.indirect_bytes,
         "is_consequence": finding.is_consequence,
+        "advice": finding.holder and finding.holder.advice,
+        **_holder(finding.holder),
+    }
+
+
+def _holder(holder: Holder | None) -> Object:
+    return {
+        "held_by": holder and holder.path,
+        "held_extent": holder and holder.extent,
+        "object_types": holder.types if holder else (),
     }
 
 
@@ -185,6 +195,7 @@ def _site(site: HeapSite) -> Object:
         "allocations": site.allocations,
         "mapped_bytes": site.mapped_bytes,
         "mapped_by": site.mapped_by,
+        **_holder(site.holder),
     }
 
 

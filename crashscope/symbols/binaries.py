@@ -17,6 +17,9 @@ class SymbolTable(Protocol):
     def name_covering(self, address: int) -> str | None:
         """The name of the function that holds this address."""
 
+    def variable_covering(self, address: int) -> str | None:
+        """The name of the variable that holds this address."""
+
 
 class Binary(Protocol):
     """What lookups need of a file. `ElfFile` and `PeFile` supply it."""

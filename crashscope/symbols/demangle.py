@@ -63,6 +63,12 @@ def function_name(symbol: str) -> str:
     return demangle(symbol)
 
 
+def variable_name(symbol: str) -> str:
+    """The readable name of a variable. That of a function's static starts with the function's."""
+    name = re.sub(r"\[abi:\w+\]|\(anonymous namespace\)::", "", function_name(symbol))
+    return re.sub(r"\(.*\)(?: const)?::", "()::", name)
+
+
 def _unescape_rust(path: str) -> str:
     path = re.sub(r"(^|::)_\$", r"\1$", path).replace("..", "::")
     return re.sub(r"\$(?:u([0-9a-f]{2,4})|([A-Z]{1,2}))\$", _unescaped, path)

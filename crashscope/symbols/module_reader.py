@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from crashscope.symbols.binaries import Binary, SymbolTable, open_binary
 from crashscope.symbols.cache import results
-from crashscope.symbols.demangle import function_name
+from crashscope.symbols.demangle import function_name, variable_name
 from crashscope.symbols.dwarf.reader import DwarfReader
 from crashscope.symbols.dwarf.split import split_path, split_unit, standard_link
 from crashscope.symbols.dwarf.table import UnitTable
@@ -73,6 +73,12 @@ class ModuleReader:
         from crashscope.symbols.dwarf.entries import entries_at
 
         return entries_at(self._dwarf.info, *scopes)
+
+    def variable_at(self, address: int) -> str | None:
+        for path, table, _ in self._symbol_tables():
+            if name := self._attempt(path, partial(table.variable_covering, address)):
+                return variable_name(name)
+        return None
 
     def _table(self, dwarf: DwarfReader, offset: int, addresses: list[int]) -> UnitTable:
         if offset in self._tables:

@@ -57,6 +57,14 @@ class Symbolizer:
         """
         return self._build(module).reader.entries(address)
 
+    def variable_at(self, module: Module, address: int) -> str | None:
+        """The name of the global or static variable that covers a file address."""
+        build = self._build(module)
+        name: str | None = build.cached(
+            "variable", str(address), lambda: build.reader.variable_at(address)
+        )
+        return name
+
     def cached(self, module: Module, kind: str, key: str, compute: Callable[[], Any]) -> Any:
         """Returns the cached result of `compute`, or calls it.
 

@@ -5,6 +5,7 @@
 #include "entry/system.h"
 #include "heap/check/faults.h"
 #include "heap/check/misuse.h"
+#include "heap/holders/holders.h"
 #include "heap/leaks/scan.h"
 #include "heap/model/features.h"
 #include "heap/profile/history.h"
@@ -74,6 +75,7 @@ static void scan_at_end(struct cs_scan_request request) {
     if (!cs_settings.is_descendant || cs_samples_bytes() + cs_mapped_bytes() >= SMALL)
         cs_monitor_add_account(&last_profile);
     cs_scan(&last_profile, &request);
+    if (last_profile.taken) cs_holders_find_at_end(&last_profile);
 }
 
 /* What the shutdown tears down, and much that it never frees, would all seem lost afterwards. */
@@ -98,6 +100,7 @@ static void start_tracking(void) {
 static void start_monitor(void) {
     uint64_t held = cs_dump_lock();
     cs_history_clear();
+    cs_holders_forget();
     cs_profile_free(&last_profile);
     cs_dump_unlock(held);
     cs_monitor_start();

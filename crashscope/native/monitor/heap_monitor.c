@@ -6,6 +6,7 @@
 #include "heap/account/account.h"
 #include "heap/check/guards.h"
 #include "heap/check/misuse.h"
+#include "heap/holders/holders.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
@@ -113,6 +114,7 @@ static uint64_t take_profile(uint32_t own_session) {
         if (is_dump_due(&profile)) dump(&profile);
     }
     cs_lock_release(&lock);
+    if (profile.taken) cs_holders_follow(&profile, &session, own_session);
     cs_totals_free(&sites);
     cs_profile_free(&profile);
     return pause;

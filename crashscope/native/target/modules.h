@@ -54,6 +54,10 @@ void cs_module_describe(const struct cs_module *module, struct cs_module_facts *
 bool cs_module_constants(const struct cs_module *module, size_t index, uintptr_t *start,
                          uintptr_t *end);
 
+/* The same for a segment that holds variables. */
+bool cs_module_variables(const struct cs_module *module, size_t index, uintptr_t *start,
+                         uintptr_t *end);
+
 /* Finds a constant of the module in which `prefix` is followed by a digit, and adds the number that
  * starts there, such as "2.36". It stands in for calling a function that returns a version. */
 bool cs_module_add_version_after(const struct cs_module *module, const char *prefix,

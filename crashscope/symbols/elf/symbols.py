@@ -1,6 +1,7 @@
-"""The functions of an ELF symbol table."""
+"""The functions and variables of an ELF symbol table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from crashscope.symbols.formats.sections import Section, whole_rows
 from crashscope.symbols.formats.spans import Span, Spans
@@ -9,6 +10,7 @@ from crashscope.symbols.formats.spans import Span, Spans
 # or mapping symbols (`$x`), which name no function.
 LOCAL_FUNCTIONS = frozenset({0x02, 0x0A})
 FUNCTIONS = LOCAL_FUNCTIONS | {0x10, 0x12, 0x1A, 0x20, 0x22, 0x2A}
+VARIABLES = frozenset({0x01, 0x11, 0x21, 0xA1})
 # To keep large tables quick, a span's number packs the offset of the name above these flags.
 LOCAL, SIZELESS, FLAG_BITS = 1, 2, 2
 # The C runtime's start and end stubs have no size, and none is longer than this.
@@ -20,16 +22,34 @@ class SymbolTable:
         self, entries: memoryview, strings: Section, address_size: int, code: Sequence[range]
     ) -> None:
         self._strings, self._code = strings, code
-        rows = whole_rows("<IBxHQQ" if address_size == 8 else "<IIIBxH", entries)
-        if address_size == 4:
-            rows = ((name, info, where, start, size) for name, start, size, info, where in rows)
+        self._entries, self._address_size = entries, address_size
         spans = [
             (start, start + (size or 1), name << FLAG_BITS | (not size) << 1 | (info < 0x10))
-            for name, info, where, start, size in rows
+            for name, info, where, start, size in self._rows()
             if info in FUNCTIONS and where and name
         ]
         self._spans = Spans(spans)
         self._has_locals = any(number & LOCAL for _, _, number in spans)
+
+    def _rows(self) -> Iterator[tuple[int, ...]]:
+        """Each symbol's name, info, section, start and size."""
+        if self._address_size == 8:
+            return whole_rows("<IBxHQQ", self._entries)
+        rows = whole_rows("<IIIBxH", self._entries)
+        return ((name, info, where, start, size) for name, start, size, info, where in rows)
+
+    @cached_property
+    def _variables(self) -> Spans:
+        return Spans(
+            [
+                (start, start + size, name << FLAG_BITS | (info < 0x10))
+                for name, info, where, start, size in self._rows()
+                if info in VARIABLES and where and name and size
+            ]
+        )
+
+    def variable_covering(self, address: int) -> str | None:
+        return next(iter(self._names(self._variables.covering(address))), None)
 
     def names_at(self, address: int) -> list[str]:
         """The names of the function that starts at an address, the most public first."""

@@ -41,6 +41,10 @@ class SymbolTable:
         start = covering[0][2] if covering else self._leaf_start(address)
         return self.names_at(start)[0] if start in self._names else None
 
+    def variable_covering(self, address: int) -> str | None:
+        """With no sizes, the nearest symbol might be another variable's."""
+        return None
+
     def _leaf_start(self, address: int) -> int:
         index = bisect_right(self._starts, address)
         start = self._starts[index - 1] if index else -1

@@ -1,10 +1,12 @@
 /* The records of a dump on live memory and on what was lost. docs/heap-records.md has them. */
 #include "capture/format/records.h"
+#include "capture/sections/holders.h"
 #include "capture/sections/sections.h"
 #include "capture/sections/tracked_stacks.h"
 #include "cpython/interpreter.h"
 #include "heap/account/account.h"
 #include "heap/check/guards.h"
+#include "heap/holders/holders.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/profile/calls.h"
@@ -262,7 +264,9 @@ static void write_sites(struct cs_profile *profile) {
         cs_field_stack("stack", stack);
         if (series) add_series_field("history", series->lowest);
         cs_record_end();
+        if (with_history) cs_write_holders((uint32_t)rank->key, stack);
     }
+    if (mapped.sums.count) cs_write_other_holders();
     write_busy_sites(&calls, all_calls);
     cs_totals_free(&sites);
     cs_totals_free(&ranks);
@@ -353,6 +357,8 @@ void cs_write_heap(const struct cs_trigger *trigger) {
         if (request) cs_mapped_measure();
         if (request) cs_account_take(&own);
         cs_profile_take(&own, false);
+        /* A dump for a limit that is near has no time to spare. */
+        if (request && !request->without_threads) cs_holders_find(&own, request->caller);
         write_profile(&own);
     } else if (cs_heap_has(CS_SAMPLES)) {
         cs_profile_estimate(&own);

@@ -168,6 +168,14 @@ bool cs_module_constants(const struct cs_module *module, size_t index, uintptr_t
             cs_within(module->unwind_index, *start, *end));
 }
 
+bool cs_module_variables(const struct cs_module *module, size_t index, uintptr_t *start,
+                         uintptr_t *end) {
+    ElfW(Phdr) segment = cs_elf_segment(module, index);
+    *start = module->bias + segment.p_vaddr;
+    *end = *start + segment.p_memsz;
+    return segment.p_type == PT_LOAD && segment.p_flags & PF_W;
+}
+
 bool cs_module_is_code(const struct cs_module *module, uintptr_t address) {
     return cs_elf_segment_at(module, PT_LOAD, address).p_flags & PF_X;
 }

@@ -1,0 +1,154 @@
+"""What holds the memory: the path from a root, as the program spells it."""
+
+import json
+import signal
+import sys
+
+import pytest
+
+import crashscope
+from crashscope.analysis.heap.holder_paths import spell, trimmed
+from crashscope.dump.holders import parse_path
+from tests.heap.watching import PROGRAMS, passes_through, watch
+from tests.support import PYTHON_VERSIONS, build, marked_line, python, run, write
+from tests.support import crashscope as command
+
+SECRET = "zebra_crossing"
+PYTHON_HOLDERS = {
+    "attribute": "holders.SESSIONS.by_user",
+    "class": "holders.Sessions.shared",
+    "slot": "holders.SLOTTED.entries",
+    "deque": "holders.QUEUE",
+    "key": "holders.SETTINGS[...].recent",
+    "weak": "holders.DEEP.a.b.pictures",
+    "logging": "logging.root.handlers[...].buffer",
+    "chain": "holders.HEAD",
+    "cache": "the lru_cache of holders.render",
+    "closure": "seen, in the closure of holders.record",
+    "default": "a default argument of holders.remember",
+    "generator": "batch, a local of collect() in holders.BATCHES",
+    "exception": "attempt, a local of fail() in holders.FAILURE",
+    # Their names were computed.
+    "setattr": "holders.DYNAMIC",
+    "field": "holders.ROW",
+    "globals": "a global of holders",
+    "type": "holders.TYPED",
+}
+NATIVE_HOLDERS = {
+    "deque": "pending_jobs",
+    "member": "Registry::entries",
+    "field": "server.jobs",
+    "array": "buckets",
+    "list": "shop::list",
+    "static": "remember()::history",
+    "local": "rows, a local of main()",
+}
+
+
+def holder_at(report, source, marker):
+    (site,) = [site for site in report.heap.sites if passes_through([site.frame], source, marker)]
+    return site.holder
+
+
+def paths(report, source, markers):
+    holders = {marker: holder_at(report, source, marker) for marker in markers}
+    return {marker: holder and holder.path for marker, holder in holders.items()}
+
+
+@pytest.mark.parametrize("version", PYTHON_VERSIONS)
+def test_python_holders_while_running_and_at_exit(version, tmp_path):
+    source = PROGRAMS / "holders.py"
+    at_exit = watch(tmp_path, "track", python(version), source, SECRET).report
+    running = crashscope.symbolize(tmp_path / "core.txt")
+    in_frames = {"local": "rows, a local of main()", "thread": "pending, a local of work()"}
+    assert paths(running, source, PYTHON_HOLDERS | in_frames) == PYTHON_HOLDERS | in_frames
+    assert paths(at_exit, source, PYTHON_HOLDERS) == PYTHON_HOLDERS
+    types = {
+        marker: holder_at(at_exit, source, marker).types for marker in ("deque", "weak", "type")
+    }
+    assert types == {"deque": ("bytes",), "weak": ("Picture",), "type": ()}
+    assert not any(SECRET in dump.read_text() for dump in crashscope.dumps(tmp_path))
+
+
+@pytest.mark.parametrize("ending", ["pass", "os._exit(0)", "os.kill(os.getpid(), signal.SIGTERM)"])
+def test_tracking_that_starts_late_finds_older_holders(ending, tmp_path):
+    script = write(
+        tmp_path / "late.py",
+        f"""
+        import os, signal, crashscope
+        class Store:
+            pass
+        STORE = Store()
+        STORE.rows = []
+        crashscope.install(heap="track")
+        for n in range(3000):
+            STORE.rows.append({{"n": str(n) * 50}})  # rows
+        {ending}
+        """,
+    )
+    assert run([sys.executable, script], cwd=tmp_path).returncode in (0, -signal.SIGTERM)
+    holder = holder_at(crashscope.symbolize(tmp_path / "core.txt"), script, "rows")
+    assert (holder.path, holder.extent) == ("late.STORE.rows", "most")
+    assert set(holder.types) == {"dict", "str"}
+
+
+def test_native_holders(program, tmp_path):
+    report = watch(tmp_path, "track", program("holders.cpp")).report
+    assert paths(report, PROGRAMS / "holders.cpp", NATIVE_HOLDERS) == NATIVE_HOLDERS
+
+
+def test_a_symbol_table_alone_names_a_global_and_nothing_names_no_local(program, tmp_path):
+    report = watch(tmp_path, "track", program("holders.cpp", "-g0", "-O1")).report
+    found = {site.holder.path for site in report.heap.sites if site.holder}
+    assert {"shop::list", "buckets", "server"} <= found
+    assert not any("local" in path for path in found)
+
+
+def test_growth_that_is_freed_at_the_end_keeps_its_holder_in_every_format(tmp_path):
+    source = write(
+        tmp_path / "backlog.cpp",
+        """
+        #include <cstdio>
+        #include <deque>
+        #include <fstream>
+        #include <string>
+        #include <unistd.h>
+        std::deque<std::string> pending_jobs;
+        bool snapshot_names_a_holder() {
+            std::ifstream file("core.running-" + std::to_string(getpid()) + ".txt");
+            for (std::string word; file >> word;)
+                if (word == "holder") return true;
+            return false;
+        }
+        int main() {
+            for (int i = 0; i < 250 || (i < 5000 && !snapshot_names_a_holder()); i++) {
+                pending_jobs.emplace_back(20000, 'x');  // grows
+                usleep(10000);
+            }
+        }
+        """,
+    )
+    assert watch(tmp_path, "track", build(source)).kinds == ["growth"]
+    advice = f"pending_jobs keeps what backlog.cpp:{marked_line(source, 'grows')} allocates."
+    shown = {
+        form: command("symbolize", "--format", form, tmp_path / "core.txt").stdout
+        for form in ("text", "markdown", "html", "json")
+    }
+    assert all(advice in text for text in shown.values())
+    assert json.loads(shown["json"])["findings"][0]["held_by"] == "pending_jobs"
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("module:a+attribute:df+attribute:_mgr+attribute:blocks+item+attribute:values", "a.df"),
+        ("module:a+attribute:pool+attribute:_idle+item+attribute:rows", "a.pool._idle[...].rows"),
+        ("module:a+attribute:f+cache+item+attribute:rows", "the lru_cache of a.f"),
+        ("frame:A.run+local:self+attribute:queue+item+item", "self.queue, a local of A.run()"),
+        ("attribute:x+closure:y", None),
+        ("local:x", None),
+    ],
+)
+def test_spelling(path, text):
+    spelling = spell(trimmed(parse_path(path)))
+    assert (spelling and spelling.text) == text
