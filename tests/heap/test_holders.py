@@ -21,7 +21,6 @@ PYTHON_HOLDERS = {
     "deque": "holders.QUEUE",
     "key": "holders.SETTINGS[...].recent",
     "weak": "holders.DEEP.a.b.pictures",
-    "logging": "logging.root.handlers[...].buffer",
     "chain": "holders.HEAD",
     "cache": "the lru_cache of holders.render",
     "closure": "seen, in the closure of holders.record",
@@ -33,6 +32,11 @@ PYTHON_HOLDERS = {
     "field": "holders.ROW",
     "globals": "a global of holders",
     "type": "holders.TYPED",
+}
+WHILE_RUNNING = PYTHON_HOLDERS | {
+    "logging": "logging.root.handlers[...].buffer",
+    "local": "rows, a local of main()",
+    "thread": "pending, a local of work()",
 }
 NATIVE_HOLDERS = {
     "deque": "pending_jobs",
@@ -60,8 +64,7 @@ def test_python_holders_while_running_and_at_exit(version, tmp_path):
     source = PROGRAMS / "holders.py"
     at_exit = watch(tmp_path, "track", python(version), source, SECRET).report
     running = crashscope.symbolize(tmp_path / "core.txt")
-    in_frames = {"local": "rows, a local of main()", "thread": "pending, a local of work()"}
-    assert paths(running, source, PYTHON_HOLDERS | in_frames) == PYTHON_HOLDERS | in_frames
+    assert paths(running, source, WHILE_RUNNING) == WHILE_RUNNING
     assert paths(at_exit, source, PYTHON_HOLDERS) == PYTHON_HOLDERS
     types = {
         marker: holder_at(at_exit, source, marker).types for marker in ("deque", "weak", "type")

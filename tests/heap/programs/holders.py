@@ -1,5 +1,6 @@
 """Keeps memory in many ways. Each marked line allocates what one holder keeps."""
 
+import array
 import collections
 import dataclasses
 import functools
@@ -32,7 +33,7 @@ class Node:
         self.payload = bytes(SIZE)  # chain
 
 
-class Picture(bytearray):
+class Picture(array.array):
     pass
 
 
@@ -82,8 +83,8 @@ def fill():
         getattr(DYNAMIC, SECRET).append(bytes(SIZE))  # setattr
         getattr(ROW, SECRET).append(bytes(SIZE))  # field
         globals()[SECRET].append(bytes(SIZE))  # globals
-        TYPED.append(Made(SIZE))  # type
-        picture = Picture(SIZE)  # weak
+        TYPED.append(Made("b", bytes(SIZE)))  # type
+        picture = Picture("b", bytes(SIZE))  # weak
         WEAK[number] = picture
         DEEP.a.b.pictures.append(picture)
         logging.warning("%s", bytes(SIZE))  # logging
@@ -119,7 +120,7 @@ DEEP = types.SimpleNamespace(a=types.SimpleNamespace(b=types.SimpleNamespace(pic
 setattr(DYNAMIC, SECRET, [])
 globals()[SECRET] = []
 ROW = dataclasses.make_dataclass("Row", [SECRET])([])
-Made = type(SECRET, (bytearray,), {})
+Made = type(SECRET, (array.array,), {})
 HEAD = FAILURE = None
 record = make_recorder()
 BATCHES = collect()
