@@ -76,6 +76,7 @@ class HeapStack(NamedTuple):
     frames: Frames
     bytes: int
     blocks: int
+    site: Frame | None = None  # the line that it counts for
 
 
 class PeakSite(NamedTuple):
@@ -89,6 +90,7 @@ class Peak(NamedTuple):
     bytes: int
     time_ms: int
     sites: tuple[PeakSite, ...]  # largest first
+    stacks: tuple[HeapStack, ...] = ()  # the same, with the innermost frames below each line
 
 
 class Account(NamedTuple):
@@ -119,11 +121,22 @@ class Heap(NamedTuple):
     peak: Peak | None = None  # None if the heap has always been small
     account: Account | None = None  # sums to `resident_bytes`; None for a leak check
     likely_allocators: tuple[str, ...] = ()  # loaded packages that may own what is unexplained
+    # Each has a value for each of `sample_times_ms`, or is empty.
+    resident_history: tuple[int, ...] = ()  # the highest in the period
+    live_history: tuple[int, ...] = ()  # the lowest of all that lines have
+    import_history: tuple[int, ...] = ()  # the part of it that is in no site's history
+    limit_bytes: int | None = None
 
     @property
     def mapped_bytes(self) -> int:
         """What the sites have besides the live heap."""
         return sum(site.mapped_bytes for site in self.sites)
+
+    @property
+    def bytes_on_lines(self) -> int:
+        """What all lines have, including those that the dump leaves out."""
+        account = self.account or Account()
+        return self.live_bytes + account.other_allocators + account.mappings
 
     @property
     def is_large(self) -> bool:

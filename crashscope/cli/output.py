@@ -28,7 +28,7 @@ def check_overwrite(output: Path, source: Path | int, other_inputs: Iterable[Pat
     raise CrashscopeError(f"the report would overwrite the {what} {output}; name another file")
 
 
-def write_file(pieces: Iterable[str], output: Path) -> None:
+def write_file(pieces: Iterable[str | bytes], output: Path) -> None:
     try:
         place = atomic_write(output) if _can_be_replaced(output) else nullcontext(output)
         with place as path, path.open("wb") as file:

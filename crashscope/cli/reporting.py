@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +16,14 @@ from crashscope.dump.model import Dump
 from crashscope.dump.reader import Dumps
 from crashscope.pipeline import Pipeline
 
-FORMATS = ("text", "json", "markdown", "html", "sentry")
-_FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
+FORMATS = ("text", "json", "markdown", "html", "sentry", "pprof")
+_FORMAT_OF_SUFFIX = {
+    ".json": "json",
+    ".md": "markdown",
+    ".html": "html",
+    ".htm": "html",
+    ".pprof": "pprof",
+}
 _OPTIONS = (
     click.option(
         "--format",
@@ -59,6 +66,8 @@ class Reporting(NamedTuple):
 
     def write(self, dumps: Dumps | Sequence[Dump], source: Path) -> None:
         """`source` is where the dumps came from, which the report must not overwrite."""
+        if self.format_name == "pprof" and not self.output and os.isatty(1):
+            raise click.UsageError("a pprof profile is binary; give a file, as in -o heap.pprof")
         reports = map(Pipeline(self.symbols, self.sources, self.suppressions).report, dumps)
         # The other formats hold everything.
         detail = {"verbose": self.verbose, "all_threads": self.all_threads}
@@ -94,11 +103,14 @@ def reporting_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _rendered(
     reports: Iterator[Report], total: int, format_name: str, options: dict[str, bool]
-) -> Iterator[str]:
+) -> Iterator[str | bytes]:
     renderer = importlib.import_module(f"crashscope.report.{format_name}")
     for number, report in enumerate(reports, 1):
         if format_name == "json":
             yield from renderer.pieces(report, one_line=total > 1)
+            continue
+        if format_name == "pprof":
+            yield renderer.render(report)
             continue
         if total > 1:
             yield "\n" * (number > 1) + f"=== Dump {number} of {total} ===\n\n"

@@ -41,11 +41,11 @@ def tell(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def encoded(pieces: Iterable[str]) -> Iterable[bytes]:
-    return (piece.encode(errors="backslashreplace") for piece in pieces)
+def encoded(pieces: Iterable[str | bytes]) -> Iterable[bytes]:
+    return (p.encode(errors="backslashreplace") if isinstance(p, str) else p for p in pieces)
 
 
-def write_result(pieces: Iterable[str]) -> None:
+def write_result(pieces: Iterable[str | bytes]) -> None:
     """Writes UTF-8 to standard output, as the pieces are made."""
     if not sys.stdout:
         raise CrashscopeError("standard output is closed")

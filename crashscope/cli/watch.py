@@ -26,7 +26,7 @@ from crashscope.runtime import DEFAULT_PATH
 POLL_SECONDS = 0.25
 FRESH_SECONDS = 3
 POLLS_FOR_LAST_DUMP = 4  # `crashscope run` saves it a moment after the snapshot has gone
-ROWS_IN_A_FILE = 20
+ROWS_IN_A_FILE = 30  # the chart, and 20 sites
 WIDTH_IN_A_FILE = 200
 HOW_TO_TRACK = "crashscope run --heap track -- COMMAND"
 

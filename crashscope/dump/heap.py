@@ -109,6 +109,7 @@ class Periods(NamedTuple):
     resident: tuple[int, ...] = ()
     live: tuple[int, ...] = ()
     imports: tuple[int, ...] = ()
+    limit: int | None = None  # on memory, as last seen
 
 
 class PeakRecords(NamedTuple):
@@ -257,8 +258,19 @@ def _live(values: _Values) -> LiveMemory:
 
 def _periods(values: _Values) -> Periods:
     times = values.numbers("list")
-    series = map(values.numbers, ("cpu-us", "waits", "resident", "live", "imports"))
-    return Periods(times, *(each if len(each) == len(times) else () for each in series))
+
+    def series(key: str) -> tuple[int, ...]:
+        return found if len(found := values.numbers(key)) == len(times) else ()
+
+    return Periods(
+        times,
+        series("cpu-us"),
+        series("waits"),
+        series("resident"),
+        series("live"),
+        series("imports"),
+        values.number("limit", "0") or None,
+    )
 
 
 def _peak(values: _Values, sites: list[LiveMemory]) -> PeakRecords:

@@ -10,12 +10,20 @@ from rich.text import Text
 
 from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.heap.units import duration
-from crashscope.analysis.heap_model import WARNINGS
+from crashscope.analysis.heap_model import WARNINGS, Account
 from crashscope.analysis.model import Heap, Report
 from crashscope.analysis.names import describe
 from crashscope.analysis.wording import count, size
+from crashscope.report import timeline_text
 from crashscope.report.captions import bugs
-from crashscope.report.heap_text import heap_total, ranked_sites, trend
+from crashscope.report.heap_text import (
+    heap_total,
+    past_peak,
+    peak_total,
+    phrases_outside_lines,
+    ranked_sites,
+    trend,
+)
 from crashscope.report.plain import printable
 from crashscope.report.tree import HeapReports, title_of
 
@@ -26,6 +34,9 @@ _SPARK_WIDTH = 16
 _ROOMY_WIDTH = 100
 _FINDINGS_SHOWN = 3
 _PROCESSES_SHOWN = 8
+_KINDS_SHOWN = 3
+# The chart shrinks to one line if it would leave the table fewer rows than this.
+_FEWEST_ROWS_BESIDE_CHART = 3
 
 
 class Shown(NamedTuple):
@@ -72,7 +83,7 @@ def _sites(heap: Heap, rows: int, bars: str, width: int) -> Table:
 
 def lines_beside_sites(shown: Sequence[Shown]) -> int:
     """The lines of the screen that processes, headings, blank lines and findings take."""
-    return min(len(shown), _PROCESSES_SHOWN + 1) + 6 + _FINDINGS_SHOWN
+    return min(len(shown), _PROCESSES_SHOWN + 1) + 9 + _FINDINGS_SHOWN
 
 
 def _process_lines(shown: Sequence[Shown]) -> Iterator[Text]:
@@ -106,12 +117,37 @@ def _sum_of(heaps: Sequence[Heap]) -> Heap:
                 bytes_per_second=sum(part.bytes_per_second for part in parts),
             )
         )
+    accounts = [heap.account or Account() for heap in heaps]
     return heaps[0]._replace(
+        account=Account._make(map(sum, zip(*accounts, strict=True))),
+        peak=None if heaps[1:] else heaps[0].peak,
         live_bytes=sum(heap.live_bytes for heap in heaps),
         live_blocks=sum(heap.live_blocks for heap in heaps),
         resident_bytes=resident,
         sites=tuple(sorted(sites, key=lambda site: -site.bytes)),
     )
+
+
+def _over_time(shown: Sequence[Shown], rows: int, bars: str) -> list[Text]:
+    """Each process has times of its own, so only the largest is drawn."""
+    report, heap, _ = max(shown, key=lambda each: each.heap.resident_bytes)
+    title = timeline_text.title(heap) + f" (process {report.dump.process.pid})" * (len(shown) > 1)
+    if not (chart := timeline_text.chart_lines(heap)):
+        return []
+    if rows - len(chart) > _FEWEST_ROWS_BESIDE_CHART:
+        lines = [title, *chart, ""]
+    else:
+        lines = [f"{sparkline(heap.resident_history, bars, _SPARK_WIDTH)}  {title}"]
+    return [Text(printable(line), no_wrap=True, overflow="crop") for line in lines]
+
+
+def _remarks(heap: Heap) -> Iterator[Text]:
+    kinds = phrases_outside_lines(heap)
+    lines = [f"On no line: {'; '.join(kinds[:_KINDS_SHOWN])}"] if kinds else []
+    if peak := past_peak(heap):
+        most = f", most at {describe(peak.sites[0].frame)}" if peak.sites else ""
+        lines.append(peak_total(peak) + most)
+    return (Text(printable(line), style="dim", no_wrap=True, overflow="crop") for line in lines)
 
 
 def render(shown: Sequence[Shown], rows: int, screen: ConsoleOptions) -> Group:
@@ -120,10 +156,14 @@ def render(shown: Sequence[Shown], rows: int, screen: ConsoleOptions) -> Group:
         reports.add(each.report)
     report = reports.joined(is_tree=len(shown) > 1) or shown[0].report
     total = heap_total(heap)
+    bars = _ASCII_BARS if screen.ascii_only else _BARS
+    chart = _over_time(shown, rows, bars)
     parts: list[Text | Table] = [
         *_process_lines(shown),
         Text((total.replace("process has", "processes have") if shown[1:] else total) + "\n"),
-        _sites(heap, rows, _ASCII_BARS if screen.ascii_only else _BARS, screen.max_width),
+        *chart,
+        _sites(heap, rows - len(chart[1:]), bars, screen.max_width),
+        *_remarks(heap),
         Text(""),
     ]
     for finding in report.findings[:_FINDINGS_SHOWN]:

@@ -8,6 +8,7 @@ from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite, Ho
 from crashscope.analysis.names import describe, short_module
 from crashscope.analysis.ownership import is_program_code
 from crashscope.analysis.wording import count, size
+from crashscope.report import timeline_text
 from crashscope.report.captions import bugs
 from crashscope.report.text_stack import Pen, stack_lines
 
@@ -132,15 +133,25 @@ def _unexplained(heap: Heap) -> str:
     return "unexplained"
 
 
+def kinds_outside_lines(heap: Heap) -> list[tuple[int, str]]:
+    """The bytes and names of the resident memory that belongs to no line, largest first."""
+    if not (account := heap.account):
+        return []
+    rows = [(getattr(account, kind), name) for kind, name in _OTHER_KINDS.items()]
+    return sorted([*rows, (account.unexplained, _unexplained(heap))], reverse=True)
+
+
+def phrases_outside_lines(heap: Heap) -> list[str]:
+    return [f"{size(amount)} {name}" for amount, name in kinds_outside_lines(heap) if amount]
+
+
 def remaining_rows(heap: Heap, shown: Sequence[HeapSite]) -> Iterator[tuple[int, str]]:
     """The bytes and names of the rows that make these sites add up to the resident memory."""
     if not (account := heap.account):
         return
-    on_lines = heap.live_bytes + account.other_allocators + account.mappings
-    yield max(0, on_lines - sum(site.bytes for site in shown)), "other lines"
+    yield max(0, heap.bytes_on_lines - sum(site.bytes for site in shown)), "other lines"
     yield account.heap - heap.live_bytes, "allocated, but never touched or swapped out"
-    rows = [(getattr(account, kind), name) for kind, name in _OTHER_KINDS.items()]
-    yield from sorted([*rows, (account.unexplained, _unexplained(heap))], reverse=True)
+    yield from kinds_outside_lines(heap)
 
 
 def _amount_cells(heap: Heap, amount: int, detail: str) -> str:
@@ -195,9 +206,18 @@ def _few_rows(title: str, rows: Sequence[str], pen: Pen) -> list[str]:
     return [pen(title, bold=True), *(pen(row) for row in shown)]
 
 
+def _timeline_lines(heap: Heap, pen: Pen) -> list[str]:
+    """The chart is for a large process that grew or came near its limit."""
+    is_near_limit = heap.limit_bytes and heap.resident_bytes > heap.limit_bytes / 2
+    matters = heap.is_large and (is_near_limit or any(site.growing for site in heap.sites))
+    rows = timeline_text.chart_lines(heap) if matters or pen.verbose else []
+    return [pen(timeline_text.title(heap), bold=True), *(pen(row) for row in rows)] if rows else []
+
+
 def heap_lines(heap: Heap, pen: Pen, is_aside: bool = False) -> list[str]:
     most = None if pen.verbose else _SITES_ASIDE if is_aside else _SITES_SHOWN
     lines = [pen(heap_total(heap), bold=True), *_table_lines(heap, ranked_sites(heap)[:most], pen)]
+    lines += _timeline_lines(heap, pen)
     if peak := past_peak(heap):
         lines += _few_rows(peak_total(peak), peak_rows(peak), pen)
     if rows := busiest_rows(heap):

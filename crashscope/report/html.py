@@ -11,7 +11,7 @@ from markupsafe import Markup
 from crashscope.analysis import names, ownership, wording
 from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Frame, Report
-from crashscope.report import captions, charts, facts, folding, heap_text
+from crashscope.report import breakdown, captions, charts, facts, folding, heap_text, timeline_text
 
 
 def _asset(name: str) -> str:
@@ -40,6 +40,7 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(
+        breakdown=breakdown,
         captions=captions,
         charts=charts,
         facts=facts,
@@ -47,6 +48,7 @@ def render(report: Report) -> str:
         names=names,
         ownership=ownership,
         heap_text=heap_text,
+        timeline_text=timeline_text,
         warning_kinds=WARNINGS,
     )
     environment.filters.update(
@@ -58,8 +60,9 @@ def render(report: Report) -> str:
     return environment.get_template("report.html").render(
         report=report,
         dump=report.dump,
-        live=charts.live_graph(report.heap) if report.heap else [],
-        leaked=charts.flame_graph((finding.allocated, finding.bytes) for finding in lost),
+        leaked=charts.flame_graph(
+            breakdown.Part(breakdown.path_of(each.allocated), each.bytes) for each in lost
+        ),
         raw_dump=Markup.escape(report.dump.text),
         style=Markup(_asset("report.css")),
         script=Markup(script),

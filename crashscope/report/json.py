@@ -155,6 +155,8 @@ def _heap(heap: Heap) -> Object:
         "likely_allocators": heap.likely_allocators,
         "peak": heap.peak and _peak(heap.peak),
         "sample_times_ms": heap.sample_times_ms,
+        "resident_history": heap.resident_history,
+        "limit_bytes": heap.limit_bytes,
         "sites": [_site(site) for site in heap.sites],
         "stacks": [
             {"frames": stack.frames, "bytes": stack.bytes, "blocks": stack.blocks}

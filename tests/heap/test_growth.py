@@ -96,7 +96,7 @@ def test_the_table_fits_a_small_terminal(tmp_path):
     console.print(
         heap_table.render([heap_table.Shown(report, report.heap, "ended")], 2, console.options)
     )
-    *_, first, second = console.file.getvalue().strip().splitlines()
+    first, second, *_ = console.file.getvalue().partition(" Site")[2].splitlines()[1:]
     assert ("4 MiB" in first, first.endswith("name (job.py:2)")) == (True, True)
     assert "CPython" in second
 

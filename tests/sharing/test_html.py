@@ -4,10 +4,12 @@ import contextlib
 
 import pytest
 
+from crashscope.analysis.heap_model import Peak
 from crashscope.analysis.model import Finding, Frame, Heap, HeapSite, HeapStack
 from crashscope.dump.reader import read_dump
 from crashscope.pipeline import Pipeline
 from crashscope.report import charts, html, markdown
+from crashscope.report.breakdown import Part, path_of
 from tests.dump.samples import read
 from tests.sharing.test_sentry import as_sentry_stores
 from tests.sharing.test_strangers import HOSTILE
@@ -90,7 +92,8 @@ STACKS = [
 
 
 def test_flame_graph_adds_up():
-    boxes = [(box.description[:5].strip(), *box[:3]) for box in charts.flame_graph(STACKS)]
+    parts = [Part(path_of(stack), amount) for stack, amount in STACKS]
+    boxes = [(box.description[:5].strip(), *box[:3]) for box in charts.flame_graph(parts)]
     assert boxes == [
         ("all", 0, 0, 100),
         ("main", 1, 0, 100),
@@ -105,15 +108,21 @@ def test_heap_charts_and_zoom(report, show):
         HeapSite(frames("load")[0], 600, 1, 0.06, False, (600, 600, 600)),
         HeapSite(frames("parse")[0], 300, 3, 0.03, True, (0, 150, 300)),
     )
-    stacks = tuple(HeapStack(stack, amount, 1) for stack, amount in STACKS)
-    heap = Heap(1000, 5, 10_000, (0, 500, 1000), sites, stacks)
+    stacks = tuple(HeapStack(stack, amount, 1, stack[0]) for stack, amount in STACKS)
+    heap = Heap(1000, 5, 10_000, (0, 500, 1000), sites, stacks)._replace(
+        resident_history=(1024, 1024, 1536),
+        limit_bytes=2048,
+        peak=Peak(1600, 250, (), (HeapStack(frames("spike"), 1200, 1),)),
+    )
     leak = Finding("leak", 300, 3, "300 B lost", allocated=STACKS[1][0])
     page = show(report._replace(heap=heap, findings=(leak,)))
 
-    assert page.inner_text("#growth figcaption").split()[::2] == ["parse", "load"]
-    assert (
-        page.get_attribute("#growth polyline", "points") == "0.00,100.00 50.00,76.56 100.00,53.12"
-    )
+    legend = page.locator("#timeline figcaption span").all_inner_texts()
+    assert [name.split()[0] for name in legend] == ["parse", "load", "outside", "resident", "the"]
+    upper_edge = page.get_attribute("#timeline .series2", "points").split()[:3]
+    assert upper_edge == ["0.00,70.70", "50.00,63.38", "100.00,56.05"]
+    assert page.get_attribute("#timeline .limit", "style") == "top:0.0%"
+    assert page.locator("#peak button").all_inner_texts()[2] == "other lines 400 B"
     assert page.locator("#leaked button").count() == 4
 
     def share(name):
@@ -140,6 +149,9 @@ def test_real_heap_dump_in_every_format(show, tmp_path):
     page = show(report)
     assert "keep (a.c:3) 3 MiB" in page.locator("#live button").all_inner_texts()
     assert "lose (a.c:4) 1 MiB" in page.locator("#leaked button").all_inner_texts()
+    top_row = page.locator("#live button[style^='--depth:1;']").all()
+    covered = sum(box.bounding_box()["width"] + 1 for box in top_row)
+    assert covered == pytest.approx(page.locator("#live .flame").bounding_box()["width"], rel=0.01)
     assert "keep" not in page.inner_text("#leaked")
     assert "lose (a.c:4)" in markdown.render(report)
     assert "calloc(1" not in markdown.render(report)

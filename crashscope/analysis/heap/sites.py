@@ -32,7 +32,7 @@ def line_key(frame: Frame | None) -> LineKey:
     return (frame.file, frame.line) if frame.line else (frame.module, frame.offset, frame.function)
 
 
-def _is_wrapper(frame: Frame) -> bool:
+def is_wrapper(frame: Frame) -> bool:
     return bool(_WRAPPER.fullmatch(bare_name(frame.function or "")))
 
 
@@ -41,7 +41,7 @@ class Sites:
         self, dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool] = lambda _: False
     ) -> None:
         self.frames_of = frames_of
-        self.authorship = Authorship(dump, self.module_path, _is_wrapper, has_source)
+        self.authorship = Authorship(dump, self.module_path, is_wrapper, has_source)
         self._paths = {basename(module.path): module.path for module in dump.modules}
 
     def module_path(self, frame: Frame) -> str:
@@ -50,7 +50,7 @@ class Sites:
     def callers(self, frames: Frames) -> list[Frame]:
         """The frames of the program and its packages, but no wrapper or generated code."""
         own = filter(is_program_code, frames)
-        return [frame for frame in own if frame.author != "generated" and not _is_wrapper(frame)]
+        return [frame for frame in own if frame.author != "generated" and not is_wrapper(frame)]
 
     def site(self, frames: Frames) -> Frame:
         """The user's innermost line.

@@ -42,12 +42,21 @@ def verdict(dump: Dump, sites: Sites, patterns: Sequence[str]) -> Verdict:
     )
 
 
+def _stacks(records: Sequence[LiveMemory], sites: Sites) -> tuple[HeapStack, ...]:
+    resolved = ((sites.frames_of(live.stack), live) for live in records)
+    return tuple(
+        HeapStack(frames, live.bytes, live.blocks, site_in_table(frames, sites))
+        for frames, live in resolved
+    )
+
+
 def _peak(peak: PeakRecords, sites: Sites) -> Peak:
     lines = [
         PeakSite(site_in_table(sites.frames_of(parts[0].stack), sites), sum(p.bytes for p in parts))
         for parts in by_line(peak.sites, sites)
     ]
-    return Peak(peak.bytes, peak.time_ms, tuple(sorted(lines, key=lambda site: -site.bytes)))
+    lines.sort(key=lambda site: -site.bytes)
+    return Peak(peak.bytes, peak.time_ms, tuple(lines), _stacks(peak.sites, sites))
 
 
 def _with_totals(site: HeapSite, parts: Sequence[LiveMemory], sites: Sites) -> HeapSite:
@@ -83,8 +92,5 @@ def live_heap(totals: Heap, records: HeapRecords, sites: Sites) -> Heap:
     return totals._replace(
         peak=records.peak and _peak(records.peak, sites),
         sites=tuple(sorted(heap_sites, key=lambda site: -site.bytes)),
-        stacks=tuple(
-            HeapStack(sites.frames_of(live.stack), live.bytes, live.blocks)
-            for live in records.stacks
-        ),
+        stacks=_stacks(records.stacks, sites),
     )

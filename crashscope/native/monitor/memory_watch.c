@@ -4,6 +4,7 @@
 
 #include "capture/dump.h"
 #include "heap/model/features.h"
+#include "heap/profile/history.h"
 #include "heap/profile/pressure.h"
 #include "heap/tables/samples.h"
 #include "monitor/snapshot.h"
@@ -76,6 +77,13 @@ static void publish(struct cs_pressure pressure) {
     cs_dump_unlock(held);
 }
 
+static void add_to_history(uint64_t now_ms, uint64_t resident, struct cs_memory_limit limit) {
+    if (!resident) return;
+    cs_history.limit = limit.source ? limit.bytes : 0;
+    if (!cs_heap_has(CS_PROFILES))
+        cs_history_add_totals(now_ms - cs_settings.started_ms, resident, cs_samples_bytes());
+}
+
 static bool writes_to_log(void) { return strcmp(cs_settings.path, "-") == 0; }
 
 static bool is_dump_due(struct cs_memory_limit limit, struct reading now) {
@@ -122,6 +130,7 @@ static void look(struct addition added, const struct cs_caller *caller) {
     uint64_t rate = rate_up_to((struct reading){now.time_ms, limit.used});
     uint64_t near = part_of(limit, NEAR), own = resident.bytes + untouched;
 
+    add_to_history(now.time_ms, resident.bytes, limit);
     bool matters = limit.source && resident.anonymous && own >= part_of(limit, LEAST_PART);
     bool is_far = !matters || now.used < part_of(limit, FAR);
     if (is_far) {

@@ -182,6 +182,21 @@ static void add_series_field(const char *key, const uint64_t *values) {
     }
 }
 
+static void write_periods(const struct cs_profile *profile) {
+    if (!cs_history.count) return;
+    cs_record("heap-times");
+    add_series_field("list", cs_history.times_ms);
+    add_series_field("resident", cs_history.resident);
+    add_series_field("live", cs_history.live);
+    if (!profile->is_estimate) {
+        add_series_field("imports", cs_history.imports);
+        add_series_field("cpu-us", cs_history.cpu_us);
+        add_series_field("waits", cs_history.waits);
+    }
+    if (cs_history.limit) cs_field_size("limit", cs_history.limit);
+    cs_record_end();
+}
+
 /* A site ranks by the most that it has now or has had for a whole period, so that one which was
  * emptied just before the end is still written. A rank's note is its series, counted from 1. */
 static void rank_sites(const struct cs_totals *sites, bool with_history, struct cs_totals *ranks) {
@@ -234,16 +249,7 @@ static void write_sites(struct cs_profile *profile) {
         cs_totals_add(&mapped, cs_site_of((cs_stack_id)sum->key), sum->bytes, 0);
     }
     uint64_t all_calls = with_history ? cs_sum_calls_by_site(&calls) : 0;
-    if (with_history && cs_history.count) {
-        cs_record("heap-times");
-        add_series_field("list", cs_history.times_ms);
-        add_series_field("cpu-us", cs_history.cpu_us);
-        add_series_field("waits", cs_history.waits);
-        add_series_field("resident", cs_history.resident);
-        add_series_field("live", cs_history.live);
-        add_series_field("imports", cs_history.imports);
-        cs_record_end();
-    }
+    if (with_history) write_periods(profile);
     for (size_t i = 0; i < CS_MIN(ranks.sums.count, (size_t)MOST_SITES) && has_room(); i++) {
         const struct cs_sum *rank = cs_totals_at(&ranks, i),
                             *now = cs_totals_find(&sites, rank->key);
@@ -323,6 +329,7 @@ static void write_estimate(struct cs_profile *profile, bool is_subject) {
     enum { FEW_SITES = 12, SMALL_HEAP = 16 << 20, LEAST_SHARE = 2000 };
     write_summary(profile);
     write_pressure();
+    if (is_subject) write_periods(profile);
     write_peak(is_subject ? CS_PEAK_SITES : FEW_SITES / 2);
     if (!is_subject && profile->bytes < SMALL_HEAP) return;
     struct cs_totals sites = {.incomplete = false};

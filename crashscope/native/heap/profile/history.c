@@ -1,6 +1,8 @@
 #include "heap/profile/history.h"
 
 #include "heap/stacks/sites.h"
+#include "heap/tables/mapped.h"
+#include "os/fork.h"
 
 enum {
     FIRST_PERIOD_MS = 100,  /* a run of two seconds then has enough periods to show a trend */
@@ -91,31 +93,39 @@ uint64_t cs_history_start_of_work_ms(const struct cs_profile *profile) {
     return is_importing(profile) ? 0 : history->last_import_ms;
 }
 
-static void open_period(const struct cs_profile *profile) {
-    if (is_importing(profile)) history->last_import_ms = profile->time_ms;
-    if (history->count == CS_PERIODS) join_periods();
-    size_t period = history->count++;
-    struct cs_work work = cs_os_work_of_other_threads();
-    history->times_ms[period] = profile->time_ms;
-    history->cpu_us[period] = work.cpu_us;
-    history->waits[period] = work.waits;
-    history->resident[period] = 0;
-    history->live[period] = history->imports[period] = UINT64_MAX;
+/* Returns whether the reading has opened a period. */
+static bool add_reading(uint64_t time_ms, uint64_t resident, uint64_t live) {
+    size_t count = history->count;
+    bool opens_period = !count || time_ms - history->times_ms[count - 1] >= history->period_ms;
+    if (opens_period && count == CS_PERIODS) {
+        join_periods();
+        count /= 2;
+    }
+    size_t period = opens_period ? count : count - 1;
+    if (opens_period) history->times_ms[period] = time_ms;
+    if (opens_period || resident > history->resident[period]) history->resident[period] = resident;
+    if (opens_period || live < history->live[period]) history->live[period] = live;
+    history->count = period + 1;
+    return opens_period;
 }
 
-static void add_totals(const struct cs_profile *profile) {
-    size_t period = history->count - 1;
-    history->resident[period] = CS_MAX(history->resident[period], profile->resident.bytes);
-    history->live[period] = CS_MIN(history->live[period], profile->bytes);
-    history->imports[period] = CS_MIN(history->imports[period], profile->import_bytes);
+void cs_history_add_totals(uint64_t time_ms, uint64_t resident, uint64_t live) {
+    /* Series are left only from earlier tracking, and may not be touched without the lock. */
+    if (!history->series.count) add_reading(time_ms, resident, live);
 }
 
 void cs_history_add(const struct cs_profile *profile, const struct cs_totals *sites) {
+    if (is_importing(profile)) history->last_import_ms = profile->time_ms;
     bool opens_period =
-        !history->count ||
-        profile->time_ms - history->times_ms[history->count - 1] >= history->period_ms;
-    if (opens_period) open_period(profile);
-    add_totals(profile);
+        add_reading(profile->time_ms, profile->resident.bytes, profile->bytes + cs_mapped_bytes());
+    size_t period = history->count - 1;
+    if (opens_period) {
+        struct cs_work work = cs_os_work_of_other_threads();
+        history->cpu_us[period] = work.cpu_us;
+        history->waits[period] = work.waits;
+    }
+    if (opens_period || profile->import_bytes < history->imports[period])
+        history->imports[period] = profile->import_bytes;
     struct cs_totals followed = {.incomplete = false};
     for (size_t i = 0; i < history->series.count; i++) {
         add_sample(series_at(i), cs_totals_find(sites, series_at(i)->site), opens_period);
@@ -138,3 +148,4 @@ void cs_history_clear(void) {
     *history = (struct cs_history){.period_ms = FIRST_PERIOD_MS};
     threshold = FIRST_THRESHOLD;
 }
+CS_AFTER_FORK(cs_history_clear);

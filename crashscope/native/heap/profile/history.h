@@ -22,8 +22,9 @@ struct cs_history {
      * only has nothing to do. */
     uint64_t cpu_us[CS_PERIODS], waits[CS_PERIODS];
     uint64_t resident[CS_PERIODS];                  /* the highest sample */
-    uint64_t live[CS_PERIODS], imports[CS_PERIODS]; /* the lowest: of the heap, and of that part */
+    uint64_t live[CS_PERIODS], imports[CS_PERIODS]; /* the lowest: of all lines, and of that part */
     uint64_t last_import_ms;                        /* when imports last added much */
+    _Atomic uint64_t limit;                         /* on memory, as last seen; or 0 */
     struct cs_array series;
 };
 
@@ -36,6 +37,11 @@ void cs_sum_sites(struct cs_profile *profile, struct cs_totals *sites, bool for_
 
 /* For the heap monitor's thread, whose own work does not count. */
 void cs_history_add(const struct cs_profile *profile, const struct cs_totals *sites);
+
+/* Where no thread takes profiles, the watch on memory adds its readings, which have no sites.
+ * It is in an allocation hook and takes no dump lock, so a dump may see half of a change. */
+void cs_history_add_totals(uint64_t time_ms, uint64_t resident, uint64_t live);
+
 void cs_history_clear(void);
 
 /* When the imports ended, after which a short run needs frequent profiles again. It is 0 if this
