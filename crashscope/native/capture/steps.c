@@ -29,8 +29,7 @@ static void read_interpreter(const struct cs_trigger *trigger) {
     cs_python_list_threads();
 }
 
-/* These sections read the library's own tables or call into the program, so only the build inside
- * the program has them. */
+/* For the sections that only one of the two builds has. */
 #define INSIDE(section) (CS_OUTSIDE ? NULL : (section))
 #define OUTSIDE(section) (CS_OUTSIDE ? (section) : NULL)
 
@@ -50,14 +49,14 @@ static const struct step {
     {"the misuse", INSIDE(cs_write_misuse), 12000, 34000},
     {"the C++ exception", cs_write_exception, 4000, 36000},
     {"the mappings", cs_write_mappings, 4000, 38000},
-    {"the annotations", INSIDE(cs_write_annotations), 6000, 41000},
+    {"the annotations", cs_write_annotations, 6000, 41000},
     {"the system", cs_write_system, 2000, 43000},
-    {"the last allocations", INSIDE(cs_write_allocations), 12000, 47000},
+    {"the last allocations", cs_write_allocations, 12000, 47000},
     {"the other threads", cs_write_other_threads, 44000, 51000},
     {"the observer's findings", OUTSIDE(cs_write_observations), 4000, 54000},
     {"the distributions", cs_write_distributions, 8000, 55000},
     {"the other modules", cs_write_other_modules, 8000, 58000},
-    {"the heap", INSIDE(cs_write_heap), 24000, 58000},
+    {"the heap", cs_write_heap, 24000, 58000},
 };
 
 struct running_step {

@@ -4,8 +4,11 @@ set(shared_with_outside
     "^(base|unwind|cpython|target|capture/format)/"
     "/outside/"
     "^arch/[^/]+/registers.c"
-    "^os/(paths|spill|linux/(facts|files|kernel)).c"
-    "^state/settings.c"
+    "^os/(memory|paths|spill|linux/(facts|files|kernel|pages)).c"
+    "^state/(settings|thread).c"
+    "^heap/(model/features|recent/recent|sample/peak|stacks/(locations|sites)).c"
+    "^heap/(profile/(history|pressure|profile)|tables/(mapped|samples|stack_tree|totals)).c"
+    "^capture/sections/(allocations|annotations|heap|tracked_stacks).c"
     "^capture/(steps|sections/(environment|(gcc_)?exception|fault|threads)).c")
 list(JOIN shared_with_outside | shared_with_outside)
 set(outside_sources ${port_sources})
@@ -18,5 +21,8 @@ target_compile_definitions(crashscope-outside PRIVATE
 # Its time goes to the callbacks and to one function, so the rest is compiled the quick way.
 set_source_files_properties(${native}/target/outside/memory.c PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_options(crashscope-outside PRIVATE -O1 -g1)
+# Of the heap's files it needs only the readers, and the linker drops the rest.
+target_compile_options(crashscope-outside PRIVATE -ffunction-sections -fdata-sections)
+target_link_options(crashscope-outside PRIVATE LINKER:--gc-sections)
 target_link_options(crashscope-outside PRIVATE LINKER:--build-id LINKER:--no-undefined)
 install(TARGETS crashscope-outside LIBRARY DESTINATION crashscope/lib)

@@ -25,6 +25,7 @@ struct cs_resident {
 };
 
 struct cs_resident cs_os_resident(void);
+struct cs_resident cs_os_resident_of(uint32_t id); /* on Linux, of any process or thread */
 
 /* Of the calling thread. */
 uint64_t cs_os_cpu_time_us(void);

@@ -20,3 +20,4 @@ struct cs_settings {
 };
 
 extern struct cs_settings cs_settings;
+extern const char cs_version[sizeof CS_VERSION];

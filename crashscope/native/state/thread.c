@@ -3,6 +3,7 @@
 #include "os/fork.h"
 #include "os/lock.h"
 #include "os/os.h"
+#include "state/published.h"
 
 _Static_assert(sizeof(struct cs_thread) <= CS_THREAD_HEAD_SIZE, "the structure must fit");
 
@@ -107,3 +108,18 @@ static void free_other_threads(void) {
     if (cs_local.thread) cs_local.thread->id = cs_os_thread_id();
 }
 CS_AFTER_FORK(free_other_threads);
+
+CS_PUBLISH(threads, all);
+
+void cs_threads_fetch(void) {
+    enum { SIZE = CS_THREAD_HEAD_SIZE + CS_RING_SIZE, MOST_THREADS = 4096 };
+    CS_FETCH(threads, all);
+    struct cs_thread *theirs = all, *copy;
+    all = NULL;
+    for (int count = 0; count < MOST_THREADS && (copy = CS_FETCH_BLOCK(theirs, SIZE, SIZE));
+         count++) {
+        theirs = copy->next;
+        *copy = (struct cs_thread){.next = all};
+        all = copy;
+    }
+}

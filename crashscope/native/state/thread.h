@@ -64,6 +64,7 @@ void cs_threads_start(void (*on_entry)(struct cs_thread *thread));
 
 /* The first of all that were ever made. */
 struct cs_thread *cs_threads_all(void);
+void cs_threads_fetch(void); /* see state/published.h */
 
 /* For a thread about to start; NULL if memory is exhausted. */
 struct cs_thread *cs_thread_reserve(void);

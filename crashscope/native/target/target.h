@@ -17,12 +17,13 @@
  * runs for ever; it fails, or gives zero or an empty string. */
 #pragma once
 
-#include "base/base.h"
+#include "os/pages.h"
 
 uint32_t cs_target_process_id(void);
 uint32_t cs_target_parent_id(void);
 size_t cs_target_page_size(void);
 const char *cs_target_cpu(void);
+struct cs_resident cs_target_resident(void);
 
 /* The moment that the dump shows: now, or when the core file was written. */
 int64_t cs_target_unix_time(void);

@@ -1,6 +1,7 @@
 #include "target/unloaded.h"
 
 #include "os/os.h"
+#include "state/published.h"
 
 /* Each takes more than a kilobyte in every process, and a stale pointer is mostly a recent one. */
 enum { REMEMBERED = 32 };
@@ -40,4 +41,15 @@ const struct cs_module_facts *cs_unloaded_since(uintptr_t address, uint32_t unlo
 bool cs_same_module(const struct cs_module_facts *a, const struct cs_module_facts *b) {
     return a->start == b->start && a->end == b->end && strcmp(a->build_id, b->build_id) == 0 &&
            strcmp(cs_file_name(a->path), cs_file_name(b->path)) == 0;
+}
+
+CS_PUBLISH(unload_count, cs_unload_count);
+CS_PUBLISH(unloaded, unloaded);
+
+void cs_unloaded_fetch(void) {
+    CS_FETCH(unload_count, cs_unload_count);
+    CS_FETCH(unloaded, unloaded);
+    for (struct cs_module_facts *each = unloaded; each < unloaded + REMEMBERED; each++)
+        each->build_id[sizeof each->build_id - 1] = each->path[sizeof each->path - 1] =
+            each->pdb[0] = '\0';
 }

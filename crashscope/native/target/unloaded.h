@@ -29,3 +29,6 @@ const struct cs_module_facts *cs_unloaded_since(uintptr_t address, uint32_t unlo
 /* Whether they are the same build of a library at the same address, as after it was loaded
  * again. */
 bool cs_same_module(const struct cs_module_facts *a, const struct cs_module_facts *b);
+
+/* See state/published.h. */
+void cs_unloaded_fetch(void);

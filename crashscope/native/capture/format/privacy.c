@@ -31,15 +31,12 @@ static uintptr_t distance_to_a_mapping(uintptr_t word) {
     return CS_MIN(distance, cs_mappings[above].start - CS_MIN(word, cs_mappings[above].start));
 }
 
-/* The allocation records are within reach only inside the program. */
-static bool heap_remembers(uintptr_t word) { return !CS_OUTSIDE && cs_heap_remembers(word); }
-
 static bool is_address(uintptr_t word) {
     struct cs_module module;
     return distance_to_a_mapping(word) <= NEAR ||
            (shown_fault_address && is_near(word, shown_fault_address, shown_fault_address)) ||
            (!cs_mapping_count && cs_module_at(word, &module)) || cs_unloaded_at(word) ||
-           heap_remembers(word);
+           cs_heap_remembers(word);
 }
 
 static bool is_printable(uint32_t character) {
@@ -149,7 +146,7 @@ static bool is_half_of_a_pointer(uintptr_t word) {
         const struct cs_mapping *mapping = &cs_mappings[index];
         uintptr_t offset = (uint32_t)(word - mapping->start);
         if (offset < VAST || mapping->end - mapping->start - offset < VAST ||
-            heap_remembers(mapping->start + offset))
+            cs_heap_remembers(mapping->start + offset))
             return true;
     }
     return false;

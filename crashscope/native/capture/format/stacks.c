@@ -47,15 +47,10 @@ void cs_stack_add_stored(uintptr_t return_address, uint32_t unload_count) {
         add_native(return_address - (found_by == CS_BY_SIGNAL), found_by);
 }
 
-/* Only the hooks make locations, so the outside build has none. */
-static bool describe_location(cs_location location, struct cs_python_names *names, uint32_t *line) {
-    return !CS_OUTSIDE && cs_location_describe(location, names, line);
-}
-
 void cs_stack_add_location(cs_location location) {
     struct cs_python_names names;
     uint32_t line;
-    if (describe_location(location, &names, &line)) add(CS_ENTRY_LOCATION, location, line);
+    if (cs_location_describe(location, &names, &line)) add(CS_ENTRY_LOCATION, location, line);
 }
 
 /* The frames of an interpreter that called into this one are the next ones up the native stack. */
@@ -103,7 +98,7 @@ static bool define(struct cs_entry *entry) {
     switch (entry->kind) {
     case CS_ENTRY_REPEAT:
     case CS_ENTRY_OMITTED: return true;
-    case CS_ENTRY_LOCATION: describe_location((cs_location)entry->value, &names, &line); break;
+    case CS_ENTRY_LOCATION: cs_location_describe((cs_location)entry->value, &names, &line); break;
     case CS_ENTRY_CODE:
         if (cs_python_is_code(entry->value)) cs_python_code_names(entry->value, &names);
         break;

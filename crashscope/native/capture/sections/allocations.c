@@ -4,8 +4,8 @@
 #include "capture/format/stacks.h"
 #include "capture/sections/sections.h"
 #include "heap/recent/recent.h"
-#include "os/os.h"
 #include "target/mappings.h"
+#include "target/threads.h"
 #include "unwind/rules.h"
 
 /* A dump has the newest records of the dumping thread and of all the others. A crash adds the last
@@ -128,11 +128,17 @@ static bool choose_history(uintptr_t pointer) {
     return true;
 }
 
+static uint32_t own_thread_id(void) {
+    struct cs_thread_view view;
+    cs_os_view_this_thread(&view);
+    return view.id;
+}
+
 static void choose_suspects(const struct cs_fault *fault) {
     struct cs_recent_record last;
     int blocks = choose_history(fault->address);
     /* If the allocator aborts, it is over what it was last given. */
-    if (find_newest(is_by, cs_os_thread_id(), &last, 1)) blocks += choose_history(last.address);
+    if (find_newest(is_by, own_thread_id(), &last, 1)) blocks += choose_history(last.address);
     for (size_t i = 0; i < CS_REGISTER_COUNT && blocks < SUSPECT_BLOCKS && !fault->sent; i++)
         blocks += choose_history(fault->registers.value[i]);
 }
@@ -162,7 +168,7 @@ static void write_record(const struct cs_recent_record *record) {
 void cs_write_allocations(const struct cs_trigger *trigger) {
     chosen_count = 0;
     if (trigger->fault) choose_suspects(trigger->fault);
-    choose_newest(is_by, cs_os_thread_id(), OWN_RECORDS);
-    choose_newest(is_not_by, cs_os_thread_id(), OTHERS_RECORDS);
+    choose_newest(is_by, own_thread_id(), OWN_RECORDS);
+    choose_newest(is_not_by, own_thread_id(), OTHERS_RECORDS);
     for (size_t i = 0; i < chosen_count; i++) write_record(&chosen[i]);
 }

@@ -2,6 +2,7 @@
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
 #include "state/dump_lock.h"
+#include "state/published.h"
 
 static struct annotation {
     char key[65], value[1025];
@@ -38,4 +39,12 @@ void cs_write_annotations(const struct cs_trigger *trigger) {
         written &= cs_record_end();
     }
     if (!written) cs_note("Not all annotations fit in the dump.");
+}
+
+CS_PUBLISH(annotations, annotations);
+
+void cs_annotations_fetch(void) {
+    CS_FETCH(annotations, annotations);
+    for (struct annotation *each = annotations; each < annotations + CS_COUNT(annotations); each++)
+        each->key[sizeof each->key - 1] = each->value[sizeof each->value - 1] = '\0';
 }

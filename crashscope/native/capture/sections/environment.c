@@ -20,7 +20,7 @@ void cs_write_process(const struct cs_trigger *trigger) {
     cs_field_decimal("pid", cs_target_process_id());
     cs_field_decimal("parent", cs_target_parent_id());
     cs_field_decimal("time", cs_target_unix_time());
-    if (!CS_OUTSIDE)
+    if (!CS_OUTSIDE || cs_settings.started_ms)
         cs_field_decimal("uptime-ms", (int64_t)(cs_os_monotonic_ms() - cs_settings.started_ms));
     cs_field_text("os", cs_os_name);
     cs_field_text("arch", cs_target_cpu());

@@ -73,7 +73,7 @@ static void write_summary(const struct cs_profile *profile) {
     cs_field_size("resident", profile->resident.bytes);
     if (profile->resident.anonymous) cs_field_size("anonymous", profile->resident.anonymous);
     cs_field_decimal("scanned", profile->scanned);
-    if (profile->is_estimate)
+    if (CS_OUTSIDE || profile->is_estimate)
         cs_field_decimal("estimated", true);
     else
         add_unchecked(profile);
@@ -354,12 +354,12 @@ void cs_write_heap(const struct cs_trigger *trigger) {
     static struct cs_profile own; /* outlasts a step that is abandoned */
     const struct cs_dump_request *request = trigger->request;
     if (cs_heap_has(CS_PROFILES) && cs_heap.failure) cs_note(cs_heap.failure);
-    if (request && request->profile) {
+    if (!CS_OUTSIDE && request && request->profile) {
         if (request->profile->taken) write_profile(request->profile);
         return;
     }
     own.occasion = "running";
-    if (cs_heap_has(CS_TRACKS)) {
+    if (!CS_OUTSIDE && cs_heap_has(CS_TRACKS)) {
         /* These two take locks, which a crash must not wait for. */
         if (request) cs_mapped_measure();
         if (request) cs_account_take(&own);

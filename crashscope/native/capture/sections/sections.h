@@ -23,6 +23,7 @@ cs_section cs_write_observations;
 
 /* Sets or, given NULL, removes an annotation for that section. Returns what went wrong, or NULL. */
 const char *cs_annotate(const char *key, const char *value);
+void cs_annotations_fetch(void); /* see state/published.h */
 
 /* traceback.c: not a part of the dump, but for the terminal. */
 cs_section cs_print_traceback;

@@ -4,6 +4,7 @@
 #include "cpython/interpreter.h"
 #include "cpython/threads.h"
 #include "entry/outside/death.h"
+#include "entry/outside/library.h"
 #include "state/isolation.h"
 #include "state/settings.h"
 #include "target/mappings.h"
@@ -20,9 +21,7 @@ static bool holds_gil(uint32_t thread_id) {
 
 static void prepare(void *fault) {
     cs_mappings_read();
-    uintptr_t function = cs_module_symbol(NULL, "crashscope_install");
-    struct cs_module library;
-    if (function && cs_module_at(function, &library)) cs_outside_library = library;
+    cs_adopt_library();
     if (cs_outside->signal.name) cs_describe_death(fault);
 }
 

@@ -1,5 +1,7 @@
 #include "heap/model/features.h"
 
+#include "state/published.h"
+
 struct cs_heap cs_heap;
 
 const char cs_tracker_exhausted[] =
@@ -19,3 +21,5 @@ void cs_tracking_fail(const char *sentence) {
     cs_heap.failure = sentence;
     cs_tracking_stop();
 }
+
+CS_PUBLISH(heap, cs_heap);

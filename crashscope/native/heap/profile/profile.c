@@ -9,6 +9,7 @@
 #include "heap/tables/samples.h"
 #include "os/os.h"
 #include "state/settings.h"
+#include "target/target.h"
 
 struct counting {
     struct cs_profile *profile;
@@ -51,7 +52,7 @@ void cs_profile_begin(struct cs_profile *profile) {
     profile->checkpoint = CS_MAX(profile->checkpoint, cs_heap.own_checkpoint);
     profile->bytes = profile->blocks = profile->older_bytes = 0;
     profile->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
-    if (!profile->has_account) profile->resident = cs_os_resident();
+    if (!profile->has_account) profile->resident = cs_target_resident();
 }
 
 bool cs_profile_is_of_whole_run(const struct cs_profile *profile) {

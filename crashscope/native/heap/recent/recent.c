@@ -19,3 +19,12 @@ const char *cs_operation_name(enum cs_operation operation) {
     };
     return names[operation];
 }
+
+void cs_recent_fetch(void) {
+    cs_threads_fetch();
+    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next) {
+        struct cs_recent_record *records = cs_recent_of(thread)->records;
+        for (size_t i = 0; i < CS_RECENT_RECORDS; i++)
+            if (records[i].operation > CS_MUNMAP) records[i].operation = CS_NO_OPERATION;
+    }
+}

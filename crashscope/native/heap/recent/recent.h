@@ -67,3 +67,6 @@ struct cs_recent_record *cs_recent_add(struct cs_thread *thread, enum cs_operati
                                        const struct cs_caller *caller);
 
 const char *cs_operation_name(enum cs_operation operation);
+
+/* See state/published.h. */
+void cs_recent_fetch(void);

@@ -3,8 +3,10 @@
 #include "heap/profile/history.h"
 #include "heap/tables/mapped.h"
 #include "heap/tables/samples.h"
+#include "heap/tables/stack_tree.h"
 #include "os/fork.h"
 #include "os/os.h"
+#include "state/published.h"
 #include "state/settings.h"
 
 /* A dump that reads it during a change gets a mixture of two peaks, each of whose stacks is valid.
@@ -47,3 +49,11 @@ void cs_peak_read(struct cs_peak *peak) {
 
 void cs_peak_forget(void) { highest = (struct cs_peak){.bytes = 0}; }
 CS_AFTER_FORK(cs_peak_forget);
+
+CS_PUBLISH(peak, highest);
+
+void cs_peak_fetch(void) {
+    CS_FETCH(peak, highest);
+    for (size_t i = 0; i < CS_PEAK_SITES; i++)
+        highest.sites[i].stack = cs_stack_fetch(highest.sites[i].stack);
+}

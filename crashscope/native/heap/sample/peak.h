@@ -21,3 +21,6 @@ void cs_peak_before_release(void);
 void cs_peak_read(struct cs_peak *peak);
 
 void cs_peak_forget(void);
+
+/* See state/published.h. */
+void cs_peak_fetch(void);

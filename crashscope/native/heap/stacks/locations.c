@@ -4,6 +4,7 @@
 #include "os/lock.h"
 #include "os/os.h"
 #include "os/pages.h"
+#include "state/published.h"
 
 enum {
     SMALL_TABLE = 1 << 19, /* bytes; some 20,000 lines, far more than the recent records name */
@@ -253,7 +254,7 @@ static bool look_up(cs_location location, bool has_lock, struct table **in,
                     struct location *found) {
     uint8_t epoch = (uint8_t)(location >> INDEX_BITS);
     *in = epoch == KEPT_EPOCH ? &kept : &passing;
-    if (!location || epoch != (*in)->epoch) return false;
+    if (!location || epoch != (*in)->epoch || !(*in)->words) return false;
     if (*in == &passing && location & DEFERRED) {
         const struct deferred *entry = &deferred[location % DEFERRED >> INSTRUCTION_BITS];
         uintptr_t code = entry->code;
@@ -356,4 +357,24 @@ void cs_locations_start(bool keep) {
     }
     atomic_thread_fence(memory_order_release);
     cs_locations_ready = true;
+}
+
+CS_PUBLISH(passing_locations, passing);
+CS_PUBLISH(kept_locations, kept);
+CS_PUBLISH(deferred_locations, deferred);
+
+/* The copy has zeros at every index that a location can hold, and beyond. */
+static void fetch_words(struct table *in) {
+    enum { MOST_WORDS = 1 << INDEX_BITS, SPARE_BYTES = 64 };
+    in->used = CS_MIN(in->used, (uint32_t)MOST_WORDS);
+    in->words = CS_FETCH_BLOCK(in->words, in->used * sizeof(uint32_t),
+                               MOST_WORDS * sizeof(uint32_t) + SPARE_BYTES);
+}
+
+void cs_locations_fetch(void) {
+    CS_FETCH(deferred_locations, deferred);
+    CS_FETCH(passing_locations, passing);
+    CS_FETCH(kept_locations, kept);
+    fetch_words(&passing);
+    fetch_words(&kept);
 }

@@ -64,3 +64,6 @@ CS_INLINE cs_location cs_location_of(const struct cs_python_frame *frame) {
         return (cs_location)value;
     return cs_location_missed(frame, key);
 }
+
+/* See state/published.h. */
+void cs_locations_fetch(void);

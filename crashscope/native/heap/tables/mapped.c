@@ -1,5 +1,8 @@
 #include "heap/tables/mapped.h"
 
+#include "heap/tables/stack_tree.h"
+#include "state/published.h"
+
 enum { MOST_STACKS = 1 << 10 };
 
 struct row {
@@ -32,4 +35,18 @@ void cs_mapped_add_to(struct cs_totals *by_stack) {
         const struct row *row = (const struct row *)table + i;
         cs_totals_add(by_stack, row->stack, row->bytes, 0);
     }
+}
+
+CS_PUBLISH(mapped_rows, table);
+CS_PUBLISH(mapped_count, row_count);
+
+void cs_mapped_fetch(void) {
+    enum { SIZE = MOST_STACKS * sizeof(struct row) };
+    CS_FETCH(mapped_count, row_count);
+    CS_FETCH(mapped_rows, table);
+    struct row *rows = table = CS_FETCH_BLOCK(table, SIZE, SIZE);
+    size_t count = rows ? CS_MIN((size_t)row_count, (size_t)MOST_STACKS) : 0;
+    total_bytes = 0;
+    for (row_count = 0; row_count < count && cs_stack_fetch(rows[row_count].stack); row_count++)
+        total_bytes += rows[row_count].bytes;
 }

@@ -12,3 +12,6 @@ uint64_t cs_mapped_bytes(void);
 
 /* Adds each stack's bytes, with no blocks. */
 void cs_mapped_add_to(struct cs_totals *by_stack);
+
+/* See state/published.h. */
+void cs_mapped_fetch(void);

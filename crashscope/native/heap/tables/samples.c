@@ -1,6 +1,8 @@
 #include "heap/tables/samples.h"
 
+#include "heap/tables/stack_tree.h"
 #include "os/memory.h"
+#include "state/published.h"
 
 struct entry {
     _Atomic uintptr_t address; /* 0 while the entry is free */
@@ -95,5 +97,27 @@ void cs_samples_each(cs_sample_visitor *visit, void *state) {
         struct cs_sample sample = entry->sample;
         atomic_thread_fence(memory_order_acquire);
         if (address && address == entry->address) visit(address, &sample, state);
+    }
+}
+
+CS_PUBLISH(sample_chunks, chunks);
+CS_PUBLISH(last_sample, last_entry);
+
+void cs_samples_fetch(void) {
+    enum { SIZE = ENTRIES_PER_CHUNK * sizeof(struct entry) };
+    CS_FETCH(last_sample, last_entry);
+    CS_FETCH(sample_chunks, chunks);
+    for (size_t i = 0; i < CS_COUNT(chunks); i++) chunks[i] = CS_FETCH_BLOCK(chunks[i], SIZE, SIZE);
+    total_bytes = 0;
+    for (unsigned number = 1; number <= last_entry; number++) {
+        if (!chunks[number / ENTRIES_PER_CHUNK]) {
+            last_entry = (uint16_t)(number - 1);
+            break;
+        }
+        struct entry *entry = entry_at(number);
+        if (entry->address && cs_stack_fetch(entry->sample.stack))
+            change_total(entry->sample.bytes);
+        else
+            entry->address = 0;
     }
 }

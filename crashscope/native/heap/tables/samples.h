@@ -45,3 +45,6 @@ uint64_t cs_samples_bytes(void);
 
 typedef void cs_sample_visitor(uintptr_t address, const struct cs_sample *sample, void *state);
 void cs_samples_each(cs_sample_visitor *visit, void *state);
+
+/* See state/published.h. */
+void cs_samples_fetch(void);

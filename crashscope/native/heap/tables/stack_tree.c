@@ -2,6 +2,7 @@
 
 #include "os/lock.h"
 #include "os/memory.h"
+#include "state/published.h"
 
 struct cs_node *cs_node_chunks[CS_MOST_NODES / CS_NODES_A_CHUNK];
 
@@ -98,3 +99,25 @@ void cs_stack_tree_prepare(void) {
 }
 
 uint32_t cs_stack_node_count(void) { return node_count; }
+
+CS_PUBLISH(node_chunks, cs_node_chunks);
+
+/* The addresses that the chunks have in the target, until they are needed. */
+static uintptr_t their_chunks[CS_OUTSIDE ? CS_COUNT(cs_node_chunks) : 1];
+
+void cs_stack_tree_fetch(void) {
+    CS_FETCH(node_chunks, their_chunks);
+    memset(cs_node_chunks, 0, sizeof cs_node_chunks);
+}
+
+cs_stack_id cs_stack_fetch(cs_stack_id stack) {
+    enum { SIZE = CS_NODES_A_CHUNK * sizeof(struct cs_node) };
+    /* A caller is always older than its callee, so this ends. */
+    for (cs_stack_id at = stack, callee = CS_MOST_NODES; at; at = cs_node_of(callee = at)->caller) {
+        if (at >= callee) return 0;
+        struct cs_node **chunk = &cs_node_chunks[at / CS_NODES_A_CHUNK];
+        if (!*chunk) *chunk = CS_FETCH_BLOCK(their_chunks[at / CS_NODES_A_CHUNK], SIZE, SIZE);
+        if (!*chunk || !cs_node_of(at)->hash) return 0;
+    }
+    return stack;
+}

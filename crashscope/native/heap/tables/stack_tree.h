@@ -48,3 +48,8 @@ cs_stack_id cs_stack_intern(struct cs_new_frame *frames, size_t count, cs_stack_
 void cs_stack_tree_prepare(void);
 
 uint32_t cs_stack_node_count(void);
+
+/* See state/published.h. After the first, a stack may be read once it has been through the second,
+ * which gives 0 for one that is damaged. */
+void cs_stack_tree_fetch(void);
+cs_stack_id cs_stack_fetch(cs_stack_id stack);

@@ -65,10 +65,12 @@ bool cs_os_open_pages(uintptr_t start, size_t size) {
     return CS_SYSCALL(mprotect, start, size, PROT_READ | PROT_WRITE) == 0;
 }
 
-struct cs_resident cs_os_resident(void) {
+struct cs_resident cs_os_resident(void) { return cs_os_resident_of(cs_os_thread_id()); }
+
+struct cs_resident cs_os_resident_of(uint32_t id) {
     char text[128];
     const char *cursor = text;
-    cs_read_proc(cs_os_thread_id(), "statm", text, sizeof text);
+    cs_read_proc(id, "statm", text, sizeof text);
     cs_parse_number(&cursor, 10);
     uint64_t pages = cs_parse_number(&cursor, 10), shared = cs_parse_number(&cursor, 10);
     return (struct cs_resident){pages * cs_os_page_size(),

@@ -9,6 +9,7 @@ uint32_t cs_target_parent_id(void) { return cs_os_parent_id(); }
 size_t cs_target_page_size(void) { return cs_os_page_size(); }
 const char *cs_target_cpu(void) { return CS_ARCH_NAME; }
 int64_t cs_target_unix_time(void) { return cs_os_unix_time(); }
+struct cs_resident cs_target_resident(void) { return cs_os_resident(); }
 void cs_target_program(char *path, size_t capacity) { cs_os_program_path(path, capacity); }
 void cs_target_working_folder(char *path, size_t capacity) { cs_os_working_folder(path, capacity); }
 

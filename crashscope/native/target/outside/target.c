@@ -10,6 +10,7 @@
 #include "target/target.h"
 
 struct cs_module cs_outside_library;
+bool cs_outside_has_tables;
 
 uint32_t cs_target_process_id(void) { return cs_outside->process_id; }
 uint32_t cs_target_parent_id(void) { return cs_outside->parent_id; }
@@ -19,6 +20,8 @@ int64_t cs_target_unix_time(void) { return cs_outside->seen_unix; }
 const char *cs_target_cpu(void) {
     return *cs_outside->foreign_cpu ? cs_outside->foreign_cpu : CS_ARCH_NAME;
 }
+
+struct cs_resident cs_target_resident(void) { return cs_os_resident_of(cs_outside->id_in_proc); }
 
 void cs_target_program(char *path, size_t capacity) {
     cs_copy_string(path, cs_outside->program, capacity);

@@ -56,6 +56,10 @@ extern const struct cs_outside_target *cs_outside;
 
 /* The copy of libcrashscope that the target has loaded. It is zeroed if there is none. */
 extern struct cs_module cs_outside_library;
+extern bool cs_outside_has_tables; /* those of that library could be read */
+
+/* Frees what state/published.h has copied from an earlier target. */
+void cs_outside_free_fetched(void);
 
 /* Makes this the target, and forgets the memory of the one before. */
 void cs_outside_select(const struct cs_outside_target *target);

@@ -21,5 +21,7 @@ void cs_write_observations(const struct cs_trigger *trigger) {
         if (!*note) break;
         cs_note(note);
     }
+    if (cs_outside_library.start && !cs_outside_has_tables)
+        cs_note("The process has another version of crashscope, whose records cannot be read.");
     if (!trigger->fault) write_sleepers();
 }
