@@ -170,8 +170,19 @@ def updates(first: Path, place: Path | None, pipeline: Pipeline) -> Iterator[lis
             each.refresh()
 
 
+def updates_of_process(
+    pid: int, symbols: tuple[Path, ...], pipeline: Pipeline
+) -> Iterator[list[Shown]]:
+    """A tracked process's own snapshot is exact, and has the history since its start."""
+    from crashscope.cli import watch_process
+    from crashscope.outside.live.files import snapshot_of
+
+    snapshot = snapshot_of(pid)
+    return updates(snapshot, None, pipeline) if snapshot else watch_process.updates(pid, symbols)
+
+
 @click.command("watch")
-@click.argument("dump", required=False, type=click.Path(path_type=Path))
+@click.argument("dump", required=False, type=click.Path(path_type=Path), metavar="[PID|DUMP]")
 @symbols_option
 @suppressions_option
 @click.option("--once", is_flag=True, help="Print the table once, and do not follow the dump.")
@@ -180,16 +191,21 @@ def command(
 ) -> None:
     """Show the live heap of tracked processes by allocation site, until they end.
 
-    DUMP is the snapshot of one process, or a folder, by default this one. Of a folder it shows
-    every running process, or else the newest heap dump.
+    PID is any process that has crashscope in it, tracked or not. DUMP is the snapshot of one
+    process, or a folder, by default this one. Of a folder it shows every running process, or else
+    the newest heap dump.
     """
     console = Console(width=None if sys.stdout.isatty() else WIDTH_IN_A_FILE)
     pipeline = Pipeline(symbols, suppressions=suppressions)
     redraws = console.is_terminal and not console.is_dumb_terminal and not once
     try:
-        path = find_dump(dump, wait=redraws)
+        if str(dump).isdecimal() and sys.platform == "linux" and not os.path.exists(str(dump)):
+            changes = updates_of_process(int(str(dump)), symbols, pipeline)
+        else:
+            path = find_dump(dump, wait=redraws)
+            changes = updates(path, None if path == dump else dump or Path.cwd(), pipeline)
         with Live(console=console, auto_refresh=False) if redraws else nullcontext() as live:
-            for shown in updates(path, None if path == dump else dump or Path.cwd(), pipeline):
+            for shown in changes:
                 rows = max(3, console.height - heap_table.lines_beside_sites(shown))
                 table = heap_table.render(shown, rows if live else ROWS_IN_A_FILE, console.options)
                 if live:

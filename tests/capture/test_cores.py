@@ -15,9 +15,9 @@ import crashscope
 from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
 from crashscope.outside.core import dump_core
-from crashscope.symbols.elf.headers import PT_LOAD, PT_NOTE, ElfHeaders
+from crashscope.symbols.elf.headers import ElfHeaders
 from tests.capture.running import blocked, leave_core, report_of
-from tests.capture.watching import crashed_frames, python_functions, watch
+from tests.capture.watching import crashed_frames, preloaded, python_functions, watch
 from tests.support import CRASHSCOPE, build, run, tool, write
 
 CASES = Path(__file__).with_name("cases")
@@ -48,9 +48,9 @@ def build_library(folder, *flags, text=LIBRARY):
     return build(source, "-shared", "-fPIC", *flags, output=folder / "account.so")
 
 
-def python_core(folder, *options):
+def python_core(folder, *options, **variables):
     command = [sys.executable, *options, write(folder / "pay.py", SCRIPT)]
-    return leave_core(command, folder, env={"TOKEN": SECRET})
+    return leave_core(command, folder, env={"TOKEN": SECRET, **variables})
 
 
 @pytest.fixture(scope="module")
@@ -64,11 +64,6 @@ def core(tmp_path_factory):
 def small_core(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     return leave_core([build(CASES / "null_write.c", "-O2", output=folder / "program")], folder)
-
-
-def segments(path):
-    with path.open("rb") as file:
-        return ElfHeaders(file).segments
 
 
 @pytest.mark.parametrize(
@@ -93,6 +88,18 @@ def test_a_core_says_what_the_handler_says(name, tmp_path):
     program = build(CASES / name, *flags, output=tmp_path / "program")
     from_core = crashscope.symbolize(leave_core([program], tmp_path))
     assert essence(from_core) == essence(watch(tmp_path, [program]).report)
+
+
+@pytest.mark.parametrize("name", ["call_unloaded.c", "malloc_lock_abort.c", "threads_idle.c"])
+def test_a_core_has_the_records_of_the_library_in_it(name, tmp_path):
+    program = build(CASES / name, "-O2", "-pthread", output=tmp_path / "program")
+    from_core = crashscope.symbolize(leave_core([program], tmp_path, preloaded(tmp_path)))
+    from_handler = crashscope.symbolize(tmp_path / "core.txt")
+    assert essence(from_core) == essence(from_handler)
+    assert from_core.allocations == from_handler.allocations
+    assert {t.id: t.frames for t in from_core.threads} == {
+        t.id: t.frames for t in from_handler.threads
+    }
 
 
 def test_the_dump_of_a_core_holds_none_of_its_data(core, tmp_path):
@@ -187,27 +194,27 @@ def test_a_core_cannot_make_us_read_other_files(core, tmp_path):
     assert " instruction " not in text or "bytes=" not in text
 
 
-def test_damaged_cores_give_a_dump_or_an_error(core, tmp_path):
-    """Damage goes where the readers look: the headers, the notes, the stack and static data."""
-    damaged = Path(shutil.copy(core, tmp_path))
-    table = segments(core)
-    places = [(0, 64), (64, 56 * len(table))]
-    places += [(s.offset, s.size) for s in table if s.type == PT_NOTE] * 2
-    loads = [(s.offset, s.size) for s in table if s.type == PT_LOAD and s.size]
+def test_damaged_cores_give_a_dump_or_an_error(tmp_path, monkeypatch):
+    """Damage goes where the readers look: to the headers, the notes, and each page that is read."""
+    build_library(tmp_path)
+    core = python_core(tmp_path, **preloaded(tmp_path))
+    reads, read = [], ElfHeaders.read
+    with monkeypatch.context() as patch:
+        patch.setattr(ElfHeaders, "read", lambda *given: reads.append(given) or read(*given))
+        dump_core(core)
+    places = [place for file, *place in reads if file.file_size == core.stat().st_size and place[1]]
     content, dumps = core.read_bytes(), 0
-    with damaged.open("r+b", buffering=0) as file:
+    with core.open("r+b", buffering=0) as file:
         for seed in range(int(os.environ.get("CRASHSCOPE_FUZZ_ROUNDS", 100))):
             chance = random.Random(seed)
-            spots = [chance.choice(places)] * chance.choice([0, 1, 20]) + chance.choices(
-                loads, k=300
-            )
+            spots = chance.choices(places, k=chance.choice([3, 30, 300, 3000]))
             offsets = [start + (chance.randrange(size) & -4) for start, size in spots]
             for offset in offsets:
                 copied = content[(at := chance.randrange(len(content) - 8) & -8) : at + 8]
                 edge = struct.pack("<q", chance.choice([0, -1, 1, 2**31, 2**63 - 1]))
                 os.pwrite(file.fileno(), chance.choice([copied, edge, chance.randbytes(2)]), offset)
             try:
-                text = dump_core(damaged)
+                text = dump_core(core)
             except CrashscopeError:
                 pass
             else:
@@ -215,4 +222,4 @@ def test_damaged_cores_give_a_dump_or_an_error(core, tmp_path):
                 assert "hunter2" not in text
             for offset in offsets:
                 os.pwrite(file.fileno(), content[offset : offset + 8], offset)
-    assert dumps > 50
+    assert dumps > 40

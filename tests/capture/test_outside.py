@@ -220,3 +220,34 @@ def test_a_running_thread_that_another_tracer_has_keeps_its_python_frames(tmp_pa
         report = report_of(dump_process(process.pid))
     assert "spin" in dict(places(report.threads[0]))
     assert any("a tracer is attached" in note for note in report.notes)
+
+
+HOARDER = """
+    import crashscope, sys, time
+    crashscope.install(heap=sys.argv[1])
+    crashscope.annotate(job="nightly")
+    kept = [b"x" * 100_000 + bytes(n % 2) for n in range(1000)]  # keeps
+    print("!", end="", flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("level", ["recent", "track"])
+def test_the_librarys_records_are_read_from_outside(level, tmp_path):
+    script = write(tmp_path / "script.py", HOARDER)
+    with running([sys.executable, script, level], tmp_path) as process:
+        report = report_of(dump_process(process.pid))
+        table = crashscope("watch", process.pid, "--once", cwd="/").stdout
+    assert [thread.id for thread in report.threads] == [process.pid]
+    assert report.dump.annotations == {"job": "nightly"}
+    assert report.allocations
+    site = report.heap.sites[0]
+    assert site.frame.line == marked_line(script, "keeps")
+    assert site.bytes == pytest.approx(100e6, rel=0.3)
+    assert f"process {process.pid}" in table
+    assert "script.py:" in table
+
+
+def test_watch_says_what_a_process_lacks(tmp_path):
+    with running(["sh", "-c", "printf !; read line"], tmp_path) as process:
+        assert "crashscope.install()" in crashscope("watch", process.pid).stderr

@@ -26,18 +26,18 @@ class NoProcessError(CrashscopeError):
     """There is no such process, or no longer."""
 
 
-def dump_process(pid: int) -> str:
+def dump_process(pid: int, *, with_threads: bool = True) -> str:
     """The text of its dump. The process goes on as if nothing had happened."""
     try:
-        return _on_a_thread_of_its_own(lambda: _dump(pid))
+        return _on_a_thread_of_its_own(lambda: _dump(pid, with_threads))
     except (FileNotFoundError, ProcessLookupError) as error:
         raise NoProcessError(f"there is no process {pid}") from error
     except PermissionError as error:
         raise CrashscopeError(f"cannot read process {pid}: {refusal.advice(pid)}") from error
 
 
-def _dump(pid: int) -> str:
-    with Process(pid) as process:
+def _dump(pid: int, with_threads: bool) -> str:
+    with Process(pid, with_threads) as process:
         text = dump_of(process.target())
         # /proc gives only two registers of a blocked thread, and code that was compiled with frame
         # pointers needs a third.
@@ -81,7 +81,8 @@ def live_folder(pid: int) -> str:
 
 
 class Process:
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, with_threads: bool) -> None:
+        self._with_threads = with_threads
         self._pid = int(proc.status(f"/proc/{pid}")["Tgid"])  # the ID may be any thread's
         self._folder = live_folder(self._pid)
         self._memory = os.open(f"{self._folder}/mem", os.O_RDONLY)
@@ -130,7 +131,7 @@ class Process:
 
     def _thread_folders(self) -> list[str]:
         folders = []
-        for name in os.listdir(f"/proc/{self._pid}/task"):
+        for name in os.listdir(f"/proc/{self._pid}/task") if self._with_threads else ():
             folder = f"/proc/{self._pid}/task/{name}"
             with suppress(FileNotFoundError, ProcessLookupError):
                 if not proc.read(f"{folder}/comm").startswith(_OUR_THREADS):

@@ -5,10 +5,13 @@ loaded them. These are only suggestions: a file is used if its identity or its c
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from crashscope.dump.files import dumps, process_of_snapshot
+from crashscope.dump.reader import read_dump
 from crashscope.errors import CrashscopeError
 from crashscope.outside.live import live_folder, proc
 from crashscope.symbols.files.safe import HOME_PARENTS
@@ -34,6 +37,21 @@ def source_trees(pid: int) -> list[Path]:
             homes = [home for parent in HOME_PARENTS for home in root.glob(f"./{parent}/*")]
             return list(filter(Path.is_dir, [root, root / "root", Path(folder, "cwd"), *homes]))
     return []
+
+
+def snapshot_of(pid: int) -> Path | None:
+    """The exact profile that a tracked process keeps, if it is in one of the usual places."""
+    with suppress(OSError, CrashscopeError):
+        folder = live_folder(pid)
+        named = re.findall(rb"(?:^|\0)CRASHSCOPE_DUMP=(/[^\0]*)", proc.read(f"{folder}/environ"))
+        places = [proc.path_in(f"{folder}/root", os.fsdecode(path)) for path in named]
+        own_id, started = proc.own_id(proc.status(folder)), proc.start_time(folder)
+        for path in (path for place in [*places, f"{folder}/cwd"] for path in dumps(place)):
+            if process_of_snapshot(path) == own_id and path.stat().st_mtime >= started:
+                # The links in /proc go with the process, before its last dump can be read.
+                found = path.resolve() if _shares_root(folder) else path
+                return found if read_dump(found).process.heap in ("track", "check") else None
+    return None
 
 
 def _shares_root(folder: str) -> bool:
