@@ -11,7 +11,7 @@ SYSTEM_TESTS ?= tests/capture tests/heap tests/analysis \
 install_extras = $(BIN)/pip install -q '.[$(1)]' -C wheel.cmake=false -C wheel.exclude=crashscope/
 
 .PHONY: demo setup native test test-install test-platforms test-systems test-foreign \
-	soak accuracy lint tidy format bench release
+	soak accuracy peak-sites lint tidy format bench release
 
 demo: setup
 	@rm -rf build/demo && mkdir -p build/demo
@@ -79,6 +79,9 @@ soak: setup
 
 accuracy: setup
 	$(BIN)/python -m tests.symbols.oracle
+
+peak-sites: setup .venv/ready-jobs
+	$(BIN)/python -m benchmarks.peak_sites
 
 lint: .venv/ready-lint
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
-"""What the heap levels `track` and `check` cost, beside heaptrack, memray and valgrind."""
+"""What the heap levels `track` and `check` cost, beside LeakSanitizer, memray and valgrind."""
 
+import importlib.util
 import os
 import re
 import statistics
@@ -11,8 +12,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.bench_recent import PROGRAMS, RUN, build_pairs
-from benchmarks.harness import Row, side_by_side
+from benchmarks.harness import Row, milliseconds, side_by_side
 from benchmarks.programs.workloads import WORKLOADS
+from crashscope.launch import environment
 
 Command = Sequence[str | Path]
 LIVE_BLOCKS = 10_000_000
@@ -31,14 +33,14 @@ def own_figure(command: Command, **variables: str) -> float:
 
 def pair_rows(scratch: Path) -> Iterator[Row]:
     plain = build_pairs(scratch / "plain", "-fomit-frame-pointer")
-    heaptrack = ["heaptrack", "-o", scratch / "heaptrack"]
+    sanitized = build_pairs(scratch / "lsan", "-fno-omit-frame-pointer", "-fsanitize=leak")
     shapes = [("one stack", "1", "1"), ("1,024 stacks", "1", "1024"), ("two threads", "2", "1")]
     for label, threads, paths in shapes:
-        starts = [], watched("track", scratch), heaptrack
-        jobs = [partial(own_figure, [*start, plain, "1000000", threads, paths]) for start in starts]
-        bare, ours, theirs = side_by_side(*jobs, rounds=3)
+        commands = [plain], [*watched("track", scratch), plain], [sanitized]
+        jobs = [partial(own_figure, [*start, "1000000", threads, paths]) for start in commands]
+        bare, ours, theirs = side_by_side(*jobs, rounds=5)
         job = f"`track`: added to a malloc/free pair, {label}"
-        yield Row(job, ours - bare, "heaptrack", theirs - bare, "ns", 0.25)
+        yield Row(job, ours - bare, "LeakSanitizer", theirs - bare, "ns", 0.75)
 
 
 def workload_rows(scratch: Path) -> Iterator[Row]:
@@ -82,7 +84,24 @@ def memory_rows(scratch: Path) -> Iterator[Row]:
         yield Row(job, added / blocks, "budget", 32, "B", 1)
 
 
+def import_rows(scratch: Path) -> Iterator[Row]:
+    """The library is preloaded as `run` does it, so the time includes the leak scan and the dump,
+    but not the report.
+    """
+    variables = environment.variables(str(scratch / "core.txt"), "track", None, scratch / "journal")
+    tracked = ["env", *(f"{name}={value}" for name, value in dict(variables).items())]
+    for package in filter(importlib.util.find_spec, ("pandas", "torch")):
+        commands = [[*start, sys.executable, "-c", f"import {package}"] for start in ([], tracked)]
+        bare, ours = side_by_side(*(partial(milliseconds, each) for each in commands), rounds=5)
+        yield Row(f"`track`: `import {package}`", ours, "bare Python", bare, "ms", 2)
+        bare, ours = (peak_bytes(each) / 2**20 for each in commands)
+        yield Row(
+            f"`track`: `import {package}`, peak memory", ours, "bare Python", bare, "MiB", 1.3
+        )
+
+
 def measure(scratch: Path) -> Iterator[Row]:
     yield from pair_rows(scratch)
     yield from workload_rows(scratch)
     yield from memory_rows(scratch)
+    yield from import_rows(scratch)

@@ -37,8 +37,8 @@ def output_of(command: Command, folder: Path) -> str:
 
 
 def our_sites(level: str, command: Command, folder: Path) -> Sites:
-    """The default level writes a dump only for a reason, so there the job ends by aborting."""
-    output_of([*RUN, "--heap", level, "--", *command, *["abort"] * (level == "recent")], folder)
+    """The default level writes a dump only when it is asked to."""
+    output_of([*RUN, "--heap", level, "--", *command, *["dump"] * (level == "recent")], folder)
     heap = crashscope.symbolize(crashscope.dumps(folder)[0]).heap
     sites: Sites = Counter()
     for frame, size in heap.peak.sites if heap and heap.peak else ():
@@ -77,7 +77,7 @@ def rows(name: str, job: Command, folder: Path) -> Iterator[str]:
     ours = [our_sites(level, job, folder) for level in ("track", "recent")]
     for site, size in reference.most_common(SITES_A_JOB):
         if size >= LEAST_SITE:
-            errors = (f"{each[site] / size - 1:+.1%}" if each[site] else "unseen" for each in ours)
+            errors = (f"{e[site] / size - 1:+.1%}" if e[site] > MIB else "unseen" for e in ours)
             place = f"line {site}" if site.isdigit() else f"`{site}`"
             yield f"| `{name}`, {place} | {peer} | {size / MIB:.0f} | {' | '.join(errors)} |"
 

@@ -1,5 +1,5 @@
-// Ordinary jobs that need much memory: `jobs NAME [abort]`.
-#include <cstdlib>
+// Ordinary jobs that need much memory: `jobs NAME [dump]`.
+#include <dlfcn.h>
 #include <map>
 #include <random>
 #include <string>
@@ -34,5 +34,7 @@ int main(int argc, char **argv) {
         add_edges(graph);
         add_distances(distances);
     }
-    if (argc > 2) std::abort();
+    using Writer = const char *(*)(char *, size_t);
+    char path[4096];
+    if (argc > 2) ((Writer)dlsym(RTLD_DEFAULT, "crashscope_write_dump"))(path, sizeof path);
 }

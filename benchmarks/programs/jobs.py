@@ -1,10 +1,11 @@
-"""Ordinary jobs that need much memory: `python jobs.py NAME [abort]`.
+"""Ordinary jobs that need much memory: `python jobs.py NAME [dump]`.
 
 A job whose library has an allocator of its own prints, for each line, what the library says it holds.
 """
 
-import os
 import sys
+
+import crashscope
 
 
 def say_size(size: int) -> None:
@@ -109,4 +110,4 @@ def json_to_sqlite() -> object:
 if __name__ == "__main__":
     result = globals()[sys.argv[1]]()
     if sys.argv[2:]:
-        os.abort()
+        crashscope.write_dump()

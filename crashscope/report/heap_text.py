@@ -174,7 +174,7 @@ def _table_lines(heap: Heap, sites: Sequence[HeapSite], pen: Pen) -> Iterator[st
     least = 1 if pen.verbose else max(1, heap.resident_bytes * _LEAST_SHARE)
     has_account = heap.estimated or heap.is_large or pen.verbose
     shown = [site for site in sites if site.bytes >= least or site.growing or not has_account]
-    yield from (_site_line(heap, site, pen) for site in shown)
+    yield from (_site_line(heap, site, pen) for site in sorted(shown, key=lambda s: -s.bytes))
     for amount, name in remaining_rows(heap, shown) if has_account else ():
         if abs(amount) >= least:
             yield pen(f"{_amount_cells(heap, amount, '')}  {name}")

@@ -43,15 +43,15 @@ def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]
         sites=(),
         stacks=(),
         estimated=summary.estimated,
-        account=None
-        if summary.occasion == "checkpoint"
-        else account.balanced(dump, summary, records),
-        likely_allocators=() if records.residency else account.likely_allocators(dump),
         resident_history=records.periods.resident,
         live_history=records.periods.live,
         import_history=records.periods.imports,
         limit_bytes=records.pressure.limit if records.pressure else records.periods.limit,
     )
+    if summary.occasion != "checkpoint":
+        kinds = account.balanced(dump, summary, records)
+        guesses = () if records.residency else account.likely_allocators(dump, kinds)
+        totals = totals._replace(account=kinds, likely_allocators=guesses)
     if not (records.sites or records.stacks or records.peak):
         return totals
     from crashscope.analysis.heap import sites, tracked

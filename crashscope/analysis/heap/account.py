@@ -1,11 +1,20 @@
 """Makes the kinds of resident memory add up, and guesses whose the unexplained part is."""
 
 from crashscope.analysis.heap_model import Account
+from crashscope.analysis.names import basename
 from crashscope.dump.heap import HeapRecords, Residency, Summary
 from crashscope.dump.model import Dump
 
-# Distributions whose data lies in memory from an allocator that is linked into them.
-_OWN_ALLOCATOR = ("polars", "pyarrow", "duckdb", "jpype1", "pythonnet")
+# Packages that keep their data in an allocator of their own, by the start of a module's name.
+_OWN_ALLOCATOR = {
+    "_polars_runtime": "polars",
+    "polars.": "polars",
+    "libarrow.": "pyarrow",
+    "_duckdb.": "duckdb",
+    "duckdb.": "duckdb",
+    "libjvm.": "Java",
+    "libcoreclr.": ".NET",
+}
 
 
 def _rough_account(summary: Summary, records: HeapRecords) -> Account:
@@ -53,8 +62,10 @@ def balanced(dump: Dump, summary: Summary, records: HeapRecords) -> Account:
     return Account._make([*amounts, left])
 
 
-def likely_allocators(dump: Dump) -> tuple[str, ...]:
-    """Those that are loaded. A module's path has the package's folder in it."""
-    folders = {part.lower() for module in dump.modules for part in module.path.split("/")}
-    loaded = {distribution.name.lower() for distribution in dump.distributions} | folders
-    return tuple(name for name in _OWN_ALLOCATOR if any(name in each for each in loaded))
+def likely_allocators(dump: Dump, account: Account) -> tuple[str, ...]:
+    """Those that are loaded, unless the heap's own overhead could be all that is unexplained."""
+    if account.unexplained < account.heap / 2:
+        return ()
+    names = [*(basename(module.path) for module in dump.modules), *dump.other_modules]
+    found = (owner for start, owner in _OWN_ALLOCATOR.items() for n in names if n.startswith(start))
+    return tuple(dict.fromkeys(found))

@@ -53,8 +53,9 @@ class Authorship:
         self._module_path, self._is_wrapper, self._has_source = module_path, is_wrapper, has_source
         self._dump, program = dump, dump.process.program
         self._is_users_program = module_owner(program) == "program" and not _is_managed(program)
+        self.is_python = dump.python is not None
         # Such a program frees little before it exits, and the user only runs it.
-        self.is_system_tool = not self._is_users_program and dump.python is None
+        self.is_system_tool = not self._is_users_program and not self.is_python
 
     @cached_property
     def _absent_files(self) -> set[str]:

@@ -106,12 +106,12 @@ class Growth:
         return rise if rise and self._lost[key] >= (rise.last - rise.first) / 2 else None
 
     def _is_one_task(self, trend: SiteTrend, rise: Rise) -> bool:
-        """Whether this is only a tool, such as a compiler, at work."""
+        """Whether this is only a tool, such as a compiler, or a package's own thread at work."""
         authorship = self._sites.authorship
         is_slight = rise.duration_ms < LONGEST_TASK_MS and rise.last - rise.first < _LARGEST_TASK
-        return (
-            authorship.is_system_tool and is_slight and not any(map(authorship.wrote, trend.frames))
-        )
+        is_worker = authorship.is_python and all(f.language == "native" for f in trend.frames)
+        is_others = not any(map(authorship.wrote, trend.frames))
+        return (authorship.is_system_tool or is_worker) and is_slight and is_others
 
     def findings(self, suppressions: Suppressions) -> Iterator[Finding]:
         """One for each growing site. A site that grows by leaking is left to its leak."""

@@ -23,7 +23,7 @@ static void describe(struct cs_node *node, bool is_location) { node->kind = CS_N
 
 static cs_stack_id stack_for(uintptr_t path) {
     struct cs_new_frame frames[3] = {{.value = path % 50}, {.value = path / 50}, {.value = 1}};
-    cs_stack_id stack = cs_stack_intern(frames, 3, describe);
+    cs_stack_id stack = cs_stack_intern(frames, 3, 0, describe);
     assert(cs_node_of(stack)->frame == path % 50);
     assert(cs_node_of(cs_node_of(stack)->caller)->frame == path / 50);
     return stack;

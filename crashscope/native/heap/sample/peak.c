@@ -13,11 +13,9 @@
  */
 static struct cs_peak highest;
 
-/* Steps of 2% keep a steady rise to a few hundred records, however far it goes. */
-static bool is_new_peak(void) {
-    enum { LEAST_BYTES = 16 << 20, STEPS = 50 };
-    return cs_samples_bytes() + cs_mapped_bytes() >=
-           CS_MAX(highest.bytes + highest.bytes / STEPS, (uint64_t)LEAST_BYTES);
+static bool is_at_least(uint64_t bytes) {
+    enum { LEAST_BYTES = 16 << 20 };
+    return cs_samples_bytes() + cs_mapped_bytes() >= CS_MAX(bytes, (uint64_t)LEAST_BYTES);
 }
 
 static void record(struct cs_peak *peak) {
@@ -39,12 +37,14 @@ static void record(struct cs_peak *peak) {
 }
 
 void cs_peak_before_release(void) {
-    if (is_new_peak()) record(&highest);
+    /* Steps of 2% keep a steady rise to a few hundred records, however far it goes. */
+    enum { STEPS = 50 };
+    if (is_at_least(highest.bytes + highest.bytes / STEPS)) record(&highest);
 }
 
 void cs_peak_read(struct cs_peak *peak) {
     *peak = highest;
-    if (is_new_peak()) record(peak);
+    if (is_at_least(highest.bytes + 1)) record(peak);
 }
 
 void cs_peak_forget(void) { highest = (struct cs_peak){.bytes = 0}; }

@@ -25,6 +25,8 @@ static struct cs_tracer *tracer;
 
 static size_t mean_distance(void) {
     uint64_t distance = CS_MIN(cs_samples_bytes() / SAMPLES_WANTED, (uint64_t)MOST_DISTANCE);
+    /* The tracker has every stack already, so it can afford a more exact peak. */
+    if (cs_heap_has(CS_TRACKS)) return CS_MAX((size_t)distance / 2, (size_t)LEAST_DISTANCE / 4);
     return CS_MAX((size_t)distance, (size_t)LEAST_DISTANCE);
 }
 
