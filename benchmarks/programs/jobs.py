@@ -1,6 +1,6 @@
 """Ordinary jobs that need much memory: `python jobs.py NAME [dump]`.
 
-A job whose library has an allocator of its own prints, for each line, what the library says it holds.
+If its library has an allocator of its own, a job prints what that says each line holds.
 """
 
 import sys

@@ -11,7 +11,15 @@ from tests.docs.pages import PAGES, command_lines, prose
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 # Of compilers, linkers, pytest and the other programs that the manual speaks of.
-FOREIGN = {"--crashscope", "--crashscope-dump", "--gc-sections", "--raw"}
+FOREIGN = {
+    "--crashscope",
+    "--crashscope-dump",
+    "--gc-sections",
+    "--raw",
+    "--app",
+    "--pyargs",
+    "--settings",
+}
 
 
 def anchors(page):

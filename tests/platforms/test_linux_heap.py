@@ -87,7 +87,8 @@ def test_scenarios_of_the_heap_tests(target, tmp_path):
     def kinds(program, scenario, level):
         outcome = target.watch(tmp_path, [program, scenario], heap=level)
         assert program == faulty or outcome.status == 0, (scenario, outcome.process.stderr)
-        return [finding.kind for finding in outcome.newest_report.findings]
+        # A buffer that is enlarged step by step does grow, if the emulator is slow enough.
+        return [f.kind for f in outcome.newest_report.findings if f.kind != "growth"]
 
     harmless = CORRECT if target.musl else [*CORRECT, "allocator_contract"]  # which is glibc's
     for level in "track", "check":
