@@ -109,6 +109,10 @@ def test_the_command_shows_the_application(tmp_path, words):
     assert largest_sites(track(tmp_path, *words.split())) == SHOPS_LINES
 
 
+def test_a_console_script_is_the_site_of_its_import(tmp_path):
+    assert largest_sites(track(tmp_path, "bin/shop"), 3) == [*SHOPS_LINES, ("shop", 3)]
+
+
 def test_a_host_ranks_below_the_users_code_that_calls_it(tmp_path):
     write(tmp_path / "site-packages/host/tools.py", "def allocate(): return bytes(30 << 20)")
     write(tmp_path / "app.py", "import host.tools\ndef main(): host.kept = host.tools.allocate()")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from crashscope.analysis.heap.repetition import LONGEST_TASK_MS
-from crashscope.analysis.heap.sites import LineKey, Sites, line_key
+from crashscope.analysis.heap.sites import LineKey, Sites, is_console_script, line_key
 from crashscope.analysis.heap.suppressions import Suppressions
 from crashscope.analysis.heap.trend import Rise, find_rise, recent_rate
 from crashscope.analysis.heap.units import duration, rate
@@ -39,7 +39,8 @@ def site_in_table(frames: Frames, sites: Sites) -> Frame:
     small ones would fill the table.
     """
     site = sites.site(frames)
-    is_pythons = site.owner == "interpreter" or site.author == "generated"
+    is_compiled_text = site.author == "generated" and not is_console_script(site)
+    is_pythons = site.owner == "interpreter" or is_compiled_text
     return _PYTHON_ITSELF if is_pythons else site
 
 

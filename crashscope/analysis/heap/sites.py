@@ -36,6 +36,11 @@ def is_wrapper(frame: Frame) -> bool:
     return bool(_WRAPPER.fullmatch(bare_name(frame.function or "")))
 
 
+def is_console_script(frame: Frame) -> bool:
+    """It is the site only of what it imports. Other generated code has no file."""
+    return frame.author == "generated" and not (frame.file or "").startswith("<")
+
+
 class Sites:
     def __init__(
         self, dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool] = lambda _: False
@@ -63,6 +68,7 @@ class Sites:
             filter(self.authorship.wrote, lines),
             (frame for frame in lines if frame.author == "entry"),
             callers,
+            filter(is_console_script, frames),
             (frame for frame in frames if frame.language == "python"),
             (frame for frame in frames if frame.owner != "runtime"),
             frames,
