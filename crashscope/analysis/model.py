@@ -51,6 +51,7 @@ Cause = Literal[
     "sent-signal",
     "hang",
     "out-of-memory",
+    "killed",
     "unknown",
 ]
 Certainty = Literal["certain", "likely", "unknown"]

@@ -57,6 +57,13 @@ class Pressure(NamedTuple):
     bytes_per_second: int
 
 
+class Kill(NamedTuple):
+    """What `crashscope run` saw of the end of a process, and added to its snapshot."""
+
+    later_ms: int  # than the snapshot
+    by_kernel: bool  # the kernel has killed a process for memory meanwhile
+
+
 class Misuse(NamedTuple):
     kind: MisuseKind
     times: int
@@ -129,6 +136,7 @@ class HeapRecords(NamedTuple):
     pressure: Pressure | None
     peak: PeakRecords | None
     residency: Residency | None
+    kill: Kill | None
     holdings: list[Holding]
 
 
@@ -207,6 +215,10 @@ def _pressure(values: _Values) -> Pressure:
         values.number("untouched"),
         values.number("rate"),
     )
+
+
+def _kill(values: _Values) -> Kill:
+    return Kill(values.number("later-ms"), values.flag("by-kernel"))
 
 
 def _misuse(values: _Values) -> Misuse:
@@ -315,5 +327,6 @@ def read_heap(dump: Dump) -> HeapRecords:
         next(iter(each("memory-limit", _pressure)), None),
         next(iter(each("heap-peak", lambda values: _peak(values, peak_sites))), None),
         next(iter(each("account", _residency)), None),
+        next(iter(each("killed", _kill)), None),
         each("holder", _holding),
     )

@@ -51,6 +51,7 @@ class Follower:
         self._hangs = Hangs(run.pid, run.children)
         self._kills = kills.Kills()
         self._out_of_memory: set[int] = set()
+        self._programs_kill: kills.Kill | None = None
         self._has_dumps = False
         self.tree = Tree()
 
@@ -74,6 +75,8 @@ class Follower:
         self._report_kills(is_last=True)
         is_killed = entry.status == -signal.SIGKILL
         if is_killed and self._run.pid not in self._out_of_memory:
+            if self._programs_kill:
+                self._programs_kill.note_in_snapshot()
             self._run.warn(
                 f"{Path(self._run.program).name} (process {self._run.pid}) was killed by SIGKILL, "
                 "which leaves no time for a dump. The usual senders are a supervisor whose timeout "
@@ -112,6 +115,8 @@ class Follower:
             with self._surviving():
                 if pid := self._reporter.report_if_out_of_memory(kill):
                     self._out_of_memory.add(pid)
+                elif kill.pid == self._run.pid:
+                    self._programs_kill = kill
 
     def _handle(self, entry: Entry | None) -> None:
         with self._surviving():

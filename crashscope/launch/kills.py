@@ -1,5 +1,6 @@
 """Notices the processes that have gone and left their snapshot behind, as only a kill does."""
 
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -11,12 +12,29 @@ from crashscope.launch import procfs
 
 POLL_SECONDS = 1
 _COUNTS_KEPT = 3
+_END = re.compile(rb"^(cs\d+) end records=(\d+) ;\n\Z", re.M)
 
 
 class Kill(NamedTuple):
     snapshot: Path
+    pid: int | None
     seconds_later: float  # than the snapshot, when the process was found to be gone
     by_kernel: bool  # the kernel has killed a process for memory meanwhile
+
+    def note_in_snapshot(self) -> None:
+        """Adds a record before the last, so that whoever gets the dump knows what we know."""
+        later_ms = max(0, int(self.seconds_later * 1000))
+        with (
+            suppress(OSError),
+            open(os.open(self.snapshot, os.O_RDWR | os.O_NOFOLLOW), "r+b") as file,
+        ):
+            if end := _END.search(file.read()):
+                tag, count = end[1].decode(), int(end[2])
+                file.seek(end.start())
+                file.write(
+                    f"{tag} killed later-ms={later_ms} by-kernel={self.by_kernel:d} ;\n"
+                    f"{tag} end records={count + 1} ;\n".encode()
+                )
 
 
 def _kills_for_memory() -> int:
@@ -58,4 +76,6 @@ class Kills:
                 continue
             del self._watched[path]
             with suppress(OSError):  # it has been withdrawn
-                yield Kill(path, time.time() - path.stat().st_mtime, self._counts[-1] > earlier)
+                yield Kill(
+                    path, pid, time.time() - path.stat().st_mtime, self._counts[-1] > earlier
+                )

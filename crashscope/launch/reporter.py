@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from crashscope.analysis.heap.exhaustion import with_ending
 from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.model import Report
 from crashscope.dump.files import is_dump
@@ -91,18 +90,16 @@ class Reporter:
 
     def report_if_out_of_memory(self, kill: Kill) -> int | None:
         """Returns the ID of the process, if it was near a limit when it was last seen."""
-        received = Received(kill.snapshot)
-        process = received.dump.process
-        if not read_heap(received.dump).pressure or process.pid in self._crashed:
+        dump = Received(kill.snapshot).dump
+        process = dump.process
+        if not read_heap(dump).pressure or process.pid in self._crashed:
             return None
-        report = self._report(received)
-        if not report.diagnosis:
-            return None
+        kill.note_in_snapshot()
+        report = self._report(Received(kill.snapshot))
         self._tree.close(process.pid)
         self._run.say("")
         self._run.warn(f"{tree_text.title_of(process)} was killed; its dump is {kill.snapshot}")
-        diagnosis = with_ending(report.diagnosis, kill.seconds_later, kill.by_kernel)
-        self._print(report._replace(diagnosis=diagnosis, unchecked=()))
+        self._print(report._replace(unchecked=()))
         return process.pid
 
     def report_hangs(self, gathering: Gathering) -> None:
@@ -152,7 +149,7 @@ class Reporter:
         assert process.snapshot
         with suppress(CrashscopeError):  # the process may have removed it just before it ended
             # Its crash, or our own sentence on how it ended, says why no scan ran.
-            report = self._report(Received(process.snapshot))._replace(unchecked=())
+            report = self._report(Received(process.snapshot))._replace(unchecked=(), diagnosis=None)
             if self._heap.add(report, _KILLED if keep else 0) or keep:
                 self._heap_files.append(str(process.snapshot))
             else:

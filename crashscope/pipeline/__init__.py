@@ -61,7 +61,7 @@ class Pipeline:
         )
         frames = threads[0].frames if threads else ()
         blamed, diagnosis = None, heap.misuse_diagnosis(dump, findings)
-        if exhausted := heap.out_of_memory(dump, frames, resolver.frames_of, self._has_source):
+        if exhausted := heap.death(dump, frames, resolver.frames_of, self._has_source):
             diagnosis, frames, blamed = _of_exhaustion(*exhausted)
         elif diagnosis or dump.kind in ("crash", "hang"):
             blamed = blame(frames, dump, _installs)
@@ -107,7 +107,7 @@ class Pipeline:
             dump, resolver.frames_of, self._has_source, self._suppressions
         ).findings
         diagnosis: Diagnosis | None = heap.misuse_diagnosis(dump, findings)
-        if exhausted := heap.out_of_memory(dump, frames, resolver.frames_of, self._has_source):
+        if exhausted := heap.death(dump, frames, resolver.frames_of, self._has_source):
             diagnosis, frames, blamed = _of_exhaustion(*exhausted)
             return identify_bug(dump, diagnosis, frames, findings)._replace(blame=blamed)
         if diagnosis is None and dump.kind in ("crash", "hang"):

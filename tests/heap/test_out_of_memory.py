@@ -188,3 +188,21 @@ def test_sizes_as_people_write_them(written):
 def test_what_is_no_size_is_refused(written):
     with pytest.raises(ValueError, match="not a size"):
         parse_size(written)
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("40M", "out-of-memory"), ("4G", "killed")])
+def test_the_dump_keeps_what_run_saw_of_the_kill(tmp_path, limit, cause):
+    code = """if True:
+        import glob, os, time
+        kept = b"x" * (70 << 20)
+        files = set()
+        while len(files) < 2:  # once it has been replaced, it is whole and `run` knows of it
+            files |= {os.stat(path).st_ino for path in glob.glob("core.running-*.txt")}
+            time.sleep(0.05)
+        os.kill(os.getpid(), 9)
+    """
+    options = "--heap", "track", "--memory-limit", limit
+    support.crashscope("run", *options, "--", sys.executable, "-c", code, cwd=tmp_path)
+    report = only_report(tmp_path)
+    assert (report.complete, report.diagnosis.cause) == (True, cause)
+    assert "The process was gone" in report.diagnosis.evidence[-1]

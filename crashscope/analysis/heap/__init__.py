@@ -59,20 +59,22 @@ def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]
     return tracked.live_heap(totals, records, sites.Sites(dump, frames_of, has_source))
 
 
-def out_of_memory(
+def death(
     dump: Dump, running: Frames, frames_of: FramesOf, has_source: Callable[[str], bool]
 ) -> tuple[Diagnosis, Frame | None] | None:
-    """The diagnosis and the line to blame, for the snapshot of a process that was near its limit.
+    """The diagnosis and the line to blame, for the snapshot of a process near its limit or killed.
 
     `running` is the stack of the thread that was allocating then.
     """
-    pressure = read_heap(dump).pressure if dump.kind == "heap" else None
-    if not pressure or not (heap := live_heap(dump, frames_of, has_source)):
+    records = read_heap(dump) if dump.kind == "heap" else None
+    if not records or not (records.pressure or records.kill):
         return None
     from crashscope.analysis.heap import exhaustion, sites
 
+    if not records.pressure or not (heap := live_heap(dump, frames_of, has_source)):
+        return records.kill and (exhaustion.diagnose_kill(dump, records.kill), None)
     line = sites.Sites(dump, frames_of, has_source).site(running) if running else None
-    return exhaustion.diagnose(dump, pressure, heap, line)
+    return exhaustion.diagnose(dump, records.pressure, records.kill, heap, line)
 
 
 def misuse_diagnosis(dump: Dump, findings: Sequence[Finding]) -> Diagnosis | None:

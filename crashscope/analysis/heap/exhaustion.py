@@ -1,13 +1,13 @@
-"""Explains the snapshot of a process that was about to run out of memory."""
+"""Explains the snapshot of a process that was about to run out of memory, or was killed."""
 
 from collections.abc import Iterator
 from datetime import datetime, timezone
 
 from crashscope.analysis.heap.units import duration, rate
-from crashscope.analysis.model import Diagnosis, Frame, Heap
+from crashscope.analysis.model import Certainty, Diagnosis, Frame, Heap
 from crashscope.analysis.names import describe
 from crashscope.analysis.wording import size
-from crashscope.dump.heap import Pressure
+from crashscope.dump.heap import Kill, Pressure
 from crashscope.dump.model import Dump
 
 _LIMITS = {
@@ -23,10 +23,20 @@ _LEAST_SHARE_TO_BLAME = 0.2
 _LEAST_SHARE_OF_OTHERS = 0.1
 _LEAST_RATE = 64 << 10
 
-UNCONFIRMED = (
-    "The kill is not confirmed: this dump was written beforehand. If the process is gone, look for "
-    "the exit status 137, `OOMKilled`, or a line in `dmesg`."
-)
+
+def _ending(kill: Kill | None) -> str:
+    if not kill:
+        return (
+            "The kill is not confirmed: this dump was written beforehand. If the process is gone, "
+            "look for the exit status 137, `OOMKilled`, or a line in `dmesg`."
+        )
+    when = f"The process was gone {duration(kill.later_ms)} later"
+    if kill.by_kernel:
+        return f"{when}, and the kernel has counted a kill for memory."
+    return (
+        f"{when}, as after SIGKILL. The kernel counted no kill for memory meanwhile, so the sender "
+        "may be a supervisor."
+    )
 
 
 def _summary(pressure: Pressure) -> str:
@@ -50,7 +60,7 @@ def _age(dump: Dump) -> Iterator[str]:
 
 
 def diagnose(
-    dump: Dump, pressure: Pressure, heap: Heap, running: Frame | None
+    dump: Dump, pressure: Pressure, kill: Kill | None, heap: Heap, running: Frame | None
 ) -> tuple[Diagnosis, Frame | None]:
     """Also gives the line to blame, if one stands out. `running` is the line that was running."""
     own = heap.resident_bytes + pressure.untouched
@@ -91,22 +101,19 @@ def diagnose(
         )
     if others > own:
         advice = f"Run fewer processes at once, and look at their dumps too; or {raise_it}."
-    evidence += [*_age(dump), UNCONFIRMED]
-    return Diagnosis(
-        "out-of-memory", _summary(pressure), tuple(evidence), "likely", (advice,)
-    ), blamed
+    evidence += [*_age(dump), _ending(kill)]
+    certainty: Certainty = "certain" if kill and kill.by_kernel else "likely"
+    summary = _summary(pressure)
+    return Diagnosis("out-of-memory", summary, tuple(evidence), certainty, (advice,)), blamed
 
 
-def with_ending(diagnosis: Diagnosis, seconds_later: float, by_kernel: bool) -> Diagnosis:
-    """Adds what a parent saw: when the process ended, and whether the kernel counted a kill."""
-    when = f"The process was gone {duration(int(max(0, seconds_later) * 1000))} later"
-    ending = (
-        f"{when}, and the kernel has counted a kill for memory."
-        if by_kernel
-        else f"{when}, as after SIGKILL. The kernel counted no kill for memory meanwhile, "
-        "so the sender may be a supervisor."
+def diagnose_kill(dump: Dump, kill: Kill) -> Diagnosis:
+    """For a process that was not near a limit when it was last seen."""
+    advice = (
+        "Its memory may have risen faster than we could see, or others used up a shared limit."
+        if kill.by_kernel
+        else "Look for a supervisor whose timeout ran out, or a `kill -9`."
     )
-    return diagnosis._replace(
-        evidence=tuple(ending if each == UNCONFIRMED else each for each in diagnosis.evidence),
-        certainty="certain" if by_kernel else "likely",
+    return Diagnosis(
+        "killed", "Killed by SIGKILL", (*_age(dump), _ending(kill)), "certain", (advice,)
     )
