@@ -23,13 +23,12 @@ static const char *after_pattern(const char *text, const char *pattern) {
     return text;
 }
 
-/* What follows the first match of any row of this kind, or NULL. */
+/* What follows the first match of the first row of this kind that has one, or NULL. */
 static const char *after_any(const char *path, enum kind kind) {
-    for (; *path; path++) {
-        for (size_t i = 0; i < CS_COUNT(rows); i++) {
-            const char *rest = rows[i].kind == kind ? after_pattern(path, rows[i].pattern) : NULL;
-            if (rest) return rest;
-        }
+    for (size_t i = 0; i < CS_COUNT(rows); i++) {
+        const char *pattern = rows[i].pattern, *rest;
+        for (const char *at = path; rows[i].kind == kind && *at; at++)
+            if (cs_path_char(*at) == *pattern && (rest = after_pattern(at, pattern))) return rest;
     }
     return NULL;
 }

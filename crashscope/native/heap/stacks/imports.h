@@ -17,7 +17,7 @@ struct cs_import {
         uintptr_t code;
         uint32_t generation;
         enum cs_location_owner owner;
-    } owners[128];
+    } owners[1024];
 };
 
 /* For the calling thread's present stack, whose node is `in_import`. */
