@@ -12,8 +12,19 @@ from crashscope.outside.live import dump_process
 from crashscope.outside.native import dump_of
 from crashscope.outside.target import Target
 from tests.capture.running import blocked, report_of, running
-from tests.capture.watching import in_order
-from tests.support import PYTHON_VERSIONS, build, crashscope, marked_line, python, run, tool, write
+from tests.capture.watching import in_order, preloaded
+from tests.support import (
+    CRASHSCOPE,
+    GLIBC,
+    PYTHON_VERSIONS,
+    build,
+    crashscope,
+    marked_line,
+    python,
+    run,
+    tool,
+    write,
+)
 
 LIBRARY = """
     #include <stdio.h>
@@ -204,14 +215,43 @@ def test_a_container_is_read_through_its_own_root_and_ids(tmp_path):
     assert "(process 1)" in done.stdout
 
 
+def dump_without_privilege(pid, folder):
+    """Root may otherwise read even a process that is not dumpable."""
+    weaker = [tool("setpriv"), "--bounding-set=-sys_ptrace"] if os.geteuid() == 0 else []
+    return run([*weaker, *CRASHSCOPE, "dump", pid], cwd=folder)
+
+
+def test_a_process_with_the_library_answers_where_it_cannot_be_read(tmp_path):
+    text = """
+        #include <sys/epoll.h>
+        #include <sys/prctl.h>
+        #include <unistd.h>
+        int main(void) {
+            struct epoll_event event = {EPOLLIN};
+            int poller = epoll_create(1);
+            epoll_ctl(poller, EPOLL_CTL_ADD, 0, &event);
+            prctl(PR_SET_DUMPABLE, 0);
+            write(1, "!", 1);
+            return epoll_wait(poller, &event, 1, -1) != 1; // waits
+        }
+    """
+    source = write(tmp_path / "program.c", text)
+    with blocked([build(source)], tmp_path, preloaded(tmp_path / "unused")) as process:
+        done = dump_without_privilege(process.pid, tmp_path)
+        process.stdin.close()
+        # From glibc 2.41 the call's number is lost, and so it cannot be made again.
+        assert process.wait() == 0 or GLIBC >= (2, 41)
+    assert f"program.c:{marked_line(source, 'waits')}" in done.stdout, done.stderr
+    assert read_dump(tmp_path / "core.txt").is_from_outside
+
+
 def test_what_cannot_be_read_is_explained(tmp_path):
     assert "there is no process 4194305" in crashscope("dump", 4194305, cwd=tmp_path).stderr
     script = SPINNER.replace("import sys", "import ctypes; ctypes.CDLL(None).prctl(4, 0)")
-    weaker = [tool("setpriv"), "--bounding-set=-sys_ptrace"] if os.geteuid() == 0 else []
     with running([sys.executable, write(tmp_path / "script.py", script)], tmp_path) as process:
-        done = run([*weaker, sys.executable, "-m", "crashscope", "dump", process.pid], cwd=tmp_path)
+        done = dump_without_privilege(process.pid, tmp_path)
     assert done.returncode == 1
-    assert ("--cap-add SYS_PTRACE" if weaker else "not dumpable") in done.stderr
+    assert ("--cap-add SYS_PTRACE" if os.geteuid() == 0 else "not dumpable") in done.stderr
 
 
 def test_a_running_thread_that_another_tracer_has_keeps_its_python_frames(tmp_path):

@@ -4,8 +4,8 @@
 #include "os/journal.h"
 #include "state/settings.h"
 
-static bool send_by_socket(const char *entry, cs_file attached) {
-    const char *name = cs_file_name(cs_settings.journal);
+static bool send_by_socket(const char *journal, const char *entry, cs_file attached) {
+    const char *name = cs_file_name(journal);
     cs_file connection = cs_os_connect_to_journal(name);
     if (connection < 0) return false;
     bool sent = !entry || cs_os_send_to_journal(connection, name, entry, attached);
@@ -19,7 +19,7 @@ void cs_journal_add(const char *entry) {
     cs_file fifo = cs_os_open_to_append(cs_settings.journal);
     bool written = fifo >= 0 && cs_os_write(fifo, entry, strlen(entry) + 1);
     if (fifo >= 0) cs_os_close(fifo);
-    if (!written) send_by_socket(entry, CS_FILE_FAILED);
+    if (!written) send_by_socket(cs_settings.journal, entry, CS_FILE_FAILED);
 }
 
 static void describe_event(struct cs_text *entry, const char *name, uint32_t process) {
@@ -37,15 +37,15 @@ void cs_journal_event(const char *name, uint32_t process, const char *detail) {
     cs_journal_add(entry.data);
 }
 
-cs_file cs_journal_open_dump(void) {
-    bool is_listening = send_by_socket(NULL, CS_FILE_FAILED);
+cs_file cs_journal_open_dump(const char *journal) {
+    bool is_listening = send_by_socket(journal, NULL, CS_FILE_FAILED);
     return is_listening ? cs_os_create_in_memory() : CS_FILE_FAILED;
 }
 
-bool cs_journal_send_dump(cs_file dump) {
+bool cs_journal_send_dump(const char *journal, cs_file dump) {
     CS_TEXT(entry, LONGEST_EVENT);
     describe_event(&entry, "dump", cs_os_process_id());
-    bool sent = send_by_socket(entry.data, dump);
+    bool sent = send_by_socket(journal, entry.data, dump);
     cs_os_close(dump);
     return sent;
 }

@@ -11,6 +11,7 @@ void cs_journal_event(const char *name, uint32_t process, const char *detail);
 
 /* A dump can be handed to `run` rather than written to a folder. That needs no privilege and no
  * path, and lets `run` decide whether it is worth a file. The first gives a file to write it to, or
- * a negative number; the second sends and closes that. They need the dump lock. */
-cs_file cs_journal_open_dump(void);
-bool cs_journal_send_dump(cs_file dump);
+ * a negative number; the second sends and closes that. They need the dump lock. `journal`
+ * is the one in the settings, or the name that `crashscope dump` listens under. */
+cs_file cs_journal_open_dump(const char *journal);
+bool cs_journal_send_dump(const char *journal, cs_file dump);

@@ -29,11 +29,16 @@ class NoProcessError(CrashscopeError):
 def dump_process(pid: int, *, with_threads: bool = True) -> str:
     """The text of its dump. The process goes on as if nothing had happened."""
     try:
-        return _on_a_thread_of_its_own(lambda: _dump(pid, with_threads))
+        with suppress(PermissionError):
+            return _on_a_thread_of_its_own(lambda: _dump(pid, with_threads))
+        from crashscope.outside.live.asking import ask
+
+        # Each signal may restart a timeout, so a process is not asked over and over for `watch`.
+        if with_threads and (text := ask(pid)):
+            return text
+        raise CrashscopeError(f"cannot read process {pid}: {refusal.advice(pid)}")
     except (FileNotFoundError, ProcessLookupError) as error:
         raise NoProcessError(f"there is no process {pid}") from error
-    except PermissionError as error:
-        raise CrashscopeError(f"cannot read process {pid}: {refusal.advice(pid)}") from error
 
 
 def _dump(pid: int, with_threads: bool) -> str:

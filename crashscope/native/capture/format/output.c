@@ -5,7 +5,15 @@
 #include "state/journal.h"
 #include "state/settings.h"
 
-enum destination { NOWHERE, REPLACEMENT, CHOSEN_FOLDER, RUN, TEMPORARY_FOLDER, STANDARD_ERROR };
+enum destination {
+    NOWHERE,
+    REPLACEMENT,
+    CHOSEN_FOLDER,
+    RUN,
+    TEMPORARY_FOLDER,
+    STANDARD_ERROR,
+    ASKER
+};
 
 enum { LONGEST_ROUTE = 5 };
 
@@ -14,6 +22,7 @@ static const enum destination routes[][LONGEST_ROUTE] = {
     [CS_TO_RUN] = {RUN, CHOSEN_FOLDER, TEMPORARY_FOLDER, STANDARD_ERROR},
     [CS_TO_SNAPSHOT] = {CHOSEN_FOLDER, TEMPORARY_FOLDER},
     [CS_TO_REPLACE] = {REPLACEMENT},
+    [CS_TO_ASKER] = {ASKER},
 };
 
 static char buffer[64 << 10];
@@ -60,10 +69,11 @@ static cs_file create_replacement(void) {
 
 static cs_file open_destination(enum destination destination) {
     if (destination == REPLACEMENT) return create_replacement();
+    if (destination == ASKER) return cs_journal_open_dump(output.replaced);
     /* The path "-" leaves only standard error, and `run` for the dumps that it prints itself. */
     if (strcmp(cs_settings.path, "-") == 0 && (destination != RUN || output.route != CS_TO_RUN))
         return CS_FILE_FAILED;
-    if (destination == RUN) return cs_journal_open_dump();
+    if (destination == RUN) return cs_journal_open_dump(cs_settings.journal);
     if (destination == CHOSEN_FOLDER) return create_numbered(NULL, cs_settings.path);
     return create_numbered(cs_settings.folders.temporary, cs_file_name(cs_settings.path));
 }
@@ -97,7 +107,8 @@ void cs_output_flush(void) {
         /* The start of a dump that is too long to write again is better than none. */
         if (output.file >= 0 && !is_whole_in_buffer() && *output.destination != REPLACEMENT) break;
         if (output.file >= 0) cs_os_close(output.file);
-        if (output.file >= 0 && *output.destination != RUN) cs_os_remove(path);
+        if (output.file >= 0 && *output.destination != RUN && *output.destination != ASKER)
+            cs_os_remove(path);
         open_from(is_whole_in_buffer() ? output.destination + 1 : &nowhere);
     }
     output.written = output.buffered;
@@ -117,16 +128,20 @@ size_t cs_output_size(void) { return output.total; }
 
 /* `run` cannot read the program's standard error, and needs the dump for its report. */
 static void copy_to_run(void) {
-    cs_file copy = is_whole_in_buffer() ? cs_journal_open_dump() : CS_FILE_FAILED;
+    cs_file copy =
+        is_whole_in_buffer() ? cs_journal_open_dump(cs_settings.journal) : CS_FILE_FAILED;
     if (copy < 0) return;
     cs_os_write(copy, buffer, output.buffered);
-    cs_journal_send_dump(copy);
+    cs_journal_send_dump(cs_settings.journal, copy);
 }
 
 const char *cs_output_close(void) {
     cs_output_flush();
     enum destination destination = *output.destination;
-    if (destination == RUN) return cs_journal_send_dump(output.file) ? CS_HANDED_TO_RUN : NULL;
+    if (destination == RUN)
+        return cs_journal_send_dump(cs_settings.journal, output.file) ? CS_HANDED_TO_RUN : NULL;
+    if (destination == ASKER)
+        return cs_journal_send_dump(output.replaced, output.file) ? output.replaced : NULL;
     if (output.file < 0) {
         if (output.route == CS_TO_FILE) copy_to_run();
         return destination == STANDARD_ERROR ? "-" : NULL;

@@ -9,12 +9,13 @@ enum cs_route {
     CS_TO_RUN,      /* the same, but `crashscope run` first */
     CS_TO_SNAPSHOT, /* a new snapshot, in one of the two folders */
     CS_TO_REPLACE,  /* in place of an earlier dump of ours, atomically */
+    CS_TO_ASKER,    /* `crashscope dump`, which listens as `crashscope run` does */
 };
 
 /* Stands for the path of a dump that `crashscope run` has taken. */
 #define CS_HANDED_TO_RUN "(run)"
 
-/* `replaced` is the path for CS_TO_REPLACE. */
+/* `replaced` is the path for CS_TO_REPLACE, or the socket's name for CS_TO_ASKER. */
 void cs_output_open(enum cs_route route, const char *replaced);
 void cs_output_add(const char *bytes, size_t size);
 void cs_output_flush(void);

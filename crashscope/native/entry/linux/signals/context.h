@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <ucontext.h>
 
+#include "target/linux/thread_requests.h"
 #include "unwind/signal_frame.h"
 
 CS_INLINE void cs_context_read(const ucontext_t *context, struct cs_registers *registers) {
@@ -28,3 +29,9 @@ const char *cs_context_access(const ucontext_t *context);
 
 /* How far the instruction pointer has moved past an instruction that raised this signal. */
 uintptr_t cs_context_trap_length(int number, int code);
+
+/* Fills in the system call that the signal interrupted, where the context tells. */
+void cs_context_syscall(const ucontext_t *context, struct cs_interrupted *thread);
+
+/* If that call is about to fail with EINTR, has it made again instead. */
+void cs_context_repeat_syscall(ucontext_t *context, long number);

@@ -3,6 +3,7 @@
  * before any handler that asks for an alternate stack, which the kernel would else run on ours. */
 #include <errno.h>
 
+#include "entry/linux/signals/asking.h"
 #include "entry/linux/signals/signals.h"
 #include "os/fork.h"
 #include "os/os.h"
@@ -39,15 +40,16 @@ static bool is_our_action(const struct sigaction *action) {
 static const int endings[] = {SIGTERM, SIGINT, SIGHUP, SIGPIPE};
 static atomic_bool catches_endings;
 
-/* Process 1 ignores these unless it has a handler, and so must have none of ours. */
-static bool is_caught_ending(int number, const struct sigaction *action) {
+/* Process 1 ignores the endings unless it has a handler, and so must have none of ours. */
+static bool is_caught_default(int number, const struct sigaction *action) {
+    if (number == CS_ASKING_SIGNAL) return action->sa_handler == SIG_DFL;
     for (size_t i = 0; catches_endings && i < CS_COUNT(endings); i++)
         if (number == endings[i]) return action->sa_handler == SIG_DFL && cs_os_process_id() != 1;
     return false;
 }
 
 static bool needs_our_handler(int number, const struct sigaction *action) {
-    return cs_is_fatal_signal(number) || is_caught_ending(number, action) ||
+    return cs_is_fatal_signal(number) || is_caught_default(number, action) ||
            (cs_has_handler(action) && action->sa_flags & SA_ONSTACK);
 }
 
@@ -86,7 +88,7 @@ static struct sigaction our_action_for(int number, const struct sigaction *actio
     if (cs_is_fatal_signal(number))
         ours.sa_flags =
             SA_NODEFER | (cs_has_handler(action) ? action->sa_flags & SA_RESTART : SA_RESTART);
-    if (is_caught_ending(number, action)) ours.sa_flags = SA_RESTART;
+    if (is_caught_default(number, action)) ours.sa_flags = SA_RESTART;
     ours.sa_flags |= SA_SIGINFO | SA_ONSTACK;
     return ours;
 }
@@ -145,7 +147,7 @@ CS_HOOK(CS_HOOKS_PROCESS, int, sigaction, int number, const struct sigaction *ac
 static bool needs_us(int number, sighandler_t handler) {
     return owner && number > 0 && number < SIGNALS && handler != SIG_ERR &&
            (cs_is_fatal_signal(number) ||
-            is_caught_ending(number, &(struct sigaction){.sa_handler = handler}));
+            is_caught_default(number, &(struct sigaction){.sa_handler = handler}));
 }
 
 static sighandler_t as_asked(int number, sighandler_t old) {

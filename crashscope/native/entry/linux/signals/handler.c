@@ -1,5 +1,6 @@
 /* The signal handler. A signal goes to the program's own handler first, if it has one, and is
  * dumped only once it proves fatal. */
+#include "entry/linux/signals/asking.h"
 #include "entry/linux/signals/death.h"
 #include "entry/linux/signals/deliveries.h"
 #include "entry/linux/signals/signals.h"
@@ -91,6 +92,8 @@ static void dispatch(struct arrival *arrival) {
     } else if (!is_fatal) {
         if (!cs_handler_is_ours(number))
             cs_send_again(info); /* another thread has just changed the action */
+        else if (number == CS_ASKING_SIGNAL)
+            cs_answer_asker(info, context);
         else if (action.sa_handler == SIG_DFL)
             cs_end_by_signal(info, context);
     } else if (!sent || (action.sa_handler == SIG_DFL && cs_os_process_id() != 1) ||

@@ -38,6 +38,8 @@ CS_SPILL_ARRAY(requests, struct request, CS_USUAL_THREADS, CS_MOST_THREADS);
 static size_t request_count;
 static bool stopping;
 
+CS_THREAD_LOCAL const struct cs_interrupted *cs_interrupted;
+
 static struct request *request_at(size_t index) { return cs_spill_at(&requests, index); }
 
 bool cs_is_thread_request(const siginfo_t *info) {
@@ -112,7 +114,8 @@ static void await_answers(size_t first, uint64_t deadline) {
 
 size_t cs_os_list_threads(bool stop) {
     enum { ROUNDS = 4 };
-    struct listing listing = {cs_os_thread_id(), cs_private_signal(), 0};
+    struct listing listing = {cs_interrupted && !stop ? 0 : cs_os_thread_id(), cs_private_signal(),
+                              0};
     uint64_t deadline = cs_os_monotonic_ms() + PATIENCE_MS;
     request_count = 0;
     stopping = stop;
@@ -176,9 +179,23 @@ static bool catch_running(struct request *request) {
     return close_request(request);
 }
 
+static bool read_interrupted(struct cs_thread_status *status, struct cs_thread_view *view,
+                             void (*read)(const struct cs_thread_view *)) {
+    if (!cs_read_thread_status(status->id, status)) return false;
+    status->syscall = cs_interrupted->syscall;
+    status->state = status->syscall < 0 ? 0 : 'S';
+    memcpy(status->arguments, cs_interrupted->arguments, sizeof status->arguments);
+    cs_describe_thread(status, view);
+    view->registers = cs_interrupted->registers;
+    read(view);
+    return true;
+}
+
 bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
                        void (*read)(const struct cs_thread_view *)) {
     struct request *request = request_at(index);
+    if (cs_interrupted && request->status.id == cs_os_thread_id())
+        return read_interrupted(&request->status, view, read);
     uint64_t deadline = cs_os_monotonic_ms() + (stopping ? 0 : PATIENCE_MS);
     bool answered = close_request(request);
     while (!answered) {

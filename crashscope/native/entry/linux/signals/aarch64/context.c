@@ -33,3 +33,14 @@ uintptr_t cs_context_trap_length(int number, int code) {
     (void)code;
     return 0;
 }
+
+/* The call's result has overwritten its first argument. */
+void cs_context_syscall(const ucontext_t *context, struct cs_interrupted *thread) {
+    (void)context;
+    (void)thread;
+}
+
+void cs_context_repeat_syscall(ucontext_t *context, long number) {
+    (void)context;
+    (void)number;
+}

@@ -11,3 +11,14 @@ uintptr_t *cs_context_pc(ucontext_t *context) {
 uintptr_t cs_context_sp(const ucontext_t *context) {
     return (uintptr_t)context->uc_mcontext.gregs[REG_ESP];
 }
+
+/* The call's result has overwritten its number. */
+void cs_context_syscall(const ucontext_t *context, struct cs_interrupted *thread) {
+    (void)context;
+    (void)thread;
+}
+
+void cs_context_repeat_syscall(ucontext_t *context, long number) {
+    (void)context;
+    (void)number;
+}

@@ -1,6 +1,9 @@
 /* The machine context that Linux hands to a signal handler. */
+#include <errno.h>
+
 #include "entry/linux/signals/context.h"
 #include "os/linux/kernel.h"
+#include "target/memory.h"
 
 void cs_mend_thread_pointer(void) {
     enum { GET_FS = 0x1003 };
@@ -15,4 +18,30 @@ uintptr_t *cs_context_pc(ucontext_t *context) {
 
 uintptr_t cs_context_sp(const ucontext_t *context) {
     return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+}
+
+enum { SYSCALL_LENGTH = 2 };
+
+/* The instruction leaves its own end in rcx. If the kernel will make the call again, it has gone
+ * back to the instruction, and put the number back in rax. If not, the number is known only where
+ * the instruction before is `mov $NUMBER, %eax`, as it is in most of the C library. */
+void cs_context_syscall(const ucontext_t *context, struct cs_interrupted *thread) {
+    enum { MOV_TO_EAX = 0xb8, MOV_LENGTH = 5, MOST_CALLS = 1024 };
+    static const int slots[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
+    const greg_t *saved = context->uc_mcontext.gregs;
+    uintptr_t call = (uintptr_t)saved[REG_RCX] - SYSCALL_LENGTH, pc = (uintptr_t)saved[REG_RIP];
+    if (!CS_PEEK_EQUALS(call, "\x0f\x05")) return;
+    if (pc == call)
+        thread->syscall = saved[REG_RAX];
+    else if (pc == call + SYSCALL_LENGTH && saved[REG_RAX] == -EINTR &&
+             cs_peek8(call - MOV_LENGTH) == MOV_TO_EAX && cs_peek32(call - 4) < MOST_CALLS)
+        thread->syscall = cs_peek32(call - 4);
+    for (size_t i = 0; i < CS_COUNT(slots); i++) thread->arguments[i] = (uintptr_t)saved[slots[i]];
+}
+
+void cs_context_repeat_syscall(ucontext_t *context, long number) {
+    greg_t *saved = context->uc_mcontext.gregs;
+    if (saved[REG_RAX] != -EINTR) return;
+    saved[REG_RAX] = number;
+    saved[REG_RIP] -= SYSCALL_LENGTH;
 }
