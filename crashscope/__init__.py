@@ -6,6 +6,7 @@ PYTEST_DONT_REWRITE: programs import it before they start pytest, which would wa
 
 import os
 
+from crashscope.deadlines import deadline
 from crashscope.errors import CrashscopeError
 from crashscope.runtime import DEFAULT_PATH, annotate, heartbeat, install, uninstall, write_dump
 
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
     from crashscope.analysis.model import HeapSite as HeapSite
     from crashscope.analysis.model import HeapStack as HeapStack
     from crashscope.analysis.model import Report as Report
+    from crashscope.analysis.model import Task as Task
     from crashscope.analysis.model import Thread as Thread
+    from crashscope.analysis.model import Wait as Wait
     from crashscope.dump.model import Dump as Dump
     from crashscope.leaks import LeakCheck as LeakCheck
     from crashscope.runtime import StrPath
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CrashscopeError",
     "annotate",
+    "deadline",
     "dumps",
     "heartbeat",
     "install",
@@ -63,7 +67,9 @@ _TYPES = {
         "HeapSite",
         "HeapStack",
         "Report",
+        "Task",
         "Thread",
+        "Wait",
     ),
     "crashscope.dump.model": ("Dump",),
     "crashscope.leaks": ("LeakCheck",),

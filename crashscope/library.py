@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib")
 ON_WINDOWS = os.name == "nt"
 PATH = os.path.join(FOLDER, "crashscope.dll" if ON_WINDOWS else "libcrashscope.so")
+DEFAULT_PATH = "core.txt"
 HEAP_LEVELS = ("off", "recent", "track", "check")
 
 _loaded: "ctypes.CDLL | None" = None
@@ -39,6 +40,12 @@ def load() -> "ctypes.CDLL":
         library.crashscope_annotate.restype = text
         library.crashscope_write_dump.argtypes = (text, ctypes.c_size_t)
         library.crashscope_write_dump.restype = text
+        wide = ctypes.c_uint64
+        library.crashscope_python_deadline.argtypes = (wide, ctypes.c_size_t)
+        library.crashscope_python_deadline.restype = wide
+        library.crashscope_python_fatal_deadline.argtypes = (wide, ctypes.c_int, ctypes.c_uint32)
+        library.crashscope_python_fatal_deadline.restype = wide
+        library.crashscope_python_deadline_met.argtypes = (wide,)
         _loaded = library
     return _loaded
 

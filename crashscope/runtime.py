@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     StrPath: TypeAlias = str | os.PathLike[str]
     HeapLevel: TypeAlias = Literal["off", "recent", "track", "check"]
 
-DEFAULT_PATH = "core.txt"
+DEFAULT_PATH = library.DEFAULT_PATH
 _RUN_PATH_VARIABLE = "CRASHSCOPE_DUMP"
 
 
@@ -66,6 +66,10 @@ def install(
     if limit != _KEEP:
         library.load().crashscope_set_memory_limit(limit)
     workers.follow(named)
+    if "ipykernel" in sys.modules and "IPython" in sys.modules:
+        from crashscope.notebook import watch_kernel
+
+        watch_kernel(workers.settings["path"])
 
 
 def _package_list(packages: "Iterable[str]") -> str:

@@ -13,6 +13,7 @@ from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Cause, Diagnosis
 from crashscope.analysis.names import basename, label
 from crashscope.analysis.ownership import is_interpreter_core
+from crashscope.analysis.rules.hang.activity import JOINS_AT_EXIT, passes_through
 from crashscope.analysis.wording import size
 from crashscope.symbols.expressions import Argument
 
@@ -240,6 +241,10 @@ def start_up(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
 
 
 def shutdown(crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    if crash.dump.kind == "hang" and any(
+        passes_through(t.frames, JOINS_AT_EXIT) for t in crash.threads
+    ):
+        return diagnosis  # nothing has been torn down yet, and the rule for hangs tells of this
     python = crash.dump.python
     ending = next(
         (t for t in crash.threads if find_frame(t.frames, f"Py_Finalize|{_EXITING}")), None

@@ -23,7 +23,9 @@ __all__ = [
     "HeapSite",
     "HeapStack",
     "Report",
+    "Task",
     "Thread",
+    "Wait",
 ]
 
 # docs/reports.md says what each cause rests on.
@@ -57,6 +59,12 @@ Cause = Literal[
 Certainty = Literal["certain", "likely", "unknown"]
 
 
+class Wait(NamedTuple):
+    kind: str  # "mutex", "lock", "rlock", "import" or "join"
+    taken: Frame | None = None  # the `with` statement in which the holder took the lock
+    is_orphaned: bool = False  # the lock's owner is gone
+
+
 class Thread(NamedTuple):
     id: int
     name: str
@@ -67,6 +75,21 @@ class Thread(NamedTuple):
     state: str | None = None
     syscall: str | None = None
     waits_for: int | None = None
+    waker: str | None = None  # what can end its wait: "thread", "outside", "timeout" or "lately"
+    wait: Wait | None = None
+
+
+class Task(NamedTuple):
+    """A suspended asyncio task or a parked greenlet."""
+
+    id: int
+    name: str
+    kind: str  # "asyncio" or "greenlet"
+    frames: Frames
+    total: int = 1  # of the tasks with this stack that it stands for
+    awaits: str | None = None  # the type of that object
+    waits_for: int | None = None  # the task that it awaits, or that holds the lock that it awaits
+    is_overdue: bool = False  # its deadline has passed
 
 
 class Allocation(NamedTuple):
@@ -119,6 +142,7 @@ class Report(NamedTuple):
     blame: Blame | None = None
     unchecked: tuple[str, ...] = ()  # what the heap monitor could not look at, and what to do
     one_time_losses: tuple[Finding, ...] = ()  # in other people's code; they are no findings
+    tasks: tuple[Task, ...] = ()  # the one to look at first
 
     @property
     def has_faults(self) -> bool:

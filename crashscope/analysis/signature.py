@@ -24,7 +24,7 @@ from crashscope.analysis.model import (
 from crashscope.analysis.names import bare_name, basename, label
 from crashscope.analysis.ownership import is_program_code
 from crashscope.analysis.stacks import recursion
-from crashscope.dump.model import Dump
+from crashscope.dump.model import CELL_PREFIX, Dump
 
 # With fewer functions, different bugs in a shared helper would merge. With more, one bug would
 # split by its distant callers.
@@ -50,8 +50,9 @@ _NUMBERED = r"(?<=#)\d+|(?<=\$_)\d+|(?<=^__pyx_p[fw]_)\d+|(?<=[_a-z])\d+(?=[a-z_
 
 def _key(frame: Frame) -> str:
     if frame.language == "python":
-        # Names are qualified only from Python 3.11.
-        return f"{basename(frame.file or '')}:{(frame.function or '').rpartition('.')[2]}"
+        # A cell gets a new number whenever it is run. Names are qualified only from Python 3.11.
+        file = "cell" if (frame.file or "").startswith(CELL_PREFIX) else basename(frame.file or "")
+        return f"{file}:{(frame.function or '').rpartition('.')[2]}"
     module = _MODULE_SUFFIX.sub("", frame.module or "", count=1)
     if not frame.function:
         return f"{module}+{frame.offset}"

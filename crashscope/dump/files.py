@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crashscope.dump.scan import begins_with_header
-from crashscope.runtime import DEFAULT_PATH
+from crashscope.library import DEFAULT_PATH
 
 # As in core.running-4121.txt.
 _SNAPSHOT_MARK = r"\.running-([0-9]+)"

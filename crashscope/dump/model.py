@@ -50,6 +50,14 @@ class PythonFile(NamedTuple):
     crc32: int | None = None
 
 
+CELL_PREFIX = "Cell In["
+
+
+def cell_path(number: int) -> str:
+    """Stands for the path of a notebook's cell, in the words of IPython's own tracebacks."""
+    return f"{CELL_PREFIX}{number}]"
+
+
 class NativeFrame(NamedTuple):
     address: Word
     found_by: FoundBy
@@ -141,6 +149,12 @@ class CppException(NamedTuple):
     what: str | None = None
 
 
+class WaitRecord(NamedTuple):
+    kind: str  # "mutex", "lock", "rlock", "import" or "join"
+    taken: Stack | None = None  # the holder's `with` statement
+    is_orphaned: bool = False
+
+
 class ThreadRecord(NamedTuple):
     id: int
     name: str
@@ -150,6 +164,26 @@ class ThreadRecord(NamedTuple):
     state: str | None = None
     syscall: str | None = None
     waits_for: int | None = None
+    waker: str | None = None
+    wait: WaitRecord | None = None
+
+
+class TaskRecord(NamedTuple):
+    id: int
+    name: str
+    kind: str  # "asyncio" or "greenlet"
+    stack: Stack
+    total: int = 1  # of the tasks with this stack that it stands for
+    awaits: str | None = None
+    waits_for: int | None = None
+    is_overdue: bool = False
+
+
+class FullPipe(NamedTuple):
+    writer: int  # the process that is blocked
+    writer_name: str
+    reader: int | None
+    reader_name: str
 
 
 class AllocationRecord(NamedTuple):
@@ -205,6 +239,10 @@ class Dump(NamedTuple):
     notes: tuple[str, ...]
     stacks: Mapping[int, Stack]  # by id, for the heap records
     records: tuple[Record, ...]  # every record, in order
+    tasks: tuple[TaskRecord, ...] = ()
+    full_pipes: tuple[FullPipe, ...] = ()
+    is_forked: bool = False
+    deadline_thread: int | None = None  # of a hang: the thread whose deadline has passed
     is_active: bool = False  # of a hang: the main thread still woke up, or waited for work
     is_from_outside: bool = False  # of a request: `crashscope dump` made it, and not the program
     asleep: frozenset[int] = frozenset()  # the threads that did not run while that was done

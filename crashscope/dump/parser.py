@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from crashscope.dump import model, windows
+from crashscope.dump import model, waits, windows
 from crashscope.dump.fields import DamagedRecordError, Fields, decode, parse_number
 from crashscope.dump.scan import RawDump
 from crashscope.dump.stacks import StackBuilder
@@ -74,7 +74,11 @@ class _Parser:
             is_active=bool(self._first("hang", lambda fields: fields.flag("active"))),
             is_from_outside=bool(self._first("crashscope-dump", lambda f: f.flag("outside"))),
             asleep=frozenset(self._joined("asleep", _ids)),
-            threads=tuple(self._threads.values()),
+            threads=self._named_threads(),
+            tasks=tuple(self._each("task", lambda fields: waits.task(fields, self._stack(fields)))),
+            full_pipes=tuple(self._each("full-pipe", waits.full_pipe)),
+            is_forked="forked" in self._by_name,
+            deadline_thread=self._first("hang", lambda f: f.optional_number("deadline-of")),
             allocations=tuple(self._each("allocation", self._allocation)),
             modules=modules,
             other_modules=tuple(self._joined("other-modules", lambda fields: fields.items("list"))),
@@ -118,8 +122,8 @@ class _Parser:
             raise DamagedRecordError("it would take the report beyond its limit of frames")
         self._frames_left -= frames
 
-    def _stack(self, fields: Fields) -> model.Stack:
-        number = fields.optional_number("stack")
+    def _stack(self, fields: Fields, key: str = "stack") -> model.Stack:
+        number = fields.optional_number(key)
         stack = model.Stack() if number is None else self._stacks.get(number, model.Stack())
         self._charge_frames(len(stack.entries) + 1)
         return stack
@@ -133,9 +137,16 @@ class _Parser:
             fields.flag("gil"),
             fields.optional_text("state"),
             fields.optional_text("syscall"),
-            fields.optional_number("waits-for"),
+            fields.optional_number("waits-for") or fields.optional_number("holder"),
+            fields.optional_text("waker"),
+            waits.wait(fields, self._stack),
         )
         self._threads.setdefault(thread.id, thread)
+
+    def _named_threads(self) -> tuple[model.ThreadRecord, ...]:
+        """Python's name for a thread says more than the system's."""
+        names = dict(self._joined("thread-names", waits.thread_names))
+        return tuple(t._replace(name=names.get(t.id, t.name)) for t in self._threads.values())
 
     def _add_alike_threads(self, fields: Fields) -> None:
         """A `threads` record lists further threads that have an earlier one's name, state and

@@ -17,6 +17,7 @@ from crashscope.dump.model import (
     Stack,
     StackEntry,
     Word,
+    cell_path,
 )
 
 # The library folds recursion and cuts deep stacks, so only a forged stack is this long.
@@ -89,8 +90,11 @@ class StackBuilder:
         self.modules.append(module)
 
     def add_file(self, fields: Fields) -> None:
+        cell = fields.optional_number("cell")
         self._files[fields.number("id")] = PythonFile(
-            fields.path("path"), fields.optional_number("size"), fields.optional_number("crc32")
+            fields.path("path") if cell is None else cell_path(cell),
+            fields.optional_number("size"),
+            fields.optional_number("crc32"),
         )
 
     def add_code(self, fields: Fields) -> None:

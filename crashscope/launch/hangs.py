@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crashscope.launch import procfs
 from crashscope.launch.procfs import LiveProcess
+from crashscope.launch.witness import TITLE as WITNESS_TITLE
 
 if TYPE_CHECKING:
     from crashscope.launch.received import Received
@@ -34,12 +35,23 @@ class Hangs:
         self._latest: dict[int, Received] = {}  # of each live process, in any gathering
         self._present: list[LiveProcess] = []  # the descendants as the gathering began
         self._named_unwatched: set[LiveProcess] = set()
+        self._stand_ins: set[int] = set()
         self._has_verdict = False
         self.limit = 0.0  # the latest that `due` can be
         self.due: float | None = None  # when to call `take`, by the monotonic clock
 
     def _descendants(self) -> list[LiveProcess]:
-        return procfs.descendants(self._launched) if self._with_children else []
+        """Without the processes that only stand in for another, as the pytest plugin leaves.
+
+        If the launched process has become one of those, its child takes its place.
+        """
+        found = procfs.descendants(self._launched) if self._with_children else []
+        for witness in (process for process in found if process.name == WITNESS_TITLE):
+            self._stand_ins |= {witness.pid, witness.parent}
+        found = [process for process in found if process.pid not in self._stand_ins]
+        if self._launched in self._stand_ins and found:
+            self._launched = found.pop(0).pid
+        return found
 
     def add(self, received: "Received") -> None:
         now, pid = time.monotonic(), received.dump.process.pid
@@ -47,6 +59,8 @@ class Hangs:
             self.limit = now + _LONGEST_GATHERING_SECONDS
             self._present = self._descendants()
             self._latest = {p: last for p, last in self._latest.items() if procfs.look_up(p)}
+        if pid in self._stand_ins:
+            return
         if pid not in self._gathered or self._gathered[pid].dump.is_active:
             self._gathered[pid] = self._latest[pid] = received
         if not self._present:
@@ -71,10 +85,14 @@ class Hangs:
         is_alone = list(gathered) == [self._launched] and unwatched == self._present
         if is_alone and (unwatched or not self._descendants()):
             silent.add(self._launched)
+        # A writer that a full pipe holds up is only the symptom of a reader that does not read.
+        for pid, received in gathered.items():
+            if writers := {pipe.writer for pipe in received.dump.full_pipes} & silent - {pid}:
+                silent = silent - writers | {pid}
         parents = {process.pid: process.parent for process in self._present}
         parents |= {pid: received.dump.process.parent or 0 for pid, received in gathered.items()}
         ancestors = {ancestor for pid in silent for ancestor in _ancestors(pid, parents)}
-        above = {pid for pid in ancestors & set(gathered) if not _waits_for_mutex(gathered[pid])}
+        above = {pid for pid in ancestors & set(gathered) if not _is_stuck_itself(gathered[pid])}
         is_all_idle = not (silent or self._has_verdict or self._unheard())
         self._has_verdict |= bool(silent) or is_all_idle
         unwatched = [process for process in unwatched if process not in self._named_unwatched]
@@ -92,9 +110,11 @@ class Hangs:
         )
 
 
-def _waits_for_mutex(received: "Received") -> bool:
-    """Then one of its own threads holds it up, and no child."""
-    return not received.dump.is_active and any(t.waits_for for t in received.dump.threads)
+def _is_stuck_itself(received: "Received") -> bool:
+    """Whether one of its own threads holds it up, or it has missed a deadline."""
+    dump = received.dump
+    waits_for_lock = any(t.waits_for and t.wait and t.wait.kind != "join" for t in dump.threads)
+    return not dump.is_active and (waits_for_lock or dump.deadline_thread is not None)
 
 
 def _ancestors(pid: int, parents: dict[int, int]) -> list[int]:

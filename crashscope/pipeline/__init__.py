@@ -12,8 +12,21 @@ from crashscope.analysis import allocations, heap
 from crashscope.analysis.blame import blame
 from crashscope.analysis.crash import Crash, Variables
 from crashscope.analysis.diagnose import diagnose, find_cause
-from crashscope.analysis.model import Blame, Bug, Diagnosis, Finding, Frame, Frames, Report, Thread
-from crashscope.analysis.rules.hang import blocking_thread
+from crashscope.analysis.model import (
+    Blame,
+    Bug,
+    Diagnosis,
+    Finding,
+    Frame,
+    Frames,
+    FramesOf,
+    Report,
+    Task,
+    Thread,
+    Wait,
+)
+from crashscope.analysis.rules.hang import graph, hang_seen_from_outside
+from crashscope.analysis.rules.hang import tasks as hang_tasks
 from crashscope.analysis.signature import identify_bug
 from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Distribution, Dump, ThreadRecord
@@ -59,7 +72,11 @@ class Pipeline:
             )
             for f in verdict.findings
         )
-        frames = threads[0].frames if threads else ()
+        tasks = tuple(
+            t._replace(frames=quoted(t.frames))
+            for t in hang_tasks.in_order(dump, resolver.frames_of)
+        )
+        frames = _main_stack(threads, tasks)
         blamed, diagnosis = None, heap.misuse_diagnosis(dump, findings)
         if exhausted := heap.death(dump, frames, resolver.frames_of, self._has_source):
             diagnosis, frames, blamed = _of_exhaustion(*exhausted)
@@ -68,6 +85,8 @@ class Pipeline:
             diagnosis = diagnosis or diagnose(
                 self._crash(dump, threads, resolver, with_names=True), blamed
             )
+        elif diagnosis := self._unannounced_hang(dump, threads, resolver):
+            blamed = blame(frames, dump, _installs)
         report = Report(
             dump.complete,
             identify_bug(dump, diagnosis, frames, findings).signature,
@@ -81,6 +100,7 @@ class Pipeline:
             blamed,
             verdict.unchecked,
             verdict.one_time_losses,
+            tasks=tasks,
         )
         return self._with_holders(report, resolver)
 
@@ -102,7 +122,7 @@ class Pipeline:
         resolver = StackResolver(dump, self._symbolizer, self._sources)
         crashed = [thread for thread in dump.threads if thread.crashed and dump.kind != "hang"]
         threads = _threads(dump, crashed or dump.threads, resolver)
-        frames = threads[0].frames if threads else ()
+        frames = _main_stack(threads, hang_tasks.in_order(dump, resolver.frames_of))
         findings = heap.verdict(
             dump, resolver.frames_of, self._has_source, self._suppressions
         ).findings
@@ -112,8 +132,17 @@ class Pipeline:
             return identify_bug(dump, diagnosis, frames, findings)._replace(blame=blamed)
         if diagnosis is None and dump.kind in ("crash", "hang"):
             diagnosis = find_cause(self._crash(dump, threads, resolver, with_names=False))
+        diagnosis = diagnosis or self._unannounced_hang(dump, threads, resolver)
         bug = identify_bug(dump, diagnosis, frames, findings)
         return bug._replace(blame=diagnosis and blame(frames, dump, lambda *_: False))
+
+    def _unannounced_hang(
+        self, dump: Dump, threads: list[Thread], resolver: StackResolver
+    ) -> Diagnosis | None:
+        if not dump.is_from_outside:
+            return None
+        no_variables = Variables(lambda frame, register: None)
+        return hang_seen_from_outside(Crash(dump, threads, resolver.frames_of, None, no_variables))
 
     def _crash(
         self, dump: Dump, threads: list[Thread], resolver: StackResolver, with_names: bool
@@ -140,8 +169,20 @@ def _of_exhaustion(
     return (diagnosis, (line,), Blame(line)) if line else (diagnosis, (), None)
 
 
-def _thread(thread: ThreadRecord, frames: Frames) -> Thread:
-    waiting = thread.gil, thread.state, thread.syscall, thread.waits_for
+def _main_stack(threads: Sequence[Thread], tasks: Sequence[Task]) -> Frames:
+    """The stack that is blamed, and that identifies the bug."""
+    if task := hang_tasks.stuck_task(threads, tasks):
+        return task.frames
+    return threads[0].frames if threads else ()
+
+
+def _thread(thread: ThreadRecord, frames_of: FramesOf) -> Thread:
+    wait = None
+    if record := thread.wait:
+        taken = frames_of(record.taken) if record.taken else ()
+        wait = Wait(record.kind, taken[0] if taken else None, record.is_orphaned)
+    frames = frames_of(thread.stack)
+    waiting = thread.gil, thread.state, thread.syscall, thread.waits_for, thread.waker, wait
     return Thread(thread.id, thread.name, thread.crashed, frames, thread.stack.end, *waiting)
 
 
@@ -161,9 +202,10 @@ def _read_suppressions(path: Path) -> list[str]:
 
 def _threads(dump: Dump, chosen: Sequence[ThreadRecord], resolver: StackResolver) -> list[Thread]:
     """Resolves the chosen threads, and puts the one that the report is about first."""
-    threads = [_thread(thread, resolver.frames_of(thread.stack)) for thread in chosen]
-    first = blocking_thread(threads, dump.process.pid) if dump.kind == "hang" else None
-    return sorted(threads, key=lambda thread: (thread is not first, not thread.crashed))
+    threads = [_thread(thread, resolver.frames_of) for thread in chosen]
+    if dump.kind == "hang" or dump.is_from_outside:
+        return graph.in_order(threads, dump)
+    return sorted(threads, key=lambda thread: not thread.crashed)
 
 
 def _shown(dump: Dump, threads: Sequence[Thread], findings: Sequence[Finding]) -> Frames:

@@ -40,9 +40,10 @@ def describe_crash(path: Path, dump: Dump, colour: bool = False) -> str:
     others = {key: value for key, value in notes.items() if not key.startswith("pytest_")}
     report = Pipeline().report(dump._replace(annotations=others))
     threads = tuple(each._replace(frames=without_pytest(each.frames)) for each in report.threads)
+    event = "crashed" if dump.kind == "crash" else "ran out of time"
     return "\n".join(
         [
-            printable(f"Process {dump.process.pid} crashed {place}") + "\n",
+            printable(f"Process {dump.process.pid} {event} {place}") + "\n",
             render(report._replace(threads=threads), colour=colour),
             printable(f"Read it again: crashscope symbolize {shlex.quote(str(path))}"),
         ]

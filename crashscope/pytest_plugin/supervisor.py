@@ -6,8 +6,8 @@ from collections.abc import Callable
 from crashscope.launch.supervisor import Supervisor, end_with
 
 
-def supervise(after_death: Callable[[int], None]) -> None:
-    """Returns in a child. The parent waits, calls `after_death(pid)`, and ends as the child did.
+def supervise(after_death: Callable[[int, int], None]) -> None:
+    """Returns in a child. The parent waits, calls `after_death(pid, status)`, and ends likewise.
 
     Does nothing in a process with other Python threads, which a fork would lose. That covers
     xdist's workers, whose controller speaks for them.
@@ -22,6 +22,6 @@ def supervise(after_death: Callable[[int], None]) -> None:
     status = child.wait()
     try:
         child.allow_interruption()
-        after_death(child.pid)
+        after_death(child.pid, status)
     finally:
         end_with(status)

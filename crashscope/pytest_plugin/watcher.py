@@ -21,6 +21,8 @@ from crashscope.runtime import DEFAULT_PATH
 if TYPE_CHECKING:
     from crashscope.dump.model import Dump
 
+_TIMED_OUT_STATUS = 124  # as in native/monitor/overruns.c
+
 
 class Watcher:
     def __init__(self, path: Path) -> None:
@@ -42,7 +44,8 @@ class Watcher:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         if worker := getattr(config, "workerinput", None):
-            crashscope.annotate(pytest_run=worker["crashscope"], pytest_worker=worker["workerid"])
+            self._run = worker["crashscope"]
+            crashscope.annotate(pytest_run=self._run, pytest_worker=worker["workerid"])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -72,17 +75,32 @@ class Watcher:
     def pytest_handlecrashitem(self, report: Any) -> None:
         """Makes the report the failure of the test that killed an xdist worker."""
         worker = report.node.gateway.id
-        for text in self._new_reports(lambda dump: dump.annotations.get("pytest_worker") == worker):
+
+        def is_of_this_death(dump: Dump) -> bool:
+            notes = dump.annotations
+            is_late = notes.get("pytest_test") == report.nodeid
+            return notes.get("pytest_worker") == worker and (dump.kind == "crash" or is_late)
+
+        for text in self._new_reports(is_of_this_death):
             report.longrepr = f"{report.longrepr}\n\n{text}"
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         """Crashes that failed no test by themselves, such as those of a test's child processes."""
-        for text in self._new_reports(lambda dump: True):
+        for text in self._new_reports(lambda dump: dump.kind == "crash"):
             terminalreporter.section("crashscope", red=True)
             terminalreporter.line(text)
 
-    def _print_last_words(self, pid: int) -> None:
-        for text in self._new_reports(lambda dump: dump.process.pid == pid, wants_colour()):
+    def own_reports(self) -> list[str]:
+        return self._new_reports(lambda dump: dump.process.pid == os.getpid())[-1:]
+
+    def _print_last_words(self, pid: int, status: int) -> None:
+        kind = "hang" if status == _TIMED_OUT_STATUS else "crash"
+
+        def is_of_this_death(dump: Dump) -> bool:
+            return dump.process.pid == pid and dump.kind == kind
+
+        # Any earlier timeout has been reported by the process itself.
+        for text in self._new_reports(is_of_this_death, wants_colour())[-1:]:
             write_result([f"\n{' crashscope '.center(79, '=')}\n{text}\n"])
 
     def _files(self) -> list[tuple[Path, int]]:
@@ -95,7 +113,7 @@ class Watcher:
         return files
 
     def _new_reports(self, is_wanted: Callable[[Dump], bool], colour: bool = False) -> list[str]:
-        """Of this run's crashes, each once."""
+        """Of this run's crashes and timeouts, each once."""
         reports = []
         for path, written in self._files():
             if (path, written) in self._known:
@@ -106,7 +124,7 @@ class Watcher:
             with contextlib.suppress(CrashscopeError):
                 dump = read_dump(path)
                 is_ours = dump.annotations.get("pytest_run") == self._run
-                if is_ours and dump.kind == "crash" and is_wanted(dump):
+                if is_ours and (dump.kind == "crash" or dump.deadline_thread) and is_wanted(dump):
                     self._known.add((path, written))
                     reports.append(describe_crash(path, dump, colour))
         return reports

@@ -11,6 +11,7 @@ from crashscope.analysis.ownership import (
     first_python_frame,
     library_frames,
 )
+from crashscope.analysis.rules.hang.activity import wait_phrase
 from crashscope.analysis.wording import count, size
 
 # Functions that only pass an allocation on, and so say nothing of who wanted it.
@@ -87,8 +88,8 @@ def thread_status(thread: Thread) -> list[str]:
     status = ["crashed"] if thread.crashed else []
     if thread.gil:
         status.append("holds the GIL")
-    if thread.waits_for:
-        status.append(f"waiting for a mutex that thread {thread.waits_for} holds")
+    if awaited := wait_phrase(thread):
+        status.append(f"waiting for {awaited}")
     elif thread.syscall and not thread.crashed:
         status.append(f"waiting in {thread.syscall}")
     elif thread.state == "R" and not thread.crashed:

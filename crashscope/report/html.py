@@ -11,7 +11,16 @@ from markupsafe import Markup
 from crashscope.analysis import names, ownership, wording
 from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Frame, Report
-from crashscope.report import breakdown, captions, charts, facts, folding, heap_text, timeline_text
+from crashscope.report import (
+    breakdown,
+    captions,
+    charts,
+    facts,
+    folding,
+    heap_text,
+    task_text,
+    timeline_text,
+)
 
 
 def _asset(name: str) -> str:
@@ -45,6 +54,7 @@ def render(report: Report) -> str:
         charts=charts,
         facts=facts,
         folding=folding,
+        task_text=task_text,
         names=names,
         ownership=ownership,
         heap_text=heap_text,

@@ -20,6 +20,7 @@ from crashscope.analysis.model import (
     Heap,
     HeapSite,
     Report,
+    Task,
     Thread,
 )
 from crashscope.dump.model import Dump, Module, Process, Python, Signal, Word
@@ -66,6 +67,7 @@ def _report(report: Report) -> Object:
         "signature": report.signature,
         "diagnosis": report.diagnosis and _diagnosis(report.diagnosis),
         "threads": [_thread(thread) for thread in report.threads],
+        "tasks": [_task(task) for task in report.tasks],
         "allocations": [_allocation(allocation) for allocation in report.allocations],
         "findings": [_finding(finding) for finding in report.findings],
         "one_time_losses": [_finding(loss) for loss in report.one_time_losses],
@@ -106,6 +108,20 @@ def _thread(thread: Thread) -> Object:
         "state": thread.state,
         "syscall": thread.syscall,
         "waits_for": thread.waits_for,
+        "wait": thread.wait and thread.wait.kind,
+    }
+
+
+def _task(task: Task) -> Object:
+    return {
+        "id": task.id,
+        "name": task.name,
+        "kind": task.kind,
+        "frames": task.frames,
+        "count": task.total,
+        "awaits": task.awaits,
+        "waits_for": task.waits_for,
+        "overdue": task.is_overdue,
     }
 
 

@@ -20,6 +20,7 @@ from crashscope.report.markdown_syntax import (
     share_out,
     verbatim,
 )
+from crashscope.report.task_text import task_sections
 from crashscope.report.text_stack import Pen
 
 # GitHub refuses a longer issue.
@@ -43,6 +44,7 @@ def render(report: Report, *, verbose: bool = False, all_threads: bool = False) 
     main = [
         Passage(list(_opening(report))),
         _threads(groups[:in_full], pen),
+        _tasks(report, pen),
         _heap(report, pen),
         Passage(list(_environment(report)), "**Environment**\n\n"),
     ]
@@ -95,6 +97,11 @@ def _threads(groups: Sequence[Sequence[Thread]], pen: Pen) -> Passage:
         group = [first._replace(frames=_unquoted(first.frames)), *rest]
         lines += [*text.thread_lines(group, pen), ""]
     return fenced(lines[:-1])
+
+
+def _tasks(report: Report, pen: Pen) -> Passage:
+    tasks = [task._replace(frames=_unquoted(task.frames)) for task in report.tasks]
+    return fenced([line for lines in task_sections(tasks, pen) for line in (*lines, "")][:-1])
 
 
 def _heap(report: Report, pen: Pen) -> Passage:

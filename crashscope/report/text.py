@@ -7,6 +7,8 @@ from crashscope.analysis.evidence import site
 from crashscope.analysis.model import Report, Thread
 from crashscope.analysis.names import basename, describe
 from crashscope.analysis.ownership import first_python_frame
+from crashscope.analysis.rules.hang import overview
+from crashscope.analysis.rules.hang.tasks import stuck_task
 from crashscope.analysis.wording import count
 from crashscope.report.captions import (
     allocation_row,
@@ -19,6 +21,7 @@ from crashscope.report.captions import (
     threads_title,
 )
 from crashscope.report.folding import group_threads
+from crashscope.report.task_text import task_sections
 from crashscope.report.text_stack import Pen, stack_lines
 
 _ALLOCATIONS_SHOWN = 6
@@ -32,9 +35,11 @@ def render(
     kind = report.dump.kind
     every_thread = all_threads or kind in ("hang", "request")
     shown = report.threads if every_thread else report.threads[: kind != "heap"]
+    threads = [thread_lines(group, pen) for group in group_threads(shown, verbose)]
+    tasks = task_sections(report.tasks, pen, all_threads)
     sections = [
         list(_opening(report, pen)),
-        *(thread_lines(group, pen) for group in group_threads(shown, verbose)),
+        *(tasks + threads if _is_about_a_task(report) else threads + tasks),
         *_heap_sections(report, pen),
         allocation_lines(report, pen) if kind == "crash" or verbose else [],
         _other_threads(report.threads[len(shown) :], pen) if shown else [],
@@ -45,6 +50,10 @@ def render(
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
+def _is_about_a_task(report: Report) -> bool:
+    return bool(report.diagnosis and stuck_task(report.threads, report.tasks))
+
+
 def _opening(report: Report, pen: Pen) -> Iterator[str]:
     diagnosis = report.diagnosis
     yield pen(headline(report), bold=True, fg="red" if diagnosis else None)
@@ -53,10 +62,12 @@ def _opening(report: Report, pen: Pen) -> Iterator[str]:
     for sentence in report.unchecked:
         yield "  " + pen("Not checked: ", fg="yellow", bold=True) + pen(sentence)
     if diagnosis is None:
+        if report.dump.is_from_outside:
+            yield from (pen(f"  - {sentence}") for sentence in overview(report))
         return
     if report.blame:
         stack = report.threads[0].frames if report.dump.kind != "heap" else ()
-        python = first_python_frame(stack)
+        python = first_python_frame(report.tasks[0].frames if _is_about_a_task(report) else stack)
         caller = f", called from {describe(python)}" if python else ""
         yield pen(f"  in {describe(report.blame.frame)}", bold=True) + pen(
             "" if python and describe(python) == describe(report.blame.frame) else caller

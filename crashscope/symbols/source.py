@@ -57,14 +57,14 @@ class Sources:
             if line <= len(lines) and (
                 suffix.count("/") > 1 or _may_define(lines[:line], function, suffix.endswith(".rs"))
             ):
-                return _excerpt(lines, line, context)
+                return excerpt(lines, line, context)
         # A relative name was relative to a folder that the build chose not to record.
         if not os.path.isabs(file) or not (lines := self._lines(Path(file))):
             return ()
         if _is_newer(Path(file), built):
             self._edited[file] = None
             return ()
-        return _excerpt(lines, line, context)
+        return excerpt(lines, line, context)
 
     def python(
         self, file: PythonFile, line: int, context: int = 2, *, folder: str = ""
@@ -72,7 +72,7 @@ class Sources:
         """Quotes any copy with the recorded size and CRC. `folder` is the dump's working folder."""
         if (file, folder) not in self._python_lines:
             self._python_lines[file, folder] = self._find_python(file, folder)
-        return _excerpt(self._python_lines[file, folder], line, context)
+        return excerpt(self._python_lines[file, folder], line, context)
 
     def _find_python(self, file: PythonFile, folder: str) -> list[str]:
         if file.size is None or file.crc32 is None:
@@ -139,7 +139,7 @@ def _decode_python(content: bytes) -> list[str]:
         return []
 
 
-def _excerpt(lines: list[str] | list[bytes], line: int, context: int) -> tuple[SourceLine, ...]:
+def excerpt(lines: list[str] | list[bytes], line: int, context: int = 2) -> tuple[SourceLine, ...]:
     if not 1 <= line <= len(lines):
         return ()
     numbers = range(max(line - context, 1), min(line + context, len(lines)) + 1)

@@ -4,9 +4,11 @@
 #include "capture/format/distributions.h"
 #include "capture/format/output.h"
 #include "capture/format/privacy.h"
+#include "capture/format/python_names.h"
 #include "capture/format/records.h"
 #include "capture/format/stacks.h"
 #include "capture/sections/sections.h"
+#include "cpython/threading.h"
 #include "state/isolation.h"
 #include "target/mappings.h"
 #include "target/unloaded.h"
@@ -27,6 +29,8 @@ static void read_interpreter(const struct cs_trigger *trigger) {
     (void)trigger;
     cs_python_find();
     cs_python_list_threads();
+    cs_python_forget_thread_objects();
+    cs_python_names_start();
 }
 
 /* For the sections that only one of the two builds has. */
@@ -54,6 +58,9 @@ static const struct step {
     {"the last allocations", cs_write_allocations, 12000, 47000},
     {"the other threads", cs_write_other_threads, 44000, 51000},
     {"the observer's findings", OUTSIDE(cs_write_observations), 4000, 54000},
+    {"the other processes", cs_write_relatives, 1000, 52000},
+    {"the tasks", cs_write_tasks, 16000, 54000},
+    {"the names of threads", cs_write_thread_names, 3000, 54000},
     {"the distributions", cs_write_distributions, 8000, 55000},
     {"the other modules", cs_write_other_modules, 8000, 58000},
     {"the heap", cs_write_heap, 24000, 58000},

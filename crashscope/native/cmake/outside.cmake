@@ -8,7 +8,7 @@ set(shared_with_outside
     "^state/(settings|thread).c"
     "^heap/(model/features|recent/recent|sample/peak|stacks/(locations|sites)).c"
     "^heap/(profile/(history|pressure|profile)|tables/(mapped|samples|stack_tree|totals)).c"
-    "^capture/sections/(allocations|annotations|heap|tracked_stacks).c"
+    "^capture/sections/(allocations|annotations|heap|relatives|tasks|thread_names|tracked_stacks).c"
     "^capture/(steps|sections/(environment|(gcc_)?exception|fault|threads)).c")
 list(JOIN shared_with_outside | shared_with_outside)
 set(outside_sources ${port_sources})

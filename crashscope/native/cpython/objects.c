@@ -315,7 +315,7 @@ uintptr_t cs_python_local(uintptr_t frame, const char *name) {
     return 0;
 }
 
-uintptr_t cs_python_modules(void) {
+uintptr_t cs_python_main_interpreter(void) {
     /* A new interpreter goes to the front of the list, so the main one is last. */
     uintptr_t interpreter = cs_peek(cs_python.runtime + layout->runtime_interpreters);
     for (int seen = 0; seen < CS_MOST_INTERPRETERS; seen++) {
@@ -323,6 +323,14 @@ uintptr_t cs_python_modules(void) {
         if (!next) break;
         interpreter = next;
     }
-    uintptr_t modules = cs_peek(interpreter + layout->interpreter_modules);
+    return interpreter;
+}
+
+uintptr_t cs_python_modules(void) {
+    uintptr_t modules = cs_peek(cs_python_main_interpreter() + layout->interpreter_modules);
     return cs_python_kind(modules) == CS_PYTHON_DICT ? modules : 0;
+}
+
+uintptr_t cs_python_global(const char *module, const char *name) {
+    return cs_python_attribute(cs_python_lookup(cs_python_modules(), module), name);
 }

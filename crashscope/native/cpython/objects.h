@@ -86,5 +86,8 @@ CS_INLINE uintptr_t cs_python_frame_globals(uintptr_t frame) {
     return cs_peek(frame + cs_python.layout.frame_globals);
 }
 
-/* The main interpreter's `sys.modules`. */
+uintptr_t cs_python_main_interpreter(void);
+
+/* Its `sys.modules`, and a variable of a module there. */
 uintptr_t cs_python_modules(void);
+uintptr_t cs_python_global(const char *module, const char *name);

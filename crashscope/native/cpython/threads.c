@@ -7,7 +7,7 @@
 static const struct cs_python_layout *const layout = &cs_python.layout;
 
 struct listed {
-    uintptr_t state;
+    uintptr_t state, handle;
     uint32_t thread_id;
 };
 CS_SPILL_ARRAY(listed, struct listed, CS_USUAL_THREADS, CS_MOST_THREADS);
@@ -35,7 +35,8 @@ static void list_states_of(uintptr_t interpreter) {
          state = cs_peek(state + layout->thread_next)) {
         struct listed *entry = cs_spill_at(&listed, listed_count);
         if (!entry) return;
-        *entry = (struct listed){state, cs_os_thread_id_of(cs_python_thread_handle(state))};
+        uintptr_t handle = cs_python_thread_handle(state);
+        *entry = (struct listed){state, handle, cs_os_thread_id_of(handle)};
         listed_count++;
     }
 }
@@ -76,4 +77,12 @@ uintptr_t cs_python_thread_state(uint32_t thread_id) {
         }
     }
     return best;
+}
+
+uint32_t cs_python_thread_with_handle(uintptr_t handle) {
+    for (size_t i = 0; handle && i < listed_count; i++) {
+        const struct listed *entry = cs_spill_at(&listed, i);
+        if (entry->handle == handle) return entry->thread_id;
+    }
+    return 0;
 }

@@ -18,4 +18,7 @@ uintptr_t cs_python_next_state_of(uint32_t thread_id, size_t *index);
 /* The state that runs on the thread: the one that holds the GIL, or else one that has frames. */
 uintptr_t cs_python_thread_state(uint32_t thread_id);
 
+/* The ID of the thread for which threading.get_ident() gives this; 0 if it has no state. */
+uint32_t cs_python_thread_with_handle(uintptr_t handle);
+
 bool cs_python_holds_gil(uintptr_t state);

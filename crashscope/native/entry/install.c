@@ -140,6 +140,22 @@ CS_EXPORT void crashscope_set_memory_limit(unsigned long long bytes) {
 
 CS_EXPORT void crashscope_heartbeat(void) { cs_heartbeat(); }
 
+/* For crashscope/deadlines.py. With nothing installed there is no deadline, and the handle is 0. */
+CS_EXPORT uint64_t crashscope_python_deadline(uint64_t limit_ms, uintptr_t task) {
+    if (!cs_settings.installed) return 0;
+    return cs_watchdog_add_deadline((struct cs_deadline){.limit_ms = limit_ms, .task = task});
+}
+
+/* For the pytest plugin. */
+CS_EXPORT uint64_t crashscope_python_fatal_deadline(uint64_t limit_ms, int signal,
+                                                    uint32_t grace_ms) {
+    if (!cs_settings.installed) return 0;
+    return cs_watchdog_add_deadline((struct cs_deadline){
+        .limit_ms = limit_ms, .is_fatal = true, .signal = signal, .grace_ms = grace_ms});
+}
+
+CS_EXPORT void crashscope_python_deadline_met(uint64_t handle) { cs_deadline_remove(handle); }
+
 CS_EXPORT const char *crashscope_write_dump(char *path, size_t size) {
     char written[CS_PATH_SIZE];
     if (!cs_settings.installed) return "crashscope is not installed";

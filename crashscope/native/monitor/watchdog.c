@@ -1,6 +1,7 @@
 #include "monitor/watchdog.h"
 
 #include "capture/dump.h"
+#include "monitor/overruns.h"
 #include "monitor/route.h"
 #include "monitor/signs_of_life.h"
 #include "os/fork.h"
@@ -17,8 +18,9 @@ enum {
 };
 
 static _Atomic uint64_t timeout, last_heartbeat;
+static _Atomic uint64_t next_look; /* a deadline that is due later need not wake the thread */
 static _Atomic uint32_t changes;
-static atomic_bool watching, sends_heartbeats;
+static atomic_bool watching, sends_heartbeats, uses_deadlines;
 
 /* The watching thread's own. It outlasts a pause, after which another thread goes on. */
 static struct progress {
@@ -76,25 +78,44 @@ static uint64_t look_for_signs_of_life(uint64_t limit) {
     return now - started < limit ? CS_MIN(interval, started + limit - now) : interval;
 }
 
+static uint64_t look_at_timeout(uint64_t limit) {
+    if (!limit) return LONGEST_SLEEP_MS;
+    bool by_signs = !sends_heartbeats && (cs_settings.under_run || cs_settings.is_descendant);
+    return by_signs ? look_for_signs_of_life(limit) : look_at_heartbeats(limit);
+}
+
+static bool is_needed(void) { return timeout || (uses_deadlines && cs_settings.installed); }
+
 static void watch(void) {
     while (cs_os_service_goes_on(&changes)) {
+        next_look = UINT64_MAX;
         uint32_t seen = changes;
-        uint64_t limit = timeout;
-        if (!limit) {
+        if (!is_needed()) {
             watching = false;
             /* A timeout that was set just now found us still watching, and started no thread. */
-            if (!timeout || atomic_exchange(&watching, true)) return;
+            if (!is_needed() || atomic_exchange(&watching, true)) return;
             continue;
         }
-        bool by_signs = !sends_heartbeats && (cs_settings.under_run || cs_settings.is_descendant);
-        uint64_t due = by_signs ? look_for_signs_of_life(limit) : look_at_heartbeats(limit);
-        uint64_t nap = CS_MIN(due, (uint64_t)LONGEST_SLEEP_MS), asleep = cs_os_monotonic_ms();
+        uint64_t due = look_at_timeout(timeout), overrun_at = cs_look_for_overruns();
+        uint64_t asleep = cs_os_monotonic_ms(),
+                 until_overrun = overrun_at - CS_MIN(overrun_at, asleep);
+        uint64_t nap = CS_MIN(CS_MIN(due, until_overrun), (uint64_t)LONGEST_SLEEP_MS);
+        next_look = asleep + nap;
         cs_os_wait(&changes, seen, (unsigned)nap);
         /* The whole process was stopped, by Ctrl-Z or a debugger, which is no hang. */
         if (cs_os_monotonic_ms() <= asleep + nap + OVERSLEPT_MS) continue;
         if (last_heartbeat != progress.dumped_heartbeat) restart_timeout();
         if (progress.last_sign != progress.dumped_sign) progress.last_sign = cs_os_monotonic_ms();
+        cs_postpone_deadlines(cs_os_monotonic_ms() - asleep);
     }
+}
+
+static bool start_watching(void) {
+    if (watching || atomic_exchange(&watching, true) ||
+        cs_os_start_service(watch, "crashscope-hang"))
+        return true;
+    watching = false;
+    return false;
 }
 
 bool cs_watchdog_set(uint64_t timeout_ms) {
@@ -103,11 +124,19 @@ bool cs_watchdog_set(uint64_t timeout_ms) {
     changes++;
     if (!timeout_ms && !watching) return true;
     cs_os_wake(&changes);
-    if (!timeout_ms || atomic_exchange(&watching, true) ||
-        cs_os_start_service(watch, "crashscope-hang"))
-        return true;
-    watching = false;
-    return false;
+    return !timeout_ms || start_watching();
+}
+
+uint64_t cs_watchdog_add_deadline(struct cs_deadline deadline) {
+    deadline.due_ms = cs_os_monotonic_ms() + deadline.limit_ms;
+    deadline.thread = cs_os_thread_id();
+    if (!uses_deadlines) uses_deadlines = true;
+    uint64_t handle = start_watching() ? cs_deadline_add(&deadline) : 0;
+    if (handle && deadline.due_ms < next_look) {
+        changes++;
+        cs_os_wake(&changes);
+    }
+    return handle;
 }
 
 void cs_watchdog_resume(void) { cs_watchdog_set(timeout); }
@@ -115,7 +144,7 @@ void cs_watchdog_resume(void) { cs_watchdog_set(timeout); }
 /* A child sends no heartbeats for its parent. */
 static void start_afresh(void) {
     if (cs_settings.spares_children) timeout = 0;
-    watching = sends_heartbeats = false;
+    watching = sends_heartbeats = uses_deadlines = false;
     progress = (struct progress){.dumps_without_heartbeats = 0};
 }
 CS_AFTER_FORK(start_afresh);

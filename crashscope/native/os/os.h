@@ -13,6 +13,12 @@ uint64_t cs_os_monotonic_us(void);
 int64_t cs_os_unix_time(void);
 void cs_os_sleep_us(unsigned microseconds);
 
+/* Ends the process with no clean-up. */
+void cs_os_exit_now(int status);
+
+/* Where there are no signals, this does nothing. */
+void cs_os_signal_thread(uint32_t thread, int number);
+
 /* Sleeps until the time is up or cs_os_wake() is called, unless `*word` is not `expected`. */
 void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds);
 void cs_os_wake(_Atomic uint32_t *word);

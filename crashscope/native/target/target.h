@@ -28,6 +28,9 @@ struct cs_resident cs_target_resident(void);
 /* The moment that the dump shows: now, or when the core file was written. */
 int64_t cs_target_unix_time(void);
 
+/* Its ID as our own /proc has it, which differs for a container's process. 0 for a core file. */
+uint32_t cs_target_id_in_proc(void);
+
 /* Each of these gives an empty string if the answer is unknown. */
 void cs_target_program(char *path, size_t capacity);
 void cs_target_working_folder(char *path, size_t capacity);

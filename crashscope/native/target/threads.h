@@ -10,13 +10,27 @@
  * more threads than the first, and those beyond the second are left out. */
 enum { CS_USUAL_THREADS = 256, CS_MOST_THREADS = 1 << 14 };
 
+/* What can end a thread's wait, apart from a signal. */
+enum cs_waker {
+    CS_WAKER_UNKNOWN,
+    CS_WAKER_THREAD,  /* only another thread of the process */
+    CS_WAKER_OUTSIDE, /* input, or another process, but no timeout */
+    CS_WAKER_TIMEOUT, /* a timeout, if nothing else does */
+};
+
 /* What is known of a thread at one moment. */
 struct cs_thread_view {
     uint32_t id;
     char name[16];
-    char state;                    /* as ps shows it, or 0 */
-    const char *syscall;           /* the one that it is blocked in, or NULL */
-    uint32_t waits_for;            /* the owner of the mutex that it waits for, or 0 */
+    char state;          /* as ps shows it, or 0 */
+    const char *syscall; /* the one that it is blocked in, or NULL */
+    uint32_t waits_for;  /* the owner of the mutex that it waits for, or 0 */
+    uint32_t joins;      /* the thread whose end it waits for, or 0 */
+    uintptr_t futex;     /* the address that it sleeps on, or 0 */
+    enum cs_waker waker;
+    /* Threads are viewed one after another, but all that have not run since they were listed were
+     * blocked at one moment. This is set only once `read` has returned. */
+    bool is_asleep;
     struct cs_registers registers; /* none are known if the thread could not be reached */
 };
 

@@ -4,6 +4,7 @@
 #include "capture/format/distributions.h"
 #include "capture/format/records.h"
 #include "cpython/authors.h"
+#include "cpython/cells.h"
 #include "cpython/installed_code.h"
 #include "os/os.h"
 #include "os/spill.h"
@@ -152,6 +153,8 @@ static uint32_t define_file(const char *path) {
     cs_record("file");
     cs_field_decimal("id", ++file_count);
     cs_field_text("path", *path ? path : "<unknown>");
+    uint32_t cell = cs_python.frames_known ? cs_python_cell_number(path) : 0;
+    if (cell) cs_field_decimal("cell", cell);
     add_content_fields(path);
     return finish_definition(slot, file_count);
 }

@@ -53,6 +53,8 @@ void cs_stack_add_location(cs_location location) {
     if (cs_location_describe(location, &names, &line)) add(CS_ENTRY_LOCATION, location, line);
 }
 
+void cs_stack_add_code(uintptr_t code, uint32_t line) { add(CS_ENTRY_CODE, code, line); }
+
 /* The frames of an interpreter that called into this one are the next ones up the native stack. */
 static bool step_to_calling_interpreter(struct cs_python_walk *python, uint32_t thread_id) {
     struct cs_python_walk nearest = {.anchor = UINTPTR_MAX};

@@ -13,6 +13,9 @@ void cs_stack_begin(void);
 void cs_stack_add_stored(uintptr_t return_address, uint32_t unload_count);
 void cs_stack_add_location(cs_location location);
 
+/* For a Python frame that is on no thread's stack. */
+void cs_stack_add_code(uintptr_t code, uint32_t line);
+
 /* Adds a thread's whole stack, with its Python frames among the native ones. With NULL for the walk
  * it adds only the Python frames. */
 void cs_stack_add_walk(struct cs_walk *walk, uint32_t thread_id);

@@ -11,6 +11,8 @@ struct cs_dump_request {
     enum cs_route route;
     struct cs_caller caller; /* the stack of the asking thread; zero for a thread of our own */
     uint64_t timeout_ms;     /* of a hang */
+    uint32_t overdue_thread; /* if that timeout is a deadline's, the thread that set it */
+    uintptr_t overdue_task;  /* and its asyncio task or greenlet, or 0 */
     bool is_active;          /* in spite of that timeout, the main thread has shown signs of life */
     bool without_threads;    /* leaves out all threads but the asking one */
     bool announce;           /* tells standard error and `crashscope run` */
@@ -27,3 +29,8 @@ struct cs_trigger {
 };
 
 typedef void cs_section(const struct cs_trigger *trigger);
+
+/* Whether the dump is one that may have to explain a hang. */
+CS_INLINE bool cs_tells_of_waits(const struct cs_trigger *trigger) {
+    return trigger->request && strcmp(trigger->request->kind, "heap") != 0;
+}

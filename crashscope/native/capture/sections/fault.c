@@ -76,6 +76,8 @@ void cs_write_cause(const struct cs_trigger *trigger) {
         cs_record("hang");
         cs_field_decimal("timeout-ms", (int64_t)trigger->request->timeout_ms);
         if (trigger->request->is_active) cs_field_decimal("active", 1);
+        if (trigger->request->overdue_thread)
+            cs_field_decimal("deadline-of", trigger->request->overdue_thread);
         if (trigger->request->timeout_ms) cs_record_end();
         return;
     }

@@ -9,6 +9,9 @@ cs_section cs_write_cause, cs_write_mappings, cs_write_exception;
 /* threads.c */
 cs_section cs_find_threads, cs_write_this_thread, cs_write_other_threads;
 
+/* thread_names.c, tasks.c and relatives.c */
+cs_section cs_write_thread_names, cs_write_tasks, cs_write_relatives;
+
 /* environment.c */
 cs_section cs_write_process, cs_write_system, cs_write_other_modules;
 

@@ -4,6 +4,7 @@
 #include "capture/format/records.h"
 #include "capture/format/stacks.h"
 #include "capture/sections/sections.h"
+#include "cpython/threading.h"
 #include "os/os.h"
 #include "os/spill.h"
 #include "state/isolation.h"
@@ -13,6 +14,7 @@
 enum { OWN_STACK_BUDGET = 16000, LEAST_STACK_BUDGET = 1500, MOST_STACK_BUDGET = 8000 };
 
 static size_t other_threads;
+static bool tells_of_waits;
 
 /* Threads that differ from an earlier one only in their ID. */
 struct duplicate {
@@ -23,6 +25,7 @@ static size_t duplicate_count;
 
 void cs_find_threads(const struct cs_trigger *trigger) {
     other_threads = 0;
+    tells_of_waits = cs_tells_of_waits(trigger);
     if (trigger->fault || !trigger->request->without_threads)
         other_threads = cs_os_list_threads(trigger->fault);
 }
@@ -33,7 +36,15 @@ static int holds_gil(uint32_t thread_id) {
     return state && !cs_python.free_threaded ? cs_python_holds_gil(state) : -1;
 }
 
-static bool write_thread(const struct cs_thread_view *view, uint32_t stack, int gil, bool crashed) {
+/* What a thread waits for, beyond what any dump says. */
+struct wait {
+    const char *kind, *waker;
+    uint32_t holder, taken; /* the second is a stack */
+    bool is_orphaned;
+};
+
+static bool write_thread(const struct cs_thread_view *view, uint32_t stack, int gil, bool crashed,
+                         const struct wait *wait) {
     if (!stack) return false;
     cs_record("thread");
     cs_field_decimal("id", view->id);
@@ -44,6 +55,11 @@ static bool write_thread(const struct cs_thread_view *view, uint32_t stack, int 
     cs_field_text("state", (char[]){view->state, '\0'});
     cs_field_text("syscall", view->syscall);
     if (view->waits_for) cs_field_decimal("waits-for", view->waits_for);
+    cs_field_text("waker", wait->waker);
+    cs_field_text("wait", wait->kind);
+    if (wait->holder) cs_field_decimal("holder", wait->holder);
+    if (wait->taken) cs_field_decimal("taken", wait->taken);
+    if (wait->is_orphaned) cs_field_decimal("orphaned", 1);
     return cs_record_end();
 }
 
@@ -69,16 +85,40 @@ void cs_write_this_thread(const struct cs_trigger *trigger) {
     cs_stack_begin();
     /* However the walk ends, the frames that it found are written. */
     cs_os_attempt(read_own_stack, NULL, fault ? WALK_LIMIT_MS : 0);
-    write_thread(&view, cs_stack_write(OWN_STACK_BUDGET), holds_gil(view.id), fault);
+    write_thread(&view, cs_stack_write(OWN_STACK_BUDGET), holds_gil(view.id), fault,
+                 &(struct wait){.kind = NULL});
 }
 
 static int viewed_gil;
+static struct cs_python_wait viewed_wait;
 
 static void read_stack(const struct cs_thread_view *view) {
     struct cs_walk walk = cs_walk_from(&view->registers, CS_BY_CONTEXT);
     viewed_gil = holds_gil(view->id);
+    viewed_wait = cs_python_wait_of(view->id, tells_of_waits ? view->futex : 0);
     cs_stack_begin();
     cs_stack_add_walk(view->registers.known ? &walk : NULL, view->id);
+}
+
+/* It may write a stack, so the thread's own must have been written. */
+static struct wait describe_wait(const struct cs_thread_view *view) {
+    static const char *const wakers[] = {[CS_WAKER_THREAD] = "thread",
+                                         [CS_WAKER_OUTSIDE] = "outside",
+                                         [CS_WAKER_TIMEOUT] = "timeout"};
+    if (!tells_of_waits) return (struct wait){.kind = NULL};
+    struct wait wait = {viewed_wait.kind, wakers[view->waker], viewed_wait.holder, 0,
+                        viewed_wait.is_orphaned};
+    if (wait.waker && view->waker != CS_WAKER_TIMEOUT && !view->is_asleep) wait.waker = "lately";
+    if (view->joins) {
+        wait.kind = "join";
+        wait.holder = view->joins;
+    }
+    if (viewed_wait.code) {
+        cs_stack_begin();
+        cs_stack_add_code(viewed_wait.code, viewed_wait.line);
+        wait.taken = cs_stack_write(LEAST_STACK_BUDGET);
+    }
+    return wait;
 }
 
 static bool write_other_thread(const struct cs_thread_view *view, size_t threads_left) {
@@ -86,8 +126,11 @@ static bool write_other_thread(const struct cs_thread_view *view, size_t threads
     size_t share = cs_records_room() / CS_MIN(threads_left, (size_t)MOST_SHARERS);
     uint32_t stack = cs_stack_write(
         CS_MIN(CS_MAX(share, (size_t)LEAST_STACK_BUDGET), (size_t)MOST_STACK_BUDGET));
-    uintptr_t traits[] = {stack, (uintptr_t)viewed_gil, (uintptr_t)view->state,
-                          (uintptr_t)view->syscall, view->waits_for};
+    struct wait wait = describe_wait(view);
+    uintptr_t traits[] = {
+        stack,           (uintptr_t)viewed_gil, (uintptr_t)view->state, (uintptr_t)view->syscall,
+        view->waits_for, (uintptr_t)wait.kind,  (uintptr_t)wait.waker,  wait.holder,
+        wait.taken,      wait.is_orphaned};
     const char *name = cs_constant_text(view->name, CS_NAME);
     uint32_t *first =
         cs_defined(cs_hash_bytes(cs_hash_bytes('t', traits, sizeof traits), name, strlen(name)));
@@ -98,7 +141,7 @@ static bool write_other_thread(const struct cs_thread_view *view, size_t threads
         duplicate_count++;
         return true;
     }
-    if (!write_thread(view, stack, viewed_gil, false)) return false;
+    if (!write_thread(view, stack, viewed_gil, false, &wait)) return false;
     if (first) *first = view->id;
     return true;
 }

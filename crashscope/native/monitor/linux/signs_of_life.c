@@ -18,21 +18,11 @@ static bool waits_for_work(const struct cs_thread_status *status) {
     return false;
 }
 
-static uint64_t times_blocked(uint32_t thread) {
-    static const char key[] = "\nvoluntary_ctxt_switches:\t";
-    char text[4096];
-    cs_read_proc(thread, "status", text, sizeof text);
-    const char *found = strstr(text, key);
-    if (!found) return 0;
-    found += strlen(key);
-    return cs_parse_number(&found, 10);
-}
-
 bool cs_os_shows_signs_of_life(void) {
     static uint64_t blocked_before;
     struct cs_thread_status status;
     if (!cs_read_thread_status(cs_os_process_id(), &status)) return true;
-    uint64_t blocked = times_blocked(status.id);
+    uint64_t blocked = cs_times_blocked(status.id);
     bool has_woken = blocked != blocked_before;
     blocked_before = blocked;
     bool is_hidden = status.state == 'S' && !status.sp; /* as after setuid() */

@@ -74,3 +74,9 @@ const char *cs_stat_field(const char *stat, int number) {
     for (int field = 2; at && field < number; field++) at = strchr(at + 1, ' ');
     return at ? at + 1 : "";
 }
+
+void cs_os_exit_now(int status) { CS_SYSCALL(exit_group, status); }
+
+void cs_os_signal_thread(uint32_t thread, int number) {
+    CS_SYSCALL(tgkill, cs_os_process_id(), thread, number);
+}

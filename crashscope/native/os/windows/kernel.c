@@ -12,6 +12,9 @@ uint64_t cs_os_monotonic_us(void) { return cs_os_monotonic_ms() * 1000; }
 
 bool cs_os_just_forked(void) { return false; }
 
+void cs_os_exit_now(int status) { TerminateProcess(GetCurrentProcess(), (UINT)status); }
+void cs_os_signal_thread(uint32_t thread, int number) { (void)thread, (void)number; }
+
 uint32_t cs_os_parent_id(void) {
     PROCESS_BASIC_INFORMATION facts = {0};
     NtQueryInformationProcess(GetCurrentProcess(), ProcessBasicInformation, &facts, sizeof facts,

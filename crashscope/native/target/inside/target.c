@@ -6,6 +6,7 @@
 
 uint32_t cs_target_process_id(void) { return cs_os_process_id(); }
 uint32_t cs_target_parent_id(void) { return cs_os_parent_id(); }
+uint32_t cs_target_id_in_proc(void) { return cs_os_process_id(); }
 size_t cs_target_page_size(void) { return cs_os_page_size(); }
 const char *cs_target_cpu(void) { return CS_ARCH_NAME; }
 int64_t cs_target_unix_time(void) { return cs_os_unix_time(); }

@@ -9,7 +9,7 @@ struct cs_thread_status {
     char name[16];
     char state;
     long syscall; /* negative if it is in none */
-    uintptr_t arguments[2];
+    uintptr_t arguments[4];
     uintptr_t sp, pc; /* 0 while it runs */
 };
 
@@ -18,6 +18,9 @@ bool cs_is_emulated(void);
 
 /* False if the thread has ended, or is an emulator's own. */
 bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status);
+
+/* How often the thread has gone to sleep. */
+uint64_t cs_times_blocked(uint32_t id);
 
 /* Whether the kernel has no files that say where threads are blocked. */
 bool cs_lacks_syscall_files(void);

@@ -2,6 +2,7 @@
 #include "os/linux/kernel.h"
 #include "target/linux/libc.h"
 #include "target/linux/thread_status.h"
+#include "target/memory.h"
 
 static const char *syscall_name(long number) {
 #define CALL(name) {SYS_##name, #name}
@@ -34,11 +35,51 @@ static uint32_t mutex_owner(const struct cs_thread_status *status) {
     return cs_thread_exists(owner) ? owner : 0;
 }
 
+/* The address that the thread sleeps on, or 0. */
+static uintptr_t futex_of(const struct cs_thread_status *status) {
+    enum { COMMAND_BITS = 127, WAIT_BITSET = 9, REAL_TIME = 256 };
+    uintptr_t command = status->arguments[1] & COMMAND_BITS;
+    /* Once it has been stopped, a wait with a timeout goes on as another call with its arguments.
+     */
+    bool is_resumed =
+        status->syscall == SYS_restart_syscall && status->arguments[3] &&
+        (status->arguments[1] & ~(uintptr_t)REAL_TIME) == (CS_FUTEX_PRIVATE | WAIT_BITSET);
+    bool waits = (status->syscall == SYS_futex || is_resumed) &&
+                 (command == CS_FUTEX_WAIT || command == WAIT_BITSET);
+    return waits ? status->arguments[0] : 0;
+}
+
+/* glibc's pthread_join() sleeps on the ID in the thread's descriptor. Any futex may hold such a
+ * number, but only this one follows the links of the list of threads. */
+static uint32_t joined_thread(const struct cs_thread_status *status) {
+    uintptr_t futex = futex_of(status), links = futex - 2 * CS_WORD;
+    uint32_t id = (uint32_t)status->arguments[2];
+    bool is_descriptor = futex && !(status->arguments[1] & CS_FUTEX_PRIVATE) &&
+                         cs_peek(cs_peek(links) + CS_WORD) == links;
+    return is_descriptor && id && cs_thread_exists(id) ? id : 0;
+}
+
+/* Both kinds of call take their timeout as the fourth argument. */
+static enum cs_waker waker_of(const struct cs_thread_status *status) {
+    const char *call = syscall_name(status->syscall);
+    uintptr_t timeout = status->arguments[3];
+    if (call && cs_starts_with(call, "epoll"))
+        return (int32_t)timeout < 0 ? CS_WAKER_OUTSIDE : CS_WAKER_TIMEOUT;
+    if (!futex_of(status)) return CS_WAKER_UNKNOWN;
+    if (timeout) return CS_WAKER_TIMEOUT;
+    return status->arguments[1] & CS_FUTEX_PRIVATE || joined_thread(status) ? CS_WAKER_THREAD
+                                                                            : CS_WAKER_OUTSIDE;
+}
+
 void cs_describe_thread(const struct cs_thread_status *status, struct cs_thread_view *view) {
-    *view = (struct cs_thread_view){.id = status->id,
-                                    .state = status->state,
-                                    .syscall = syscall_name(status->syscall),
-                                    .waits_for = mutex_owner(status)};
+    *view = (struct cs_thread_view){
+        .id = status->id,
+        .state = status->state,
+        .syscall = syscall_name(futex_of(status) ? SYS_futex : status->syscall),
+        .waits_for = mutex_owner(status),
+        .joins = joined_thread(status),
+        .futex = futex_of(status),
+        .waker = waker_of(status)};
     memcpy(view->name, status->name, sizeof view->name);
     view->registers.pc = status->pc;
     view->registers.value[CS_REGISTER_SP] = status->sp;

@@ -14,6 +14,7 @@ bool cs_outside_has_tables;
 
 uint32_t cs_target_process_id(void) { return cs_outside->process_id; }
 uint32_t cs_target_parent_id(void) { return cs_outside->parent_id; }
+uint32_t cs_target_id_in_proc(void) { return cs_outside->id_in_proc; }
 size_t cs_target_page_size(void) { return cs_outside->start.page_size; }
 int64_t cs_target_unix_time(void) { return cs_outside->seen_unix; }
 

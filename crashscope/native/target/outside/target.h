@@ -13,7 +13,7 @@ struct cs_outside_thread {
     bool is_asleep; /* it had not run since the dump began, when its stack was read */
     const char *name;
     long syscall; /* its number; negative if the thread is in none */
-    uintptr_t arguments[2];
+    uintptr_t arguments[4];
     uintptr_t pc, sp;           /* 0 if unknown */
     const uintptr_t *registers; /* all of them, by DWARF number; or NULL */
     size_t register_count;

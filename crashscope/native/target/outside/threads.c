@@ -21,11 +21,12 @@ void cs_outside_describe_thread(size_t index, struct cs_thread_view *view) {
     struct cs_thread_status status = {.id = thread->id,
                                       .state = thread->state,
                                       .syscall = thread->syscall,
-                                      .arguments = {thread->arguments[0], thread->arguments[1]},
                                       .sp = thread->sp,
                                       .pc = thread->pc};
     cs_copy_string(status.name, thread->name, sizeof status.name);
+    memcpy(status.arguments, thread->arguments, sizeof status.arguments);
     cs_describe_thread(&status, view);
+    view->is_asleep = thread->is_asleep;
     if (!thread->sp) view->registers.known = 0;
     for (size_t i = 0; i < CS_MIN(thread->register_count, (size_t)CS_REGISTER_COUNT); i++) {
         view->registers.value[i] = thread->registers[i];

@@ -24,6 +24,8 @@ static void read_registers(struct cs_thread_status *status) {
     status->syscall = (long)registers.orig_rax;
     status->arguments[0] = registers.rdi;
     status->arguments[1] = registers.rsi;
+    status->arguments[2] = registers.rdx;
+    status->arguments[3] = registers.r10;
     status->sp = registers.rsp;
     status->pc = registers.rip;
     /* A few calls, such as epoll_wait(), fail even for a stop. Only close() must not be repeated.

@@ -84,3 +84,13 @@ bool cs_read_thread_status(uint32_t id, struct cs_thread_status *status) {
 }
 
 bool cs_thread_exists(uint32_t id) { return CS_SYSCALL(tgkill, cs_os_process_id(), id, 0) == 0; }
+
+uint64_t cs_times_blocked(uint32_t id) {
+    static const char key[] = "\nvoluntary_ctxt_switches:\t";
+    char text[4096];
+    cs_read_proc(id, "status", text, sizeof text);
+    const char *found = strstr(text, key);
+    if (!found) return 0;
+    found += strlen(key);
+    return cs_parse_number(&found, 10);
+}

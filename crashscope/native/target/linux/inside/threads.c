@@ -31,6 +31,7 @@ enum phase { IDLE, ASKED, ANSWERING, ANSWERED };
 struct request {
     _Atomic uint32_t phase;
     struct cs_thread_status status;
+    uint64_t times_blocked;               /* when it was listed */
     const struct cs_registers *registers; /* on the stack of the thread, while it waits */
 };
 
@@ -89,6 +90,7 @@ static void list_thread(const char *name, void *state) {
     request->phase = IDLE;
     request->status.id = id;
     if (stopping && !cs_read_thread_status(id, &request->status)) return;
+    if (!stopping) request->times_blocked = cs_times_blocked(id);
     request_count++;
     if (!stopping || !is_worth_asking(&request->status, listing->number)) return;
     siginfo_t info = {.si_signo = listing->number, .si_code = SI_QUEUE};
@@ -200,7 +202,10 @@ bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
     bool answered = close_request(request);
     while (!answered) {
         if (!cs_read_thread_status(request->status.id, &request->status)) return false;
-        if (read_while_blocked(&request->status, view, read)) return true;
+        if (read_while_blocked(&request->status, view, read)) {
+            view->is_asleep = !stopping && cs_times_blocked(view->id) == request->times_blocked;
+            return true;
+        }
         if (cs_os_monotonic_ms() >= deadline) {
             cs_describe_thread(&request->status, view);
             view->registers.known = 0;

@@ -1,0 +1,126 @@
+#include "target/relatives.h"
+
+#include <fcntl.h>
+
+#include "os/linux/kernel.h"
+#include "os/os.h"
+#include "target/target.h"
+
+enum { MOST_RELATIVES = 64, LINK_SIZE = 32, MOST_FOUND = 8 };
+
+static void list_proc_folder(uint32_t process, const char *folder,
+                             void (*visit)(const char *name, void *state), void *state) {
+    CS_TEXT(path, 64);
+    CS_TEXT_ADD(&path, "/proc/");
+    cs_text_add_decimal(&path, process);
+    CS_TEXT_ADD(&path, "/", folder);
+    cs_os_list_folder(path.data, visit, state);
+}
+
+/* Both ends of a pipe have the same link, such as "pipe:[4121]". */
+static bool read_pipe_link(uint32_t process, uint64_t descriptor, char *link) {
+    CS_TEXT(path, 64);
+    CS_TEXT_ADD(&path, "/proc/");
+    cs_text_add_decimal(&path, process);
+    CS_TEXT_ADD(&path, "/fd/");
+    cs_text_add_decimal(&path, (int64_t)descriptor);
+    long length = CS_SYSCALL(readlinkat, AT_FDCWD, path.data, link, LINK_SIZE - 1);
+    link[CS_MAX(length, 0)] = '\0';
+    return cs_starts_with(link, "pipe:");
+}
+
+struct end_search {
+    uint32_t process;
+    const char *link;
+    bool is_found;
+};
+
+static void look_for_reading_end(const char *name, void *state) {
+    struct end_search *search = state;
+    char link[LINK_SIZE], facts[128];
+    CS_TEXT(file, 32);
+    CS_TEXT_ADD(&file, "fdinfo/", name);
+    if (search->is_found || !read_pipe_link(search->process, cs_parse_number(&name, 10), link) ||
+        strcmp(link, search->link) != 0)
+        return;
+    cs_read_proc(search->process, file.data, facts, sizeof facts);
+    const char *flags = strstr(facts, "flags:\t");
+    if (flags) flags += strlen("flags:\t");
+    search->is_found = flags && (cs_parse_number(&flags, 8) & O_ACCMODE) == O_RDONLY;
+}
+
+static bool has_reading_end(uint32_t process, const char *link) {
+    struct end_search search = {process, link, false};
+    list_proc_folder(process, "fd", look_for_reading_end, &search);
+    return search.is_found;
+}
+
+/* The target is the first, and its descendants follow. */
+struct family {
+    uint32_t members[MOST_RELATIVES], current;
+    size_t count, pipes_left;
+    void (*visit)(const struct cs_full_pipe *pipe);
+};
+
+static void add_children(const char *thread, void *state) {
+    struct family *family = state;
+    char children[512];
+    cs_read_proc((uint32_t)cs_parse_number(&thread, 10), "children", children, sizeof children);
+    const char *cursor = children;
+    for (uint32_t child;
+         family->count < MOST_RELATIVES && (child = (uint32_t)cs_parse_number(&cursor, 10));)
+        family->members[family->count++] = child;
+}
+
+/* For a pipe that the target writes to. The nearest ancestor with that end most likely made it. */
+static uint32_t find_reader(const struct family *family, const char *link) {
+    enum { PARENT_FIELD = 4, GENERATIONS = 3 };
+    uint32_t ancestor = family->members[0];
+    for (int generation = 0; ancestor && generation < GENERATIONS; generation++) {
+        char stat[1024];
+        cs_read_proc(ancestor, "stat", stat, sizeof stat);
+        const char *parent = cs_stat_field(stat, PARENT_FIELD);
+        ancestor = (uint32_t)cs_parse_number(&parent, 10);
+        if (has_reading_end(ancestor, link)) return ancestor;
+    }
+    for (size_t i = family->count; i--;)
+        if (has_reading_end(family->members[i], link)) return family->members[i];
+    return 0;
+}
+
+static void look_at_thread(const char *name, void *state) {
+    struct family *family = state;
+    struct cs_full_pipe pipe = {.writer = family->current};
+    char call[64], link[LINK_SIZE];
+    if (!family->pipes_left) return;
+    cs_read_proc((uint32_t)cs_parse_number(&name, 10), "syscall", call, sizeof call);
+    const char *cursor = call;
+    uint64_t number = cs_parse_number(&cursor, 10);
+    if ((number != SYS_write && number != SYS_writev) ||
+        !read_pipe_link(pipe.writer, cs_parse_number(&cursor, 16), link))
+        return;
+    uint32_t target = family->members[0];
+    if (pipe.writer != target && !has_reading_end(target, link)) return;
+    pipe.reader = pipe.writer == target ? find_reader(family, link) : target;
+    family->pipes_left--;
+    family->visit(&pipe);
+}
+
+void cs_each_full_pipe(void (*visit)(const struct cs_full_pipe *pipe)) {
+    if (!cs_target_id_in_proc()) return;
+    struct family family = {{cs_target_id_in_proc()}, .count = 1, MOST_FOUND, visit};
+    for (size_t i = 0; i < family.count; i++)
+        list_proc_folder(family.members[i], "task", add_children, &family);
+    for (size_t i = 0; i < family.count; i++) {
+        family.current = family.members[i];
+        list_proc_folder(family.current, "task", look_at_thread, &family);
+    }
+}
+
+bool cs_target_is_forked(void) {
+    enum { FLAGS_FIELD = 9, FORKED_WITHOUT_EXEC = 0x40 };
+    char stat[1024];
+    cs_read_proc(cs_target_id_in_proc(), "stat", stat, sizeof stat);
+    const char *flags = cs_stat_field(stat, FLAGS_FIELD);
+    return cs_parse_number(&flags, 10) & FORKED_WITHOUT_EXEC;
+}
