@@ -10,9 +10,13 @@ set(shared_with_outside
     "^heap/(profile/(history|pressure|profile)|tables/(mapped|samples|stack_tree|totals)).c"
     "^capture/sections/(allocations|annotations|heap|relatives|tasks|thread_names|tracked_stacks).c"
     "^capture/(steps|sections/(environment|(gcc_)?exception|fault|threads)).c")
-list(JOIN shared_with_outside | shared_with_outside)
-set(outside_sources ${port_sources})
-list(FILTER outside_sources INCLUDE REGEX "${shared_with_outside}")
+# One at a time, since an older CMake allows only nine groups in an expression.
+foreach(pattern IN LISTS shared_with_outside)
+    set(matches ${port_sources})
+    list(FILTER matches INCLUDE REGEX "${pattern}")
+    list(APPEND outside_sources ${matches})
+endforeach()
+list(REMOVE_DUPLICATES outside_sources)
 list(FILTER outside_sources EXCLUDE REGEX "/(inside|glibc|musl)/|^capture/format/output.c")
 
 add_native_library(crashscope-outside ${outside_sources})
