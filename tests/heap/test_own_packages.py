@@ -1,5 +1,7 @@
 """The user's code may be installed: which lines and losses a report then calls the user's."""
 
+import os
+import subprocess
 import sys
 
 import pytest
@@ -39,6 +41,8 @@ FILES = {
             ctypes.CDLL(None).malloc(1000)
         def lose_natively():
             store.call(os.path.dirname(__file__) + "/native.so")
+        def wait():
+            keep(), print(flush=True), input()
         def main():
             action = globals()[os.environ.get("ACTION", "keep")]
             if settings := os.environ.get("INSTALL"):
@@ -158,6 +162,18 @@ def test_install_reaches_workers_and_the_dump_carries_it(tmp_path, script, setti
     report = newest_report(tmp_path)
     assert "called from crash (cli.py:7)" in text.render(report)
     assert "private" not in report.dump.text
+
+
+def test_a_dump_from_outside_has_the_same_sites(tmp_path):
+    env = os.environ | variables(tmp_path, ACTION="wait", INSTALL="{}")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "bin/shop"], cwd=tmp_path, env=env, **pipes) as process:
+        process.stdout.readline()
+        support.crashscope("dump", process.pid, cwd=tmp_path)
+        process.communicate(b"\n")
+    report = newest_report(tmp_path)
+    assert largest_sites(report) == SHOPS_LINES
+    assert report.heap.resident_history
 
 
 @pytest.mark.parametrize("action", ["lose", "lose_natively"])

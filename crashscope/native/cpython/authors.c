@@ -2,18 +2,17 @@
 
 #include "base/text.h"
 #include "cpython/installed_code.h"
+#include "state/published.h"
 
 /* Each name is followed by a NUL, and an empty one ends the list. */
 static char names[CS_LAUNCHER + 1][2048];
 
-#define EACH_NAME(name, fact) for (char *name = names[fact]; *name; name += strlen(name) + 1)
+static char *next(char *name) { return name + strlen(name) + 1; }
 
 bool cs_authors_add(enum cs_program_fact fact, const char *name, size_t length) {
     char *end = names[fact];
-    EACH_NAME(known, fact) {
-        if (strlen(known) == length && memcmp(known, name, length) == 0) return true;
-        end = known + strlen(known) + 1;
-    }
+    for (; *end; end = next(end))
+        if (strlen(end) == length && memcmp(end, name, length) == 0) return true;
     if (!length) return true;
     if (length + 2 > sizeof names[fact] - (size_t)(end - names[fact])) return false;
     /* The first byte makes the name visible to readers. */
@@ -43,19 +42,16 @@ enum cs_author cs_package_author(const char *path) {
     size_t folder = cs_packages_folder_length(path);
     if (!folder) return CS_AUTHOR_OTHER;
     const char *inside = path + folder + 1;
-    EACH_NAME(package, CS_USERS_PACKAGE) {
+    for (char *package = names[CS_USERS_PACKAGE]; *package; package = next(package))
         if (is_in_package(inside, package)) return CS_AUTHOR_USER;
-    }
-    EACH_NAME(package, CS_ENTRY_PACKAGE) {
+    for (char *package = names[CS_ENTRY_PACKAGE]; *package; package = next(package))
         if (is_in_package(inside, package)) return CS_AUTHOR_ENTRY;
-    }
     return CS_AUTHOR_OTHER;
 }
 
 static bool is_generated(const char *path, const char *function) {
-    EACH_NAME(launcher, CS_LAUNCHER) {
+    for (char *launcher = names[CS_LAUNCHER]; *launcher; launcher = next(launcher))
         if (strcmp(cs_file_name(path), launcher) == 0) return true;
-    }
     /* These tell even where "<string>" is the user's, as after `python -c`. */
     return cs_starts_with(function, "__create_fn__") || cs_starts_with(path, "<attrs generated");
 }
@@ -63,4 +59,12 @@ static bool is_generated(const char *path, const char *function) {
 enum cs_author cs_function_author(const char *path, const char *function) {
     if (cs_is_installed_code(path)) return cs_package_author(path);
     return is_generated(path, function) ? CS_AUTHOR_GENERATED : CS_AUTHOR_USER;
+}
+
+CS_PUBLISH(authors, names);
+
+void cs_authors_fetch(void) {
+    CS_FETCH(authors, names);
+    for (size_t fact = 0; fact < CS_COUNT(names); fact++)
+        memset(names[fact] + sizeof names[fact] - 2, 0, 2);
 }

@@ -30,3 +30,6 @@ enum cs_author cs_function_author(const char *path, const char *function);
 
 /* For a source or an extension in a folder of installed packages. Any other file is "other". */
 enum cs_author cs_package_author(const char *path);
+
+/* See state/published.h. */
+void cs_authors_fetch(void);

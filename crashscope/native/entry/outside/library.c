@@ -1,7 +1,9 @@
 #include "entry/outside/library.h"
 
 #include "capture/sections/sections.h"
+#include "cpython/authors.h"
 #include "heap/model/features.h"
+#include "heap/profile/history.h"
 #include "heap/recent/recent.h"
 #include "heap/sample/peak.h"
 #include "heap/stacks/locations.h"
@@ -36,6 +38,7 @@ static void fetch_heap(void) {
     cs_samples_fetch();
     cs_mapped_fetch();
     cs_peak_fetch();
+    cs_history_fetch();
 }
 
 /* A running process goes on adding to its tables, so each is read after those that refer to it. */
@@ -44,6 +47,7 @@ static void fetch_tables(void *unused) {
     cs_outside_free_fetched();
     fetch_settings();
     cs_annotations_fetch();
+    cs_authors_fetch();
     cs_recent_fetch();
     fetch_heap();
     cs_outside_forget_writable();

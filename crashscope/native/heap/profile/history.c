@@ -3,6 +3,7 @@
 #include "heap/stacks/sites.h"
 #include "heap/tables/mapped.h"
 #include "os/fork.h"
+#include "state/published.h"
 
 enum {
     FIRST_PERIOD_MS = 100,  /* a run of two seconds then has enough periods to show a trend */
@@ -149,3 +150,11 @@ void cs_history_clear(void) {
     threshold = FIRST_THRESHOLD;
 }
 CS_AFTER_FORK(cs_history_clear);
+
+CS_PUBLISH(history, cs_history);
+
+void cs_history_fetch(void) {
+    CS_FETCH(history, cs_history);
+    history->count = CS_MIN(history->count, (size_t)CS_PERIODS);
+    history->series = (struct cs_array){.count = 0};
+}

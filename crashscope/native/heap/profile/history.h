@@ -47,3 +47,6 @@ void cs_history_clear(void);
 /* When the imports ended, after which a short run needs frequent profiles again. It is 0 if this
  * newest profile shows them going on. The heap monitor's thread may ask without the lock. */
 uint64_t cs_history_start_of_work_ms(const struct cs_profile *profile);
+
+/* See state/published.h. It takes the totals, and no series. */
+void cs_history_fetch(void);
