@@ -1,7 +1,5 @@
 """The user's code may be installed: which lines and losses a report then calls the user's."""
 
-import os
-import subprocess
 import sys
 
 import pytest
@@ -9,6 +7,7 @@ import pytest
 import crashscope
 from crashscope.report import text
 from tests import support
+from tests.capture.running import running
 from tests.heap.test_verdict import LOSING, SHARED
 from tests.heap.watching import newest_report, watch
 from tests.support import build, run, write
@@ -42,7 +41,7 @@ FILES = {
         def lose_natively():
             store.call(os.path.dirname(__file__) + "/native.so")
         def wait():
-            keep(), print(flush=True), input()
+            keep(), print("!", flush=True), input()
         def main():
             action = globals()[os.environ.get("ACTION", "keep")]
             if settings := os.environ.get("INSTALL"):
@@ -165,12 +164,9 @@ def test_install_reaches_workers_and_the_dump_carries_it(tmp_path, script, setti
 
 
 def test_a_dump_from_outside_has_the_same_sites(tmp_path):
-    env = os.environ | variables(tmp_path, ACTION="wait", INSTALL="{}")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "bin/shop"], cwd=tmp_path, env=env, **pipes) as process:
-        process.stdout.readline()
+    env = variables(tmp_path, ACTION="wait", INSTALL="{}")
+    with running([sys.executable, "bin/shop"], tmp_path, env) as process:
         support.crashscope("dump", process.pid, cwd=tmp_path)
-        process.communicate(b"\n")
     report = newest_report(tmp_path)
     assert largest_sites(report) == SHOPS_LINES
     assert report.heap.resident_history
