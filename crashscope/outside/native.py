@@ -32,7 +32,7 @@ _CALLBACKS = {
     "find_file": ctypes.CFUNCTYPE(None, _Text, _Buffer, _Size),
     "get_note": ctypes.CFUNCTYPE(None, _Size, _Buffer, _Size),
     "hold": ctypes.CFUNCTYPE(_Flag, _Size, _Flag),
-    "has_moved": ctypes.CFUNCTYPE(_Flag, _Size),
+    "has_moved": ctypes.CFUNCTYPE(_Flag, _Size, _Flag),
 }
 # In the order of `struct cs_start_facts`.
 _START_FACTS = (AT_PHDR, AT_PHNUM, AT_ENTRY, AT_BASE, AT_PAGESZ)
@@ -162,8 +162,8 @@ class _Callbacks:
             self.threads[index] = _native_thread(thread)
         return bool(thread)
 
-    def has_moved(self, index: int) -> bool:
-        return bool(self._target.holder and self._target.holder.has_moved(index))
+    def has_moved(self, index: int, holds_gil: bool) -> bool:
+        return bool(self._target.holder and self._target.holder.has_moved(index, holds_gil))
 
 
 def dump_of(target: Target) -> str:

@@ -39,7 +39,7 @@ class Holder(Protocol):
     def hold(self, index: int, holds_gil: bool) -> Thread | None:
         """The thread as it is now, or None if it has ended."""
 
-    def has_moved(self, index: int) -> bool:
+    def has_moved(self, index: int, holds_gil: bool) -> bool:
         """Lets go of the thread, and tells whether its stack must be read again."""
 
 

@@ -18,6 +18,7 @@ from crashscope.outside.target import Thread
 _COMPUTING_SECONDS = 0.001
 # One that blocks all the time, but too briefly to be read, is watched this long for writes.
 _RESTLESS_SECONDS = 0.05
+_GIL_SECONDS = 0.03  # several of Python's turns
 _PATIENCE_SECONDS = 0.5
 _PAUSE_SECONDS = 0.0002
 # After this many tries, it is enough that a thread is blocked at the same place before and after.
@@ -70,6 +71,7 @@ class Threads:
         self._watched.sort(key=lambda watched: bool(watched.first.thread.sp))
         self._resumable = own_cpu().resumable if stops_sleepers else ()
         self._stop: Stop | None = None
+        self._has_seen_gil = False
         self.is_refused = False  # by ptrace
         self.unread: set[int] = set()  # the threads that have no native frames
 
@@ -83,8 +85,20 @@ class Threads:
         except (FileNotFoundError, ProcessLookupError, ChildProcessError):
             return None
 
-    def has_moved(self, index: int) -> bool:
+    def has_moved(self, index: int, holds_gil: bool) -> bool:
         watched = self._watched[index]
+        if self._release(watched):
+            return True
+        # The GIL has passed to this thread since we saw its holder. Busy threads take turns, so it
+        # will soon be waiting again, as it was then.
+        if holds_gil and self._has_seen_gil and watched.seconds < _GIL_SECONDS:
+            time.sleep(_GIL_SECONDS / 10)
+            return True
+        self._has_seen_gil |= holds_gil
+        return False
+
+    def _release(self, watched: _Watched) -> bool:
+        """Tells whether the thread moved."""
         before = watched.last
         if self._stop:
             self._stop.end()

@@ -36,7 +36,7 @@ struct cs_outside_target {
     /* NULL if the threads cannot move. `hold` fills in the thread anew, and is false if it has
      * ended. `has_moved` is asked once its stack has been read, which is then done again. */
     bool (*hold)(size_t index, bool holds_gil);
-    bool (*has_moved)(size_t index);
+    bool (*has_moved)(size_t index, bool holds_gil);
     uint32_t process_id, parent_id;
     uint32_t id_in_proc; /* differs from its own ID in a container; 0 for a core file */
     int64_t started_unix, seen_unix;

@@ -34,10 +34,14 @@ void cs_outside_describe_thread(size_t index, struct cs_thread_view *view) {
     }
 }
 
+static bool holds_gil(size_t index) {
+    return cs_outside_helpers.holds_gil(cs_outside->threads[index].id);
+}
+
 static bool hold(size_t index) {
     if (!cs_outside->hold) return true;
     cs_outside_forget_writable();
-    if (!cs_outside->hold(index, cs_outside_helpers.holds_gil(cs_outside->threads[index].id)))
+    if (!cs_outside->hold(index, holds_gil(index)))
         return false;
     cs_outside_forget_writable();
     return true;
@@ -51,7 +55,7 @@ bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
         cs_outside_describe_thread(index, view);
         cs_outside_helpers.leave_our_handler(&view->registers);
         read(view);
-    } while (cs_outside->has_moved && cs_outside->has_moved(index));
+    } while (cs_outside->has_moved && cs_outside->has_moved(index, holds_gil(index)));
     return true;
 }
 
