@@ -1,9 +1,7 @@
 """`crashscope dump`: the dump of a running process or of a core file, and its report."""
 
-import itertools
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -41,32 +39,14 @@ def command(subject: str, children: bool, reporting: Reporting) -> None:
 
 
 def _report_processes(pid: int, children: bool, reporting: Reporting) -> None:
-    from crashscope.outside.live import dump_process, files
+    from crashscope.cli.processes import reports_of
 
-    # All are read before any is reported, so that they show nearly the same moment.
-    texts = {pid: dump_process(pid)} | dict(_descendants(pid) if children else ())
-    paths = [_save(text, f"process {each}") for each, text in texts.items()]
-    if len(texts) > 1 and not reporting.holds_several:
+    reports = reports_of(pid, children, reporting)
+    paths = [_save(report.dump.text, f"process {each}") for each, report in reports.items()]
+    if len(reports) > 1 and not reporting.holds_several:
         tell(f"A {reporting.format_name} report holds one process. This is that of {pid}.")
-        texts = {pid: texts[pid]}
-    symbols = itertools.chain(reporting.symbols, *map(files.symbol_paths, texts))
-    sources = itertools.chain(reporting.sources, *map(files.source_trees, texts))
-    reporting = reporting._replace(symbols=tuple(symbols), sources=tuple(sources))
-    reporting.write([Dumps.of_text(text)[0] for text in texts.values()], paths[0])
-
-
-def _descendants(pid: int) -> Iterator[tuple[int, str]]:
-    from crashscope.launch.procfs import descendants
-    from crashscope.outside.live import NoProcessError, dump_process
-
-    for child in descendants(pid):
-        try:
-            if child.pid != os.getpid():
-                yield child.pid, dump_process(child.pid)
-        except NoProcessError:
-            pass
-        except CrashscopeError as error:
-            tell(f"Left out: {error}")
+        reports = {pid: reports[pid]}
+    reporting.write_reports(reports.values(), len(reports), paths[0])
 
 
 def _save(text: str, subject: str) -> Path:

@@ -3,7 +3,7 @@
 import functools
 import importlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,15 +65,18 @@ class Reporting(NamedTuple):
         return self.format_name in ("text", "json")
 
     def write(self, dumps: Dumps | Sequence[Dump], source: Path) -> None:
+        pipeline = Pipeline(self.symbols, self.sources, self.suppressions)
+        self.write_reports(map(pipeline.report, dumps), len(dumps), source)
+
+    def write_reports(self, reports: Iterable[Report], total: int, source: Path) -> None:
         """`source` is where the dumps came from, which the report must not overwrite."""
         if self.format_name == "pprof" and not self.output and os.isatty(1):
             raise click.UsageError("a pprof profile is binary; give a file, as in -o heap.pprof")
-        reports = map(Pipeline(self.symbols, self.sources, self.suppressions).report, dumps)
         # The other formats hold everything.
         detail = {"verbose": self.verbose, "all_threads": self.all_threads}
         styled = {**detail, "colour": not self.output and wants_colour()}
         options = {"text": styled, "markdown": detail}.get(self.format_name, {})
-        pieces = _rendered(reports, len(dumps), self.format_name, options)
+        pieces = _rendered(reports, total, self.format_name, options)
         if self.output:
             from crashscope.cli.output import check_overwrite, write_file
 
@@ -102,7 +105,7 @@ def reporting_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _rendered(
-    reports: Iterator[Report], total: int, format_name: str, options: dict[str, bool]
+    reports: Iterable[Report], total: int, format_name: str, options: dict[str, bool]
 ) -> Iterator[str | bytes]:
     renderer = importlib.import_module(f"crashscope.report.{format_name}")
     for number, report in enumerate(reports, 1):

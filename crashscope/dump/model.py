@@ -245,7 +245,7 @@ class Dump(NamedTuple):
     deadline_thread: int | None = None  # of a hang: the thread whose deadline has passed
     is_active: bool = False  # of a hang: the main thread still woke up, or waited for work
     is_from_outside: bool = False  # of a request: `crashscope dump` made it, and not the program
-    asleep: frozenset[int] = frozenset()  # the threads that did not run while that was done
+    lasted_ms: int | None = None  # for how long it then saw the first thread at one place
 
     @property
     def is_cut_short(self) -> bool:

@@ -73,7 +73,7 @@ class _Parser:
             hang_timeout_ms=self._first("hang", lambda fields: fields.number("timeout-ms")),
             is_active=bool(self._first("hang", lambda fields: fields.flag("active"))),
             is_from_outside=bool(self._first("crashscope-dump", lambda f: f.flag("outside"))),
-            asleep=frozenset(self._joined("asleep", _ids)),
+            lasted_ms=self._first("crashscope-dump", lambda f: f.optional_number("lasted-ms")),
             threads=self._named_threads(),
             tasks=tuple(self._each("task", lambda fields: waits.task(fields, self._stack(fields)))),
             full_pipes=tuple(self._each("full-pipe", waits.full_pipe)),

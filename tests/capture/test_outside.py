@@ -171,6 +171,18 @@ def test_the_command_writes_a_private_dump_and_calls_a_busy_process_nothing(tmp_
     assert "hunter2" not in path.read_text()
 
 
+@pytest.mark.parametrize(("length", "is_stuck"), [(17, False), (60, True)])
+def test_a_moment_of_work_is_told_from_a_hang(length, is_stuck, tmp_path):
+    """The short matches take turns on many lines, so no six looks find the same one."""
+    lines = [f'    re.match("(a+)+$", "a" * {length} + "b")'] * 50
+    text = "\n".join(["import re", 'print("!", end="", flush=True)', "while True:", *lines])
+    with running([sys.executable, write(tmp_path / "script.py", text)], tmp_path) as process:
+        done = crashscope("dump", process.pid, cwd=tmp_path)
+    assert ("is matching a regular expression" in done.stdout) == is_stuck
+    assert ("Cause: hang" in done.stdout) == is_stuck
+    assert crashscope("symbolize", "core.txt", cwd=tmp_path).stdout == done.stdout
+
+
 def test_children_takes_the_tree(tmp_path):
     command = ["sh", "-c", "sh -c 'sleep 600 & printf !; wait' & wait"]
     with running(command, tmp_path) as process:

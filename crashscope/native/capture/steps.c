@@ -57,7 +57,7 @@ static const struct step {
     {"the system", cs_write_system, 2000, 43000},
     {"the last allocations", cs_write_allocations, 12000, 47000},
     {"the other threads", cs_write_other_threads, 44000, 51000},
-    {"the observer's findings", OUTSIDE(cs_write_observations), 4000, 54000},
+    {"the observer's notes", OUTSIDE(cs_write_observations), 4000, 54000},
     {"the other processes", cs_write_relatives, 1000, 52000},
     {"the tasks", cs_write_tasks, 16000, 54000},
     {"the names of threads", cs_write_thread_names, 3000, 54000},

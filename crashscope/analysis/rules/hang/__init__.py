@@ -89,8 +89,8 @@ def hang_seen_from_outside(crash: Crash) -> Diagnosis | None:
     found = specific or single.whereabouts(crash)
     if found.is_lasting:
         return _diagnosis(crash, found, "stuck")
-    if specific is None:
+    if specific is None or not crash.dump.lasted_ms:
         return None
-    advice = "One dump cannot tell a hang from a moment of work. Take another, and compare."
+    advice = "This may only be slow. Take another dump later, and compare."
     doubtful = found._replace(certainty="unknown", advice=[advice, *found.advice])
-    return _diagnosis(crash, doubtful, "at this moment")
+    return _diagnosis(crash, doubtful, f"at one place for {crash.dump.lasted_ms / 1000:g} s")

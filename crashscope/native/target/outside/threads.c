@@ -41,8 +41,7 @@ static bool holds_gil(size_t index) {
 static bool hold(size_t index) {
     if (!cs_outside->hold) return true;
     cs_outside_forget_writable();
-    if (!cs_outside->hold(index, holds_gil(index)))
-        return false;
+    if (!cs_outside->hold(index, holds_gil(index))) return false;
     cs_outside_forget_writable();
     return true;
 }

@@ -189,6 +189,7 @@ static bool read_interrupted(struct cs_thread_status *status, struct cs_thread_v
     memcpy(status->arguments, cs_interrupted->arguments, sizeof status->arguments);
     cs_describe_thread(status, view);
     view->registers = cs_interrupted->registers;
+    view->is_asleep = status->syscall >= 0; /* none of the program's code runs on it meanwhile */
     read(view);
     return true;
 }
