@@ -41,6 +41,7 @@ class Finding(NamedTuple):
     indirect_bytes: int = 0  # of a leak: what is lost through its blocks
     is_consequence: bool = False  # it lists those blocks, and is no bug of its own
     holder: Holder | None = None  # of growth
+    is_of_objects: bool = False  # a leak of references to Python objects
 
     @property
     def bytes_at_stake(self) -> int:

@@ -90,6 +90,7 @@ class Leak(NamedTuple):
     holder: Stack
     warm: int  # the blocks from after the warm-up of their line; all, if the dump does not say
     in_import: bool
+    are_objects: bool = False  # of Python
 
 
 class Descriptor(NamedTuple):
@@ -250,6 +251,7 @@ def _leak(values: _Values) -> Leak:
         values.stack("holder"),
         values.number("warm" if "warm" in values.fields else "blocks"),
         values.flag("import"),
+        values.flag("objects"),
     )
 
 

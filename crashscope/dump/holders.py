@@ -5,7 +5,17 @@ from typing import NamedTuple
 from crashscope.dump.fields import DamagedRecordError
 from crashscope.dump.model import Stack
 
-_STEP_KINDS = ("module", "frame", "attribute", "local", "closure", "default", "cache", "item")
+_STEP_KINDS = (
+    "module",
+    "frame",
+    "attribute",
+    "local",
+    "closure",
+    "default",
+    "cache",
+    "item",
+    "each",
+)
 # A real path is far shorter. This bounds the work that a forged one can cause.
 _LONGEST_PATH = 1024
 

@@ -72,6 +72,7 @@ class Pipeline:
             )
             for f in verdict.findings
         )
+        findings = tuple(heap.with_suspects(f, dump) if f.is_of_objects else f for f in findings)
         tasks = tuple(
             t._replace(frames=quoted(t.frames))
             for t in hang_tasks.in_order(dump, resolver.frames_of)

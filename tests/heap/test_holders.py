@@ -26,6 +26,7 @@ PYTHON_HOLDERS = {
     "closure": "seen, in the closure of holders.record",
     "default": "a default argument of holders.remember",
     "generator": "batch, a local of collect() in holders.BATCHES",
+    "each": "request, a local of each waiting serve() in holders.CLIENTS",
     "exception": "attempt, a local of fail() in holders.FAILURE",
     # Their names were computed.
     "setattr": "holders.DYNAMIC",
@@ -148,6 +149,7 @@ def test_growth_that_is_freed_at_the_end_keeps_its_holder_in_every_format(tmp_pa
         ("module:a+attribute:pool+attribute:_idle+item+attribute:rows", "a.pool._idle[...].rows"),
         ("module:a+attribute:f+cache+item+attribute:rows", "the lru_cache of a.f"),
         ("frame:A.run+local:self+attribute:queue+item+item", "self.queue, a local of A.run()"),
+        ("module:a+attribute:df+attribute:_mgr+item+item", "a.df"),
         ("attribute:x+closure:y", None),
         ("local:x", None),
     ],

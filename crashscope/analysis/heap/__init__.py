@@ -84,3 +84,10 @@ def misuse_diagnosis(dump: Dump, findings: Sequence[Finding]) -> Diagnosis | Non
     from crashscope.analysis.heap.misuse import diagnosis
 
     return diagnosis(findings[0])
+
+
+def with_suspects(finding: Finding, dump: Dump) -> Finding:
+    """Adds to a leak of Python objects which extension may have leaked them."""
+    from crashscope.analysis.heap import extensions
+
+    return extensions.with_suspects(finding, dump)

@@ -26,7 +26,7 @@ def trimmed(path: Path) -> Path:
         if step.kind == "cache":
             return path[: index + 1]
         is_private = step.name.startswith("_") and not step.name.endswith("__")
-        is_inner = is_private and rest[:1] != (Step("item", ""),) and Step("item", "") in rest
+        is_inner = is_private and Step("item", "") in rest[1:]
         leads_to_a_name = any(later.kind in ("local", "closure") for later in rest)
         is_working = step.kind == "attribute" and (is_inner or rest[:1] == (step,))
         if index > 1 and is_working and not leads_to_a_name:
@@ -44,6 +44,19 @@ def _suffix(steps: Sequence[Step]) -> str:
     )
 
 
+def _local(before: Path, function: str, local: str) -> Spelling:
+    """A frame that no thread runs is itself held by something, such as an exception."""
+    call = f"{function.replace('.<locals>', '')}()"
+    is_rooted = before and before[0].kind == "module" and not before[0].name.startswith("asyncio")
+    outer = spell(before[:2]) if is_rooted else None
+    place = f" in {outer.text}" if outer else ""
+    if before and before[-1].kind == "each":
+        remedy = "Let them finish, or start fewer at once."
+        text = f"{local}, a local of each waiting {call}{place}"
+        return Spelling(text, f"Each waiting {call}", remedy)
+    return Spelling(f"{local}, a local of {call}{place}", outer.subject if outer else local)
+
+
 def spell(path: Path) -> Spelling | None:
     """Starts from the last step that no expression could take, and says where that is."""
     breaks = (i for i, step in enumerate(path) if step.kind not in ("attribute", "item"))
@@ -56,11 +69,7 @@ def spell(path: Path) -> Spelling | None:
             return Spelling(f"a global of {step.name}", f"A global of {step.name}")
         return Spelling(step.name + rest, rest[1:])
     if step.kind == "local" and start:
-        function = path[start - 1].name.replace(".<locals>", "")
-        text = f"{step.name}{rest}, a local of {function}()"
-        # A frame that no thread runs is itself held by something, such as an exception.
-        outer = spell(path[:2]) if path[0].kind == "module" and start > 2 else None
-        return Spelling(f"{text} in {outer.text}" if outer else text, step.name + rest)
+        return _local(path[: start - 1], path[start - 1].name, step.name + rest)
     if not (function_path := spell(path[:start])):
         return None
     if step.kind == "closure":

@@ -102,7 +102,8 @@ def _finding(group: list[Leak], everything: Sequence[Leak], sites: Sites) -> Fin
         "occasional": f"on {lost:,} of {count(calls, 'call')}",
     }[pattern]
     summary = f"{amount} {_LOSSES[kind]}, from {describe(sites.site(frames))}, {how_often}"
-    return Finding(_KINDS[kind], total, blocks, summary, frames, pattern=pattern)
+    found = Finding(_KINDS[kind], total, blocks, summary, frames, pattern=pattern)
+    return found._replace(is_of_objects=any(leak.are_objects for leak in group))
 
 
 def _loss(leaks: list[Leak], held: list[Leak], sites: Sites) -> Loss:

@@ -60,6 +60,11 @@ def collect():
     yield len(batch)
 
 
+def serve():
+    request = bytes(SIZE)  # each
+    yield len(request)
+
+
 def fail():
     attempt = [bytes(SIZE) for _ in range(COUNT)]  # exception
     raise ValueError(len(attempt))
@@ -89,6 +94,8 @@ def fill():
         DEEP.a.b.pictures.append(picture)
         logging.warning("%s", bytes(SIZE))  # logging
         HEAD = Node(HEAD)
+        CLIENTS.append(serve())
+        next(CLIENTS[-1])
         render(number)
         record()
         remember()
@@ -123,7 +130,7 @@ ROW = dataclasses.make_dataclass("Row", [SECRET])([])
 Made = type(SECRET, (array.array,), {})
 HEAD = FAILURE = None
 record = make_recorder()
-BATCHES = collect()
+BATCHES, CLIENTS = collect(), []
 next(BATCHES)
 logging.root.addHandler(logging.handlers.BufferingHandler(10 * COUNT))
 ready, finished = threading.Event(), threading.Event()

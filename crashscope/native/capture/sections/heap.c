@@ -149,6 +149,8 @@ static void write_leaks(struct cs_profile *profile) {
         add_totals(sum->bytes, sum->blocks);
         add_calls(loss.stack, &recent_calls, profile);
         if (loss.kind != CS_LOSS_INDIRECT) cs_field_size("warm", sum->note);
+        if (loss.kind == CS_LOSS_DIRECT && cs_totals_find(&profile->lost_objects, loss.stack))
+            cs_field_decimal("objects", 1);
         if (cs_node_of(loss.stack)->in_import) cs_field_decimal("import", 1);
         cs_field_stack("stack", stack);
         cs_field_stack("holder", holder);

@@ -23,8 +23,3 @@ bool cs_atlas_block_around(const struct cs_atlas *atlas, uintptr_t address, stru
 
 /* Notes the address as seen. False if it was already, or if memory is exhausted. */
 bool cs_atlas_see(struct cs_atlas *atlas, uintptr_t address);
-
-/* No system maps the first 64 KB, and none gives a program more than 48 bits unless it asks. */
-CS_INLINE bool cs_may_be_pointer(uintptr_t word) {
-    return word >= 1 << 16 && (uint64_t)word >> 48 == 0;
-}

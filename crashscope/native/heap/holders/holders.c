@@ -3,13 +3,15 @@
 #include "heap/profile/history.h"
 #include "heap/profile/pressure.h"
 #include "heap/tables/mapped.h"
+#include "heap/tables/stack_tree.h"
 #include "os/os.h"
 #include "state/dump_lock.h"
 #include "state/isolation.h"
 
 enum {
     SMALL_HEAP = 128 << 10, /* no less growth is a finding */
-    SMALL_SITE = 256,       /* a few small objects may own much of a library's own memory */
+    SMALL_SITE = 4 << 10,
+    MUCH_MAPPED = 8 << 20,
     MOST_SITES = 200,
     MOST_SITES_OF_IMPORTS = 20,
     MOST_HOLDERS = 2000,
@@ -34,21 +36,39 @@ struct job {
     struct cs_array native_frames, found;
 };
 
-static void seek_largest(struct job *job, bool without_imports, size_t most) {
-    struct cs_totals sites = {.incomplete = false};
+static uintptr_t users_line(cs_stack_id stack) {
+    while (stack && cs_node_of(stack)->kind != CS_NODE_USER_LOCATION)
+        stack = cs_node_of(stack)->caller;
+    return stack ? cs_node_of(stack)->frame : 0;
+}
+
+/* Besides the largest sites, those of a line that fills a linked allocator: its few small objects
+ * may own all that memory. */
+static void seek_sites(struct job *job, bool without_imports, size_t most) {
+    struct cs_totals sites = {.incomplete = false}, mapping_lines = sites;
+    const struct cs_totals *mapped = &job->profile->in_mappings;
+    for (size_t i = 0; without_imports && i < mapped->sums.count; i++)
+        cs_totals_add(&mapping_lines, users_line((cs_stack_id)cs_totals_at(mapped, i)->key),
+                      cs_totals_at(mapped, i)->bytes, 0);
     cs_sum_sites(job->profile, &sites, without_imports);
     cs_totals_rank(&sites);
-    for (size_t i = 0; i < CS_MIN(sites.sums.count, most); i++) {
+    for (size_t i = 0; i < sites.sums.count && job->search.sought.count < 2 * most; i++) {
         const struct cs_sum *site = cs_totals_at(&sites, i);
-        if (site->blocks && site->bytes >= SMALL_SITE) cs_search_seek(&job->search, site);
+        const struct cs_sum *line = mapping_lines.sums.count && site->blocks > 1
+                                        ? cs_totals_find(&mapping_lines, users_line(site->note))
+                                        : NULL;
+        if ((i < most && site->blocks && site->bytes >= SMALL_SITE) ||
+            (line && line->key && line->bytes >= MUCH_MAPPED))
+            cs_search_seek(&job->search, site);
     }
     cs_totals_free(&sites);
+    cs_totals_free(&mapping_lines);
 }
 
 static void search(void *argument) {
     struct job *job = argument;
-    seek_largest(job, false, MOST_SITES_OF_IMPORTS);
-    seek_largest(job, true, MOST_SITES);
+    seek_sites(job, false, MOST_SITES_OF_IMPORTS);
+    seek_sites(job, true, MOST_SITES);
     if (!job->search.sought.count) return;
     cs_search_from_roots(&job->search, job->caller, &job->native_frames);
     if (!cs_search_is_wanted(&job->search)) return;
@@ -70,14 +90,17 @@ static struct job *start_job(struct cs_profile *profile, uint64_t limit_ms) {
     return job;
 }
 
-/* An earlier answer is better if the site has since been emptied or is out of reach, as on the
- * program's way out, or if this search was cut short before it had seen as much. */
+/* An earlier answer is better if the site has since been emptied, as on the program's way out; if
+ * this search was cut short before it had seen as much; or if it is the frame of a daemon thread,
+ * which Python drops as it begins to shut down. */
 static bool is_outdated(const struct cs_holder *old, const struct cs_search *search) {
     const struct cs_sum *place = cs_totals_find(&search->sought_places, old->site);
     if (!place) return false;
     const struct cs_sought_site *site = (struct cs_sought_site *)search->sought.items + place->note;
     if (search->is_partial && site->reached <= old->bytes) return false;
-    return site->bytes >= old->site_bytes / 2 && site->sample_count;
+    if (old->root == CS_ROOT_FRAME && !site->sample_count && cs_python_is_finalizing())
+        return false;
+    return site->bytes >= old->site_bytes / 2;
 }
 
 static void add_holder(struct cs_array *holders, const struct cs_holder *holder) {

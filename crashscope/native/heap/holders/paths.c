@@ -40,6 +40,24 @@ static struct chain shared_path(const struct chain *chains, size_t count, uint32
     return best;
 }
 
+/* The last local of a waiting generator or coroutine on a path, from this depth on; or 0. */
+static uint32_t waiting_local(struct cs_search *search, const struct chain *chain, size_t from) {
+    for (size_t depth = chain->length; depth-- > from;)
+        if (cs_waiting_code(search, chain->nodes[depth])) return chain->nodes[depth];
+    return 0;
+}
+
+/* A thousand tasks that wait in one function are held by the workings of an event loop, and the
+ * function tells more than those. Returns the local of one of them, or 0. */
+static uint32_t shared_local(struct cs_search *search, const struct chain *chains, size_t count,
+                             size_t from) {
+    uint32_t local = waiting_local(search, &chains[count / 2], from), alike = 0;
+    for (size_t i = 0; local && i < count; i++)
+        alike += cs_waiting_code(search, waiting_local(search, &chains[i], from)) ==
+                 cs_waiting_code(search, local);
+    return 4 * (size_t)alike >= 3 * count ? local : 0;
+}
+
 static uintptr_t type_at_end(const struct cs_search *search, const struct chain *chain) {
     return cs_python_type(cs_owning_object(search, chain->nodes[chain->length - 1]));
 }
@@ -62,13 +80,15 @@ static uintptr_t typical_object(const struct cs_search *search, const struct cha
 }
 
 static bool describe(struct cs_search *search, struct cs_code_names *names,
-                     const struct cs_array *native_frames, const struct chain *path,
+                     const struct cs_array *native_frames, const struct chain *path, uint32_t local,
                      struct cs_holder *holder) {
     const struct cs_path_node *root = cs_path_node(search, path->nodes[0]);
     holder->root = root->step;
     if (root->step <= CS_ROOT_FRAME) {
         struct cs_text text = cs_text_in(holder->path, sizeof holder->path);
-        return cs_spell_path(search, names, path->nodes, path->length, &text);
+        if (!cs_spell_path(search, names, path->nodes, path->length, &text)) return false;
+        if (local) cs_spell_waiting(search, names, local, &text);
+        return true;
     }
     holder->word = root->address;
     for (size_t i = 0; i < native_frames->count; i++) {
@@ -105,7 +125,8 @@ void cs_add_holders(struct cs_search *search, struct cs_code_names *names,
                                    .is_partial = search->is_partial};
         carried = 0;
         struct chain path = shared_path(chains + first, end - first, weight);
-        if (!describe(search, names, native_frames, &path, &holder)) continue;
+        uint32_t local = shared_local(search, chains + first, end - first, path.length);
+        if (!describe(search, names, native_frames, &path, local, &holder)) continue;
         if (cs_python.frames_known)
             cs_spell_type(names, typical_object(search, chains + first, end - first), holder.type,
                           sizeof holder.type);

@@ -1,12 +1,9 @@
 #include "heap/holders/references.h"
 
 #include "cpython/code.h"
-#include "heap/holders/atlas.h"
+#include "heap/model/python_objects.h"
 
 static const struct cs_python_layout *const layout = &cs_python.layout;
-
-/* Bits of a type's flags. Those that put something before the object are unused in 3.10. */
-enum { MANAGED_WEAK_LIST = 1 << 3, MANAGED_DICT = 1 << 4, COLLECTED = 1 << 14 };
 
 static const struct {
     const char *type_name;
@@ -41,21 +38,12 @@ static enum cs_shape shape_of(uintptr_t object) {
     return (size_t)kind < CS_COUNT(of_kind) ? of_kind[kind] : CS_SHAPE_PLAIN;
 }
 
-static uint32_t flags_of(uintptr_t type) { return cs_peek32(type + layout->type_flags); }
-
-static bool may_be_object(uintptr_t word) { return cs_may_be_pointer(word) && word % CS_WORD == 0; }
-
 const struct cs_type_facts *cs_type_facts_of(struct cs_type_cache *cache, uintptr_t object) {
     uintptr_t type = cs_peek(object + layout->object_type);
-    if (!may_be_object(type)) return NULL;
     struct cs_type_facts *facts = &cache->facts[cs_hash_mix(0, type) % CS_COUNT(cache->facts)];
-    if (facts->type == type) return facts;
-    /* A read that faults is slow, so most of what is no type is turned away before it is made. */
-    if (!may_be_object(cs_peek(type + layout->object_type)) || !cs_python_type(object)) return NULL;
-    bool has_links = flags_of(type) & COLLECTED && !layout->free_threaded;
-    bool has_managed = flags_of(type) & (MANAGED_DICT | MANAGED_WEAK_LIST);
-    *facts = (struct cs_type_facts){type, shape_of(object),
-                                    (unsigned)(has_links + has_managed) * 2 * (unsigned)CS_WORD};
+    if (type && facts->type == type) return facts;
+    if (!cs_guess_type(object)) return NULL;
+    *facts = (struct cs_type_facts){type, shape_of(object), (unsigned)cs_object_header(type)};
     return facts;
 }
 
@@ -104,7 +92,7 @@ static void offer_attributes(struct visit *visit, uintptr_t object) {
     if (dict) {
         offer_object(visit, CS_STEP_STORAGE, dict);
         offer_dict_storage(visit, dict);
-    } else if (flags_of(cs_peek(object + layout->object_type)) & MANAGED_DICT) {
+    } else if (cs_type_flags(cs_peek(object + layout->object_type)) & CS_MANAGED_DICT) {
         /* Until 3.12 the values have a block of their own. In 3.12 the pointer is one too low. */
         uintptr_t slot = object - (uint16_t)-layout->managed_dict;
         offer_storage(visit, layout->minor == 11 ? slot - CS_WORD : slot);

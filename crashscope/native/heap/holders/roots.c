@@ -2,7 +2,9 @@
 
 #include "cpython/frames.h"
 #include "heap/model/system.h"
+#include "os/os.h"
 #include "state/dump_lock.h"
+#include "state/services.h"
 #include "unwind/walk.h"
 
 enum { MOST_FRAMES = 1 << 12 }; /* of one thread */
@@ -99,7 +101,8 @@ static void add_native_frames(struct cs_search *search, struct cs_caller caller,
     uint64_t held = had_lock ? 0 : cs_dump_lock();
     listed_frames = frames;
     struct cs_thread_view view;
-    for (size_t i = 0, count = cs_os_list_threads(false); i < count; i++)
+    for (size_t i = 0, count = cs_os_list_threads(false);
+         i < count && cs_os_monotonic_ms() < search->deadline_ms; i++)
         cs_os_view_thread(i, &view, list_frames_of);
     cs_os_release_threads();
     if (caller.sp) list_frames(cs_walk_from_caller(caller), frames);
@@ -118,8 +121,9 @@ void cs_search_from_roots(struct cs_search *search, struct cs_caller caller,
     if (cs_search_is_done(search)) return;
     add_native_variables(search);
     cs_search_run(search, true);
-    /* Under Python, native frames come and go, and only borrow what they point to. */
-    if (cs_search_is_done(search) || cs_python.start) return;
+    /* Under Python, native frames come and go, and only borrow what they point to. And a program's
+     * own filter may forbid the calls that look at its threads. */
+    if (cs_search_is_done(search) || cs_python.start || cs_os_has_own_filter()) return;
     add_native_frames(search, caller, native_frames);
     cs_search_run(search, true);
 }

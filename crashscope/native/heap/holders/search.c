@@ -1,5 +1,6 @@
 #include "heap/holders/search.h"
 
+#include "heap/model/python_objects.h"
 #include "heap/stacks/sites.h"
 #include "os/os.h"
 
@@ -85,20 +86,6 @@ static void reach_object(struct cs_search *search, enum cs_step step, uintptr_t 
         is_tracked ? &block : NULL);
 }
 
-/* The object that a block holds, or 0. */
-static uintptr_t object_in(struct cs_search *search, const struct cs_block *block) {
-    enum { LARGEST_SMALL_OBJECT = 512 }; /* Python gets larger ones from malloc() */
-    if (!cs_python.frames_known ||
-        (block->family != CS_FAMILY_PYTHON && block->size <= LARGEST_SMALL_OBJECT))
-        return 0;
-    for (size_t header = 0; header <= 4 * CS_WORD; header += 2 * CS_WORD) {
-        if (header + cs_python.layout.object_size > block->size) break;
-        const struct cs_type_facts *facts = cs_type_facts_of(&search->types, block->start + header);
-        if (facts && facts->header == header) return block->start + header;
-    }
-    return 0;
-}
-
 /* A std::vector is three pointers: to its block, to the end of its items and to the end of the
  * block. What lies after the items is stale. Returns the bytes that are in use. */
 static size_t used_size(uintptr_t source, const struct cs_block *block) {
@@ -115,7 +102,7 @@ static bool follow(struct cs_search *search, enum cs_step step, uintptr_t source
     enum { MOST_USED_WORDS = (1 << 20) - 1 };
     struct cs_block block;
     if (!cs_atlas_block_around(&search->atlas, word, &block)) return false;
-    uintptr_t object = object_in(search, &block);
+    uintptr_t object = cs_object_in_block(&block);
     if (object) {
         if (word == object) reach_object(search, step, object);
         return word == object;
@@ -227,9 +214,11 @@ void cs_search_add_words(struct cs_search *search, enum cs_step kind, uintptr_t 
 }
 
 bool cs_search_is_done(const struct cs_search *search) {
+    enum { LITTLE = 32 << 10 }; /* such as the C library's buffers, to which no root leads */
     const struct cs_sought_site *sought = search->sought.items;
     for (size_t i = 0; i < search->sought.count && !search->is_over; i++)
-        if (sought[i].reached < sought[i].bytes - sought[i].bytes / 8) return false;
+        if (sought[i].reached + CS_MAX(sought[i].bytes / 8, (uint64_t)LITTLE) < sought[i].bytes)
+            return false;
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "heap/holders/spelling.h"
 
 #include "cpython/code.h"
+#include "heap/model/python_objects.h"
 #include "target/modules.h"
 
 static const struct cs_python_layout *const layout = &cs_python.layout;
@@ -100,6 +101,24 @@ bool cs_spell_path(struct cs_search *search, struct cs_code_names *names, const 
     return true;
 }
 
+uintptr_t cs_waiting_code(struct cs_search *search, uint32_t node) {
+    const struct cs_path_node *local = cs_path_node(search, node);
+    const struct cs_path_node *owner = cs_path_node(search, local->parent);
+    if (local->step != CS_STEP_LOCAL || !owner->is_object) return 0;
+    const struct cs_type_facts *facts = cs_type_facts_of(&search->types, owner->address);
+    if (!facts || facts->shape != CS_SHAPE_GENERATOR) return 0;
+    return cs_python_frame_code(cs_frame_in(owner->address, facts->shape));
+}
+
+void cs_spell_waiting(struct cs_search *search, struct cs_code_names *names, uint32_t node,
+                      struct cs_text *path) {
+    size_t length = path->length;
+    CS_TEXT_ADD(path, "+each");
+    if (!add_named_step(search, names, cs_path_node(search, node), 0, path) ||
+        path->length + 1 == path->capacity)
+        cs_text_cut(path, length);
+}
+
 uintptr_t cs_owning_object(const struct cs_search *search, uint32_t node) {
     const struct cs_path_node *at = cs_path_node(search, node);
     while (at->depth && (!at->is_object || at->step == CS_STEP_STORAGE))
@@ -113,7 +132,7 @@ void cs_spell_type(struct cs_code_names *names, uintptr_t object, char *name, si
     if (!type) return;
     cs_python_type_name(object, name, capacity);
     const char *dot = strrchr(name, '.');
-    if (cs_peek32(type + layout->type_flags) & IMMUTABLE) return;
+    if (cs_type_flags(type) & IMMUTABLE) return;
     char module[LONGEST_NAME];
     cs_python_text(cs_python_attribute(type, "__module__"), module, sizeof module);
     if (dot) memmove(name, dot + 1, strlen(dot));

@@ -8,6 +8,13 @@
 bool cs_spell_path(struct cs_search *search, struct cs_code_names *names, const uint32_t *nodes,
                    size_t count, struct cs_text *path);
 
+/* If a node is a local of a waiting generator or coroutine, the code of that; else 0. */
+uintptr_t cs_waiting_code(struct cs_search *search, uint32_t node);
+
+/* Adds such a local, as standing for many. */
+void cs_spell_waiting(struct cs_search *search, struct cs_code_names *names, uint32_t node,
+                      struct cs_text *path);
+
 /* The object that a node is, or is a part or a buffer of; 0 if there is none. */
 uintptr_t cs_owning_object(const struct cs_search *search, uint32_t node);
 

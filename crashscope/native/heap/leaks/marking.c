@@ -199,7 +199,7 @@ static void read_piece(uintptr_t start, uintptr_t limit) {
     if (!cs_readable(start)) return;
     for (uintptr_t at = (start + CS_WORD - 1) & -CS_WORD; at + CS_WORD <= end; at += CS_WORD) {
         uintptr_t word = cs_peek(at);
-        if (word >= LOWEST_POINTER && (uint64_t)word >> ADDRESS_BITS == 0) follow(at, word);
+        if (cs_may_be_pointer(word)) follow(at, word);
     }
     if (CS_WORD == 8 && marking->sees_disguises) read_disguised(start, end, limit);
 }
@@ -229,20 +229,22 @@ void cs_mark_from_pointer(uintptr_t pointer) {
     read_pending();
 }
 
-/* Of blocks that point to each other in a ring, the first counts as lost directly. */
-void cs_mark_lost(struct cs_totals *lost) {
+void cs_mark_lost_from(struct cs_position position, struct cs_totals *lost) {
+    if (cs_mark_at(position)) return;
+    cs_set_mark(position, CS_LOST_DIRECTLY);
     marking->lost = lost;
-    for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
-        if (cs_mark_at(at)) continue;
-        cs_set_mark(at, CS_LOST_DIRECTLY);
-        marking->leader = cs_block_at(at);
-        add_content(&marking->leader);
-        read_pending();
-    }
+    marking->leader = cs_block_at(position);
+    add_content(&marking->leader);
+    read_pending();
+    marking->lost = NULL;
+}
+
+void cs_mark_lost(struct cs_totals *lost) {
+    for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);)
+        cs_mark_lost_from(at, lost);
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
         if (cs_mark_at(at) != CS_LOST_DIRECTLY) continue;
         struct cs_block block = cs_block_at(at);
         cs_profile_add_loss(lost, CS_LOSS_DIRECT, block.allocated, block.size, block.checkpoint);
     }
-    marking->lost = NULL;
 }

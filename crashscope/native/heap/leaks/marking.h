@@ -11,8 +11,8 @@ struct cs_marking {
     bool failed;             /* memory ran out */
     bool sees_disguises;     /* tagged and unaligned pointers count too, which is slow */
 
-    /* The collector's lists link every container, even one whose reference count has leaked. After
-     * a collection no garbage is left in them, so those links need not count. */
+    /* The collector's lists link every container, even one whose reference count has leaked. Those
+     * links need not count after a collection, or if python_garbage.h marks the garbage. */
     bool ignores_collector;
     uintptr_t int_type, dict_type; /* Python's, or 0 */
 
@@ -34,6 +34,10 @@ extern struct cs_marking cs_marking;
 /* Each marks all that it leads to. */
 void cs_mark_from_range(uintptr_t start, uintptr_t end);
 void cs_mark_from_pointer(uintptr_t pointer);
+
+/* Takes a block to be lost directly, unless it is marked. Of blocks that point to each other in a
+ * ring, the first to be taken stays so. */
+void cs_mark_lost_from(struct cs_position position, struct cs_totals *lost);
 
 /* Adds up every block that is still unmarked. */
 void cs_mark_lost(struct cs_totals *lost);

@@ -2,8 +2,10 @@
 
 #include "cpython/frames.h"
 #include "heap/leaks/marking.h"
+#include "heap/leaks/python_garbage.h"
 #include "heap/leaks/roots.h"
 #include "heap/model/features.h"
+#include "heap/model/python_objects.h"
 #include "heap/tables/blocks.h"
 #include "heap/track/resources.h"
 #include "os/os.h"
@@ -122,10 +124,22 @@ static void sum_lost_mappings(struct cs_profile *profile) {
     }
 }
 
+static void sum_lost_objects(struct cs_profile *profile) {
+    for (struct cs_position at = {NULL, NULL}; cs_index_next(&cs_marking.index, &at);) {
+        if (cs_mark_at(at) != CS_LOST_DIRECTLY) continue;
+        struct cs_block block = cs_block_at(at);
+        if (cs_object_in_block(&block))
+            cs_totals_add(&profile->lost_objects, block.allocated, 0, 1);
+    }
+}
+
 static bool find_lost(const struct job *job, bool confirms) {
+    bool is_collected = job->request->collected_at;
+    bool judges_garbage = !is_collected && cs_python.frames_known && !cs_python.free_threaded &&
+                          job->profile->objects_followed;
     cs_marking = (struct cs_marking){.sees_disguises = confirms,
-                                     .ignores_collector =
-                                         job->request->collected_at && cs_python.frames_known};
+                                     .ignores_collector = judges_garbage ||
+                                                          (is_collected && cs_python.frames_known)};
     if (cs_python.start) cs_marking.int_type = cs_module_symbol(NULL, "PyLong_Type");
     if (cs_python.frames_known) cs_marking.dict_type = cs_module_symbol(NULL, "PyDict_Type");
     cs_totals_free(&job->profile->lost);
@@ -137,7 +151,9 @@ static bool find_lost(const struct job *job, bool confirms) {
         cs_mark_from_pointer(job->request->held_pointer);
         cs_mark_from_roots(threads.items, threads.count, job->profile->objects_followed);
         mark_from_exempt_blocks(job);
+        if (judges_garbage) cs_judge_containers(&job->profile->lost);
         cs_mark_lost(&job->profile->lost);
+        if (confirms) sum_lost_objects(job->profile);
         if (!confirms) measure_mapped_memory(job->profile);
         sum_lost_mappings(job->profile);
     }

@@ -34,3 +34,8 @@ struct cs_block {
 CS_INLINE bool cs_block_holds(const struct cs_block *block, uintptr_t address) {
     return address - block->start < block->size || address == block->start;
 }
+
+/* No system maps the first 64 KB, and none gives a program more than 48 bits unless it asks. */
+CS_INLINE bool cs_may_be_pointer(uintptr_t word) {
+    return word >= 1 << 16 && (uint64_t)word >> 48 == 0;
+}

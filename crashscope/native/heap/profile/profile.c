@@ -98,5 +98,6 @@ void cs_profile_free(struct cs_profile *profile) {
     cs_totals_free(&profile->live);
     cs_totals_free(&profile->in_mappings);
     cs_totals_free(&profile->lost);
+    cs_totals_free(&profile->lost_objects);
     *profile = (struct cs_profile){.occasion = NULL};
 }

@@ -33,8 +33,9 @@ struct cs_profile {
     /* With an account: what is not resident of the blocks that count, and of the older ones. */
     uint64_t untouched, older_untouched;
     struct cs_totals live; /* a sum's note counts the blocks that are older than the checkpoint */
-    struct cs_totals in_mappings; /* the part of `live` that is no blocks; see tables/mapped.h */
-    struct cs_totals lost;        /* by cs_loss_key(); a note counts warm blocks (see warm_up.h) */
+    struct cs_totals in_mappings;  /* the part of `live` that is no blocks; see tables/mapped.h */
+    struct cs_totals lost;         /* by cs_loss_key(); a note counts warm blocks (see warm_up.h) */
+    struct cs_totals lost_objects; /* by stack: the Python objects among those lost directly */
     /* Memory that the program mapped and wrote, and that holds no block that we know: its bytes,
      * and the stack that made the fullest such mapping. A scan fills these in. */
     uint64_t mapped_bytes;

@@ -1,0 +1,36 @@
+#include "heap/model/python_objects.h"
+
+#include "cpython/objects.h"
+
+enum { PAIR = 2 * CS_WORD }; /* the collector's links are one, and the managed fields another */
+
+uint32_t cs_type_flags(uintptr_t type) { return cs_peek32(type + cs_python.layout.type_flags); }
+
+size_t cs_object_header(uintptr_t type) {
+    bool has_links = cs_type_flags(type) & CS_COLLECTED && !cs_python.free_threaded;
+    bool has_managed = cs_type_flags(type) & (CS_MANAGED_DICT | CS_MANAGED_WEAK_LIST);
+    return (size_t)(has_links + has_managed) * PAIR;
+}
+
+/* A read that faults is slow, so words that cannot be pointers are not followed. */
+uintptr_t cs_guess_type(uintptr_t address) {
+    uintptr_t object = address;
+    for (int steps = 0; steps < 2; steps++) {
+        object = cs_peek(object + cs_python.layout.object_type);
+        if (!cs_may_be_pointer(object) || object % CS_WORD) return 0;
+    }
+    return cs_python_type(address);
+}
+
+uintptr_t cs_object_in_block(const struct cs_block *block) {
+    enum { LARGEST_SMALL_OBJECT = 512 }; /* Python gets larger ones from malloc() */
+    if (!cs_python.frames_known ||
+        (block->family != CS_FAMILY_PYTHON && block->size <= LARGEST_SMALL_OBJECT))
+        return 0;
+    for (size_t header = 0; header <= 2 * (size_t)PAIR; header += PAIR) {
+        if (header + cs_python.layout.object_size > block->size) break;
+        uintptr_t type = cs_guess_type(block->start + header);
+        if (type && cs_object_header(type) == header) return block->start + header;
+    }
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* An extension with the two usual faults of reference counting. */
+#include <Python.h>
+
+static PyObject *keep(PyObject *module, PyObject *object) {
+    Py_INCREF(object);
+    Py_RETURN_NONE;
+}
+
+static PyObject *pair(PyObject *module, PyObject *object) {
+    PyObject *set = PySet_New(NULL); // made
+    PySet_Add(set, object);
+    return Py_BuildValue("O", set);
+}
+
+static PyMethodDef methods[] = {{"keep", keep, METH_O}, {"pair", pair, METH_O}, {NULL}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "leaky", NULL, -1, methods};
+
+PyMODINIT_FUNC PyInit_leaky(void) { return PyModule_Create(&definition); }

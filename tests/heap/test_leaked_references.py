@@ -1,0 +1,42 @@
+"""Objects that only a leaked reference keeps are a leak at exit, and garbage is not."""
+
+import pytest
+
+from tests.heap.watching import PROGRAMS, passes_through, watch
+from tests.support import PYTHON_VERSIONS, build, python, run, write
+
+SCRIPT = """
+    import gc, leaky
+    gc.disable()
+    class Order:
+        pass
+    def submit(number):
+        order = Order()  # passed
+        order.itself, order.lines = order, [str(number) * 9]
+        leaky.keep(order)
+    def forget(number):
+        cycle = Order()
+        cycle.itself, cycle.payload, cycle.rest = cycle, bytes(900), (x for x in [cycle])
+    for number in range(1000, 1300):
+        submit(number)
+        forget(number)
+        leaky.pair(number)
+    leaky.keep({"once": Order()})
+"""
+
+
+@pytest.mark.parametrize("version", [each for each in PYTHON_VERSIONS if not each.endswith("t")])
+def test_leaked_containers_are_found_among_garbage(version, tmp_path):
+    headers = run([python(version), "-c", "import sysconfig; print(sysconfig.get_path('include'))"])
+    flags = "-shared", "-fPIC", f"-I{headers.stdout.strip()}"
+    build(PROGRAMS / "leaky.c", *flags, output=tmp_path / "leaky.so")
+    script = write(tmp_path / "orders.py", SCRIPT)
+    report = watch(tmp_path, "track", python(version), script).report
+    leaks = [finding for finding in report.findings if not finding.is_consequence]
+    (made,) = [f for f in leaks if passes_through(f.allocated, PROGRAMS / "leaky.c", "made")]
+    (passed,) = [f for f in leaks if passes_through(f.allocated, script, "passed")]
+    assert [finding.kind for finding in leaks] == ["leak", "leak"]
+    assert 280 <= made.blocks <= 300
+    assert 280 <= passed.blocks <= 300
+    assert "most likely in leaky, which made them" in made.summary
+    assert "perhaps in leaky" in passed.summary
