@@ -13,7 +13,6 @@ enum {
     SMALL_SITE = 4 << 10,
     MUCH_MAPPED = 8 << 20,
     MOST_SITES = 200,
-    MOST_SITES_OF_IMPORTS = 20,
     MOST_HOLDERS = 2000,
     /* A node takes 16 bytes. A process that is near its limit has little to spare. */
     MOST_NODES = 1 << 21,
@@ -42,34 +41,47 @@ static uintptr_t users_line(cs_stack_id stack) {
     return stack ? cs_node_of(stack)->frame : 0;
 }
 
-/* Besides the largest sites, those of a line that fills a linked allocator: its few small objects
- * may own all that memory. */
-static void seek_sites(struct job *job, bool without_imports, size_t most) {
+/* Whether the interpreter allocated this for itself, with no Python code running. */
+static bool is_interpreters(cs_stack_id stack) {
+    if (!cs_python_contains(cs_node_of(stack)->frame)) return false;
+    while (stack && cs_node_of(stack)->kind == CS_NODE_NATIVE) stack = cs_node_of(stack)->caller;
+    return !stack;
+}
+
+/* Seeks the largest sites, and those of a line that fills a linked allocator, whose few small
+ * objects may own all that memory. Nothing can be done about what imports and the interpreter keep.
+ * Returns the bytes at stake. */
+static uint64_t seek_sites(struct job *job) {
     struct cs_totals sites = {.incomplete = false}, mapping_lines = sites;
     const struct cs_totals *mapped = &job->profile->in_mappings;
-    for (size_t i = 0; without_imports && i < mapped->sums.count; i++)
+    for (size_t i = 0; i < mapped->sums.count; i++)
         cs_totals_add(&mapping_lines, users_line((cs_stack_id)cs_totals_at(mapped, i)->key),
                       cs_totals_at(mapped, i)->bytes, 0);
-    cs_sum_sites(job->profile, &sites, without_imports);
+    cs_sum_sites(job->profile, &sites, true);
     cs_totals_rank(&sites);
-    for (size_t i = 0; i < sites.sums.count && job->search.sought.count < 2 * most; i++) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < sites.sums.count && job->search.sought.count < 2 * (size_t)MOST_SITES;
+         i++) {
         const struct cs_sum *site = cs_totals_at(&sites, i);
-        const struct cs_sum *line = mapping_lines.sums.count && site->blocks > 1
-                                        ? cs_totals_find(&mapping_lines, users_line(site->note))
-                                        : NULL;
-        if ((i < most && site->blocks && site->bytes >= SMALL_SITE) ||
-            (line && line->key && line->bytes >= MUCH_MAPPED))
-            cs_search_seek(&job->search, site);
+        uintptr_t line = mapping_lines.sums.count && site->blocks > 1 ? users_line(site->note) : 0;
+        const struct cs_sum *filled = line ? cs_totals_find(&mapping_lines, line) : NULL;
+        bool may_own = filled && filled->bytes >= MUCH_MAPPED;
+        bool is_large = i < MOST_SITES && site->blocks && site->bytes >= SMALL_SITE;
+        if (!may_own && (!is_large || is_interpreters(site->note))) continue;
+        cs_search_seek(&job->search, site);
+        bytes += may_own ? filled->bytes : site->bytes;
     }
     cs_totals_free(&sites);
     cs_totals_free(&mapping_lines);
+    return bytes;
 }
 
 static void search(void *argument) {
     struct job *job = argument;
-    seek_sites(job, false, MOST_SITES_OF_IMPORTS);
-    seek_sites(job, true, MOST_SITES);
-    if (!job->search.sought.count) return;
+    if (seek_sites(job) < SMALL_HEAP / 2) {
+        cs_totals_free(&job->search.sought_places); /* so that no earlier answer is outdated */
+        return;
+    }
     cs_search_from_roots(&job->search, job->caller, &job->native_frames);
     if (!cs_search_is_wanted(&job->search)) return;
     for (size_t i = 0; i < job->search.sought.count; i++)
