@@ -74,6 +74,12 @@ def test_python_holders_while_running_and_at_exit(version, tmp_path):
     assert not any(SECRET in dump.read_text() for dump in crashscope.dumps(tmp_path))
 
 
+def test_python_holders_under_the_debug_hooks(tmp_path):
+    source = PROGRAMS / "holders.py"
+    report = watch(tmp_path, "track", sys.executable, "-X", "dev", source, SECRET).report
+    assert paths(report, source, PYTHON_HOLDERS) == PYTHON_HOLDERS
+
+
 @pytest.mark.parametrize("ending", ["pass", "os._exit(0)", "os.kill(os.getpid(), signal.SIGTERM)"])
 def test_tracking_that_starts_late_finds_older_holders(ending, tmp_path):
     script = write(

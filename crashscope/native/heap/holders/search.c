@@ -76,7 +76,8 @@ static void reach_object(struct cs_search *search, enum cs_step step, uintptr_t 
     if (!facts || !cs_atlas_see(&search->atlas, object)) return;
     if (facts->shape == CS_SHAPE_FUNCTION) note_code(search, cs_function_code(object));
     struct cs_block block;
-    bool is_tracked = cs_atlas_block_at(object - facts->header, &block);
+    bool is_tracked = cs_atlas_block_at(object - facts->header, &block) ||
+                      cs_atlas_block_around(&search->atlas, object, &block);
     reach(
         search,
         (struct cs_path_node){.address = object,

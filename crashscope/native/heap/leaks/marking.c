@@ -46,12 +46,13 @@ static bool is_object(uintptr_t address) {
 }
 
 /* Whether a word is one of the garbage collector's links. Two of them, with flags in their low
- * bits, stand before each container, and the neighbour that one leads to points back at it. */
+ * bits, stand before each container, and the neighbour that one leads to points back at it. A
+ * pointer with no source is none, though an object in no list has 0 there. */
 static bool is_collector_link(uintptr_t source, uintptr_t target) {
     uintptr_t flags = 3, head = target & ~flags;
     bool linked_back = (cs_peek(head + CS_WORD) & ~flags) == source ||
                        (cs_peek(head) & ~flags) + CS_WORD == source;
-    return linked_back && is_object(head + 2 * CS_WORD);
+    return source && linked_back && is_object(head + 2 * CS_WORD);
 }
 
 /* glibc points to a free chunk by its header, which overlaps the last word of the block before it.

@@ -22,15 +22,16 @@ uintptr_t cs_guess_type(uintptr_t address) {
     return cs_python_type(address);
 }
 
+/* Python gets a large block from malloc(), and its debug hooks then put their headers inside it. */
 uintptr_t cs_object_in_block(const struct cs_block *block) {
-    enum { LARGEST_SMALL_OBJECT = 512 }; /* Python gets larger ones from malloc() */
-    if (!cs_python.frames_known ||
-        (block->family != CS_FAMILY_PYTHON && block->size <= LARGEST_SMALL_OBJECT))
-        return 0;
-    for (size_t header = 0; header <= 2 * (size_t)PAIR; header += PAIR) {
-        if (header + cs_python.layout.object_size > block->size) break;
-        uintptr_t type = cs_guess_type(block->start + header);
-        if (type && cs_object_header(type) == header) return block->start + header;
+    enum { LARGEST_SMALL_OBJECT = 512 };
+    bool is_large = block->size > LARGEST_SMALL_OBJECT;
+    if (!cs_python.frames_known || (block->family != CS_FAMILY_PYTHON && !is_large)) return 0;
+    size_t most_debug = is_large ? 2 * (size_t)PAIR : 0;
+    for (size_t offset = 0; offset <= 2 * (size_t)PAIR + most_debug; offset += PAIR) {
+        if (offset + cs_python.layout.object_size > block->size) break;
+        uintptr_t type = cs_guess_type(block->start + offset);
+        if (type && offset - cs_object_header(type) <= most_debug) return block->start + offset;
     }
     return 0;
 }
