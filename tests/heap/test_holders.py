@@ -1,6 +1,7 @@
 """What holds the memory: the path from a root, as the program spells it."""
 
 import json
+import re
 import signal
 import sys
 
@@ -100,6 +101,59 @@ def test_tracking_that_starts_late_finds_older_holders(ending, tmp_path):
     holder = holder_at(crashscope.symbolize(tmp_path / "core.txt"), script, "rows")
     assert (holder.path, holder.extent) == ("late.STORE.rows", "most")
     assert set(holder.types) == {"dict", "str"}
+
+
+def test_a_command_is_source_and_its_arguments_are_not(tmp_path):
+    code = """if 1:
+        import sys
+        kept = [bytes(9000) for _ in range(90)]
+        globals()[sys.argv[1]] = [bytes(9000) for _ in range(50)]
+    """
+    sites = watch(tmp_path, "track", sys.executable, "-c", code, SECRET).report.heap.sites
+    found = [site.holder.path for site in sites if site.holder]
+    assert found == ["__main__.kept", "a global of __main__"]
+
+
+def test_a_dump_near_the_limit_advises_on_the_holder(tmp_path):
+    script = write(
+        tmp_path / "etl.py",
+        """
+        import os, re, time, crashscope
+        crashscope.install(heap="track", memory_limit="200M")
+        RESULTS = []
+        def explains(dump):
+            with open(dump) as file:
+                return re.search(r"(?s) memory-limit .* holder [^;]* of=1\\d{8} ", file.read())
+        while not any(map(explains, [name for name in os.listdir() if name.endswith(".txt")])):
+            if len(RESULTS) < 170:
+                RESULTS.append(b"x" * (1 << 20) + bytes(len(RESULTS) % 2))  # results
+            time.sleep(0.005)
+        os.kill(os.getpid(), 9)
+        """,
+    )
+    assert run([sys.executable, script], cwd=tmp_path).returncode == -signal.SIGKILL
+    diagnosis = crashscope.symbolize(crashscope.dumps(tmp_path)[0]).diagnosis
+    line = marked_line(script, "results")
+    assert diagnosis.advice[0].startswith(f"RESULTS keeps what etl.py:{line} allocates.")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "bytes=0 of=0 path=module:a",
+        "bytes=9 of=0 path=+",
+        "bytes=500000 of=500000 path=local:x+each+cache+closure:",
+        "bytes=500000 of=500000 path=" + "module:a" + "+closure:b" * 5000,
+        "bytes=500000 of=500000 variable=0x10",
+        "bytes=500000 of=500000 frame=99999 below-cfa=8",
+    ],
+    ids=lambda fields: fields[:60],
+)
+def test_a_forged_record_does_not_stop_the_report(fields, program, tmp_path):
+    watch(tmp_path, "track", program("holders.cpp"))
+    dump = tmp_path / "core.txt"
+    dump.write_text(re.sub(r"( holder stack=\d+) .* ;", rf"\1 {fields} ;", dump.read_text()))
+    assert crashscope.symbolize(dump).heap.sites
 
 
 def test_native_holders(program, tmp_path):

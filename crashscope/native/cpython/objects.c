@@ -275,6 +275,19 @@ uintptr_t cs_python_frame_slot(uintptr_t frame, size_t index) {
     return (reference & FLAGS) == SMALL_INT ? 0 : reference & ~(uintptr_t)FLAGS;
 }
 
+uintptr_t cs_python_suspended_frame(uintptr_t generator) {
+    uintptr_t frame = generator + layout->generator_frame, owner = generator;
+    if (layout->minor == 10) owner = frame = cs_peek(frame);
+    return (int8_t)cs_peek8(owner + layout->generator_state) < layout->state_executing ? frame : 0;
+}
+
+size_t cs_python_slots_in_use(uintptr_t frame) {
+    uintptr_t top = frame + layout->frame_stack_top;
+    if (layout->minor >= 14) return (cs_peek(top) - frame - layout->frame_locals) / CS_WORD;
+    return cs_peek32(top) +
+           (layout->minor == 10 ? cs_python_local_count(cs_python_frame_code(frame)) : 0);
+}
+
 bool cs_python_next_local(uintptr_t frame, struct cs_python_entry *entry) {
     while ((entry->key = local_name(cs_python_frame_code(frame), entry->next))) {
         entry->value = cs_python_frame_slot(frame, entry->next++);

@@ -82,6 +82,13 @@ uintptr_t cs_python_dict_of(uintptr_t object);
 size_t cs_python_local_count(uintptr_t code);
 uintptr_t cs_python_frame_slot(uintptr_t frame, size_t index);
 
+/* The frame of a generator or a coroutine that is suspended or has not begun; else 0. The object
+ * must be one of those. */
+uintptr_t cs_python_suspended_frame(uintptr_t generator);
+
+/* How many slots of such a frame are in use. */
+size_t cs_python_slots_in_use(uintptr_t frame);
+
 CS_INLINE uintptr_t cs_python_frame_globals(uintptr_t frame) {
     return cs_peek(frame + cs_python.layout.frame_globals);
 }

@@ -16,19 +16,13 @@ static bool is_generator(uintptr_t object) {
 
 /* The frame of a coroutine or generator that is suspended or has not begun; else 0. */
 static uintptr_t suspended_frame(uintptr_t generator) {
-    if (!is_generator(generator)) return 0;
-    uintptr_t frame = generator + layout->generator_frame, owner = generator;
-    if (layout->minor == 10) owner = frame = cs_peek(frame);
-    return (int8_t)cs_peek8(owner + layout->generator_state) < layout->state_executing ? frame : 0;
+    return is_generator(generator) ? cs_python_suspended_frame(generator) : 0;
 }
 
 /* What a suspended frame awaits is its top operand, though from 3.15 a counter lies above it. */
 static uintptr_t awaited_by(uintptr_t frame) {
-    uintptr_t top = frame + layout->frame_stack_top;
-    size_t count = layout->minor >= 14 ? (cs_peek(top) - frame - layout->frame_locals) / CS_WORD
-                                       : cs_peek32(top);
+    size_t count = cs_python_slots_in_use(frame);
     size_t locals = cs_python_local_count(cs_python_frame_code(frame));
-    if (layout->minor == 10) count += locals;
     uintptr_t object = count > locals ? cs_python_frame_slot(frame, count - 1) : 0;
     if (!object && count > locals + 1) object = cs_python_frame_slot(frame, count - 2);
     /* Each of these starts with the object that it passes the call on to. */

@@ -4,7 +4,7 @@
 
 static const struct cs_python_layout *const layout = &cs_python.layout;
 
-enum { LONGEST_NAME = 128 };
+enum { LONGEST_NAME = 128, PIECE = 4096 };
 
 static uint64_t hash_of(const char *text) { return cs_hash_bytes(0, text, strlen(text)); }
 
@@ -44,20 +44,45 @@ static bool is_in_word(char byte) {
            byte == '_' || byte & 0x80;
 }
 
-/* A word that a quotation mark ends is a string, and may well be used as data. */
-static void add_words_of(struct cs_code_names *names, cs_file file) {
-    char piece[4096];
-    CS_TEXT(word, LONGEST_NAME);
-    for (size_t size; (size = cs_os_read(file, piece, sizeof piece));) {
-        for (const char *at = piece; at < piece + size; at++) {
-            if (is_in_word(*at)) {
-                cs_text_add_char(&word, *at);
-                continue;
-            }
-            if (word.length && *at != '"' && *at != '\'') add_word(names, word.data);
-            cs_text_cut(&word, 0);
+/* Text may come in pieces, and `word` is what is left of the last. A word that a quotation mark
+ * ends is a string, and may well be used as data. */
+static void add_words(struct cs_code_names *names, const char *text, size_t size,
+                      struct cs_text *word) {
+    for (const char *at = text; at < text + size; at++) {
+        if (is_in_word(*at)) {
+            cs_text_add_char(word, *at);
+            continue;
         }
+        if (word->length && *at != '"' && *at != '\'') add_word(names, word->data);
+        cs_text_cut(word, 0);
     }
+}
+
+static void add_words_of_file(struct cs_code_names *names, cs_file file) {
+    char piece[PIECE];
+    CS_TEXT(word, LONGEST_NAME);
+    for (size_t size; (size = cs_os_read(file, piece, sizeof piece));)
+        add_words(names, piece, size, &word);
+}
+
+static void add_words_of_text(struct cs_code_names *names, uintptr_t text) {
+    char start[PIECE];
+    CS_TEXT(word, LONGEST_NAME);
+    cs_python_text(text, start, sizeof start);
+    add_words(names, start, strlen(start) + 1, &word);
+}
+
+/* Code that is in no file: the cells that IPython has run, and the argument of `python -c`. */
+static void add_typed_code(struct cs_code_names *names) {
+    uintptr_t cells = cs_python_global("__main__", "_ih");
+    for (size_t i = 0; i < cs_python_length(cells); i++)
+        add_words_of_text(names, cs_python_item(cells, i));
+    /* sys.argv lacks that argument, and has "-c" in its place. */
+    uintptr_t given = cs_python_global("sys", "orig_argv"), left = cs_python_global("sys", "argv");
+    size_t place = cs_python_length(given) - cs_python_length(left);
+    if (cs_python_text_equals(cs_python_item(left, 0), "-c") &&
+        cs_python_text_equals(cs_python_item(given, place - 1), "-c"))
+        add_words_of_text(names, cs_python_item(given, place));
 }
 
 /* When a script ends it loses `__file__`, but its loader still has the path. */
@@ -79,7 +104,7 @@ static void add_source(struct cs_code_names *names, uintptr_t module) {
         return;
     cs_file source = cs_os_open(path);
     if (source < 0) return;
-    add_words_of(names, source);
+    add_words_of_file(names, source);
     cs_os_close(source);
 }
 
@@ -95,6 +120,7 @@ bool cs_is_code_name(struct cs_code_names *names, const char *name, uintptr_t mo
     if (!is_known(names, name) && !names->has_functions) {
         names->has_functions = true;
         add_functions(names);
+        add_typed_code(names);
     }
     return is_known(names, name);
 }

@@ -1,7 +1,7 @@
 /* Which names a dump may show.
  *
  * setattr(), globals() and type() turn any text into a name, and it may be the program's data. So a
- * name counts as code only if a function uses it, or if it is a word of a module's source. */
+ * name counts as code only if a function uses it, or if it is a word of the program's source. */
 #pragma once
 
 #include "heap/holders/search.h"

@@ -163,30 +163,17 @@ bool cs_each_local(uintptr_t frame, cs_reference_visitor *visit, void *state) {
 }
 
 uintptr_t cs_frame_in(uintptr_t object, enum cs_shape shape) {
-    if (shape == CS_SHAPE_FRAME)
-        return layout->frame_object_frame ? cs_peek(object + layout->frame_object_frame) : object;
-    uintptr_t frame = object + layout->generator_frame;
-    return layout->frame_object_frame ? frame : cs_peek(frame);
-}
-
-/* In slots. It is up to date only while the frame is not running. */
-static size_t stack_top(uintptr_t frame, size_t locals) {
-    enum { FIRST_WITH_POINTER = 14 };
-    uintptr_t field = frame + layout->frame_stack_top;
-    if (layout->minor >= FIRST_WITH_POINTER)
-        return (cs_peek(field) - frame - layout->frame_locals) / CS_WORD;
-    return cs_peek32(field) + (layout->frame_object_frame ? 0 : locals);
+    if (shape == CS_SHAPE_GENERATOR) return cs_python_suspended_frame(object);
+    return layout->frame_object_frame ? cs_peek(object + layout->frame_object_frame) : object;
 }
 
 /* A finished generator's variables are stale. A waiting one has what it awaits as an operand. */
 static void offer_generator(struct visit *visit, uintptr_t generator) {
-    uintptr_t frame = cs_frame_in(generator, CS_SHAPE_GENERATOR);
-    uintptr_t owner = layout->frame_object_frame ? generator : frame;
-    int state = (int8_t)cs_peek8(owner + layout->generator_state);
-    if (!frame || state >= layout->state_executing) return;
+    uintptr_t frame = cs_python_suspended_frame(generator);
+    if (!frame) return;
     visit->is_stopped = !cs_each_local(frame, visit->visit, visit->state);
     uintptr_t code = cs_python_frame_code(frame);
-    size_t locals = cs_python_local_count(code), top = stack_top(frame, locals);
+    size_t locals = cs_python_local_count(code), top = cs_python_slots_in_use(frame);
     if (top > locals + cs_peek32(code + layout->code_stack_size)) return;
     for (size_t slot = locals; slot < top; slot++)
         offer_object(visit, CS_STEP_ITEM, cs_python_frame_slot(frame, slot));

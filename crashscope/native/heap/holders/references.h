@@ -67,5 +67,5 @@ bool cs_each_local(uintptr_t frame, cs_reference_visitor *visit, void *state);
 /* The code object of a function; 0 if there is none. */
 uintptr_t cs_function_code(uintptr_t function);
 
-/* The frame of a generator, a coroutine or a frame object. */
+/* The frame of a frame object, or of a generator or a coroutine that is waiting. */
 uintptr_t cs_frame_in(uintptr_t object, enum cs_shape shape);
