@@ -124,8 +124,10 @@ def blocking_call(thread: Thread) -> Call | None:
 
 
 def wants_gil(thread: Thread) -> bool:
+    if thread.gil or thread.wait or thread.waker in ("thread", "outside"):
+        return False
     top = library_frames(thread.frames)
-    if thread.gil or not any(is_interpreter_core(frame.module) for frame in top):
+    if not any(is_interpreter_core(frame.module) for frame in top):
         return False
     # A stripped interpreter has no name for `take_gil`, but nothing else in it makes a timed wait
     # on a condition variable.
@@ -135,9 +137,9 @@ def wants_gil(thread: Thread) -> bool:
 def wants_python_lock(thread: Thread) -> bool:
     if thread.wait:
         return thread.wait.kind in ("lock", "rlock")
-    return not blocking_call(thread) and bool(
-        find_frame(library_frames(thread.frames), _TAKES_LOCK)
-    )
+    if thread.state == "R" or blocking_call(thread):
+        return False
+    return bool(find_frame(library_frames(thread.frames), _TAKES_LOCK))
 
 
 def is_idle(thread: Thread) -> bool:
@@ -176,6 +178,8 @@ def activity(thread: Thread) -> str:
         return call.doing
     if wants_python_lock(thread):
         return "waits for a Python lock"
+    if thread.waker == "thread":
+        return "waits for another thread to wake it"
     if thread.syscall:
         is_sleep = thread.syscall.endswith("nanosleep")
         return "sleeps" if is_sleep else f"is blocked in the system call `{thread.syscall}`"

@@ -35,8 +35,7 @@ def thread_cycle(crash: Crash) -> Explanation | None:
     if not members:
         return None
     # Start with the first thread, or with those that lead from it into the cycle.
-    named = graph.chain(crash.threads, crash.thread)
-    named += [thread for thread in members if thread not in named]
+    named = [*graph.chain(crash.threads, crash.thread), *members]
     summary = f"{len(members)} threads wait for each other"
     if len(members) == 1:
         summary = "a thread waits for itself"
@@ -77,7 +76,7 @@ def starved_pool(crash: Crash) -> Explanation | None:
 def all_waiting(crash: Crash) -> Explanation | None:
     """A lock that was taken with `acquire()` has no known holder, so no cycle can be shown."""
     locked = list(filter(activity.wants_python_lock, crash.threads))
-    others = [t for t in crash.threads if t not in locked and not activity.is_idle(t)]
+    others = [t for t in crash.threads if not (activity.wants_python_lock(t) or activity.is_idle(t))]
     is_endless = all(thread.waker == "thread" for thread in crash.threads)
     if not locked or (not is_endless and (len(locked) < 2 or any(not t.wait for t in others))):
         return None

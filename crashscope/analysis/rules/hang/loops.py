@@ -76,4 +76,5 @@ def waiting_tasks(crash: Crash) -> Explanation | None:
     limit = "`asyncio.wait_for()`" if line[0].kind == "asyncio" else "A timeout"
     advice = f"Find what should wake it. {limit} turns such a hang into an error."
     summary = f"{tasks.title(line[0])} {tasks.task_activity(line[0], every)}"
-    return Explanation(summary, [(call and call.advice) or advice], evidence, ())
+    held_up = [thread for thread in crash.threads if thread.waits_for == crash.thread.id]
+    return Explanation(summary, [call.advice if call else advice], evidence, held_up)

@@ -46,7 +46,11 @@ def _unread_pipe(crash: Crash, pipe: FullPipe) -> Explanation | None:
     return Explanation(
         "a child waits to write to a full pipe, which this process does not read",
         [advice],
-        [f"The child, {writer}, is blocked in `write`. This process has the pipe's other end."],
+        [
+            stuck and tasks.doing(stuck, ()),
+            f"The child, {writer}, is blocked in `write`. This process has the pipe's other end.",
+        ],
+        () if stuck else None,
         certainty="likely",
     )
 
@@ -99,7 +103,7 @@ def left_in_parent(crash: Crash) -> Explanation | None:
         [
             "A fork copies only the thread that calls it, with all locks and pools as they were. "
             "No thread of this process can end the wait.",
-            own and f"The child's Python code is in {describe(own)}.",
+            f"The child's Python code is in {describe(own)}." if own and modules else None,
         ],
         certainty="likely",
     )
