@@ -64,6 +64,7 @@ static void print_runtime(void) {
 static void print_thread(void) {
     OFFSET(thread_next, PyThreadState, next);
     OFFSET(thread_interpreter, PyThreadState, interp);
+    OFFSET(thread_context_switches, PyThreadState, context_ver);
     OFFSET(thread_handle, PyThreadState, thread_id);
 #if PY_MINOR_VERSION == 10
     OFFSET(thread_frame, PyThreadState, frame);

@@ -90,6 +90,7 @@ class Task(NamedTuple):
     awaits: str | None = None  # the type of that object
     waits_for: int | None = None  # the task that it awaits, or that holds the lock that it awaits
     is_overdue: bool = False  # its deadline has passed
+    loop_turns: bool = False  # and its event loop was still serving others
 
 
 class Allocation(NamedTuple):

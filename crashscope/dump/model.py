@@ -177,6 +177,7 @@ class TaskRecord(NamedTuple):
     awaits: str | None = None
     waits_for: int | None = None
     is_overdue: bool = False
+    loop_turns: bool = False
 
 
 class FullPipe(NamedTuple):

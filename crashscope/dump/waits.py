@@ -31,6 +31,7 @@ def task(fields: Fields, stack: Stack) -> TaskRecord:
         fields.optional_text("awaits"),
         fields.optional_number("waits-for"),
         bool(fields.flag("overdue")),
+        bool(fields.flag("loop-turns")),
     )
 
 

@@ -62,6 +62,42 @@ def test_the_late_task_is_the_subject(tmp_path):
     assert report.blame.frame.function == "request"
 
 
+@pytest.mark.parametrize(
+    ("pause", "blamed"), [("await asyncio.sleep(0)", "request"), ("", "other")]
+)
+def test_a_busy_loop_is_told_from_one_that_a_task_keeps(pause, blamed, tmp_path):
+    script = f"""
+        async def request():
+            with deadline(2):
+                await asyncio.Event().wait()
+        async def other():
+            while not is_dumped():
+                time.sleep(0.005)
+                {pause}
+        async def main():
+            late = asyncio.create_task(request())
+            await asyncio.create_task(other())
+        crashscope.install()
+        asyncio.run(main())
+    """
+    report = run_python(tmp_path, PRELUDE + script).report
+    assert report.blame.frame.function in (blamed, "is_dumped" if blamed == "other" else None), (
+        report.diagnosis
+    )
+
+
+def test_an_older_deadlock_is_not_what_a_deadline_is_about(tmp_path):
+    script = """
+        def stuck():
+            with (lock := threading.Lock()), lock: pass
+        threading.Thread(target=stuck, daemon=True).start()
+        crashscope.install()
+        with deadline(0.2):
+            while not is_dumped(): time.sleep(0.02)
+    """
+    assert "deadlock" not in run_python(tmp_path, PRELUDE + script).report.diagnosis.summary
+
+
 def test_requests_that_are_late_together_share_a_dump_and_a_fork_has_none(tmp_path):
     script = """
         crashscope.install()

@@ -232,3 +232,22 @@ def test_a_strangers_dump_cannot_name_another_machines_file(wine, tmp_path):
     """
     printed = wine.run_python(tmp_path, script).process.stdout.split()
     assert printed == ["nul", "nul", "nul", "C:\\x", "nul"]
+
+
+def test_a_deadline_names_its_task(wine, tmp_path):
+    script = """
+        import asyncio, os, threading, time, crashscope
+        def leave():
+            while not os.path.exists("core.txt") or " end " not in open("core.txt").read():
+                time.sleep(0.1)
+            os._exit(0)
+        async def request():
+            with crashscope.deadline(1):
+                await asyncio.Event().wait()
+        crashscope.install()
+        threading.Thread(target=leave, name="leaver").start()
+        asyncio.run(request())
+    """
+    dump = wine.run_python(tmp_path, script).dump
+    assert [(task.name, task.is_overdue) for task in dump.tasks] == [("Task-1", True)]
+    assert {thread.name for thread in dump.threads} >= {"MainThread", "leaver"}

@@ -27,6 +27,7 @@ struct cs_python_layout {
     uint16_t text_length, text_kind_bit, text_compact_bit, text_ascii_bit;
     uint16_t text_ascii_data, text_compact_data, text_data_pointer;
     uint16_t thread_interpreter, frame_globals, frame_locals, frame_stack_top, frame_object_frame;
+    uint16_t thread_context_switches;
     uint16_t frame_block_count, frame_block_levels, block_size;
     uint16_t code_local_names, code_cell_names, code_free_names;
     uint16_t code_stack_size, code_constants, code_handlers;
@@ -89,4 +90,9 @@ CS_INLINE uintptr_t cs_python_top_frame(uintptr_t state) {
 /* From 3.14 the low bits of a frame's references are flags. */
 CS_INLINE uintptr_t cs_python_frame_code(uintptr_t frame) {
     return cs_peek(frame + cs_python.layout.frame_code) & ~(uintptr_t)3;
+}
+
+/* It rises whenever an event loop enters or leaves a callback, and whenever greenlets switch. */
+CS_INLINE uintptr_t cs_python_context_switches(uintptr_t state) {
+    return state ? cs_peek(state + cs_python.layout.thread_context_switches) : 0;
 }

@@ -8,6 +8,10 @@ struct cs_deadline {
     uint64_t due_ms, limit_ms;
     uintptr_t task; /* the asyncio task or greenlet that it is for, or 0 */
     uint32_t thread;
+    /* A task may be late by itself, or because another one never gives the thread back. So the
+     * switches of its thread's state are counted `lead_ms` before the end, and again at the end. */
+    uint64_t lead_ms; /* 0 once they have been counted */
+    uintptr_t thread_state, switches;
     /* For a test's timeout. After the dump the thread is sent `signal`, unless that is 0, and the
      * process is ended if the deadline is still running `grace_ms` later. */
     bool is_fatal;

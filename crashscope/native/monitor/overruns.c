@@ -1,6 +1,7 @@
 #include "monitor/overruns.h"
 
 #include "capture/dump.h"
+#include "cpython/interpreter.h"
 #include "monitor/deadlines.h"
 #include "os/fork.h"
 #include "os/os.h"
@@ -17,8 +18,18 @@ struct look {
     struct cs_deadline late; /* the one to dump, if it has a thread */
 };
 
+static void count_switches(struct cs_deadline *deadline, struct look *look) {
+    if (deadline->due_ms - deadline->lead_ms > look->now) {
+        look->next = CS_MIN(look->next, deadline->due_ms - deadline->lead_ms);
+        return;
+    }
+    deadline->switches = cs_python_context_switches(deadline->thread_state);
+    deadline->lead_ms = 0;
+}
+
 static void look_at(struct cs_deadline *deadline, void *state) {
     struct look *look = state;
+    if (deadline->lead_ms) count_switches(deadline, look);
     uint64_t due =
         deadline->is_fatal ? deadline->due_ms : CS_MAX(deadline->due_ms, next_allowed_ms);
     if (due > look->now) {
@@ -51,10 +62,12 @@ uint64_t cs_look_for_overruns(void) {
     struct look look = {.now = cs_os_monotonic_ms(), .next = NEVER};
     cs_deadlines_each(look_at, &look);
     if (!look.late.thread) return look.next;
+    bool loop_turns = cs_python_context_switches(look.late.thread_state) != look.late.switches;
     cs_dump_now(&(struct cs_dump_request){.kind = "hang",
                                           .timeout_ms = look.late.limit_ms,
                                           .overdue_thread = look.late.thread,
                                           .overdue_task = look.late.task,
+                                          .loop_turns = loop_turns,
                                           .announce = true,
                                           .path = path});
     if (look.late.is_fatal)

@@ -1,6 +1,7 @@
 #include "monitor/watchdog.h"
 
 #include "capture/dump.h"
+#include "cpython/interpreter.h"
 #include "monitor/overruns.h"
 #include "monitor/route.h"
 #include "monitor/signs_of_life.h"
@@ -12,6 +13,7 @@
 enum {
     LONGEST_SLEEP_MS = 1000,
     OVERSLEPT_MS = 500,
+    LONGEST_LEAD_MS = 1000,
     LOOKS_PER_TIMEOUT = 8, /* for signs of life */
     MOST_DUMPS_WITHOUT_HEARTBEATS =
         8, /* a job with long spells of computing must not fill the folder */
@@ -129,10 +131,14 @@ bool cs_watchdog_set(uint64_t timeout_ms) {
 
 uint64_t cs_watchdog_add_deadline(struct cs_deadline deadline) {
     deadline.due_ms = cs_os_monotonic_ms() + deadline.limit_ms;
+    if (deadline.task && cs_python.frames_known) {
+        deadline.lead_ms = CS_MIN(deadline.limit_ms / 4, (uint64_t)LONGEST_LEAD_MS);
+        deadline.thread_state = cs_python.this_thread_state();
+    }
     deadline.thread = cs_os_thread_id();
     if (!uses_deadlines) uses_deadlines = true;
     uint64_t handle = start_watching() ? cs_deadline_add(&deadline) : 0;
-    if (handle && deadline.due_ms < next_look) {
+    if (handle && deadline.due_ms - deadline.lead_ms < next_look) {
         changes++;
         cs_os_wake(&changes);
     }

@@ -30,8 +30,18 @@ def _cycle_advice(cycle: Sequence[Thread]) -> str:
     )
 
 
+def _concerned(crash: Crash) -> Sequence[Thread]:
+    """A deadline is about one thread. Others may have been stuck since long before it began."""
+    if not crash.dump.deadline_thread:
+        return crash.threads
+    line = graph.chain(crash.threads, crash.thread)
+    if activity.blocking_call(line[-1]) is activity.FUTURE:
+        return line + [t for t in crash.threads if passes_through(t.frames, graph.POOL_WORKER)]
+    return line
+
+
 def thread_cycle(crash: Crash) -> Explanation | None:
-    members = graph.cycle(crash.threads)
+    members = graph.cycle(_concerned(crash))
     if not members:
         return None
     # Start with the first thread, or with those that lead from it into the cycle.
@@ -75,8 +85,10 @@ def starved_pool(crash: Crash) -> Explanation | None:
 
 def all_waiting(crash: Crash) -> Explanation | None:
     """A lock that was taken with `acquire()` has no known holder, so no cycle can be shown."""
-    locked = list(filter(activity.wants_python_lock, crash.threads))
-    others = [t for t in crash.threads if not (activity.wants_python_lock(t) or activity.is_idle(t))]
+    locked = list(filter(activity.wants_python_lock, _concerned(crash)))
+    others = [
+        t for t in crash.threads if not (activity.wants_python_lock(t) or activity.is_idle(t))
+    ]
     is_endless = all(thread.waker == "thread" for thread in crash.threads)
     if not locked or (not is_endless and (len(locked) < 2 or any(not t.wait for t in others))):
         return None

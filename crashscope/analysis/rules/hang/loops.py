@@ -42,6 +42,8 @@ def _about_tasks(crash: Crash) -> tuple[Sequence[Task], list[Task], list[str]] |
     others = (task for task in every if task not in line and places[task.frames] is task)
     named = [*line, *others][: max(len(line), _TASKS_NAMED)]
     loop = "The event loop is idle" + (", and has no timer." if _has_no_timer(crash) else ".")
+    if not tasks.is_idle_loop(crash.thread):
+        loop = "The event loop is serving other tasks."
     return every, line, [*(tasks.doing(task, every) for task in named), loop]
 
 
@@ -76,5 +78,19 @@ def waiting_tasks(crash: Crash) -> Explanation | None:
     limit = "`asyncio.wait_for()`" if line[0].kind == "asyncio" else "A timeout"
     advice = f"Find what should wake it. {limit} turns such a hang into an error."
     summary = f"{tasks.title(line[0])} {tasks.task_activity(line[0], every)}"
-    held_up = [thread for thread in crash.threads if thread.waits_for == crash.thread.id]
-    return Explanation(summary, [call.advice if call else advice], evidence, held_up)
+    # A task may be waiting for a pool's thread, as after `to_thread()`.
+    related = [
+        thread
+        for thread in crash.threads
+        if thread.waits_for == crash.thread.id
+        or (
+            activity.passes_through(thread.frames, graph.POOL_WORKER)
+            and not activity.is_idle(thread)
+        )
+    ]
+    return Explanation(summary, [call.advice if call else advice], evidence, related)
+
+
+def overdue_task(crash: Crash) -> Explanation | None:
+    """Whatever the loop's thread happens to be doing for other tasks is then beside the point."""
+    return waiting_tasks(crash) if any(task.is_overdue for task in crash.dump.tasks) else None

@@ -6,7 +6,7 @@ from crashscope.analysis.crash import Crash
 from crashscope.analysis.model import Thread
 from crashscope.analysis.names import describe
 from crashscope.analysis.ownership import first_python_frame, is_program_code
-from crashscope.analysis.rules.hang import tasks
+from crashscope.analysis.rules.hang import activity, tasks
 from crashscope.analysis.rules.hang.activity import passes_through, title
 from crashscope.analysis.rules.hang.explanation import Explanation, culprit
 from crashscope.dump.model import FullPipe
@@ -106,4 +106,5 @@ def left_in_parent(crash: Crash) -> Explanation | None:
             f"The child's Python code is in {describe(own)}." if own and modules else None,
         ],
         certainty="likely",
+        is_lasting=activity.blocking_call(thread) is not activity.EVENT,  # a signal may set it
     )

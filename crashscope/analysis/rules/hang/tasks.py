@@ -77,10 +77,7 @@ def _dullness(task: Task) -> tuple[bool, ...]:
 
 def in_order(dump: Dump, frames_of: FramesOf) -> tuple[Task, ...]:
     """The dump's tasks, starting with the one to look at. Ties are broken as for threads."""
-    tasks = [
-        Task(t.id, t.name, t.kind, frames_of(t.stack), t.total, t.awaits, t.waits_for, t.is_overdue)
-        for t in dump.tasks
-    ]
+    tasks = [Task(t.id, t.name, t.kind, frames_of(t.stack), *t[4:]) for t in dump.tasks]
     members = {task.id for task in cycle(tasks)}
 
     def rank(task: Task) -> tuple[object, ...]:
@@ -91,8 +88,9 @@ def in_order(dump: Dump, frames_of: FramesOf) -> tuple[Task, ...]:
 
 
 def stuck_task(threads: Sequence[Thread], tasks: Sequence[Task]) -> Task | None:
-    """The task that a hang is about, if the first thread is only a loop with nothing to run."""
-    return tasks[0] if tasks and threads and is_idle_loop(threads[0]) else None
+    """The task that a hang is about, if its loop has nothing to run, or only serves others."""
+    is_about_task = tasks and threads and (tasks[0].loop_turns or is_idle_loop(threads[0]))
+    return tasks[0] if is_about_task else None
 
 
 def title(task: Task) -> str:

@@ -13,6 +13,7 @@ struct cs_dump_request {
     uint64_t timeout_ms;     /* of a hang */
     uint32_t overdue_thread; /* if that timeout is a deadline's, the thread that set it */
     uintptr_t overdue_task;  /* and its asyncio task or greenlet, or 0 */
+    bool loop_turns;         /* that task's thread has lately switched between tasks */
     bool is_active;          /* in spite of that timeout, the main thread has shown signs of life */
     bool without_threads;    /* leaves out all threads but the asking one */
     bool announce;           /* tells standard error and `crashscope run` */

@@ -135,7 +135,7 @@ static void add_name_field(const struct task *task) {
     }
 }
 
-static bool write_task(uint32_t id, bool is_overdue) {
+static bool write_task(uint32_t id, const struct cs_dump_request *request) {
     const struct task *task = task_with(id);
     char awaited[64] = "Lock";
     if (!task->awaits_lock)
@@ -148,7 +148,10 @@ static bool write_task(uint32_t id, bool is_overdue) {
     if (task->count > 1) cs_field_decimal("count", task->count);
     if (strcmp(awaited, "NoneType") != 0) cs_field_text("awaits", awaited);
     if (task->waits_for) cs_field_decimal("waits-for", task->waits_for);
-    if (is_overdue) cs_field_decimal("overdue", 1);
+    if (task->object == request->overdue_task) {
+        cs_field_decimal("overdue", 1);
+        cs_field_decimal("loop-turns", request->loop_turns);
+    }
     return task->stack && cs_record_end();
 }
 
@@ -175,7 +178,7 @@ static void count_in_its_place(uint32_t id) {
 }
 
 /* Stacks take only a part of the room, or none would be left for the records that refer to them. */
-static bool write_ordinary_tasks(void) {
+static bool write_ordinary_tasks(const struct cs_dump_request *request) {
     size_t reserved = cs_records_room() / 3;
     uint32_t last = 0;
     bool written = true;
@@ -186,7 +189,7 @@ static bool write_ordinary_tasks(void) {
         count_in_its_place(last);
     }
     for (uint32_t id = 1; id <= last; id++)
-        if (task_with(id)->count) written &= write_task(id, false);
+        if (task_with(id)->count) written &= write_task(id, request);
     return written && last == task_count;
 }
 
@@ -198,11 +201,11 @@ void cs_write_tasks(const struct cs_trigger *trigger) {
     if (!cs_python_each_greenlet(add_task)) cs_note("The dump may lack some parked greenlets.");
     for (uint32_t id = 1; id <= task_count; id++) {
         struct task *task = task_with(id);
-        bool is_overdue = task->object == trigger->request->overdue_task;
-        task->stands_alone |= is_overdue || is_in_cycle(id);
+        task->stands_alone |= task->object == trigger->request->overdue_task || is_in_cycle(id);
         if (!task->stands_alone) continue;
         write_stack(task);
-        written &= write_task(id, is_overdue);
+        written &= write_task(id, trigger->request);
     }
-    if (!write_ordinary_tasks() || !written) cs_note("Not all tasks fit in the dump.");
+    if (!write_ordinary_tasks(trigger->request) || !written)
+        cs_note("Not all tasks fit in the dump.");
 }
