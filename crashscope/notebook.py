@@ -72,7 +72,7 @@ def watch_kernel(dump_path: str) -> None:
     folder = Path(shell.profile_dir.pid_dir)
     for log in folder.glob("crashscope-*.cells"):
         # Another kernel may be writing or removing it.
-        with contextlib.suppress(OSError, ValueError, TypeError, CrashscopeError):
+        with contextlib.suppress(OSError, ValueError, TypeError, ImportError, CrashscopeError):
             _show_death(log, this, dump_path)
     with contextlib.suppress(OSError):
         log = folder / f"crashscope-{this.pid}-{this.started}.cells"

@@ -25,7 +25,7 @@ from crashscope.analysis.model import (
     Thread,
     Wait,
 )
-from crashscope.analysis.rules.hang import graph, hang_seen_from_outside
+from crashscope.analysis.rules.hang import graph
 from crashscope.analysis.rules.hang import tasks as hang_tasks
 from crashscope.analysis.signature import identify_bug
 from crashscope.dump.heap import read_heap
@@ -142,6 +142,8 @@ class Pipeline:
     ) -> Diagnosis | None:
         if not dump.is_from_outside:
             return None
+        from crashscope.analysis.rules.hang.diagnosis import hang_seen_from_outside
+
         no_variables = Variables(lambda frame, register: None)
         return hang_seen_from_outside(Crash(dump, threads, resolver.frames_of, None, no_variables))
 

@@ -7,7 +7,6 @@ from crashscope.analysis.evidence import site
 from crashscope.analysis.model import Report, Thread
 from crashscope.analysis.names import basename, describe
 from crashscope.analysis.ownership import first_python_frame
-from crashscope.analysis.rules.hang import overview
 from crashscope.analysis.rules.hang.tasks import stuck_task
 from crashscope.analysis.wording import count
 from crashscope.report.captions import (
@@ -63,6 +62,8 @@ def _opening(report: Report, pen: Pen) -> Iterator[str]:
         yield "  " + pen("Not checked: ", fg="yellow", bold=True) + pen(sentence)
     if diagnosis is None:
         if report.dump.is_from_outside:
+            from crashscope.analysis.rules.hang.diagnosis import overview
+
             yield from (pen(f"  - {sentence}") for sentence in overview(report))
         return
     if report.blame:

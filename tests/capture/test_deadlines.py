@@ -62,10 +62,8 @@ def test_the_late_task_is_the_subject(tmp_path):
     assert report.blame.frame.function == "request"
 
 
-@pytest.mark.parametrize(
-    ("pause", "blamed"), [("await asyncio.sleep(0)", "request"), ("", "other")]
-)
-def test_a_busy_loop_is_told_from_one_that_a_task_keeps(pause, blamed, tmp_path):
+@pytest.mark.parametrize(("pause", "subject"), [("await asyncio.sleep(0)", "task"), ("", "thread")])
+def test_a_busy_loop_is_told_from_one_that_a_task_keeps(pause, subject, tmp_path):
     script = f"""
         async def request():
             with deadline(2):
@@ -81,9 +79,7 @@ def test_a_busy_loop_is_told_from_one_that_a_task_keeps(pause, blamed, tmp_path)
         asyncio.run(main())
     """
     report = run_python(tmp_path, PRELUDE + script).report
-    assert report.blame.frame.function in (blamed, "is_dumped" if blamed == "other" else None), (
-        report.diagnosis
-    )
+    assert report.diagnosis.summary.startswith(f"over its deadline of 2 s: {subject} ")
 
 
 def test_an_older_deadlock_is_not_what_a_deadline_is_about(tmp_path):

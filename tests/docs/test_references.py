@@ -14,6 +14,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 FOREIGN = {
     "--crashscope",
     "--crashscope-dump",
+    "--crashscope-timeout",
     "--gc-sections",
     "--raw",
     "--app",
