@@ -25,6 +25,12 @@ SHIPPED = (
     "lib/include/crashscope.h",
 )
 TRIAL = "import crashscope, ctypes; crashscope.install(); ctypes.string_at(0)"
+TRIAL_FROM_OUTSIDE = """
+import os
+from crashscope.outside.live import dump_process
+def look(): print(dump_process(os.getpid()))
+look()
+"""
 
 
 def run_module(*arguments: str | Path, **variables: str) -> None:
@@ -64,6 +70,9 @@ def try_out(wheel: Path, folder: Path) -> None:
     report = python("-m", "crashscope", "symbolize", "core.txt", "--format", "html")
     if crash.returncode != -signal.SIGSEGV or "string_at" not in report.stdout:
         sys.exit(f"the wheel failed its trial crash:\n{crash.stderr}{report.stderr}")
+    look = python("-c", TRIAL_FROM_OUTSIDE)
+    if " name=look ;" not in look.stdout:
+        sys.exit(f"the wheel failed to dump a process from outside:\n{look.stderr}")
 
 
 def main() -> None:

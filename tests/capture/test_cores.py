@@ -102,6 +102,21 @@ def test_a_core_has_the_records_of_the_library_in_it(name, tmp_path):
     }
 
 
+def test_a_signal_that_the_handler_does_not_take(tmp_path):
+    text = """
+        #include <sys/resource.h>
+        #include <fcntl.h>
+        #include <unistd.h>
+        int main(void) {
+            setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 28, 1 << 28});
+            return pwrite(open("file", O_CREAT | O_WRONLY, 0600), "x", 1, 1 << 29);
+        }
+    """
+    program = build(write(tmp_path / "program.c", text))
+    report = crashscope.symbolize(leave_core([program], tmp_path))
+    assert report.diagnosis.summary == "a file has reached the limit on its size"
+
+
 def test_the_dump_of_a_core_holds_none_of_its_data(core, tmp_path):
     assert SECRET.encode() in core.read_bytes()
     done = run([*CRASHSCOPE, "dump", core, "--format", "json"], cwd=tmp_path)

@@ -21,6 +21,7 @@ from crashscope.analysis.rules import (
 RULES: tuple[Rule, ...] = (
     hang.hang,
     windows.exception,
+    signals.kernel_signal,
     signals.sent_signal,
     stack.stack_overflow,
     stack.stack_protector,

@@ -13,6 +13,25 @@ _FLOAT_TRAPS = {4: "overflow", 5: "underflow", 6: "inexact result", 7: "invalid 
 # The usual names of the CPU features that /proc/cpuinfo spells differently.
 _FEATURE_NAMES = {"pni": "SSE3", "sse4_1": "SSE4.1", "sse4_2": "SSE4.2", "sha_ni": "SHA"}
 
+# Our handler does not take these, but a core file may be of one.
+_FROM_KERNEL = {
+    "SIGQUIT": ("the quit key was pressed", "The stack shows where the thread was at that moment."),
+    "SIGXCPU": ("the limit on CPU time was reached", "`ulimit -t` sets it."),
+    "SIGXFSZ": ("a file has reached the limit on its size", "`ulimit -f` sets it."),
+    "SIGSYS": ("a system call was forbidden", "A seccomp filter, as of a sandbox, refused it."),
+}
+
+
+def kernel_signal(crash: Crash) -> Diagnosis | None:
+    signal = crash.dump.signal
+    if signal is None or signal.name not in _FROM_KERNEL:
+        return None
+    # The kernel sends SIGXFSZ in the name of the process itself.
+    if signal.code <= 0 and (signal.name, signal.sender) != ("SIGXFSZ", crash.dump.process.pid):
+        return None
+    summary, evidence = _FROM_KERNEL[signal.name]
+    return Diagnosis("sent-signal", summary, (evidence,), "likely")
+
 
 def sent_signal(crash: Crash) -> Diagnosis | None:
     signal = crash.dump.signal

@@ -18,11 +18,11 @@ _THREAD, _PROCESS, _AUXILIARY_VECTOR, _SIGNAL, _FILES = 1, 3, 6, 0x53494749, 0x4
 _HEADER = struct.Struct("<III")
 # A thread has about four notes, and a dump holds at most 16,384 threads.
 _MOST_NOTES = 1 << 17
-_SI_KERNEL, _SI_TIMER = 128, -2
-_SIGTRAP = 5
+_SI_KERNEL, _SI_TIMER, _SI_TKILL = 128, -2, -6
+_SIGTRAP, _SIGABRT = 5, 6
 _FAULTS = {4: "SIGILL", _SIGTRAP: "SIGTRAP", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV"}
 # The signals that leave a core. Any other only stopped the process for a debugger's `gcore`.
-_FATAL = _FAULTS | {3: "SIGQUIT", 6: "SIGABRT", 24: "SIGXCPU", 25: "SIGXFSZ", 31: "SIGSYS"}
+_FATAL = _FAULTS | {3: "SIGQUIT", _SIGABRT: "SIGABRT", 24: "SIGXCPU", 25: "SIGXFSZ", 31: "SIGSYS"}
 
 
 class MappedFile(NamedTuple):
@@ -67,7 +67,9 @@ class Notes:
             registers = self._words(data, ids + 16 + 8 * self._cpu.word_size, self._cpu.length)
             thread = self._cpu.thread(thread, registers)
         if not self.threads and number in _FATAL:
-            self.signal = Signal(_FATAL[number], number, 0)
+            # An emulator's core says no more of it. These codes claim no address and no sender.
+            code = _SI_TKILL if number == _SIGABRT else _SI_KERNEL
+            self.signal = Signal(_FATAL[number], number, code, self.pid or thread.id)
         self.threads.append(thread)
 
     def _read_process(self, data: bytes) -> None:

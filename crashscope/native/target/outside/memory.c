@@ -43,16 +43,25 @@ CS_INLINE const unsigned char *copy_of(uintptr_t address) {
     return cached[index].is_readable ? &contents[index][address - page] : NULL;
 }
 
+static CS_NOINLINE uintptr_t load_across_pages(uintptr_t address, size_t size, uintptr_t fallback) {
+    uintptr_t value = 0;
+    for (size_t i = 0; i < size; i++) {
+        const unsigned char *byte = copy_of(address + i);
+        if (!byte) return fallback;
+        value |= (uintptr_t)*byte << 8 * i;
+    }
+    return value;
+}
+
 /* Every loop that damaged memory could keep going reads that memory, so it is ended from here. */
 uintptr_t cs_outside_load(uintptr_t address, size_t size, uintptr_t fallback) {
     static unsigned loads;
-    if (++loads % LOADS_BETWEEN_CHECKS == 0) cs_check_time_limit();
-    uintptr_t value = 0;
-    const unsigned char *byte = NULL;
-    for (size_t i = 0; i < size; i++, byte++) {
-        if (!byte || (address + i) % CS_OUTSIDE_PAGE == 0) byte = copy_of(address + i);
-        if (!byte) return fallback;
-        value |= (uintptr_t)*byte << 8 * i; /* every CPU that we support is little-endian */
-    }
-    return value;
+    if (CS_UNLIKELY(++loads % LOADS_BETWEEN_CHECKS == 0)) cs_check_time_limit();
+    if (address % CS_OUTSIDE_PAGE > CS_OUTSIDE_PAGE - CS_WORD)
+        return load_across_pages(address, size, fallback);
+    const unsigned char *bytes = copy_of(address);
+    if (!bytes) return fallback;
+    uintptr_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word & UINTPTR_MAX >> 8 * (CS_WORD - size); /* every CPU of ours is little-endian */
 }
