@@ -16,7 +16,7 @@ from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
 from crashscope.outside.core import dump_core
 from crashscope.symbols.elf.headers import ElfHeaders
-from tests.capture.running import blocked, leave_core, report_of
+from tests.capture.running import blocked, leave_core, report_of, states
 from tests.capture.watching import crashed_frames, preloaded, python_functions, watch
 from tests.support import CRASHSCOPE, build, run, tool, write
 
@@ -37,7 +37,7 @@ SCRIPT = """
 
 def essence(report):
     places = [(frame.function, frame.line) for frame in crashed_frames(report)]
-    summary = re.sub(r"0x\w+", "", report.diagnosis.summary)
+    summary = re.sub(r"0x\w+|#\d+", "", report.diagnosis.summary)
     # Where in its function a stack runs out is chance.
     skipped = report.diagnosis.cause == "stack-overflow"
     return places[skipped:], report.diagnosis.cause, summary, report.signature
@@ -148,11 +148,13 @@ def test_a_core_through_a_pipe(small_core):
 
 def test_gcore_of_a_living_process_is_no_crash(tmp_path):
     text = '#include <unistd.h>\nint main(void) { write(1, "!", 1); pause(); return 1; }'
-    with blocked([build(write(tmp_path / "waits.c", text))], tmp_path) as process:
+    with_own_thread = preloaded(tmp_path) | {"CRASHSCOPE_HANG_MS": "999000"}
+    with blocked([build(write(tmp_path / "waits.c", text))], tmp_path, with_own_thread) as process:
+        assert len(states(process.pid)) == 2
         run([tool("gcore"), process.pid], cwd=tmp_path)
     report = crashscope.symbolize(tmp_path / f"core.{process.pid}")
     assert report.diagnosis is None
-    assert report.threads[0].syscall == "pause"
+    assert [thread.syscall for thread in report.threads] == ["pause"]
     assert ("main", "tables") in [(f.function, f.found_by) for f in report.threads[0].frames]
 
 

@@ -184,7 +184,7 @@ def test_a_moment_of_work_is_told_from_a_hang(length, is_stuck, tmp_path):
 
 
 def test_children_takes_the_tree(tmp_path):
-    command = ["sh", "-c", "sh -c 'sleep 600 & printf !; wait' & wait"]
+    command = ["sh", "-c", "( (printf !; read line); : ); :"]
     with running(command, tmp_path) as process:
         done = crashscope("dump", process.pid, "--children", "--format", "json", cwd=tmp_path)
     dumps = [read_dump(tmp_path / name) for name in ("core.txt", "core.1.txt", "core.2.txt")]

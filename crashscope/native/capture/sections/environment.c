@@ -49,11 +49,11 @@ void cs_write_system(const struct cs_trigger *trigger) {
     cs_record("system");
     cs_field_text("crashscope", CS_VERSION);
     add_fact("libc", cs_os_libc);
-    if (CS_OUTSIDE) { /* the rest describes this machine, which need not be the target's */
+    if (!CS_OUTSIDE || cs_target_id_in_proc()) add_fact("kernel", cs_os_kernel);
+    if (CS_OUTSIDE) { /* the rest describes this system, which need not be the target's */
         cs_record_end();
         return;
     }
-    add_fact("kernel", cs_os_kernel);
     add_fact("distribution", cs_os_distribution);
     cs_field_text("allocator", cs_os_allocator_name());
     add_fact("cpu", cs_arch_cpu_name);

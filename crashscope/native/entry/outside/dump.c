@@ -28,7 +28,8 @@ static void prepare(void *fault) {
 void crashscope_dump_target(const struct cs_outside_target *target, cs_output_sink *sink) {
     /* What was learnt of an earlier target does not hold for this one. */
     cs_outside_select(target);
-    cs_outside_helpers = (struct cs_outside_helpers){holds_gil, cs_leave_our_handler};
+    cs_outside_helpers =
+        (struct cs_outside_helpers){holds_gil, cs_is_librarys_thread, cs_leave_our_handler};
     cs_rules_forget(0, UINTPTR_MAX);
     cs_python = (struct cs_python){.start = 0};
 

@@ -15,6 +15,7 @@
 #include "state/settings.h"
 #include "target/memory.h"
 #include "target/outside/target.h"
+#include "unwind/walk.h"
 
 static void fetch_settings(void) {
     static struct cs_settings theirs;
@@ -75,4 +76,13 @@ void cs_adopt_library(void) {
     cs_outside_library = (struct cs_module){.start = 0};
     fetch_tables(NULL);
     cs_outside_library = library;
+}
+
+bool cs_is_librarys_thread(const struct cs_registers *registers) {
+    enum { STARTING_FRAMES = 2 }; /* those of the C library, at the root of any thread */
+    struct cs_walk walk = cs_walk_from(registers, CS_BY_CONTEXT);
+    while (cs_is_own_code(walk.registers.pc) && cs_walk_step(&walk)) {}
+    if (!walk.depth) return false;
+    for (int count = 0; count < STARTING_FRAMES && cs_walk_step(&walk);) count++;
+    return walk.at_root;
 }

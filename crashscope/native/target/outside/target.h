@@ -70,6 +70,7 @@ void cs_outside_forget_writable(void);
 /* The entry layer fills these in, as they need the layers above this one. */
 extern struct cs_outside_helpers {
     bool (*holds_gil)(uint32_t thread_id);
+    bool (*is_librarys_thread)(const struct cs_registers *registers);
     void (*leave_our_handler)(struct cs_registers *registers);
 } cs_outside_helpers;
 

@@ -52,6 +52,8 @@ bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
     do {
         if (!hold(index)) return false;
         cs_outside_describe_thread(index, view);
+        if (!cs_outside->hold && cs_outside_helpers.is_librarys_thread(&view->registers))
+            return false;
         cs_outside_helpers.leave_our_handler(&view->registers);
         read(view);
     } while (cs_outside->has_moved && cs_outside->has_moved(index, holds_gil(index)));
