@@ -42,6 +42,15 @@ def test_deadlock(crash):
     assert f"Thread {other} waits for a mutex that thread {one} holds, in main" in said(report)
 
 
+def test_a_join_is_part_of_a_deadlock(crash):
+    code = LOCKS.replace(
+        "pthread_mutex_lock(&second);\n    return", "pthread_join(thread, 0); return"
+    )
+    report = crash.hang(crash.build(code % "pthread_mutex_lock(&first)"))
+    assert report.diagnosis.summary == "deadlock: 2 threads wait for each other"
+    assert {thread.wait.kind for thread in report.threads} == {"mutex", "join"}
+
+
 def test_waiting_for_a_slow_thread_is_no_deadlock(crash):
     report = crash.hang(crash.build(LOCKS % "pause()"))
     assert "deadlock" not in said(report)

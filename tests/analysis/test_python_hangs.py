@@ -107,6 +107,18 @@ HANGS = {
         "fetch",
         "only slow",
     ),
+    "a job among timers": (
+        """
+        def tick():
+            while True: time.sleep(9999)
+        def fetch():
+            time.sleep(9999)
+        start(tick), ThreadPoolExecutor().submit(fetch).result()
+        """,
+        '"ThreadPoolExecutor-0_0" sleeps',
+        "fetch",
+        "only slow",
+    ),
     "a pool that waits for itself": (
         """
         def job():

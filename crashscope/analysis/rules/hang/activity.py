@@ -8,11 +8,17 @@ from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import find_frame
 from crashscope.analysis.model import Frame, Frames, Thread
 from crashscope.analysis.names import describe
-from crashscope.analysis.ownership import is_interpreter_core, library_frames
+from crashscope.analysis.ownership import (
+    first_python_frame,
+    is_interpreter_core,
+    library_frames,
+    python_author,
+)
 
 _TAKES_GIL = r"take_gil|PyEval_(?:Restore|Acquire)Thread|PyGILState_Ensure|_PyThreadState_Attach"
 _TAKES_LOCK = r"PyThread_acquire_lock|_PyMutex_Lock|r?lock_PyThread_acquire|r?lock_acquire"
 JOINS_AT_EXIT = r"threading\.py:_shutdown"
+_POOL_JOB = r"concurrent/futures/thread\.py:run"
 _DEFAULT_NAME = r"Thread-\d|MainThread|Dummy-|python|$"
 _LOCKS = {
     "mutex": "a mutex",
@@ -146,7 +152,20 @@ def is_idle(thread: Thread) -> bool:
     """Whether it looks like a pool's thread with no job, or a consumer with an empty queue."""
     if thread.state == "R" or thread.gil or thread.wait or wants_gil(thread):
         return False
+    if passes_through(thread.frames, _POOL_JOB):
+        return False
     return not runs_programs_python(thread.frames) or blocking_call(thread) is QUEUE
+
+
+def stands_by(thread: Thread) -> bool:
+    """Whether it looks like a timer or a listener, which is so in a healthy program too."""
+    if thread.wait or wants_gil(thread) or passes_through(thread.frames, _POOL_JOB):
+        return False
+    own = first_python_frame(thread.frames)
+    awaits_input = thread.syscall == "read" or blocking_call(thread) is EVENT
+    is_librarys_reader = awaits_input and own and python_author(own) == "other"
+    is_listening = re.search(r"nanosleep|accept|poll|select", thread.syscall or "")
+    return bool(thread.waker == "timeout" or is_listening or is_librarys_reader)
 
 
 def title(thread: Thread) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash
 from crashscope.analysis.model import Diagnosis, Report, Thread
-from crashscope.analysis.rules.hang import activity, locks, loops, processes, single, tasks
+from crashscope.analysis.rules.hang import activity, graph, locks, loops, processes, single, tasks
 from crashscope.analysis.rules.hang.explanation import Explanation
 from crashscope.analysis.wording import count
 from crashscope.dump.model import Dump
@@ -39,7 +39,10 @@ def _occasion(dump: Dump) -> str:
 
 def _busy(threads: Sequence[Thread], dump: Dump) -> list[Thread]:
     """In a program without Python, nothing tells an idle thread from a stuck one."""
-    return [*threads[:1], *(t for t in threads[1:] if not (dump.python and activity.is_idle(t)))]
+    if not (dump.python and threads):
+        return list(threads)
+    rest = (t for t in threads[1:] if not (activity.is_idle(t) or activity.stands_by(t)))
+    return list({t.id: t for t in (*graph.chain(threads, threads[0]), *rest)}.values())
 
 
 def overview(report: Report) -> list[str]:

@@ -1,6 +1,5 @@
 """Who waits for whom, and so where to look first."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from crashscope.analysis.model import Thread
@@ -10,7 +9,6 @@ from crashscope.analysis.rules.hang.paths import find_cycle, follow
 from crashscope.dump.model import Dump
 
 POOL_WORKER = r"concurrent/futures/thread\.py:_worker"
-_STANDS_BY = r"nanosleep|accept|poll|select"
 
 
 def waits(threads: Sequence[Thread]) -> dict[int, int]:
@@ -59,10 +57,7 @@ def _worker_of(main: Thread, threads: Sequence[Thread]) -> Thread | None:
         return None
     busy = [thread for thread in threads if thread is not main and not activity.is_idle(thread)]
     pooled = [thread for thread in busy if activity.passes_through(thread.frames, POOL_WORKER)]
-    # Timers and listeners most likely have nothing to do with it.
-    others = [
-        t for t in busy if t.waker != "timeout" and not re.search(_STANDS_BY, t.syscall or "")
-    ]
+    others = [thread for thread in busy if not activity.stands_by(thread)]
     return next(iter(pooled or (() if is_in_loop else others)), None)
 
 
