@@ -1,9 +1,11 @@
 """Objects that only a leaked reference keeps are a leak at exit, and garbage is not."""
 
+import sys
+
 import pytest
 
 from tests.heap.watching import PROGRAMS, passes_through, watch
-from tests.support import PYTHON_VERSIONS, build, python, run, write
+from tests.support import PYTHON_VERSIONS, build, marked_line, python, run, write
 
 SCRIPT = """
     import gc, leaky
@@ -25,11 +27,15 @@ SCRIPT = """
 """
 
 
+def build_extension(interpreter, folder):
+    headers = run([interpreter, "-c", "import sysconfig; print(sysconfig.get_path('include'))"])
+    flags = "-shared", "-fPIC", f"-I{headers.stdout.strip()}"
+    build(PROGRAMS / "leaky.c", *flags, output=folder / "leaky.so")
+
+
 @pytest.mark.parametrize("version", [each for each in PYTHON_VERSIONS if not each.endswith("t")])
 def test_leaked_containers_are_found_among_garbage(version, tmp_path):
-    headers = run([python(version), "-c", "import sysconfig; print(sysconfig.get_path('include'))"])
-    flags = "-shared", "-fPIC", f"-I{headers.stdout.strip()}"
-    build(PROGRAMS / "leaky.c", *flags, output=tmp_path / "leaky.so")
+    build_extension(python(version), tmp_path)
     script = write(tmp_path / "orders.py", SCRIPT)
     report = watch(tmp_path, "track", python(version), script).report
     leaks = [finding for finding in report.findings if not finding.is_consequence]
@@ -40,3 +46,21 @@ def test_leaked_containers_are_found_among_garbage(version, tmp_path):
     assert 280 <= passed.blocks <= 300
     assert "most likely in leaky, which made them" in made.summary
     assert "perhaps in leaky" in passed.summary
+
+
+def test_containers_that_an_import_first_used_are_judged_by_their_contents(tmp_path):
+    """The failed import refills CPython's free lists, from which the leaked lists then come."""
+    build_extension(sys.executable, tmp_path)
+    source = """
+        import contextlib, leaky
+        for number in range(1000, 1400):
+            with contextlib.suppress(ImportError):
+                import absent
+            leaky.count({"body": str(number) * 2000})  # contents
+    """
+    script = write(tmp_path / "rows.py", source)
+    first = watch(tmp_path, "track", sys.executable, script).report.findings[0]
+    assert (first.kind, first.is_of_objects) == ("leak", True)
+    assert first.bytes_at_stake > 350 * 8000
+    assert f"rows.py:{marked_line(script, 'contents')}" in first.summary
+    assert "in leaky" in first.summary

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from crashscope.analysis.frame import Frames
+from crashscope.analysis.frame import Frame, Frames
 from crashscope.analysis.heap.authorship import is_loading
 from crashscope.analysis.heap.repetition import repeats
-from crashscope.analysis.heap.sites import LineKey, Sites
+from crashscope.analysis.heap.sites import LineKey, Sites, line_key
 from crashscope.analysis.heap.suppressions import Suppressions
 from crashscope.analysis.heap.trend import Rise
 from crashscope.analysis.model import Finding, FindingKind
@@ -33,6 +33,7 @@ _MAKES_RECYCLED = {
 }
 # The most objects that each of those lists holds. Tuples have one for each length.
 _FREE_LIST_LENGTHS = {"float": 100, "list": 100, "dict": 100, "tuple": 2000}
+_MANY_OBJECTS = 8
 _LOSSES = {
     "direct": "lost",
     "indirect": "held only by other lost blocks",
@@ -76,6 +77,7 @@ class Loss(NamedTuple):
     finding: Finding
     leaks: list[Leak]
     held: Finding | None
+    held_leaks: Sequence[Leak] = ()
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -114,8 +116,40 @@ def _loss(leaks: list[Leak], held: list[Leak], sites: Sites) -> Loss:
     more = (
         f"; {size(indirect.bytes)} more is lost through {'it' if finding.blocks == 1 else 'them'}"
     )
-    finding = finding._replace(summary=finding.summary + more, indirect_bytes=indirect.bytes)
-    return Loss(finding, leaks, indirect)
+    finding = finding._replace(indirect_bytes=indirect.bytes)
+    loss = Loss(finding, leaks, indirect, held)
+    if (contents := _contents(loss, sites)) and contents != sites.site(finding.allocated):
+        more += f", most of it from {describe(contents)}"
+    return loss._replace(finding=finding._replace(summary=finding.summary + more))
+
+
+def _contents(loss: Loss, sites: Sites) -> Frame | None:
+    """The line that made most of what leaked Python containers keep, if that outweighs them.
+
+    CPython reuses lists, dicts and tuples, which keep the stack of their first use. So this line
+    may tell more than their own.
+    """
+    held = loss.held
+    if not (loss.finding.is_of_objects and held and held.allocated):
+        return None
+    largest = max(leak.bytes for leak in loss.held_leaks)
+    return sites.site(held.allocated) if largest > max(loss.finding.bytes, held.bytes / 2) else None
+
+
+def _with_recycled_joined(losses: list[Loss], sites: Sites) -> list[Loss]:
+    """A few leaked containers with the contents of a larger leak are part of it."""
+    joined: dict[object, Loss] = {}
+    for loss in losses:
+        key: object = line_key(_contents(loss, sites)) or id(loss)
+        if key not in joined:
+            joined[key] = loss
+        elif loss.finding.blocks > _FREE_LIST_LENGTHS["list"]:
+            joined[id(loss)] = loss
+        else:
+            first = joined[key]
+            held = [*first.held_leaks, *loss.held_leaks]
+            joined[key] = _loss(first.leaks + loss.leaks, held, sites)
+    return list(joined.values())
 
 
 def _origins(leaks: Sequence[Leak]) -> Iterator[Stack]:
@@ -151,7 +185,7 @@ def find_losses(leaks: Sequence[Leak], sites: Sites, suppressions: Suppressions)
         if kind != "indirect" or ("direct", key) not in groups
     ]
     losses.sort(key=lambda loss: -loss.finding.bytes_at_stake)
-    return list(_with_recycling_noted(losses))
+    return list(_with_recycling_noted(_with_recycled_joined(losses, sites)))
 
 
 def _recycled_type(finding: Finding) -> str | None:
@@ -186,10 +220,22 @@ def _has_origin(loss: Loss) -> bool:
     return bool(loss.finding.allocated) and loss.finding.kind != "indirect-leak"
 
 
+def _keeps_programs_objects(loss: Loss, sites: Sites) -> bool:
+    """Many leaked containers of the program's objects are a bug, whoever made them."""
+    kept = (leak for leak in loss.held_leaks if leak.blocks >= _MANY_OBJECTS and not leak.in_import)
+    return (
+        loss.finding.is_of_objects
+        and loss.finding.blocks >= _MANY_OBJECTS
+        and any(sites.authorship.is_applications(sites.frames_of(leak.stack)) for leak in kept)
+    )
+
+
 def _is_to_fix(loss: Loss, sites: Sites, rise: Rise | None) -> bool:
     frames, authorship = loss.finding.allocated, sites.authorship
     maker = first_program_frame(frames)
     is_pythons = (not maker or maker.language == "python") and not any(map(is_libffi, frames))
+    if _keeps_programs_objects(loss, sites):
+        return True
     # If the interpreter made the objects, their stack does not show who leaked them. It was not a
     # line that only filled a free list, nor one with an `import`.
     if is_pythons and (_may_be_recycled(loss.finding) or all(x.in_import for x in loss.leaks)):

@@ -1,4 +1,4 @@
-/* An extension with the two usual faults of reference counting. */
+/* An extension with the usual faults of reference counting. */
 #include <Python.h>
 
 static PyObject *keep(PyObject *module, PyObject *object) {
@@ -12,7 +12,12 @@ static PyObject *pair(PyObject *module, PyObject *object) {
     return Py_BuildValue("O", set);
 }
 
-static PyMethodDef methods[] = {{"keep", keep, METH_O}, {"pair", pair, METH_O}, {NULL}};
+static PyObject *count(PyObject *module, PyObject *dict) {
+    return PyLong_FromSsize_t(PyList_Size(PyDict_Items(dict)));
+}
+
+static PyMethodDef methods[] = {
+    {"count", count, METH_O}, {"keep", keep, METH_O}, {"pair", pair, METH_O}, {NULL}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "leaky", NULL, -1, methods};
 
 PyMODINIT_FUNC PyInit_leaky(void) { return PyModule_Create(&definition); }
