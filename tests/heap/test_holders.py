@@ -103,6 +103,20 @@ def test_tracking_that_starts_late_finds_older_holders(ending, tmp_path):
     assert set(holder.types) == {"dict", "str"}
 
 
+def test_memory_behind_a_pointer_that_python_keeps(tmp_path):
+    source = """
+        import ctypes
+        malloc = ctypes.CDLL(None).malloc
+        malloc.restype = ctypes.c_void_p
+        ADDRESSES = [malloc(200_000) for _ in range(20)]  # addresses
+        POINTERS = [ctypes.c_void_p(malloc(200_000)) for _ in range(20)]  # pointers
+    """
+    script = write(tmp_path / "app.py", source)
+    expected = {"addresses": "app.ADDRESSES", "pointers": "app.POINTERS"}
+    report = watch(tmp_path, "track", sys.executable, script).report
+    assert paths(report, script, expected) == expected
+
+
 def test_a_command_is_source_and_its_arguments_are_not(tmp_path):
     code = """if 1:
         import sys

@@ -1,6 +1,7 @@
 #include "heap/holders/references.h"
 
 #include "cpython/code.h"
+#include "heap/holders/atlas.h"
 #include "heap/model/python_objects.h"
 
 static const struct cs_python_layout *const layout = &cs_python.layout;
@@ -29,9 +30,10 @@ static const struct {
 
 static enum cs_shape shape_of(uintptr_t object) {
     static const enum cs_shape of_kind[] = {
-        [CS_PYTHON_TUPLE] = CS_SHAPE_SEQUENCE, [CS_PYTHON_LIST] = CS_SHAPE_SEQUENCE,
-        [CS_PYTHON_DICT] = CS_SHAPE_DICT,      [CS_PYTHON_SET] = CS_SHAPE_SET,
-        [CS_PYTHON_CLASS] = CS_SHAPE_CLASS,    [CS_PYTHON_OTHER] = CS_SHAPE_PLAIN};
+        [CS_PYTHON_INT] = CS_SHAPE_INT,       [CS_PYTHON_TUPLE] = CS_SHAPE_SEQUENCE,
+        [CS_PYTHON_LIST] = CS_SHAPE_SEQUENCE, [CS_PYTHON_DICT] = CS_SHAPE_DICT,
+        [CS_PYTHON_SET] = CS_SHAPE_SET,       [CS_PYTHON_CLASS] = CS_SHAPE_CLASS,
+        [CS_PYTHON_OTHER] = CS_SHAPE_PLAIN};
     enum cs_python_kind kind = cs_python_kind(object);
     for (size_t i = 0; kind == CS_PYTHON_OTHER && i < CS_COUNT(known_types); i++)
         if (cs_python_is_a(object, known_types[i].type_name)) return known_types[i].shape;
@@ -122,6 +124,17 @@ static void offer_deque(struct visit *visit, uintptr_t deque) {
     }
 }
 
+/* A low number is too likely to be only a number, and an object's address to come from id(). */
+uintptr_t cs_block_in_int(uintptr_t object) {
+    int64_t value;
+    struct cs_block block;
+    bool is_pointer = cs_python_int(object, &value) && value > UINT32_MAX &&
+                      (uint64_t)value <= UINTPTR_MAX && cs_may_be_pointer((uintptr_t)value) &&
+                      cs_atlas_block_at((uintptr_t)value, &block) &&
+                      block.family != CS_FAMILY_PYTHON && !cs_object_in_block(&block);
+    return is_pointer ? block.start : 0;
+}
+
 /* The field is among the first, and the default arguments are in the two after it. */
 static uintptr_t code_field(uintptr_t function) {
     enum { MOST_FIELDS = 6 };
@@ -209,6 +222,9 @@ void cs_each_reference(uintptr_t object, enum cs_shape shape, cs_reference_visit
     case CS_SHAPE_SET:
         offer_storage(visiting, object + layout->set_table);
         offer_items(visiting, object);
+        break;
+    case CS_SHAPE_INT:
+        offer(visiting, (struct cs_reference){CS_STEP_ITEM, cs_block_in_int(object), true, NULL});
         break;
     case CS_SHAPE_DEQUE: offer_deque(visiting, object); break;
     case CS_SHAPE_CACHE: offer_fields(visiting, CS_STEP_CACHE, object, layout->object_size); break;

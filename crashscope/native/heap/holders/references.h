@@ -32,7 +32,8 @@ struct cs_reference {
 typedef bool cs_reference_visitor(const struct cs_reference *reference, void *state);
 
 enum cs_shape {
-    CS_SHAPE_LEAF, /* it keeps nothing alive, as a number or a weak reference does not */
+    CS_SHAPE_LEAF, /* it keeps nothing alive, as a str or a weak reference does not */
+    CS_SHAPE_INT,
     CS_SHAPE_PLAIN,
     CS_SHAPE_SEQUENCE,
     CS_SHAPE_DICT,
@@ -63,6 +64,9 @@ const struct cs_type_facts *cs_type_facts_of(struct cs_type_cache *cache, uintpt
 void cs_each_reference(uintptr_t object, enum cs_shape shape, cs_reference_visitor *visit,
                        void *state);
 bool cs_each_local(uintptr_t frame, cs_reference_visitor *visit, void *state);
+
+/* ctypes gives a pointer as an int. This is the start of the block that an int names, or 0. */
+uintptr_t cs_block_in_int(uintptr_t object);
 
 /* The code object of a function; 0 if there is none. */
 uintptr_t cs_function_code(uintptr_t function);

@@ -75,16 +75,17 @@ static void reach_object(struct cs_search *search, enum cs_step step, uintptr_t 
     const struct cs_type_facts *facts = cs_type_facts_of(&search->types, object);
     if (!facts || !cs_atlas_see(&search->atlas, object)) return;
     if (facts->shape == CS_SHAPE_FUNCTION) note_code(search, cs_function_code(object));
+    bool is_leaf =
+        facts->shape == CS_SHAPE_LEAF || (facts->shape == CS_SHAPE_INT && !cs_block_in_int(object));
     struct cs_block block;
     bool is_tracked = cs_atlas_block_at(object - facts->header, &block) ||
                       cs_atlas_block_around(&search->atlas, object, &block);
-    reach(
-        search,
-        (struct cs_path_node){.address = object,
-                              .step = step & 15U,
-                              .is_object = true,
-                              .is_read = facts->shape == CS_SHAPE_LEAF || step == CS_STEP_STORAGE},
-        is_tracked ? &block : NULL);
+    reach(search,
+          (struct cs_path_node){.address = object,
+                                .step = step & 15U,
+                                .is_object = true,
+                                .is_read = is_leaf || step == CS_STEP_STORAGE},
+          is_tracked ? &block : NULL);
 }
 
 /* A std::vector is three pointers: to its block, to the end of its items and to the end of the
