@@ -298,6 +298,7 @@ def _holding(values: _Values) -> Holding:
         values.number("bytes"),
         values.number("of"),
         values.flag("partial"),
+        values.flag("freed"),
         values.text("type"),
         parse_path(values.text("path")),
         values.number("variable", "0"),

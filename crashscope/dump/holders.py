@@ -41,6 +41,7 @@ class Holding(NamedTuple):
     bytes: int
     site_bytes: int
     is_partial: bool
+    is_freed: bool  # most of the site's memory, since the search
     type: str
     path: tuple[Step, ...]
     variable: int

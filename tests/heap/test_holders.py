@@ -170,6 +170,37 @@ def test_a_forged_record_does_not_stop_the_report(fields, program, tmp_path):
     assert crashscope.symbolize(dump).heap.sites
 
 
+def test_what_an_exit_handler_turns_to_garbage_keeps_its_holder(tmp_path):
+    source = """
+        import atexit, crashscope
+        FIGURES = []
+        for _ in range(50):
+            FIGURES.append([bytes(20_000)])  # figures
+            FIGURES[-1].append(FIGURES[-1])
+        crashscope.write_dump()
+        atexit.register(FIGURES.clear)
+    """
+    script = write(tmp_path / "plots.py", source)
+    report = watch(tmp_path, "track", sys.executable, script).report
+    assert holder_at(report, script, "figures").path == "plots.FIGURES"
+
+
+def test_a_small_holder_does_not_answer_for_a_line_that_mostly_leaks(tmp_path):
+    source = write(
+        tmp_path / "mixed.c",
+        """
+        #include <stdlib.h>
+        void *kept;
+        int main(void) {
+            for (int i = 0; i < 90; i++)
+                if (i) calloc(1, 20000); else kept = malloc(330000);  // both
+        }
+        """,
+    )
+    report = watch(tmp_path, "track", build(source, "-fno-builtin")).report
+    assert holder_at(report, source, "both") is None
+
+
 def test_native_holders(program, tmp_path):
     report = watch(tmp_path, "track", program("holders.cpp")).report
     assert paths(report, PROGRAMS / "holders.cpp", NATIVE_HOLDERS) == NATIVE_HOLDERS

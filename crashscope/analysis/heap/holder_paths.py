@@ -47,7 +47,7 @@ def _suffix(steps: Sequence[Step]) -> str:
 def _local(before: Path, function: str, local: str) -> Spelling:
     """A frame that no thread runs is itself held by something, such as an exception."""
     call = f"{function.replace('.<locals>', '')}()"
-    is_rooted = before and before[0].kind == "module" and not before[0].name.startswith("asyncio")
+    is_rooted = before and before[0].kind == "module" and "asyncio" not in before[0].name
     outer = spell(before[:2]) if is_rooted else None
     place = f" in {outer.text}" if outer else ""
     if before and before[-1].kind == "each":

@@ -21,7 +21,7 @@ NativeNamer = Callable[[Holding, Frames], Spelling | None]
 # seen only a part, and is asked for less.
 _LEAST_SHARE, _LEAST_SHARE_IF_PARTIAL = 0.2, 0.02
 _MOST = 0.6
-_LEAST_SEARCHED = 0.1
+_LEAST_SEARCHED, _LEAST_SEARCHED_OF_GROWTH = 0.2, 0.02
 _SHARED_BY = 0.75
 _LEAST_SHARE_OF_TYPE = 0.15
 # Smaller lines are not worth the symbols that their names would take.
@@ -106,12 +106,13 @@ class Holders:
         holdings = self._by_line.get(line_key(site.frame), [])
         if site.mapped_bytes > site.bytes / 2:
             return self._of_mappings(site.frame, holdings)
-        searched, most = _searched_bytes(holdings), max((site.bytes, *site.history))
-        # What held a line's memory before it was freed may not hold the rest. And the sites that
-        # were searched for can speak for the others only if they are a fair part of the line.
-        if (searched > 2 * site.bytes and not site.growing) or searched < _LEAST_SEARCHED * (
-            most if site.growing else site.bytes
-        ):
+        # What held memory that has been freed explains growth, but not what is there now.
+        holdings = [each for each in holdings if site.growing or not each.is_freed]
+        # The sites that were searched can speak for the others only if they are a fair part of the
+        # line, though growth may have gone on since.
+        searched = _searched_bytes(holdings)
+        grown = max((site.bytes, *site.history)) * _LEAST_SEARCHED_OF_GROWTH
+        if searched < (grown if site.growing else site.bytes * _LEAST_SEARCHED):
             return None
         spelling, amount = self._largest_root(holdings)
         is_partial = any(holding.is_partial for holding in holdings)

@@ -272,7 +272,7 @@ static void write_sites(struct cs_profile *profile) {
         cs_field_stack("stack", stack);
         if (series) add_series_field("history", series->lowest);
         cs_record_end();
-        if (with_history) cs_write_holders((uint32_t)rank->key, stack);
+        if (with_history) cs_write_holders((uint32_t)rank->key, stack, now ? now->bytes : 0);
     }
     if (mapped.sums.count) cs_write_other_holders();
     write_busy_sites(&calls, all_calls);

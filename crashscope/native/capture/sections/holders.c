@@ -13,7 +13,7 @@ static uint32_t write_frame(const struct cs_holder *holder) {
     return cs_stack_write(BUDGET);
 }
 
-static void write_holder(const struct cs_holder *holder, uint32_t stack) {
+static void write_holder(const struct cs_holder *holder, uint32_t stack, uint64_t live_bytes) {
     uint32_t frame = holder->root == CS_ROOT_STACK ? write_frame(holder) : 0;
     if (holder->root == CS_ROOT_GLOBAL &&
         (cs_module_was_replaced(holder->word, holder->unload_count) ||
@@ -23,6 +23,7 @@ static void write_holder(const struct cs_holder *holder, uint32_t stack) {
     cs_field_stack("stack", stack);
     cs_field_size("bytes", holder->bytes);
     cs_field_size("of", holder->site_bytes);
+    if (live_bytes < holder->site_bytes / 2) cs_field_decimal("freed", 1);
     if (holder->is_partial) cs_field_decimal("partial", 1);
     cs_field_text("type", holder->type);
     cs_field_text("path", holder->path);
@@ -40,11 +41,11 @@ static void write_holder(const struct cs_holder *holder, uint32_t stack) {
 
 static uint32_t *written_mark(uint32_t site) { return cs_defined(cs_hash_mix('H', site)); }
 
-void cs_write_holders(uint32_t site, uint32_t stack) {
+void cs_write_holders(uint32_t site, uint32_t stack, uint64_t live_bytes) {
     const struct cs_holder *holders = cs_holders.items;
     for (size_t i = 0; i < cs_holders.count; i++) {
         if (holders[i].site != site) continue;
-        write_holder(&holders[i], stack);
+        write_holder(&holders[i], stack, live_bytes);
         uint32_t *mark = written_mark(site);
         if (mark) *mark = stack;
     }
@@ -56,6 +57,7 @@ void cs_write_other_holders(void) {
     for (size_t i = 0; i < cs_holders.count && cs_records_room() > SITE_SIZE; i++) {
         const uint32_t *mark = *holders[i].type ? written_mark(holders[i].site) : NULL;
         if (mark && !*mark)
-            cs_write_holders(holders[i].site, cs_write_site_frames(holders[i].stack));
+            cs_write_holders(holders[i].site, cs_write_site_frames(holders[i].stack),
+                             holders[i].site_bytes);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "heap/profile/history.h"
 #include "heap/profile/pressure.h"
+#include "heap/stacks/sites.h"
 #include "heap/tables/mapped.h"
 #include "heap/tables/stack_tree.h"
 #include "os/os.h"
@@ -17,7 +18,7 @@ enum {
     /* A node takes 16 bytes. A process that is near its limit has little to spare. */
     MOST_NODES = 1 << 21,
     MOST_NODES_NEAR_LIMIT = 1 << 18,
-    SHORTEST_LIMIT_MS = 400,
+    SHORTEST_LIMIT_MS = 600,
     LONGEST_LIMIT_MS = 3000,
 };
 
@@ -89,7 +90,7 @@ static void search(void *argument) {
                        (struct cs_sought_site *)job->search.sought.items + i, &job->found);
 }
 
-/* NULL if there is nothing to search for, or no memory. */
+/* The limit is of CPU time. NULL if there is nothing to search for, or no memory. */
 static struct job *start_job(struct cs_profile *profile, uint64_t limit_ms) {
     struct job *job =
         profile->bytes + cs_mapped_bytes() >= SMALL_HEAP ? cs_own_map(sizeof *job) : NULL;
@@ -98,24 +99,27 @@ static struct job *start_job(struct cs_profile *profile, uint64_t limit_ms) {
     job->names.search = &job->search;
     job->search.checkpoint = profile->checkpoint;
     job->search.most_nodes = cs_pressure.limit.source ? MOST_NODES_NEAR_LIMIT : MOST_NODES;
-    job->search.deadline_ms = cs_os_monotonic_ms() + limit_ms;
+    job->search.deadline_ms = cs_os_monotonic_ms() + LONGEST_LIMIT_MS;
+    job->search.deadline_cpu_us = cs_os_cpu_time_us() + 1000 * limit_ms;
     return job;
 }
 
-/* An earlier answer is better if the site has since been emptied, as on the program's way out; if
- * this search was cut short before it had seen as much; or if it is the frame of a daemon thread,
- * which Python drops as it begins to shut down. */
-static bool is_outdated(const struct cs_holder *old, const struct cs_search *search) {
+/* An earlier answer is better if the site has since been emptied, or if this search was cut short
+ * before it had seen as much. So it is if the program's end has put the memory out of reach without
+ * losing it, as when an exit handler leaves it to the garbage collector. */
+static bool is_outdated(const struct cs_holder *old, const struct job *job,
+                        const struct cs_totals *lost_sites) {
+    const struct cs_search *search = &job->search;
     const struct cs_sum *place = cs_totals_find(&search->sought_places, old->site);
-    if (!place) return false;
+    if (!place || !old->bytes) return !old->bytes;
     const struct cs_sought_site *site = (struct cs_sought_site *)search->sought.items + place->note;
-    if (search->is_partial && site->reached <= old->bytes) return false;
-    if (old->root == CS_ROOT_FRAME && !site->sample_count && cs_python_is_finalizing())
-        return false;
-    return site->bytes >= old->site_bytes / 2;
+    bool was_let_go = job->profile->scanned && site->reached < old->bytes / 2 &&
+                      !cs_totals_find(lost_sites, old->site);
+    return !was_let_go && site->bytes >= old->site_bytes / 2 &&
+           !(search->is_partial && site->reached <= old->bytes);
 }
 
-static void add_holder(struct cs_array *holders, const struct cs_holder *holder) {
+static void add_if_room(struct cs_array *holders, const struct cs_holder *holder) {
     struct cs_holder *added =
         holders->count < MOST_HOLDERS ? cs_array_add(holders, sizeof *holder) : NULL;
     if (added) *added = *holder;
@@ -125,18 +129,24 @@ static void add_holder(struct cs_array *holders, const struct cs_holder *holder)
 static void remember(const struct job *job) {
     struct cs_array merged = {.items = NULL};
     struct cs_totals kept = {.incomplete = false}; /* by site; the note says whether it is */
+    struct cs_totals lost_sites = {.incomplete = false};
+    for (size_t i = 0; i < job->profile->lost.sums.count; i++) {
+        cs_stack_id stack = cs_loss_of(cs_totals_at(&job->profile->lost, i)->key).stack;
+        cs_totals_add(&lost_sites, cs_site_of(stack), 0, 0);
+    }
     const struct cs_holder *old = cs_holders.items, *found = job->found.items;
     for (size_t i = 0; i < cs_holders.count; i++) {
         struct cs_sum *site = cs_totals_add(&kept, old[i].site, 0, 0);
-        if (site && !is_outdated(&old[i], &job->search)) site->note = true;
+        if (site && !is_outdated(&old[i], job, &lost_sites)) site->note = true;
     }
     for (size_t i = 0; i < job->found.count + cs_holders.count; i++) {
         bool is_old = i >= job->found.count;
         const struct cs_holder *holder = is_old ? &old[i - job->found.count] : &found[i];
         const struct cs_sum *site = cs_totals_find(&kept, holder->site);
-        if (is_old == (site && site->note)) add_holder(&merged, holder);
+        if (is_old == (site && site->note)) add_if_room(&merged, holder);
     }
     cs_totals_free(&kept);
+    cs_totals_free(&lost_sites);
     struct cs_array outdated = cs_holders;
     cs_holders = merged;
     cs_array_free(&outdated);
@@ -170,7 +180,7 @@ void cs_holders_follow(struct cs_profile *profile, const _Atomic uint32_t *sessi
     schedule.bytes = CS_MIN(schedule.bytes, bytes);
     if (!is_due(profile->time_ms, bytes)) return;
     uint64_t limit_ms = CS_MAX(profile->time_ms / LIMITS_PER_UPTIME, (uint64_t)SHORTEST_LIMIT_MS);
-    struct job *job = start_job(profile, CS_MIN(limit_ms, (uint64_t)LONGEST_LIMIT_MS));
+    struct job *job = start_job(profile, limit_ms);
     if (!job) return;
     uint64_t cpu_us = cs_os_cpu_time_us();
     job->search.session = session;

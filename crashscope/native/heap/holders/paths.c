@@ -98,6 +98,11 @@ static bool describe(struct cs_search *search, struct cs_code_names *names,
     return true;
 }
 
+static void add_holder(struct cs_array *holders, const struct cs_holder *holder) {
+    struct cs_holder *added = cs_array_add(holders, sizeof *holder);
+    if (added) *added = *holder;
+}
+
 /* Samples are grouped by the variable that their path starts with. One native array may be a great
  * many roots, each with little. So the weight of small groups is carried on to the next, which
  * bounds their number and is right on average. */
@@ -109,6 +114,12 @@ void cs_add_holders(struct cs_search *search, struct cs_code_names *names,
     size_t count = site->sample_count;
     for (size_t i = 0; i < count; i++) chains[i] = chain_of(search, site->samples[i]);
     cs_sort(chains, count, sizeof *chains, starts_earlier);
+    struct cs_holder none = {.site = site->site,
+                             .stack = site->stack,
+                             .unload_count = cs_unload_count,
+                             .site_bytes = site->bytes,
+                             .is_partial = search->is_partial};
+    size_t count_before = holders->count;
     uint32_t carried = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint32_t weight = 0;
@@ -117,12 +128,8 @@ void cs_add_holders(struct cs_search *search, struct cs_code_names *names,
         bool is_native = cs_path_node(search, chains[first].nodes[0])->step > CS_ROOT_FRAME;
         carried = weight + (is_native ? carried : 0);
         if (carried < LEAST_WEIGHT && !search->is_partial) continue;
-        struct cs_holder holder = {.site = site->site,
-                                   .stack = site->stack,
-                                   .unload_count = cs_unload_count,
-                                   .site_bytes = site->bytes,
-                                   .bytes = CS_MIN(carried * site->stride, site->bytes),
-                                   .is_partial = search->is_partial};
+        struct cs_holder holder = none;
+        holder.bytes = CS_MIN(carried * site->stride, site->bytes);
         carried = 0;
         struct chain path = shared_path(chains + first, end - first, weight);
         uint32_t local = shared_local(search, chains + first, end - first, path.length);
@@ -130,7 +137,7 @@ void cs_add_holders(struct cs_search *search, struct cs_code_names *names,
         if (cs_python.frames_known)
             cs_spell_type(names, typical_object(search, chains + first, end - first), holder.type,
                           sizeof holder.type);
-        struct cs_holder *added = cs_array_add(holders, sizeof holder);
-        if (added) *added = holder;
+        add_holder(holders, &holder);
     }
+    if (holders->count == count_before) add_holder(holders, &none);
 }

@@ -17,7 +17,7 @@ struct cs_holder {
     char type[64];                /* of most of the Python objects among these bytes */
 };
 
-/* Adds a `struct cs_holder` to the array for each. */
+/* Adds a `struct cs_holder` to the array for each. If there is none, one with no bytes says so. */
 void cs_add_holders(struct cs_search *search, struct cs_code_names *names,
                     const struct cs_array *native_frames, const struct cs_sought_site *site,
                     struct cs_array *holders);

@@ -3,6 +3,7 @@
 #include "heap/model/python_objects.h"
 #include "heap/stacks/sites.h"
 #include "os/os.h"
+#include "os/pages.h"
 
 void cs_search_seek(struct cs_search *search, const struct cs_sum *site) {
     if (cs_totals_find(&search->sought_places, site->key)) return;
@@ -19,7 +20,8 @@ void cs_search_seek(struct cs_search *search, const struct cs_sum *site) {
 static bool goes_on(struct cs_search *search) {
     enum { WORK_BETWEEN_LOOKS = 1 << 13 };
     if (++search->work % WORK_BETWEEN_LOOKS == 0 &&
-        (cs_os_monotonic_ms() > search->deadline_ms || !cs_search_is_wanted(search)))
+        (cs_os_monotonic_ms() > search->deadline_ms ||
+         cs_os_cpu_time_us() > search->deadline_cpu_us || !cs_search_is_wanted(search)))
         search->is_over = search->is_partial = true;
     return !search->is_over;
 }

@@ -30,7 +30,7 @@ struct cs_search {
     /* The caller sets these, in a zeroed search. */
     uint32_t checkpoint; /* older blocks are followed, but not counted */
     size_t most_nodes;
-    uint64_t deadline_ms;
+    uint64_t deadline_ms, deadline_cpu_us; /* by the clock, and by the thread's own work */
     const _Atomic uint32_t *session; /* unless it is NULL, the search ends when this changes */
     uint32_t own_session;
 
