@@ -243,6 +243,7 @@ class Dump(NamedTuple):
     tasks: tuple[TaskRecord, ...] = ()
     full_pipes: tuple[FullPipe, ...] = ()
     is_forked: bool = False
+    gone_threads: int | None = None  # of a fork: how many Python threads it may have left behind
     deadline_thread: int | None = None  # of a hang: the thread whose deadline has passed
     is_active: bool = False  # of a hang: the main thread still woke up, or waited for work
     is_from_outside: bool = False  # of a request: `crashscope dump` made it, and not the program

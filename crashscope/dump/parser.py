@@ -78,6 +78,7 @@ class _Parser:
             tasks=tuple(self._each("task", lambda fields: waits.task(fields, self._stack(fields)))),
             full_pipes=tuple(self._each("full-pipe", waits.full_pipe)),
             is_forked="forked" in self._by_name,
+            gone_threads=self._first("forked", lambda f: f.optional_number("gone-threads")),
             deadline_thread=self._first("hang", lambda f: f.optional_number("deadline-of")),
             allocations=tuple(self._each("allocation", self._allocation)),
             modules=modules,

@@ -229,6 +229,19 @@ def test_a_forked_child_waits_for_a_thread_of_its_parent(pipeline, tmp_path):
     assert "spawn" in report.diagnosis.advice[0]
 
 
+def test_a_fork_is_not_blamed_if_it_left_no_thread_behind(pipeline, tmp_path):
+    code = """
+        if not os.fork():
+            print(os.getpid(), flush=True)
+            a.acquire(), a.acquire()
+        os.wait()
+    """
+    with program(code, tmp_path) as process:
+        child = int(process.stdout.readline())
+        report = once_it_says(lambda: as_hang(pipeline, child), ["deadlock"])
+    assert "fork" not in said(report)
+
+
 def test_threads_that_take_turns_are_no_deadlock(pipeline, tmp_path):
     code = """
         def work(locks):

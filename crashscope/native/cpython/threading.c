@@ -65,6 +65,16 @@ uintptr_t cs_python_thread_name(uint32_t thread_id) {
     return 0;
 }
 
+size_t cs_python_count_gone_threads(void) {
+    uintptr_t references = cs_python_attribute(cs_python_global("threading", "_dangling"), "data");
+    size_t count = 0;
+    for (struct cs_python_entry entry = {0}; cs_python_next_item(references, &entry);) {
+        uintptr_t ident = cs_python_attribute(first_field(entry.value), "_ident");
+        count += cs_python_kind(ident) == CS_PYTHON_INT && !thread_with_ident(ident);
+    }
+    return count;
+}
+
 /* An older lock is a semaphore, and its futex is its start. A newer one is a byte, for which a
  * thread sleeps on a semaphore of its own, with the byte's address just before that. */
 static uintptr_t parked_on(uintptr_t futex) {

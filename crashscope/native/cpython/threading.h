@@ -9,6 +9,10 @@ void cs_python_forget_thread_objects(void);
 /* The str that names the thread, or 0. */
 uintptr_t cs_python_thread_name(uint32_t thread_id);
 
+/* How many of the module's threads were started and are gone. Those that a fork left behind are
+ * always among them, as nothing ever releases their frames. */
+size_t cs_python_count_gone_threads(void);
+
 struct cs_python_wait {
     const char *kind; /* "lock", "rlock", "import" or "join"; NULL if it is none of these */
     uint32_t holder;  /* the thread that has to go on first; 0 if unknown */

@@ -79,6 +79,9 @@ def left_in_parent(crash: Crash) -> Explanation | None:
     thread = culprit(crash)
     if not (crash.dump.is_forked or passes_through(thread.frames, r"popen_fork\.py:_launch")):
         return None
+    # Where no Python thread is gone, the child has got stuck on Python's locks all by itself.
+    if crash.dump.gone_threads == 0 and (thread.wait or activity.blocking_call(thread)):
+        return None
     modules = [f.module for f in thread.frames if f.module and re.match(_OPENMP, f.module)]
     uses_openmp = bool(modules)
     modules += [frame.module for frame in thread.frames if frame.module and is_program_code(frame)]

@@ -12,6 +12,7 @@ from crashscope.dump.model import Dump
 
 _LOOP = r"(?:asyncio/(?:base_events|runners)|uvloop/__init__)\.py:run\w*"
 _HUB = r"(?:gevent/hub|eventlet/hubs/hub)\.py:run"
+_POLLER = r"(?:eventlet/hubs|gevent/(?:_ffi|libev|libuv))/\w+\.py:\w+"
 # A notebook runs each cell inside its kernel's loop, which is no mistake of the cell's.
 _CELL = r"IPython/core/interactiveshell\.py:run_code"
 _SLEEP = r"(?:asyncio/tasks|gevent/hub|eventlet/greenthread)\.py:sleep"
@@ -25,7 +26,7 @@ def _within_loop(thread: Thread) -> Frames | None:
         if activity.is_at(frame, _CELL):
             return None
         if activity.is_at(frame, _LOOP) or activity.is_at(frame, _HUB):
-            return frames[:index]
+            return tuple(inner for inner in frames[:index] if not activity.is_at(inner, _POLLER))
     return None
 
 
@@ -60,7 +61,7 @@ def chain(tasks: Sequence[Task], start: Task) -> list[Task]:
 
 
 def _sleeps(task: Task) -> bool:
-    return activity.passes_through(task.frames[:1], _SLEEP)
+    return activity.passes_through(task.frames[:2], _SLEEP)
 
 
 def _dullness(task: Task) -> tuple[bool, ...]:

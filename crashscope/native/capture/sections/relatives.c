@@ -2,6 +2,7 @@
 #include "target/relatives.h"
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
+#include "cpython/threading.h"
 #include "os/os.h"
 #include "target/target.h"
 
@@ -21,7 +22,10 @@ static void write_pipe(const struct cs_full_pipe *pipe) {
 
 void cs_write_relatives(const struct cs_trigger *trigger) {
     if (!cs_tells_of_waits(trigger)) return;
-    cs_record("forked");
-    if (cs_target_is_forked()) cs_record_end();
+    if (cs_target_is_forked()) {
+        cs_record("forked");
+        if (cs_python.frames_known) cs_field_size("gone-threads", cs_python_count_gone_threads());
+        cs_record_end();
+    }
     cs_each_full_pipe(write_pipe);
 }
