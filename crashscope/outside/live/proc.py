@@ -1,13 +1,11 @@
 """What /proc says about a process and its threads. Everything here may raise OSError."""
 
 import os
-import re
 import time
 from typing import NamedTuple
 
 from crashscope.outside.target import Thread
 
-_STATUS_LINE = re.compile(r"^(\w+):\t(.*)", re.MULTILINE)
 _MOST_LINKS = 40  # as the kernel allows
 
 
@@ -17,7 +15,8 @@ def read(path: str) -> bytes:
 
 
 def status(folder: str) -> dict[str, str]:
-    return dict(_STATUS_LINE.findall(os.fsdecode(read(f"{folder}/status"))))
+    lines = os.fsdecode(read(f"{folder}/status")).split("\n")
+    return {key: value for key, _, value in (line.partition(":\t") for line in lines)}
 
 
 def own_id(fields: dict[str, str]) -> int:

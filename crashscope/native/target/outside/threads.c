@@ -8,11 +8,16 @@
 
 struct cs_outside_helpers cs_outside_helpers;
 
+static bool is_busy; /* a thread was running when they were listed, so the GIL may change hands */
+
 /* The thread that got the signal stands where the dumping thread does inside the program. */
 static size_t first_other(void) { return cs_outside->signal.name != NULL; }
 
 size_t cs_os_list_threads(bool stop) {
     (void)stop;
+    is_busy = false;
+    for (size_t i = 0; i < cs_outside->thread_count; i++)
+        is_busy |= cs_outside->threads[i].state == 'R';
     return cs_outside->thread_count - first_other();
 }
 
@@ -39,10 +44,12 @@ static bool holds_gil(size_t index) {
 }
 
 static bool hold(size_t index) {
+    const struct cs_outside_thread *thread = &cs_outside->threads[index];
     if (!cs_outside->hold) return true;
-    cs_outside_forget_writable();
+    if (is_busy) cs_outside_forget_writable();
     if (!cs_outside->hold(index, holds_gil(index))) return false;
-    cs_outside_forget_writable();
+    /* What was read of a thread that has not run since the dump began is still true. */
+    if (!thread->is_asleep) cs_outside_forget_writable();
     return true;
 }
 
