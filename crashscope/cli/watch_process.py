@@ -14,7 +14,7 @@ from crashscope.pipeline import Pipeline
 from crashscope.report.heap_table import Shown
 
 _PAUSE_SECONDS = 1
-_LOOKS_KEPT = 64
+_LOOKS_KEPT = 30
 
 
 def updates(pid: int, symbols: Sequence[Path]) -> Iterator[list[Shown]]:
@@ -35,19 +35,18 @@ def updates(pid: int, symbols: Sequence[Path]) -> Iterator[list[Shown]]:
             why = " ".join(report.dump.notes) or how
             raise CrashscopeError(f"process {pid} keeps no record of its heap. {why}")
         looks.append((time.monotonic(), {line_key(s.frame): s.bytes for s in report.heap.sites}))
-        shown = Shown(report, _with_history(report.heap, looks), "running")
+        shown = Shown(report, _with_rates(report.heap, looks), "running")
         yield [shown]
         time.sleep(_PAUSE_SECONDS)
 
 
-def _with_history(heap: Heap, looks: Sequence[tuple[float, dict[Hashable, int]]]) -> Heap:
-    """At the default level the process keeps no history, so ours begins with the first look."""
-    seconds = looks[-1][0] - looks[0][0]
-    if not seconds:
+def _with_rates(heap: Heap, looks: Sequence[tuple[float, dict[Hashable, int]]]) -> Heap:
+    """At the default level the process keeps no history of each site, so our own looks serve."""
+    (then, before), (now, _) = looks[0], looks[-1]
+    if now == then:
         return heap
-    sites = []
-    for site in heap.sites:
-        history = tuple(levels.get(line_key(site.frame), 0) for _, levels in looks)
-        rate = (history[-1] - history[0]) / seconds
-        sites.append(site._replace(history=history, bytes_per_second=rate))
+    sites = (
+        s._replace(bytes_per_second=(s.bytes - before.get(line_key(s.frame), 0)) / (now - then))
+        for s in heap.sites
+    )
     return heap._replace(sites=tuple(sites))

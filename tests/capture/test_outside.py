@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from crashscope.cli import watch_process
 from crashscope.dump.reader import read_dump
 from crashscope.outside.live import dump_process
 from crashscope.outside.native import dump_of
@@ -298,6 +299,14 @@ def test_the_librarys_records_are_read_from_outside(level, tmp_path):
     assert site.bytes == pytest.approx(100e6, rel=0.3)
     assert f"process {process.pid}" in table
     assert "script.py:" in table
+
+
+def test_watch_follows_a_process_to_its_end(tmp_path):
+    script = write(tmp_path / "script.py", HOARDER)
+    with running([sys.executable, script, "recent"], tmp_path) as process:
+        updates = watch_process.updates(process.pid, [])
+        assert [next(updates)[0].state for _ in range(2)] == ["running"] * 2
+    assert [shown.state for (shown,) in updates] == ["ended"]
 
 
 def test_watch_says_what_a_process_lacks(tmp_path):
