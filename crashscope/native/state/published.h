@@ -25,16 +25,17 @@ struct cs_published {
                                                                    sizeof(variable)}
 #endif
 
+/* Only the outside build has these two, so call them through the macros. */
+void cs_outside_fetch_variable(const char *symbol, void *copy, size_t size);
+void *cs_outside_fetch_block(uintptr_t address, size_t size, size_t capacity);
+
 /* Overwrites the variable with the target's, or with zeros if that has none of this size. */
 #define CS_FETCH(name, variable)                                                                   \
-    (CS_OUTSIDE                                                                                    \
-         ? cs_fetch_variable(CS_PUBLISHED_PREFIX #name, (void *)&(variable), sizeof(variable))     \
-         : (void)0)
+    (CS_OUTSIDE ? cs_outside_fetch_variable(CS_PUBLISHED_PREFIX #name, (void *)&(variable),        \
+                                            sizeof(variable))                                      \
+                : (void)0)
 
 /* A copy of `size` bytes at an address in the target, with zeros up to `capacity`. It lasts until
  * the next dump. NULL if the address is NULL or memory is exhausted. */
 #define CS_FETCH_BLOCK(address, size, capacity)                                                    \
-    (CS_OUTSIDE ? cs_fetch_block((uintptr_t)(address), size, capacity) : NULL)
-
-void cs_fetch_variable(const char *symbol, void *copy, size_t size);
-void *cs_fetch_block(uintptr_t address, size_t size, size_t capacity);
+    (CS_OUTSIDE ? cs_outside_fetch_block((uintptr_t)(address), size, capacity) : NULL)

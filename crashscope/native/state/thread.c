@@ -114,12 +114,10 @@ CS_PUBLISH(threads, all);
 void cs_threads_fetch(void) {
     enum { SIZE = CS_THREAD_HEAD_SIZE + CS_RING_SIZE, MOST_THREADS = 4096 };
     CS_FETCH(threads, all);
-    struct cs_thread *theirs = all, *copy;
-    all = NULL;
-    for (int count = 0; count < MOST_THREADS && (copy = CS_FETCH_BLOCK(theirs, SIZE, SIZE));
-         count++) {
-        theirs = copy->next;
-        *copy = (struct cs_thread){.next = all};
-        all = copy;
+    struct cs_thread *last = all = CS_FETCH_BLOCK(all, SIZE, SIZE);
+    for (int count = 1; last; count++, last = last->next) {
+        struct cs_thread *next =
+            count < MOST_THREADS ? CS_FETCH_BLOCK(last->next, SIZE, SIZE) : NULL;
+        *last = (struct cs_thread){.next = next};
     }
 }

@@ -107,7 +107,7 @@ static uintptr_t their_chunks[CS_OUTSIDE ? CS_COUNT(cs_node_chunks) : 1];
 
 void cs_stack_tree_fetch(void) {
     CS_FETCH(node_chunks, their_chunks);
-    memset(cs_node_chunks, 0, sizeof cs_node_chunks);
+    memset((void *)cs_node_chunks, 0, sizeof cs_node_chunks);
 }
 
 cs_stack_id cs_stack_fetch(cs_stack_id stack) {

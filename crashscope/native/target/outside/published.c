@@ -19,7 +19,7 @@ void cs_outside_free_fetched(void) {
     }
 }
 
-void cs_fetch_variable(const char *symbol, void *copy, size_t size) {
+void cs_outside_fetch_variable(const char *symbol, void *copy, size_t size) {
     struct cs_published table = {.size = 0};
     if (cs_outside_library.start)
         cs_peek_bytes(&table, cs_module_symbol(&cs_outside_library, symbol), sizeof table);
@@ -27,7 +27,7 @@ void cs_fetch_variable(const char *symbol, void *copy, size_t size) {
     if (table.size == size) cs_peek_bytes(copy, (uintptr_t)table.address, size);
 }
 
-void *cs_fetch_block(uintptr_t address, size_t size, size_t capacity) {
+void *cs_outside_fetch_block(uintptr_t address, size_t size, size_t capacity) {
     struct block *block = address ? cs_os_map(sizeof *block + capacity) : NULL;
     if (!block) return NULL;
     *block = (struct block){blocks, sizeof *block + capacity};
