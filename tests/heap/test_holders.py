@@ -262,3 +262,19 @@ def test_growth_that_is_freed_at_the_end_keeps_its_holder_in_every_format(tmp_pa
 def test_spelling(path, text):
     spelling = spell(trimmed(parse_path(path)))
     assert (spelling and spelling.text) == text
+
+
+def test_lines_that_grow_in_one_holder_are_one_bug(tmp_path):
+    source = """
+        import time
+        ORDERS, AUDIT = [], []
+        for _ in range(100):
+            lines = bytes(300_000)
+            ORDERS.append((lines, bytes(200_000)))
+            AUDIT.append(bytes(100_000))
+            time.sleep(0.02)
+    """
+    report = watch(tmp_path, "track", sys.executable, write(tmp_path / "shop.py", source)).report
+    found = [(each.holder.path, each.is_consequence) for each in report.findings]
+    assert found == [("shop.ORDERS", False), ("shop.ORDERS", True), ("shop.AUDIT", False)]
+    assert "from 1 other line grew with it" in report.findings[0].summary

@@ -3,15 +3,16 @@
 import builtins
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from crashscope.analysis.heap.growth import site_in_table
 from crashscope.analysis.heap.holder_paths import Path, Spelling, spell, trimmed
 from crashscope.analysis.heap.sites import LineKey, Sites, line_key
-from crashscope.analysis.heap_model import HeapSite, Holder
+from crashscope.analysis.heap_model import Finding, HeapSite, Holder
 from crashscope.analysis.model import Frame, Frames, Report
 from crashscope.analysis.names import basename, label
+from crashscope.analysis.wording import count, size
 from crashscope.dump.holders import Holding
 
 # Names the native root of a holding, given the stack that allocated the memory.
@@ -60,6 +61,21 @@ def _advice(spelling: Spelling, site: Frame, extent: str) -> str:
 def _searched_bytes(holdings: Sequence[Holding]) -> int:
     """The dump repeats a site's total in each of its holdings."""
     return sum(total for _, total in {(id(h.stack), h.site_bytes) for h in holdings})
+
+
+def _one_for_each_holder(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Lines that grow because one root keeps their memory are one bug. The worst comes first."""
+    holders = [each.holder.path if each.holder else None for each in findings]
+    for index, (finding, holder) in enumerate(zip(findings, holders, strict=True)):
+        others = [f for f, h in zip(findings, holders, strict=True) if h == holder][1:]
+        if not holder or not others:
+            yield finding
+        elif holders.index(holder) < index:
+            yield finding._replace(is_consequence=True)
+        else:
+            more = sum(each.bytes for each in others)
+            note = f"; {size(more)} from {count(len(others), 'other line')} grew with it"
+            yield finding._replace(summary=finding.summary + note, indirect_bytes=more)
 
 
 class Holders:
@@ -144,5 +160,7 @@ class Holders:
         if diagnosis and diagnosis.cause == "out-of-memory" and blamed:
             diagnosis = diagnosis._replace(advice=(blamed.advice, *diagnosis.advice))
         return report._replace(
-            diagnosis=diagnosis, findings=findings, heap=heap._replace(sites=sites)
+            diagnosis=diagnosis,
+            findings=tuple(_one_for_each_holder(findings)),
+            heap=heap._replace(sites=sites),
         )

@@ -42,3 +42,8 @@ uint32_t cs_write_site_frames(cs_stack_id stack) {
 void cs_field_stack(const char *key, uint32_t id) {
     if (id) cs_field_decimal(key, id);
 }
+
+void cs_field_totals(uint64_t bytes, uint64_t blocks) {
+    cs_field_size("bytes", bytes);
+    cs_field_size("blocks", blocks);
+}

@@ -10,3 +10,6 @@ uint32_t cs_write_site_frames(cs_stack_id stack);
 
 /* Adds the field unless the ID is 0. */
 void cs_field_stack(const char *key, uint32_t id);
+
+/* The fields `bytes` and `blocks`. */
+void cs_field_totals(uint64_t bytes, uint64_t blocks);
