@@ -12,7 +12,7 @@ FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib")
 ON_WINDOWS = os.name == "nt"
 PATH = os.path.join(FOLDER, "crashscope.dll" if ON_WINDOWS else "libcrashscope.so")
 DEFAULT_PATH = "core.txt"
-HEAP_LEVELS = ("off", "recent", "track", "check")
+HEAP_LEVELS = ("off", "recent", "track", "check", "strict")
 
 _loaded: "ctypes.CDLL | None" = None
 

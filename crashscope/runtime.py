@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Literal, TypeAlias
 
     StrPath: TypeAlias = str | os.PathLike[str]
-    HeapLevel: TypeAlias = Literal["off", "recent", "track", "check"]
+    HeapLevel: TypeAlias = Literal["off", "recent", "track", "check", "strict"]
 
 DEFAULT_PATH = library.DEFAULT_PATH
 _RUN_PATH_VARIABLE = "CRASHSCOPE_DUMP"
@@ -52,7 +52,7 @@ def install(
     if name or not workers.settings:
         named["path"] = _lasting_path(name)
     if level != _KEEP:
-        named["heap"] = "track" if heap == "check" else heap  # a worker loads the library late
+        named["heap"] = "track" if heap in ("check", "strict") else heap  # a worker loads us late
     if timeout != _KEEP:
         named["hang_timeout"] = hang_timeout
     if limit != _KEEP:

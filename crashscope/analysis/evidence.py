@@ -10,7 +10,7 @@ from crashscope.analysis.model import Frames
 from crashscope.analysis.names import basename, describe, location
 from crashscope.analysis.ownership import first_python_frame, responsible_frame
 from crashscope.analysis.wording import count, size
-from crashscope.dump.model import AllocationRecord, MemoryMapping, Word
+from crashscope.dump.model import CHECKING_LEVELS, AllocationRecord, MemoryMapping, Word
 from crashscope.symbols.files.installed_code import is_installed
 
 _VERBS = {"read": "reads", "write": "writes"}
@@ -134,7 +134,7 @@ def _command(crash: Crash) -> str:
 
 def check_the_heap(crash: Crash, purpose: str = "find the code that did the damage") -> str | None:
     """Advises a stricter heap level, unless the program already ran with the strictest."""
-    if crash.dump.process.heap == "check":
+    if crash.dump.process.heap in CHECKING_LEVELS:
         return None
     if not crash.platform.has_heap_check:
         tracked = crash.dump.process.heap == "track"
@@ -143,7 +143,7 @@ def check_the_heap(crash: Crash, purpose: str = "find the code that did the dama
 
 
 def victim(crash: Crash, where: str) -> str:
-    checked = crash.dump.process.heap == "check"
+    checked = crash.dump.process.heap in CHECKING_LEVELS
     how = (
         ""
         if checked or not crash.platform.has_heap_check

@@ -1,6 +1,7 @@
 """`crashscope run`: watch any dynamically linked program."""
 
 import atexit
+import mmap
 import os
 import signal
 import sys
@@ -24,6 +25,7 @@ NOT_EXECUTABLE_STATUS = 126
 NOT_FOUND_STATUS = 127
 # After these we exit with 128+N. To die of one would have the shell say that crashscope crashed.
 CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS")
+_ALIGNMENTS = {"1": 1, "2": 2, "4": 4, "8": 8, "16": 16, "page": mmap.PAGESIZE}
 
 
 def say(text: str) -> None:
@@ -68,7 +70,18 @@ def _joined_packages(
     default="recent",
     show_default=True,
     help="What to record about allocations: track finds leaks, growth and bad frees; "
-    "check also finds overflows and use after free.",
+    "check also finds most overflows and uses after free; strict guards every block.",
+)
+@click.option(
+    "--keep-going",
+    is_flag=True,
+    help="Carry on after misuse of the heap where that is possible, and report each bug once.",
+)
+@click.option(
+    "--align",
+    type=click.Choice(list(_ALIGNMENTS)),
+    help="At strict, the least alignment of any block. 16 is what malloc promises; page finds "
+    "reads before a block instead of those after it.",
 )
 @click.option(
     "--dump",
@@ -109,6 +122,8 @@ def _joined_packages(
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND...")
 def command(
     heap: str,
+    keep_going: bool,
+    align: str | None,
     dump: str,
     hang_timeout: float | None,
     memory_limit: int | None,
@@ -129,6 +144,10 @@ def command(
             "crashscope.install() in Python or crashscope_install() in C and C++, and read the "
             "dump with `crashscope symbolize`."
         )
+    if align and heap != "strict":
+        raise click.UsageError("--align needs --heap strict")
+    if keep_going and heap in ("off", "recent"):
+        raise click.UsageError("--keep-going needs --heap track, check or strict")
     from concurrent.futures import ThreadPoolExecutor
 
     from crashscope.launch import (
@@ -150,7 +169,9 @@ def command(
     journal = Journal()
     try:
         variables = environment.variables(
-            dump, heap, hang_timeout, journal.path, children, memory_limit or 0, packages
+            *(dump, heap, hang_timeout, journal.path, children, memory_limit or 0, packages),
+            keep_going=keep_going,
+            alignment=_ALIGNMENTS.get(align or "", 0),
         )
         if obstacle := preloading.obstacle(program[0]):
             warn(f"{obstacle.reason}, so crashscope cannot be preloaded and does not watch it")
@@ -166,7 +187,7 @@ def command(
         colour = wants_colour(descriptor=2)
         run = Run(child.pid, program[0], dump, children, symbols, suppressions, colour, say)
         follower = Follower(run, journal)
-        if obstacle and heap in ("track", "check"):
+        if obstacle and heap not in ("off", "recent"):
             follower.tree.note(Event("exec", child.pid, program[0]))
         # A report may take seconds, or block on standard error, and signals must not wait for it.
         with ThreadPoolExecutor(1) as thread:

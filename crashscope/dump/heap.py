@@ -18,6 +18,7 @@ _MOST_PERIODS = 256
 # Each use of a stack counts as this many frames more, so that empty stacks are limited too.
 _RECORD_COST = 10
 _NO_STACK = Stack()
+_ACCESSES = ("read", "write", "pointer", "size", "alignment")
 
 
 class Summary(NamedTuple):
@@ -72,12 +73,14 @@ class Misuse(NamedTuple):
     offset: int
     family: str
     released_by: str
-    access: str  # "read" or "write" by a system call, "pointer" if one was read, or empty
+    access: str  # one of _ACCESSES, or empty
     fatal: bool
     by_fault: bool
     misused: Stack
     allocated: Stack
     freed: Stack
+    function: str  # of the C library, if the misuse lies in its arguments
+    given_size: int  # to `delete`
 
 
 class Leak(NamedTuple):
@@ -231,12 +234,14 @@ def _misuse(values: _Values) -> Misuse:
         values.signed("offset"),
         values.text("family"),
         values.text("released-by"),
-        values.choice("access", ("read", "write", "pointer")) if "access" in values.fields else "",
+        values.choice("access", _ACCESSES) if "access" in values.fields else "",
         values.flag("fatal"),
         values.flag("fault"),
         values.stack("misused"),
         values.stack("allocated"),
         values.stack("freed"),
+        values.text("function"),
+        values.number("given-size", "0"),
     )
 
 

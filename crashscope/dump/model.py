@@ -12,6 +12,10 @@ from typing import Literal, NamedTuple
 Withheld = Literal["text", "data"]
 Word = int | Withheld
 # The kinds of misuse that the heap monitor records, the gravest first.
+# The heap levels at which every block is known, and those at which blocks are checked too.
+CHECKING_LEVELS = ("check", "strict")
+TRACKING_LEVELS = ("track", *CHECKING_LEVELS)
+
 MisuseKind = Literal[
     "double-free",
     "invalid-free",
@@ -19,6 +23,9 @@ MisuseKind = Literal[
     "use-after-free",
     "underflow",
     "mismatched-free",
+    "uninitialised",
+    "overlap",
+    "absurd-size",
 ]
 FoundBy = Literal["context", "signal", "tables", "code", "frame-pointer", "stack-pointer", "scan"]
 # Whose code it is; native/cpython/authors.h explains each. None stands for what the path suggests.

@@ -16,6 +16,8 @@ def variables(
     children: bool = True,
     memory_limit: int = 0,
     packages: str = "",
+    keep_going: bool = False,
+    alignment: int = 0,
 ) -> Mapping[str, str]:
     def before_existing(name: str, value: str) -> str:
         return ":".join(filter(None, [value, os.environ.get(name)]))
@@ -28,11 +30,13 @@ def variables(
         "LD_PRELOAD": before_existing("LD_PRELOAD", library_path.for_preloading()),
         # AddressSanitizer otherwise refuses to start unless its library comes first.
         "ASAN_OPTIONS": before_existing("ASAN_OPTIONS", "verify_asan_link_order=0"),
+        "CRASHSCOPE_ALIGNMENT": str(alignment),
         "CRASHSCOPE_CHILDREN": str(int(children)),
         "CRASHSCOPE_DUMP": dump if dump == "-" else os.path.abspath(dump),
         "CRASHSCOPE_HEAP": heap,
         "CRASHSCOPE_HANG_MS": str(math.ceil((hang_timeout or 0) * 1000)),
         "CRASHSCOPE_JOURNAL": str(journal),
+        "CRASHSCOPE_KEEP_GOING": str(int(keep_going)),
         "CRASHSCOPE_MEMORY_LIMIT": str(memory_limit),
         "CRASHSCOPE_PACKAGES": packages,
         "CRASHSCOPE_RUNNER": str(os.getpid()),

@@ -20,6 +20,7 @@ _HIGHER_PEAK = 1.25  # a smaller difference may be the error of sampling
 _LEAST_SHARE = 0.01  # of the resident memory, for a row of an estimate or of the account
 _BUSY_CALLS = 100_000  # fewer take a program only a few milliseconds
 _LOSERS_NAMED = 4
+_BAD_FREES = ("double-free", "invalid-free", "mismatched-free")
 _EXTENTS = {"most": "held", "part": "partly held", "likely": "likely held"}
 _PACKAGE = re.compile(r"-packages[/\\](\w+)")
 
@@ -40,7 +41,8 @@ def events(finding: Finding) -> list[tuple[str, str]]:
     The stack of a fatal misuse is left out, because it is shown as the crashed thread.
     """
     made = {"descriptor-leak": "Opened", "mapping-leak": "Mapped"}.get(finding.kind, "Allocated")
-    misused = [] if finding.fatal else [("misused", "Released")]
+    used = "Released" if finding.kind in _BAD_FREES else "Used"
+    misused = [] if finding.fatal else [("misused", used)]
     return [*misused, ("freed", "Freed"), ("allocated", made)]
 
 

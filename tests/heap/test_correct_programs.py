@@ -42,6 +42,9 @@ def assert_clean(outcome, folder, output=""):
 )
 def test_c(tmp_path, program, level, scenario):
     outcome = watch(tmp_path, level, program("correct.c", "-O1"), scenario)
+    if scenario == "allocator_contract" and level == "check":  # it asks for too much on purpose
+        assert set(outcome.kinds) == {"absurd-size"}
+        outcome = outcome._replace(report=outcome.report._replace(findings=()))
     assert_clean(outcome, tmp_path)
     assert "occasion=exit" in outcome.report.dump.text
     assert "scanned=1" in outcome.report.dump.text

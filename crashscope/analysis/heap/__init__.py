@@ -9,11 +9,11 @@ from crashscope.analysis.heap import account
 from crashscope.analysis.heap_model import Verdict
 from crashscope.analysis.model import Diagnosis, Finding, Frame, Frames, FramesOf, Heap
 from crashscope.dump.heap import read_heap
-from crashscope.dump.model import Dump
+from crashscope.dump.model import TRACKING_LEVELS, Dump
 
 
 def _is_tracked(dump: Dump) -> bool:
-    return dump.process.heap in ("track", "check") or dump.kind == "heap"
+    return dump.process.heap in TRACKING_LEVELS or dump.kind == "heap"
 
 
 def verdict(

@@ -3,7 +3,7 @@
 from crashscope.analysis.heap_model import Account
 from crashscope.analysis.names import basename
 from crashscope.dump.heap import HeapRecords, Residency, Summary
-from crashscope.dump.model import Dump
+from crashscope.dump.model import CHECKING_LEVELS, Dump
 
 # Packages that keep their data in an allocator of their own, by the start of a module's name.
 _OWN_ALLOCATOR = {
@@ -51,7 +51,7 @@ def balanced(dump: Dump, summary: Summary, records: HeapRecords) -> Account:
     only been read seems resident. The last kinds, which are the least sure, then give way.
     """
     parts = (
-        _measured_account(summary, records.residency, dump.process.heap == "check")
+        _measured_account(summary, records.residency, dump.process.heap in CHECKING_LEVELS)
         if records.residency
         else _rough_account(summary, records)
     )

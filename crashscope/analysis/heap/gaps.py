@@ -27,6 +27,11 @@ _GAPS = {
     "build or the program replaced Python's allocators. Run without that.",
     "guards": "Reads beside some blocks or after their release, because there was no room for "
     "more guard pages. Raise `ulimit -v`, `ulimit -d` or vm.max_map_count.",
+    "unguarded": "Reads beside some blocks or after their release, because they had no guard page: "
+    "too many were live at once, or they were over 1 GiB, aligned to more than a page, or needed "
+    "their own allocator. Try a smaller job or, before Linux 6.13, raise vm.max_map_count.",
+    "misuse": "Further misuse, because there was room for only the first 248 stacks. Fix these and "
+    "run again.",
     "growth": "Growth, from the moment when the program's sandbox allowed no more threads. Run it "
     "with the sandbox off.",
 }

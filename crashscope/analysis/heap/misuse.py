@@ -1,4 +1,4 @@
-"""Describes the bad frees, overruns and uses after free that the heap monitor caught."""
+"""Describes the bad frees, accesses and arguments that the heap monitor caught."""
 
 from collections.abc import Sequence
 
@@ -20,11 +20,13 @@ _CAUSES: dict[FindingKind, Cause] = {
     "overflow": "heap-corruption",
     "underflow": "heap-corruption",
     "mismatched-free": "invalid-free",
+    "uninitialised": "wild-pointer",
 }
 _ADVICE = {
     "double-free": "Decide which of the two releases owns the block, and remove the other.",
     "invalid-free": "Free only the very pointer that the allocator returned.",
     "mismatched-free": "Release the block with the counterpart of what allocated it.",
+    "uninitialised": "Set every member after the allocation, or allocate with `calloc`.",
     "overflow": "Compare the size that was allocated with the index or length that is used.",
     "underflow": "Look for an index below zero, or a pointer that is moved back too far.",
     "use-after-free": "Keep the block alive for as long as it is used, or drop the stale pointer.",
@@ -45,9 +47,34 @@ def _bad_access(misuse: Misuse, block: str, access: str) -> str:
     return f"{access} {where} of {block}"
 
 
+def _wrong_delete(misuse: Misuse, block: str, releaser: str) -> str:
+    if misuse.access == "alignment":
+        return f"{block} was given to {releaser} with another alignment than it was allocated with"
+    hint = ", as through a base class without a virtual destructor"
+    is_base = misuse.family == "new" and misuse.given_size < (misuse.size or 0)
+    return f"{block} was given to {releaser} as one of {size(misuse.given_size)}{hint * is_base}"
+
+
+def _uninitialised(misuse: Misuse, function: str) -> str:
+    block = "a block" if misuse.size is None else f"a block of {size(misuse.size)}"
+    if misuse.access == "pointer":
+        return f"an uninitialised pointer was read from {block}, and used"
+    where = "" if misuse.size is None else f", at offset {misuse.offset:,}"
+    return f"{function} was given uninitialised bytes from {block}{where}"
+
+
 def _summary(misuse: Misuse, dump: Dump) -> str:
     block = f"a block of {size(misuse.size or 0)}"
     releaser = _RELEASERS.get(misuse.released_by, _PYTHON)
+    function = f"`{misuse.function.removeprefix('__').removesuffix('_chk')}`"
+    if misuse.kind == "uninitialised":
+        return _uninitialised(misuse, function)
+    if misuse.kind == "overlap":
+        return f"the source and the destination of {function} overlap, which only `memmove` allows"
+    if misuse.kind == "absurd-size":
+        return "an allocation asked for over half the address space, as a negative size does"
+    if misuse.access in ("size", "alignment"):
+        return _wrong_delete(misuse, block, releaser)
     if misuse.kind == "double-free":
         return f"{block} was freed twice"
     if misuse.kind == "mismatched-free":
@@ -63,6 +90,8 @@ def _summary(misuse: Misuse, dump: Dump) -> str:
         return f"{releaser} was given a pointer that had been read from a freed block"
     if misuse.access == "pointer":
         return f"a pointer was read from {block} that had been freed"
+    if misuse.function:
+        return f"{_bad_access(misuse, block, misuse.access or 'access')}, by {function}"
     if not misuse.by_fault:
         return _bad_access(misuse, block, misuse.access or "write")
     return _bad_access(misuse, block, (dump.signal and dump.signal.access) or "access")
@@ -108,11 +137,13 @@ def diagnosis(finding: Finding) -> Diagnosis:
             "The write came earlier, and was found by the mark that it left: "
             "the crashed thread only happened to look."
         )
-    cause = _CAUSES[finding.kind]
+    cause = _CAUSES.get(finding.kind, "abort")
     by_python = (
         finding.kind == "use-after-free"
         and finding.freed[:1]
         and finding.freed[0].owner == "interpreter"
     )
-    advice = _STALE_OBJECT if by_python else _ADVICE[finding.kind]
-    return Diagnosis(cause, finding.summary, tuple(evidence), "certain", (advice,))
+    advice = _STALE_OBJECT if by_python else _ADVICE.get(finding.kind)
+    return Diagnosis(
+        cause, finding.summary, tuple(evidence), "certain", (advice,) if advice else ()
+    )

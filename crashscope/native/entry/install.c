@@ -68,7 +68,7 @@ static const char *install(const char *path, enum crashscope_heap heap, int64_t 
 CS_EXPORT const char *crashscope_install(const char *path, enum crashscope_heap heap,
                                          double hang_timeout) {
     static const double longest_timeout = 1e12;
-    if (heap < CRASHSCOPE_KEEP || heap > CRASHSCOPE_HEAP_CHECK)
+    if (heap < CRASHSCOPE_KEEP || heap > CRASHSCOPE_HEAP_STRICT)
         return "there is no such heap level";
     int64_t timeout_ms = CRASHSCOPE_KEEP;
     if (hang_timeout >= 0 && hang_timeout < longest_timeout)
@@ -181,6 +181,8 @@ void cs_install_for_run(void) {
     /* The launched process keeps its parent across exec. */
     cs_settings.is_descendant = number_from("CRASHSCOPE_RUNNER") != cs_os_parent_id();
     cs_settings.spares_children = strcmp(cs_os_variable("CRASHSCOPE_CHILDREN"), "0") == 0;
+    cs_settings.keeps_going = number_from("CRASHSCOPE_KEEP_GOING");
+    cs_settings.alignment = (size_t)number_from("CRASHSCOPE_ALIGNMENT");
     enum crashscope_heap heap = cs_heap_level_named(cs_os_variable("CRASHSCOPE_HEAP"));
     bool is_spared = cs_settings.is_descendant && cs_settings.spares_children;
     install(path, is_spared ? cs_heap_level_of_child(heap) : heap, 0);

@@ -4,6 +4,7 @@
 #include "entry/python_sampling.h"
 #include "entry/system.h"
 #include "heap/check/faults.h"
+#include "heap/check/guards.h"
 #include "heap/check/misuse.h"
 #include "heap/holders/holders.h"
 #include "heap/leaks/scan.h"
@@ -28,7 +29,10 @@
 #include "state/settings.h"
 #include "target/modules.h"
 
-enum { TRACKING = CS_RECORDS_RECENT | CS_TRACKS | CS_PROFILES };
+enum {
+    TRACKING = CS_RECORDS_RECENT | CS_TRACKS | CS_PROFILES,
+    CHECKING = TRACKING | CS_SAMPLES | CS_JUDGES_FREES | CS_CHECKS,
+};
 
 static const struct {
     const char *name;
@@ -37,7 +41,8 @@ static const struct {
     [CRASHSCOPE_HEAP_OFF] = {"off", 0},
     [CRASHSCOPE_HEAP_RECENT] = {"recent", CS_RECORDS_RECENT | CS_SAMPLES},
     [CRASHSCOPE_HEAP_TRACK] = {"track", TRACKING | CS_SAMPLES | CS_JUDGES_FREES},
-    [CRASHSCOPE_HEAP_CHECK] = {"check", TRACKING | CS_SAMPLES | CS_JUDGES_FREES | CS_CHECKS},
+    [CRASHSCOPE_HEAP_CHECK] = {"check", CHECKING},
+    [CRASHSCOPE_HEAP_STRICT] = {"strict", CHECKING | CS_GUARDS_ALL},
 };
 
 static enum crashscope_heap chosen_level;
@@ -61,7 +66,7 @@ enum crashscope_heap cs_heap_level_of_child(enum crashscope_heap level) {
 }
 
 const char *cs_heap_refusal(enum crashscope_heap level) {
-    if (level == CRASHSCOPE_HEAP_CHECK && !cs_settings.interposed) return CS_CHECK_REFUSAL;
+    if (level >= CRASHSCOPE_HEAP_CHECK && !cs_settings.interposed) return CS_CHECK_REFUSAL;
     return NULL;
 }
 
@@ -154,7 +159,7 @@ static void stop_sampling(void) {
 static unsigned possible_features(unsigned features) {
     /* Our canaries and quarantine would hide from AddressSanitizer the accesses that it finds. */
     if (features & CS_CHECKS && cs_module_symbol(NULL, "__asan_init"))
-        features &= ~(unsigned)CS_CHECKS;
+        features &= ~(unsigned)(CS_CHECKS | CS_GUARDS_ALL);
     if (cs_os_has_own_filter()) features &= ~(unsigned)CS_SAMPLES;
     if (!cs_os_sees_every_block()) features &= ~(unsigned)CS_JUDGES_FREES;
     return cs_heap.failure ? features & (CS_RECORDS_RECENT | CS_SAMPLES | CS_PROFILES) : features;
@@ -167,6 +172,7 @@ static void apply_level(void) {
     bool tracks = features & CS_TRACKS, tracked = cs_heap_has(CS_PROFILES);
     if (features) cs_locations_start(tracks);
     cs_os_hook_allocator(features);
+    if (features & CS_GUARDS_ALL && !cs_heap_has(CS_GUARDS_ALL)) cs_guards_plan_for_all();
     if (tracks && !tracked) start_tracking();
     if (tracked && !tracks) {
         stop_tracking();
@@ -176,6 +182,7 @@ static void apply_level(void) {
     cs_settings.heap_level =
         levels[only_for_leak_checks ? CRASHSCOPE_HEAP_TRACK : chosen_level].name;
     cs_heap_set_features(possible_features(features));
+    if (cs_heap_has(CS_CHECKS)) cs_os_hook_for_checking();
     set_reporting(level_tracks(chosen_level));
     if (features & CS_SAMPLES && !sampled) start_sampling();
     if (sampled && !(features & CS_SAMPLES)) stop_sampling();

@@ -15,6 +15,9 @@ void cs_os_hook_allocator(bool on);
  * the allocator's entry points beyond the standard ones. It also fills in cs_allocator. */
 void cs_os_hook_for_tracking(bool on);
 
+/* The same, for good, for the calls that are given a buffer to copy or to hand to the kernel. */
+void cs_os_hook_for_checking(void);
+
 /* Has cs_heap_at_exit() called as late as can be, and cs_heap_at_end() before a signal ends the
  * process. */
 void cs_os_watch_endings(bool on);

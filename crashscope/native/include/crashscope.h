@@ -16,7 +16,8 @@ enum crashscope_heap {
     CRASHSCOPE_HEAP_OFF,
     CRASHSCOPE_HEAP_RECENT, /* the last allocations of each thread; cheap enough to leave on */
     CRASHSCOPE_HEAP_TRACK,  /* every live block: leaks, growth and bad frees */
-    CRASHSCOPE_HEAP_CHECK   /* also overflow and use after free */
+    CRASHSCOPE_HEAP_CHECK,  /* also overflow and use after free */
+    CRASHSCOPE_HEAP_STRICT  /* the same, with a guard page for every block */
 };
 
 /* Open one with crashscope_leak_check_begin(); crashscope_leak_check_end() fills in the rest. */

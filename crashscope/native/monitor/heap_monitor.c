@@ -165,7 +165,8 @@ void cs_monitor_stop(void) { end_session(false); }
 /* Whether a process grew is for the report to judge, unless it ended before its first snapshot. */
 static bool is_clean(const struct cs_profile *profile) {
     bool saw_everything = profile->scanned && !cs_os_malloc_is_replaced() &&
-                          !cs_guards_were_refused() && profile->mapped_bytes < MUCH_MAPPED;
+                          !cs_guards_were_refused() && !cs_guards_fell_short() &&
+                          profile->mapped_bytes < MUCH_MAPPED;
     return saw_everything && !profile->lost.sums.count && !cs_misuse_at(0) &&
            profile->time_ms < FIRST_DUMP_MS;
 }

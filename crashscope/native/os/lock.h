@@ -13,8 +13,8 @@
  *   4. the measuring of mapped memory (heap/)
  *   5. the sampler; or the tracked mappings, then the block table's stripes in rising order
  *   6. any one of the others, under which nothing further is taken: the pools of block tables and
- *      of guard pages, the stack tree, the Python locations, the known modules, the linked
- *      allocators, the list of threads and the deadlines. */
+ *      of guard pages, the quarantine, the stack tree, the Python locations, the known modules, the
+ * linked allocators, the list of threads and the deadlines. */
 #pragma once
 
 #include "base/base.h"

@@ -17,6 +17,9 @@ uint64_t cs_os_address_space_limit(void);
 bool cs_os_close_pages(uintptr_t start, size_t size);
 bool cs_os_open_pages(uintptr_t start, size_t size);
 
+/* Makes any access to open pages fault, or allows it again. They keep their content. */
+bool cs_os_protect_pages(uintptr_t start, size_t size, bool protected);
+
 /* Use of the machine */
 
 struct cs_resident {

@@ -11,6 +11,8 @@ struct cs_settings {
     bool under_run;         /* `crashscope run` started this process or an ancestor */
     bool is_descendant;     /* it was an ancestor that asked for these settings */
     bool spares_children;   /* they get neither tracking nor the hang timeout */
+    bool keeps_going;       /* after misuse of the heap, wherever that is possible */
+    size_t alignment;       /* the least for any block at `strict`; 0 leaves it to us */
     const char *heap_level; /* its name; heap/model/features.h has what it turns on */
     uint64_t started_ms;
     int64_t started_unix;

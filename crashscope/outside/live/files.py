@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crashscope.dump.files import dumps, process_of_snapshot
+from crashscope.dump.model import TRACKING_LEVELS
 from crashscope.dump.reader import read_dump
 from crashscope.errors import CrashscopeError
 from crashscope.outside.live import live_folder, proc
@@ -50,7 +51,7 @@ def snapshot_of(pid: int) -> Path | None:
             if process_of_snapshot(path) == own_id and path.stat().st_mtime >= started:
                 # The links in /proc go with the process, before its last dump can be read.
                 found = path.resolve() if _shares_root(folder) else path
-                return found if read_dump(found).process.heap in ("track", "check") else None
+                return found if read_dump(found).process.heap in TRACKING_LEVELS else None
     return None
 
 

@@ -69,7 +69,7 @@ SCENARIO(most_of_256_megabytes) {
 
 SCENARIO(short_transfers) {
     int pair[2];
-    char *buffer = malloc(64);
+    char *buffer = calloc(1, 64);
     assert(pipe(pair) == 0 && write(pair[1], buffer, 64) == 64);
     assert(read(pair[0], buffer, 48) == 48 && read(pair[0], buffer, 64) == 16);
     assert(write(pair[1], NULL, 1) < 0 && errno == EFAULT);

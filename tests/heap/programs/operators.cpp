@@ -21,6 +21,19 @@ struct alignas(128) Line {
 
 static int handler_calls;
 
+SCENARIO(through_base) {
+    struct Base {
+        int number;
+    };
+    struct Derived : Base {
+        char more[100];
+    };
+    Base *volatile base = new Derived;
+    delete base;
+}
+
+SCENARIO(without_alignment) { operator delete(kept = operator new(64, std::align_val_t(64))); }
+
 SCENARIO(proper) {
     delete new int;
     delete[] new std::string[3];

@@ -7,6 +7,7 @@
 #include "cpython/interpreter.h"
 #include "heap/account/account.h"
 #include "heap/check/guards.h"
+#include "heap/check/misuse.h"
 #include "heap/holders/holders.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
@@ -30,6 +31,8 @@ static void add_unchecked(const struct cs_profile *profile) {
         {"objects", profile->scanned && cs_python.start && !profile->objects_followed},
         {"frees", is_whole_run && !cs_heap_has(CS_JUDGES_FREES)},
         {"guards", is_whole_run && cs_guards_were_refused()},
+        {"unguarded", is_whole_run && cs_guards_fell_short()},
+        {"misuse", is_whole_run && cs_misuse_was_dropped()},
         {"growth", is_whole_run && cs_os_services_were_lost()},
     };
     struct cs_text *list = NULL;

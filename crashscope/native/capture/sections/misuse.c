@@ -2,6 +2,7 @@
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
 #include "capture/sections/tracked_stacks.h"
+#include "heap/check/alignment.h"
 #include "heap/check/faults.h"
 
 static const char *const kind_names[] = {
@@ -11,6 +12,9 @@ static const char *const kind_names[] = {
     [CS_OVERFLOW] = "overflow",
     [CS_UNDERFLOW] = "underflow",
     [CS_USE_AFTER_FREE] = "use-after-free",
+    [CS_UNINITIALISED] = "uninitialised",
+    [CS_OVERLAP] = "overlap",
+    [CS_ABSURD_SIZE] = "absurd-size",
 };
 
 static const char *const family_names[] = {[CS_FAMILY_MALLOC] = "malloc",
@@ -21,7 +25,7 @@ static const char *const family_names[] = {[CS_FAMILY_MALLOC] = "malloc",
 static void write_misuse(const struct cs_misuse *misuse, uint64_t count, uint64_t bytes) {
     const struct cs_block *block = &misuse->block;
     uint32_t misused = cs_write_tracked_stack(misuse->misused);
-    uint32_t allocated = block->state ? cs_write_tracked_stack(block->allocated) : 0;
+    uint32_t allocated = cs_write_tracked_stack(block->allocated);
     uint32_t freed = block->state > CS_BLOCK_LIVE ? cs_write_tracked_stack(block->freed) : 0;
     cs_record("misuse");
     cs_field_text("kind", kind_names[misuse->kind]);
@@ -32,9 +36,11 @@ static void write_misuse(const struct cs_misuse *misuse, uint64_t count, uint64_
         cs_field_decimal("offset", (intptr_t)(misuse->address - block->start));
         cs_field_text("family", family_names[block->family]);
     }
-    if (misuse->kind <= CS_MISMATCHED_FREE || !block->state)
+    if (misuse->kind <= CS_MISMATCHED_FREE || (!block->state && misuse->kind == CS_USE_AFTER_FREE))
         cs_field_text("released-by", family_names[misuse->released_by]);
     if (misuse->access) cs_field_text("access", misuse->access);
+    cs_field_text("function", misuse->function);
+    if (misuse->given_size) cs_field_size("given-size", misuse->given_size);
     if (misuse->fatal) cs_field_decimal("fatal", 1);
     if (misuse->by_fault) cs_field_decimal("fault", 1);
     cs_field_stack("misused", misused);
@@ -64,4 +70,7 @@ void cs_write_misuse(const struct cs_trigger *trigger) {
     write_noted(true);
     if (trigger->fault && !explained && !has_fatal()) cs_note_damaged_blocks();
     write_noted(false);
+    if (trigger->fault && !explained && !has_fatal() && cs_alignment_was_lowered())
+        cs_note("`strict` aligns a block only as its size requires. If the program does not crash "
+                "with `--align 16`, it relies on more, as for a tag in a pointer's low bits.");
 }

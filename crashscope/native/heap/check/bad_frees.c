@@ -1,7 +1,9 @@
 #include "heap/check/bad_frees.h"
 
+#include "heap/check/callers.h"
 #include "heap/check/checked_blocks.h"
 #include "heap/check/guards.h"
+#include "heap/check/uninitialised.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/tables/blocks.h"
@@ -51,6 +53,13 @@ static bool judge_stray(struct cs_misuse *misuse) {
     uintptr_t address = misuse->address;
     if (!cs_guards_hold(address) && !cs_os_is_never_unseen_block(address)) return false;
     if (cs_regions_recall(address, &misuse->block)) return true;
+    struct cs_misuse unset;
+    if (cs_heap_has(CS_HAS_CHECKED_BLOCKS) && cs_explain_uninitialised(address, &unset)) {
+        unset.misused = misuse->misused;
+        unset.fatal = true;
+        *misuse = unset;
+        return true;
+    }
     misuse->block = block_beside(address);
     bool is_poison = cs_heap_has(CS_HAS_CHECKED_BLOCKS) && cs_is_near_poison(address);
     /* `delete[]` steps back over a count that is not there. */
@@ -63,20 +72,21 @@ static bool judge_stray(struct cs_misuse *misuse) {
     return true;
 }
 
-void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_family family,
+bool cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_family family,
                       cs_stack_id stack) {
     struct cs_misuse misuse = {CS_DOUBLE_FREE, address, *block, stack, family, .fatal = true};
     if (block->state == CS_BLOCK_LIVE) {
         misuse.kind = CS_MISMATCHED_FREE;
         misuse.fatal = block->family == CS_FAMILY_PYTHON && !block->layout;
-        if (is_mismatch(block, family, stack)) cs_misuse_note(&misuse);
-        return;
+        if (!is_mismatch(block, family, stack)) return true;
+        cs_misuse_note(&misuse);
+        return !misuse.fatal;
     }
     bool was_freed = block->state == CS_BLOCK_HELD || (block->state && block->allocated);
     /* Python's allocator cuts its blocks out of others, so it is judged only by its own record. */
     if (family == CS_FAMILY_PYTHON) {
         if (was_freed) cs_misuse_note(&misuse);
-        return;
+        return !was_freed;
     }
     struct cs_block around = cs_blocks_around(address);
     if (around.state && around.start != address) {
@@ -84,7 +94,19 @@ void cs_judge_release(uintptr_t address, const struct cs_block *block, enum cs_f
         misuse.kind = is_array ? CS_MISMATCHED_FREE : CS_INVALID_FREE;
         misuse.block = around;
     } else if (!was_freed && !judge_stray(&misuse)) {
-        return;
+        return true;
     }
     cs_misuse_note(&misuse);
+    return false;
+}
+
+/* Most allocators ignore both arguments, and libraries have long got away with wrong ones. */
+void cs_judge_delete(const struct cs_call *call, struct cs_block block, cs_stack_id stack) {
+    bool has_wrong_size = call->form & CS_SIZED && call->arguments[1] != block.size;
+    if (!cs_heap_has(CS_JUDGES_FREES) || cs_heap.operators_are_mixed || !block.allocated ||
+        (has_wrong_size && cs_heap.sizes_are_rounded) || !cs_is_users_code(call->caller.pc))
+        return;
+    cs_misuse_note(&(struct cs_misuse){CS_MISMATCHED_FREE, block.start, block, stack, block.family,
+                                       .access = has_wrong_size ? "size" : "alignment",
+                                       .given_size = has_wrong_size ? call->arguments[1] : 0});
 }

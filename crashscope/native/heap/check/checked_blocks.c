@@ -1,5 +1,7 @@
 #include "heap/check/checked_blocks.h"
 
+#include "heap/check/alignment.h"
+#include "heap/check/closed_blocks.h"
 #include "heap/check/guards.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
@@ -9,11 +11,11 @@
 #include "target/memory.h"
 
 enum {
-    /* What malloc() promises. It is also the size of the front canary, which so keeps it. */
-    USUAL_ALIGNMENT = 16,
+    /* This is also the size of the front canary, which so keeps the alignment. */
+    USUAL_ALIGNMENT = CS_MALLOC_ALIGNMENT,
     /* The padding in front of a block is as large as its alignment, so beyond this it goes
      * unchecked. */
-    LARGEST_ALIGNMENT = 1 << 24,
+    LARGEST_ALIGNMENT = 1 << (CS_LAYOUT_GUARDED - 1),
     /* Most overflows begin at the first byte past the end, so a short canary catches them. */
     REAR_CANARY = 16,
     /* The rest of a guarded block's page is free to use, but filling all of it would be slow. */
@@ -75,8 +77,8 @@ struct canaries {
 static struct canaries canaries_of(const struct cs_block *block) {
     if (!is_guarded(block)) return (struct canaries){USUAL_ALIGNMENT, REAR_CANARY};
     size_t page = cs_os_page_size();
-    return (struct canaries){CS_MIN(block->start % page, (size_t)GUARDED_FRONT_CANARY),
-                             -(block->start + block->size) % page};
+    size_t front = CS_MIN(block->start % page, (size_t)GUARDED_FRONT_CANARY);
+    return (struct canaries){front < CS_WORD ? 0 : front, -(block->start + block->size) % page};
 }
 
 /* A mistaken `delete[]` takes the word before an object for a count, and runs that many destructors
@@ -90,7 +92,8 @@ static uintptr_t last_front_word(const struct cs_block *block) {
 static void set_canaries(const struct cs_block *block) {
     struct canaries canaries = canaries_of(block);
     memset((char *)block->start - canaries.front, CS_CANARY_BYTE, canaries.front);
-    if (canaries.front) ((uintptr_t *)block->start)[-1] = last_front_word(block);
+    uintptr_t word = last_front_word(block);
+    if (canaries.front) memcpy((char *)block->start - CS_WORD, &word, CS_WORD);
     memset((char *)block->start + block->size, CS_CANARY_BYTE, canaries.rear);
 }
 
@@ -111,9 +114,11 @@ static bool allocate_with_canaries(struct cs_block *block, size_t alignment, boo
 bool cs_checked_allocate(struct cs_block *block, size_t alignment, bool zeroed) {
     if (alignment & (alignment - 1) || alignment > LARGEST_ALIGNMENT || block->size > PTRDIFF_MAX)
         return false;
-    alignment = CS_MAX(alignment, (size_t)USUAL_ALIGNMENT);
-    if (!cs_guard_allocate(block, alignment) && !allocate_with_canaries(block, alignment, zeroed))
-        return false;
+    if (!cs_guard_allocate(block, alignment)) {
+        if (!allocate_with_canaries(block, CS_MAX(alignment, (size_t)USUAL_ALIGNMENT), zeroed))
+            return false;
+        if (block->allocated) cs_guards_fall_short();
+    }
     set_canaries(block);
     return true;
 }
@@ -189,12 +194,14 @@ static void blame_blocks_below(struct cs_misuse *misuse) {
     }
 }
 
-static void check_at_release(const struct cs_block *block) {
+/* Returns whether the canaries are whole. */
+static bool check_at_release(const struct cs_block *block) {
     struct cs_misuse misuse;
-    if (!has_damaged_canary(block, &misuse)) return;
+    if (!has_damaged_canary(block, &misuse)) return true;
     misuse.block.state = CS_BLOCK_HELD;
     blame_blocks_below(&misuse);
     die_of(&misuse);
+    return false;
 }
 
 void cs_checked_discard(const struct cs_block *block) {
@@ -215,18 +222,13 @@ static void let_go(uintptr_t start) {
     struct cs_misuse misuse;
     if (block.state != CS_BLOCK_HELD) return;
     if (cs_checked_is_damaged(&block, &misuse)) die_of(&misuse);
-    if (is_guarded(&block))
-        cs_guard_reuse(&block);
-    else
-        cs_release_plain(base_of(&block));
+    cs_release_plain(base_of(&block));
 }
 
 /* Freed blocks wait in one of these rings before their memory is used again. There is one for each
- * range of sizes, so that a few large blocks cannot push out all the small ones. A ring of poisoned
- * blocks holds at most 64 MB. Guarded blocks take only address space, since their pages are closed.
- */
+ * range of sizes, so that a few large blocks cannot push out all the small ones. A ring holds at
+ * most 64 MB. Guarded blocks have a quarantine of their own. */
 static struct quarantine {
-    bool guarded;
     size_t largest, length;
     void *_Atomic starts;
     _Atomic size_t count;
@@ -235,9 +237,6 @@ static struct quarantine {
     {.largest = 4 << 10, .length = 1 << 14},
     {.largest = 64 << 10, .length = 1 << 10},
     {.largest = 4 << 20, .length = 1 << 4},
-    {.guarded = true, .largest = 64 << 10, .length = CS_WORD == 8 ? 1 << 15 : 1 << 11},
-    {.guarded = true, .largest = 1 << 20, .length = CS_WORD == 8 ? 1 << 10 : 1 << 4},
-    {.guarded = true, .largest = SIZE_MAX, .length = CS_WORD == 8 ? 1 << 7 : 1 << 2},
 };
 
 /* Puts a block in the ring, and returns the oldest, which must leave. That one has long dropped out
@@ -249,7 +248,7 @@ static uintptr_t hold(struct quarantine *ring, uintptr_t start) {
     size_t place = ring->count++, mask = (ring->length - 1) >> cs_quarantine_halvings;
     uintptr_t soon =
         atomic_load_explicit(&starts[(place + LOOK_AHEAD) & mask], memory_order_relaxed);
-    if (soon && !ring->guarded) {
+    if (soon) {
         __builtin_prefetch((char *)soon - USUAL_ALIGNMENT - CS_WORD);
         __builtin_prefetch((char *)soon + CACHE_LINE - USUAL_ALIGNMENT);
         cs_blocks_prefetch(soon);
@@ -262,7 +261,8 @@ static uintptr_t hold(struct quarantine *ring, uintptr_t start) {
 static bool empty_quarantines(void) {
     bool any = false;
     cs_guards_read_limit();
-    for (struct quarantine *ring = quarantines; cs_quarantine_halvings && !ring->guarded; ring++) {
+    for (struct quarantine *ring = quarantines;
+         cs_quarantine_halvings && ring < quarantines + CS_COUNT(quarantines); ring++) {
         _Atomic uintptr_t *starts = ring->starts;
         for (size_t i = 0; starts && i < ring->length; i++) {
             uintptr_t start = starts[i] ? atomic_exchange(&starts[i], 0) : 0;
@@ -274,17 +274,18 @@ static bool empty_quarantines(void) {
 }
 
 void cs_checked_release(const struct cs_block *block) {
-    check_at_release(block);
+    bool is_whole = check_at_release(block);
     if (is_guarded(block)) {
-        cs_guard_close(block);
-    } else {
-        memset((void *)block->start, CS_POISON_BYTE, poisoned_size(block));
-        atomic_thread_fence(memory_order_release);
-        *(char *)(block->start - USUAL_ALIGNMENT) = (char)CS_POISON_BYTE;
+        cs_closed_blocks_add(block);
+        return;
     }
+    /* The damage may have reached the allocator's header, so the block is held for good. */
+    if (!is_whole) return;
+    memset((void *)block->start, CS_POISON_BYTE, poisoned_size(block));
+    atomic_thread_fence(memory_order_release);
+    *(char *)(block->start - USUAL_ALIGNMENT) = (char)CS_POISON_BYTE;
     struct quarantine *ring = quarantines, *end = ring + CS_COUNT(quarantines);
-    while (ring < end && (ring->guarded != is_guarded(block) || block->size > ring->largest))
-        ring++;
+    while (ring < end && block->size > ring->largest) ring++;
     uintptr_t oldest = ring < end ? hold(ring, block->start) : block->start;
     if (oldest) let_go(oldest);
 }

@@ -5,7 +5,7 @@
 #include "heap/check/misuse.h"
 #include "heap/model/block.h"
 
-enum { CS_CANARY_BYTE = 0xfd, CS_POISON_BYTE = 0xdd, CS_UNINITIALISED_BYTE = 0xcd };
+enum { CS_CANARY_BYTE = 0xfd, CS_POISON_BYTE = 0xdd };
 
 /* Whether an address is the poison of a freed block, give or take the offset of a field. */
 CS_INLINE bool cs_is_near_poison(uintptr_t word) {
@@ -13,11 +13,12 @@ CS_INLINE bool cs_is_near_poison(uintptr_t word) {
     return word - UINTPTR_MAX / 255 * CS_POISON_BYTE + LARGEST_OFFSET < 2 * LARGEST_OFFSET;
 }
 
-/* Given its size and stack, fills in the block's start and layout. False on failure. */
+/* Given its size and stack, fills in the block's start and layout. `alignment` is what the program
+ * asked for, or 0. False on failure. */
 bool cs_checked_allocate(struct cs_block *block, size_t alignment, bool zeroed);
 
 /* Checks the canaries of a block that the table now has as held, and puts it in quarantine. If they
- * are damaged, this aborts. */
+ * are damaged, that is fatal misuse. */
 void cs_checked_release(const struct cs_block *block);
 
 /* Has the allocator resize a large block, which is then no longer held. */

@@ -1,42 +1,29 @@
 #include "heap/check/faults.h"
 
 #include "heap/check/checked_blocks.h"
+#include "heap/check/closed_blocks.h"
 #include "heap/check/guards.h"
+#include "heap/check/uninitialised.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/stacks/tracer.h"
 #include "heap/tables/blocks.h"
+#include "state/settings.h"
 #include "target/memory.h"
+#include "unwind/operand.h"
 
-struct nearest {
-    uintptr_t address, distance;
-    struct cs_block block;
-};
-
-/* Running off the end is far more common than the reverse, so a block above counts as further. */
-static void keep_nearest_guarded(const struct cs_block *block, void *state) {
-    struct nearest *nearest = state;
-    uintptr_t address = nearest->address, end = block->start + block->size;
-    if (block->layout != CS_LAYOUT_GUARDED) return;
-    uint64_t distance = address < block->start ? 2 * (uint64_t)(block->start - address)
-                        : address >= end       ? address - end + 1
-                                               : 0;
-    if (distance >= nearest->distance) return;
-    nearest->distance = (uintptr_t)distance;
-    nearest->block = *block;
-}
-
-/* A block that is more than eight pages from the fault, which is over twice the width of a guard,
- * is not blamed for it. */
-static bool explain_guard(uintptr_t address, struct cs_misuse *misuse) {
-    struct nearest nearest = {address, .distance = 8 * cs_os_page_size()};
-    cs_blocks_each(keep_nearest_guarded, &nearest, false);
-    const struct cs_block *block = &nearest.block;
+bool cs_explain_access(uintptr_t address, const struct cs_block *block, struct cs_misuse *misuse) {
     enum cs_misuse_kind kind = block->state == CS_BLOCK_HELD ? CS_USE_AFTER_FREE
                                : address < block->start      ? CS_UNDERFLOW
                                                              : CS_OVERFLOW;
     *misuse = (struct cs_misuse){kind, address, .block = *block};
-    return block->state == CS_BLOCK_HELD || (block->state && nearest.distance);
+    return block->state == CS_BLOCK_HELD ||
+           (block->state == CS_BLOCK_LIVE && address - block->start >= block->size);
+}
+
+static bool explain_guard(uintptr_t address, struct cs_misuse *misuse) {
+    struct cs_block block = cs_guarded_block_near(address);
+    return cs_explain_access(address, &block, misuse);
 }
 
 struct suspects {
@@ -75,25 +62,73 @@ static bool explain_poison(const struct cs_fault *fault, struct cs_misuse *misus
     return suspects.count == 1;
 }
 
+/* The fill is no valid address, so x86 gives none for the fault, and ARM drops its top byte. It is
+ * in the instruction's operand, or else in a register: and then all that have one must agree. */
+static bool explain_fill(const struct cs_fault *fault, struct cs_misuse *misuse) {
+    enum { TOP_BITS = 8, OFFSET_BITS = 16 };
+    if (fault->access && !fault->address) return false;
+    struct cs_operand operand;
+    if (!fault->address && cs_memory_operand(&fault->registers, &operand) &&
+        (cs_explain_uninitialised(operand.address, misuse) ||
+         cs_explain_uninitialised(cs_peek(operand.address), misuse)))
+        return true;
+    uintptr_t found = 0;
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++) {
+        uintptr_t value = fault->registers.value[i];
+        if ((fault->address && (value ^ fault->address) << TOP_BITS >> TOP_BITS >> OFFSET_BITS) ||
+            !cs_explain_uninitialised(value, misuse))
+            continue;
+        if (found && (found ^ value) >> OFFSET_BITS) return false;
+        found = value;
+    }
+    return found;
+}
+
+static bool is_of_memory(const struct cs_fault *fault) {
+    return strcmp(fault->name, "SIGSEGV") == 0 || strcmp(fault->name, "SIGBUS") == 0;
+}
+
 bool cs_explain_fault(const struct cs_fault *fault, struct cs_misuse *misuse) {
     if (fault->sent || !cs_heap_has(CS_HAS_CHECKED_BLOCKS)) return false;
-    bool explained = cs_guards_hold(fault->address) ? explain_guard(fault->address, misuse)
-                                                    : explain_poison(fault, misuse);
+    bool explained =
+        cs_guards_hold(fault->address)
+            ? explain_guard(fault->address, misuse)
+            : explain_poison(fault, misuse) || (is_of_memory(fault) && explain_fill(fault, misuse));
     misuse->fatal = misuse->by_fault = true;
     return explained;
 }
 
-void cs_check_system_call(uintptr_t buffer, size_t size, const char *access,
-                          const struct cs_caller *caller) {
-    if (!cs_guards_hold(buffer) || !cs_heap_has(CS_JUDGES_FREES)) return;
-    uintptr_t at = buffer, page = cs_os_page_size();
-    while (at - buffer < size && cs_readable(at)) at = (at + page) & -page;
+/* Further from its block than this, an access is about to run into the next one. */
+static bool is_within_reach(const struct cs_misuse *misuse) {
+    const struct cs_block *block = &misuse->block;
+    size_t page = cs_os_page_size(), after = CS_WORD == 8 ? 2 * page : page;
+    return misuse->address + page - block->start < page + block->size + after;
+}
+
+struct cs_breach cs_allow_access(const struct cs_misuse *misuse) {
+    const struct cs_block *block = &misuse->block;
+    uintptr_t page = cs_os_page_size(), at = misuse->address & -page;
+    uintptr_t first = block->start & -page, end = (block->start + block->size + page - 1) & -page;
+    struct cs_breach none = {0, 0};
+    if (block->state == CS_BLOCK_HELD && cs_within(at, first, end))
+        return cs_closed_block_reopen(block) ? (struct cs_breach){first, end - first} : none;
+    return is_within_reach(misuse) && cs_guards_breach(at, page) ? (struct cs_breach){at, page}
+                                                                 : none;
+}
+
+bool cs_survive_fault(uintptr_t address, const char *access, struct cs_caller place,
+                      struct cs_breach *breach) {
+    /* Each costs two signals, so after this many of one bug its pages are left open. */
+    enum { MOST_REPEATS = 32 };
     struct cs_misuse misuse;
-    if (at - buffer >= size || !explain_guard(at, &misuse)) return;
-    misuse.misused = cs_stack_of_call(caller);
+    if (!cs_settings.keeps_going || !explain_guard(address, &misuse)) return false;
+    *breach = cs_allow_access(&misuse);
+    if (!breach->size) return false;
+    place.pc++; /* a stack is made of return addresses, which lie after their instruction */
+    misuse.misused = cs_stack_of_call(&place);
     misuse.access = access;
-    misuse.fatal = true;
-    cs_misuse_note(&misuse);
+    if (cs_misuse_note(&misuse) - 1 >= MOST_REPEATS) breach->size = 0;
+    return true;
 }
 
 static void note_if_damaged(const struct cs_block *block, void *unused) {

@@ -1,18 +1,24 @@
 #include "heap/check/guards.h"
 
+#include "heap/check/alignment.h"
+#include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/stacks/sites.h"
+#include "heap/tables/regions.h"
 #include "os/fork.h"
+#include "os/limits.h"
 #include "os/lock.h"
 #include "os/memory.h"
 
 enum {
     /* A slot may be twice the size of its block, and its address space is never given back. */
     LARGEST = CS_WORD == 8 ? 64 << 20 : 4 << 20,
-    CHUNK_SIZE = 4 << 20, /* slots are cut from mappings of this size, to save system calls */
+    LARGEST_OF_ALL = CS_WORD == 8 ? 1 << 30 : 16 << 20, /* when all are guarded */
+    /* Slots are cut from mappings of at least this size, to save system calls. */
+    CHUNK_SIZE = 4 << 20,
     /* Each guarded block takes a page, so with 64 bits they add at most 256 MB. */
     MOST_OPEN = CS_WORD == 8 ? 1 << 16 : 1 << 13,
-    GRADES = 16,                        /* enough for LARGEST, in pages of 4 KB */
+    GRADES = 20,                        /* enough for the largest, in pages of 4 KB */
     GUARD_PAGES = CS_WORD == 8 ? 3 : 1, /* so that a long jump does not land in the next block */
     SITE_COUNTERS = 1 << 18, /* indexed by a hash; sites that collide share their guards */
     MOST_CHUNKS = 4096,
@@ -35,7 +41,8 @@ static struct {
 } pool;
 
 static _Atomic size_t open_count;
-static atomic_bool were_refused;
+static _Atomic size_t most_open_of_all;
+static atomic_bool were_refused, fell_short, were_breached;
 static void *_Atomic site_counts;
 static _Atomic uint64_t address_space_limit = UINT64_MAX;
 _Atomic unsigned cs_quarantine_halvings;
@@ -50,7 +57,19 @@ void cs_guards_read_limit(void) {
     cs_quarantine_halvings = halvings;
 }
 
+/* When all blocks are guarded, their pages may take a third of the memory that is left, and twice
+ * the usual share of the mappings. A 32-bit process runs out of addresses first. */
+void cs_guards_plan_for_all(void) {
+    enum { SHARE_OF_MEMORY = 3, MOST_IN_32_BITS = 1 << 17, WITHOUT_LIMIT = 1 << 20 };
+    struct cs_memory_limit limit = cs_os_tightest_memory_limit();
+    uint64_t room = limit.bytes - CS_MIN(limit.used, limit.bytes);
+    uint64_t most = limit.source ? room / SHARE_OF_MEMORY / cs_os_page_size() : WITHOUT_LIMIT;
+    if (CS_WORD < 8) most = CS_MIN(most, (uint64_t)MOST_IN_32_BITS);
+    most_open_of_all = CS_MAX(2 * CS_MIN((size_t)most / 2, cs_os_most_open_ranges()), (size_t)4);
+}
+
 static size_t most_open(void) {
+    if (cs_heap_has(CS_GUARDS_ALL)) return most_open_of_all;
     return CS_MAX(CS_MIN(cs_os_most_open_ranges(), (size_t)MOST_OPEN), (size_t)4);
 }
 
@@ -112,7 +131,9 @@ static bool is_within_share(size_t more) {
 }
 
 static bool add_chunk(size_t least) {
-    size_t size = CS_MAX(least + guard_size(), (size_t)CHUNK_SIZE);
+    /* Chunks grow with the pool, which keeps their list short. */
+    size_t grown = (size_t)CS_MIN(pool.mapped_bytes / 16, (uint64_t)LARGEST) & -(size_t)CHUNK_SIZE;
+    size_t size = CS_MAX(least + guard_size(), CS_MAX(grown, (size_t)CHUNK_SIZE));
     if (is_within_share(size)) cs_guards_read_limit();
     if (!is_within_share(size) || pool.chunk_count == MOST_CHUNKS) return false;
     struct chunk *chunks = cs_own_table(&pool.chunks, MOST_CHUNKS * sizeof *chunks);
@@ -147,23 +168,41 @@ static uintptr_t take_slot(unsigned grade) {
     return guard;
 }
 
-bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
-    if (!block->allocated || !block->size || block->size > LARGEST || alignment > cs_os_page_size())
-        return false;
+/* The alignment for a block at `check`, or 0 if it gets no guard page. */
+static size_t alignment_of_sample(const struct cs_block *block) {
     _Atomic uint32_t *counters = cs_own_table(&site_counts, SITE_COUNTERS * sizeof *counters);
-    if (!counters) return false;
+    if (!counters || !block->size || block->size > LARGEST) return 0;
     uint32_t count = count_at_site(counters, block);
-    if (!can_afford(block, count) && !take_spare_guard(block)) return false;
+    if (!can_afford(block, count) && !take_spare_guard(block)) return 0;
     /* A block can touch a guard page on only one side. Overflows are the more common, so only every
      * fifth block is put at the start of its page, where it catches underflows instead. */
     enum { UNDERFLOW_EVERY = 5 };
-    if (count % UNDERFLOW_EVERY == UNDERFLOW_EVERY - 2) alignment = cs_os_page_size();
+    return count % UNDERFLOW_EVERY == UNDERFLOW_EVERY - 2 ? cs_os_page_size() : CS_MALLOC_ALIGNMENT;
+}
+
+/* The same at `strict`. The last eighth of the guards is kept for a sample of each site. */
+static size_t alignment_of_any(const struct cs_block *block) {
+    bool is_short = open_count >= most_open() - most_open() / 8;
+    if (block->size > LARGEST_OF_ALL || (is_short && !alignment_of_sample(block))) return 0;
+    return cs_strict_alignment(block);
+}
+
+/* A breach may have left any page of the slot open, written or protected. */
+static bool open_slot(const struct cs_block *block) {
+    size_t size = cs_guard_slot_size(block);
+    uintptr_t guard = guard_page(block), slot = guard + guard_size() - size;
+    if (were_breached && !(cs_os_protect_pages(slot, size, false) && cs_os_close_pages(slot, size)))
+        return false;
+    return cs_os_open_pages(first_page(block), guard - first_page(block));
+}
+
+static bool place(struct cs_block *block, size_t alignment) {
     size_t rounded = (block->size + alignment - 1) & -alignment;
     uintptr_t guard = take_slot(grade_for(rounded));
     if (!guard) return false;
     block->start = guard - rounded;
     block->layout = CS_LAYOUT_GUARDED;
-    if (!cs_os_open_pages(first_page(block), guard - first_page(block))) {
+    if (!open_slot(block)) {
         cs_guard_reuse(block);
         were_refused = true;
         return false;
@@ -172,7 +211,32 @@ bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
     return true;
 }
 
+bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
+    if (!block->allocated) return false;
+    size_t least = alignment > cs_os_page_size() ? 0
+                   : cs_heap_has(CS_GUARDS_ALL)  ? alignment_of_any(block)
+                                                 : alignment_of_sample(block);
+    /* Whoever asks for an alignment cares, and has always got at least the usual one. */
+    if (alignment) alignment = CS_MAX(alignment, (size_t)CS_MALLOC_ALIGNMENT);
+    return least && place(block, CS_MAX(least, alignment));
+}
+
 bool cs_guards_were_refused(void) { return were_refused; }
+
+void cs_guards_fall_short(void) {
+    if (!fell_short && cs_heap_has(CS_GUARDS_ALL)) fell_short = true;
+}
+
+bool cs_guards_fell_short(void) { return fell_short && !were_refused; }
+
+size_t cs_guard_slot_size(const struct cs_block *block) {
+    return (cs_os_page_size() << grade_for(guard_page(block) - block->start)) + guard_size();
+}
+
+bool cs_guards_breach(uintptr_t start, size_t size) {
+    were_breached = true;
+    return cs_os_open_pages(start, size) && cs_os_protect_pages(start, size, false);
+}
 
 void cs_guard_close(const struct cs_block *block) {
     size_t size = guard_page(block) - first_page(block);
@@ -188,12 +252,43 @@ void cs_guard_reuse(const struct cs_block *block) {
     cs_lock_release(&pool.lock);
 }
 
-bool cs_guards_hold(uintptr_t address) {
+static const struct chunk *chunk_at(uintptr_t address) {
     for (size_t i = 0; i < pool.chunk_count; i++) {
         const struct chunk *chunk = (struct chunk *)pool.chunks + i;
-        if (cs_within(address, chunk->start, chunk->end)) return true;
+        if (cs_within(address, chunk->start, chunk->end)) return chunk;
     }
-    return false;
+    return NULL;
+}
+
+bool cs_guards_hold(uintptr_t address) { return chunk_at(address); }
+
+/* Running off the end is far more common than the reverse, so a block above counts as further. */
+static uint64_t distance_to(const struct cs_block *block, uintptr_t address) {
+    uintptr_t end = block->start + block->size;
+    if (address < block->start) return 2 * (uint64_t)(block->start - address);
+    return address >= end ? address - end + 1 : 0;
+}
+
+/* A block that is more than eight pages away, which is over twice the width of a guard, is not
+ * near. The search runs downwards, until it has met a block that starts below the address. */
+struct cs_block cs_guarded_block_near(uintptr_t address) {
+    const struct chunk *chunk = chunk_at(address);
+    struct cs_block nearest = {.state = CS_BLOCK_UNKNOWN};
+    uint64_t least = 8 * cs_os_page_size();
+    bool has_met = !chunk;
+    for (uintptr_t at = (address + (uintptr_t)least) | (CS_REGION_SIZE - 1);
+         !has_met && at >= chunk->start; at -= CS_REGION_SIZE) {
+        const struct cs_region *region = cs_region_at(at);
+        for (size_t i = 0; region && i < region->capacity; i++) {
+            struct cs_block block = cs_entry_block(&region->entries[i], at);
+            if (block.layout != CS_LAYOUT_GUARDED || block.state == CS_BLOCK_FREED) continue;
+            has_met |= block.start <= address;
+            if (distance_to(&block, address) >= least) continue;
+            least = distance_to(&block, address);
+            nearest = block;
+        }
+    }
+    return nearest;
 }
 
 /* A thread that was left behind with the lock may have been changing them. */

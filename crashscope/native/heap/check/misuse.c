@@ -2,12 +2,15 @@
 
 #include <stdlib.h>
 
-/* Nobody reads more distinct records than this. The last few are kept for the misuse that ends the
- * program, so that harmless ones cannot crowd it out. */
+#include "state/settings.h"
+
+/* Nobody reads more distinct records than this. The last few records are kept for the misuse that
+ * ends the program, so that harmless ones cannot crowd it out. */
 enum { MOST_RECORDS = 256, KEPT_FOR_FATAL = 8 };
 
 static struct cs_misuse_record records[MOST_RECORDS];
 static _Atomic size_t record_count;
+static atomic_bool was_dropped;
 
 static bool is_same(const struct cs_misuse *a, const struct cs_misuse *b) {
     return a->kind == b->kind && a->misused == b->misused && a->fatal == b->fatal &&
@@ -27,14 +30,22 @@ static struct cs_misuse_record *record_for(const struct cs_misuse *misuse) {
     return &records[count];
 }
 
-void cs_misuse_note(const struct cs_misuse *misuse) {
-    struct cs_misuse_record *record = record_for(misuse);
+uint64_t cs_misuse_note(const struct cs_misuse *misuse) {
+    struct cs_misuse noted = *misuse;
+    noted.fatal &= !cs_settings.keeps_going;
+    struct cs_misuse_record *record = record_for(&noted);
+    uint64_t count = 0;
     if (record) {
-        record->bytes += misuse->block.size;
-        record->count++;
+        record->bytes += noted.block.size;
+        count = ++record->count;
+    } else {
+        was_dropped = true;
     }
-    if (misuse->fatal) abort();
+    if (noted.fatal) abort();
+    return count;
 }
+
+bool cs_misuse_was_dropped(void) { return was_dropped; }
 
 const struct cs_misuse_record *cs_misuse_at(size_t index) {
     return index < record_count ? &records[index] : NULL;
@@ -43,4 +54,5 @@ const struct cs_misuse_record *cs_misuse_at(size_t index) {
 void cs_misuse_forget(void) {
     for (size_t i = 0; i < record_count; i++) records[i].count = records[i].bytes = 0;
     record_count = 0;
+    was_dropped = false;
 }

@@ -10,6 +10,9 @@ enum cs_misuse_kind {
     CS_OVERFLOW,
     CS_UNDERFLOW,
     CS_USE_AFTER_FREE,
+    CS_UNINITIALISED,
+    CS_OVERLAP,
+    CS_ABSURD_SIZE,
 };
 
 struct cs_misuse {
@@ -18,7 +21,11 @@ struct cs_misuse {
     struct cs_block block; /* its state is unknown if there is none */
     cs_stack_id misused;
     enum cs_family released_by;
-    const char *access; /* "read" or "write" by a system call; "pointer" if one was read */
+    /* "read" or "write"; "pointer" if one was read; "size" or "alignment" if delete had the wrong
+     * one. NULL if unknown. */
+    const char *access;
+    const char *function; /* of the C library, if the misuse lies in its arguments */
+    size_t given_size;    /* to delete */
     bool fatal;
     bool by_fault; /* the crashed thread's stack is that of the misuse */
 };
@@ -29,8 +36,12 @@ struct cs_misuse_record {
     _Atomic uint64_t count, bytes;
 };
 
-/* If the misuse is fatal, this aborts. */
-void cs_misuse_note(const struct cs_misuse *misuse);
+/* If the misuse is fatal this aborts, unless the settings say to keep going. Returns how often it
+ * has been noted, or 0 if there is no room for its record. */
+uint64_t cs_misuse_note(const struct cs_misuse *misuse);
+
+/* Whether some misuse has found no room. */
+bool cs_misuse_was_dropped(void);
 
 /* NULL after the last. A record whose count is 0 is not yet written. */
 const struct cs_misuse_record *cs_misuse_at(size_t index);

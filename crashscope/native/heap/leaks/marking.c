@@ -32,10 +32,13 @@ static void add_content(const struct cs_block *block) {
     enum { LARGE = 1 << 20 };
     uintptr_t end = block->start + block->size;
     const struct cs_mapping *mapping = block->size >= LARGE ? cs_mapping_at(block->start) : NULL;
+    /* A block that is not aligned may have its words counted from its start, or aligned anew. */
+    uintptr_t aligned = (block->start + CS_WORD - 1) & -CS_WORD;
+    if (aligned != block->start && block->size >= CS_WORD) add_pending(block->start, end);
     if (mapping && end <= mapping->end && mapping->access[0] == 'r')
-        cs_os_each_written_range(mapping, block->start, end, add_pending);
-    else if (block->size >= CS_WORD)
-        add_pending(block->start, end);
+        cs_os_each_written_range(mapping, aligned, end, add_pending);
+    else if (aligned + CS_WORD <= end)
+        add_pending(aligned, end);
 }
 
 /* A Python object is known by its type, whose own type leads to `type`. */
@@ -192,13 +195,13 @@ static void read_disguised(uintptr_t start, uintptr_t end, uintptr_t limit) {
 
 /* Memory is read a page at a time, so that a long array of pointers is not all pending at once. */
 static uintptr_t end_of_piece(uintptr_t start, uintptr_t end) {
-    return CS_MIN(end - 1, start | (SMALLEST_PAGE - 1)) + 1;
+    return CS_MIN(end - 1, (start | (SMALLEST_PAGE - 1)) + start % CS_WORD) + 1;
 }
 
 static void read_piece(uintptr_t start, uintptr_t limit) {
     uintptr_t end = end_of_piece(start, limit);
     if (!cs_readable(start)) return;
-    for (uintptr_t at = (start + CS_WORD - 1) & -CS_WORD; at + CS_WORD <= end; at += CS_WORD) {
+    for (uintptr_t at = start; at + CS_WORD <= end; at += CS_WORD) {
         uintptr_t word = cs_peek(at);
         if (cs_may_be_pointer(word)) follow(at, word);
     }
@@ -219,7 +222,7 @@ static void read_pending(void) {
 }
 
 void cs_mark_from_range(uintptr_t start, uintptr_t end) {
-    for (; start < end; start = end_of_piece(start, end)) {
+    for (start = (start + CS_WORD - 1) & -CS_WORD; start < end; start = end_of_piece(start, end)) {
         read_piece(start, end);
         read_pending();
     }

@@ -16,7 +16,7 @@ enum cs_block_state {
 enum cs_family { CS_FAMILY_MALLOC, CS_FAMILY_NEW, CS_FAMILY_NEW_ARRAY, CS_FAMILY_PYTHON };
 
 /* Any other layout has canaries, and is the logarithm of the size of the one in front. */
-enum { CS_LAYOUT_PLAIN = 0, CS_LAYOUT_GUARDED = 31 };
+enum { CS_LAYOUT_PLAIN = 0, CS_LAYOUT_GUARDED = 24 };
 
 struct cs_block {
     uintptr_t start;
@@ -24,6 +24,7 @@ struct cs_block {
     enum cs_block_state state;
     enum cs_family family;
     unsigned layout;
+    bool is_aligned_new;
     cs_stack_id allocated; /* unknown for a block that is never to be reported as lost */
     union {
         uint32_t checkpoint; /* while it lives: how many had begun when it was allocated */

@@ -41,6 +41,9 @@ enum cs_callee {
 /* Every hooked allocator takes at most four words, ignores the rest, and returns at most one. */
 typedef uintptr_t cs_original(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
+/* What an operator is given after its first argument, in this order. */
+enum cs_operator_form { CS_SIZED = 1 << 0, CS_ALIGNED = 1 << 1 };
+
 struct cs_call {
     struct cs_caller caller;
     enum cs_operation operation : 8;
@@ -50,6 +53,7 @@ struct cs_call {
     bool needs_allocator;
     bool zeroes; /* the new block must be zeroed */
     uint8_t argument_count;
+    uint8_t form;          /* of an operator */
     cs_original *original; /* what the program would have called without us */
     uintptr_t arguments[4];
 };
@@ -67,6 +71,7 @@ struct cs_call {
                          needs_allocator,                                                          \
                          (operation) == CS_CALLOC,                                                 \
                          CS_COUNT(((uintptr_t[]){__VA_ARGS__})),                                   \
+                         0,                                                                        \
                          found,                                                                    \
                          {__VA_ARGS__}};                                                           \
     })

@@ -13,7 +13,7 @@ void cs_heap_set_features(unsigned features) {
 }
 
 void cs_tracking_stop(void) {
-    cs_heap.features &= ~(unsigned)(CS_TRACKS | CS_JUDGES_FREES | CS_CHECKS);
+    cs_heap.features &= ~(unsigned)(CS_TRACKS | CS_JUDGES_FREES | CS_CHECKS | CS_GUARDS_ALL);
 }
 
 void cs_tracking_fail(const char *sentence) {

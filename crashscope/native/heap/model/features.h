@@ -11,8 +11,9 @@ enum cs_feature {
     CS_CHECKS = 1 << 3,         /* new blocks get canaries or a guard page */
     /* Some blocks may have those, and only we can free them. This one is never turned off. */
     CS_HAS_CHECKED_BLOCKS = 1 << 4,
-    CS_PROFILES = 1 << 5, /* dumps describe the whole heap, or say why tracking has stopped */
-    CS_SAMPLES = 1 << 6,  /* a few blocks are followed, which stand for all (heap/sample/) */
+    CS_PROFILES = 1 << 5,   /* dumps describe the whole heap, or say why tracking has stopped */
+    CS_SAMPLES = 1 << 6,    /* a few blocks are followed, which stand for all (heap/sample/) */
+    CS_GUARDS_ALL = 1 << 7, /* with CS_CHECKS: every block gets a guard page, not only a sample */
 };
 
 extern struct cs_heap {
@@ -22,6 +23,7 @@ extern struct cs_heap {
     uint32_t own_checkpoint;     /* in a forked child: what is older than this was its parent's */
     const char *_Atomic failure; /* why tracking has stopped, as a sentence; or NULL */
     bool operators_are_mixed;    /* some calls of new and delete no longer reach us as such */
+    bool sizes_are_rounded; /* a block from new has taken on the size that its allocator gave it */
 } cs_heap __attribute__((visibility("hidden")));
 
 CS_INLINE unsigned cs_heap_features(void) {

@@ -3,11 +3,11 @@
 static struct cs_block find(uintptr_t address, bool let_go) {
     struct cs_block block = {.state = CS_BLOCK_UNKNOWN};
     cs_lock *lock = cs_region_lock(address);
-    if (address % CS_GRANULE || !cs_lock_take(lock)) return block;
+    if (!cs_lock_take(lock)) return block;
     struct cs_region *region = cs_region_at(address);
     if (region) {
         struct cs_block_entry *entry = cs_region_entry(region, cs_granule_of(address));
-        block = cs_entry_block(entry, address);
+        if (cs_entry_block(entry, address).start == address) block = cs_entry_block(entry, address);
         if (let_go && block.state == CS_BLOCK_HELD) cs_entry_set_state(entry, CS_BLOCK_FREED);
     }
     cs_lock_release(lock);

@@ -32,8 +32,9 @@ CS_INLINE bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_py
     *before = (struct cs_block_entry){.packed = 0};
     if (CS_UNLIKELY(!cs_lock_take(lock))) return false;
     struct cs_region *region = cs_region_at(address);
-    if (CS_LIKELY(region && address % CS_GRANULE == 0)) {
-        struct cs_block_entry *entry = cs_region_entry(region, cs_granule_of(address));
+    struct cs_block_entry *entry =
+        CS_LIKELY(region) ? cs_region_entry(region, cs_granule_of(address)) : NULL;
+    if (CS_LIKELY(entry && cs_entry_block(entry, address).start == address)) {
         struct cs_block block = cs_entry_block(entry, address);
         *before = *entry;
         if (CS_LIKELY(block.state == CS_BLOCK_LIVE) &&

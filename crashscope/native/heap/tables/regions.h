@@ -8,20 +8,27 @@
 
 enum {
     CS_REGION_SIZE = 1 << 16,
-    CS_GRANULE = 8, /* every block starts at a multiple */
+    CS_GRANULE = 8, /* every block but a guarded one starts at a multiple */
     CS_GRANULES = CS_REGION_SIZE / CS_GRANULE,
     CS_REGIONS_A_LEAF = 1 << 16,
     CS_LEAVES = CS_WORD == 8 ? 1 << 16 : 1, /* for addresses of 48 bits */
     CS_STRIPES = 512, /* locks; so many that two threads seldom want the same one */
 };
 
-/* From its lowest bit, `packed` has the granule, state, family, layout and size. 0 is unused. */
+/* From its lowest bit, `packed` has the granule, state, family, layout, `is_aligned_new` and size.
+ * 0 is unused. A guarded block's distance from the start of its granule is added to its layout. */
 struct cs_block_entry {
     uint64_t packed;
     uint32_t allocated, checkpoint_or_freed;
 };
 
-enum { CS_STATE_SHIFT = 13, CS_FAMILY_SHIFT = 15, CS_LAYOUT_SHIFT = 17, CS_SIZE_SHIFT = 22 };
+enum {
+    CS_STATE_SHIFT = 13,
+    CS_FAMILY_SHIFT = 15,
+    CS_LAYOUT_SHIFT = 17,
+    CS_ALIGNED_SHIFT = 22,
+    CS_SIZE_SHIFT = 23
+};
 
 struct cs_region {
     uint16_t capacity, room; /* `room` more entries may be used */
@@ -82,9 +89,11 @@ CS_INLINE struct cs_block_entry *cs_region_entry(struct cs_region *region, uint3
 }
 
 CS_INLINE struct cs_block_entry cs_entry_from(const struct cs_block *block) {
+    uintptr_t layout = block->layout ? block->layout + block->start % CS_GRANULE : 0;
     return (struct cs_block_entry){cs_granule_of(block->start) | block->state << CS_STATE_SHIFT |
                                        block->family << CS_FAMILY_SHIFT |
-                                       block->layout << CS_LAYOUT_SHIFT |
+                                       layout << CS_LAYOUT_SHIFT |
+                                       (unsigned)block->is_aligned_new << CS_ALIGNED_SHIFT |
                                        (uint64_t)block->size << CS_SIZE_SHIFT,
                                    block->allocated, block->checkpoint};
 }
@@ -92,12 +101,16 @@ CS_INLINE struct cs_block_entry cs_entry_from(const struct cs_block *block) {
 /* `address` is any in the entry's region. */
 CS_INLINE struct cs_block cs_entry_block(const struct cs_block_entry *entry, uintptr_t address) {
     uint64_t packed = entry->packed;
+    unsigned stored = packed >> CS_LAYOUT_SHIFT & 31,
+             layout = CS_MIN(stored, (unsigned)CS_LAYOUT_GUARDED);
     return (struct cs_block){.start = (address & -(uintptr_t)CS_REGION_SIZE) +
-                                      (uintptr_t)(packed % CS_GRANULES) * CS_GRANULE,
+                                      (uintptr_t)(packed % CS_GRANULES) * CS_GRANULE + stored -
+                                      layout,
                              .size = (size_t)(packed >> CS_SIZE_SHIFT),
                              .state = packed >> CS_STATE_SHIFT & 3,
                              .family = packed >> CS_FAMILY_SHIFT & 3,
-                             .layout = packed >> CS_LAYOUT_SHIFT & 31,
+                             .layout = layout,
+                             .is_aligned_new = packed >> CS_ALIGNED_SHIFT & 1,
                              .allocated = entry->allocated,
                              .checkpoint = entry->checkpoint_or_freed};
 }

@@ -1,7 +1,10 @@
 #include "heap/track/tracker.h"
 
 #include "heap/check/bad_frees.h"
+#include "heap/check/buffers.h"
 #include "heap/check/checked_blocks.h"
+#include "heap/check/guards.h"
+#include "heap/check/uninitialised.h"
 #include "heap/model/system.h"
 #include "heap/recent/recent.h"
 #include "heap/sample/sampler.h"
@@ -49,6 +52,7 @@ CS_INLINE struct cs_block new_block(uintptr_t start, size_t size, const struct c
                              .size = size,
                              .state = CS_BLOCK_LIVE,
                              .family = family_of(call->operation),
+                             .is_aligned_new = call->form & CS_ALIGNED,
                              .allocated = trace->stack,
                              .checkpoint =
                                  atomic_load_explicit(&cs_heap.checkpoints, memory_order_relaxed)};
@@ -84,11 +88,16 @@ CS_INLINE void enter_plain(void *start, size_t size, const struct cs_trace *trac
 static void *allocate_checked(size_t size, size_t alignment, bool zeroed,
                               const struct cs_trace *trace, const struct cs_call *call) {
     struct cs_block block = new_block(0, size, trace, call);
-    if (!cs_heap_has(CS_CHECKS) || !cs_checked_allocate(&block, alignment, zeroed)) return NULL;
-    /* A checked block has none of the content that the allocator's would have had. Zeros would let
-     * most reads of uninitialised memory pass, and old poison would look like a use after free. */
-    if (!zeroed && size <= CS_LARGEST_PREPARED)
-        memset((void *)block.start, CS_UNINITIALISED_BYTE, size);
+    if (!cs_heap_has(CS_CHECKS)) return NULL;
+    if (size > PTRDIFF_MAX) cs_judge_absurd_size(call, size, trace->stack);
+    bool asks_alignment = call->operation == CS_MEMALIGN || call->form & CS_ALIGNED;
+    if (!cs_checked_allocate(&block, asks_alignment ? alignment : 0, zeroed)) return NULL;
+    /* Filling all of a large block would take pages that the program may never use. */
+    enum { MOST_FILLED = 1 << 20 };
+    if (!zeroed && cs_heap_has(CS_GUARDS_ALL))
+        cs_fill_uninitialised(&block, CS_MIN(size, (size_t)MOST_FILLED));
+    else if (!zeroed && size <= CS_LARGEST_PREPARED)
+        cs_fill_uninitialised(&block, size);
     else if (!zeroed)
         cs_replace_stale_pointers((void *)block.start, size);
     if (enter(&block, trace)) return (void *)block.start;
@@ -127,6 +136,10 @@ CS_INLINE bool is_passed_on(const struct cs_call *call) {
 
 static CS_NOINLINE void *try_checked(const struct cs_call *call, size_t size, size_t alignment,
                                      bool zeroed) {
+    if (call->needs_allocator) {
+        if (size) cs_guards_fall_short();
+        return NULL;
+    }
     struct cs_trace trace = cs_trace_call(&call->caller, 1);
     /* Python promises a block of its own even for no bytes. */
     void *block =
@@ -138,7 +151,7 @@ static CS_NOINLINE void *try_checked(const struct cs_call *call, size_t size, si
 void *cs_track_allocate(const struct cs_call *call, size_t size, size_t alignment) {
     if (is_passed_on(call)) return cs_pass_on(call);
     void *block = NULL;
-    if (CS_UNLIKELY(cs_heap_has(CS_CHECKS)) && !call->needs_allocator &&
+    if (CS_UNLIKELY(cs_heap_has(CS_CHECKS)) &&
         (block = try_checked(call, size, alignment, call->zeroes)))
         return block;
     bool is_entered = false;
@@ -157,8 +170,7 @@ void *cs_track_allocate(const struct cs_call *call, size_t size, size_t alignmen
 
 /* Handles every release but the usual one, that of a live block by its own family. It is no misuse
  * for Python to release a plain block from malloc(): it passes that on to free(), whose hook ends
- * it.
- */
+ * it. What the allocator must not be given comes back as held. */
 static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t address,
                                          cs_stack_id stack, const struct cs_call *call) {
     enum cs_family family = family_of(call->operation);
@@ -168,8 +180,9 @@ static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t
         return (struct cs_block){.size = block.state == CS_BLOCK_LIVE ? block.size : 0};
     if (block.state != CS_BLOCK_LIVE && cs_os_allocator_has_block(call, address))
         return (struct cs_block){.state = CS_BLOCK_UNKNOWN};
-    if (cs_heap_has(CS_JUDGES_FREES))
-        cs_judge_release(address, &block, family, stack ? stack : cs_stack_of_call(&call->caller));
+    if (cs_heap_has(CS_JUDGES_FREES) &&
+        !cs_judge_release(address, &block, family, stack ? stack : cs_stack_of_call(&call->caller)))
+        block.state = CS_BLOCK_HELD;
     return block;
 }
 
@@ -188,6 +201,8 @@ CS_INLINE bool retire(uintptr_t address, cs_stack_id stack, const struct cs_call
     }
     struct cs_block found = cs_entry_block(&before, address);
     bool is_proper = found.state == CS_BLOCK_LIVE && found.family == family;
+    if ((call->form || found.is_aligned_new) && is_proper && !cs_is_matching_delete(call, &found))
+        cs_judge_delete(call, found, stack);
     if (CS_LIKELY(is_proper && !found.layout && !always_give)) return true;
     *block = is_proper ? found : judge(before, address, stack, call);
     return false;
@@ -317,6 +332,7 @@ size_t cs_track_measure(const struct cs_call *call, void *start) {
     size_t size = (size_t)cs_call_original(call);
     if (block.state == CS_BLOCK_LIVE && block.size != size) {
         block.size = size;
+        if (block.family != CS_FAMILY_MALLOC) cs_heap.sizes_are_rounded = true;
         cs_blocks_add(&block);
     }
     return size;

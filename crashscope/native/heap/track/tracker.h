@@ -1,5 +1,5 @@
 /* The work of heap/allocation.h while blocks are tracked, or while checked blocks may be left. Each
- * function stands for the one there with the same verb. Misuse aborts. */
+ * function stands for the one there with the same verb. Misuse may abort. */
 #pragma once
 
 #include "heap/model/call.h"

@@ -9,6 +9,7 @@ struct cs_hook {
     void *real; /* points at a function pointer */
     uint16_t group;
     bool is_late_only; /* it is not exported, and has no part in a process that preloads us */
+    uintptr_t (*resolver)(void); /* returns the replacement, for an original that is an IFUNC */
 };
 
 extern struct cs_hook cs_first_hook[] __asm__("__start_cs_hooks");

@@ -65,6 +65,10 @@ bool cs_os_open_pages(uintptr_t start, size_t size) {
     return CS_SYSCALL(mprotect, start, size, PROT_READ | PROT_WRITE) == 0;
 }
 
+bool cs_os_protect_pages(uintptr_t start, size_t size, bool protected) {
+    return CS_SYSCALL(mprotect, start, size, protected ? PROT_NONE : PROT_READ | PROT_WRITE) == 0;
+}
+
 struct cs_resident cs_os_resident(void) { return cs_os_resident_of(cs_os_thread_id()); }
 
 struct cs_resident cs_os_resident_of(uint32_t id) {

@@ -18,6 +18,11 @@ bool cs_os_open_pages(uintptr_t start, size_t size) {
     return VirtualAlloc((void *)start, size, MEM_COMMIT, PAGE_READWRITE);
 }
 
+bool cs_os_protect_pages(uintptr_t start, size_t size, bool protected) {
+    DWORD before;
+    return VirtualProtect((void *)start, size, protected ? PAGE_NOACCESS : PAGE_READWRITE, &before);
+}
+
 struct cs_resident cs_os_resident(void) {
     PROCESS_MEMORY_COUNTERS counters = {.cb = sizeof counters};
     K32GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);

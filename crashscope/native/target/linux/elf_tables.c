@@ -102,6 +102,11 @@ uint32_t cs_elf_next_definition(const struct cs_elf_tables *tables, const char *
     return index;
 }
 
+bool cs_elf_symbol_is_indirect(const struct cs_elf_tables *tables, uint32_t index) {
+    uintptr_t symbol = tables->symbols + index * sizeof(ElfW(Sym));
+    return ELF32_ST_TYPE(cs_peek8(symbol + offsetof(ElfW(Sym), st_info))) == STT_GNU_IFUNC;
+}
+
 uintptr_t cs_elf_symbol(const struct cs_elf_tables *tables, const char *name) {
     enum { HIDDEN_VERSION = 0x80 };
     for (uint32_t index = 0; (index = cs_elf_next_definition(tables, name, index));) {
@@ -109,10 +114,8 @@ uintptr_t cs_elf_symbol(const struct cs_elf_tables *tables, const char *name) {
             cs_peek8(tables->versions + 2 * (uintptr_t)index + 1) & HIDDEN_VERSION)
             continue;
         uintptr_t address = tables->bias + cs_peek(cs_elf_symbol_value_slot(tables, index));
-        uint8_t info =
-            cs_peek8(tables->symbols + index * sizeof(ElfW(Sym)) + offsetof(ElfW(Sym), st_info));
-        if (ELF32_ST_TYPE(info) != STT_GNU_IFUNC) return address;
-        /* This is a function that picks the real one, and only the target itself can run it. */
+        if (!cs_elf_symbol_is_indirect(tables, index)) return address;
+        /* Only the target itself can run it. */
         return CS_OUTSIDE ? 0 : ((uintptr_t (*)(void))address)();
     }
     return 0;

@@ -37,6 +37,9 @@ uint32_t cs_elf_next_definition(const struct cs_elf_tables *tables, const char *
 /* The default version's address, or 0. */
 uintptr_t cs_elf_symbol(const struct cs_elf_tables *tables, const char *name);
 
+/* Whether it is an IFUNC: a function that picks the real one. */
+bool cs_elf_symbol_is_indirect(const struct cs_elf_tables *tables, uint32_t index);
+
 bool cs_elf_symbol_is_named(const struct cs_elf_tables *tables, uint32_t index, const char *name);
 
 CS_INLINE uintptr_t cs_elf_symbol_value_slot(const struct cs_elf_tables *tables, uint32_t index) {

@@ -41,6 +41,7 @@ static const char escaped_forms[] = "mmmmx.....x.xm.x" /* 00 */
                                     "mmmmmmmmmmmmmmmm";
 
 enum { REX_BASE = 1, REX_INDEX = 2, REX_REG = 4, REX_WIDE = 8, LONGEST = 15 };
+enum { EVEX = 0x62, LONG_VEX = 0xc4, SHORT_VEX = 0xc5 };
 
 static unsigned next_byte(struct cs_x86_instruction *instruction) {
     return cs_peek8(instruction->end++);
@@ -61,7 +62,9 @@ static void read_operands(struct cs_x86_instruction *instruction, unsigned rex) 
     if (has_sib) {
         unsigned sib = next_byte(instruction);
         base = sib & 7;
-        instruction->indexed = (sib >> 3 & 7) != 4 || rex & REX_INDEX;
+        instruction->index = (sib >> 3 & 7) | (rex & REX_INDEX ? 8 : 0);
+        instruction->scale = sib >> 6;
+        instruction->indexed = instruction->index != 4;
     }
     bool baseless = mode == 0 && base == 5;
     instruction->base = !baseless                  ? base | (rex & REX_BASE ? 8 : 0)
@@ -74,7 +77,7 @@ static void read_operands(struct cs_x86_instruction *instruction, unsigned rex) 
 
 /* Reads the rest of the opcode that starts with this byte, and returns its form. */
 static int read_opcode(struct cs_x86_instruction *instruction, unsigned byte) {
-    enum { EVEX = 0x62, LONG_VEX = 0xc4, SHORT_VEX = 0xc5, MAP_2 = 0x38, MAP_3 = 0x3a };
+    enum { MAP_2 = 0x38, MAP_3 = 0x3a };
     if (byte == EVEX || byte == LONG_VEX || byte == SHORT_VEX) {
         unsigned map = byte == SHORT_VEX ? 1 : cs_peek8(instruction->end) & 7;
         instruction->end += byte == EVEX ? 3U : byte == LONG_VEX ? 2U : 1U;
@@ -120,6 +123,9 @@ bool cs_x86_split(uintptr_t address, struct cs_x86_instruction *instruction) {
     instruction->low_register = (byte & 7) | (rex & REX_BASE ? 8 : 0);
     instruction->wide = CS_WORD == 8 ? rex & REX_WIDE : !narrow;
 
+    /* A long vector prefix has the two bits for the address, inverted. */
+    if (CS_WORD == 8 && (byte == EVEX || byte == LONG_VEX))
+        rex |= ~(unsigned)cs_peek8(instruction->end) >> 5 & (REX_BASE | REX_INDEX);
     int form = read_opcode(instruction, byte);
     if (strchr("mBZt", form)) read_operands(instruction, rex);
     if (form == 't') form = instruction->reg % 8 > 1 ? 'm' : byte & 1 ? 'Z' : 'B';

@@ -11,6 +11,7 @@ struct cs_x86_instruction {
     unsigned low_register; /* that the opcode's low bits name */
     unsigned reg;          /* the operand in the middle of ModRM; modulo 8, more of the opcode */
     unsigned base;         /* the other operand, or the register that its address starts from */
+    unsigned index, scale; /* if `indexed`: the register that is added, and its shift */
     bool in_memory, indexed;
     bool wide; /* its operands are whole registers */
     int32_t displacement, immediate;

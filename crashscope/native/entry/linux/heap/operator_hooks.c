@@ -46,37 +46,42 @@ static void *new_without_runtime(size_t size, uintptr_t second, uintptr_t third,
     return CS_LIKELY(block) ? block : new_in_late_runtime(symbol, size, second, third);
 }
 
-#define HOOK_NEW(name, symbol, operation, aligned)                                                 \
+CS_INLINE struct cs_call with_form(struct cs_call call, uint8_t form) {
+    call.form = form;
+    return call;
+}
+
+#define HOOK_NEW(name, symbol, operation, form)                                                    \
     CS_HOOK_NAMED(CS_HOOKS_HEAP, void *, name, symbol, size_t size, uintptr_t second,              \
                   uintptr_t third) {                                                               \
         void (*real)(void) = (void (*)(void))CS_REAL(name);                                        \
-        return cs_on_allocate(CS_CALL(operation, callee_of(real),                                  \
-                                      real ? real : (void (*)(void))new_without_runtime, size,     \
-                                      second, third, (uintptr_t)(symbol)),                         \
-                              size, (aligned) ? second : CS_USUAL_ALIGNMENT);                      \
+        struct cs_call call =                                                                      \
+            CS_CALL(operation, callee_of(real), real ? real : (void (*)(void))new_without_runtime, \
+                    size, second, third, (uintptr_t)(symbol));                                     \
+        return cs_on_allocate(with_form(call, form), size, (form) ? second : CS_USUAL_ALIGNMENT);  \
     }
 
-#define HOOK_DELETE(name, symbol, operation)                                                       \
+#define HOOK_DELETE(name, symbol, operation, form)                                                 \
     CS_HOOK_NAMED(CS_HOOKS_HEAP, void, name, symbol, void *block, uintptr_t second,                \
                   uintptr_t third) {                                                               \
         void (*real)(void) = (void (*)(void))CS_REAL(name);                                        \
-        cs_on_release(CS_CALL(operation, callee_of(real),                                          \
-                              real ? real : (void (*)(void))CS_REAL(free), (uintptr_t)block,       \
-                              second, third),                                                      \
-                      block);                                                                      \
+        struct cs_call call =                                                                      \
+            CS_CALL(operation, callee_of(real), real ? real : (void (*)(void))CS_REAL(free),       \
+                    (uintptr_t)block, second, third);                                              \
+        cs_on_release(with_form(call, form), block);                                               \
     }
 
-#define HOOK_OPERATORS(form, new_symbol, delete_symbol, new_operation, delete_operation)           \
-    HOOK_NEW(new_##form, new_symbol SIZE, new_operation, false)                                    \
-    HOOK_NEW(new_##form##_nothrow, new_symbol SIZE NOTHROW, new_operation, false)                  \
-    HOOK_NEW(new_##form##_aligned, new_symbol SIZE ALIGNED, new_operation, true)                   \
-    HOOK_NEW(new_##form##_aligned_nothrow, new_symbol SIZE ALIGNED NOTHROW, new_operation, true)   \
-    HOOK_DELETE(delete_##form, delete_symbol, delete_operation)                                    \
-    HOOK_DELETE(delete_##form##_sized, delete_symbol SIZE, delete_operation)                       \
-    HOOK_DELETE(delete_##form##_nothrow, delete_symbol NOTHROW, delete_operation)                  \
-    HOOK_DELETE(delete_##form##_aligned, delete_symbol ALIGNED, delete_operation)                  \
-    HOOK_DELETE(delete_##form##_sized_aligned, delete_symbol SIZE ALIGNED, delete_operation)       \
-    HOOK_DELETE(delete_##form##_aligned_nothrow, delete_symbol ALIGNED NOTHROW, delete_operation)
+#define HOOK_OPERATORS(kind, new_symbol, delete_symbol, news, deletes)                             \
+    HOOK_NEW(new_##kind, new_symbol SIZE, news, 0)                                                 \
+    HOOK_NEW(new_##kind##_nothrow, new_symbol SIZE NOTHROW, news, 0)                               \
+    HOOK_NEW(new_##kind##_aligned, new_symbol SIZE ALIGNED, news, CS_ALIGNED)                      \
+    HOOK_NEW(new_##kind##_aligned_nothrow, new_symbol SIZE ALIGNED NOTHROW, news, CS_ALIGNED)      \
+    HOOK_DELETE(delete_##kind, delete_symbol, deletes, 0)                                          \
+    HOOK_DELETE(delete_##kind##_sized, delete_symbol SIZE, deletes, CS_SIZED)                      \
+    HOOK_DELETE(delete_##kind##_nothrow, delete_symbol NOTHROW, deletes, 0)                        \
+    HOOK_DELETE(delete_##kind##_aligned, delete_symbol ALIGNED, deletes, CS_ALIGNED)               \
+    HOOK_DELETE(delete_##kind##_both, delete_symbol SIZE ALIGNED, deletes, CS_SIZED | CS_ALIGNED)  \
+    HOOK_DELETE(delete_##kind##_aligned_nothrow, delete_symbol ALIGNED NOTHROW, deletes, CS_ALIGNED)
 
 HOOK_OPERATORS(object, "_Znw", "_ZdlPv", CS_NEW, CS_DELETE)
 HOOK_OPERATORS(array, "_Zna", "_ZdaPv", CS_NEW_ARRAY, CS_DELETE_ARRAY)

@@ -1,4 +1,4 @@
-/* The calls that open descriptors and mappings, and the commonest that hand the kernel a buffer. */
+/* The calls that open descriptors and mappings. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 
 #include "cpython/interpreter.h"
 #include "entry/linux/heap/malloc_hooks.h"
-#include "heap/check/faults.h"
+#include "heap/check/buffers.h"
 #include "heap/track/resources.h"
 #include "heap/track/tracker.h"
 #include "monitor/memory_watch.h"
@@ -18,6 +18,12 @@ CS_INLINE bool is_tracking(void) { return CS_UNLIKELY(cs_heap_has(CS_TRACKS)); }
 /* Every one of these takes at most six words, even as variable arguments, and ignores the rest. */
 #define WORDS long a, long b, long c, long d, long e, long f
 
+/* A path is the first or the second argument. */
+static void check_path(const char *function, long a, long b, const struct cs_caller *caller) {
+    cs_check_failed_call(&(struct cs_buffer_call){function, "read", *caller},
+                         (uintptr_t[]){(uintptr_t)a, (uintptr_t)b}, 2);
+}
+
 /* `hook` must be pasted together at once, since musl has macros for some of the names. */
 #define HOOK_OPENING(type, hook, symbol, note)                                                     \
     CS_HOOK_NAMED(CS_HOOKS_RESOURCES, type, hook, symbol, WORDS) {                                 \
@@ -25,6 +31,8 @@ CS_INLINE bool is_tracking(void) { return CS_UNLIKELY(cs_heap_has(CS_TRACKS)); }
         if (is_tracking()) {                                                                       \
             const struct cs_caller *caller = &CS_CALLER();                                         \
             note;                                                                                  \
+            if ((intptr_t)result <= 0 && errno == EFAULT && cs_heap_has(CS_CHECKS))                \
+                check_path(symbol, a, b, caller);                                                  \
         }                                                                                          \
         return result;                                                                             \
     }
@@ -100,47 +108,13 @@ static bool would_count_our_threads(const char *path, uintptr_t caller) {
                   const char *mode) {                                                              \
         if (would_count_our_threads(path, CS_CALLER().pc)) return NULL;                            \
         FILE *stream = CS_REAL(name##_call)(path, mode);                                           \
+        if (!stream && errno == EFAULT) check_path(#name, (long)path, 0, &CS_CALLER());            \
         if (stream && is_tracking()) cs_track_descriptor(fileno(stream), &CS_CALLER());            \
         return stream;                                                                             \
     }
 
 HOOK_FOPEN(fopen)
 HOOK_FOPEN(fopen64)
-
-static void check_transfer(ssize_t done, long buffer, long size, const char *access,
-                           const struct cs_caller *caller) {
-    if (done < 0 && errno == EFAULT)
-        cs_check_system_call((uintptr_t)buffer, (size_t)size, access, caller);
-    else if (done > 0 && done < size)
-        cs_check_system_call((uintptr_t)(buffer + done), 1, access, caller);
-}
-
-#define HOOK_TRANSFER(name, access)                                                                \
-    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, ssize_t, name##_call, #name, WORDS) {                        \
-        if (!cs_heap_has(CS_CHECKS)) return CS_REAL(name##_call)(a, b, c, d, e, f);                \
-        ssize_t done = CS_REAL(name##_call)(a, b, c, d, e, f);                                     \
-        check_transfer(done, b, c, access, &CS_CALLER());                                          \
-        return done;                                                                               \
-    }
-
-HOOK_TRANSFER(read, "write")
-HOOK_TRANSFER(recv, "write")
-HOOK_TRANSFER(write, "read")
-HOOK_TRANSFER(send, "read")
-
-/* These pass a large buffer straight on, from inside the C library. */
-#define HOOK_STREAM_TRANSFER(name, access)                                                         \
-    CS_HOOK_NAMED(CS_HOOKS_RESOURCES, size_t, name##_call, #name, void *buffer, size_t size,       \
-                  size_t count, FILE *stream) {                                                    \
-        if (!cs_heap_has(CS_CHECKS)) return CS_REAL(name##_call)(buffer, size, count, stream);     \
-        size_t done = CS_REAL(name##_call)(buffer, size, count, stream);                           \
-        if (done < count && errno == EFAULT)                                                       \
-            cs_check_system_call((uintptr_t)buffer, size *count, access, &CS_CALLER());            \
-        return done;                                                                               \
-    }
-
-HOOK_STREAM_TRANSFER(fread, "write")
-HOOK_STREAM_TRANSFER(fwrite, "read")
 
 static unsigned traits_of(bool is_placed, int flags, uintptr_t caller) {
     /* A preloaded allocator's mappings are the heap. It may keep its spare memory by nothing that a

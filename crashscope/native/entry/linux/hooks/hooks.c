@@ -37,7 +37,7 @@ static uintptr_t definition_in(const struct cs_module *module, const struct cs_e
 
 /* dlsym() will not do: it allocates, may give the executable's own stub, and from a library that
  * was loaded late it skips a preloaded allocator. */
-static void find_missing_originals(void) {
+static void find_missing_originals(bool of_checks) {
     bool searching = !cs_settings.interposed; /* what precedes us may itself be calling us */
     struct cs_module_cursor cursor = {0};
     for (struct cs_module module; cs_module_next(&cursor, &module);) {
@@ -46,7 +46,7 @@ static void find_missing_originals(void) {
         } else if (searching) {
             struct cs_elf_tables tables = cs_elf_tables(&module);
             for (struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++)
-                if (!real_of(hook))
+                if (!real_of(hook) && (hook->group == CS_HOOKS_CHECKS) == of_checks)
                     *(uintptr_t *)hook->real = definition_in(&module, &tables, hook->name);
         }
     }
@@ -55,7 +55,7 @@ static void find_missing_originals(void) {
 void cs_hooks_resolve(void) {
     if (resolved) return;
     cs_settings.interposed = comes_before_libc();
-    find_missing_originals();
+    find_missing_originals(false);
     resolved = true;
 }
 
@@ -110,6 +110,7 @@ static void overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t 
 struct redirection {
     const char *name;
     uintptr_t from, to;
+    uintptr_t resolver; /* of `to`, or 0 */
 };
 
 /* Changing the symbol table makes the loader itself bind to the hook: in libraries loaded later,
@@ -122,6 +123,8 @@ static void redirect_definition(const struct cs_module *module, const struct red
         uintptr_t slot = cs_elf_symbol_value_slot(&tables, index);
         if (module->bias + cs_peek(slot) == change->from)
             overwrite(module, slot, change->to - module->bias);
+        else if (change->resolver && cs_elf_symbol_is_indirect(&tables, index))
+            overwrite(module, slot, change->resolver - module->bias);
     }
 }
 
@@ -190,7 +193,8 @@ static void add_change(struct redirections *changes, struct redirection change) 
 static void add_redirection(struct redirections *changes, const struct cs_hook *hook, bool on) {
     uintptr_t real = real_of(hook), ours = (uintptr_t)hook->replacement;
     if (real)
-        add_change(changes, (struct redirection){hook->name, on ? real : ours, on ? ours : real});
+        add_change(changes, (struct redirection){hook->name, on ? real : ours, on ? ours : real,
+                                                 (uintptr_t)hook->resolver});
 }
 
 /* Before glibc 2.34, libpthread has copies of a few of libc's functions, such as fork(). Only
@@ -223,7 +227,7 @@ static void replace_closed_originals(void) {
         *(uintptr_t *)hook->real = 0;
         any = true;
     }
-    if (any) find_missing_originals();
+    if (any) find_missing_originals(false);
 }
 
 void cs_module_pin(uintptr_t address) {
@@ -237,11 +241,12 @@ void cs_hooks_redirect(enum cs_hook_group group, bool on) {
     if ((groups_on >> group & 1) == on) return;
     groups_on ^= 1U << group;
     cs_hooks_resolve();
+    if (group == CS_HOOKS_CHECKS) find_missing_originals(true);
     if (on && !cs_settings.interposed) replace_closed_originals();
 
     /* Preloaded, we have the references already, except to the hooks that are not exported. */
     struct redirections changes = {.with_references =
-                                       cs_settings.interposed && group == CS_HOOKS_EXTENSIONS};
+                                       cs_settings.interposed && group >= CS_HOOKS_EXTENSIONS};
     for (struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++)
         if (hook->group == group &&
             !(cs_settings.interposed && (is_patched_by_others(hook->name) || hook->is_late_only)))
@@ -281,8 +286,8 @@ void cs_hooks_withdraw_those_without_original(void) {
     struct cs_module ours;
     if (is_linked() || !cs_module_at((uintptr_t)cs_first_hook, &ours)) return;
     for (struct cs_hook *hook = cs_first_hook; hook != cs_hooks_end; hook++) {
-        struct redirection change = {hook->name, (uintptr_t)hook->replacement, ours.bias};
-        if (!real_of(hook)) redirect_definition(&ours, &change);
+        struct redirection change = {hook->name, (uintptr_t)hook->replacement, ours.bias, 0};
+        if (!real_of(hook) && hook->group != CS_HOOKS_CHECKS) redirect_definition(&ours, &change);
     }
     close_pages();
 }

@@ -6,8 +6,14 @@
 
 #include "os/linux/hook_table.h"
 
-/* Each group is turned on and off as a whole. The last is not exported. */
-enum cs_hook_group { CS_HOOKS_PROCESS, CS_HOOKS_HEAP, CS_HOOKS_RESOURCES, CS_HOOKS_EXTENSIONS };
+/* Each group is turned on and off as a whole. The last two are not exported. */
+enum cs_hook_group {
+    CS_HOOKS_PROCESS,
+    CS_HOOKS_HEAP,
+    CS_HOOKS_RESOURCES,
+    CS_HOOKS_EXTENSIONS,
+    CS_HOOKS_CHECKS
+};
 
 /* Opens the definition of a hook, and enters it in the table that the linker gathers. */
 #define CS_HOOK(group, type, name, ...) CS_HOOK_NAMED(group, type, name, #name, __VA_ARGS__)
@@ -17,9 +23,22 @@ enum cs_hook_group { CS_HOOKS_PROCESS, CS_HOOKS_HEAP, CS_HOOKS_RESOURCES, CS_HOO
     CS_HOOK_ENTRY(group, name, symbol, false);                                                     \
     type cs_hook_##name(__VA_ARGS__)
 #define CS_HOOK_ENTRY(group, name, symbol, is_late_only)                                           \
+    __attribute__((used, section("cs_hooks"), aligned(CS_WORD))) static struct cs_hook             \
+        cs_entry_##name = {                                                                        \
+            symbol, (void (*)(void))cs_hook_##name, (void *)&cs_real_##name, group, is_late_only,  \
+            NULL}
+
+/* The same for a hook of the last group. Until that is turned on, nothing knows of the hook, and so
+ * it costs nothing. It calls its original as `name##_real`. */
+#define CS_CHECK_HOOK(type, name, symbol, ...)                                                     \
+    static type name(__VA_ARGS__);                                                                 \
+    static type (*name##_real)(__VA_ARGS__);                                                       \
+    static uintptr_t name##_resolver(void) { return (uintptr_t)name; }                             \
     __attribute__((used, section("cs_hooks"),                                                      \
-                   aligned(CS_WORD))) static struct cs_hook cs_entry_##name = {                    \
-        symbol, (void (*)(void))cs_hook_##name, (void *)&cs_real_##name, group, is_late_only}
+                   aligned(CS_WORD))) static struct cs_hook name##_entry = {                       \
+        symbol, (void (*)(void))name, (void *)&name##_real, CS_HOOKS_CHECKS,                       \
+        false,  name##_resolver};                                                                  \
+    static type name(__VA_ARGS__)
 
 /* The definition that the program would use without us; NULL if there was none at the start. */
 #define CS_REAL(name)                                                                              \

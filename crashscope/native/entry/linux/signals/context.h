@@ -17,6 +17,12 @@ void cs_reset_cpu_modes(void);
 /* Where thread-locals are addressed through a copy of the thread pointer, writes that anew. */
 void cs_mend_thread_pointer(void);
 
+/* Has a SIGTRAP follow each instruction, or no longer. False if the CPU cannot do that. */
+bool cs_context_single_step(ucontext_t *context, bool on);
+
+/* The general register with this DWARF number. */
+uintptr_t *cs_context_register(ucontext_t *context, size_t number);
+
 uintptr_t *cs_context_pc(ucontext_t *context);
 uintptr_t cs_context_sp(const ucontext_t *context);
 

@@ -3,6 +3,7 @@
 #include "entry/linux/signals/asking.h"
 #include "entry/linux/signals/death.h"
 #include "entry/linux/signals/deliveries.h"
+#include "entry/linux/signals/heap_faults.h"
 #include "entry/linux/signals/signals.h"
 #include "entry/linux/signals/thread_locals.h"
 #include "os/linux/kernel.h"
@@ -117,7 +118,7 @@ static bool intercept(int number, const siginfo_t *info, ucontext_t *context) {
         cs_answer_thread_request(info, &registers);
         return true;
     }
-    if (cs_isolation_intercept(number, info)) return true;
+    if (cs_isolation_intercept(number, info) || cs_heap_fault_intercept(info, context)) return true;
     bool keeps_faulting = !cs_was_sent(info) && cs_is_own_code(*cs_context_pc(context)) &&
                           cs_signal_stack_is_nearly_full(cs_context_sp(context));
     /* With its signal blocked, the next fault kills. */

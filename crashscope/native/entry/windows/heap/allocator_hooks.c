@@ -80,6 +80,9 @@ void cs_os_hook_allocator(bool on) {
     if (on) cs_hooks_redirect(CS_HOOKS_HEAP);
 }
 
+/* No level that checks can be had here. */
+void cs_os_hook_for_checking(void) {}
+
 void cs_os_hook_for_tracking(bool on) {
     if (on) cs_hooks_redirect(CS_HOOKS_RESOURCES);
 }

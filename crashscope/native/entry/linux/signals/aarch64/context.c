@@ -6,6 +6,16 @@
 void cs_reset_cpu_modes(void) {}
 void cs_mend_thread_pointer(void) {}
 
+/* Only a debugger may. */
+bool cs_context_single_step(ucontext_t *context, bool on) {
+    (void)context, (void)on;
+    return false;
+}
+
+uintptr_t *cs_context_register(ucontext_t *context, size_t number) {
+    return (uintptr_t *)&context->uc_mcontext.regs[number];
+}
+
 uintptr_t *cs_context_pc(ucontext_t *context) { return (uintptr_t *)&context->uc_mcontext.pc; }
 
 uintptr_t cs_context_sp(const ucontext_t *context) { return context->uc_mcontext.sp; }

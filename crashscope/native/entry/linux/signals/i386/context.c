@@ -4,6 +4,10 @@
 /* It would not help: the C library's system calls go through a pointer beside the copy. */
 void cs_mend_thread_pointer(void) {}
 
+uintptr_t *cs_context_register(ucontext_t *context, size_t number) {
+    return (uintptr_t *)&context->uc_mcontext.gregs[REG_EAX - number];
+}
+
 uintptr_t *cs_context_pc(ucontext_t *context) {
     return (uintptr_t *)&context->uc_mcontext.gregs[REG_EIP];
 }

@@ -8,6 +8,13 @@ void cs_reset_cpu_modes(void) {
     if (__readeflags() & CHECK_ALIGNMENT) __writeeflags(__readeflags() ^ CHECK_ALIGNMENT);
 }
 
+bool cs_context_single_step(ucontext_t *context, bool on) {
+    enum { TRAP_FLAG = 1 << 8 };
+    greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
+    *flags = on ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
+    return true;
+}
+
 const char *cs_context_access(const ucontext_t *context) {
     enum { PAGE_FAULT = 14, WRITE = 1 << 1, FETCH = 1 << 4 };
     if (context->uc_mcontext.gregs[REG_TRAPNO] != PAGE_FAULT) return NULL;

@@ -12,6 +12,13 @@ void cs_mend_thread_pointer(void) {
     if (pointer) *(uintptr_t *)pointer = pointer;
 }
 
+uintptr_t *cs_context_register(ucontext_t *context, size_t number) {
+    static const uint8_t places[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                     REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                     REG_R12, REG_R13, REG_R14, REG_R15};
+    return (uintptr_t *)&context->uc_mcontext.gregs[places[number]];
+}
+
 uintptr_t *cs_context_pc(ucontext_t *context) {
     return (uintptr_t *)&context->uc_mcontext.gregs[REG_RIP];
 }
