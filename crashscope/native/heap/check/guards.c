@@ -102,12 +102,19 @@ static bool take_spare_guard(const struct cs_block *block) {
            open_count < cs_os_most_open_ranges() / 4 && atomic_fetch_add(&taken, 1) < spare;
 }
 
-/* Counts the block, and returns how many the site had before. */
-static uint32_t count_at_site(_Atomic uint32_t *counters, const struct cs_block *block) {
-    _Atomic uint32_t *counter = &counters[cs_site_of(block->allocated) % SITE_COUNTERS];
+static uint32_t count_in(_Atomic uint32_t *counter) {
     uint32_t count = atomic_load_explicit(counter, memory_order_relaxed);
     atomic_store_explicit(counter, count + 1, memory_order_relaxed);
     return count;
+}
+
+/* Counts the block, and returns how many the site had before. Sites share counters by chance, which
+ * would cost a new one its first guards, so each has two and goes by the lower. */
+static uint32_t count_at_site(_Atomic uint32_t *counters, const struct cs_block *block) {
+    uint32_t site = cs_site_of(block->allocated);
+    uint32_t first = count_in(&counters[site % SITE_COUNTERS]);
+    uint32_t second = count_in(&counters[cs_hash_mix(0, site) % SITE_COUNTERS]);
+    return CS_MIN(first, second);
 }
 
 static uintptr_t first_page(const struct cs_block *block) {
