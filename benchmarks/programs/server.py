@@ -22,7 +22,10 @@ def compute(depth):
     last = time.perf_counter()
     while True:
         now = time.perf_counter()
-        longest, last = max(longest, now - last), now
+        # A call of max() could lose the GIL, and then undo the main thread's reset.
+        if now - last > longest:
+            longest = now - last
+        last = now
 
 
 for job in [wait] * 8 + [compute if sys.argv[1:] else wait]:
