@@ -12,7 +12,7 @@ from crashscope.analysis.fault import Fault, find_fault
 from crashscope.analysis.instruction import cpu_of
 from crashscope.analysis.instruction.model import Decoded, TraceTarget
 from crashscope.analysis.model import Diagnosis, Frame, Frames, FramesOf, Thread
-from crashscope.analysis.names import label
+from crashscope.analysis.names import basename, label
 from crashscope.analysis.ownership import (
     first_program_frame,
     is_interpreter_core,
@@ -21,11 +21,15 @@ from crashscope.analysis.ownership import (
     library_frames,
 )
 from crashscope.analysis.platforms import platform_of
+from crashscope.analysis.reason import TextsAt, find_reason
 from crashscope.dump.model import AllocationRecord, Dump, MemoryMapping, Module
 from crashscope.symbols.expressions import Argument, Load, Names, Sum, Value
 
 # A failed allocation is related to the crash only if the thread has done little since.
 _RECENT_RECORDS = 8
+# A runtime that is stripped or inlined may pass for the program's own code, so searches go this
+# many frames beyond the library frames.
+_UNRECOGNISED_RUNTIME_FRAMES = 3
 _BINDINGS = {"_ctypes": "ctypes", "_cffi_backend": "cffi"}
 # C library routines that use their pointer arguments in the registers in which they arrived.
 _LEAF_ROUTINES = r"w?mem|str[nlcrsp]|stp|wcs|bcopy|bzero|pthread_mutex_"
@@ -44,6 +48,9 @@ class Variables(NamedTuple):
     # What the source calls a register or a memory operand there.
     names: Callable[[Frame, TraceTarget], Names] = lambda frame, wanted: Names()
     arguments: Callable[[Frame], Sequence[Argument]] = lambda frame: ()
+    texts: TextsAt = lambda frame: ((), False)
+    # Whether the file of a frame's module has this text in it.
+    holds: Callable[[Frame, str], bool] = lambda frame, text: False
 
 
 class Crash:
@@ -75,6 +82,7 @@ class Crash:
         self.fault: Fault | None = find_fault(dump, instruction, self.cpu)
         # The innermost frames, up to the first that is Python or the program's own native code.
         self.library_frames: Frames = library_frames(self.frames)
+        self.innermost = self.frames[: len(self.library_frames) + _UNRECOGNISED_RUNTIME_FRAMES]
         # The innermost frame of the program's own code, native or Python.
         self.program_frame = first_program_frame(self.frames)
         # The frames before the innermost Python frame.
@@ -91,6 +99,36 @@ class Crash:
     @functools.cached_property
     def blocks(self) -> list[allocations.Block]:
         return allocations.blocks(self.dump.allocations, self.platform.page_size)
+
+    @functools.cached_property
+    def module_names(self) -> list[str]:
+        """The file names of the loaded modules. One may occur under its link's name too."""
+        loaded = (basename(module.path) for module in self.dump.modules if not module.unloaded)
+        return list(dict.fromkeys([*loaded, *self.dump.other_modules]))
+
+    @functools.cached_property
+    def reason(self) -> str:
+        """The constant text of what the code printed as it ended the program, if it is known."""
+        return find_reason(self.frames, self.variables.texts) if self.ended_itself else ""
+
+    @property
+    def ended_itself(self) -> bool:
+        return self.signal in ("SIGABRT", "SIGILL", "SIGTRAP")
+
+    @property
+    def was_ended_by_python(self) -> bool:
+        """Whether the thread aborted because Python, which is shutting down, made it exit.
+
+        `pthread_exit` unwinds the stack as an exception does, but one that has no type. If it has
+        run some destructors on its way, it is no longer on the stack itself.
+        """
+        python = self.dump.python
+        if self.signal != "SIGABRT" or not (python and python.finalizing):
+            return False
+        if self.thread.id == self.dump.process.pid or self.dump.exception:
+            return False
+        leaving = r"_*pthread_exit|PyThread_exit_thread|_Unwind_ForcedUnwind|std::terminate"
+        return bool(find_frame(self.native, leaving) or "not rethrown" in self.message)
 
     @property
     def data_fault(self) -> Fault | None:

@@ -1,18 +1,33 @@
-"""Says why a process crashed or hung.
+"""Says why a process crashed or hung, and whose mistake that is.
 
-The first rule that answers names the cause, and the circumstances then add to its evidence and
-advice.
+The first rule that answers names the cause, and the circumstances then add their clues. Only where
+none of them points elsewhere is the package that crashed taken to be at fault.
 """
 
-from crashscope.analysis import evidence as say
-from crashscope.analysis.circumstances import CIRCUMSTANCES
-from crashscope.analysis.crash import Crash
-from crashscope.analysis.model import Blame, Cause, Diagnosis
-from crashscope.analysis.rules import RULES
+from collections.abc import Callable, Sequence
 
-# With these causes the innermost code only happened to be running, so its maintainers should not be
-# sent the report.
-_BLAMELESS: tuple[Cause, ...] = ("sent-signal", "heap-corruption", "truncated-mapping", "hang")
+from crashscope.analysis import evidence as say
+from crashscope.analysis.circumstances import OF_A_CRASH, OF_ANY_STOP
+from crashscope.analysis.circumstances.clue import Clue
+from crashscope.analysis.crash import Crash
+from crashscope.analysis.model import Blame, Cause, Diagnosis, Frames
+from crashscope.analysis.names import describe
+from crashscope.analysis.ownership import first_python_frame, is_program_code, python_author
+from crashscope.analysis.rules import RULES
+from crashscope.tables.libraries import BAD_POINTER
+
+# With these causes the innermost code only happened to be running, or stopped on purpose because of
+# what it was given. Its maintainers should not be sent the report.
+_BLAMELESS: tuple[Cause, ...] = (
+    "sent-signal",
+    "truncated-mapping",
+    "hang",
+    "abort",
+    "python-fatal-error",
+    "unknown",
+)
+# The rules' advice for these is about source code, which the user of a package does not have.
+_OF_THE_SOURCE = (*BAD_POINTER, "divide-by-zero", "assertion", "stack-smash")
 
 
 def _unknown(crash: Crash) -> Diagnosis:
@@ -23,23 +38,84 @@ def _unknown(crash: Crash) -> Diagnosis:
     return Diagnosis("unknown", summary, say.sentences(seen), "unknown", say.sentences(advice))
 
 
-def find_cause(crash: Crash) -> Diagnosis:
-    """The rules' answer alone, which is all that a signature needs."""
+def _find_cause(crash: Crash) -> Diagnosis:
     return next(filter(None, (rule(crash) for rule in RULES)), None) or _unknown(crash)
 
 
-def diagnose(crash: Crash, blame: Blame | None) -> Diagnosis:
-    diagnosis = find_cause(crash)
-    for circumstance in CIRCUMSTANCES:
-        diagnosis = circumstance(crash, diagnosis)
-    if blame is None or blame.distribution is None:
-        return diagnosis
-    # Generated code was most likely compiled from the user's source, and not the package's.
-    if crash.in_generated_code:
-        return diagnosis
-    package = f"{blame.distribution} {blame.version}"
-    tell = f"To tell the maintainers of {blame.distribution}, post this with `--format markdown`."
-    return diagnosis._replace(
-        evidence=(*diagnosis.evidence, f"The code belongs to {package}."),
-        advice=diagnosis.advice + (() if diagnosis.cause in _BLAMELESS else (tell,)),
+def _with_clues(diagnosis: Diagnosis, explanation: Clue | None, hints: Sequence[Clue]) -> Diagnosis:
+    evidence = say.sentences(*diagnosis.evidence, *(hint.evidence for hint in hints))
+    advice = [*diagnosis.advice, *(each for hint in hints for each in hint.advice)]
+    if explanation is None:
+        return diagnosis._replace(evidence=evidence, advice=say.sentences(*dict.fromkeys(advice)))
+    is_victim = explanation.culprit == "earlier"
+    # What damaged the victim is still open, so the hints about that stay.
+    more = advice[len(diagnosis.advice) :] if is_victim else ()
+    return Diagnosis(
+        diagnosis.cause,
+        # The summary of an assertion is its condition, and a part of its signature.
+        (diagnosis.cause != "assertion" and explanation.summary) or diagnosis.summary,
+        say.sentences(explanation.evidence, *evidence),
+        "likely" if is_victim and diagnosis.certainty == "certain" else diagnosis.certainty,
+        say.sentences(*dict.fromkeys([*explanation.advice, *more])),
     )
+
+
+def _for_package_user(crash: Crash, diagnosis: Diagnosis, blame: Blame) -> Diagnosis:
+    """Replaces advice that only the package's authors could follow."""
+    call = first_python_frame(crash.frames)
+    if diagnosis.cause not in _OF_THE_SOURCE or not call or python_author(call) == "other":
+        return diagnosis
+    check = (
+        f"Check what {describe(call)} gives to {blame.distribution}, such as None, an empty or "
+        "ill-formed value or an object that is closed; and try its newest version."
+    )
+    is_stray = diagnosis.cause in BAD_POINTER and diagnosis.cause != "null-dereference"
+    search = say.check_the_heap(crash, "look for an earlier misuse") if is_stray else None
+    return diagnosis._replace(advice=say.sentences(check, search))
+
+
+def diagnose(
+    crash: Crash, frames: Frames, blame_of: Callable[[Frames], Blame | None]
+) -> tuple[Diagnosis, Blame | None]:
+    """`frames` is the stack that the report is about."""
+    diagnosis, blame = _find_cause(crash), blame_of(frames)
+    is_crash = diagnosis.cause not in ("hang", "sent-signal")
+    circumstances = OF_A_CRASH if is_crash else OF_ANY_STOP
+    clues = [clue for each in circumstances if (clue := each(crash, diagnosis))]
+    explanation = next((clue for clue in clues if clue.culprit), None)
+    if explanation and not explanation.summary:
+        alike = (clue.summary for clue in clues if clue.culprit == explanation.culprit)
+        explanation = explanation._replace(summary=next(filter(None, alike), None))
+    culprit = explanation.culprit if explanation else None
+    # Of two explanations the weaker is left out, unless both are faults of the installation.
+    hints = [c for c in clues if c is not explanation and c.culprit in (None, "installed")]
+
+    # Neither a victim's package is named, nor the one that called nameless generated code, which
+    # was most likely compiled from the user's source.
+    is_nameless = crash.in_generated_code and not crash.frames[0].function
+    if blame and blame.distribution and (culprit == "earlier" or is_nameless):
+        python = first_python_frame(frames)
+        blame = Blame(python or blame.frame)
+    if blame is None or blame.distribution is None:
+        return _with_clues(diagnosis, explanation, hints), blame
+
+    diagnosis = _with_clues(_for_package_user(crash, diagnosis, blame), explanation, hints)
+    # Where one package has called another, either may be wrong.
+    entry = blame_of(tuple(filter(is_program_code, crash.native))[-1:]) or blame
+    is_at_fault = culprit == "code" or not (
+        culprit
+        or diagnosis.cause in _BLAMELESS
+        or any(clue.casts_doubt for clue in clues)
+        or entry.distribution != blame.distribution
+    )
+    tell = (
+        f"If the call is valid, tell the maintainers of {blame.distribution}: post this with "
+        "`--format markdown`."
+    )
+    return diagnosis._replace(
+        evidence=(
+            *diagnosis.evidence,
+            f"The code belongs to {blame.distribution} {blame.version}.",
+        ),
+        advice=diagnosis.advice + ((tell,) if is_at_fault else ()),
+    ), blame

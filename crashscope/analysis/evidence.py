@@ -142,6 +142,12 @@ def check_the_heap(crash: Crash, purpose: str = "find the code that did the dama
     return f"To {purpose}, run `crashscope run --heap check -- {_command(crash)}`"
 
 
+def avoid_fork(crash: Crash) -> str:
+    if crash.dump.python:
+        return 'Start workers with `multiprocessing.get_context("spawn")` or `"forkserver"`.'
+    return "Fork before any thread starts, or execute a new program in the child."
+
+
 def victim(crash: Crash, where: str) -> str:
     checked = crash.dump.process.heap in CHECKING_LEVELS
     how = (

@@ -112,9 +112,31 @@ def short_module(module: str) -> str:
     return re.sub(r"\.(?:cpython-|abi3\.|cp3\d+t?-win).*|(?:-[0-9a-f]{8})+(?=\.so)", "", module)
 
 
+def library_name(path: str) -> str:
+    """A library's name without its version and its wheel's hash, as in `libQt5Core`."""
+    return re.sub(r"-[0-9a-f]{8}.*", "", basename(path).partition(".")[0])
+
+
+def generated_name(symbol: str) -> str:
+    """The name of a function that was compiled at run time, without what varies between runs.
+
+    Numba mangles its names as C++ does, and adds counters, types and addresses. It compiles each
+    function into a wrapper for Python or for C too, whose first scope says which.
+    """
+    scopes: list[str] = []
+    rest = symbol.partition("_ZN")[2]
+    while length := re.match(r"\d{1,3}", rest):
+        end = length.end() + int(length[0])
+        scopes.append(rest[length.end() : end].replace("_3c", "<").replace("_3e", ">"))
+        rest = rest[end:]
+    if scopes[1:] and scopes[0] in ("cpython", "cfunc"):
+        del scopes[0]
+    return re.sub(r"_?0x[0-9a-f]{6,}", "", ".".join(scopes)) or symbol
+
+
 def label(frame: Frame) -> str:
     """The short name of a frame's function or, if it has none, its module and offset."""
-    if frame.language == "python":
+    if frame.language == "python" or frame.name_origin == "generated":
         return frame.function or "??"
     if frame.function:
         if frame.owner == "runtime":

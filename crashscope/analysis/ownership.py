@@ -8,6 +8,7 @@ import functools
 import re
 
 from crashscope.analysis.frame import Frame, Frames, Owner
+from crashscope.analysis.libraries import CARRIERS
 from crashscope.analysis.names import bare_name, basename
 from crashscope.dump.model import Author
 from crashscope.symbols.files.installed_code import is_installed, is_standard_library
@@ -39,10 +40,16 @@ _RUNTIME_FUNCTION = re.compile(
     r"|__(?:(?:add|sub|mul|neg|abs)v|u?div|u?mod|u?divmod)[sdt]i[234]$"
     r"|(?:___chkstk_ms|__chkstk|(?:__t|w?Win|w)?[mM]ainCRTStartup|pthread_create_wrapper)$"
 )
-# What Cython, pybind11, nanobind and PyO3 put between Python and the code that it calls.
-_BINDING_FUNCTION = re.compile(r"__Pyx_|pybind11(?:::|_object_|_meta_)|nanobind::|pyo3::impl_::")
 # Python's inline functions, such as `Py_DECREF`, are compiled into each extension.
 _INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
+# Where package managers put programs, libraries and their sources. /usr/local and /opt are not
+# among them, because that is where people install what they have built themselves.
+_MANAGED = re.compile(
+    r"^(?:/usr)?/(?:s?bin|lib(?:32|64|exec)?|share|include)/|^/(?:nix/store|gnu/store|snap|opt/rh)/"
+    r"|/\.?(?:(?:ana|mini)?conda\d?|(?:micro)?mamba(?:forge)?|miniforge\d?|pixi|linuxbrew)/"
+    r"(?:envs|pkgs|Cellar|bin|lib|libexec|include)/"
+    r"|/\.(?:pyenv|rustup|nvm|cargo/(?:registry|git))/|/node_modules/|^\w:/(?i:windows)/"
+)
 _NEAREST_FIRST: tuple[Author, ...] = ("user", "entry", "other", "generated")
 
 
@@ -76,6 +83,11 @@ def native_owner(module_path: str, function: str | None, file: str | None) -> Ow
     return "interpreter" if _INTERPRETER_HEADER.search(file or "") else "program"
 
 
+def is_managed(path: str) -> bool:
+    """Whether a package manager put this file there."""
+    return is_installed(path) or bool(_MANAGED.search(path.replace("\\", "/")))
+
+
 def python_owner(path: str) -> Owner:
     return "interpreter" if is_standard_library(path) else "program"
 
@@ -87,8 +99,9 @@ def python_author(frame: Frame) -> Author:
 
 
 def is_program_code(frame: Frame) -> bool:
-    """An address in no module does not count, since it is generated code or no code at all."""
-    return frame.owner == "program" and (frame.language == "python" or frame.module is not None)
+    """An address with neither module nor name does not count, since it may be no code at all."""
+    is_known = frame.language == "python" or frame.module or frame.function
+    return frame.owner == "program" and bool(is_known)
 
 
 def first_program_frame(frames: Frames) -> Frame | None:
@@ -96,7 +109,7 @@ def first_program_frame(frames: Frames) -> Frame | None:
 
 
 def is_binding_code(frame: Frame) -> bool:
-    return bool(frame.function and _BINDING_FUNCTION.match(bare_name(frame.function)))
+    return bool(frame.function and re.match(CARRIERS, bare_name(frame.function)))
 
 
 def responsible_frame(frames: Frames) -> Frame | None:

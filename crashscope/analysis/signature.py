@@ -53,6 +53,8 @@ def _key(frame: Frame) -> str:
         # A cell gets a new number whenever it is run. Names are qualified only from Python 3.11.
         file = "cell" if (frame.file or "").startswith(CELL_PREFIX) else basename(frame.file or "")
         return f"{file}:{(frame.function or '').rpartition('.')[2]}"
+    if frame.name_origin == "generated":
+        return frame.function or ""
     module = _MODULE_SUFFIX.sub("", frame.module or "", count=1)
     if not frame.function:
         return f"{module}+{frame.offset}"
@@ -79,6 +81,9 @@ def _significant_frames(frames: Frames) -> list[Frame]:
         # One function of the user's may crash in several ways, which the standard library's
         # functions that it called tell apart.
         return [frame for frame in found[: found.index(own[0]) + 1] if frame.language == "python"]
+    # Whether a compiler's dispatcher has compiled the function on this call is chance.
+    if own[0].name_origin == "generated":
+        return [frame for frame in own if frame.name_origin == "generated"]
     python = next((n for n, frame in enumerate(own) if frame.language == "python"), len(own))
     return own[:python]
 

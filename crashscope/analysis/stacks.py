@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from crashscope.analysis.frame import Cycle, Frame, Frames
-from crashscope.analysis.names import basename
+from crashscope.analysis.frame import Cycle, Frame, Frames, Owner
+from crashscope.analysis.libraries import with_messengers
+from crashscope.analysis.names import basename, generated_name
 from crashscope.analysis.ownership import native_owner, python_owner
 from crashscope.dump.model import Gap, Module, NativeFrame, PythonFrame, Repeat, Stack
 from crashscope.symbols.model import SourceFrame
@@ -32,6 +33,11 @@ def native_frames(entry: NativeFrame, functions: Sequence[SourceFrame]) -> Frame
     """One frame for each function that is inlined at the address, or a single nameless frame."""
     path = entry.module.path if entry.module else None
     offset = file_address(entry)
+    owner: Owner = "program"
+    if entry.generated:
+        functions = [SourceFrame(generated_name(entry.generated), origin="generated")]
+        # With `-X perf`, Python calls each of its functions through a stub of that name.
+        owner = "interpreter" if entry.generated.startswith("py::") else owner
     return tuple(
         Frame(
             "native",
@@ -45,7 +51,7 @@ def native_frames(entry: NativeFrame, functions: Sequence[SourceFrame]) -> Frame
             offset=offset,
             found_by=entry.found_by,
             name_origin=found.origin,
-            owner=native_owner(path, found.function, found.file) if path else "program",
+            owner=native_owner(path, found.function, found.file) if path else owner,
             author=entry.module.author if entry.module else None,
         )
         for found in functions or [SourceFrame(None)]
@@ -82,7 +88,7 @@ def expand(stack: Stack, frames_at: Callable[[NativeFrame], Frames]) -> Frames:
             starts.clear()  # cycles do not overlap
         elif isinstance(entry, Gap) and frames:
             frames[-1] = frames[-1]._replace(omitted_after=frames[-1].omitted_after + entry.frames)
-    return tuple(frames)
+    return with_messengers(tuple(frames))
 
 
 def depth(frames: Frames) -> int:

@@ -69,6 +69,7 @@ class NativeFrame(NamedTuple):
     address: Word
     found_by: FoundBy
     module: Module | None = None
+    generated: str | None = None  # the name that a JIT compiler gave the function there
 
     @property
     def is_return_address(self) -> bool:
@@ -201,6 +202,16 @@ class AllocationRecord(NamedTuple):
     thread: int
     stack: Stack
     old_address: int | None = None
+    key_in: str | None = None  # the register that holds what `free` wrote over the second word
+
+
+class FreedObject(NamedTuple):
+    """A Python object that a register points at, although its memory is free."""
+
+    address: int
+    register: str | None  # None for a register of a caller
+    type: str | None
+    is_referenced: bool  # its count of references has changed since it was freed
 
 
 class Python(NamedTuple):
@@ -251,6 +262,8 @@ class Dump(NamedTuple):
     full_pipes: tuple[FullPipe, ...] = ()
     is_forked: bool = False
     gone_threads: int | None = None  # of a fork: how many Python threads it may have left behind
+    freed_objects: tuple[FreedObject, ...] = ()
+    library_copies: tuple[str, ...] = ()  # paths; below site-packages, where they lie there
     deadline_thread: int | None = None  # of a hang: the thread whose deadline has passed
     is_active: bool = False  # of a hang: the main thread still woke up, or waited for work
     is_from_outside: bool = False  # of a request: `crashscope dump` made it, and not the program

@@ -77,6 +77,8 @@ class _Parser:
             threads=self._named_threads(),
             tasks=tuple(self._each("task", lambda fields: waits.task(fields, self._stack(fields)))),
             full_pipes=tuple(self._each("full-pipe", waits.full_pipe)),
+            freed_objects=tuple(self._each("freed-object", _freed_object)),
+            library_copies=tuple(self._joined("library-copies", lambda f: f.items("list"))),
             is_forked="forked" in self._by_name,
             gone_threads=self._first("forked", lambda f: f.optional_number("gone-threads")),
             deadline_thread=self._first("hang", lambda f: f.optional_number("deadline-of")),
@@ -110,6 +112,7 @@ class _Parser:
     def _read_stacks(self) -> tuple[model.Module, ...]:
         builder = StackBuilder()
         self._each("module", builder.add_module)
+        self._each("generated", builder.add_generated)
         self._each("file", builder.add_file)
         self._each("code", builder.add_code)
         self._each("frames", builder.add_frames)
@@ -171,6 +174,7 @@ class _Parser:
             fields.number("thread"),
             self._stack(fields),
             (fields.shown_number("old") or 0) if "old" in fields.raw else None,
+            fields.optional_text("key-in"),
         )
 
     def _system(self) -> dict[str, str]:
@@ -270,6 +274,15 @@ def _mapping(fields: Fields) -> model.MemoryMapping:
 
 def _exception(fields: Fields) -> model.CppException:
     return model.CppException(fields.text("type"), fields.optional_text("what"))
+
+
+def _freed_object(fields: Fields) -> model.FreedObject:
+    return model.FreedObject(
+        fields.number("address"),
+        fields.optional_text("register"),
+        fields.optional_text("type"),
+        bool(fields.flag("referenced")),
+    )
 
 
 def _annotation(fields: Fields) -> tuple[str, str]:

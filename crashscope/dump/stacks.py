@@ -1,7 +1,7 @@
-"""Builds stacks from `module`, `file`, `code` and `frames` records, taken in that order."""
+"""Builds stacks from `module`, `generated`, `file`, `code` and `frames` records, in that order."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from typing import get_args
 
 from crashscope.dump.fields import DamagedRecordError, Fields
@@ -58,6 +58,7 @@ class StackBuilder:
     def __init__(self) -> None:
         self.modules: list[Module] = []
         self.longest_name = 0
+        self._generated: list[tuple[int, int, str]] = []
         self._files: dict[int, PythonFile] = {}
         self._codes: dict[int, PythonFrame] = {}
         self._maps: tuple[ModuleMap, ModuleMap] | None = None
@@ -88,6 +89,16 @@ class StackBuilder:
             raise DamagedRecordError("`code-hash` is not a size and a CRC")
         self.longest_name = max(self.longest_name, len(module.path))
         self.modules.append(module)
+
+    def add_generated(self, fields: Fields) -> None:
+        name = fields.text("name")
+        self.longest_name = max(self.longest_name, len(name))
+        insort(self._generated, (fields.number("start"), fields.number("end"), name))
+
+    def _generated_at(self, address: int) -> str | None:
+        index = bisect_right(self._generated, address, key=lambda function: function[0])
+        _, end, name = self._generated[index - 1] if index else (0, 0, "")
+        return name if address < end else None
 
     def add_file(self, fields: Fields) -> None:
         cell = fields.optional_number("cell")
@@ -163,7 +174,10 @@ class StackBuilder:
         address = int(value, 16)
         # A call may be its module's last instruction, and then the return address is outside it.
         inside = address if found_by in ("context", "signal") else address - 1
-        return NativeFrame(address, found_by, loaded.find(inside) or unloaded.find(inside))
+        module = loaded.find(inside) or unloaded.find(inside)
+        return NativeFrame(
+            address, found_by, module, None if module else self._generated_at(inside)
+        )
 
 
 def _checked_repeats(entries: list[StackEntry]) -> tuple[StackEntry, ...]:

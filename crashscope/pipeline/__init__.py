@@ -11,7 +11,7 @@ from pathlib import Path
 from crashscope.analysis import allocations, heap
 from crashscope.analysis.blame import blame
 from crashscope.analysis.crash import Crash, Variables
-from crashscope.analysis.diagnose import diagnose, find_cause
+from crashscope.analysis.diagnose import diagnose
 from crashscope.analysis.model import (
     Blame,
     Bug,
@@ -81,12 +81,10 @@ class Pipeline:
         blamed, diagnosis = None, heap.misuse_diagnosis(dump, findings)
         if exhausted := heap.death(dump, frames, resolver.frames_of, self._has_source):
             diagnosis, frames, blamed = _of_exhaustion(*exhausted)
-        elif diagnosis or dump.kind in ("crash", "hang"):
-            blamed = blame(frames, dump, _installs)
-            diagnosis = diagnosis or diagnose(
-                self._crash(dump, threads, resolver, with_names=True), blamed
-            )
-        elif diagnosis := self._unannounced_hang(dump, threads, resolver):
+        elif not diagnosis and dump.kind in ("crash", "hang"):
+            crash = self._crash(dump, threads, resolver, with_names=True)
+            diagnosis, blamed = diagnose(crash, frames, lambda some: blame(some, dump, _installs))
+        elif diagnosis := diagnosis or self._unannounced_hang(dump, threads, resolver):
             blamed = blame(frames, dump, _installs)
         report = Report(
             dump.complete,
@@ -132,7 +130,9 @@ class Pipeline:
             diagnosis, frames, blamed = _of_exhaustion(*exhausted)
             return identify_bug(dump, diagnosis, frames, findings)._replace(blame=blamed)
         if diagnosis is None and dump.kind in ("crash", "hang"):
-            diagnosis = find_cause(self._crash(dump, threads, resolver, with_names=False))
+            crash = self._crash(dump, threads, resolver, with_names=False)
+            diagnosis, blamed = diagnose(crash, frames, lambda s: blame(s, dump, lambda *_: False))
+            return identify_bug(dump, diagnosis, frames, findings)._replace(blame=blamed)
         diagnosis = diagnosis or self._unannounced_hang(dump, threads, resolver)
         bug = identify_bug(dump, diagnosis, frames, findings)
         return bug._replace(blame=diagnosis and blame(frames, dump, lambda *_: False))
@@ -152,7 +152,8 @@ class Pipeline:
     ) -> Crash:
         code = CodeInspector(dump, self._symbolizer, resolver.module_of)
         decoded = code.decode(threads[0].frames[0]) if threads and threads[0].frames else None
-        variables = Variables(code.trace, *((code.names, code.arguments) if with_names else ()))
+        slow = code.names, code.arguments, code.texts, code.holds
+        variables = Variables(code.trace, *(slow if with_names else ()))
         return Crash(dump, threads, resolver.frames_of, decoded, variables)
 
     def _notes(self, dump: Dump, frames: Frames, resolver: StackResolver) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ neither capstone nor pyelftools.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crashscope.analysis.instruction import cpu_of
@@ -98,6 +99,36 @@ class CodeInspector:
         instruction = self._instruction(frame, module, frame.offset)
         value = self._cpu.trace(instruction, register) if instruction else None
         return value if isinstance(value, Value) else None
+
+    def texts(self, frame: Frame) -> tuple[list[str], bool]:
+        def find(binary: Path) -> tuple[list[str], bool]:
+            from crashscope.symbols.inference import texts_before_call
+
+            return texts_before_call(binary, (frame.offset or 0) + 1, self.holds(frame, "/rustc/"))
+
+        texts, never_returns = self._query_file(frame, f"texts {frame.offset}", find) or ([], False)
+        return texts, never_returns
+
+    def holds(self, frame: Frame, text: str) -> bool:
+        def find(binary: Path) -> bool:
+            from crashscope.symbols.inference import holds_text
+
+            return holds_text(binary, text)
+
+        return bool(self._query_file(frame, f"holds {text}", find))
+
+    def _query_file(self, frame: Frame, question: str, find: Callable[[Path], Any]) -> Any:
+        """Calls `find` with the binary of a frame's module, or returns its cached answer."""
+        module = self._module_of(frame)
+        if module is None:
+            return None
+        binary = self._symbolizer.files(module).binary
+        try:
+            return self._symbolizer.cached(
+                module, "constants", question, lambda: binary and find(binary)
+            )
+        except OSError:
+            return None
 
     def _instruction(self, frame: Frame, module: Module, address: int) -> Instruction | None:
         """The dump has the code of the crashed frame. That of a caller is read from its binary."""

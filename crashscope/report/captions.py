@@ -62,7 +62,7 @@ def incompleteness(report: Report) -> str | None:
 def display_name(frame: Frame, verbose: bool = False) -> str:
     if not frame.function:
         return label(frame)
-    if verbose or frame.language == "python":
+    if verbose or frame.language == "python" or frame.name_origin == "generated":
         return frame.function
     return shorten(
         public_name(frame.function) if frame.owner == "runtime" else cython_name(frame.function)
@@ -75,7 +75,7 @@ def remarks(frame: Frame, verbose: bool = False) -> list[str]:
     if frame.name_origin == "inferred":
         found.append("name inferred")
     if frame.language == "native" and frame.module is None and frame.address is not None:
-        found.append("in no module")
+        found.append("generated code" if frame.function else "in no module")
     if frame.found_by in _FOUND_BY:
         found.append(_FOUND_BY[frame.found_by])
     elif verbose and frame.found_by and not frame.inlined:

@@ -9,25 +9,31 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from crashscope.analysis.model import Frame, Frames, Thread
-from crashscope.analysis.names import label
+from crashscope.analysis.names import basename, label, short_module
 from crashscope.analysis.ownership import (
     first_program_frame,
     is_binding_code,
     is_interpreter_core,
     is_libffi,
     library_frames,
+    python_author,
 )
 from crashscope.analysis.wording import count
 
 # These only deliver the signal, so the innermost frame says nothing when they are on the stack.
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
 _INNERMOST_SHOWN = 3
+# Of a long run of frames, these many are shown at its inner end and at its outer end.
+_ENDS_OF_OTHERS_PYTHON = (2, 1)
+_ENDS_OF_NATIVE = (12, 3)
+# A fold must hide at least this many of a run, to be worth its own line.
+_LEAST_FOLDED = 3
 
 
 class Fold(NamedTuple):
     """A row that stands for hidden frames, for repeats of those above, or for frames not dumped."""
 
-    kind: Literal["hidden", "recursion", "omitted"]
+    kind: Literal["hidden", "run", "recursion", "omitted"]
     text: str
     frames: Frames = ()  # the hidden ones
 
@@ -76,9 +82,32 @@ def _shown(frames: Frames) -> set[int]:
     return shown | set(working[:_INNERMOST_SHOWN])
 
 
+def _run_of(frame: Frame) -> tuple[int, int] | None:
+    if frame.language == "native":
+        return _ENDS_OF_NATIVE
+    return _ENDS_OF_OTHERS_PYTHON if python_author(frame) == "other" else None
+
+
+def _without_long_runs(frames: Frames, shown: set[int]) -> set[int]:
+    """Folds the middle of a framework's frames, and of a deep stack of native ones."""
+    has_own = any(f.language == "python" and python_author(f) != "other" for f in frames)
+    kept = set(shown)
+    for ends, group in itertools.groupby(sorted(shown), lambda index: _run_of(frames[index])):
+        middle = list(group)[ends[0] : -ends[1]] if ends and has_own else []
+        if len(middle) >= _LEAST_FOLDED and not any(frame.cycle for frame in frames):
+            kept.difference_update(middle)
+    return kept
+
+
 def _hidden(frames: Frames) -> Fold:
     if all(frame.owner == "runtime" for frame in frames):
         return Fold("hidden", count(len(frames), "runtime frame"), frames)
+    if own := [frame for frame in frames if not _is_support_code(frame)]:
+        places = dict.fromkeys(short_module(f.module or "") or basename(f.file or "") for f in own)
+        named = ", ".join(list(places)[:_INNERMOST_SHOWN]) + ", ..." * (
+            len(places) > _INNERMOST_SHOWN
+        )
+        return Fold("run", f"{count(len(own), 'frame')} in {named}", frames)
     if any(frame.owner == "program" for frame in frames):
         return Fold("hidden", f"{count(len(frames), 'frame')} of binding code", frames)
     modules = [f.module for f in frames if f.module and f.owner == "interpreter"]
@@ -89,7 +118,7 @@ def _hidden(frames: Frames) -> Fold:
 
 def fold(frames: Frames, verbose: bool = False) -> list[Row]:
     """The rows of a stack. With `verbose`, only recursion is folded."""
-    shown = set(range(len(frames))) if verbose else _shown(frames)
+    shown = set(range(len(frames))) if verbose else _without_long_runs(frames, _shown(frames))
     for index, frame in enumerate(frames):
         # A recursion must show some frames, even if all of them would be folded otherwise.
         members = range(index + 1 - frame.cycle.length, index + 1) if frame.cycle else ()

@@ -20,6 +20,7 @@ from crashscope.report.captions import (
     threads_title,
 )
 from crashscope.report.folding import group_threads
+from crashscope.report.last_allocations import worth_showing
 from crashscope.report.task_text import task_sections
 from crashscope.report.text_stack import Pen, stack_lines
 
@@ -110,8 +111,6 @@ def _other_threads(threads: Sequence[Thread], pen: Pen) -> list[str]:
 
 
 def allocation_lines(report: Report, pen: Pen) -> list[str]:
-    crashed = {thread.id for thread in report.threads if thread.crashed}
-    own = [allocation for allocation in report.allocations if allocation.thread in crashed]
     if pen.verbose and report.allocations:
         lines = [pen("Last allocations, newest first", bold=True)]
         for allocation in report.allocations:
@@ -119,13 +118,13 @@ def allocation_lines(report: Report, pen: Pen) -> list[str]:
             lines.append(pen(f"  {what} at {allocation.address:#x} by thread {allocation.thread}"))
             lines += ["  " + line for line in stack_lines(allocation.frames, pen, quote=False)]
         return lines
-    runs = itertools.groupby(map(allocation_row, own or report.allocations))
+    chosen = worth_showing(report)
+    runs = itertools.groupby(map(allocation_row, chosen))
     rows = [(row, len(list(run))) for row, run in itertools.islice(runs, _ALLOCATIONS_SHOWN)]
     if not rows:
         return []
     widths = [max(len(row[column]) for row, _ in rows) for column in range(3)]
-    where = "this thread" if own else "other threads"
-    lines = [pen(f"Last allocations in {where}", bold=True) + ", newest first"]
+    lines = [pen("Last allocations", bold=True) + ", newest first"]
     for (operation, amount, caller, python), times in rows:
         cells = [
             operation.ljust(widths[0]),
@@ -135,6 +134,8 @@ def allocation_lines(report: Report, pen: Pen) -> list[str]:
         ]
         repeats = f"  ({times} times)" if times > 1 else ""
         lines.append(pen(f"  {'  '.join(cells)}".rstrip() + repeats))
+    if folded := len(report.allocations) - sum(times for _, times in rows):
+        lines.append(pen(f"  ... {folded:,} more (--verbose shows them)", dim=True))
     return lines
 
 

@@ -110,7 +110,7 @@ def stack_lines(frames: Frames, pen: Pen, *, quote: bool = True) -> list[str]:
     lines = []
     for row in rows:
         if isinstance(row, Fold):
-            lines.append("      " + pen(f"... {row.text}", dim=row.kind == "hidden"))
+            lines.append("      " + pen(f"... {row.text}", dim=bool(row.frames)))
             continue
         lines.append(_frame_line(row, widths, pen))
         if quote and (row is first or row is python or pen.verbose):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-NameOrigin = Literal["dwarf", "symtab", "dynsym", "inferred"]
+NameOrigin = Literal["dwarf", "symtab", "dynsym", "inferred", "generated"]
 
 
 class SourceFrame(NamedTuple):

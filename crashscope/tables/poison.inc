@@ -9,12 +9,12 @@ FREED(0xE5E5E5E5, "mozjemalloc")
 FREED(0xDFDFDFDF, "mimalloc")
 
 /* Elsewhere, with what they are. */
-FILLER(0xCDCDCDCD, "what debug allocators put in new memory, so the pointer was never set")
-FILLER(0xA5A5A5A5, "what debug allocators put in new memory, so the pointer was never set")
-FILLER(0xBAADF00D, "what Windows puts in new memory, so the pointer was never set")
-FILLER(0xCCCCCCCC, "what debug builds put in new variables, so the pointer was never set")
-FILLER(0xAAAAAAAA, "what clang puts in new variables, so the pointer was never set")
-FILLER(0xFEFEFEFE, "what gcc puts in new variables, so the pointer was never set")
+FILLER(0xCDCDCDCD, "what debug allocators put in memory that has no value yet")
+FILLER(0xA5A5A5A5, "what debug allocators put in memory that has no value yet")
+FILLER(0xBAADF00D, "what Windows puts in memory that has no value yet")
+FILLER(0xCCCCCCCC, "what debug builds put in variables that have no value yet")
+FILLER(0xAAAAAAAA, "what clang puts in variables that have no value yet")
+FILLER(0xFEFEFEFE, "what gcc puts in variables that have no value yet")
 FILLER(0xFDFDFDFD, "what debug allocators put around a block, so it was read from outside one")
 
 /* What programs themselves write over pointers. */

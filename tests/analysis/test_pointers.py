@@ -68,7 +68,7 @@ CASES = {
         "wild-pointer",
         "reads 1 byte at 0xdeadbeefdeadbeef",
     ),
-    "uninitialised pattern": ("load((char *)0xcdcdcdcdcdcdcdcd);", "wild-pointer", "never set"),
+    "uninitialised pattern": ("load((char *)0xcdcdcdcdcdcdcdcd);", "wild-pointer", "no value yet"),
     "freed pattern": ("load((char *)0xdddddddddddddddd);", "use-after-free", "over freed memory"),
     "text": ('load(*(char **)"password");', "wild-pointer", "pointer that holds text"),
     "garbage": ("load((char *)0x91f3a07c55e2b481);", "wild-pointer", "garbage pointer"),

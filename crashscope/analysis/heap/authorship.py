@@ -10,25 +10,17 @@ from collections.abc import Callable
 from functools import cached_property
 
 from crashscope.analysis.model import Frame, Frames
-from crashscope.analysis.ownership import is_libffi, is_program_code, module_owner, python_author
-from crashscope.dump.model import Dump
-from crashscope.symbols.files.installed_code import is_installed
-
-# Where package managers put programs, libraries and their sources. /usr/local and /opt are not
-# among them, because that is where people install what they have built themselves.
-_MANAGED = re.compile(
-    r"^(?:/usr)?/(?:s?bin|lib(?:32|64|exec)?|share|include)/|^/(?:nix/store|gnu/store|snap|opt/rh)/"
-    r"|/\.?(?:(?:ana|mini)?conda\d?|(?:micro)?mamba(?:forge)?|miniforge\d?|pixi|linuxbrew)/"
-    r"(?:envs|pkgs|Cellar|bin|lib|libexec|include)/"
-    r"|/\.(?:pyenv|rustup|nvm|cargo/(?:registry|git))/|/node_modules/|^\w:/(?i:windows)/"
+from crashscope.analysis.ownership import (
+    is_libffi,
+    is_managed,
+    is_program_code,
+    module_owner,
+    python_author,
 )
+from crashscope.dump.model import Dump
+
 _RELATIVE = re.compile(r"\w+/")
 _LOADER = re.compile(r"ld[-.]")
-
-
-def _is_managed(path: str) -> bool:
-    """Whether a package manager put this file there."""
-    return is_installed(path) or bool(_MANAGED.search(path.replace("\\", "/")))
 
 
 def _is_import(frame: Frame) -> bool:
@@ -52,7 +44,7 @@ class Authorship:
         """`has_source` says whether a source file of this path is on this machine."""
         self._module_path, self._is_wrapper, self._has_source = module_path, is_wrapper, has_source
         self._dump, program = dump, dump.process.program
-        self._is_users_program = module_owner(program) == "program" and not _is_managed(program)
+        self._is_users_program = module_owner(program) == "program" and not is_managed(program)
         self.is_python = dump.python is not None
         # Such a program frees little before it exits, and the user only runs it.
         self.is_system_tool = not self._is_users_program and not self.is_python
@@ -81,9 +73,9 @@ class Authorship:
         file = frame.file or ""
         if frame.language == "python":
             return python_author(frame) == "user" and not self.is_embedded(frame)
-        if frame.author == "user" or not _is_managed(self._module_path(frame)):
+        if frame.author == "user" or not is_managed(self._module_path(frame)):
             return True
-        return bool(frame.line) and not _is_managed(file) and self._has_source(file)
+        return bool(frame.line) and not is_managed(file) and self._has_source(file)
 
     def is_applications(self, frames: Frames) -> bool:
         """Like `is_users`, but the entry package is the user's where it runs by itself.

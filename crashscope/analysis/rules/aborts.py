@@ -4,9 +4,11 @@ import re
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.model import Diagnosis, Frame
+from crashscope.analysis.libraries import is_known_messenger
+from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import describe, label, shorten
 from crashscope.analysis.ownership import is_interpreter_core, responsible_frame
+from crashscope.analysis.reason import callers_of_messenger
 from crashscope.symbols.demangle import type_name
 
 # glibc's message for a failed `assert`, with its place, its function and its condition.
@@ -15,7 +17,6 @@ _ASSERTS = (
     r"_[_w]?assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
     r"|std::(?:__1::)?__libcpp_(?:verbose_abort|assertion)|std::__replacement_assert"
 )
-_FATAL_ERROR = r"_?Py_FatalError|_Py_Fatal|fatal_error|Py_ExitStatusException"
 _PANIC = r"(?:__rustc::)?(?:rust_panic|rust_begin_unwind)|(?:std|core)::panicking::(?!try|catch)"
 _TERMINATE = r"std::terminate|__cxxabiv1::__terminate|__\w+_call_terminate|__cxa_(?:re)?throw"
 _TERMINATE_HANDLER = r"__gnu_cxx::__verbose_terminate_handler"
@@ -25,74 +26,12 @@ _OTHER_FORTIFY_CHECK = r"\*\*\* (?!buffer overflow)"
 # A fatal error passes at least this many of the interpreter's internal functions on its way to
 # `abort`. `os.abort` is nearer than that to an exported function or to Python code.
 _FATAL_DEPTH = 4
-# A runtime that is stripped or inlined may pass for the program's own code, so searches go this
-# many frames beyond the library frames.
-_UNRECOGNISED_RUNTIME_FRAMES = 3
-_SEE_STDERR = "was printed on standard error, and is not in the dump."
-
-_REFERENCE_COUNT = (
-    "An object was released more often than it was referenced.",
-    "Look for a missing `Py_INCREF` in an extension, as in `return Py_None`.",
-)
-_DAMAGED_BLOCK = ("Python's debug allocator found a damaged block.", "")
-# Python's message is not in the dump, but the function that raised the error tells the reason. Each
-# has a sentence of evidence, and one of advice.
-_FATAL_REASONS = {
-    r"_enter_buffered_busy": (
-        "A daemon thread was using a file, such as `sys.stdin`, when Python had to close it.",
-        "Stop and join that thread before the program ends, or let it use `os.read`.",
-    ),
-    r"(?:none|bool|notimplemented|ellipsis)_dealloc|_Py_NegativeRefcount": _REFERENCE_COUNT,
-    r"_PyMem_Debug(?:CheckAddress|RawFree)": _DAMAGED_BLOCK,
-    r"_Py_Check(?:FunctionResult|SlotResult)": (
-        "A C function returned a result with an exception set, or NULL without one.",
-        "",
-    ),
-    r"_Py_CheckRecursiveCall": (
-        "The recursion went on after Python had raised RecursionError.",
-        "Look for an `except` that catches RecursionError and recurses again.",
-    ),
-}
-# Frames that say why abort() was called, with the summary and what to do.
-_ABORT_REASONS = {
-    r"__cxa_pure_virtual": (
-        "a pure virtual method was called",
-        "Look for a virtual call in a constructor or destructor, or on a destroyed object.",
-    ),
-    r"__chk_fail|__fortify_fail|__\w+_chk$": (
-        "the C library stopped a buffer overflow",
-        "Check the length passed here against the size of the buffer.",
-    ),
-    r"__(?:add|sub|mul|neg|abs)v[sdt]i[23]$": (
-        "signed arithmetic overflowed in code that is built with `-ftrapv`",
-        "Check the operands first, or use a wider type.",
-    ),
-    r"__cxa_rethrow": (
-        "`throw;` was run with no exception to throw again",
-        "Use it only while a `catch` block is running.",
-    ),
-    r"std::thread::(?:~thread|operator=)": (
-        "a std::thread was destroyed or replaced while it could still be joined",
-        "Call `join` or `detach` first, also when an exception passes.",
-    ),
-    r"(?:std|alloc)::alloc::(?:rust_oom|handle_alloc_error)": (
-        "Rust could not allocate memory",
-        "Check the size that was asked for, and the process's memory limit.",
-    ),
-    rf"std::terminate|{_TERMINATE_HANDLER}": (
-        "std::terminate was called with no exception in flight",
-        "Unless the code calls it, look for a `std::thread` that was never joined.",
-    ),
-    r"__gnu_debug::|std::__debug::": (
-        "a check of `_GLIBCXX_DEBUG` found a misused container or iterator",
-        "Read the lines after `Error:` in the program's output.",
-    ),
-    r"os_abort": ("the program called os.abort()", ""),
-}
+_READ_THE_OUTPUT = "The whole message is the last thing that the program printed."
 
 
-def _ended_itself(crash: Crash) -> bool:
-    return crash.signal in ("SIGABRT", "SIGILL", "SIGTRAP")
+def _saying(crash: Crash) -> str:
+    """The end of a summary."""
+    return f": `{crash.reason}`" if crash.reason else ""
 
 
 def assertion(crash: Crash) -> Diagnosis | None:
@@ -108,53 +47,36 @@ def assertion(crash: Crash) -> Diagnosis | None:
         return Diagnosis(
             "assertion", f"assertion failed: `{condition}`", evidence, "certain", advice
         )
-    if frame := find_frame(
-        crash.frames[: len(crash.library_frames) + _UNRECOGNISED_RUNTIME_FRAMES], _ASSERTS
-    ):
-        said = f"The message is `{crash.message}`." if crash.message else f"Its text {_SEE_STDERR}"
+    if frame := find_frame(crash.innermost, _ASSERTS):
+        text = crash.message or crash.reason
+        said = f"The message is `{text}`." if text else _READ_THE_OUTPUT
         evidence = (f"`{label(frame)}` ended the program. {said}",)
         return Diagnosis("assertion", "an assertion failed", evidence, "certain", advice)
     return None
 
 
-def _caller_of_fatal_error(crash: Crash) -> Frame | None:
-    """The frame that called `Py_FatalError` or one of its variants."""
-    fatal = [
-        n for n, frame in enumerate(crash.library_frames) if find_frame((frame,), _FATAL_ERROR)
-    ]
-    return next(iter(crash.frames[fatal[-1] + 1 :]), crash.frames[-1]) if fatal else None
-
-
 def python_fatal_error(crash: Crash) -> Diagnosis | None:
     if crash.signal != "SIGABRT":
         return None
-    message = f"Python's own message {_SEE_STDERR}"
-    if caller := _caller_of_fatal_error(crash):
-        reasons = (
-            said for rule, said in _FATAL_REASONS.items() if find_frame(crash.library_frames, rule)
-        )
-        reason, advice = next(reasons, ("", ""))
-        if reason == _DAMAGED_BLOCK[0]:
-            advice = say.check_the_heap(crash) or ""
-        summary = "fatal Python error" + (f" in {label(caller)}" if caller.function else "")
-        advice = (
-            advice or "Read the line that starts `Fatal Python error:` in the program's output."
-        )
-        evidence = say.sentences(reason, message)
-        return Diagnosis("python-fatal-error", summary, evidence, "certain", (advice,))
+    advice = ("Read the line that starts `Fatal Python error:` in the program's output.",)
+    if any(f.owner == "interpreter" and is_known_messenger(f) for f in crash.library_frames):
+        caller = next(iter(callers_of_messenger(crash.frames)), None)
+        where = f" in {label(caller)}" if caller and caller.function else ""
+        summary = f"fatal Python error{where}{_saying(crash)}"
+        return Diagnosis("python-fatal-error", summary, (), "certain", advice)
     if not crash.platform.has_shallow_os_abort:
         return None
     # A stripped interpreter has no names, so a fatal error is told from `os.abort` by its depth.
     inside = [frame for frame in crash.library_frames if frame.owner != "runtime"][:_FATAL_DEPTH]
     nameless = sum(is_interpreter_core(frame.module) and not frame.function for frame in inside)
     if nameless == _FATAL_DEPTH and not (crash.message or crash.dump.exception):
-        evidence = ("The interpreter itself called `abort`.", message)
-        return Diagnosis("python-fatal-error", "fatal Python error", evidence, "likely")
+        evidence = ("The interpreter itself called `abort`.",)
+        return Diagnosis("python-fatal-error", "fatal Python error", evidence, "likely", advice)
     return None
 
 
 def rust_panic(crash: Crash) -> Diagnosis | None:
-    if not _ended_itself(crash) or not find_frame(crash.frames, _PANIC):
+    if not crash.ended_itself or not find_frame(crash.frames, _PANIC):
         return None
     reasons = {
         r".*panic_bounds_check|core::slice::index::slice_\w+_fail": "an index was out of bounds",
@@ -171,9 +93,9 @@ def rust_panic(crash: Crash) -> Diagnosis | None:
     return Diagnosis(
         "rust-panic",
         "Rust code panicked" + (f": {reason}" if reason else ""),
-        (
+        say.sentences(
+            crash.reason and f"The panic's constant text is `{crash.reason}`.",
             f"It could not unwind: {stuck}.",
-            f"The panic's message {_SEE_STDERR}",
         ),
         "certain",
         ("Read the line with `panicked at` in the program's output.",),
@@ -214,6 +136,8 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
     exception = crash.dump.exception
     if crash.signal != "SIGABRT" or find_frame(crash.frames, "__cxa_pure_virtual"):
         return None
+    if crash.was_ended_by_python:
+        return None
     unhandled = crash.exception == "CPP_EXCEPTION"
     summary, more = "uncaught C++ exception", ""
     terminates = _in_cxx_runtime(crash) or find_frame(crash.frames, _TERMINATE)
@@ -237,7 +161,7 @@ def uncaught_exception(crash: Crash) -> Diagnosis | None:
         say.sentences(
             more and f"Its message goes on: `{' '.join(more.split())}`.",
             path if throw or (exception and (terminates or unhandled)) else None,
-            None if exception else f"Its type {_SEE_STDERR}",
+            None if exception else "The dump has no record of its type.",
         ),
         "certain" if exception or throw else "likely",
         (
@@ -260,28 +184,29 @@ def _is_unnamed_rethrow(crash: Crash) -> bool:
 
 
 def abort(crash: Crash) -> Diagnosis | None:
-    if crash.signal != "SIGABRT":
+    # Some libraries end the program with a trap.
+    is_trap = crash.ended_itself and crash.frames and is_known_messenger(crash.frames[0])
+    if crash.signal != "SIGABRT" and not is_trap:
         return None
     said = crash.message and f"The C library's last words were `{crash.message}`."
     if re.match(_OTHER_FORTIFY_CHECK, crash.message):
         summary = f"a check of the C library failed: {crash.message.split('***')[1].strip()}"
         return Diagnosis("abort", summary, ("`_FORTIFY_SOURCE` adds this check.",), "certain")
-    if _is_unnamed_rethrow(crash):
-        summary, advice = _ABORT_REASONS["__cxa_rethrow"]
-        evidence = say.sentences("The C++ library called `std::terminate`, with no exception.")
-        return Diagnosis("abort", summary, evidence, "likely", (advice,))
-    for rule, (summary, advice) in _ABORT_REASONS.items():
-        if frame := find_frame(
-            crash.frames[: len(crash.library_frames) + _UNRECOGNISED_RUNTIME_FRAMES], rule
-        ):
-            evidence = say.sentences(said or f"`{label(frame)}` ended the program.")
-            return Diagnosis("abort", summary, evidence, "certain", say.sentences(advice))
+    if _is_unnamed_rethrow(crash) and not crash.was_ended_by_python:
+        summary = "`throw;` was run with no exception to throw again"
+        evidence = ("The C++ library called `std::terminate`, with no exception.",)
+        advice = ("Use it only while a `catch` block is running.",)
+        return Diagnosis("abort", summary, evidence, "likely", advice)
+    if crash.reason:
+        summary = f"the code gave up{_saying(crash)}"
+        return Diagnosis("abort", summary, say.sentences(said), "certain", (_READ_THE_OUTPUT,))
     called = find_frame(crash.library_frames, "abort$") or not find_frame(
         crash.library_frames, "raise|gsignal"
     )
     return Diagnosis(
         "abort",
-        "the program ended itself with " + ("abort()" if called else "raise(SIGABRT)"),
+        "the program ended itself with "
+        + ("a trap" if is_trap else "abort()" if called else "raise(SIGABRT)"),
         say.sentences(said),
         "certain",
         ("The code gave up on purpose. Its reason is usually the last thing that it printed.",),

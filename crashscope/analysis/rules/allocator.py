@@ -150,7 +150,7 @@ def _why_invalid(crash: Crash, address: int, block: Block | None) -> str | None:
     # The dump withholds what cannot be an address.
     value = crash.fault and crash.fault.value
     held = f" {say.holds(value)}" if isinstance(value, str) else " is no address"
-    return f"The pointer{held}, so it was never set or has been overwritten."
+    return f"The pointer{held}, so it comes from freed, overwritten or uninitialised memory."
 
 
 def _may_be_old_block(crash: Crash, address: int | None) -> bool:

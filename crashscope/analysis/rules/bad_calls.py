@@ -44,7 +44,7 @@ def bad_call(crash: Crash) -> Diagnosis | None:
     pointer = f"`{names.whole}`" if names.whole else "the function pointer"
     advice = say.check_the_heap(crash, f"find what freed or overwrote {pointer}")
     if null:
-        advice = f"Find out why {pointer} was not set, or check it before the call."
+        advice = f"Find out why {pointer} is NULL, or check it before the call."
     mapping = crash.mapping("fault")
     generated = mapping and not mapping.path and mapping.access.startswith("r")
     return Diagnosis(

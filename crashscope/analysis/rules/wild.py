@@ -50,7 +50,8 @@ def _explain(crash: Crash, fault: Fault) -> Explanation:
     if index := _wild_index(crash, fault):
         return "an array whose index is out of range", index, "Check the index before its use."
     if not isinstance(pointer, int):
-        return "a garbage pointer", "It was never set, or something has overwritten it.", search
+        why = "It is no address. It may come from freed, overwritten or uninitialised memory."
+        return "a garbage pointer", why, search
     if fault.number is None:
         return "a pointer with a wild offset", None, "Check the index before its use."
     if pattern := poison(pointer):

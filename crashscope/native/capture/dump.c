@@ -7,6 +7,7 @@
 #include "heap/model/features.h"
 #include "os/os.h"
 #include "state/dump_lock.h"
+#include "state/journal.h"
 #include "state/settings.h"
 #include "state/thread.h"
 #include "target/mappings.h"
@@ -36,7 +37,8 @@ static void describe_fault(void *argument) {
 
 static void print_traceback(void *argument) {
     const struct job *job = argument;
-    cs_print_traceback(&job->trigger);
+    /* A report has the same frames and more. */
+    if (!job->path || !cs_journal_reports_here()) cs_print_traceback(&job->trigger);
 }
 
 static void announce_crash(void *argument) {

@@ -179,7 +179,8 @@ void cs_install_for_run(void) {
     cs_copy_string(cs_settings.journal, cs_os_variable("CRASHSCOPE_JOURNAL"),
                    sizeof cs_settings.journal);
     /* The launched process keeps its parent across exec. */
-    cs_settings.is_descendant = number_from("CRASHSCOPE_RUNNER") != cs_os_parent_id();
+    cs_settings.runner = (uint32_t)number_from("CRASHSCOPE_RUNNER");
+    cs_settings.is_descendant = cs_settings.runner != cs_os_parent_id();
     cs_settings.spares_children = strcmp(cs_os_variable("CRASHSCOPE_CHILDREN"), "0") == 0;
     cs_settings.keeps_going = number_from("CRASHSCOPE_KEEP_GOING");
     cs_settings.alignment = (size_t)number_from("CRASHSCOPE_ALIGNMENT");

@@ -37,6 +37,11 @@ void cs_journal_event(const char *name, uint32_t process, const char *detail) {
     cs_journal_add(entry.data);
 }
 
+bool cs_journal_reports_here(void) {
+    return cs_settings.journal[0] && cs_os_shares_error_with(cs_settings.runner) &&
+           send_by_socket(cs_settings.journal, NULL, CS_FILE_FAILED);
+}
+
 cs_file cs_journal_open_dump(const char *journal) {
     bool is_listening = send_by_socket(journal, NULL, CS_FILE_FAILED);
     return is_listening ? cs_os_create_in_memory() : CS_FILE_FAILED;

@@ -9,6 +9,7 @@ struct cs_settings {
      * call of a hooked function in the process reaches us. */
     bool interposed;
     bool under_run;         /* `crashscope run` started this process or an ancestor */
+    uint32_t runner;        /* the ID of that `run`, or 0 */
     bool is_descendant;     /* it was an ancestor that asked for these settings */
     bool spares_children;   /* they get neither tracking nor the hang timeout */
     bool keeps_going;       /* after misuse of the heap, wherever that is possible */

@@ -64,3 +64,19 @@ def imported_at(binary: Path, slot: int) -> str | None:
             return image.imports.get(slot, b"").decode() or None
     except ValueError:  # the file is of another format or CPU
         return None
+
+
+def texts_before_call(binary: Path, return_address: int, is_rust: bool) -> tuple[list[str], bool]:
+    """The texts that are loaded for a call, and whether it never returns. Only for x86-64 ELF."""
+    from crashscope.symbols.inference.call_site import call_site
+
+    try:
+        with _image_of(binary) as image:
+            return call_site(image, return_address, is_rust)
+    except ValueError:  # the file is of another format or CPU
+        return [], False
+
+
+def holds_text(binary: Path, text: str) -> bool:
+    with open_regular(binary) as stream, mapped(stream) as content:
+        return content.find(text.encode()) >= 0

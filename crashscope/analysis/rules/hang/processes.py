@@ -2,6 +2,7 @@
 
 import re
 
+from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash
 from crashscope.analysis.model import Thread
 from crashscope.analysis.names import describe
@@ -96,9 +97,7 @@ def left_in_parent(crash: Crash) -> Explanation | None:
     if not (is_orphaned or (thread.waker == "thread" and not has_helper)):
         return None
     own = first_python_frame(thread.frames)
-    advice = "Fork before any thread starts, or execute a new program in the child."
-    if crash.dump.python:
-        advice = 'Start workers with `multiprocessing.get_context("spawn")` or `"forkserver"`.'
+    advice = say.avoid_fork(crash)
     what = "OpenMP's team of threads" if uses_openmp else "a thread"
     return Explanation(
         f"a forked child waits for {what}, most likely left behind in its parent",

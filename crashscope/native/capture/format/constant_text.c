@@ -176,13 +176,12 @@ static size_t find_crashed_code(struct range *found) {
     return count;
 }
 
-bool cs_is_constant_in_code(uintptr_t word) {
-    enum { FIELDS = 256 };
+bool cs_is_constant_in_code(uintptr_t word, uintptr_t reach) {
     struct range code[NEAR_FRAMES];
     uintptr_t mask = (uint64_t)word >> 32 ? UINTPTR_MAX : UINT32_MAX;
     for (size_t count = find_crashed_code(code); count--;)
         for (uintptr_t at = code[count].start; at < code[count].end; at++)
-            if (word - (cs_peek(at) & mask) < FIELDS) return true;
+            if (word - (cs_peek(at) & mask) <= reach) return true;
     return false;
 }
 

@@ -20,5 +20,5 @@ void cs_constant_text_start(const struct cs_fault *fault);
 const char *cs_constant_text(const char *text, enum cs_text_kind kind);
 
 /* Whether the machine code of a function on the crashed stack holds this number as an operand, or a
- * number that is smaller by no more than the offset of a field. */
-bool cs_is_constant_in_code(uintptr_t word);
+ * number that is smaller by no more than `reach`. */
+bool cs_is_constant_in_code(uintptr_t word, uintptr_t reach);

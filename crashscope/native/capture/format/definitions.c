@@ -9,6 +9,7 @@
 #include "os/os.h"
 #include "os/spill.h"
 #include "state/settings.h"
+#include "target/generated_code.h"
 #include "target/mappings.h"
 #include "target/target.h"
 #include "target/unloaded.h"
@@ -21,7 +22,10 @@ CS_SPILL_ARRAY(modules, struct range, 256, 4096);
 static size_t module_count;
 static uint32_t file_count, function_count;
 
-void cs_definitions_start(void) { module_count = file_count = function_count = 0; }
+void cs_definitions_start(void) {
+    module_count = file_count = function_count = 0;
+    cs_generated_code_start();
+}
 
 static bool is_defined(uintptr_t address) {
     for (size_t i = 0; i < module_count; i++) {
@@ -111,6 +115,24 @@ bool cs_define_module_at(uintptr_t address) {
     const struct cs_module_facts *facts = current_owner(address, &loaded);
     if (facts) write_module(facts, loaded.start ? &loaded : NULL);
     return facts;
+}
+
+/* Whether this dump meets the thing for the first time. */
+static bool is_new(uint64_t hash) {
+    uint32_t *seen = cs_defined(hash);
+    return seen && !(*seen)++;
+}
+
+void cs_define_generated_at(uintptr_t address) {
+    static struct cs_generated_function function;
+    if (!is_new(cs_hash_mix('a', address)) || !cs_generated_function_at(address, &function) ||
+        !is_new(cs_hash_mix('g', function.start)))
+        return;
+    cs_record("generated");
+    cs_field_hex("start", function.start);
+    cs_field_hex("end", function.end);
+    cs_field_text("name", function.name);
+    cs_record_end();
 }
 
 bool cs_module_was_replaced(uintptr_t address, uint32_t unload_count) {

@@ -157,7 +157,7 @@ static bool is_half_of_a_pointer(uintptr_t word) {
  * have been, or a number or an index that a programmer wrote. */
 static bool may_show_fault_address(const struct cs_fault *fault) {
     uintptr_t word = fault->address;
-    enum { LARGEST_OFFSET = 1 << 24, LARGEST_HOLE = 1 << 28 };
+    enum { LARGEST_OFFSET = 1 << 24, LARGEST_HOLE = 1 << 28, LAST_FIELD = 255 };
     if (!cs_withheld(word) || is_half_of_a_pointer(word)) return true;
     if (may_be_text(word)) return false;
     /* On ARM the top of a pointer may hold a tag or a signature. */
@@ -168,7 +168,7 @@ static bool may_show_fault_address(const struct cs_fault *fault) {
     }
     return word + LARGEST_OFFSET < (uintptr_t)2 * LARGEST_OFFSET ||
            is_among_mappings(word, LARGEST_HOLE) || is_regular(word) ||
-           cs_is_constant_in_code(word);
+           cs_is_constant_in_code(word, LAST_FIELD);
 }
 
 void cs_privacy_start(const struct cs_fault *fault) {

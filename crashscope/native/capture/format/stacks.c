@@ -104,9 +104,12 @@ static bool define(struct cs_entry *entry) {
     case CS_ENTRY_CODE:
         if (cs_python_is_code(entry->value)) cs_python_code_names(entry->value, &names);
         break;
-    default:
-        entry->number = cs_define_module_at(entry->value - !cs_is_interrupted(entry->kind));
+    default: {
+        uintptr_t address = entry->value - !cs_is_interrupted(entry->kind);
+        entry->number = cs_define_module_at(address);
+        if (!entry->number) cs_define_generated_at(address);
         return true;
+    }
     }
     entry->kind = CS_ENTRY_CODE;
     entry->value = cs_define_python_function(&names);

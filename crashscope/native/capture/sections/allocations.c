@@ -5,6 +5,7 @@
 #include "capture/sections/sections.h"
 #include "heap/recent/recent.h"
 #include "target/mappings.h"
+#include "target/memory.h"
 #include "target/threads.h"
 #include "unwind/rules.h"
 
@@ -143,7 +144,18 @@ static void choose_suspects(const struct cs_fault *fault) {
         blocks += choose_history(fault->registers.value[i]);
 }
 
-static void write_record(const struct cs_recent_record *record) {
+/* glibc writes a random key over the second word of a small freed block. The dump withholds that
+ * key, and so must say itself whether a register holds it, perhaps with a field's offset added. */
+static const char *register_with_second_word(uintptr_t block, const struct cs_fault *fault) {
+    enum { FIELDS = 256 };
+    uintptr_t word = cs_peek(block + CS_WORD);
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
+        if (fault->registers.value[i] - word + FIELDS < 2 * FIELDS && cs_withheld(word))
+            return cs_register_names[i];
+    return NULL;
+}
+
+static void write_record(const struct cs_recent_record *record, const struct cs_fault *fault) {
     cs_stack_begin();
     size_t depth = CS_MIN((size_t)record->depth, (size_t)CS_SHORT_STACK);
     for (size_t i = 0; i < depth; i++) cs_stack_add_stored(record->frames[i], record->unload_count);
@@ -160,6 +172,8 @@ static void write_record(const struct cs_recent_record *record) {
     else if (!is_release(record) || record->operation == CS_MUNMAP)
         cs_field_size("size", record->size);
     if (record->operation == CS_REALLOC) cs_field_word("old", record->old_address);
+    if (fault && is_release(record))
+        cs_field_text("key-in", register_with_second_word(record->address, fault));
     cs_field_decimal("thread", record->thread);
     cs_field_decimal("stack", stack);
     cs_record_end();
@@ -170,5 +184,5 @@ void cs_write_allocations(const struct cs_trigger *trigger) {
     if (trigger->fault) choose_suspects(trigger->fault);
     choose_newest(is_by, own_thread_id(), OWN_RECORDS);
     choose_newest(is_not_by, own_thread_id(), OTHERS_RECORDS);
-    for (size_t i = 0; i < chosen_count; i++) write_record(&chosen[i]);
+    for (size_t i = 0; i < chosen_count; i++) write_record(&chosen[i], trigger->fault);
 }

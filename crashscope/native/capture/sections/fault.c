@@ -133,8 +133,19 @@ static void write_mapping(const char *role, size_t index) {
     cs_record_end();
 }
 
-static void write_fault_mappings(uintptr_t address) {
+/* Whether the code spells out the address, or the pointer whose field it is. */
+static bool is_constant(const struct cs_fault *fault) {
+    enum { FIELDS = 4096 };
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++) {
+        uintptr_t pointer = fault->registers.value[i];
+        if (fault->address - pointer < FIELDS && cs_is_constant_in_code(pointer, 0)) return true;
+    }
+    return cs_is_constant_in_code(fault->address, 0);
+}
+
+static void write_fault_mappings(const struct cs_fault *fault) {
     enum { MOST_TRUNCATED = 3, FIRST_PAGES = 1 << 16 };
+    uintptr_t address = fault->address;
     size_t index = cs_mapping_search(address);
     cs_define_module_at(address);
     if (cs_mapping_at(address)) {
@@ -145,6 +156,8 @@ static void write_fault_mappings(uintptr_t address) {
     if (address < FIRST_PAGES || cs_mappings_are_partial) return;
     write_mapping("below", index - 1);
     write_mapping("above", index);
+    /* A constant is the lower half of an address only by chance. */
+    if (is_constant(fault)) return;
     index = 0;
     for (int count = 0; count < MOST_TRUNCATED && cs_find_truncated(address, &index); count++)
         write_mapping("truncated", index++);
@@ -155,7 +168,7 @@ void cs_write_mappings(const struct cs_trigger *trigger) {
     if (!cs_mapping_count) cs_note("The system gave no list of mappings or threads.");
     if (cs_mappings_are_partial) cs_note("There was no memory to read all of the mappings.");
     if (!fault || fault->sent || !fault->registers.known) return;
-    if (!cs_withheld(fault->address)) write_fault_mappings(fault->address);
+    if (!cs_withheld(fault->address)) write_fault_mappings(fault);
     if (cs_mapping_at(fault->registers.pc))
         write_mapping("code", cs_mapping_search(fault->registers.pc));
     size_t stack = cs_mapping_search(fault->registers.value[CS_REGISTER_SP]);

@@ -21,11 +21,11 @@ static void write_pipe(const struct cs_full_pipe *pipe) {
 }
 
 void cs_write_relatives(const struct cs_trigger *trigger) {
-    if (!cs_tells_of_waits(trigger)) return;
+    if (!cs_tells_of_waits(trigger) && !trigger->fault) return;
     if (cs_target_is_forked()) {
         cs_record("forked");
         if (cs_python.frames_known) cs_field_size("gone-threads", cs_python_count_gone_threads());
         cs_record_end();
     }
-    cs_each_full_pipe(write_pipe);
+    if (cs_tells_of_waits(trigger)) cs_each_full_pipe(write_pipe);
 }

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
+#include <unistd.h>
 
+#include "base/text.h"
 #include "os/linux/kernel.h"
 
 /* Other users can see the socket's name, so it has only this much of the journal's. */
@@ -55,6 +58,19 @@ bool cs_os_send_to_journal(cs_file connection, const char *name, const char *ent
         message.msg_controllen = sizeof control;
     }
     return send_patiently(connection, &message);
+}
+
+bool cs_os_shares_error_with(uint32_t process) {
+    CS_TEXT(path, 40);
+    CS_TEXT_ADD(&path, "/proc/");
+    cs_text_add_decimal(&path, process);
+    CS_TEXT_ADD(&path, "/fd/2");
+    int saved = errno;
+    struct stat own, other;
+    bool same = fstat(STDERR_FILENO, &own) == 0 && stat(path.data, &other) == 0 &&
+                own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+    errno = saved;
+    return same;
 }
 
 cs_file cs_os_create_in_memory(void) {

@@ -12,4 +12,9 @@ bool cs_os_send_to_journal(cs_file connection, const char *name, const char *ent
     return false;
 }
 
+bool cs_os_shares_error_with(uint32_t process) {
+    (void)process;
+    return false;
+}
+
 cs_file cs_os_create_in_memory(void) { return CS_FILE_FAILED; }

@@ -1,0 +1,39 @@
+"""Facts that bear on a crash whatever its cause, such as a missing GIL or a shutdown.
+
+After a rule has named the cause, each circumstance may give a clue. None of them changes the cause,
+so the signature does not depend on them. Of the clues that explain the crash the first one counts,
+so each stands before those whose evidence is weaker.
+"""
+
+from crashscope.analysis.circumstances import calls, known, lifetime, neighbours, victims
+from crashscope.analysis.circumstances.clue import Circumstance
+
+# These apply to a hang too, and to a signal that found the thread at a random place.
+OF_ANY_STOP: tuple[Circumstance, ...] = (
+    calls.generated_code,
+    lifetime.signal_handler,
+    lifetime.start_up,
+    lifetime.shutdown,
+)
+OF_A_CRASH: tuple[Circumstance, ...] = (
+    lifetime.thread_ended_by_python,
+    lifetime.python_after_shutdown,
+    calls.without_gil,
+    calls.freed_callback,
+    calls.failed_allocation,
+    neighbours.copies,
+    known.signs,
+    victims.freed_object,
+    neighbours.foreign_thread,
+    neighbours.other_threads,
+    victims.garbage_collection,
+    victims.inside_interpreter,
+    victims.damaged_heap,
+    neighbours.forked,
+    calls.library_routine,
+    calls.arguments,
+    calls.freed_in_register,
+    calls.foreign_call,
+    known.contract,
+    *OF_ANY_STOP,
+)

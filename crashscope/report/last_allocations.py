@@ -1,0 +1,41 @@
+"""Chooses which of the last allocations a report lists.
+
+Nearly all of them are a library's routine business. One matters if it failed, if the crashed thread
+still points into its block, or if the user's own native code made it.
+"""
+
+from crashscope.analysis.allocations import RELEASE_OPERATIONS
+from crashscope.analysis.model import Allocation, Report
+from crashscope.analysis.names import basename
+from crashscope.analysis.ownership import (
+    first_program_frame,
+    is_libffi,
+    is_managed,
+    python_author,
+)
+
+
+def _is_users(allocation: Allocation, own_modules: set[str]) -> bool:
+    frame = first_program_frame(allocation.frames)
+    if frame is None or frame.language == "native":
+        return bool(frame and frame.module in own_modules)
+    # Through ctypes or cffi, the user's Python code calls native code directly.
+    return python_author(frame) == "user" and any(map(is_libffi, allocation.frames))
+
+
+def worth_showing(report: Report) -> list[Allocation]:
+    dump = report.dump
+    crashed = {thread.id for thread in report.threads if thread.crashed}
+    own_modules = {basename(m.path) for m in dump.modules if m.author or not is_managed(m.path)}
+    address = dump.signal and dump.signal.address
+
+    def matters(allocation: Allocation) -> bool:
+        start, is_own = allocation.address, allocation.thread in crashed
+        if not start:
+            return is_own and allocation.operation not in RELEASE_OPERATIONS
+        if isinstance(address, int) and start <= address <= start + (allocation.size or 0):
+            return True
+        is_held = allocation.operation in RELEASE_OPERATIONS and start in dump.registers.values()
+        return is_held or (is_own and _is_users(allocation, own_modules))
+
+    return list(filter(matters, report.allocations))

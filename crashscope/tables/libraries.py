@@ -1,0 +1,335 @@
+"""What reports know about particular libraries. To teach them another, add a row to `LIBRARIES`.
+
+No rule names a library of this table: the rules ask it. Every pattern is a regular expression. One
+for a function or a module must match from the start of its name, and one for a message anywhere. A
+function goes by its name without parameters, and a module by its file name.
+"""
+
+from typing import Literal, NamedTuple
+
+# Whose mistake a crash is: that of the `code` that crashed, of its `caller`, of the way that the
+# program is `installed`, or of `earlier` code, whose victim the crashed code is.
+Culprit = Literal["code", "caller", "installed", "earlier"]
+
+BAD_POINTER = (
+    "null-dereference",
+    "wild-pointer",
+    "bad-call",
+    "write-to-readonly",
+    "use-after-free",
+)
+DAMAGED_HEAP = ("heap-corruption", "double-free", "invalid-free")
+GAVE_UP = ("abort", "assertion", "python-fatal-error", "uncaught-exception")
+
+
+class Sign(NamedTuple):
+    """A way to recognise one kind of crash, and what to say of it. All that is given must hold."""
+
+    causes: tuple[str, ...] = GAVE_UP
+    function: str = ""  # is among the innermost frames
+    caller: str = ""  # is anywhere on the stack, and may be a Python function
+    message: str = ""  # is in the reason that the code gave, or in an exception's type or text
+    is_inside: bool = False  # native code of this library led to the crash
+    is_loaded: bool = False  # this library is in the process
+    is_generated: bool = False  # code that was compiled at run time led to the crash
+    installed: str = ""  # a distribution, as NAME-VERSION
+    holds: str = ""  # plain text in the file of the module that crashed
+    lacks: str = ""  # plain text that is not in that file
+
+    summary: str = ""  # takes the place of the first line; `{module}` is the module that crashed
+    evidence: str = ""
+    advice: str = ""
+    culprit: Culprit | None = "caller"  # None for a hint, which leaves the other advice standing
+
+
+class Library(NamedTuple):
+    name: str
+    modules: str = ""
+    messengers: str = ""  # functions that report a fatal error for their caller
+    carriers: str = ""  # functions that only pass calls on between Python and native code
+    must_be_single: bool = False  # it has state that two copies in a process would have to share
+    is_thread_safe: bool = True  # even if each thread has objects of its own
+    survives_fork: bool = True
+    main_thread_modules: str = ""  # its parts that only the main thread may use
+    contract: str = ""  # what callers must see to, since the library does not check it
+    signs: tuple[Sign, ...] = ()
+
+
+_CATCH_IN_CALLBACK = "Catch exceptions inside each Python function that native code calls."
+
+LIBRARIES = (
+    Library(
+        "Python",
+        modules=r"libpython3\.\d",
+        messengers=r"_?Py_FatalError|_Py_Fatal|fatal_error(?:_exit)?$|Py_ExitStatusException",
+        must_be_single=True,
+        signs=(
+            Sign(
+                caller=r"_enter_buffered_busy",
+                evidence="A daemon thread was using a file, such as `sys.stdin`, when Python had "
+                "to close it.",
+                advice="Stop and join that thread before the program ends, or let it use "
+                "`os.read`.",
+            ),
+            *(
+                Sign(
+                    **condition,  # type: ignore[arg-type]
+                    evidence="An object was released more often than it was referenced. The code "
+                    "here only dropped the last reference, and is probably the victim.",
+                    advice="Look for a missing `Py_INCREF`, as in `return Py_None`, in an "
+                    "extension that was called many times before. From Python 3.12, `None` cannot "
+                    "run out.",
+                    culprit="earlier",
+                )
+                for condition in (
+                    {"function": r"(?:none|bool|notimplemented|ellipsis)_dealloc|_Py_NegativeRef"},
+                    {"message": r"^deallocating "},
+                )
+            ),
+            Sign(
+                function=r"_PyMem_Debug(?:CheckAddress|RawFree)",
+                evidence="Python's debug allocator found a damaged block.",
+                culprit="earlier",
+            ),
+            Sign(
+                function=r"_Py_Check(?:FunctionResult|SlotResult)",
+                evidence="A C function returned a result with an exception set, or NULL without "
+                "one.",
+                culprit=None,
+            ),
+            Sign(
+                function=r"_Py_CheckRecursiveCall",
+                evidence="The recursion went on after Python had raised RecursionError.",
+                advice="Look for an `except` that catches RecursionError and recurses again.",
+            ),
+            Sign(function=r"os_abort", summary="the program called os.abort()"),
+        ),
+    ),
+    Library(
+        "the C library",
+        signs=(
+            Sign(
+                causes=("abort",),
+                message=r"\*\*\* buffer overflow",
+                summary="the C library stopped a buffer overflow",
+                advice="Check the length passed here against the size of the buffer.",
+                culprit="code",
+            ),
+            Sign(
+                function=r"__(?:add|sub|mul|neg|abs)v[sdt]i[23]$",
+                summary="signed arithmetic overflowed in code that is built with `-ftrapv`",
+                advice="Check the operands first, or use a wider type.",
+                culprit="code",
+            ),
+        ),
+    ),
+    Library(
+        "the C++ library",
+        modules=r"libstdc\+\+[-.]",
+        must_be_single=True,
+        signs=(
+            Sign(
+                function=r"__cxa_pure_virtual",
+                summary="a pure virtual method was called",
+                advice="Look for a virtual call in a constructor or destructor, or on a destroyed "
+                "object.",
+            ),
+            Sign(
+                causes=("abort",),
+                function=r"__cxa_rethrow",
+                summary="`throw;` was run with no exception to throw again",
+                advice="Use it only while a `catch` block is running.",
+                culprit="code",
+            ),
+            Sign(
+                causes=("abort",),
+                function=r"std::thread::(?:~thread|operator=)",
+                summary="a std::thread was destroyed or replaced while it could still be joined",
+                advice="Call `join` or `detach` first, also when an exception passes.",
+                culprit="code",
+            ),
+            Sign(
+                causes=("abort",),
+                function=r"std::terminate|__gnu_cxx::__verbose_terminate_handler",
+                summary="std::terminate was called with no exception in flight",
+                advice="Unless the code calls it, look for a `std::thread` that was never joined.",
+            ),
+            Sign(
+                function=r"__gnu_debug::|std::__debug::",
+                summary="a check of `_GLIBCXX_DEBUG` found a misused container or iterator",
+                advice="Read the lines after `Error:` in the program's output.",
+                culprit="code",
+            ),
+            Sign(
+                causes=(*BAD_POINTER, *DAMAGED_HEAP, "uncaught-exception"),
+                function=r"std::(?:__cxx11::)?(?:locale|codecvt|__codecvt|ctype|collate|num_[pg]"
+                r"|use_facet|(?:basic_)?[io]stream::_M_(?:insert|extract)|__detail::_Compiler)",
+                is_loaded=True,
+                holds="locale::_S_normalize_category",
+                evidence="{module} has a copy of the C++ library linked into it, and another is "
+                "loaded. Two copies mix up their locales, which streams and `std::regex` use.",
+                advice="Import that package before the others, or use a build of it that takes the "
+                "system's C++ library.",
+                culprit="installed",
+            ),
+        ),
+    ),
+    Library(
+        "Rust",
+        messengers=r"std::panicking::(?:rust_)?panic_with_hook",
+        carriers=r"pyo3::impl_::",
+        signs=(
+            Sign(
+                function=r"(?:std|alloc)::alloc::(?:rust_oom|handle_alloc_error)",
+                summary="Rust could not allocate memory",
+                advice="Check the size that was asked for, and the process's memory limit.",
+            ),
+        ),
+    ),
+    Library(
+        "the generators of bindings",
+        carriers=r"__Pyx_|pybind11(?:::|_object_|_meta_)|nanobind::",
+        signs=(
+            Sign(
+                message=r"error_already_set|nanobind::python_error|Swig::Director\w*Exception",
+                summary="a Python exception escaped from a callback into C++ code",
+                evidence="The binding turned it into a C++ exception, and nothing caught that.",
+                advice=_CATCH_IN_CALLBACK,
+            ),
+        ),
+    ),
+    Library(
+        "Qt",
+        modules=r"libQt\d|Qt[A-Z]\w+\.(?:abi3|cpython|so|pyd)|libshiboken|libpyside|Qt\d\w+\.dll",
+        messengers=r"qAbort$|qt_message_fatal|qt_message$|QMessageLogger::fatal|qt_assert|qFatal$"
+        r"|qTerminate$|qBadAlloc$",
+        must_be_single=True,
+        survives_fork=False,
+        main_thread_modules=r"libQt\dWidgets|QtWidgets",
+        contract="Qt checks neither lifetimes nor order: create the application first, and keep a "
+        "reference to each object for as long as Qt uses it.",
+        signs=(
+            Sign(
+                message=r"QThread: Destroyed while",
+                evidence="The last reference to a running QThread was dropped.",
+                advice="Keep the QThread in a lasting variable, and call `quit()` and `wait()` "
+                "before it goes.",
+            ),
+            Sign(
+                message=r"Unhandled Python exception",
+                summary="a Python exception escaped from a slot or an overridden method",
+                evidence="PyQt then prints the exception's traceback, and ends the program.",
+                advice="Fix or catch that exception. With a `sys.excepthook`, PyQt goes on.",
+            ),
+            Sign(
+                message=r"Must construct a Q\w*Application",
+                advice="Create the QApplication first, and keep it in a variable.",
+            ),
+            Sign(
+                function=r"init_platform|QGuiApplicationPrivate::createPlatformIntegration",
+                summary="Qt could not start its platform plugin",
+                advice="Run with `QT_DEBUG_PLUGINS=1` to see why. Without a display, set "
+                "`QT_QPA_PLATFORM=offscreen`.",
+                culprit="installed",
+            ),
+        ),
+    ),
+    Library(
+        "Tcl/Tk",
+        modules=r"libt(?:cl|k)\d|_tkinter",
+        messengers=r"Tcl_Panic",
+        survives_fork=False,
+        main_thread_modules=r"libt(?:cl|k)\d",
+        signs=(
+            Sign(
+                message=r"deleted by the wrong thread",
+                evidence="The last reference to a Tk interpreter was dropped on another thread "
+                "than the one that made it.",
+                advice="Create and destroy Tk objects on one thread. For matplotlib in threads, "
+                'call `matplotlib.use("Agg")`.',
+            ),
+        ),
+    ),
+    Library(
+        "GLib",
+        modules=r"libg(?:lib|object|io|tk|dk)-",
+        messengers=r"g_log(?:v|_structured\w*|_default_handler|_writer_default)?$|_g_log_abort"
+        r"|g_assertion_message",
+        main_thread_modules=r"libg[td]k-",
+    ),
+    Library(
+        "the loggers of C++",
+        messengers=r"(?:\w+::)*(?:\w*LogMessage\w*|(?:Arrow|Cerr|Ray)Log|FatalMessage)::"
+        r"|absl::(?:\w+::)?(?:raw_log|log_internal::|internal_statusor::Helper::Crash)"
+        r"|google::(?:\w+::)*(?:DumpStackTraceAndExit|logging_fail)|gpr_(?:assertion|unreach)"
+        r"|grpc_core::Crash|arrow::internal::(?:DieWith|InvalidValueOrDie)|zmq::zmq_abort"
+        r"|llvm::(?:report_fatal_error|llvm_unreachable_internal)|V8_Fatal|v8::base::OS::Abort",
+    ),
+    Library(
+        "OpenMP",
+        modules=r"lib(?:gomp|iomp5|omp)(?:[-.]|md)",
+        must_be_single=True,
+        survives_fork=False,
+        signs=(
+            Sign(
+                caller=r"__kmp_register_library_startup",
+                summary="a second copy of OpenMP refused to start",
+                advice="Install these packages from one source, so that they share OpenMP.",
+                culprit="installed",
+            ),
+        ),
+    ),
+    Library(
+        "Numba",
+        modules=r"libllvmlite",
+        carriers=r"compile_and_invoke|Dispatcher_call|call_cfunc|NRT_|numba_",
+        signs=(
+            Sign(
+                causes=(*BAD_POINTER, "truncated-pointer"),
+                is_loaded=True,
+                is_generated=True,
+                evidence="Code that Numba compiles does not check its indexes.",
+                advice="Run with `NUMBA_BOUNDSCHECK=1`, or with `NUMBA_DISABLE_JIT=1`, to get an "
+                "IndexError at the line.",
+            ),
+            Sign(
+                causes=DAMAGED_HEAP,
+                is_loaded=True,
+                advice="Code that Numba compiles does not check its indexes: try "
+                "`NUMBA_BOUNDSCHECK=1`.",
+                culprit=None,
+            ),
+        ),
+    ),
+    Library(
+        "NumPy",
+        signs=(
+            Sign(
+                causes=(*BAD_POINTER, *DAMAGED_HEAP, "divide-by-zero"),
+                installed=r"numpy-[2-9]\.",
+                holds="numpy.core.",
+                lacks="numpy._core",
+                evidence="{module} was built for NumPy 1, and NumPy 2 lays out its structures "
+                "differently.",
+                advice="Upgrade or rebuild that package, or install `numpy<2`.",
+                culprit="installed",
+            ),
+        ),
+    ),
+    Library("PDFium", modules=r"libpdfium|pdfium\.", is_thread_safe=False),
+    Library("MuPDF", modules=r"libmupdf|_mupdf\.|_fitz\.", is_thread_safe=False),
+    Library("HDF5", modules=r"libhdf5", is_thread_safe=False),
+    Library("netCDF", modules=r"libnetcdf", is_thread_safe=False),
+    Library("GLPK", modules=r"libglpk", messengers=r"errfunc$|glp_(?:error|assert)_"),
+    Library("protobuf", modules=r"libprotobuf[-.]", must_be_single=True),
+    Library("TBB", modules=r"libtbb[-.]", survives_fork=False),
+    Library("CUDA", modules=r"libcuda(?:rt)?[-.]", survives_fork=False),
+    Library("gRPC", modules=r"cygrpc\.|libgrpc", survives_fork=False),
+    Library("the JVM", modules=r"libjvm\.", survives_fork=False),
+    Library(
+        "GDAL",
+        modules=r"libgdal|_(?:gdal|ogr|osr)\.",
+        contract="GDAL frees a band, layer or geometry with its owner: keep the dataset or the "
+        "feature in a variable for as long as you use its parts.",
+    ),
+)
