@@ -83,12 +83,12 @@ def diagnose(
     circumstances = OF_A_CRASH if is_crash else OF_ANY_STOP
     clues = [clue for each in circumstances if (clue := each(crash, diagnosis))]
     explanation = next((clue for clue in clues if clue.culprit), None)
+    # Of two explanations the weaker is left out, unless it is a fault of the installation.
+    hints = [c for c in clues if c is not explanation and c.culprit in (None, "installed")]
     if explanation and not explanation.summary:
         alike = (clue.summary for clue in clues if clue.culprit == explanation.culprit)
         explanation = explanation._replace(summary=next(filter(None, alike), None))
     culprit = explanation.culprit if explanation else None
-    # Of two explanations the weaker is left out, unless both are faults of the installation.
-    hints = [c for c in clues if c is not explanation and c.culprit in (None, "installed")]
 
     # Neither a victim's package is named, nor the one that called nameless generated code, which
     # was most likely compiled from the user's source.
