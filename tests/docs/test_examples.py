@@ -20,7 +20,9 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 WHEEL = "dist/ledger-2.1-cp312-cp312-manylinux_2_28_x86_64.whl"
 # A synopsis, a command named in passing, or one that lasts until it is interrupted.
-NOT_AN_EXAMPLE = r"\[|\b[A-Z]{4,}\b|^crashscope (watch|triage$|resolve$|run( --heap \w+)?$)"
+NOT_AN_EXAMPLE = (
+    r"\[|\b([A-Z]{4,}|PID)\b|^crashscope (watch|(dump|triage|resolve|run( --heap \w+)?)$)"
+)
 SHELL = f"""
     set -e
     crashscope() {{ {shlex.join(CRASHSCOPE)} "$@"; }}
@@ -43,7 +45,8 @@ def crashed(tmp_path_factory):
     run([sys.executable, "billing.py"], cwd=folder, env={"PYTHONPATH": f"{ROOT}:build"})
     dump = (folder / "core.txt").read_text()
     write(folder / "issue.md", f"It crashes:\n\n```\n{dump}```\n")
-    write(folder / "dumps/core.txt", dump)
+    for name in ("dumps/core.txt", "before.txt", "after.txt"):
+        write(folder / name, dump)
     for name in ("ci-log.txt.gz", "worker.log.gz"):
         (folder / name).write_bytes(gzip.compress(dump.encode()))
     for name in ("job.py", "your_script.py", "src/ledger/README"):
