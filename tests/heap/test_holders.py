@@ -201,6 +201,28 @@ def test_a_small_holder_does_not_answer_for_a_line_that_mostly_leaks(tmp_path):
     assert holder_at(report, source, "both") is None
 
 
+def test_uninstalling_during_a_search_does_no_harm(tmp_path):
+    """The search reads memory that is not there, which only our handler lets it survive."""
+    source = write(
+        tmp_path / "stops.py",
+        """
+        import itertools, pathlib, time, crashscope
+        crashscope.install(heap="track")
+        # Each count looks like a pointer, and each fault costs the search time in the kernel.
+        KEPT = [itertools.repeat(None, (1 << 44) + 8 * n) for n in range(300_000)]
+        stats = pathlib.Path("/proc/self/task").glob("*/stat")
+        monitor = next(stat for stat in stats if "crashscope-heap" in stat.read_text())
+        for _ in range(1000):
+            if int(monitor.read_text().split()[14]) >= 8:
+                break
+            time.sleep(0.005)
+        crashscope.uninstall()
+        time.sleep(0.05)
+        """,
+    )
+    assert run([sys.executable, source], cwd=tmp_path).returncode == 0
+
+
 def test_native_holders(program, tmp_path):
     report = watch(tmp_path, "track", program("holders.cpp")).report
     assert paths(report, PROGRAMS / "holders.cpp", NATIVE_HOLDERS) == NATIVE_HOLDERS

@@ -41,6 +41,10 @@ static _Atomic bool running, shares_descriptors;
 /* Held while the thread checks its session and acts on that. */
 static cs_lock lock;
 
+/* Held while it searches for holders. That reads memory which may be gone, so the signal handler
+ * must stay until it has given up. */
+static cs_lock searching;
+
 /* It passes from one thread to the next. */
 static struct {
     _Atomic uint64_t next_profile_ms;
@@ -114,7 +118,9 @@ static uint64_t take_profile(uint32_t own_session) {
         if (is_dump_due(&profile)) dump(&profile);
     }
     cs_lock_release(&lock);
-    if (profile.taken) cs_holders_follow(&profile, &session, own_session);
+    cs_lock_take(&searching);
+    if (profile.taken && session == own_session) cs_holders_follow(&profile, &session, own_session);
+    cs_lock_release(&searching);
     cs_totals_free(&sites);
     cs_profile_free(&profile);
     return pause;
@@ -160,7 +166,10 @@ void cs_monitor_start(void) {
     next_session();
 }
 
-void cs_monitor_stop(void) { end_session(false); }
+void cs_monitor_stop(void) {
+    end_session(false);
+    if (cs_lock_take(&searching)) cs_lock_release(&searching);
+}
 
 /* Whether a process grew is for the report to judge, unless it ended before its first snapshot. */
 static bool is_clean(const struct cs_profile *profile) {

@@ -7,8 +7,8 @@
  *
  * The order in which locks are taken, from the outermost. This is the only place that states it:
  *   1. installation, then the heap level (entry/)
- *   2. Python's shutdown (heap/track/); then in monitor/ the heap monitor's session, the memory
- *      watch and the snapshot
+ *   2. Python's shutdown (heap/track/); then in monitor/ the heap monitor's session or its search,
+ *      the memory watch and the snapshot
  *   3. the dump lock (state/dump_lock.h)
  *   4. the measuring of mapped memory (heap/)
  *   5. the sampler; or the tracked mappings, then the block table's stripes in rising order
