@@ -190,6 +190,23 @@ def test_a_peak_that_has_passed_is_reported(level, tmp_path):
         assert "(program.py:5)" in form.render(report).partition("At its peak")[2]
 
 
+def test_the_peak_of_a_tracked_child_leaves_out_its_parents_blocks(tmp_path):
+    program = """
+        import os, crashscope
+        crashscope.install(heap="track")
+        KEPT, FREED = b"x" * (60 << 20), b"x" * (50 << 20)
+        if os.fork() == 0:
+            del FREED
+            len(b"x" * (30 << 20))
+            os.rename(crashscope.write_dump(), "child.txt")
+            os._exit(0)
+        os.wait()
+    """
+    run_python(tmp_path, program)
+    peak = crashscope.symbolize(tmp_path / "child.txt").heap.peak
+    assert (round(peak.bytes / MB), peak.sites[0].frame.line) == (30, 6)
+
+
 def test_a_program_in_the_strictest_sandbox_may_still_allocate(tmp_path):
     watch_c(
         tmp_path,

@@ -86,11 +86,17 @@ static void count_sample(uintptr_t address, const struct cs_sample *sample, void
     profile->blocks += sample->blocks;
 }
 
-void cs_profile_add_samples(struct cs_profile *profile) { cs_samples_each(count_sample, profile); }
+static void count_own_sample(uintptr_t address, const struct cs_sample *sample, void *state) {
+    if (!sample->is_inherited) count_sample(address, sample, state);
+}
+
+void cs_profile_add_samples(struct cs_profile *profile, bool with_inherited) {
+    cs_samples_each(with_inherited ? count_sample : count_own_sample, profile);
+}
 
 void cs_profile_estimate(struct cs_profile *profile) {
     cs_profile_begin(profile);
-    cs_profile_add_samples(profile);
+    cs_profile_add_samples(profile, true);
     profile->taken = profile->is_estimate = true;
 }
 

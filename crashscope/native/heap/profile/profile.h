@@ -71,6 +71,6 @@ void cs_profile_take(struct cs_profile *profile, bool locking);
 
 /* The same from the samples, with no lock. The second only adds their sums, and reads no file. */
 void cs_profile_estimate(struct cs_profile *profile);
-void cs_profile_add_samples(struct cs_profile *profile);
+void cs_profile_add_samples(struct cs_profile *profile, bool with_inherited);
 
 void cs_profile_free(struct cs_profile *profile);

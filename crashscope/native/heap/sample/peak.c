@@ -1,5 +1,6 @@
 #include "heap/sample/peak.h"
 
+#include "heap/model/features.h"
 #include "heap/profile/history.h"
 #include "heap/tables/mapped.h"
 #include "heap/tables/samples.h"
@@ -13,15 +14,20 @@
  */
 static struct cs_peak highest;
 
+/* A tracked child answers only for what it has allocated itself, at its peak as in its live heap.
+ */
+static bool counts_inherited(void) { return !cs_heap_has(CS_TRACKS); }
+
 static bool is_at_least(uint64_t bytes) {
     enum { LEAST_BYTES = 16 << 20 };
-    return cs_samples_bytes() + cs_mapped_bytes() >= CS_MAX(bytes, (uint64_t)LEAST_BYTES);
+    uint64_t parents = counts_inherited() ? 0 : cs_samples_inherited_bytes();
+    return cs_samples_bytes() + cs_mapped_bytes() >= CS_MAX(bytes, (uint64_t)LEAST_BYTES) + parents;
 }
 
 static void record(struct cs_peak *peak) {
     struct cs_profile profile = {.bytes = 0};
     struct cs_totals sites = {.incomplete = false};
-    cs_profile_add_samples(&profile);
+    cs_profile_add_samples(&profile, counts_inherited());
     cs_mapped_add_to(&profile.live);
     cs_sum_sites(&profile, &sites, false);
     cs_totals_rank(&sites);
@@ -48,7 +54,12 @@ void cs_peak_read(struct cs_peak *peak) {
 }
 
 void cs_peak_forget(void) { highest = (struct cs_peak){.bytes = 0}; }
-CS_AFTER_FORK(cs_peak_forget);
+
+static void start_afresh(void) {
+    cs_peak_forget();
+    if (!counts_inherited()) cs_samples_disown();
+}
+CS_AFTER_FORK(start_afresh);
 
 CS_PUBLISH(peak, highest);
 

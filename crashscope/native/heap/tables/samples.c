@@ -20,7 +20,7 @@ static struct entry *chunks[MOST_ENTRIES / ENTRIES_PER_CHUNK + 1];
 static _Atomic uint16_t last_entry; /* they are numbered from 1 */
 static uint16_t first_free;
 static _Atomic uint32_t reuses;
-static _Atomic uint64_t total_bytes;
+static _Atomic uint64_t total_bytes, inherited_bytes;
 
 static struct entry *entry_at(unsigned number) {
     return &chunks[number / ENTRIES_PER_CHUNK][number % ENTRIES_PER_CHUNK];
@@ -52,7 +52,9 @@ static uint16_t take_entry(void) {
     return ++last_entry;
 }
 
-static void change_total(uint64_t change) {
+static void change_total(const struct cs_sample *sample, bool adds) {
+    uint64_t change = adds ? sample->bytes : -sample->bytes;
+    if (sample->is_inherited) inherited_bytes += change;
     atomic_store_explicit(&total_bytes, cs_samples_bytes() + change, memory_order_relaxed);
 }
 
@@ -65,7 +67,7 @@ void cs_samples_add(uintptr_t address, struct cs_sample sample) {
     atomic_store_explicit(&entry->next, *cs_sample_bucket(address), memory_order_release);
     atomic_store_explicit(&entry->address, address, memory_order_release);
     atomic_store_explicit(cs_sample_bucket(address), number, memory_order_release);
-    change_total(sample.bytes);
+    change_total(&sample, true);
 }
 
 struct cs_sample cs_samples_remove(uintptr_t address) {
@@ -79,7 +81,7 @@ struct cs_sample cs_samples_remove(uintptr_t address) {
     entry->next_free = first_free;
     atomic_signal_fence(memory_order_release); /* for a fork between the two */
     first_free = number;
-    change_total(-entry->sample.bytes);
+    change_total(&entry->sample, false);
     return entry->sample;
 }
 
@@ -89,6 +91,14 @@ void cs_samples_clear(void) {
 }
 
 uint64_t cs_samples_bytes(void) { return atomic_load_explicit(&total_bytes, memory_order_relaxed); }
+
+void cs_samples_disown(void) {
+    for (unsigned number = 1; number <= last_entry; number++)
+        entry_at(number)->sample.is_inherited = true;
+    inherited_bytes = cs_samples_bytes();
+}
+
+uint64_t cs_samples_inherited_bytes(void) { return inherited_bytes; }
 
 void cs_samples_each(cs_sample_visitor *visit, void *state) {
     for (unsigned number = 1; number <= last_entry; number++) {
@@ -108,7 +118,7 @@ void cs_samples_fetch(void) {
     CS_FETCH(last_sample, last_entry);
     CS_FETCH(sample_chunks, chunks);
     for (size_t i = 0; i < CS_COUNT(chunks); i++) chunks[i] = CS_FETCH_BLOCK(chunks[i], SIZE, SIZE);
-    total_bytes = 0;
+    total_bytes = inherited_bytes = 0;
     for (unsigned number = 1; number <= last_entry; number++) {
         if (!chunks[number / ENTRIES_PER_CHUNK]) {
             last_entry = (uint16_t)(number - 1);
@@ -116,7 +126,7 @@ void cs_samples_fetch(void) {
         }
         struct entry *entry = entry_at(number);
         if (entry->address && cs_stack_fetch(entry->sample.stack))
-            change_total(entry->sample.bytes);
+            change_total(&entry->sample, true);
         else
             entry->address = 0;
     }

@@ -11,6 +11,7 @@ struct cs_sample {
     cs_stack_id stack; /* 0 if there is no sample */
     bool is_large;     /* so large that it stands only for itself */
     bool is_object;    /* a small Python object, which only we have sent to malloc() */
+    bool is_inherited; /* see cs_samples_disown() */
 };
 
 enum { CS_SAMPLE_BUCKETS = 1 << 14 };
@@ -42,6 +43,10 @@ void cs_samples_clear(void);
 
 /* The sum of their bytes, which estimates the live heap. */
 uint64_t cs_samples_bytes(void);
+
+/* For a forked child: marks the present samples as its parent's. They still count in that sum. */
+void cs_samples_disown(void);
+uint64_t cs_samples_inherited_bytes(void);
 
 typedef void cs_sample_visitor(uintptr_t address, const struct cs_sample *sample, void *state);
 void cs_samples_each(cs_sample_visitor *visit, void *state);
