@@ -18,6 +18,7 @@ from crashscope.report import timeline_text
 from crashscope.report.captions import bugs
 from crashscope.report.heap_text import (
     heap_total,
+    held_by,
     past_peak,
     peak_total,
     phrases_outside_lines,
@@ -35,6 +36,7 @@ _ROOMY_WIDTH = 100
 _FINDINGS_SHOWN = 3
 _PROCESSES_SHOWN = 8
 _KINDS_SHOWN = 3
+_HOLDERS_SHOWN = 3
 # The chart shrinks to one line if it would leave the table fewer rows than this.
 _FEWEST_ROWS_BESIDE_CHART = 3
 
@@ -141,6 +143,16 @@ def _over_time(shown: Sequence[Shown], rows: int, bars: str) -> list[Text]:
     return [Text(printable(line), no_wrap=True, overflow="crop") for line in lines]
 
 
+def _holders(heap: Heap) -> list[Text]:
+    """Those of the first sites. A path is too long for a column of the table."""
+    lines = [
+        f"{describe(site.frame)}: {held_by(site.holder)}"
+        for site in ranked_sites(heap)[:_HOLDERS_SHOWN]
+        if site.holder
+    ]
+    return [Text(printable(line), style="cyan", no_wrap=True, overflow="crop") for line in lines]
+
+
 def _remarks(heap: Heap) -> Iterator[Text]:
     kinds = phrases_outside_lines(heap)
     lines = [f"On no line: {'; '.join(kinds[:_KINDS_SHOWN])}"] if kinds else []
@@ -157,12 +169,15 @@ def render(shown: Sequence[Shown], rows: int, screen: ConsoleOptions) -> Group:
     report = reports.joined(is_tree=len(shown) > 1) or shown[0].report
     total = heap_total(heap)
     bars = _ASCII_BARS if screen.ascii_only else _BARS
+    holders = _holders(heap)
+    rows = max(1, rows - len(holders))
     chart = _over_time(shown, rows, bars)
     parts: list[Text | Table] = [
         *_process_lines(shown),
         Text((total.replace("process has", "processes have") if shown[1:] else total) + "\n"),
         *chart,
         _sites(heap, rows - len(chart[1:]), bars, screen.max_width),
+        *holders,
         *_remarks(heap),
         Text(""),
     ]

@@ -6,7 +6,7 @@ import sys
 import pytest
 from rich.console import Console
 
-from crashscope.analysis.heap_model import Account, Heap, HeapSite, HeapStack
+from crashscope.analysis.heap_model import Account, Heap, HeapSite, HeapStack, Holder
 from crashscope.analysis.model import Frame
 from crashscope.dump.reader import read_dump
 from crashscope.pipeline import Pipeline
@@ -92,8 +92,9 @@ def test_a_far_limit_is_only_named_and_a_steady_process_has_no_chart():
 
 @pytest.mark.parametrize(("height", "has_chart"), [(24, False), (40, True)])
 def test_watch_fits_the_screen(height, has_chart):
+    site = HEAP.sites[0]._replace(holder=Holder("app.QUEUE", "most", ("bytes",), ""))
     heap = HEAP._replace(
-        sites=tuple(HEAP.sites[0]._replace(frame=LOAD._replace(line=n)) for n in range(1, 60))
+        sites=tuple(site._replace(frame=LOAD._replace(line=n)) for n in range(1, 60))
     )
     shown = [heap_table.Shown(report_of(heap), heap, "running")]
     console = Console(width=80, file=io.StringIO())
@@ -102,6 +103,7 @@ def test_watch_fits_the_screen(height, has_chart):
     screen = console.file.getvalue()
     assert len(screen.splitlines()) <= height
     assert ("the limit is 800 MiB" in screen, "0 B +---" in screen) == (True, has_chart)
+    assert "load (app.py:1): bytes held by app.QUEUE" in screen
     assert "On no line: 100 MiB files" in screen
 
 
