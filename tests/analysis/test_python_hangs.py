@@ -162,6 +162,20 @@ HANGS = {
         "count",
         "communicate()",
     ),
+    "a queue that two children have filled": (
+        """
+        import multiprocessing
+        def gather(context):
+            results = context.Queue()
+            jobs = [context.Process(target=results.put, args=["x" * 10**6]) for _ in "ab"]
+            for job in jobs: job.start()
+            for job in jobs: job.join()
+        gather(multiprocessing.get_context("fork"))
+        """,
+        "full pipe, which this process does not read",
+        "gather",
+        "before `join()`",
+    ),
     "a regular expression": (
         """
         def tick():
@@ -240,6 +254,30 @@ def test_a_fork_is_not_blamed_if_it_left_no_thread_behind(pipeline, tmp_path):
         child = int(process.stdout.readline())
         report = once_it_says(lambda: as_hang(pipeline, child), ["deadlock"])
     assert "fork" not in said(report)
+
+
+@pytest.mark.parametrize(
+    ("consumer", "reader"),
+    [
+        ('subprocess.Popen(["sleep", "999"], stdin=producer.stdout)', "sleep"),
+        ("os.fork() or time.sleep(999)", "python"),
+        ("start(lambda: (producer.stdout.read(1), time.sleep(999)))", "python"),
+    ],
+    ids=["program", "fork", "thread"],
+)
+def test_a_pipe_with_a_slow_reader_is_not_called_unread(consumer, reader, pipeline, tmp_path):
+    code = f"""
+        producer = subprocess.Popen(["yes"], stdout=subprocess.PIPE)
+        {consumer}
+        print(producer.pid, flush=True)
+        producer.wait()
+    """
+    with program(code, tmp_path) as process:
+        writer = int(process.stdout.readline())
+        once_it_says(lambda: as_hang(pipeline, writer), [f"The other end is open in {reader}"])
+        once_it_says(lambda: as_hang(pipeline, process.pid), ["waits for a child process"])
+        assert pipeline.report(Dumps.of_text(dump_process(process.pid))[0]).diagnosis is None
+        assert "does not read" not in said(as_hang(pipeline, process.pid))
 
 
 def test_threads_that_take_turns_are_no_deadlock(pipeline, tmp_path):

@@ -6,7 +6,8 @@ from crashscope.analysis.wording import size
 def duration(milliseconds: int) -> str:
     units = (("days", 86_400_000), ("hours", 3_600_000), ("minutes", 60_000))
     name, length = next((unit for unit in units if milliseconds >= 2 * unit[1]), ("seconds", 1000))
-    return f"{milliseconds / length:,.1f}".removesuffix(".0") + f" {name}"
+    number = f"{milliseconds / length:,.1f}".removesuffix(".0")
+    return "1 second" if number == "1" else f"{number} {name}"
 
 
 def rate(bytes_per_second: float) -> str:

@@ -44,15 +44,23 @@ def _unread_pipe(crash: Crash, pipe: FullPipe) -> Explanation | None:
     elif crash.dump.python:
         advice = "Call `communicate()`, which reads and writes every pipe while it waits."
     writer = _process(pipe.writer_name, pipe.writer)
+    # A reader that is slower than the child keeps the pipe full too, and is seldom seen reading.
+    may_be_read = any(
+        each is not thread and not (crash.dump.python and activity.is_idle(each))
+        for each in crash.threads
+    ) or bool(stuck and crash.thread.waker != "outside")
+    summary = "a child waits to write to a full pipe"
     return Explanation(
-        "a child waits to write to a full pipe, which this process does not read",
+        summary if may_be_read else f"{summary}, which this process does not read",
         [advice],
         [
             stuck and tasks.doing(stuck, ()),
             f"The child, {writer}, is blocked in `write`. This process has the pipe's other end.",
+            "If another thread or task reads it, that is only slow." if may_be_read else None,
         ],
         () if stuck else None,
         certainty="likely",
+        is_lasting=not may_be_read,
     )
 
 

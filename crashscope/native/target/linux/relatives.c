@@ -72,16 +72,62 @@ static void add_children(const char *thread, void *state) {
         family->members[family->count++] = child;
 }
 
-/* For a pipe that the target writes to. The nearest ancestor with that end most likely made it. */
+static uint32_t parent_of(uint32_t process) {
+    enum { PARENT_FIELD = 4 };
+    char stat[1024];
+    cs_read_proc(process, "stat", stat, sizeof stat);
+    const char *parent = cs_stat_field(stat, PARENT_FIELD);
+    return (uint32_t)cs_parse_number(&parent, 10);
+}
+
+/* Returns the system call that a thread is blocked in, and sets its first argument. A thread that
+ * runs gives 0. */
+static uint64_t call_of(const char *thread, uint64_t *argument) {
+    char call[64];
+    cs_read_proc((uint32_t)cs_parse_number(&thread, 10), "syscall", call, sizeof call);
+    const char *cursor = call;
+    uint64_t number = cs_parse_number(&cursor, 10);
+    *argument = cs_parse_number(&cursor, 16);
+    return number;
+}
+
+static bool is_write(uint64_t call) { return call == SYS_write || call == SYS_writev; }
+
+static void note_if_at_work(const char *thread, void *is_at_work) {
+    uint64_t call = call_of(thread, &(uint64_t){0});
+    *(bool *)is_at_work |= !is_write(call) && call != SYS_futex;
+}
+
+/* A fork hands the reading end to the other writers too. They wait for room, or for their turn. */
+static bool may_be_reading(uint32_t process, const char *link) {
+    char input[LINK_SIZE];
+    if (read_pipe_link(process, 0, input) && strcmp(input, link) == 0) return true;
+    bool is_at_work = false;
+    if (has_reading_end(process, link))
+        list_proc_folder(process, "task", note_if_at_work, &is_at_work);
+    return is_at_work;
+}
+
+/* A descendant of the family's first member, or 0. The youngest is likeliest to do the work. */
+static uint32_t find_consumer(const struct family *family, uint32_t writer, const char *link) {
+    for (size_t i = family->count; --i;)
+        if (family->members[i] != writer && may_be_reading(family->members[i], link))
+            return family->members[i];
+    return 0;
+}
+
+/* For a pipe that the target writes to. The nearest ancestor with that end most likely made it,
+ * and may have made it for another child. */
 static uint32_t find_reader(const struct family *family, const char *link) {
-    enum { PARENT_FIELD = 4, GENERATIONS = 3 };
-    uint32_t ancestor = family->members[0];
+    enum { GENERATIONS = 3 };
+    uint32_t target = family->members[0], ancestor = parent_of(target);
+    struct family siblings = {{ancestor}, .count = 1};
+    list_proc_folder(ancestor, "task", add_children, &siblings);
+    uint32_t consumer = find_consumer(&siblings, target, link);
+    if (consumer) return consumer;
     for (int generation = 0; ancestor && generation < GENERATIONS; generation++) {
-        char stat[1024];
-        cs_read_proc(ancestor, "stat", stat, sizeof stat);
-        const char *parent = cs_stat_field(stat, PARENT_FIELD);
-        ancestor = (uint32_t)cs_parse_number(&parent, 10);
         if (has_reading_end(ancestor, link)) return ancestor;
+        ancestor = parent_of(ancestor);
     }
     for (size_t i = family->count; i--;)
         if (has_reading_end(family->members[i], link)) return family->members[i];
@@ -91,17 +137,18 @@ static uint32_t find_reader(const struct family *family, const char *link) {
 static void look_at_thread(const char *name, void *state) {
     struct family *family = state;
     struct cs_full_pipe pipe = {.writer = family->current};
-    char call[64], link[LINK_SIZE];
-    if (!family->pipes_left) return;
-    cs_read_proc((uint32_t)cs_parse_number(&name, 10), "syscall", call, sizeof call);
-    const char *cursor = call;
-    uint64_t number = cs_parse_number(&cursor, 10);
-    if ((number != SYS_write && number != SYS_writev) ||
-        !read_pipe_link(pipe.writer, cs_parse_number(&cursor, 16), link))
+    char link[LINK_SIZE];
+    uint64_t descriptor;
+    if (!family->pipes_left || !is_write(call_of(name, &descriptor)) ||
+        !read_pipe_link(pipe.writer, descriptor, link))
         return;
     uint32_t target = family->members[0];
-    if (pipe.writer != target && !has_reading_end(target, link)) return;
-    pipe.reader = pipe.writer == target ? find_reader(family, link) : target;
+    if (pipe.writer == target)
+        pipe.reader = find_reader(family, link);
+    else if (has_reading_end(target, link) && !find_consumer(family, pipe.writer, link))
+        pipe.reader = target;
+    else
+        return;
     family->pipes_left--;
     family->visit(&pipe);
 }
