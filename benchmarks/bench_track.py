@@ -1,4 +1,4 @@
-"""What the heap levels `track` and `check` cost, beside LeakSanitizer, memray and valgrind."""
+"""What the heap levels `track` and above cost, beside LeakSanitizer, memray and valgrind."""
 
 import importlib.util
 import os
@@ -57,13 +57,17 @@ def workload_rows(scratch: Path) -> Iterator[Row]:
         jobs = [partial(own_figure, [*start, *python]) for start in ([], watched("track", scratch))]
         bare, track = side_by_side(*jobs, rounds=3)
         profiled = own_figure([sys.executable, *memray, *script])
-        check = own_figure([*watched("check", scratch), *python])
-        slowdowns.append([time / bare for time in (track, profiled, check, emulated)])
-    track, profiled, check, emulated = map(statistics.geometric_mean, zip(*slowdowns, strict=True))
+        check, strict = (
+            own_figure([*watched(each, scratch), *python]) for each in ("check", "strict")
+        )
+        slowdowns.append([time / bare for time in (track, profiled, check, strict, emulated)])
+    means = map(statistics.geometric_mean, zip(*slowdowns, strict=True))
+    track, profiled, check, strict, emulated = means
     yield Row(
         "`track`: added to allocation-heavy Python", track - 1, "memray", profiled - 1, "x", 0.15
     )
     yield Row("`check`: allocation-heavy Python", check, "valgrind", emulated, "x", 0.1)
+    yield Row("`strict`: allocation-heavy Python", strict, "valgrind", emulated, "x", 0.5)
 
 
 def peak_bytes(command: Command) -> int:

@@ -106,7 +106,7 @@ def leak_check(
     """Finds what any thread allocates inside a `with` block and loses there.
 
     That includes Python objects whose reference count an extension has leaked. It works at any
-    heap level and with nothing installed. `suppressions` names files in LeakSanitizer's format.
+    heap level and with nothing installed. `suppressions` names files of leaks to leave out.
     """
     from crashscope.leaks import LeakCheck
 

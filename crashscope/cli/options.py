@@ -17,7 +17,7 @@ suppressions_option = click.option(
     "--suppressions",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A file of leaks to leave out, in LeakSanitizer's format. May be repeated.",
+    help="A file of leaks to leave out, in LeakSanitizer's or valgrind's format. May be repeated.",
 )
 text_or_json_option = click.option(
     "--format",

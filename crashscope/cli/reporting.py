@@ -16,13 +16,17 @@ from crashscope.dump.model import Dump
 from crashscope.dump.reader import Dumps
 from crashscope.pipeline import Pipeline
 
-FORMATS = ("text", "json", "markdown", "html", "sentry", "pprof")
+FORMATS = ("text", "json", "markdown", "html", "sentry", "pprof", "sarif", "suppressions")
+# All reports together make one document of these.
+_JOINED_FORMATS = ("sarif", "suppressions")
 _FORMAT_OF_SUFFIX = {
     ".json": "json",
     ".md": "markdown",
     ".html": "html",
     ".htm": "html",
     ".pprof": "pprof",
+    ".sarif": "sarif",
+    ".supp": "suppressions",
 }
 _OPTIONS = (
     click.option(
@@ -62,7 +66,7 @@ class Reporting(NamedTuple):
 
     @property
     def holds_several(self) -> bool:
-        return self.format_name in ("text", "json")
+        return self.format_name in ("text", "json", *_JOINED_FORMATS)
 
     def write(self, dumps: Dumps | Sequence[Dump], source: Path) -> None:
         pipeline = Pipeline(self.symbols, self.sources, self.suppressions)
@@ -76,7 +80,7 @@ class Reporting(NamedTuple):
         detail = {"verbose": self.verbose, "all_threads": self.all_threads}
         styled = {**detail, "colour": not self.output and wants_colour()}
         options = {"text": styled, "markdown": detail}.get(self.format_name, {})
-        pieces = _rendered(reports, total, self.format_name, options)
+        pieces = rendered(reports, total, self.format_name, options)
         if self.output:
             from crashscope.cli.output import check_overwrite, write_file
 
@@ -87,6 +91,10 @@ class Reporting(NamedTuple):
             write_result(pieces)
 
 
+def implied_format(output: Path | None) -> str:
+    return _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "text")
+
+
 def reporting_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options to a command, which gets them as one argument, `reporting`."""
 
@@ -94,8 +102,9 @@ def reporting_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_reporting(**arguments: Any) -> None:
         given = Reporting(*map(arguments.pop, Reporting._fields))
         output = None if given.output == STANDARD else given.output
-        implied = _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "text")
-        reporting = given._replace(output=output, format_name=given.format_name or implied)
+        reporting = given._replace(
+            output=output, format_name=given.format_name or implied_format(output)
+        )
         command(reporting=reporting, **arguments)
 
     decorated: Callable[..., None] = with_reporting
@@ -104,10 +113,13 @@ def reporting_options(command: Callable[..., None]) -> Callable[..., None]:
     return decorated
 
 
-def _rendered(
+def rendered(
     reports: Iterable[Report], total: int, format_name: str, options: dict[str, bool]
 ) -> Iterator[str | bytes]:
     renderer = importlib.import_module(f"crashscope.report.{format_name}")
+    if format_name in _JOINED_FORMATS:
+        yield renderer.render_all(reports)
+        return
     for number, report in enumerate(reports, 1):
         if format_name == "json":
             yield from renderer.pieces(report, one_line=total > 1)

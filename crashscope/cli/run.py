@@ -25,6 +25,8 @@ NOT_EXECUTABLE_STATUS = 126
 NOT_FOUND_STATUS = 127
 # After these we exit with 128+N. To die of one would have the shell say that crashscope crashed.
 CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS")
+_UNTRACKED = ("off", "recent")
+_FORMATS = ("text", "json", "markdown", "sarif", "suppressions")
 _ALIGNMENTS = {"1": 1, "2": 2, "4": 4, "8": 8, "16": 16, "page": mmap.PAGESIZE}
 
 
@@ -61,6 +63,21 @@ def _joined_packages(
         return package_list(names)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+def _check_level(heap: str, keep_going: bool, align: str | None) -> None:
+    if align and heap != "strict":
+        raise click.UsageError("--align needs --heap strict")
+    if keep_going and heap in _UNTRACKED:
+        raise click.UsageError("--keep-going needs --heap track, check or strict")
+
+
+def _check_suppressions(paths: Sequence[Path]) -> None:
+    """A bad file would otherwise cost the report, and with it the status that fails the run."""
+    if paths:
+        from crashscope.pipeline import Pipeline
+
+        Pipeline(suppressions=paths)
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -117,6 +134,32 @@ def _joined_packages(
     show_default=True,
     help="Whether --heap and --hang-timeout apply to the program's descendants too.",
 )
+@click.option(
+    "-q",
+    "--quiet",
+    is_flag=True,
+    help="Say nothing, and leave no dump, unless there is something to fix.",
+)
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(_FORMATS),
+    help="By default text, or what the name of the output file implies.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Write the reports to this file too, at the end. %p stands for the ID of this process.",
+)
+@click.option(
+    "--error-exitcode",
+    type=click.IntRange(0, 255),
+    default=HEAP_FAULT_STATUS,
+    show_default=True,
+    metavar="N",
+    help="The status if the program succeeds, but loses memory or misuses the heap.",
+)
 @symbols_option
 @suppressions_option
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND...")
@@ -129,6 +172,10 @@ def command(
     memory_limit: int | None,
     packages: str,
     children: bool,
+    quiet: bool,
+    format_name: str | None,
+    output: Path | None,
+    error_exitcode: int,
     symbols: tuple[Path, ...],
     suppressions: tuple[Path, ...],
     program: tuple[str, ...],
@@ -144,10 +191,7 @@ def command(
             "crashscope.install() in Python or crashscope_install() in C and C++, and read the "
             "dump with `crashscope symbolize`."
         )
-    if align and heap != "strict":
-        raise click.UsageError("--align needs --heap strict")
-    if keep_going and heap in ("off", "recent"):
-        raise click.UsageError("--keep-going needs --heap track, check or strict")
+    _check_level(heap, keep_going, align)
     from concurrent.futures import ThreadPoolExecutor
 
     from crashscope.launch import (
@@ -164,6 +208,14 @@ def command(
 
     if not dump or dump.endswith("/") or os.path.isdir(dump):
         dump = os.path.join(dump, DEFAULT_PATH)
+    tracks = heap not in _UNTRACKED
+    suppressions += tuple(environment.sanitizer_suppressions() if tracks else ())
+    _check_suppressions(suppressions)
+    collected = None
+    if format_name or output:
+        from crashscope.cli.run_output import RunOutput
+
+        collected = RunOutput(format_name, output, _FORMATS, symbols + suppressions)
     process.drop_interrupt_handler()
     descriptors.fill_standard_streams()
     journal = Journal()
@@ -185,9 +237,11 @@ def command(
         descriptors.release_inherited()
         readers = journal.readers | (relay.start(child.pid) if relay else {})
         colour = wants_colour(descriptor=2)
-        run = Run(child.pid, program[0], dump, children, symbols, suppressions, colour, say)
+        run = Run(child.pid, program[0], dump, children, symbols, suppressions, colour, say, quiet)
+        if collected:
+            run = run._replace(shows_reports=not collected.replaces_text, reports=collected.reports)
         follower = Follower(run, journal)
-        if obstacle and heap not in ("off", "recent"):
+        if obstacle and tracks:
             follower.tree.note(Event("exec", child.pid, program[0]))
         # A report may take seconds, or block on standard error, and signals must not wait for it.
         with ThreadPoolExecutor(1) as thread:
@@ -201,7 +255,9 @@ def command(
                 relay.close()
             child.allow_interruption()
         if faults.result() and not status:
-            status = HEAP_FAULT_STATUS
+            status = error_exitcode
+        if collected and not collected.finish(say):
+            status = status or 1
     finally:
         journal.remove()
     atexit._run_exitfuncs()  # death by a signal would leave the symbolizer's temporary files

@@ -142,6 +142,7 @@ class HeapRecords(NamedTuple):
     residency: Residency | None
     kill: Kill | None
     holdings: list[Holding]
+    suppressions: list[str]  # the program's own lines for LeakSanitizer
 
 
 class _Stacks:
@@ -337,4 +338,5 @@ def read_heap(dump: Dump) -> HeapRecords:
         next(iter(each("account", _residency)), None),
         next(iter(each("killed", _kill)), None),
         each("holder", _holding),
+        each("suppression", lambda values: values.text("line")),
     )

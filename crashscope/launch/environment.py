@@ -2,10 +2,18 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from crashscope.launch import inheritance, library_path
+
+
+def sanitizer_suppressions() -> list[Path]:
+    """The file that LSAN_OPTIONS names, if it does. The last mention counts, and may be quoted."""
+    options = os.environ.get("LSAN_OPTIONS", "")
+    named = re.findall(r"""(?:^|[\s:,])suppressions=(?:"([^"]*)"|'([^']*)'|([^\s:,]*))""", options)
+    return [Path(name) for name in map("".join, named[-1:]) if name]
 
 
 def variables(

@@ -19,6 +19,7 @@ from crashscope.launch.tree import Tree
 from crashscope.report.plain import printable
 
 if TYPE_CHECKING:
+    from crashscope.analysis.model import Report
     from crashscope.launch.reporter import Reporter
 
 # Helpers such as multiprocessing's resource tracker end only once they see that the program has,
@@ -40,6 +41,9 @@ class Run(NamedTuple):
     suppressions: Sequence[Path]
     colour: bool
     say: Callable[[str], None]
+    quiet: bool = False  # a heap with nothing to fix gets no report, and no file
+    shows_reports: bool = True
+    reports: "list[Report] | None" = None  # gains each report, whether or not it is shown
 
     def warn(self, message: str) -> None:
         self.say(f"crashscope: {printable(message)}")

@@ -28,6 +28,7 @@ from crashscope.report.text_stack import Pen
 _FILES_A_FINDING = 32
 # Whose live heap to show if there is no finding: memory is a common reason for being killed.
 _LAUNCHED, _KILLED = 1, 2
+_TO_SUPPRESS = "If a leak is meant, `--format suppressions` writes a suppression for it."
 _HIDDEN = (
     "the kernel hides what it waits for, as it does after setuid(), so only a busy loop is "
     "noticed. Send heartbeats, or call prctl(PR_SET_DUMPABLE, 1)."
@@ -57,6 +58,15 @@ class Reporter:
         received.save(self._run.dump, self._run.say)
 
     def _print(self, report: Report, *more_lines: str) -> None:
+        if self._run.reports is not None:
+            self._run.reports.append(report)
+        if not self._run.shows_reports:
+            return
+        if self._run.quiet and not report.diagnosis and report.dump.kind == "heap":
+            if not report.has_faults:
+                self._say_unchecked(report.unchecked)
+                return
+            report = report._replace(heap=None)
         body = text.render(report, colour=self._run.colour).rstrip()
         self._run.say("\n".join(["", body, *more_lines]))
 
@@ -136,10 +146,11 @@ class Reporter:
         if process and not received.dump.process.program:  # it had no /proc, as after chroot()
             named = received.dump.process._replace(program=process.program)
             received.dump = received.dump._replace(process=named)
-        if pid == self._run.pid:
+        if pid == self._run.pid and not self._run.quiet:
             self._save(received)
-        sharing = self._heap.add(self._report(received), _LAUNCHED if pid == self._run.pid else 0)
-        if 0 < sharing <= _FILES_A_FINDING:
+        report = self._report(received)
+        sharing = self._heap.add(report, _LAUNCHED if pid == self._run.pid else 0)
+        if 0 < sharing <= _FILES_A_FINDING and (report.has_faults or not self._run.quiet):
             self._save(received)
         if received.path:
             self._heap_files.append(str(received.path))
@@ -172,6 +183,8 @@ class Reporter:
         lines = [self._pen(f"This report covers {total:,} processes.", dim=True)] * (total > 1)
         if self._heap_files:
             lines.append(self._files_line(self._heap_files))
+        if self._heap_files and any(finding.kind == "leak" for finding in report.findings):
+            lines.append(self._pen(_TO_SUPPRESS, dim=True))
         self._print(report._replace(unchecked=tuple(sentences)), *lines)
 
     def _files_line(self, paths: Sequence[str]) -> str:

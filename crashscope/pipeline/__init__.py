@@ -7,6 +7,7 @@ import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crashscope.analysis import allocations, heap
 from crashscope.analysis.blame import blame
@@ -37,6 +38,9 @@ from crashscope.pipeline.notes import symbol_notes
 from crashscope.symbols.files.safe import local_path, open_regular
 from crashscope.symbols.source import Sources
 from crashscope.symbols.symbolizer import Symbolizer
+
+if TYPE_CHECKING:
+    from crashscope.analysis.heap.suppressions import Pattern
 
 # A dump chooses the folder that this list is read from, so its size needs a limit.
 _LARGEST_FILE_LIST = 16 << 20
@@ -195,7 +199,7 @@ def _is_local_source(file: str) -> bool:
     return os.path.isabs(file) and os.path.isfile(file)
 
 
-def _read_suppressions(path: Path) -> list[str]:
+def _read_suppressions(path: Path) -> "list[Pattern]":
     from crashscope.analysis.heap.suppressions import parse
 
     try:

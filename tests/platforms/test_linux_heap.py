@@ -88,13 +88,39 @@ def test_scenarios_of_the_heap_tests(target, tmp_path):
         outcome = target.watch(tmp_path, [program, scenario], heap=level)
         assert program == faulty or outcome.status == 0, (scenario, outcome.process.stderr)
         # A buffer that is enlarged step by step does grow, if the emulator is slow enough.
-        return [f.kind for f in outcome.newest_report.findings if f.kind != "growth"]
+        # The allocator's contract is tested with sizes that are absurd on purpose.
+        found = [finding.kind for finding in outcome.newest_report.findings]
+        return [kind for kind in found if kind not in ("growth", "absurd-size")]
 
     harmless = CORRECT if target.musl else [*CORRECT, "allocator_contract"]  # which is glibc's
     for level in "track", "check":
         assert {s: found for s in harmless if (found := kinds(correct, s, level))} == {}
         found = {scenario: kinds(faulty, scenario, level) for scenario in BAD_FREES}
         assert found == {scenario: [kind] for scenario, kind in BAD_FREES.items()}
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=name_of)
+def test_strict_keeps_going(target, tmp_path):
+    source = """
+        #include <fcntl.h>
+        #include <stdlib.h>
+        #include <string.h>
+        #include <unistd.h>
+        int main(void) {
+            char *a = calloc(1, 13), *b = calloc(1, 24), *c = calloc(1, 8);
+            int zeros = open("/dev/zero", O_RDONLY), status = ((volatile char *)a)[13];
+            memcpy(a + 1, a, 4);
+            *b = 5;
+            free(b);
+            status += *(volatile char *)b + pread(zeros, c, 9, 0);
+            free(a), free(c), close(zeros);
+            return status;
+        }
+    """
+    options = {"heap": "strict", "env": {"CRASHSCOPE_KEEP_GOING": "1"}}
+    outcome = target.watch_c(tmp_path, source, "-fno-builtin", **options)
+    kinds = [finding.kind for finding in outcome.report.findings]
+    assert (outcome.status, kinds) == (14, ["overflow", "overflow", "use-after-free", "overlap"])
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=name_of)

@@ -4,6 +4,7 @@ Most dumps have only the totals, so the rest of this package is imported only wh
 """
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from crashscope.analysis.heap import account
 from crashscope.analysis.heap_model import Verdict
@@ -11,13 +12,19 @@ from crashscope.analysis.model import Diagnosis, Finding, Frame, Frames, FramesO
 from crashscope.dump.heap import read_heap
 from crashscope.dump.model import TRACKING_LEVELS, Dump
 
+if TYPE_CHECKING:
+    from crashscope.analysis.heap.suppressions import Pattern
+
 
 def _is_tracked(dump: Dump) -> bool:
     return dump.process.heap in TRACKING_LEVELS or dump.kind == "heap"
 
 
 def verdict(
-    dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool], patterns: Sequence[str] = ()
+    dump: Dump,
+    frames_of: FramesOf,
+    has_source: Callable[[str], bool],
+    patterns: "Sequence[Pattern]" = (),
 ) -> Verdict:
     """Judges the heap, less what the suppression `patterns` match.
 

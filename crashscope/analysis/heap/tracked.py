@@ -8,15 +8,16 @@ from crashscope.analysis.heap.growth import Growth, by_line, site_in_table, site
 from crashscope.analysis.heap.leaks import find_losses, split_by_verdict
 from crashscope.analysis.heap.misuse import misuse_findings
 from crashscope.analysis.heap.sites import Sites
-from crashscope.analysis.heap.suppressions import Suppressions
+from crashscope.analysis.heap.suppressions import Pattern, Suppressions, built_in
 from crashscope.analysis.heap_model import Heap, HeapSite, HeapStack, Peak, PeakSite, Verdict
 from crashscope.analysis.names import short_module
 from crashscope.dump.heap import HeapRecords, LiveMemory, PeakRecords, read_heap
 from crashscope.dump.model import Dump
 
 
-def verdict(dump: Dump, sites: Sites, patterns: Sequence[str]) -> Verdict:
-    records, suppressions = read_heap(dump), Suppressions(patterns, sites.module_path)
+def verdict(dump: Dump, sites: Sites, patterns: Sequence[Pattern]) -> Verdict:
+    records = read_heap(dump)
+    suppressions = Suppressions([*patterns, *built_in(records.suppressions)], sites.module_path)
     if records.summary and records.summary.estimated:
         return Verdict()
     losses = find_losses(records.leaks, sites, suppressions)

@@ -1,4 +1,5 @@
-/* Leak checks of a part of the program. */
+#include "entry/leak_checks.h"
+
 #include "base/text.h"
 #include "capture/announce.h"
 #include "entry/install.h"
@@ -44,9 +45,8 @@ static const char *scan_check(struct crashscope_leak_check *check, struct cs_pro
 }
 
 /* With a path, the dump always goes there, and is not announced. */
-static const char *end_check(struct crashscope_leak_check *check, const char *given_path,
-                             uint32_t collected_at) {
-    if (!check->number) return "this leak check has not begun, or has ended already";
+static const char *finish_check(struct crashscope_leak_check *check, const char *given_path,
+                                uint32_t collected_at) {
     struct cs_profile profile;
     const char *error = scan_check(check, &profile, collected_at);
     if (!error && (given_path || check->lost_blocks)) {
@@ -60,6 +60,20 @@ static const char *end_check(struct crashscope_leak_check *check, const char *gi
     cs_profile_free(&profile);
     close_leak_check();
     return error;
+}
+
+static const char *end_check(struct crashscope_leak_check *check, const char *path,
+                             uint32_t collected_at) {
+    if (!check->number) return "this leak check has not begun, or has ended already";
+    return finish_check(check, path, collected_at);
+}
+
+bool cs_finds_leaks_so_far(void) {
+    struct crashscope_leak_check check;
+    if (crashscope_leak_check_begin(&check)) return false;
+    check.number = cs_heap.own_checkpoint;
+    finish_check(&check, NULL, 0);
+    return check.lost_blocks;
 }
 
 CS_EXPORT const char *crashscope_leak_check_end(struct crashscope_leak_check *check) {

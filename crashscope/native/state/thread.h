@@ -35,6 +35,7 @@ extern CS_THREAD_LOCAL struct cs_local {
     struct cs_thread *thread; /* NULL until the thread is entered, and once it is ending */
     size_t sample_countdown;  /* see heap/sample/sampler.h */
     enum cs_activity activity;
+    uint16_t leaks_ignored; /* how many calls of __lsan_disable() are in force */
     bool adoption_barred; /* while adoption would recurse, and for good once the thread is ending */
 } cs_local;
 

@@ -1,9 +1,12 @@
-/* The `misuse` records of a dump. */
+/* The `misuse` and `suppression` records of a dump. */
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
 #include "capture/sections/tracked_stacks.h"
 #include "heap/check/alignment.h"
 #include "heap/check/faults.h"
+#include "heap/model/features.h"
+#include "target/memory.h"
+#include "target/modules.h"
 
 static const char *const kind_names[] = {
     [CS_DOUBLE_FREE] = "double-free",
@@ -63,6 +66,31 @@ static bool has_fatal(void) {
     return false;
 }
 
+static bool is_constant(uintptr_t address) {
+    struct cs_module module;
+    uintptr_t start, end;
+    if (!cs_module_at(address, &module)) return false;
+    for (size_t i = 0; i < module.header_count; i++)
+        if (cs_module_constants(&module, i, &start, &end) && cs_within(address, start, end))
+            return true;
+    return false;
+}
+
+/* Text that the program has put together could be its data. */
+static void write_suppressions(uintptr_t text) {
+    char line[512];
+    if (!is_constant(text)) return;
+    for (; cs_peek8(text); text += cs_peek8(text) == '\n') {
+        cs_peek_string(line, text, sizeof line);
+        line[strcspn(line, "\n")] = 0;
+        text += strlen(line);
+        if (!*line || *line == '#') continue;
+        cs_record("suppression");
+        cs_field_text("line", line);
+        cs_record_end();
+    }
+}
+
 void cs_write_misuse(const struct cs_trigger *trigger) {
     struct cs_misuse misuse;
     bool explained = trigger->fault && cs_explain_fault(trigger->fault, &misuse);
@@ -70,6 +98,7 @@ void cs_write_misuse(const struct cs_trigger *trigger) {
     write_noted(true);
     if (trigger->fault && !explained && !has_fatal()) cs_note_damaged_blocks();
     write_noted(false);
+    if (!trigger->fault) write_suppressions((uintptr_t)cs_heap.suppressions);
     if (trigger->fault && !explained && !has_fatal() && cs_alignment_was_lowered())
         cs_note("`strict` aligns a block only as its size requires. If the program does not crash "
                 "with `--align 16`, it relies on more, as for a tag in a pointer's low bits.");

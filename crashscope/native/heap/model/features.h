@@ -22,6 +22,7 @@ extern struct cs_heap {
     _Atomic uint32_t checkpoints;
     uint32_t own_checkpoint;     /* in a forked child: what is older than this was its parent's */
     const char *_Atomic failure; /* why tracking has stopped, as a sentence; or NULL */
+    const char *suppressions;    /* the lines that the program has for LeakSanitizer; or NULL */
     bool operators_are_mixed;    /* some calls of new and delete no longer reach us as such */
     bool sizes_are_rounded; /* a block from new has taken on the size that its allocator gave it */
 } cs_heap __attribute__((visibility("hidden")));

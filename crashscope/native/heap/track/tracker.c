@@ -67,6 +67,7 @@ CS_INLINE bool enter(const struct cs_block *block, const struct cs_trace *trace)
         cs_tracking_fail(cs_tracker_exhausted);
         return false;
     }
+    if (CS_UNLIKELY(cs_local.leaks_ignored)) cs_track_ignore((void *)block->start);
     cs_mapped_note_stack(block->allocated);
     /* The samples must outlast a leak check, and they set the pace of the memory watch. */
     if (cs_reaches_mark(&cs_local.sample_countdown, block->size))
@@ -336,6 +337,13 @@ size_t cs_track_measure(const struct cs_call *call, void *start) {
         cs_blocks_add(&block);
     }
     return size;
+}
+
+void cs_track_ignore(const void *address) {
+    struct cs_block block = cs_blocks_find((uintptr_t)address);
+    if (block.state != CS_BLOCK_LIVE) block = cs_blocks_around((uintptr_t)address);
+    block.allocated = 0;
+    if (block.state == CS_BLOCK_LIVE) cs_blocks_add(&block);
 }
 
 void cs_track_forget(void *block) {

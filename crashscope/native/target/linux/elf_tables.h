@@ -42,6 +42,11 @@ bool cs_elf_symbol_is_indirect(const struct cs_elf_tables *tables, uint32_t inde
 
 bool cs_elf_symbol_is_named(const struct cs_elf_tables *tables, uint32_t index, const char *name);
 
+/* The index of the symbol that a relocation names, or 0. */
+CS_INLINE uint32_t cs_elf_relocated_symbol(const ElfW(Rel) * relocation) {
+    return (uint32_t)(relocation->r_info >> (CS_WORD == 8 ? 32 : 8));
+}
+
 CS_INLINE uintptr_t cs_elf_symbol_value_slot(const struct cs_elf_tables *tables, uint32_t index) {
     return tables->symbols + index * sizeof(ElfW(Sym)) + offsetof(ElfW(Sym), st_value);
 }

@@ -106,6 +106,7 @@ void cs_os_hook_for_tracking(bool on) {
         cs_allocator = (struct cs_allocator){CS_REAL(malloc), CS_REAL(calloc), CS_REAL(memalign),
                                              CS_REAL(realloc), CS_REAL(free)};
         cs_operators_review();
+        cs_stand_in_for_leak_sanitizer();
         cs_hooks_redirect(CS_HOOKS_EXTENSIONS, true);
     }
     cs_hooks_redirect(CS_HOOKS_RESOURCES, on);

@@ -18,5 +18,8 @@ void *cs_realloc_from(struct cs_caller caller, void *old, size_t size);
  * delete, so that we may do the work of those. */
 void cs_operators_review(void);
 
+/* Binds the weak references that the loaded modules have to LeakSanitizer. */
+void cs_stand_in_for_leak_sanitizer(void);
+
 /* Lets libraries that are yet to be bound have a replaced operator new, once one is loaded. */
 void cs_operators_notice_load(void);

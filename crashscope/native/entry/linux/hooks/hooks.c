@@ -107,6 +107,11 @@ static void overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t 
     if (make_writable(module, slot)) atomic_store((_Atomic uintptr_t *)slot, value);
 }
 
+void cs_hooks_overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value) {
+    overwrite(module, slot, value);
+    close_pages();
+}
+
 struct redirection {
     const char *name;
     uintptr_t from, to;
@@ -149,7 +154,7 @@ static uint64_t filter_bit(uintptr_t address) { return 1ULL << (address >> 4) % 
 
 static void redirect_slot(const struct cs_module *module, const struct cs_elf_tables *tables,
                           const ElfW(Rel) * relocation, const struct redirections *changes) {
-    uint32_t symbol = (uint32_t)(relocation->r_info >> (CS_WORD == 8 ? 32 : 8));
+    uint32_t symbol = cs_elf_relocated_symbol(relocation);
     uintptr_t slot = module->bias + relocation->r_offset;
     if (!symbol || slot % CS_WORD) return;
     uintptr_t value = cs_peek(slot);

@@ -48,6 +48,10 @@ void cs_hooks_resolve(void);
 
 void cs_hooks_redirect(enum cs_hook_group group, bool on);
 
+/* Changes a word of a module, though the loader has made it read-only. */
+struct cs_module;
+void cs_hooks_overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value);
+
 /* Lets libraries that are loaded later bind to their own, such as a replaced operator new. */
 void cs_hooks_withdraw_those_without_original(void);
 
