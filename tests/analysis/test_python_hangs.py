@@ -152,6 +152,16 @@ HANGS = {
     ),
     "two tasks": (TRANSFERS % None, "deadlock: 2 tasks wait", "transfer", "one order"),
     "two tasks and a timer": (TRANSFERS % 9999, "2 tasks wait", "transfer", "one order"),
+    "a task that sleeps": (
+        """
+        async def retry():
+            while True: await asyncio.sleep(999)
+        asyncio.run(retry())
+        """,
+        '"Task-1" sleeps',
+        "retry",
+        "retries without end",
+    ),
     "an unread pipe": (
         """
         def count():

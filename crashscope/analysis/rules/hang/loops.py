@@ -77,6 +77,8 @@ def waiting_tasks(crash: Crash) -> Explanation | None:
     call = activity.waiting_call(line[-1].frames)
     limit = "`asyncio.wait_for()`" if line[0].kind == "asyncio" else "A timeout"
     advice = f"Find what should wake it. {limit} turns such a hang into an error."
+    if tasks.sleeps(line[-1]):
+        advice = "Look for a sleep that is too long, or a loop that polls or retries without end."
     summary = f"{tasks.title(line[0])} {tasks.task_activity(line[0], every)}"
     # A task may be waiting for a pool's thread, as after `to_thread()`.
     related = [

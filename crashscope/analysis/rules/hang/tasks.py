@@ -60,7 +60,7 @@ def chain(tasks: Sequence[Task], start: Task) -> list[Task]:
     return [by_id[member] for member in follow(_edges(tasks), start.id)]
 
 
-def _sleeps(task: Task) -> bool:
+def sleeps(task: Task) -> bool:
     return activity.passes_through(task.frames[:2], _SLEEP)
 
 
@@ -71,7 +71,7 @@ def _dullness(task: Task) -> tuple[bool, ...]:
         not own or own.owner != "program",
         not own or python_author(own) == "other",
         task.waits_for is not None or task.awaits in _OTHER_TASKS,
-        _sleeps(task),
+        sleeps(task),
         activity.waiting_call(task.frames) is activity.QUEUE,
     )
 
@@ -106,7 +106,7 @@ def task_activity(task: Task, tasks: Sequence[Task]) -> str:
         return "waits for a lock" + (f" that {owner}" if owner else "")
     if other or task.awaits in _OTHER_TASKS:
         return f"awaits {title(other) if other else 'other tasks'}"
-    if _sleeps(task):
+    if sleeps(task):
         return "sleeps"
     if call := activity.waiting_call(task.frames):
         return call.doing
