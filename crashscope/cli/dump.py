@@ -44,6 +44,7 @@ def _report_processes(pid: int, children: bool, reporting: Reporting) -> None:
     reports = reports_of(pid, children, reporting)
     paths = [_save(report.dump.text, f"process {each}") for each, report in reports.items()]
     if len(reports) > 1 and not reporting.holds_several:
+        pid = next(iter(reports))
         tell(f"A {reporting.format_name} report holds one process. This is that of {pid}.")
         reports = {pid: reports[pid]}
     reporting.write_reports(reports.values(), len(reports), paths[0])

@@ -11,6 +11,7 @@ from crashscope.cli.reporting import Reporting
 from crashscope.cli.streams import tell
 from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
+from crashscope.launch.procfs import descendants, program_behind, stand_ins
 from crashscope.outside.live import NoProcessError, dump_process, files
 from crashscope.pipeline import Pipeline
 
@@ -20,8 +21,10 @@ _LOOKS, _LASTING_MS = 5, 1000
 
 
 def reports_of(pid: int, children: bool, reporting: Reporting) -> dict[int, Report]:
+    """That of the process itself, or of the program that it supervises, comes first."""
+    program = program_behind(pid)
     # All are read before any is reported, so that they show nearly the same moment.
-    texts = {pid: dump_process(pid)} | dict(_descendants(pid) if children else ())
+    texts = {program: dump_process(program)} | dict(_descendants(pid, program) if children else ())
     symbols = itertools.chain(reporting.symbols, *map(files.symbol_paths, texts))
     sources = itertools.chain(reporting.sources, *map(files.source_trees, texts))
     pipeline = Pipeline(tuple(symbols), tuple(sources), reporting.suppressions)
@@ -41,12 +44,12 @@ def reports_of(pid: int, children: bool, reporting: Reporting) -> dict[int, Repo
     return reports
 
 
-def _descendants(pid: int) -> Iterator[tuple[int, str]]:
-    from crashscope.launch.procfs import descendants
-
-    for child in descendants(pid):
+def _descendants(pid: int, program: int) -> Iterator[tuple[int, str]]:
+    found = descendants(pid)
+    left_out = {program, os.getpid(), *stand_ins(found)}
+    for child in found:
         try:
-            if child.pid != os.getpid():
+            if child.pid not in left_out:
                 yield child.pid, dump_process(child.pid)
         except NoProcessError:
             pass

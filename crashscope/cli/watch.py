@@ -175,8 +175,10 @@ def updates_of_process(
 ) -> Iterator[list[Shown]]:
     """A tracked process's own snapshot is exact, and has the history since its start."""
     from crashscope.cli import watch_process
+    from crashscope.launch.procfs import program_behind
     from crashscope.outside.live.files import snapshot_of
 
+    pid = program_behind(pid)
     snapshot = snapshot_of(pid)
     return updates(snapshot, None, pipeline) if snapshot else watch_process.updates(pid, symbols)
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crashscope.launch import procfs
 from crashscope.launch.procfs import LiveProcess
-from crashscope.launch.witness import TITLE as WITNESS_TITLE
 
 if TYPE_CHECKING:
     from crashscope.launch.received import Received
@@ -46,8 +45,7 @@ class Hangs:
         If the launched process has become one of those, its child takes its place.
         """
         found = procfs.descendants(self._launched) if self._with_children else []
-        for witness in (process for process in found if process.name == WITNESS_TITLE):
-            self._stand_ins |= {witness.pid, witness.parent}
+        self._stand_ins |= procfs.stand_ins(found)
         found = [process for process in found if process.pid not in self._stand_ins]
         if self._launched in self._stand_ins and found:
             self._launched = found.pop(0).pid

@@ -2,11 +2,14 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 _WATCHDOG_THREAD = b"crashscope-hang\n"  # as in native/monitor/watchdog.c
+# The names of a supervisor's assistants. Every supervisor has the first.
+WITNESS_TITLE, RELAY_TITLE = "signal-witness", "notify-relay"
 
 
 class LiveProcess(NamedTuple):
@@ -37,6 +40,24 @@ def descendants(pid: int) -> list[LiveProcess]:
     for process in found:
         found += children.pop(process.pid, [])
     return found
+
+
+def stand_ins(processes: Iterable[LiveProcess]) -> set[int]:
+    """The assistants among these, and their supervisors: `crashscope run`, or pytest's."""
+    assistants = (each for each in processes if each.name in (WITNESS_TITLE, RELAY_TITLE))
+    return {pid for each in assistants for pid in (each.pid, each.parent)}
+
+
+def program_behind(pid: int) -> int:
+    """The ID that a shell or a service manager knows may be that of a supervisor."""
+    with suppress(OSError):
+        listed = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()  # the oldest first
+        children = list(filter(None, map(look_up, map(int, listed))))
+        ours = stand_ins(children)
+        programs = [child.pid for child in children if child.pid not in ours]
+        if ours and programs:
+            return program_behind(programs[0])
+    return pid
 
 
 def has_watchdog(pid: int) -> bool:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from crashscope.launch import libc
 from crashscope.launch.assistant import Assistant
 from crashscope.launch.journal import CREDENTIALS, listen
+from crashscope.launch.procfs import RELAY_TITLE
 
 # Each tells one process that the sockets, or the watchdog, are its own and not an ancestor's.
 _PID_VARIABLES = ("LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID")
@@ -47,7 +48,7 @@ class NotifyRelay:
     def start(self, program: int) -> dict[int, Callable[[], None]]:
         """Returns the reader for the supervisor to call."""
         self._program, self._supervisor = program, os.getpid()
-        self._assistant = Assistant("notify-relay", self._serve)
+        self._assistant = Assistant(RELAY_TITLE, self._serve)
         self._assistant.channel.setblocking(False)
         return {self._listener.fileno(): self._relay}
 

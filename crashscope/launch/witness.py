@@ -16,8 +16,8 @@ from contextlib import suppress
 
 from crashscope.launch import libc
 from crashscope.launch.assistant import Assistant
+from crashscope.launch.procfs import WITNESS_TITLE
 
-TITLE = "signal-witness"
 _TELL_SIGNALS, _WATCH_FOR_CONTINUATION = b"s", b"c"
 _POLL_SECONDS = 0.1  # only while something is stopped; short enough for a person not to notice
 
@@ -34,7 +34,7 @@ class Witness(Assistant):
                 kill_program()
             clean_up()
 
-        super().__init__(TITLE, serve, signalfd)
+        super().__init__(WITNESS_TITLE, serve, signalfd)
 
     def signals(self) -> list[libc.Signal] | None:
         """Those that it was sent since the last call, or None if somebody has killed it.

@@ -197,6 +197,17 @@ def test_children_takes_the_tree(tmp_path):
     assert len(done.stdout.splitlines()) == 3
 
 
+def test_the_id_of_run_stands_for_its_program(tmp_path):
+    with running(
+        [*CRASHSCOPE, "run", "--", "sh", "-c", "printf !; read line"], tmp_path
+    ) as process:
+        done = crashscope("dump", process.pid, "--children", cwd=tmp_path)
+        watched = crashscope("watch", "--once", process.pid, cwd=tmp_path)
+    (dump,) = map(read_dump, tmp_path.glob("core*.txt"))
+    assert dump.process.parent == process.pid
+    assert all(f"(process {dump.process.pid})" in each.stdout for each in (done, watched))
+
+
 def test_a_process_whose_main_thread_has_ended_and_whose_program_is_deleted(tmp_path):
     text = DEADLOCK.replace("pthread_join(thread, 0)", "pthread_exit(0)")
     program = build(write(tmp_path / "program.c", text), "-O2", "-pthread")
