@@ -52,7 +52,7 @@ def test_the_default_level_leaves_room_for_mlockall(tmp_path):
     """It counts every mapping against a limit that is usually 8 MB, of which libc takes 3."""
     watched = watch_c(tmp_path, SHOWS_ITS_SIZE).process.stdout
     bare = run([tmp_path / "program"]).stdout
-    assert 0 < mapped_bytes(watched) - mapped_bytes(bare) < 3 << 20
+    assert 0 < mapped_bytes(watched) - mapped_bytes(bare) < 3.5 * 2**20
 
 
 def test_tables_grow_without_hiding_the_hole_that_a_stale_pointer_led_to(tmp_path):

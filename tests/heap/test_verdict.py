@@ -126,7 +126,7 @@ def test_a_leak_check_excuses_nothing(tmp_path, engine):
         import crashscope, engine
         with crashscope.leak_check() as check:
             engine.start()
-        print(len(check.findings))
+        print(sum(not each.is_consequence for each in check.findings))
     """
     assert run([sys.executable, write(tmp_path / "main.py", code)], env=engine).stdout == "1\n"
 

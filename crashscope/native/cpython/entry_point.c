@@ -76,6 +76,12 @@ static void add_hosted_applications(const char *word) {
     }
 }
 
+static bool starts_multiprocessing_child(const char *code) {
+    return strstr(code, "from multiprocessing.spawn import spawn_main;") ||
+           strstr(code, "from multiprocessing.forkserver import main;") ||
+           strstr(code, "from multiprocessing.resource_tracker import main;");
+}
+
 void cs_read_entry_point(const char *command, bool is_ancestors) {
     /* A program that embeds Python has arguments of its own. */
     if (!cs_starts_with(cs_file_name(command), "python")) return;
@@ -83,8 +89,7 @@ void cs_read_entry_point(const char *command, bool is_ancestors) {
     if (!*code.text) return;
     /* The code of `python -c` has this file name. So has all that namedtuple, dataclasses and their
      * like compile, which is all that there is unless the user gave such code. */
-    bool is_users_string =
-        code.option == 'c' && !cs_starts_with(code.text, "from multiprocessing.");
+    bool is_users_string = code.option == 'c' && !starts_multiprocessing_child(code.text);
     if (!is_ancestors && !is_users_string)
         cs_authors_add(CS_LAUNCHER, "<string>", strlen("<string>"));
     if (code.option == 'm') add_top_package(CS_ENTRY_PACKAGE, code.text);
