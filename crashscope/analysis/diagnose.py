@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from crashscope.analysis import evidence as say
 from crashscope.analysis.circumstances import OF_A_CRASH, OF_ANY_STOP
 from crashscope.analysis.circumstances.clue import Clue
+from crashscope.analysis.circumstances.victims import suspects
 from crashscope.analysis.crash import Crash
 from crashscope.analysis.model import Blame, Cause, Diagnosis, Frames
 from crashscope.analysis.names import describe
@@ -46,7 +47,10 @@ def _with_clues(diagnosis: Diagnosis, explanation: Clue | None, hints: Sequence[
     evidence = say.sentences(*diagnosis.evidence, *(hint.evidence for hint in hints))
     advice = [*diagnosis.advice, *(each for hint in hints for each in hint.advice)]
     if explanation is None:
-        return diagnosis._replace(evidence=evidence, advice=say.sentences(*dict.fromkeys(advice)))
+        first = (each for hint in hints if hint.casts_doubt for each in hint.advice)
+        return diagnosis._replace(
+            evidence=evidence, advice=say.sentences(*dict.fromkeys([*first, *advice]))
+        )
     is_victim = explanation.culprit == "earlier"
     # What damaged the victim is still open, so the hints about that stay.
     more = advice[len(diagnosis.advice) :] if is_victim else ()
@@ -60,15 +64,28 @@ def _with_clues(diagnosis: Diagnosis, explanation: Clue | None, hints: Sequence[
     )
 
 
-def _for_package_user(crash: Crash, diagnosis: Diagnosis, blame: Blame) -> Diagnosis:
+def _users_callee(crash: Crash) -> Frames:
+    """The frame through which the user's code, or else Python, led to the crash."""
+    call = first_python_frame(crash.frames)
+    is_users = call and python_author(call) != "other"
+    inner = crash.frames[: crash.frames.index(call)] if call and is_users else crash.native
+    return tuple(filter(is_program_code, inner))[-1:]
+
+
+def _for_package_user(crash: Crash, diagnosis: Diagnosis, package: str) -> Diagnosis:
     """Replaces advice that only the package's authors could follow."""
     call = first_python_frame(crash.frames)
     if diagnosis.cause not in _OF_THE_SOURCE or not call or python_author(call) == "other":
         return diagnosis
     check = (
-        f"Check what {describe(call)} gives to {blame.distribution}, such as None, an empty or "
+        f"Check what {describe(call)} gives to {package}, such as None, an empty or "
         "ill-formed value or an object that is closed; and try its newest version."
     )
+    if diagnosis.cause == "use-after-free":
+        check = (
+            f"An object that {describe(call)} uses may belong to another that has been closed or "
+            "dropped. Keep that owner open, and in a variable."
+        )
     is_stray = diagnosis.cause in BAD_POINTER and diagnosis.cause != "null-dereference"
     search = say.check_the_heap(crash, "look for an earlier misuse") if is_stray else None
     return diagnosis._replace(advice=say.sentences(check, search))
@@ -79,7 +96,8 @@ def diagnose(
 ) -> tuple[Diagnosis, Blame | None]:
     """`frames` is the stack that the report is about."""
     diagnosis, blame = _find_cause(crash), blame_of(frames)
-    is_crash = diagnosis.cause not in ("hang", "sent-signal")
+    # Where a thread was when it hung, got a signal or ran out of stack, is chance.
+    is_crash = diagnosis.cause not in ("hang", "sent-signal", "stack-overflow")
     circumstances = OF_A_CRASH if is_crash else OF_ANY_STOP
     clues = [clue for each in circumstances if (clue := each(crash, diagnosis))]
     explanation = next((clue for clue in clues if clue.culprit), None)
@@ -90,6 +108,9 @@ def diagnose(
         explanation = explanation._replace(summary=next(filter(None, alike), None))
     culprit = explanation.culprit if explanation else None
 
+    if culprit == "earlier":
+        hints.append(Clue(suspects(crash)))
+
     # Neither a victim's package is named, nor the one that called nameless generated code, which
     # was most likely compiled from the user's source.
     is_nameless = crash.in_generated_code and not crash.frames[0].function
@@ -99,23 +120,26 @@ def diagnose(
     if blame is None or blame.distribution is None:
         return _with_clues(diagnosis, explanation, hints), blame
 
-    diagnosis = _with_clues(_for_package_user(crash, diagnosis, blame), explanation, hints)
     # Where one package has called another, either may be wrong.
-    entry = blame_of(tuple(filter(is_program_code, crash.native))[-1:]) or blame
+    entry = blame_of(_users_callee(crash)) or blame
+    called = entry.distribution or blame.distribution
+    diagnosis = _with_clues(_for_package_user(crash, diagnosis, called), explanation, hints)
     is_at_fault = culprit == "code" or not (
         culprit
         or diagnosis.cause in _BLAMELESS
         or any(clue.casts_doubt for clue in clues)
         or entry.distribution != blame.distribution
+        # Python code can be at fault for a crash only through ctypes or cffi.
+        or (blame.frame.language == "python" and not crash.binding)
     )
     tell = (
         f"If the call is valid, tell the maintainers of {blame.distribution}: post this with "
         "`--format markdown`."
     )
+    owner = f"The code belongs to {blame.distribution} {blame.version}"
+    if called != blame.distribution:
+        owner += f", and was called by {called} {entry.version}"
     return diagnosis._replace(
-        evidence=(
-            *diagnosis.evidence,
-            f"The code belongs to {blame.distribution} {blame.version}.",
-        ),
+        evidence=(*diagnosis.evidence, f"{owner}."),
         advice=diagnosis.advice + ((tell,) if is_at_fault else ()),
     ), blame

@@ -15,7 +15,7 @@ MESSENGERS = "|".join(library.messengers for library in LIBRARIES if library.mes
 CARRIERS = "|".join(library.carriers for library in LIBRARIES if library.carriers)
 # What any program calls such a function: `die`, `log_fatal`, `FatalError`, `my_assert_failed`.
 _SOUNDS_FATAL = (
-    r"(?:(?:^|[_:])(?:abort|fatal|panic|die)|Abort|Fatal|Panic)"
+    r"(?:(?:^|[_:])(?:abort|fatal|panic|die|throw|fail|error)|Abort|Fatal|Panic)"
     r"(?i:_?(?:error|message|msg|handler|impl|internal))?[fv]?$"
     r"|(?i:(?:assert|assertion|check)_?fail(?:ed|ure)?)$"
 )

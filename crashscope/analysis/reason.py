@@ -15,7 +15,7 @@ from crashscope.analysis.ownership import library_frames
 # The texts that are loaded for the call at a frame, and whether that call can never return.
 TextsAt = Callable[[Frame], tuple[Sequence[str], bool]]
 
-_CONVERSION = r"%[-+ #0]*[\d.*]*(?:hh?|ll?|[zjtL])?[diouxXeEfgGcspU]|\{[\w:.]*\}"
+_CONVERSION = r"%[-+ #0]*[\d.*]*(?:hh?|ll?|[zjtLw])?[diouxXeEfgGcspU]|\{[\w:.]*\}"
 _SOURCE_FILE = r"\S+\.(?:c|cc|cpp|cxx|h|hpp|inc|f|f90)$"
 _SIGNATURE = r"[\w:<>,*& ~]+\(.*\)(?: const)?(?: \[with .*)?$"
 # Nameless messengers may stand between the reason and `abort`. Rust has the most.

@@ -263,6 +263,7 @@ class Dump(NamedTuple):
     is_forked: bool = False
     gone_threads: int | None = None  # of a fork: how many Python threads it may have left behind
     freed_objects: tuple[FreedObject, ...] = ()
+    extensions: tuple[str, ...] | None = None  # the packages whose native code is loaded, if known
     library_copies: tuple[str, ...] = ()  # paths; below site-packages, where they lie there
     deadline_thread: int | None = None  # of a hang: the thread whose deadline has passed
     is_active: bool = False  # of a hang: the main thread still woke up, or waited for work

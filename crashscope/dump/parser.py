@@ -78,6 +78,7 @@ class _Parser:
             tasks=tuple(self._each("task", lambda fields: waits.task(fields, self._stack(fields)))),
             full_pipes=tuple(self._each("full-pipe", waits.full_pipe)),
             freed_objects=tuple(self._each("freed-object", _freed_object)),
+            extensions=self._first("extensions", lambda fields: tuple(fields.items("list"))),
             library_copies=tuple(self._joined("library-copies", lambda f: f.items("list"))),
             is_forked="forked" in self._by_name,
             gone_threads=self._first("forked", lambda f: f.optional_number("gone-threads")),

@@ -47,7 +47,7 @@ class Library(NamedTuple):
     modules: str = ""
     messengers: str = ""  # functions that report a fatal error for their caller
     carriers: str = ""  # functions that only pass calls on between Python and native code
-    must_be_single: bool = False  # it has state that two copies in a process would have to share
+    single: str = ""  # its main module, if two copies or versions in one process disturb each other
     is_thread_safe: bool = True  # even if each thread has objects of its own
     survives_fork: bool = True
     main_thread_modules: str = ""  # its parts that only the main thread may use
@@ -62,7 +62,7 @@ LIBRARIES = (
         "Python",
         modules=r"libpython3\.\d",
         messengers=r"_?Py_FatalError|_Py_Fatal|fatal_error(?:_exit)?$|Py_ExitStatusException",
-        must_be_single=True,
+        single=r"libpython3\.\d",
         signs=(
             Sign(
                 caller=r"_enter_buffered_busy",
@@ -126,7 +126,7 @@ LIBRARIES = (
     Library(
         "the C++ library",
         modules=r"libstdc\+\+[-.]",
-        must_be_single=True,
+        single=r"libstdc\+\+[-.]",
         signs=(
             Sign(
                 function=r"__cxa_pure_virtual",
@@ -203,7 +203,7 @@ LIBRARIES = (
         modules=r"libQt\d|Qt[A-Z]\w+\.(?:abi3|cpython|so|pyd)|libshiboken|libpyside|Qt\d\w+\.dll",
         messengers=r"qAbort$|qt_message_fatal|qt_message$|QMessageLogger::fatal|qt_assert|qFatal$"
         r"|qTerminate$|qBadAlloc$",
-        must_be_single=True,
+        single=r"libQt\dCore[-.]",
         survives_fork=False,
         main_thread_modules=r"libQt\dWidgets|QtWidgets",
         contract="Qt checks neither lifetimes nor order: create the application first, and keep a "
@@ -216,7 +216,7 @@ LIBRARIES = (
                 "before it goes.",
             ),
             Sign(
-                message=r"Unhandled Python exception",
+                function=r"pyqt\d?_err_print",
                 summary="a Python exception escaped from a slot or an overridden method",
                 evidence="PyQt then prints the exception's traceback, and ends the program.",
                 advice="Fix or catch that exception. With a `sys.excepthook`, PyQt goes on.",
@@ -268,7 +268,7 @@ LIBRARIES = (
     Library(
         "OpenMP",
         modules=r"lib(?:gomp|iomp5|omp)(?:[-.]|md)",
-        must_be_single=True,
+        single=r"lib(?:gomp|iomp5|omp)(?:[-.]|md)",
         survives_fork=False,
         signs=(
             Sign(
@@ -321,7 +321,7 @@ LIBRARIES = (
     Library("HDF5", modules=r"libhdf5", is_thread_safe=False),
     Library("netCDF", modules=r"libnetcdf", is_thread_safe=False),
     Library("GLPK", modules=r"libglpk", messengers=r"errfunc$|glp_(?:error|assert)_"),
-    Library("protobuf", modules=r"libprotobuf[-.]", must_be_single=True),
+    Library("protobuf", modules=r"libprotobuf[-.]", single=r"libprotobuf[-.]"),
     Library("TBB", modules=r"libtbb[-.]", survives_fork=False),
     Library("CUDA", modules=r"libcuda(?:rt)?[-.]", survives_fork=False),
     Library("gRPC", modules=r"cygrpc\.|libgrpc", survives_fork=False),

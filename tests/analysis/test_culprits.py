@@ -240,3 +240,42 @@ def test_run_prints_the_python_stack_once(tmp_path):
     printed = support.crashscope("run", "--", sys.executable, script, cwd=tmp_path).stderr
     assert "Py  serve" in printed
     assert "most recent call first" not in printed
+
+
+def test_a_victim_names_the_packages_that_are_loaded(package):
+    code = """PyObject *run(PyObject *pair) {
+        PyTuple_SET_ITEM(pair, 0, (PyObject *)0x123456789000);
+        Py_RETURN_NONE;
+    }"""
+    script = "import gc\nfrom shop import ext\npair = [], []\next.run(pair)\ngc.collect()"
+    assert "could have done it: shop." in said(package(code, script))
+
+
+def test_memory_that_python_code_released(package):
+    code = """PyObject *run(PyObject *o) {
+        static Py_buffer view;
+        if (view.buf) *(char *)view.buf = 1;
+        PyObject_GetBuffer(o, &view, 0);
+        PyBuffer_Release(&view);
+        Py_RETURN_NONE;
+    }"""
+    script = """
+        import mmap
+        from shop import ext
+        with mmap.mmap(-1, 64 << 20) as memory: ext.run(memory)
+        ext.run(b"")
+    """
+    report = package(code, script)
+    assert "only borrowed this memory" in said(report)
+    assert "maintainers" not in said(report)
+
+
+def test_two_versions_of_a_library_that_must_be_single(crash):
+    for name in ("libQt5Core.so.5", "libQt6Core.so.6"):
+        crash.library("void start(void) { abort(); }", name)
+    report = crash.python("""
+        from ctypes import CDLL
+        old, new = CDLL("./libQt5Core.so.5"), CDLL("./libQt6Core.so.6")
+        old.start()
+    """)
+    assert "2 copies of Qt are loaded (libQt5Core.so.5, libQt6Core.so.6)" in said(report)

@@ -8,7 +8,7 @@ so each stands before those whose evidence is weaker.
 from crashscope.analysis.circumstances import calls, known, lifetime, neighbours, victims
 from crashscope.analysis.circumstances.clue import Circumstance
 
-# These apply to a hang too, and to a signal that found the thread at a random place.
+# These apply even where the thread stopped at a random place, as in a hang or a stack overflow.
 OF_ANY_STOP: tuple[Circumstance, ...] = (
     calls.generated_code,
     lifetime.signal_handler,
@@ -24,6 +24,7 @@ OF_A_CRASH: tuple[Circumstance, ...] = (
     neighbours.copies,
     known.signs,
     victims.freed_object,
+    victims.borrowed_memory,
     neighbours.foreign_thread,
     neighbours.other_threads,
     victims.garbage_collection,

@@ -108,7 +108,7 @@ def freed_in_register(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
 def without_gil(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """A call of Python's C API without the GIL can end in almost any kind of crash."""
     entry = crash.python_api_without_gil
-    if entry is None or diagnosis.cause == "stack-overflow":
+    if entry is None:
         return None
     called = f"`{label(entry)}`" if entry.function else "Python's C API"
     advice = "Put the call between `PyGILState_Ensure` and `PyGILState_Release`."

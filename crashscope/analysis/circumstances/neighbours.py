@@ -12,56 +12,47 @@ from crashscope.analysis.model import Diagnosis, Frame, Frames, Thread
 from crashscope.analysis.names import basename, library_name, short_module
 from crashscope.analysis.ownership import first_python_frame, is_program_code
 from crashscope.analysis.wording import count
-from crashscope.tables.libraries import BAD_POINTER, DAMAGED_HEAP, LIBRARIES, Culprit
+from crashscope.tables.libraries import LIBRARIES, Library
 
-# What a race between threads can end in.
-_OF_A_RACE = (*BAD_POINTER, *DAMAGED_HEAP, "assertion", "abort", "illegal-instruction")
+# A race between threads can end in any cause but these.
+_OF_NO_RACE = ("truncated-mapping", "truncated-pointer", "unloaded-module")
 _DESTROYING = r".*(?:::~|_dealloc$|Dealloc)"
 _THREADS_NAMED = 3
 
 
-def _copies(crash: Crash) -> dict[str, list[str]]:
-    """The paths of each library that is loaded more than once."""
-    found: dict[str, list[str]] = {}
-    for path in crash.dump.library_copies:
-        found.setdefault(library_name(path), []).append(path)
-    # The makers of OpenMP each give it another name.
-    openmp = [
-        name for name in crash.module_names if (it := library_of(name)) and it.name == "OpenMP"
-    ]
-    if len(set(map(library_name, openmp))) > 1:
-        found[library_name(openmp[0])] = openmp
-    return {name: paths for name, paths in found.items() if len(paths) > 1}
+def _copies_of_single(crash: Crash, library: Library) -> list[str]:
+    """Its copies may differ in name, as Qt 5 and Qt 6 or the OpenMP of two compilers do."""
+    paths = [path for path in crash.dump.library_copies if re.match(library.single, basename(path))]
+    others = {library_name(m): m for m in crash.module_names if re.match(library.single, m)}
+    return paths + [others[name] for name in sorted(others.keys() - map(library_name, paths))]
 
 
 def copies(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """Wheels bring their own copies of libraries, and most of those do no harm. So a copy counts
     only if the crash is inside that library, and explains it only if the two had to be one.
     """
-    inside = [frame.module for frame in crash.native if frame.module]
+    inside = dict.fromkeys(frame.module for frame in crash.native if frame.module)
     clues = []
-    order = list(map(library_name, inside))
-    # The library that is nearest to the crash comes first.
-    for name, paths in sorted(_copies(crash).items(), key=lambda c: [*order, c[0]].index(c[0])):
-        names = {name, *map(library_name, paths)}
-        entered = {module for module in inside if library_name(module) in names}
-        if not entered:
+    for module in inside:
+        library, name = library_of(module), library_name(module)
+        paths = [path for path in crash.dump.library_copies if library_name(path) == name]
+        is_in_both = sum(library_name(other) == name for other in inside) > 1
+        if library and library.single:
+            name, paths = library.name, _copies_of_single(crash, library)
+        if len(paths) < 2:
             continue
-        library = library_of(basename(paths[0]))
-        name = library.name if library else name
         fact = f"{len(paths)} copies of {name} are loaded ({', '.join(paths)})"
-        if len(entered) == 1 and not (library and library.must_be_single):
+        # Every exception passes through the C++ library, whatever its reason.
+        is_harmful = library and library.single and diagnosis.cause != "uncaught-exception"
+        if not (is_in_both or is_harmful):
             clues.append(Clue(f"{fact}. That does harm only if objects pass between them."))
             continue
-        which = "one" if len(entered) == 1 else "both"
         advice = (
-            f"Install these packages from one source, so that they share {name}, or use a build "
-            "of one that does without it."
+            f"Use packages that share one {name}: install them from one source, or take a build of "
+            "one that does without it."
         )
-        # Nearly every failure of C++ code passes through its library, whatever the reason.
-        is_passing = len(entered) == 1 and diagnosis.cause == "uncaught-exception"
-        culprit: Culprit | None = None if is_passing else "installed"
-        clues.append(Clue(f"{fact}, and this thread is inside {which}.", (advice,), culprit))
+        where = f"{fact}, and this thread is inside {'both' if is_in_both else 'one'}."
+        clues.append(Clue(where, (advice,), "installed"))
     return min(clues, key=lambda clue: clue.culprit is None, default=None)
 
 
@@ -86,7 +77,7 @@ def other_threads(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
         next(filter(is_program_code, crash.native), None),
         first_python_frame(crash.frames),
     )
-    if not (own and own.module and caller) or diagnosis.cause not in _OF_A_RACE:
+    if not (own and own.module and caller) or diagnosis.cause in _OF_NO_RACE:
         return None
     libraries = filter(None, (library_of(frame.module) for frame in crash.native))
     unsafe = next((library for library in libraries if not library.is_thread_safe), None)
@@ -94,7 +85,7 @@ def other_threads(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     modules = {frame.module for frame in crash.native if is_program_code(frame)}
     inside = [t for t in others if any(frame.module in modules for frame in _native_top(t))]
     alike = [t for t in others if _place(first_python_frame(t.frames)) == _place(caller)]
-    name = unsafe.name if unsafe else short_module(own.module)
+    name = unsafe.name if unsafe else f"this library ({short_module(own.module)})"
     fact = f"{_listed(inside)} had also called into {name}"
     if not inside:
         fact = f"{_listed(alike)} ran `{caller.function}` at the same time"
@@ -110,7 +101,7 @@ def other_threads(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
 
 def foreign_thread(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """The objects of a user interface belong to the main thread, even as they are destroyed."""
-    if crash.thread.id == crash.dump.process.pid or diagnosis.cause not in _OF_A_RACE:
+    if crash.thread.id == crash.dump.process.pid or diagnosis.cause in _OF_NO_RACE:
         return None
     inside = (library_of(frame.module) for frame in crash.native)
     library = next((each for each in inside if each and each.main_thread_modules), None)
@@ -135,7 +126,7 @@ def foreign_thread(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
 
 
 def forked(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
-    if not crash.dump.is_forked or diagnosis.cause not in _OF_A_RACE:
+    if not crash.dump.is_forked or diagnosis.cause in _OF_NO_RACE:
         return None
     inside = [library_of(frame.module) for frame in crash.native]
     library = next((each for each in LIBRARIES if not each.survives_fork and each in inside), None)

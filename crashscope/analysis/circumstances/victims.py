@@ -1,11 +1,12 @@
 """Recognises code that crashed on damage which other code had done before."""
 
 from crashscope.analysis import evidence as say
+from crashscope.analysis.allocations import block_at
 from crashscope.analysis.circumstances.clue import Clue
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.model import Diagnosis
-from crashscope.analysis.names import describe
-from crashscope.analysis.ownership import is_interpreter_core
+from crashscope.analysis.model import Diagnosis, Frames
+from crashscope.analysis.names import basename, describe, short_module
+from crashscope.analysis.ownership import first_program_frame, is_interpreter_core, library_frames
 from crashscope.tables.libraries import BAD_POINTER
 
 # Functions of CPython's garbage collector, across the supported versions.
@@ -14,10 +15,17 @@ COLLECTOR = (
     r"|visit_(?:decref|reachable)|subtract_refs|move_unreachable|update_refs|delete_garbage"
 )
 _DEALLOCATING = r"_Py_Dealloc$|\w+dealloc$"
+_MOST_SUSPECTS = 6
 _FIND_THE_OWNER = (
     "Look for native code that keeps a pointer to the object but no reference, or releases one too "
     "many. Until then, keep the object in a variable of your own."
 )
+
+
+def _library_frames(crash: Crash) -> Frames:
+    """After a call of an address that holds no code, the caller is what crashed."""
+    is_stray = crash.fault and crash.fault.access == "execute" and not crash.in_callback
+    return library_frames(crash.frames[1:]) if is_stray else crash.library_frames
 
 
 def _registers_in_use(crash: Crash) -> set[str | None]:
@@ -47,12 +55,31 @@ def freed_object(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     return None
 
 
+def borrowed_memory(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
+    """A library that was lent memory cannot know that its owner has since let it go."""
+    address = crash.fault and crash.fault.number
+    block = block_at(crash.blocks, address) if address else None
+    if diagnosis.cause != "use-after-free" or not (block and block.freed):
+        return None
+    user, freer = crash.program_frame, first_program_frame(crash.frames_of(block.freed.stack))
+    if not (user and user.module and crash.dump.python) or (freer and freer.module):
+        return None
+    return Clue(
+        f"{short_module(user.module)} only borrowed this memory, and Python code has released it.",
+        (
+            "Keep the object that owns the memory open, and in a variable, for as long as any view "
+            "of it is in use.",
+        ),
+        "caller",
+    )
+
+
 def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """The collector visits every container, and so is often the first to meet a damaged one."""
     python = tuple(frame for frame in crash.frames if frame.owner == "interpreter")
     if not find_frame(python, COLLECTOR) or diagnosis.cause == "heap-corruption":
         return None
-    if not find_frame(crash.library_frames, COLLECTOR):
+    if not find_frame(_library_frames(crash), COLLECTOR):
         return Clue("The garbage collector called this code, to visit or destroy an object.")
     why = f"{say.victim(crash, 'the garbage collector')} Its callers only set off the collection."
     return Clue(why, (say.check_the_heap(crash),), "earlier")
@@ -60,18 +87,19 @@ def garbage_collection(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
 
 def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """Unless it was just given a bad argument, the interpreter has met a damaged object."""
-    if diagnosis.cause not in BAD_POINTER or find_frame(crash.library_frames, COLLECTOR):
+    top = _library_frames(crash)
+    if diagnosis.cause not in BAD_POINTER or find_frame(top, COLLECTOR):
         return None
     # Eight frames are enough to see whether other code led here. If the crash is in the loop that
     # runs Python code, the Python frames come first, and its native frame must be looked for.
-    inside = crash.library_frames[:8] or [f for f in crash.frames if f.found_by == "context"]
+    inside = list(top[:8]) or [frame for frame in crash.frames if frame.found_by == "context"]
     # `Py_DECREF` and its like are compiled into their caller.
     inside = [frame for frame in inside if not frame.inlined]
     if not inside or not all(is_interpreter_core(frame.module) for frame in inside):
         return None
     why = "An extension may have freed or overwritten an object in use, or Python has a bug."
     if (caller := crash.program_frame) and caller.language == "native":
-        if not find_frame(crash.library_frames, _DEALLOCATING):
+        if not find_frame(top, _DEALLOCATING):
             return None
         why = (
             f"{describe(caller)} dropped the last reference to an object that was damaged by then."
@@ -85,3 +113,17 @@ def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
 def damaged_heap(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """The rule has said why the code that called the allocator need not be at fault."""
     return Clue(None, diagnosis.advice, "earlier") if diagnosis.cause == "heap-corruption" else None
+
+
+def suspects(crash: Crash) -> str | None:
+    """Lists the code that could have done the damage, as long as that narrows the search."""
+    loaded = crash.dump.extensions
+    if loaded is None or len(loaded) > _MOST_SUSPECTS:
+        return None
+    if not is_interpreter_core(program := basename(crash.dump.process.program)):
+        loaded += (program,)
+    if "_ctypes" in map(short_module, crash.module_names):
+        loaded += ("calls through ctypes",)
+    if not loaded:
+        return "No extension is loaded but Python's own, so this is most likely a bug in Python."
+    return f"Besides Python itself, the native code that could have done it: {', '.join(loaded)}."

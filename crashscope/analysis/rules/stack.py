@@ -147,16 +147,17 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
             "certain",
             (f"Move large buffers to the heap, or {enlarge}.",),
         )
-    in_python = any(frame.language == "python" for frame in cycle)
+    # The interpreter's own recursion counts against Python's limit too.
+    in_python = any(frame.language == "python" or frame.owner == "interpreter" for frame in cycle)
     return Diagnosis(
         "stack-overflow",
         f"stack overflow: {_cycle_text(cycle, crash.frames)}",
         (f"The thread's stack{room} ran out at a depth of {frames}.",),
         "certain",
         say.sentences(
-            "Look for data that contains itself, or a missing end to the recursion.",
+            "Look for data that contains itself or is deeply nested, or a recursion with no end.",
             f"If the depth is intended, {enlarge}.",
-            "A lower `sys.setrecursionlimit` turns this into a RecursionError."
+            "If `sys.setrecursionlimit` was raised, lower it to get a RecursionError."
             if in_python
             else None,
         ),

@@ -63,6 +63,7 @@ static const struct step {
     {"the tasks", cs_write_tasks, 16000, 54000},
     {"the names of threads", cs_write_thread_names, 3000, 54000},
     {"the copies of libraries", cs_write_library_copies, 3000, 54000},
+    {"the extensions", cs_write_extensions, 1000, 54000},
     {"the distributions", cs_write_distributions, 8000, 55000},
     {"the other modules", cs_write_other_modules, 8000, 58000},
     {"the heap", cs_write_heap, 24000, 58000},

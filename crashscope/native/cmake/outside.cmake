@@ -9,7 +9,7 @@ set(shared_with_outside
     "^heap/(model/features|recent/recent|sample/peak|stacks/(locations|sites)).c"
     "^heap/(profile/(history|pressure|profile)|tables/(mapped|samples|stack_tree|totals)).c"
     "^capture/sections/(allocations|annotations|heap|heap_sites|relatives|tasks|thread_names|tracked_stacks).c"
-    "^capture/(steps|sections/(environment|(gcc_)?exception|fault|freed_objects|threads)).c")
+    "^capture/(steps|sections/(environment|(gcc_)?exception|fault|freed_objects|neighbours|threads)).c")
 # One at a time, since an older CMake allows only nine groups in an expression.
 foreach(pattern IN LISTS shared_with_outside)
     set(matches ${port_sources})

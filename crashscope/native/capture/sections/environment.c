@@ -2,12 +2,10 @@
 #include "capture/format/definitions.h"
 #include "capture/format/records.h"
 #include "capture/sections/sections.h"
-#include "cpython/installed_code.h"
 #include "heap/model/system.h"
 #include "os/os.h"
 #include "state/settings.h"
 #include "target/libc.h"
-#include "target/mappings.h"
 #include "target/target.h"
 
 static void add_fact(const char *key, void (*find)(char *text, size_t capacity)) {
@@ -63,43 +61,6 @@ void cs_write_system(const struct cs_trigger *trigger) {
     cs_record("system");
     cs_field_list("cpu-features");
     cs_arch_each_cpu_feature(add_cpu_feature);
-    cs_record_end();
-}
-
-/* Counts the modules whose names are the same up to a version, or up to the hash that a wheel's
- * libraries get. NULL for an extension, as every package may have its own `_core`. */
-static uint32_t *count_of_copies(const char *path) {
-    const char *name = cs_file_name(path);
-    if (!cs_starts_with(name, "lib") || strstr(name, ".cpython-") || strstr(name, ".abi3."))
-        return NULL;
-    size_t length = strcspn(name, ".");
-    for (size_t at = 0; at < length; at++) {
-        enum { HASH_DIGITS = 8 };
-        if (name[at] == '-' && strspn(name + at + 1, "0123456789abcdef") >= HASH_DIGITS)
-            length = at;
-    }
-    return cs_defined(cs_hash_bytes('l', name, length));
-}
-
-/* Only its folder tells who brought a second copy of a library. */
-void cs_write_library_copies(const struct cs_trigger *trigger) {
-    if (!trigger->fault) return;
-    cs_record("library-copies");
-    cs_field_list("list");
-    for (int pass = 0; pass < 2; pass++) {
-        struct cs_module_cursor cursor = {0};
-        for (struct cs_module module; cs_module_next(&cursor, &module);) {
-            char path[CS_PATH_SIZE];
-            cs_module_path(&module, path, sizeof path);
-            uint32_t *count = count_of_copies(path);
-            if (count && !pass) ++*count;
-            if (!count || !pass || *count < 2) continue;
-            const struct cs_mapping *mapping = cs_mapping_at(module.start);
-            const char *whole = mapping && *mapping->path ? mapping->path : path;
-            size_t packages = cs_packages_folder_length(whole);
-            cs_list_add(packages ? whole + packages + (whole[packages] == '/') : whole);
-        }
-    }
     cs_record_end();
 }
 

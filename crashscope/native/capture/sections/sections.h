@@ -8,6 +8,9 @@ cs_section cs_write_cause, cs_write_mappings, cs_write_exception;
 
 cs_section cs_write_freed_objects;
 
+/* neighbours.c */
+cs_section cs_write_library_copies, cs_write_extensions;
+
 /* threads.c */
 cs_section cs_find_threads, cs_write_this_thread, cs_write_other_threads;
 
@@ -15,7 +18,7 @@ cs_section cs_find_threads, cs_write_this_thread, cs_write_other_threads;
 cs_section cs_write_thread_names, cs_write_tasks, cs_write_relatives;
 
 /* environment.c */
-cs_section cs_write_process, cs_write_system, cs_write_library_copies, cs_write_other_modules;
+cs_section cs_write_process, cs_write_system, cs_write_other_modules;
 
 /* allocations.c, misuse.c and heap.c: the last allocation records; the misuse that `track` and
  * `check` have found; and, last in the dump, all else that they know. */
