@@ -11,7 +11,7 @@ SYSTEM_TESTS ?= tests/capture tests/heap tests/analysis \
 install_extras = $(BIN)/pip install -q '.[$(1)]' -C wheel.cmake=false -C wheel.exclude=crashscope/
 
 .PHONY: demo setup native test test-install test-platforms test-systems test-foreign \
-	soak accuracy peak-sites lint tidy format bench release
+	soak field accuracy peak-sites lint tidy format bench release
 
 demo: setup
 	@rm -rf build/demo && mkdir -p build/demo
@@ -76,6 +76,9 @@ test-foreign: setup .venv/ready-bench
 
 soak: setup
 	$(BIN)/python -m tests.soak.soak $(SOAK_RUNS)
+
+field: setup
+	$(BIN)/python -m tests.field.study --compare $(NAMES)
 
 accuracy: setup
 	$(BIN)/python -m tests.symbols.oracle
