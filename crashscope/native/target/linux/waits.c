@@ -49,14 +49,18 @@ static uintptr_t futex_of(const struct cs_thread_status *status) {
     return waits ? status->arguments[0] : 0;
 }
 
-/* glibc's pthread_join() sleeps on the ID in the thread's descriptor. Any futex may hold such a
- * number, but only this one follows the links of the list of threads. */
+/* glibc's pthread_join() sleeps on a word of the thread's descriptor: its ID, or since 2.43 a later
+ * field. The ID is known by following the links of the list of threads, which come before it. */
 static uint32_t joined_thread(const struct cs_thread_status *status) {
-    uintptr_t futex = futex_of(status), links = futex - 2 * CS_WORD;
-    uint32_t id = (uint32_t)status->arguments[2];
-    bool is_descriptor = futex && !(status->arguments[1] & CS_FUTEX_PRIVATE) &&
-                         cs_peek(cs_peek(links) + CS_WORD) == links;
-    return is_descriptor && id && cs_thread_exists(id) ? id : 0;
+    enum { REACH = 1024 };
+    uintptr_t futex = futex_of(status) & -CS_WORD;
+    if (futex <= REACH || status->arguments[1] & CS_FUTEX_PRIVATE) return 0;
+    for (uintptr_t at = futex; at > futex - REACH; at -= CS_WORD) {
+        uintptr_t links = at - 2 * CS_WORD, next = cs_peek(links);
+        uint32_t id = cs_peek32(at);
+        if (next && cs_peek(next + CS_WORD) == links && id && cs_thread_exists(id)) return id;
+    }
+    return 0;
 }
 
 /* Both kinds of call take their timeout as the fourth argument. */
