@@ -75,6 +75,26 @@ def test_python_holders_while_running_and_at_exit(version, tmp_path):
     assert not any(SECRET in dump.read_text() for dump in crashscope.dumps(tmp_path))
 
 
+def test_no_computed_part_of_a_modules_name_is_kept(tmp_path):
+    source = write(
+        tmp_path / "host.py",
+        """
+        import sys, types
+        def load(name, **attributes):
+            module = sys.modules[name] = types.ModuleType(name)
+            vars(module).update(attributes)
+            return module
+        load(sys.argv[1]).rows = [bytes(9000) for _ in range(50)]  # whole
+        load(sys.argv[1] + ".load").rows = [bytes(9000) for _ in range(50)]  # package
+        load(sys.argv[1] + ".x", __file__="x.py").rows = [bytes(9000) for _ in range(50)]  # file
+        """,
+    )
+    report = watch(tmp_path, "track", sys.executable, source, SECRET).report
+    expected = {"whole": "rows, a global of a module", "package": "load.rows", "file": "x.rows"}
+    assert paths(report, source, expected) == expected
+    assert SECRET not in report.dump.text
+
+
 def test_python_holders_under_the_debug_hooks(tmp_path):
     source = PROGRAMS / "holders.py"
     report = watch(tmp_path, "track", sys.executable, "-X", "dev", source, SECRET).report

@@ -65,8 +65,11 @@ def spell(path: Path) -> Spelling | None:
         return None
     step, rest = path[start], _suffix(path[start + 1 :])
     if step.kind == "module":
+        module = step.name or "a module"  # whose name was computed
         if not rest.startswith("."):
-            return Spelling(f"a global of {step.name}", f"A global of {step.name}")
+            return Spelling(f"a global of {module}", f"A global of {module}")
+        if not step.name:
+            return Spelling(f"{rest[1:]}, a global of {module}", rest[1:])
         return Spelling(step.name + rest, rest[1:])
     if step.kind == "local" and start:
         return _local(path[: start - 1], path[start - 1].name, step.name + rest)

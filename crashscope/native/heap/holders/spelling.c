@@ -30,19 +30,31 @@ static bool match(const struct cs_reference *reference, void *state) {
     return false;
 }
 
-/* A module's name may have been computed, but the path of its file is no secret. A script goes by
- * the name of its file. */
+/* Any part of a module's name may have been computed, but the path of its file is no secret.
+ * Returns where the known end of the name starts. */
+static size_t known_end_of(struct cs_code_names *names, const char *name, const char *file) {
+    char rest[LONGEST_NAME];
+    cs_copy_string(rest, name, sizeof rest);
+    for (size_t start = strlen(name);;) {
+        char *dot = strrchr(rest, '.'), *part = dot ? dot + 1 : rest;
+        if (!*part || !(strstr(file, part) || cs_is_code_name(names, part, 0))) return start;
+        start = (size_t)(part - rest);
+        if (!dot) return start;
+        *dot = '\0';
+    }
+}
+
+/* A script goes by the name of its file. */
 static void add_module(struct cs_text *path, struct cs_code_names *names, uintptr_t module) {
     char name[LONGEST_NAME], file[CS_PATH_SIZE];
     cs_python_text(cs_python_attribute(module, "__name__"), name, sizeof name);
     cs_module_source(module, file, sizeof file);
-    const char *dot = strrchr(name, '.'), *last = dot ? dot + 1 : name;
+    const char *dot = strrchr(name, '.');
     CS_TEXT_ADD(path, "module:");
-    if (*file ? *last && strstr(file, last)
-              : !strcmp(name, "__main__") || cs_is_code_name(names, last, 0))
-        CS_TEXT_ADD(path, name);
-    else
+    if (*file && !strstr(file, dot ? dot + 1 : name))
         cs_text_add_bytes(path, cs_file_name(file), strcspn(cs_file_name(file), "."));
+    else
+        CS_TEXT_ADD(path, name + (strcmp(name, "__main__") ? known_end_of(names, name, file) : 0));
 }
 
 static void add_function(struct cs_text *path, uintptr_t frame) {
