@@ -152,6 +152,17 @@ HANGS = {
     ),
     "two tasks": (TRANSFERS % None, "deadlock: 2 tasks wait", "transfer", "one order"),
     "two tasks and a timer": (TRANSFERS % 9999, "2 tasks wait", "transfer", "one order"),
+    "a simple queue, beside an idle pool": (
+        """
+        def consume():
+            queue.SimpleQueue().get()
+        pool = ThreadPoolExecutor()
+        pool.submit(int).result(), consume()
+        """,
+        "waits for an item from a queue",
+        "consume",
+        "producer",
+    ),
     "a task that sleeps": (
         """
         async def retry():
@@ -251,6 +262,21 @@ def test_a_forked_child_waits_for_a_thread_of_its_parent(pipeline, tmp_path):
         child = int(process.stdout.readline())
         report = once_it_says(lambda: as_hang(pipeline, child), ["a forked child"])
     assert "spawn" in report.diagnosis.advice[0]
+
+
+def test_a_forked_worker_may_wait_for_its_signal(pipeline, tmp_path):
+    code = """
+        start(time.sleep, 999)
+        if not os.fork():
+            print(os.getpid(), flush=True)
+            threading.Event().wait()
+        os.wait()
+    """
+    with program(code, tmp_path) as process:
+        child = int(process.stdout.readline())
+        once_it_says(lambda: as_hang(pipeline, child), ["waits for an event"])
+        dump = Dumps.of_text(dump_process(child))[0]
+    assert pipeline.report(dump._replace(lasted_ms=1000)).diagnosis is None
 
 
 def test_a_fork_is_not_blamed_if_it_left_no_thread_behind(pipeline, tmp_path):

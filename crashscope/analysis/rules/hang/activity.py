@@ -124,9 +124,18 @@ def waiting_call(frames: Frames) -> Call | None:
     return next(calls, None)
 
 
+def _is_in_simple_queue(frames: Frames) -> bool:
+    """That queue is written in C, and waits by way of a lock."""
+    native = tuple(itertools.takewhile(lambda frame: frame.language == "native", frames))
+    is_in_module = any((frame.module or "").startswith("_queue.") for frame in native)
+    return is_in_module or bool(find_frame(native, "_queue_SimpleQueue_get"))
+
+
 def blocking_call(thread: Thread) -> Call | None:
     is_blocked = thread.state != "R" and not thread.wait and not wants_gil(thread)
-    return waiting_call(thread.frames) if is_blocked else None
+    if not is_blocked:
+        return None
+    return waiting_call(thread.frames) or (QUEUE if _is_in_simple_queue(thread.frames) else None)
 
 
 def wants_gil(thread: Thread) -> bool:

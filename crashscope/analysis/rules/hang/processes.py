@@ -91,6 +91,9 @@ def left_in_parent(crash: Crash) -> Explanation | None:
     # Where no Python thread is gone, the child has got stuck on Python's locks all by itself.
     if crash.dump.gone_threads == 0 and (thread.wait or activity.blocking_call(thread)):
         return None
+    # That is also how a healthy worker waits for a signal to stop.
+    if crash.dump.is_from_outside and activity.blocking_call(thread) is activity.EVENT:
+        return None
     modules = [f.module for f in thread.frames if f.module and re.match(_OPENMP, f.module)]
     uses_openmp = bool(modules)
     modules += [frame.module for frame in thread.frames if frame.module and is_program_code(frame)]
@@ -116,5 +119,4 @@ def left_in_parent(crash: Crash) -> Explanation | None:
             f"The child's Python code is in {describe(own)}." if own and modules else None,
         ],
         certainty="likely",
-        is_lasting=activity.blocking_call(thread) is not activity.EVENT,  # a signal may set it
     )
