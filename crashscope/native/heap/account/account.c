@@ -57,16 +57,17 @@ static void claim(uintptr_t start, uintptr_t end, enum cs_memory_kind kind) {
 static void claim_as_own(uintptr_t start, uintptr_t end) { claim(start, end, CS_MEMORY_OWN); }
 static void claim_as_stack(uintptr_t start, uintptr_t end) { claim(start, end, CS_MEMORY_STACKS); }
 
-static void claim_known_ranges(void) {
+static void claim_known_ranges(const struct cs_array *measured) {
     cs_own_each(claim_as_own);
     for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next)
         claim_as_own((uintptr_t)cs_thread_signal_stack(thread),
                      (uintptr_t)cs_thread_memory_end(thread));
     cs_os_each_dead_stack(NULL, 0, claim_as_stack); /* with no thread listed, that is all of them */
-    for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);)
-        if (mapping->maker)
-            claim(mapping->start, mapping->end,
-                  mapping->linked_allocator ? CS_MEMORY_LINKED_ALLOCATORS : CS_MEMORY_MAPPINGS);
+    for (size_t i = 0; i < measured->count; i++) {
+        const struct cs_tracked_mapping *mapping = (struct cs_tracked_mapping *)measured->items + i;
+        claim(mapping->start, mapping->end,
+              mapping->linked_allocator ? CS_MEMORY_LINKED_ALLOCATORS : CS_MEMORY_MAPPINGS);
+    }
 }
 
 /* Every large block is a sample. */
@@ -83,7 +84,9 @@ void cs_account_take(struct cs_profile *profile) {
     if (!cs_heap_has(CS_TRACKS) || cs_os_has_own_filter()) return;
     cs_mappings_read();
     profile->resident = cs_os_resident();
-    if (!cs_mapping_count || !profile->resident.anonymous || !cs_tracked_mappings_hold()) return;
+    struct cs_array measured = {.items = NULL};
+    if (!cs_mapping_count || !profile->resident.anonymous || !cs_copy_measured_mappings(&measured))
+        return;
     is_known = true;
     account = memset(profile->account, 0, sizeof profile->account);
     account[CS_MEMORY_FILES] = profile->resident.bytes - profile->resident.anonymous;
@@ -96,8 +99,8 @@ void cs_account_take(struct cs_profile *profile) {
         anonymous -= CS_MIN(bytes, anonymous);
     }
     account[CS_MEMORY_GLOBALS] += anonymous;
-    claim_known_ranges();
-    cs_tracked_mappings_release();
+    claim_known_ranges(&measured);
+    cs_array_free(&measured);
     cs_samples_each(add_untouched, profile);
     profile->has_account = is_known;
 }

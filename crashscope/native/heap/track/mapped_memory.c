@@ -72,27 +72,16 @@ static void count_piece(uintptr_t start, size_t bytes, void *state) {
     if (piece.stack) cs_totals_add(&measuring->by_stack, piece.stack, bytes, 0);
 }
 
-/* A copy, so that the program may map and fork meanwhile. It runs from the highest address down. */
-static bool copy_mappings(struct cs_array *copies) {
-    if (!cs_tracked_mappings_hold()) return false;
-    for (struct cs_tracked_mapping *mapping = NULL, *copy; cs_tracked_mapping_next(&mapping);) {
-        bool is_parents = mapping->checkpoint < cs_heap.own_checkpoint;
-        if (mapping->maker && (mapping->linked_allocator || !is_parents) &&
-            (copy = cs_array_add(copies, sizeof *copy)))
-            *copy = *mapping;
-    }
-    cs_tracked_mappings_release();
-    return true;
-}
-
 static void measure(unsigned settling) {
     uint64_t start_us = cs_os_cpu_time_us();
     struct cs_array mappings = {.items = NULL};
     struct measuring measuring = {.settling = settling};
-    if (!copy_mappings(&mappings) || !(mappings.count || cs_mapped_bytes())) return;
+    if (!cs_copy_measured_mappings(&mappings) || !(mappings.count || cs_mapped_bytes())) return;
     measuring.result.resident = cs_os_resident().bytes;
     for (size_t i = mappings.count; i--;) {
         measuring.mapping = (struct cs_tracked_mapping *)mappings.items + i;
+        bool is_parents = measuring.mapping->checkpoint < cs_heap.own_checkpoint;
+        if (is_parents && !measuring.mapping->linked_allocator) continue;
         cs_stack_id use = last_uses[measuring.mapping->linked_allocator];
         measuring.user = use ? cs_stack_into_linked_allocator(use) : measuring.mapping->maker;
         cs_os_each_resident_piece(measuring.mapping->start, measuring.mapping->end, count_piece,

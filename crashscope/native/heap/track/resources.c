@@ -146,6 +146,14 @@ void cs_track_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t 
     cs_track_mapping(start, size, traits, caller);
 }
 
+bool cs_copy_measured_mappings(struct cs_array *copies) {
+    if (!cs_lock_take(&lock)) return false;
+    for (struct cs_tracked_mapping *mapping = NULL, *copy; cs_tracked_mapping_next(&mapping);)
+        if (mapping->maker && (copy = cs_array_add(copies, sizeof *copy))) *copy = *mapping;
+    cs_lock_release(&lock);
+    return true;
+}
+
 bool cs_tracked_mappings_hold(void) { return cs_lock_take(&lock); }
 void cs_tracked_mappings_release(void) { cs_lock_release(&lock); }
 

@@ -4,6 +4,7 @@
 #include "arch.h"
 #include "heap/model/block.h"
 #include "heap/model/system.h"
+#include "os/memory.h"
 
 /* Closing is not followed, since it has too many forms. A descriptor counts as still open if its
  * number leads to the same thing. */
@@ -32,6 +33,10 @@ void cs_track_mapping(uintptr_t start, size_t size, unsigned traits,
 void cs_track_unmapping(uintptr_t start, size_t size);
 void cs_track_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t size,
                         const struct cs_caller *caller);
+
+/* Adds those that have a maker, from the highest address down. Measuring them may take long, and
+ * the program must be free to map and fork meanwhile. False if the call is nested. */
+bool cs_copy_measured_mappings(struct cs_array *copies);
 
 /* Keeps the mappings as they are. False if the call is nested. */
 bool cs_tracked_mappings_hold(void);
