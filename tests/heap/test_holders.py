@@ -11,7 +11,7 @@ import crashscope
 from crashscope.analysis.heap.holder_paths import spell, trimmed
 from crashscope.dump.holders import parse_path
 from tests.heap.watching import PROGRAMS, passes_through, watch
-from tests.support import PYTHON_VERSIONS, build, marked_line, python, run, write
+from tests.support import PYTHON_VERSIONS, build, marked_line, python, run, tool, write
 from tests.support import crashscope as command
 
 SECRET = "zebra_crossing"
@@ -219,6 +219,32 @@ def test_a_small_holder_does_not_answer_for_a_line_that_mostly_leaks(tmp_path):
     )
     report = watch(tmp_path, "track", build(source, "-fno-builtin")).report
     assert holder_at(report, source, "both") is None
+
+
+def test_a_mapped_device_is_not_read(tmp_path):
+    """A sparse file stands in for the device. In a tmpfs, to read a page is to allocate it."""
+    unshare = [tool("unshare"), "--map-root-user", "--mount"]
+    if run([*unshare, "mount", "-t", "tmpfs", "none", "/dev"]).returncode:
+        pytest.skip("needs the right to make namespaces")
+    source = write(
+        tmp_path / "driver.py",
+        """
+        import mmap, os, crashscope
+        crashscope.install(heap="track")
+        device = os.open("/dev/registers", os.O_RDWR | os.O_CREAT)
+        os.ftruncate(device, 1 << 16)
+        REGISTERS = mmap.mmap(device, 0)
+        BANK = memoryview(REGISTERS)[8200:]
+        KEPT = [bytes(9000) for _ in range(50)]  # kept
+        crashscope.write_dump()
+        print(os.fstat(device).st_blocks)
+        """,
+    )
+    inside = 'mount -t tmpfs none /dev && exec "$@"'
+    done = run([*unshare, "sh", "-c", inside, "sh", sys.executable, source], cwd=tmp_path)
+    assert done.stdout == "0\n"
+    report = crashscope.symbolize(tmp_path / "core.txt")
+    assert holder_at(report, source, "kept").path == "driver.KEPT"
 
 
 def test_uninstalling_during_a_search_does_no_harm(tmp_path):

@@ -1,5 +1,6 @@
 #include "heap/holders/holders.h"
 
+#include "heap/model/devices.h"
 #include "heap/profile/history.h"
 #include "heap/profile/pressure.h"
 #include "heap/stacks/sites.h"
@@ -8,6 +9,7 @@
 #include "os/os.h"
 #include "state/dump_lock.h"
 #include "state/isolation.h"
+#include "state/services.h"
 
 enum {
     SMALL_HEAP = 128 << 10, /* no less growth is a finding */
@@ -77,12 +79,23 @@ static uint64_t seek_sites(struct job *job) {
     return bytes;
 }
 
+/* Only the search for Python's objects reads outside the heap's blocks. */
+static void note_devices(void) {
+    if (!cs_python.frames_known || cs_os_has_own_filter()) return;
+    bool had_lock = cs_dump_lock_is_mine();
+    uint64_t held = had_lock ? 0 : cs_dump_lock();
+    cs_mappings_read();
+    cs_devices_note();
+    if (!had_lock) cs_dump_unlock(held);
+}
+
 static void search(void *argument) {
     struct job *job = argument;
     if (seek_sites(job) < SMALL_HEAP / 2) {
         cs_totals_free(&job->search.sought_places); /* so that no earlier answer is outdated */
         return;
     }
+    note_devices();
     cs_search_from_roots(&job->search, job->caller, &job->native_frames);
     if (!cs_search_is_wanted(&job->search)) return;
     for (size_t i = 0; i < job->search.sought.count; i++)

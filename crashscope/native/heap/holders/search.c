@@ -1,5 +1,6 @@
 #include "heap/holders/search.h"
 
+#include "heap/model/devices.h"
 #include "heap/model/python_objects.h"
 #include "heap/stacks/sites.h"
 #include "os/os.h"
@@ -130,7 +131,7 @@ static bool follow_reference(const struct cs_reference *reference, void *state) 
     /* A guess may also be an object that is older than tracking, and so in no block that we know.
      */
     if (!reference->is_guess || (reference->step != CS_STEP_STORAGE && target % CS_WORD == 0 &&
-                                 !cs_python_contains(target)))
+                                 !cs_python_contains(target) && !cs_is_in_device(target)))
         reach_object(search, reference->step, target);
     return goes_on(search);
 }

@@ -4,6 +4,7 @@
 #include "heap/leaks/marking.h"
 #include "heap/leaks/python_garbage.h"
 #include "heap/leaks/roots.h"
+#include "heap/model/devices.h"
 #include "heap/model/features.h"
 #include "heap/model/python_objects.h"
 #include "heap/tables/blocks.h"
@@ -146,6 +147,7 @@ static bool find_lost(const struct job *job, bool confirms) {
     bool ready = (confirms ? halt_threads(job) : list_threads(job, false)) &&
                  cs_index_build(&cs_marking.index);
     cs_mappings_read();
+    cs_devices_note();
     ready = ready && cs_mapping_count;
     if (ready) {
         cs_mark_from_pointer(job->request->held_pointer);

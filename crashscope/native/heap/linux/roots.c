@@ -1,6 +1,7 @@
 /* Which memory a leak scan need not read. */
 #include <pthread.h>
 
+#include "heap/model/devices.h"
 #include "heap/model/system.h"
 #include "heap/track/resources.h"
 #include "os/linux/kernel.h"
@@ -103,13 +104,6 @@ void cs_os_each_dead_stack(const struct cs_thread_view *threads, size_t count,
         visit_marked_stack(marks[i], threads, count, (const uint32_t *)flags_field, visit);
 }
 
-/* Reading a device can have side effects. Plain shared memory is also listed under /dev, as
- * /dev/zero or in /dev/shm, and is safe to read. */
-static bool is_device(const char *path) {
-    return cs_starts_with(path, "/dev/") && !cs_starts_with(path, "/dev/zero") &&
-           !cs_starts_with(path, "/dev/shm/");
-}
-
 /* The first pages of a library count as written once we have hooked a function in its symbol table.
  * They hold no pointers, but do hold hashes that look like 32-bit addresses. */
 static bool is_head_of_module(const struct cs_mapping *mapping) {
@@ -153,7 +147,7 @@ void cs_os_each_written_range(const struct cs_mapping *mapping, uintptr_t start,
     static const uint64_t small = 64 << 10, largest = 1ULL << 40;
     bool writable = mapping->access[1] == 'w', shared = mapping->access[3] == 's';
     bool is_kernels = cs_starts_with(mapping->path, "[v");
-    if (is_device(mapping->path) || is_kernels || is_head_of_module(mapping) ||
+    if (cs_mapping_is_device(mapping) || is_kernels || is_head_of_module(mapping) ||
         end - start > largest ||
         (!writable && (shared || (*mapping->path && mapping->access[2] == 'x'))))
         return;

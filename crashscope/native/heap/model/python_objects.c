@@ -1,6 +1,7 @@
 #include "heap/model/python_objects.h"
 
 #include "cpython/objects.h"
+#include "heap/model/devices.h"
 
 enum { PAIR = 2 * CS_WORD }; /* the collector's links are one, and the managed fields another */
 
@@ -17,7 +18,7 @@ uintptr_t cs_guess_type(uintptr_t address) {
     uintptr_t object = address;
     for (int steps = 0; steps < 2; steps++) {
         object = cs_peek(object + cs_python.layout.object_type);
-        if (!cs_may_be_pointer(object) || object % CS_WORD) return 0;
+        if (!cs_may_be_pointer(object) || object % CS_WORD || cs_is_in_device(object)) return 0;
     }
     return cs_python_type(address);
 }
