@@ -22,7 +22,8 @@ static void note(const struct cs_buffer_call *call, struct cs_misuse *misuse) {
 /* A block with canaries is found only by its start, since a search would be slow. */
 static struct cs_block checked_block_at(uintptr_t address) {
     struct cs_block block = cs_blocks_find(address);
-    return block.layout && block.state != CS_BLOCK_FREED ? block : cs_guarded_block_near(address);
+    return block.layout && block.state != CS_BLOCK_FREED ? block
+                                                         : cs_guarded_block_near(address, true);
 }
 
 /* If the program keeps going, the call must find its pages open. */
@@ -58,7 +59,7 @@ void cs_check_sent(const struct cs_buffer_call *call, uintptr_t start, size_t si
 void cs_check_failed_call(const struct cs_buffer_call *call, const uintptr_t *arguments,
                           size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (cs_guarded_block_near(arguments[i]).state == CS_BLOCK_HELD) {
+        if (cs_guarded_block_near(arguments[i], true).state == CS_BLOCK_HELD) {
             cs_check_buffer(call, arguments[i], 1);
             return;
         }

@@ -21,8 +21,8 @@ bool cs_explain_access(uintptr_t address, const struct cs_block *block, struct c
            (block->state == CS_BLOCK_LIVE && address - block->start >= block->size);
 }
 
-static bool explain_guard(uintptr_t address, struct cs_misuse *misuse) {
-    struct cs_block block = cs_guarded_block_near(address);
+static bool explain_guard(uintptr_t address, bool locking, struct cs_misuse *misuse) {
+    struct cs_block block = cs_guarded_block_near(address, locking);
     return cs_explain_access(address, &block, misuse);
 }
 
@@ -92,7 +92,7 @@ bool cs_explain_fault(const struct cs_fault *fault, struct cs_misuse *misuse) {
     if (fault->sent || !cs_heap_has(CS_HAS_CHECKED_BLOCKS)) return false;
     bool explained =
         cs_guards_hold(fault->address)
-            ? explain_guard(fault->address, misuse)
+            ? explain_guard(fault->address, false, misuse)
             : explain_poison(fault, misuse) || (is_of_memory(fault) && explain_fill(fault, misuse));
     misuse->fatal = misuse->by_fault = true;
     return explained;
@@ -121,7 +121,7 @@ bool cs_survive_fault(uintptr_t address, const char *access, struct cs_caller pl
     /* Each costs two signals, so after this many of one bug its pages are left open. */
     enum { MOST_REPEATS = 32 };
     struct cs_misuse misuse;
-    if (!cs_settings.keeps_going || !explain_guard(address, &misuse)) return false;
+    if (!cs_settings.keeps_going || !explain_guard(address, true, &misuse)) return false;
     *breach = cs_allow_access(&misuse);
     if (!breach->size) return false;
     place.pc++; /* a stack is made of return addresses, which lie after their instruction */

@@ -278,13 +278,14 @@ static uint64_t distance_to(const struct cs_block *block, uintptr_t address) {
 
 /* A block that is more than eight pages away, which is over twice the width of a guard, is not
  * near. The search runs downwards, until it has met a block that starts below the address. */
-struct cs_block cs_guarded_block_near(uintptr_t address) {
+struct cs_block cs_guarded_block_near(uintptr_t address, bool locking) {
     const struct chunk *chunk = chunk_at(address);
     struct cs_block nearest = {.state = CS_BLOCK_UNKNOWN};
     uint64_t least = 8 * cs_os_page_size();
     bool has_met = !chunk;
     for (uintptr_t at = (address + (uintptr_t)least) | (CS_REGION_SIZE - 1);
          !has_met && at >= chunk->start; at -= CS_REGION_SIZE) {
+        if (locking && !cs_lock_take(cs_region_lock(at))) return (struct cs_block){0};
         const struct cs_region *region = cs_region_at(at);
         for (size_t i = 0; region && i < region->capacity; i++) {
             struct cs_block block = cs_entry_block(&region->entries[i], at);
@@ -294,6 +295,7 @@ struct cs_block cs_guarded_block_near(uintptr_t address) {
             least = distance_to(&block, address);
             nearest = block;
         }
+        if (locking) cs_lock_release(cs_region_lock(at));
     }
     return nearest;
 }

@@ -39,5 +39,5 @@ void cs_guards_read_limit(void);
 bool cs_guards_hold(uintptr_t address);
 
 /* The live or held block that an access at such an address was most likely meant for; its state is
- * unknown if none is near. It waits for no lock. */
-struct cs_block cs_guarded_block_near(uintptr_t address);
+ * unknown if none is near. `locking` is as for cs_blocks_each(). */
+struct cs_block cs_guarded_block_near(uintptr_t address, bool locking);

@@ -31,7 +31,7 @@ static void check_path(const char *function, long a, long b, const struct cs_cal
         if (is_tracking()) {                                                                       \
             const struct cs_caller *caller = &CS_CALLER();                                         \
             note;                                                                                  \
-            if ((intptr_t)result <= 0 && errno == EFAULT && cs_heap_has(CS_CHECKS))                \
+            if (result == _Generic(result, int: -1, default: NULL) && errno == EFAULT)             \
                 check_path(symbol, a, b, caller);                                                  \
         }                                                                                          \
         return result;                                                                             \

@@ -80,7 +80,7 @@ static bool let_through(uintptr_t address, const struct cs_registers *registers,
 static bool realign(const struct cs_registers *registers, ucontext_t *context) {
     struct cs_operand operand;
     if (!cs_memory_operand(registers, &operand) || operand.address % VECTOR == 0) return false;
-    struct cs_block block = cs_guarded_block_near(operand.address);
+    struct cs_block block = cs_guarded_block_near(operand.address, true);
     uintptr_t offset = operand.address - block.start;
     if (block.state != CS_BLOCK_LIVE || offset >= block.size || offset % VECTOR ||
         !cs_readable(operand.address + VECTOR - 1))
