@@ -2,6 +2,7 @@
 
 import platform
 import signal
+import sys
 
 import pytest
 
@@ -44,6 +45,14 @@ def test_the_quarantine_outlasts_many_blocks(strict):
 def test_what_has_no_guard_is_not_called_checked(strict):
     (sentence,) = strict("over_aligned").report.unchecked
     assert "no guard page" in sentence
+
+
+def test_python_objects_are_sampled_unless_all_are_asked_for(tmp_path):
+    command = sys.executable, "-S", "-c", "for n in range(5000): bytes(n % 9 + 2)"
+    (sentence,) = watch(tmp_path, "strict", *command).report.unchecked
+    assert "PYTHONMALLOC=malloc" in sentence
+    outcome = watch(tmp_path, "strict", *command, env={"PYTHONMALLOC": "malloc"})
+    assert (outcome.process.returncode, outcome.kinds, outcome.report.unchecked) == (0, [], ())
 
 
 def test_an_older_kernel_runs_out_of_guards_and_says_so(strict):

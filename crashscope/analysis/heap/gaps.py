@@ -30,6 +30,9 @@ _GAPS = {
     "unguarded": "Reads beside some blocks or after their release, because they had no guard page: "
     "too many were live at once, or they were over 1 GiB, aligned to more than a page, or needed "
     "their own allocator. Try a smaller job or, before Linux 6.13, raise vm.max_map_count.",
+    "sampled": "Reads beside some Python objects or after their release. After a line's first "
+    "1,024, only a sample has guard pages, unless your extension made them. Set "
+    "PYTHONMALLOC=malloc to guard all.",
     "misuse": "Further misuse, because there was room for only the first 248 stacks. Fix these and "
     "run again.",
     "growth": "Growth, from the moment when the program's sandbox allowed no more threads. Run it "

@@ -175,7 +175,7 @@ void cs_monitor_stop(void) {
 static bool is_clean(const struct cs_profile *profile) {
     bool saw_everything = profile->scanned && !cs_os_malloc_is_replaced() &&
                           !cs_guards_were_refused() && !cs_guards_fell_short() &&
-                          profile->mapped_bytes < MUCH_MAPPED;
+                          !cs_objects_were_sampled() && profile->mapped_bytes < MUCH_MAPPED;
     return saw_everything && !profile->lost.sums.count && !cs_misuse_at(0) &&
            profile->time_ms < FIRST_DUMP_MS;
 }

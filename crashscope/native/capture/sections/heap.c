@@ -32,6 +32,7 @@ static void add_unchecked(const struct cs_profile *profile) {
         {"frees", is_whole_run && !cs_heap_has(CS_JUDGES_FREES)},
         {"guards", is_whole_run && cs_guards_were_refused()},
         {"unguarded", is_whole_run && cs_guards_fell_short()},
+        {"sampled", is_whole_run && cs_objects_were_sampled()},
         {"misuse", is_whole_run && cs_misuse_was_dropped()},
         {"growth", is_whole_run && cs_os_services_were_lost()},
     };

@@ -55,6 +55,17 @@ static enum caller caller_at(uintptr_t address) {
 
 bool cs_is_users_code(uintptr_t address) { return caller_at(address) == USERS; }
 
+bool cs_is_made_for_user(const struct cs_block *block) {
+    enum { DEEPEST = 12 };
+    cs_stack_id stack = block->allocated;
+    for (int depth = 0; stack && depth < DEEPEST && cs_node_of(stack)->kind == CS_NODE_NATIVE;
+         depth++) {
+        if (cs_is_users_code(cs_node_of(stack)->frame)) return true;
+        stack = cs_node_of(stack)->caller;
+    }
+    return false;
+}
+
 bool cs_is_users_block(const struct cs_block *block) {
     for (cs_stack_id stack = block->allocated; stack; stack = cs_node_of(stack)->caller) {
         if (cs_node_of(stack)->kind != CS_NODE_NATIVE) return false;

@@ -117,7 +117,7 @@ bool cs_checked_allocate(struct cs_block *block, size_t alignment, bool zeroed) 
     if (!cs_guard_allocate(block, alignment)) {
         if (!allocate_with_canaries(block, CS_MAX(alignment, (size_t)USUAL_ALIGNMENT), zeroed))
             return false;
-        if (block->allocated) cs_guards_fall_short();
+        if (block->allocated) cs_guards_fall_short(block->family);
     }
     set_canaries(block);
     return true;

@@ -1,6 +1,7 @@
 #include "heap/check/guards.h"
 
 #include "heap/check/alignment.h"
+#include "heap/check/callers.h"
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/stacks/sites.h"
@@ -9,6 +10,7 @@
 #include "os/limits.h"
 #include "os/lock.h"
 #include "os/memory.h"
+#include "os/os.h"
 
 enum {
     /* A slot may be twice the size of its block, and its address space is never given back. */
@@ -42,7 +44,8 @@ static struct {
 
 static _Atomic size_t open_count;
 static _Atomic size_t most_open_of_all;
-static atomic_bool were_refused, fell_short, were_breached;
+static atomic_bool were_refused, fell_short, objects_were_sampled, were_breached;
+static bool samples_objects;
 static void *_Atomic site_counts;
 static _Atomic uint64_t address_space_limit = UINT64_MAX;
 _Atomic unsigned cs_quarantine_halvings;
@@ -64,6 +67,7 @@ void cs_guards_plan_for_all(void) {
     struct cs_memory_limit limit = cs_os_tightest_memory_limit();
     uint64_t room = limit.bytes - CS_MIN(limit.used, limit.bytes);
     uint64_t most = limit.source ? room / SHARE_OF_MEMORY / cs_os_page_size() : WITHOUT_LIMIT;
+    samples_objects = strcmp(cs_os_variable("PYTHONMALLOC"), "malloc") != 0;
     if (CS_WORD < 8) most = CS_MIN(most, (uint64_t)MOST_IN_32_BITS);
     most_open_of_all = CS_MAX(2 * CS_MIN((size_t)most / 2, cs_os_most_open_ranges()), (size_t)4);
 }
@@ -187,10 +191,23 @@ static size_t alignment_of_sample(const struct cs_block *block) {
     return count % UNDERFLOW_EVERY == UNDERFLOW_EVERY - 2 ? cs_os_page_size() : CS_MALLOC_ALIGNMENT;
 }
 
-/* The same at `strict`. The last eighth of the guards is kept for a sample of each site. */
+/* Python makes an object for nearly every step, and to guard them all is as slow as valgrind. So
+ * after a site's first ones, those that the user's own extension did not ask for are sampled. */
+static bool is_object_to_skip(const struct cs_block *block) {
+    enum { FIRST = 1024, SPACING = 61 }; /* a prime, or a loop might always skip the same objects */
+    if (block->family != CS_FAMILY_PYTHON || !samples_objects) return false;
+    _Atomic uint32_t *counters = cs_own_table(&site_counts, SITE_COUNTERS * sizeof *counters);
+    uint32_t count = counters ? count_at_site(counters, block) : 0;
+    return count >= FIRST && count % SPACING && !cs_is_made_for_user(block);
+}
+
+/* The alignment at `strict`, or 0. The last eighth of the guards is kept for a sample of each site.
+ */
 static size_t alignment_of_any(const struct cs_block *block) {
     bool is_short = open_count >= most_open() - most_open() / 8;
-    if (block->size > LARGEST_OF_ALL || (is_short && !alignment_of_sample(block))) return 0;
+    if (block->size > LARGEST_OF_ALL || is_object_to_skip(block) ||
+        (is_short && !alignment_of_sample(block)))
+        return 0;
     return cs_strict_alignment(block);
 }
 
@@ -230,9 +247,13 @@ bool cs_guard_allocate(struct cs_block *block, size_t alignment) {
 
 bool cs_guards_were_refused(void) { return were_refused; }
 
-void cs_guards_fall_short(void) {
-    if (!fell_short && cs_heap_has(CS_GUARDS_ALL)) fell_short = true;
+void cs_guards_fall_short(enum cs_family family) {
+    atomic_bool *flag =
+        family == CS_FAMILY_PYTHON && samples_objects ? &objects_were_sampled : &fell_short;
+    if (!*flag && cs_heap_has(CS_GUARDS_ALL)) *flag = true;
 }
+
+bool cs_objects_were_sampled(void) { return objects_were_sampled; }
 
 bool cs_guards_fell_short(void) { return fell_short && !were_refused; }
 

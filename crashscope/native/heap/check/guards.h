@@ -1,6 +1,6 @@
 /* Blocks that lie against an inaccessible page, so that a stray access faults where it is made.
  * Each costs a page of memory and microseconds. So at `check` every site gets its first few and
- * then a sample, and at `strict` every block gets one while memory lasts. */
+ * then a sample, and at `strict` every block but some of Python's gets one while memory lasts. */
 #pragma once
 
 #include "heap/model/block.h"
@@ -16,9 +16,11 @@ bool cs_guard_allocate(struct cs_block *block, size_t alignment);
  * or they did not fit a limit on the address space. */
 bool cs_guards_were_refused(void);
 
-/* At `strict`: notes that a block has none for another reason, and says whether any has. */
-void cs_guards_fall_short(void);
+/* At `strict`: notes that a block has none for another reason, and says whether any has. Python's
+ * objects, of which only a part is meant to get one, are told apart. */
+void cs_guards_fall_short(enum cs_family family);
 bool cs_guards_fell_short(void);
+bool cs_objects_were_sampled(void);
 
 /* Makes the block itself inaccessible; later, lets another have its pages. */
 void cs_guard_close(const struct cs_block *block);

@@ -138,7 +138,7 @@ CS_INLINE bool is_passed_on(const struct cs_call *call) {
 static CS_NOINLINE void *try_checked(const struct cs_call *call, size_t size, size_t alignment,
                                      bool zeroed) {
     if (call->needs_allocator) {
-        if (size) cs_guards_fall_short();
+        if (size) cs_guards_fall_short(CS_FAMILY_MALLOC);
         return NULL;
     }
     struct cs_trace trace = cs_trace_call(&call->caller, 1);
