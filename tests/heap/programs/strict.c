@@ -141,7 +141,8 @@ SCENARIO(overlapping_string) {
 
 SCENARIO(negative_size) {
     assert(!calloc(SIZE_MAX / 4, eight));
-    assert(!malloc(-eight));
+    assert(!reallocarray(kept = malloc(1), SIZE_MAX / 4, eight));
+    assert(!realloc(kept, 7 - eight));
 }
 
 static volatile struct node *half_set(void) {

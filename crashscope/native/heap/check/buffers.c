@@ -70,12 +70,10 @@ void cs_judge_overlap(const struct cs_buffer_call *call, uintptr_t target) {
     note(call, &(struct cs_misuse){CS_OVERLAP, target, .block = {.state = CS_BLOCK_UNKNOWN}});
 }
 
-/* It is right to leave the overflow of a product to calloc() or reallocarray(), and their hooks
- * pass it on as the largest size. */
-void cs_judge_absurd_size(const struct cs_call *call, size_t size, cs_stack_id stack) {
-    bool is_negative = call->operation == CS_CALLOC
-                           ? CS_MAX(call->arguments[0], call->arguments[1]) > PTRDIFF_MAX
-                           : call->operation != CS_REALLOC || size != SIZE_MAX;
+/* It is right to leave the overflow of a product to calloc(), so its factors are what counts. */
+void cs_judge_absurd_size(const struct cs_call *call, cs_stack_id stack) {
+    bool is_negative = call->operation != CS_CALLOC ||
+                       CS_MAX(call->arguments[0], call->arguments[1]) > PTRDIFF_MAX;
     if (is_negative && stack && cs_is_users_code(call->caller.pc))
         cs_misuse_note(&(struct cs_misuse){CS_ABSURD_SIZE, .misused = stack});
 }

@@ -25,4 +25,4 @@ void cs_check_failed_call(const struct cs_buffer_call *call, const uintptr_t *ar
 void cs_judge_overlap(const struct cs_buffer_call *call, uintptr_t target);
 
 /* For an allocation of more than half the address space. */
-void cs_judge_absurd_size(const struct cs_call *call, size_t size, cs_stack_id stack);
+void cs_judge_absurd_size(const struct cs_call *call, cs_stack_id stack);

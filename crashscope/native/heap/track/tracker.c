@@ -90,7 +90,7 @@ static void *allocate_checked(size_t size, size_t alignment, bool zeroed,
                               const struct cs_trace *trace, const struct cs_call *call) {
     struct cs_block block = new_block(0, size, trace, call);
     if (!cs_heap_has(CS_CHECKS)) return NULL;
-    if (size > PTRDIFF_MAX) cs_judge_absurd_size(call, size, trace->stack);
+    if (size > PTRDIFF_MAX) cs_judge_absurd_size(call, trace->stack);
     bool asks_alignment = call->operation == CS_MEMALIGN || call->form & CS_ALIGNED;
     if (!cs_checked_allocate(&block, asks_alignment ? alignment : 0, zeroed)) return NULL;
     /* Filling all of a large block would take pages that the program may never use. */

@@ -88,16 +88,20 @@ static void *forget_if_in_arena(void *block, uintptr_t flags) {
 HOOK_EXTENSION(hook_mallocx, "mallocx", CS_MALLOC, forget_if_in_arena(allocate(&call, a), b))
 HOOK_EXTENSION(hook_rallocx, "rallocx", CS_REALLOC, forget_if_in_arena(resize(&call, b), c))
 
-/* These are realloc() by another name. A product that overflows is refused as too large. */
-#define REALLOCATES(name, size)                                                                    \
-    HOOK_EXTENSION(hook_##name, #name, CS_REALLOC, cs_realloc_from(call.caller, (void *)a, size))
+/* These are realloc() by another name. The original refuses a product that overflows, before it
+ * looks at the block. */
+#define REALLOCATES(name, count, size)                                                             \
+    HOOK_EXTENSION(hook_##name, #name, CS_REALLOC,                                                 \
+                   __builtin_mul_overflow(count, size, &(size_t){0})                               \
+                       ? cs_pass_on(&call)                                                         \
+                       : cs_realloc_from(call.caller, (void *)a, (count) * (size)))
 
-REALLOCATES(reallocarray, cs_product(b, c))
-REALLOCATES(__libc_realloc, b)
-REALLOCATES(tc_realloc, b)
-REALLOCATES(mi_realloc, b)
-REALLOCATES(mi_reallocn, cs_product(b, c))
-REALLOCATES(mi_reallocarray, cs_product(b, c))
+REALLOCATES(reallocarray, b, c)
+REALLOCATES(__libc_realloc, 1, b)
+REALLOCATES(tc_realloc, 1, b)
+REALLOCATES(mi_realloc, 1, b)
+REALLOCATES(mi_reallocn, b, c)
+REALLOCATES(mi_reallocarray, b, c)
 
 /* As for malloc_usable_size(). xallocx() also tries to resize in place, which a checked block
  * cannot be, and answers with the size either way. */
