@@ -83,8 +83,8 @@ def _for_package_user(crash: Crash, diagnosis: Diagnosis, package: str) -> Diagn
     )
     if diagnosis.cause == "use-after-free":
         check = (
-            f"An object that {describe(call)} uses may belong to another that has been closed or "
-            "dropped. Keep that owner open, and in a variable."
+            f"An object that {describe(call)} uses may belong to another that has been closed, "
+            "resized or dropped. Keep that owner as it is, and in a variable."
         )
     is_stray = diagnosis.cause in BAD_POINTER and diagnosis.cause != "null-dereference"
     search = say.check_the_heap(crash, "look for an earlier misuse") if is_stray else None

@@ -303,9 +303,11 @@ LIBRARIES = (
     ),
     Library(
         "NumPy",
+        modules=r"_multiarray_umath\.",
         signs=(
             Sign(
                 causes=(*BAD_POINTER, *DAMAGED_HEAP, "divide-by-zero"),
+                is_loaded=True,
                 installed=r"numpy-[2-9]\.",
                 holds="numpy.core.",
                 lacks="numpy._core",

@@ -194,9 +194,11 @@ def test_a_modules_own_cxx_library(crash):
 
 
 @pytest.mark.parametrize(("version", "is_told"), [("2.1.0", True), ("1.26.4", False)])
-def test_module_built_for_another_numpy(package, version, is_told):
+def test_module_built_for_another_numpy(crash, package, version, is_told):
+    crash.library("", "_multiarray_umath.so")
+    script = f"import ctypes; ctypes.CDLL('./_multiarray_umath.so')\n{RUN}"
     code = f'const char *api = "numpy.core.multiarray";\n{WRITE_TO_NULL}'
-    report = package(code, others=[f"numpy-{version}"])
+    report = package(code, script, others=[f"numpy-{version}"])
     assert ("built for NumPy 1" in said(report)) == is_told
 
 

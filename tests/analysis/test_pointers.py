@@ -45,7 +45,7 @@ CASES = {
         "wild-pointer",
         "Nothing is",
     ),
-    "just below null": ("load((char *)-4);", "null-dereference", "-0x4 is most likely NULL"),
+    "just below null": ("load((char *)-4);", "null-dereference", "-0x4 is NULL plus an offset"),
     "null, offset that reads as text": (
         'asm volatile("movl (%0,%1,4), %%eax" :: "r"(0l), "r"(0x414244l / 4));',
         "null-dereference",

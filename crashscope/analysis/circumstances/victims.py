@@ -7,7 +7,7 @@ from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis, Frames
 from crashscope.analysis.names import basename, describe, short_module
 from crashscope.analysis.ownership import first_program_frame, is_interpreter_core, library_frames
-from crashscope.tables.libraries import BAD_POINTER
+from crashscope.tables.libraries import BAD_POINTER, DAMAGED_HEAP
 
 # Functions of CPython's garbage collector, across the supported versions.
 COLLECTOR = (
@@ -112,7 +112,9 @@ def inside_interpreter(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
 
 def damaged_heap(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """The rule has said why the code that called the allocator need not be at fault."""
-    return Clue(None, diagnosis.advice, "earlier") if diagnosis.cause == "heap-corruption" else None
+    is_unsure = diagnosis.cause in DAMAGED_HEAP and diagnosis.certainty != "certain"
+    is_victim = is_unsure or diagnosis.cause == "heap-corruption"
+    return Clue(None, diagnosis.advice, "earlier") if is_victim else None
 
 
 def suspects(crash: Crash) -> str | None:

@@ -34,6 +34,7 @@ _GLIBC_MMAP_THRESHOLD = 128 << 10
 # Separate heaps lie far apart, so an address this near to a small block is in the same one.
 _SAME_HEAP = 1 << 20
 _GLIBC_ALIGNMENT = 16
+_OR_DAMAGED = ", or the heap was damaged earlier"
 
 
 def _stopped_by_trap(crash: Crash) -> bool:
@@ -109,15 +110,17 @@ def double_free(crash: Crash) -> Diagnosis | None:
     said = crash.message_has(_FREED_ALREADY) and (not block or "detected" in crash.message)
     if not (recorded or said):
         return None
+    is_sure = recorded or "detected" in crash.message
     return Diagnosis(
         "double-free",
-        f"{say.a_block(block) if block else 'a block'} was freed twice",
+        f"{say.a_block(block) if block else 'a block'} was freed twice"
+        + ("" if is_sure else _OR_DAMAGED),
         say.sentences(
             _failed_check(crash),
             *say.history(crash, block),
-            f"It is being freed again {say.site(crash.frames)}.",
+            f"It is being freed {'again ' * is_sure}{say.site(crash.frames)}.",
         ),
-        "certain" if recorded or "detected" in crash.message else "likely",
+        "certain" if is_sure else "likely",
         say.sentences(
             "Give the block one owner, or clear the pointer when it is freed.",
             None if recorded else say.check_the_heap(crash, "find the first free"),
@@ -179,7 +182,7 @@ def invalid_free(crash: Crash) -> Diagnosis | None:
     purpose = "find what overwrote it" if why else "tell the two apart"
     return Diagnosis(
         "invalid-free",
-        "free of a pointer that the allocator never returned",
+        "free of a pointer that the allocator never returned" + ("" if why else _OR_DAMAGED),
         say.sentences(
             _failed_check(crash),
             why or "To the allocator, an overrun of the block before a valid pointer looks alike.",

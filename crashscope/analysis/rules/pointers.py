@@ -75,7 +75,7 @@ def null_dereference(crash: Crash) -> Diagnosis | None:
     name = crash.names.pointer or crash.passed
     pointer = f"`{name}`" if name else "the pointer"
     summary = f"{fault.access} through a NULL pointer{say.target(crash)}"
-    near = f"{offset:#x} is most likely NULL plus the offset of a field or element."
+    near = f"{offset:#x} is NULL plus an offset, or a small number that was taken for a pointer."
     return Diagnosis(
         "null-dereference",
         summary + (f" (offset {offset:#x})" if offset else ""),
