@@ -32,7 +32,7 @@ _RECENT_RECORDS = 8
 _UNRECOGNISED_RUNTIME_FRAMES = 3
 _BINDINGS = {"_ctypes": "ctypes", "_cffi_backend": "cffi"}
 # C library routines that use their pointer arguments in the registers in which they arrived.
-_LEAF_ROUTINES = r"w?mem|str[nlcrsp]|stp|wcs|bcopy|bzero|pthread_mutex_"
+LEAF_ROUTINES = r"w?mem|str[nlcrsp]|stp|wcs|bcopy|bzero|pthread_mutex_"
 # The parts of Python's C API that may be called without the GIL.
 _NEEDS_NO_GIL = (
     r"PyGILState_|PyEval_(?:Restore|Acquire)Thread|PyMem_Raw|PyThread_|_?Py_FatalError|PyOS_"
@@ -219,7 +219,7 @@ class Crash:
         # does not name the variants that it picks for the CPU, so a nameless routine counts as one.
         routine = self.library_frames[0]
         if routine.owner != "runtime" or (
-            routine.function and not find_frame((routine,), _LEAF_ROUTINES)
+            routine.function and not find_frame((routine,), LEAF_ROUTINES)
         ):
             return None
         if any(

@@ -12,6 +12,7 @@ from crashscope.analysis.model import Frame, Frames, Thread
 from crashscope.analysis.names import basename, label, short_module
 from crashscope.analysis.ownership import (
     first_program_frame,
+    first_python_frame,
     is_binding_code,
     is_interpreter_core,
     is_libffi,
@@ -82,19 +83,22 @@ def _shown(frames: Frames) -> set[int]:
     return shown | set(working[:_INNERMOST_SHOWN])
 
 
-def _run_of(frame: Frame) -> tuple[int, int] | None:
-    if frame.language == "native":
-        return _ENDS_OF_NATIVE
-    return _ENDS_OF_OTHERS_PYTHON if python_author(frame) == "other" else None
-
-
 def _without_long_runs(frames: Frames, shown: set[int]) -> set[int]:
     """Folds the middle of a framework's frames, and of a deep stack of native ones."""
-    has_own = any(f.language == "python" and python_author(f) != "other" for f in frames)
+    nearest = first_python_frame(frames)
+    own = nearest and python_author(nearest)
+    if own in (None, "other") or any(frame.cycle for frame in frames):
+        return shown
+
+    def ends_of_run(index: int) -> tuple[int, int] | None:
+        if frames[index].language == "native":
+            return _ENDS_OF_NATIVE
+        return None if python_author(frames[index]) == own else _ENDS_OF_OTHERS_PYTHON
+
     kept = set(shown)
-    for ends, group in itertools.groupby(sorted(shown), lambda index: _run_of(frames[index])):
-        middle = list(group)[ends[0] : -ends[1]] if ends and has_own else []
-        if len(middle) >= _LEAST_FOLDED and not any(frame.cycle for frame in frames):
+    for ends, group in itertools.groupby(sorted(shown), ends_of_run):
+        middle = list(group)[ends[0] : -ends[1]] if ends else []
+        if len(middle) >= _LEAST_FOLDED:
             kept.difference_update(middle)
     return kept
 

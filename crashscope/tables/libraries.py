@@ -110,7 +110,7 @@ LIBRARIES = (
         signs=(
             Sign(
                 causes=("abort",),
-                message=r"\*\*\* buffer overflow",
+                function=r"__chk_fail",
                 summary="the C library stopped a buffer overflow",
                 advice="Check the length passed here against the size of the buffer.",
                 culprit="code",

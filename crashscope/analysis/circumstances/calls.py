@@ -3,7 +3,7 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import block_at
 from crashscope.analysis.circumstances.clue import Clue
-from crashscope.analysis.crash import Crash
+from crashscope.analysis.crash import LEAF_ROUTINES, Crash, find_frame
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import label
 from crashscope.analysis.ownership import is_libffi, is_program_code, python_author
@@ -19,7 +19,7 @@ def _what_was_given(crash: Crash, diagnosis: Diagnosis) -> str | None:
     """A routine may as well fault on state of its own, so the pointer must be in an argument."""
     if crash.passed:
         return f"`{crash.passed}`"
-    if crash.pointer_holder:
+    if crash.pointer_holder or find_frame(crash.library_frames[:1], LEAF_ROUTINES):
         is_long = diagnosis.cause in ("wild-pointer", "write-to-readonly")
         return "a bad pointer" + " or length" * is_long
     # With the GIL held, the interpreter's own state is sound.
