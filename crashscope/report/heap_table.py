@@ -10,7 +10,7 @@ from rich.text import Text
 
 from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.heap.units import duration
-from crashscope.analysis.heap_model import WARNINGS, Account
+from crashscope.analysis.heap_model import WARNINGS, Account, HeapSite
 from crashscope.analysis.model import Heap, Report
 from crashscope.analysis.names import describe
 from crashscope.analysis.wording import count, size
@@ -55,8 +55,14 @@ def sparkline(values: Sequence[int], bars: str, most: int) -> str:
     return "".join(bars[-(-value * (len(bars) - 1) // top)] for value in picked) if top else ""
 
 
+def _name(site: HeapSite, room: int) -> str:
+    """A long name loses its start."""
+    name = printable(describe(site.frame))
+    return name if len(name) <= room else f"...{name[3 - room :]}"
+
+
 def _sites(heap: Heap, rows: int, bars: str, width: int) -> Table:
-    """Each site takes one line, so that the table fits the screen. A long name loses its start."""
+    """Each site takes one line, so that the table fits the screen."""
     roomy = width >= _ROOMY_WIDTH
     titles = ["Live", "Share", *["Blocks"] * roomy, "History", "Trend"]
     sites = ranked_sites(heap)[:rows]
@@ -77,8 +83,7 @@ def _sites(heap: Heap, rows: int, bars: str, width: int) -> Table:
         is_number = title in titles[:-2]
         table.add_column(title, justify="right" if is_number else "left", no_wrap=True)
     for site, cells in zip(sites, figures, strict=True):
-        name = printable(describe(site.frame))
-        name = name if len(name) <= room else f"...{name[3 - room :]}"
+        name = _name(site, room)
         table.add_row(*map(Text, [*cells, name]), style="yellow" if site.growing else None)
     return table
 
@@ -143,10 +148,10 @@ def _over_time(shown: Sequence[Shown], rows: int, bars: str) -> list[Text]:
     return [Text(printable(line), no_wrap=True, overflow="crop") for line in lines]
 
 
-def _holders(heap: Heap) -> list[Text]:
+def _holders(heap: Heap, width: int) -> list[Text]:
     """Those of the first sites. A path is too long for a column of the table."""
     lines = [
-        f"{describe(site.frame)}: {held_by(site.holder)}"
+        f"{_name(site, max(width // 3, 10))}: {held_by(site.holder)}"
         for site in ranked_sites(heap)[:_HOLDERS_SHOWN]
         if site.holder
     ]
@@ -169,8 +174,8 @@ def render(shown: Sequence[Shown], rows: int, screen: ConsoleOptions) -> Group:
     report = reports.joined(is_tree=len(shown) > 1) or shown[0].report
     total = heap_total(heap)
     bars = _ASCII_BARS if screen.ascii_only else _BARS
-    holders = _holders(heap)
-    rows = max(1, rows - len(holders))
+    holders = _holders(heap, screen.max_width)[: max(0, rows - _HOLDERS_SHOWN)]
+    rows -= len(holders)
     chart = _over_time(shown, rows, bars)
     parts: list[Text | Table] = [
         *_process_lines(shown),
