@@ -114,7 +114,8 @@ CS_PUBLISH(threads, all);
 void cs_threads_fetch(void) {
     enum { SIZE = CS_THREAD_HEAD_SIZE + CS_RING_SIZE, MOST_THREADS = 4096 };
     CS_FETCH(threads, all);
-    struct cs_thread *last = all = CS_FETCH_BLOCK(all, SIZE, SIZE);
+    all = CS_FETCH_BLOCK(all, SIZE, SIZE);
+    struct cs_thread *last = all;
     for (int count = 1; last; count++, last = last->next) {
         struct cs_thread *next =
             count < MOST_THREADS ? CS_FETCH_BLOCK(last->next, SIZE, SIZE) : NULL;

@@ -55,7 +55,7 @@ static char *copy_of(const struct cs_block *block, uint64_t end) {
 
 static uint64_t save(const struct cs_block *block) {
     if (!cs_settings.keeps_going || !cs_own_table(&saved, SAVED_BYTES + MOST_SAVED)) return 0;
-    uint64_t end = saved_end += saved_size(block);
+    uint64_t end = atomic_fetch_add(&saved_end, saved_size(block)) + saved_size(block);
     cs_peek_bytes(copy_of(block, end), block->start, saved_size(block));
     return end;
 }

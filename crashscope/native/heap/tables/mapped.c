@@ -44,7 +44,8 @@ void cs_mapped_fetch(void) {
     enum { SIZE = MOST_STACKS * sizeof(struct row) };
     CS_FETCH(mapped_count, row_count);
     CS_FETCH(mapped_rows, table);
-    struct row *rows = table = CS_FETCH_BLOCK(table, SIZE, SIZE);
+    table = CS_FETCH_BLOCK(table, SIZE, SIZE);
+    struct row *rows = table;
     size_t count = rows ? CS_MIN((size_t)row_count, (size_t)MOST_STACKS) : 0;
     total_bytes = 0;
     for (row_count = 0; row_count < count && cs_stack_fetch(rows[row_count].stack); row_count++)
