@@ -26,9 +26,6 @@ from crashscope.report.text_stack import Pen
 
 # A server that recycles a leaking worker, or a suite of leaking tests, would fill the folder.
 _FILES_A_FINDING = 32
-# Whose live heap to show if there is no finding: memory is a common reason for being killed.
-_LAUNCHED, _KILLED = 1, 2
-_TO_SUPPRESS = "If a leak is meant, `--format suppressions` writes a suppression for it."
 _HIDDEN = (
     "the kernel hides what it waits for, as it does after setuid(), so only a busy loop is "
     "noticed. Send heartbeats, or call prctl(PR_SET_DUMPABLE, 1)."
@@ -149,7 +146,7 @@ class Reporter:
         if pid == self._run.pid and not self._run.quiet:
             self._save(received)
         report = self._report(received)
-        sharing = self._heap.add(report, _LAUNCHED if pid == self._run.pid else 0)
+        sharing = self._heap.add(report, is_launched=pid == self._run.pid)
         if 0 < sharing <= _FILES_A_FINDING and (report.has_faults or not self._run.quiet):
             self._save(received)
         if received.path:
@@ -161,7 +158,7 @@ class Reporter:
         with suppress(CrashscopeError):  # the process may have removed it just before it ended
             # Its crash, or our own sentence on how it ended, says why no scan ran.
             report = self._report(Received(process.snapshot))._replace(unchecked=(), diagnosis=None)
-            if self._heap.add(report, _KILLED if keep else 0) or keep:
+            if self._heap.add(report, is_killed=keep) or keep:
                 self._heap_files.append(str(process.snapshot))
             else:
                 _remove_snapshot(process)

@@ -85,10 +85,11 @@ class HeapReports:
         self._lead: Report | None = None  # its live heap is the one to show
         self._lead_weight: tuple[int, ...] = ()
 
-    def add(self, report: Report, interest: int = 0) -> int:
+    def add(self, report: Report, *, is_killed: bool = False, is_launched: bool = False) -> int:
         """Returns how many processes have shown the rarest of its findings, or 0 if it has none.
 
-        Where findings do not decide whose live heap is shown, the highest `interest` does.
+        Where findings do not decide whose live heap is shown, that of a killed process is,
+        since memory is a common reason; then a large one; and then the launched process's.
         """
         counts = [_join(self._shared, finding, report.dump) for finding in report.findings]
         for loss in report.one_time_losses:
@@ -100,7 +101,10 @@ class HeapReports:
         if report.findings:
             self._notes |= dict.fromkeys(report.notes)
         at_stake = sum(finding.bytes_at_stake for finding in report.findings)
-        weight = report.has_faults, at_stake, interest, report.heap.live_bytes if report.heap else 0
+        heap = report.heap
+        most = max(heap.resident_bytes, heap.peak.bytes if heap.peak else 0) if heap else 0
+        large = most if heap and heap.is_large else 0
+        weight = report.has_faults, at_stake, is_killed, large, is_launched, most
         if weight > self._lead_weight:
             self._lead, self._lead_weight = report, weight
         return min(counts, default=0)

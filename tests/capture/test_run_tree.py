@@ -223,6 +223,12 @@ def test_a_worker_that_cannot_be_looked_at_is_not_called_idle(program, tmp_path)
         assert "no process is stuck" not in read_until(process, "app (process")
 
 
+def test_the_heap_shown_is_that_of_a_large_worker(program, tmp_path):
+    work = "sink = memset(malloc(99 << 20), 1, 99 << 20); free(sink)"
+    shown = track(tmp_path, program(f"WORKERS(1, {work}) reap();")).stderr
+    assert "the heap had about 99 MiB" in shown
+
+
 def test_watch_shows_every_process(program, tmp_path):
     server = program("WORKERS(2, lose(); pause()) reap();")
     with running(tmp_path, "--heap", "track", server):

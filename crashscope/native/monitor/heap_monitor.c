@@ -10,6 +10,7 @@
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
+#include "heap/sample/peak.h"
 #include "heap/tables/mapped.h"
 #include "heap/track/mapped_memory.h"
 #include "monitor/memory_watch.h"
@@ -173,11 +174,14 @@ void cs_monitor_stop(void) {
 
 /* Whether a process grew is for the report to judge, unless it ended before its first snapshot. */
 static bool is_clean(const struct cs_profile *profile) {
+    enum { LARGE = 64 << 20 }; /* a report shows the heap of such a process */
+    struct cs_peak peak;
+    cs_peak_read(&peak);
     bool saw_everything = profile->scanned && !cs_os_malloc_is_replaced() &&
                           !cs_guards_were_refused() && !cs_guards_fell_short() &&
                           !cs_objects_were_sampled() && profile->mapped_bytes < MUCH_MAPPED;
     return saw_everything && !profile->lost.sums.count && !cs_misuse_at(0) &&
-           profile->time_ms < FIRST_DUMP_MS;
+           profile->time_ms < FIRST_DUMP_MS && peak.bytes < LARGE;
 }
 
 void cs_monitor_finish(struct cs_profile *profile) {
