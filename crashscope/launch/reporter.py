@@ -26,6 +26,7 @@ from crashscope.report.text_stack import Pen
 
 # A server that recycles a leaking worker, or a suite of leaking tests, would fill the folder.
 _FILES_A_FINDING = 32
+_TO_SUPPRESS = "If a leak is meant, `--format suppressions` writes a suppression for it."
 _HIDDEN = (
     "the kernel hides what it waits for, as it does after setuid(), so only a busy loop is "
     "noticed. Send heartbeats, or call prctl(PR_SET_DUMPABLE, 1)."
