@@ -78,6 +78,7 @@ LINKED_ALLOCATOR = """
     #include <stdlib.h>
     #include <string.h>
     #include <sys/mman.h>
+    #include <unistd.h>
     struct column { char *start; size_t size; };
     static char *next;
     static void *fill(void *size) {
@@ -97,6 +98,7 @@ LINKED_ALLOCATOR = """
         next += size;
         return column;
     }
+    void extend(size_t size) { next = memset(next, 1, size) + size, usleep(20000); }
     void drop(struct column *column) {
         madvise(column->start, column->size, MADV_DONTNEED);
         free(column);
@@ -148,10 +150,35 @@ def test_a_child_counts_its_parents_blocks_apart(tmp_path, kinds):
     assert not heap.mapped_bytes
 
 
-def test_a_linked_allocators_memory_goes_to_the_lines_that_filled_it(tmp_path):
-    source = write(tmp_path / "columns.c", LINKED_ALLOCATOR)
+def build_columns(folder):
     flags = "-shared", "-fPIC", "-pthread", "-fno-builtin", "-g0"
-    build(source, *flags, output=tmp_path / "columns.so")
+    build(write(folder / "columns.c", LINKED_ALLOCATOR), *flags, output=folder / "columns.so")
+
+
+def test_a_call_that_allocates_nothing_in_sight_gets_its_memory_too(tmp_path):
+    build_columns(tmp_path)
+    package = """
+        import ctypes
+        columns = ctypes.CDLL("./columns.so")
+        columns.start()
+        def new(): columns.compute(0)
+        def extend(): columns.extend(2 << 20)
+    """
+    write(tmp_path / "site-packages/frames/__init__.py", package)
+    source = """
+        import frames
+        for _ in range(30):
+            frames.new()
+            frames.extend()  # extends
+    """
+    script, env = write(tmp_path / "job.py", source), {"PYTHONPATH": "site-packages"}
+    report = watch(tmp_path, "track", sys.executable, script, env=env).report
+    site = site_at(report, script, "extends")
+    assert (site.mapped_bytes > 30 * MB, site.mapped_by) == (True, "columns.so")
+
+
+def test_a_linked_allocators_memory_goes_to_the_lines_that_filled_it(tmp_path):
+    build_columns(tmp_path)
     script = write(
         tmp_path / "job.py",
         """

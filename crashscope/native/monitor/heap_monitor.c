@@ -127,15 +127,24 @@ static uint64_t take_profile(uint32_t own_session) {
     return pause;
 }
 
+/* Returns how long it may be until the next look. The lock keeps the fault handler installed. */
+static unsigned look_for_use(uint32_t own_session) {
+    enum { SHORT_PAUSE_MS = 2 };
+    cs_lock_take(&lock);
+    bool is_busy = session == own_session && cs_mapped_look_for_use();
+    cs_lock_release(&lock);
+    return is_busy ? SHORT_PAUSE_MS : LONGEST_PAUSE_MS;
+}
+
 static void monitor(void) {
     uint32_t own_session = session;
     cs_os_mark_this_stack();
     if (!shares_descriptors) cs_os_use_own_descriptors();
     while (running && session == own_session && cs_os_service_goes_on(&session)) {
+        uint64_t longest = look_for_use(own_session);
         uint64_t now = uptime_ms(), next = schedule.next_profile_ms;
         if (now < next)
-            cs_os_wait(&session, own_session,
-                       (unsigned)CS_MIN(next - now, (uint64_t)LONGEST_PAUSE_MS));
+            cs_os_wait(&session, own_session, (unsigned)CS_MIN(next - now, longest));
         else
             schedule.next_profile_ms = now + take_profile(own_session);
     }

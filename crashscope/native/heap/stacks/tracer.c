@@ -174,7 +174,7 @@ static uint32_t allowances_used(void) {
  * So once the allowance is used, only the first stack of a site is kept whole, and its later ones
  * are cut down to the site. If sites themselves keep coming, each further allowance halves their
  * native frames, which bounds the tree by the size of the program's code. */
-static cs_stack_id intern_within_allowance(struct cs_new_frame *frames, size_t count) {
+cs_stack_id cs_stack_of_frames(struct cs_new_frame *frames, size_t count) {
     enum { MOST_HALVINGS = 3 };
     uint32_t used = allowances_used();
     if (!used) return cs_stack_intern(frames, count, 0, describe_node);
@@ -211,7 +211,7 @@ static cs_stack_id intern_in_import(struct cs_tracer *tracer, uintptr_t state) {
 
 static cs_stack_id intern_present_stack(struct cs_tracer *tracer, uintptr_t state) {
     if (tracer->import.root) return intern_in_import(tracer, state);
-    cs_stack_id stack = intern_within_allowance(tracer->merged, merge_frames(tracer, state));
+    cs_stack_id stack = cs_stack_of_frames(tracer->merged, merge_frames(tracer, state));
     /* The sampler's tracer serves all threads, and so cannot follow one's import. */
     if (stack && cs_node_of(stack)->in_import && tracer->thread_id)
         cs_import_begin(&tracer->import, stack, state);

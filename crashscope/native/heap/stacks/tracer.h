@@ -85,5 +85,8 @@ CS_INLINE struct cs_trace cs_trace_call(const struct cs_caller *caller, uint32_t
 /* The stack alone, out of line; 0 if the call is not the program's. */
 cs_stack_id cs_stack_of_call(const struct cs_caller *caller);
 
+/* For frames that were found some other way, from the innermost. 0 on failure. */
+cs_stack_id cs_stack_of_frames(struct cs_new_frame *frames, size_t count);
+
 /* The calls that tracers have not yet added to the nodes, as `blocks` by stack. */
 void cs_sum_recent_calls(struct cs_totals *totals);

@@ -78,3 +78,5 @@ cs_stack_id cs_stack_into_linked_allocator(cs_stack_id stack) {
     search(stack, &stack);
     return stack;
 }
+
+uintptr_t cs_linked_allocator_address(unsigned number) { return libraries[number].start + 1; }

@@ -17,3 +17,6 @@ unsigned cs_linked_allocator_of_stack(cs_stack_id stack);
 
 /* For such a stack: the part up to where it enters the library. */
 cs_stack_id cs_stack_into_linked_allocator(cs_stack_id stack);
+
+/* An address in the library, and in none of its functions. */
+uintptr_t cs_linked_allocator_address(unsigned number);

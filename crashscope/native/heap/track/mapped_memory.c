@@ -2,10 +2,12 @@
 
 #include <errno.h>
 
+#include "cpython/interpreter.h"
 #include "heap/model/features.h"
 #include "heap/sample/sampler.h"
 #include "heap/tables/mapped.h"
 #include "heap/track/resources.h"
+#include "heap/track/sightings.h"
 #include "os/fork.h"
 #include "os/lock.h"
 #include "os/os.h"
@@ -29,7 +31,12 @@ struct piece {
 };
 
 static cs_lock lock;
-static _Atomic cs_stack_id last_uses[CS_MOST_LINKED_ALLOCATORS + 1];
+static struct use {
+    _Atomic cs_stack_id stack;
+    _Atomic uintptr_t python_thread;
+    _Atomic uint64_t time_us;
+    atomic_bool is_sighting;
+} last_uses[CS_MOST_LINKED_ALLOCATORS + 1];
 static _Atomic uint64_t next_glance_us;
 static uint64_t rested_us;
 
@@ -82,7 +89,7 @@ static void measure(unsigned settling) {
         measuring.mapping = (struct cs_tracked_mapping *)mappings.items + i;
         bool is_parents = measuring.mapping->checkpoint < cs_heap.own_checkpoint;
         if (is_parents && !measuring.mapping->linked_allocator) continue;
-        cs_stack_id use = last_uses[measuring.mapping->linked_allocator];
+        cs_stack_id use = last_uses[measuring.mapping->linked_allocator].stack;
         measuring.user = use ? cs_stack_into_linked_allocator(use) : measuring.mapping->maker;
         cs_os_each_resident_piece(measuring.mapping->start, measuring.mapping->end, count_piece,
                                   &measuring);
@@ -108,20 +115,51 @@ static bool is_worth_measuring(unsigned allocator, uint64_t now_us) {
     return true;
 }
 
-void cs_mapped_note_use(cs_stack_id stack, unsigned allocator) {
-    atomic_store_explicit(&last_uses[allocator], stack, memory_order_relaxed);
-    uint64_t now_us = cs_os_monotonic_us();
-    /* Without samples this is only a leak check, or the program's filter may forbid our calls. */
-    if (now_us < next_glance_us || !cs_heap_has(CS_SAMPLES) || !cs_works_for_program()) return;
+/* Gives the allocator's new pieces to its last use. */
+static void settle(unsigned allocator, uint64_t now_us) {
     next_glance_us = now_us + GLANCE_INTERVAL_US;
+    last_uses[allocator].time_us = now_us;
+    if (!cs_lock_take(&lock)) return;
+    if (is_worth_measuring(allocator, now_us)) measure(allocator);
+    cs_lock_release(&lock);
+}
+
+void cs_mapped_note_use(cs_stack_id stack, unsigned allocator) {
+    /* Without samples this is only a leak check, or the program's filter may forbid our calls. */
+    if (!cs_heap_has(CS_SAMPLES) || !cs_works_for_program()) return;
+    struct use *use = &last_uses[allocator];
+    uint64_t now_us = cs_os_monotonic_us();
+    /* The end of a call that was only sighted has gone unnoticed, so what is new is still its. */
+    bool follows_sighting = use->is_sighting && atomic_exchange(&use->is_sighting, false);
+    if (!follows_sighting) atomic_store_explicit(&use->stack, stack, memory_order_relaxed);
+    if (!follows_sighting && now_us < next_glance_us) return;
     int saved = errno;
     enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
-    if (cs_lock_take(&lock)) {
-        if (is_worth_measuring(allocator, now_us)) measure(allocator);
-        cs_lock_release(&lock);
-    }
+    settle(allocator, now_us);
+    use->stack = stack;
+    use->python_thread = cs_python.this_thread_state();
     cs_activity_end(before);
     errno = saved;
+}
+
+bool cs_mapped_look_for_use(void) {
+    enum { LATELY_US = 1000000 };
+    bool was_used_lately = false;
+    enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
+    for (unsigned number = cs_linked_allocator_count; number && cs_heap_has(CS_SAMPLES); number--) {
+        struct use *use = &last_uses[number];
+        uint64_t now_us = cs_os_monotonic_us();
+        cs_stack_id stack =
+            cs_sight_call(use->python_thread, use->stack, cs_linked_allocator_address(number));
+        if (stack) {
+            use->stack = stack;
+            use->is_sighting = true;
+            settle(number, now_us);
+        }
+        was_used_lately |= use->python_thread && now_us < use->time_us + LATELY_US;
+    }
+    cs_activity_end(before);
+    return was_used_lately;
 }
 
 void cs_mapped_measure(void) {

@@ -6,7 +6,8 @@
  *
  * We learn of such use from the allocations that we do see, such as that of the Python object which
  * the library returns. This is right even though the library's own threads do the work, and it
- * never blames a line that only slept meanwhile. The result goes to heap/tables/mapped.h. */
+ * never blames a line that only slept meanwhile. Calls that show us nothing are left to
+ * sightings.h. The result goes to heap/tables/mapped.h. */
 #pragma once
 
 #include "heap/track/linked_allocators.h"
@@ -19,6 +20,9 @@ CS_INLINE void cs_mapped_note_stack(cs_stack_id stack) {
     unsigned allocator = cs_linked_allocator_of_stack(stack);
     if (allocator) cs_mapped_note_use(stack, allocator);
 }
+
+/* Looks whether a library is in such a call. Returns whether it is worth looking again soon. */
+bool cs_mapped_look_for_use(void);
 
 /* Brings the sums up to date. */
 void cs_mapped_measure(void);
