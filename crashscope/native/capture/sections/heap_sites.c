@@ -83,47 +83,63 @@ static void write_busy_sites(struct cs_totals *calls, uint64_t all_calls) {
     }
 }
 
+/* All by site. */
+struct site_totals {
+    struct cs_totals live, mapped, calls;
+};
+
+/* Returns the number of its stack, or 0 if there was no room. */
+static uint32_t write_site(const struct cs_sum *rank, const struct cs_sum *now, bool is_minor,
+                           const struct site_totals *totals) {
+    const struct cs_series *series =
+        rank->note ? (struct cs_series *)cs_history.series.items + rank->note - 1 : NULL;
+    cs_stack_id largest =
+        series && (!now->note || now->bytes < series->peak) ? series->stack : now->note;
+    uint32_t stack = is_minor ? cs_write_site_frames(largest) : cs_write_tracked_stack(largest);
+    if (!stack) return 0;
+    cs_record("heap-site");
+    cs_field_totals(now->bytes, now->blocks);
+    const struct cs_sum *mapped = cs_totals_find(&totals->mapped, rank->key);
+    if (mapped) cs_field_size("mapped", mapped->bytes);
+    add_site_calls(cs_totals_find(&totals->calls, rank->key));
+    cs_field_stack("stack", stack);
+    if (series) add_series_field("history", series->lowest);
+    cs_record_end();
+    return stack;
+}
+
 static void write_sites(struct cs_profile *profile) {
     /* A lesser site is left out if it is under both 16 KB and a two-thousandth of the heap. */
     enum { SMALL = 16 << 10, LEAST_SHARE = 2000 };
-    struct cs_totals sites = {.incomplete = false}, ranks = sites, calls = sites, mapped = sites;
+    static const struct cs_sum emptied = {.bytes = 0};
+    uint64_t least = CS_MIN(profile->bytes / LEAST_SHARE, (uint64_t)SMALL);
+    struct cs_totals ranks = {.incomplete = false};
+    struct site_totals totals = {ranks, ranks, ranks};
     bool with_history = cs_profile_is_of_whole_run(profile);
-    cs_sum_sites(profile, &sites, false);
-    rank_sites(&sites, with_history, &ranks);
+    cs_sum_sites(profile, &totals.live, false);
+    rank_sites(&totals.live, with_history, &ranks);
     for (size_t i = 0; i < profile->in_mappings.sums.count; i++) {
         const struct cs_sum *sum = cs_totals_at(&profile->in_mappings, i);
-        cs_totals_add(&mapped, cs_site_of((cs_stack_id)sum->key), sum->bytes, 0);
+        cs_totals_add(&totals.mapped, cs_site_of((cs_stack_id)sum->key), sum->bytes, 0);
     }
-    uint64_t all_calls = with_history ? cs_sum_calls_by_site(&calls) : 0;
+    uint64_t all_calls = with_history ? cs_sum_calls_by_site(&totals.calls) : 0;
     if (with_history) write_periods(profile);
     for (size_t i = 0; i < CS_MIN(ranks.sums.count, (size_t)MOST_SITES) && has_room(); i++) {
-        const struct cs_sum *rank = cs_totals_at(&ranks, i),
-                            *now = cs_totals_find(&sites, rank->key);
-        const struct cs_series *series =
-            rank->note ? (struct cs_series *)cs_history.series.items + rank->note - 1 : NULL;
-        bool minor = i >= WHOLE_SITES;
-        if (!rank->bytes || (minor && rank->bytes < CS_MIN(profile->bytes / LEAST_SHARE, SMALL)))
-            break;
-        cs_stack_id largest =
-            series && (!now || now->bytes < series->peak) ? series->stack : now->note;
-        uint32_t stack = minor ? cs_write_site_frames(largest) : cs_write_tracked_stack(largest);
+        const struct cs_sum *rank = cs_totals_at(&ranks, i);
+        const struct cs_sum *now = cs_totals_find(&totals.live, rank->key);
+        if (!now) now = &emptied;
+        bool is_minor = i >= WHOLE_SITES;
+        if (!rank->bytes || (is_minor && rank->bytes < least)) break;
+        uint32_t stack = write_site(rank, now, is_minor, &totals);
         if (!stack) break;
-        cs_record("heap-site");
-        cs_field_totals(now ? now->bytes : 0, now ? now->blocks : 0);
-        const struct cs_sum *in_mappings = cs_totals_find(&mapped, rank->key);
-        if (in_mappings) cs_field_size("mapped", in_mappings->bytes);
-        add_site_calls(cs_totals_find(&calls, rank->key));
-        cs_field_stack("stack", stack);
-        if (series) add_series_field("history", series->lowest);
-        cs_record_end();
-        if (with_history) cs_write_holders((uint32_t)rank->key, stack, now ? now->bytes : 0);
+        if (with_history) cs_write_holders((uint32_t)rank->key, stack, now->bytes);
     }
-    if (mapped.sums.count) cs_write_other_holders();
-    write_busy_sites(&calls, all_calls);
-    cs_totals_free(&sites);
+    if (totals.mapped.sums.count) cs_write_other_holders();
+    write_busy_sites(&totals.calls, all_calls);
     cs_totals_free(&ranks);
-    cs_totals_free(&calls);
-    cs_totals_free(&mapped);
+    cs_totals_free(&totals.live);
+    cs_totals_free(&totals.calls);
+    cs_totals_free(&totals.mapped);
 }
 
 static void write_peak(size_t most_sites) {

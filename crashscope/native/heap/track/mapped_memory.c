@@ -32,9 +32,9 @@ struct piece {
 
 static cs_lock lock;
 static struct use {
-    _Atomic cs_stack_id stack;
-    _Atomic uintptr_t python_thread;
     _Atomic uint64_t time_us;
+    _Atomic uintptr_t python_thread;
+    _Atomic cs_stack_id stack;
     atomic_bool is_sighting;
 } last_uses[CS_MOST_LINKED_ALLOCATORS + 1];
 static _Atomic uint64_t next_glance_us;
