@@ -208,9 +208,12 @@ def terminal():
 
 
 @pytest.mark.parametrize("prefix", ["", "timeout 300"])  # that makes a process group of its own
-def test_ctrl_z_fg_and_ctrl_c(prefix, terminal):
-    terminal.type(f"{shlex.join(RUN)} {prefix} tr a-z A-Z\none\n", until="ONE")
+def test_ctrl_z_fg_and_ctrl_c(prefix, terminal, tmp_path):
+    reader = shlex.quote(f"echo $$ >{tmp_path}/pid; exec tr a-z A-Z")
+    terminal.type(f"{shlex.join(RUN)} {prefix} sh -c {reader}\none\n", until="ONE")
     assert "Stopped" in terminal.type("\x1a", until="ready>")
+    # The shell waits only for its own child. Until `tr` has stopped too, it may take what we type.
+    until(lambda: state(int((tmp_path / "pid").read_text())) == "T")
     terminal.type("fg\n", until="A-Z")
     terminal.type("two\n", until="TWO")
     terminal.type("\x03", until="ready>")
