@@ -202,7 +202,7 @@ class AllocationRecord(NamedTuple):
     thread: int
     stack: Stack
     old_address: int | None = None
-    key_in: str | None = None  # the register that holds what `free` wrote over the second word
+    key_in: tuple[str, ...] = ()  # the registers that hold what `free` wrote over the second word
 
 
 class FreedObject(NamedTuple):

@@ -175,7 +175,7 @@ class _Parser:
             fields.number("thread"),
             self._stack(fields),
             (fields.shown_number("old") or 0) if "old" in fields.raw else None,
-            fields.optional_text("key-in"),
+            tuple(fields.items("key-in")),
         )
 
     def _system(self) -> dict[str, str]:

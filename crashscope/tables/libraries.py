@@ -149,12 +149,6 @@ LIBRARIES = (
                 culprit="code",
             ),
             Sign(
-                causes=("abort",),
-                function=r"std::terminate|__gnu_cxx::__verbose_terminate_handler",
-                summary="std::terminate was called with no exception in flight",
-                advice="Unless the code calls it, look for a `std::thread` that was never joined.",
-            ),
-            Sign(
                 function=r"__gnu_debug::|std::__debug::",
                 summary="a check of `_GLIBCXX_DEBUG` found a misused container or iterator",
                 advice="Read the lines after `Error:` in the program's output.",

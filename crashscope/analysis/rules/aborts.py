@@ -197,6 +197,10 @@ def abort(crash: Crash) -> Diagnosis | None:
         evidence = ("The C++ library called `std::terminate`, with no exception.",)
         advice = ("Use it only while a `catch` block is running.",)
         return Diagnosis("abort", summary, evidence, "likely", advice)
+    if find_frame(crash.innermost, "std::terminate|__gnu_cxx::__verbose_terminate_handler"):
+        advice = ("Unless the code calls it, look for a `std::thread` that was never joined.",)
+        summary = "std::terminate was called with no exception in flight"
+        return Diagnosis("abort", summary, (), "certain", advice)
     if crash.reason:
         summary = f"the code gave up{_saying(crash)}"
         return Diagnosis("abort", summary, say.sentences(said), "certain", (_READ_THE_OUTPUT,))

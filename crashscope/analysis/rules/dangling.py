@@ -202,13 +202,13 @@ def _is_in_bin(crash: Crash, block: Block) -> bool:
 def _block_with_tcache_key(crash: Crash, fault: Fault) -> Block | None:
     """The freed block whose tcache key is probably the bad pointer.
 
-    The key is random, so the dump withholds it as `data`, but says which register holds it. Every
+    The key is random, so the dump withholds it as `data`, but says which registers hold it. Every
     small freed block has the same key, so the block itself is sure only if a register points at it.
     """
     suspects = [b for b in _still_freed(crash) if b.freed and _has_tcache_key(crash, b)]
     read = crash.pointer_origin if fault.value == "data" else None
     is_second_word = isinstance(read, Load) and read.address.offset == read.width
-    if not any(b.freed and b.freed.key_in and b.freed.key_in == fault.register for b in suspects):
+    if not any(b.freed and fault.register in b.freed.key_in for b in suspects):
         return _pointed_at(crash, fault, suspects) if is_second_word else None
     own = (block for block in _freed_by_crashed_module(crash) if block in suspects)
     return _pointed_at(crash, fault, suspects) or next(own, None)

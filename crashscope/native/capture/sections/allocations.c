@@ -145,14 +145,17 @@ static void choose_suspects(const struct cs_fault *fault) {
 }
 
 /* glibc writes a random key over the second word of a small freed block. The dump withholds that
- * key, and so must say itself whether a register holds it, perhaps with a field's offset added. */
-static const char *register_with_second_word(uintptr_t block, const struct cs_fault *fault) {
+ * key, and so must say itself which registers hold it, perhaps with a field's offset added. */
+static void add_registers_with_key(uintptr_t block, const struct cs_fault *fault) {
     enum { FIELDS = 256 };
     uintptr_t word = cs_peek(block + CS_WORD);
-    for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
-        if (fault->registers.value[i] - word + FIELDS < 2 * FIELDS && cs_withheld(word))
-            return cs_register_names[i];
-    return NULL;
+    struct cs_text *list = NULL;
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++) {
+        if (fault->registers.value[i] - word + FIELDS >= 2 * FIELDS || !cs_withheld(word)) continue;
+        const char *separator = list ? "," : "";
+        if (!list) list = cs_field("key-in");
+        CS_TEXT_ADD(list, separator, cs_register_names[i]);
+    }
 }
 
 static void write_record(const struct cs_recent_record *record, const struct cs_fault *fault) {
@@ -172,8 +175,7 @@ static void write_record(const struct cs_recent_record *record, const struct cs_
     else if (!is_release(record) || record->operation == CS_MUNMAP)
         cs_field_size("size", record->size);
     if (record->operation == CS_REALLOC) cs_field_word("old", record->old_address);
-    if (fault && is_release(record))
-        cs_field_text("key-in", register_with_second_word(record->address, fault));
+    if (fault && is_release(record)) add_registers_with_key(record->address, fault);
     cs_field_decimal("thread", record->thread);
     cs_field_decimal("stack", stack);
     cs_record_end();
