@@ -20,7 +20,11 @@ def ours(folder: Path, *arguments: str | Path) -> Callable[[], float]:
     """Makes sure that the command gives merged stacks, so that no failure is timed."""
     cache = {"XDG_CACHE_HOME": str(folder / "cache"), "DEBUGINFOD_URLS": ""}
     command = [CRASHSCOPE, *arguments, "--format", "json"]
-    report = json.loads(subprocess.check_output(command, cwd=folder, env=os.environ | cache))
+    report = json.loads(
+        subprocess.check_output(
+            command, cwd=folder, env=os.environ | cache, stderr=subprocess.DEVNULL
+        )
+    )
     if any(len({frame["language"] for frame in t["frames"]}) < 2 for t in report["threads"]):
         raise SystemExit("a thread lacks its native or its Python frames")
     return partial(milliseconds, [CRASHSCOPE, *arguments], cache, folder)

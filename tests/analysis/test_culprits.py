@@ -1,5 +1,6 @@
 """Whose mistake a crash is, and when a package's maintainers should hear of it."""
 
+import os
 import sys
 
 import pytest
@@ -16,12 +17,15 @@ WRITE_TO_NULL = "PyObject *run(PyObject *o) { *(volatile int *)0 = 1; return o; 
 def package(crash):
     """Installs an extension as the distribution `shop`, and gives the report of a script."""
     site = crash.folder / "lib/site-packages"
+    # From its own folder, the interpreter would add the distributions that are installed beside it.
+    python = crash.folder / "python"
+    python.symlink_to(os.path.realpath(sys.executable))
 
     def run(code, script=RUN, *flags, others=()):
         crash.extension(code, *flags, folder=site / "shop")
         for name in ("shop-1.0", *others):
             support.write(site / f"{name}.dist-info/RECORD", "")
-        return crash.python(script, env={"PYTHONPATH": str(site)})
+        return crash.python(script, python=python, env={"PYTHONPATH": str(site)})
 
     return run
 
