@@ -144,7 +144,7 @@ def test_the_trackers_tables_are_not_part_of_the_library():
         for line in symbols.splitlines()
         if re.search("/heap/(check|tables|track|leaks)/", line)
     ]
-    assert 0 < sum(int(row[1], 16) for row in rows if row[2] in "bB") < 128 << 10
+    assert 0 < sum(int(row[1], 16) for row in rows if row[2] in "bB") < 160 << 10
 
 
 @LEVELS

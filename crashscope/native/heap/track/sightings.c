@@ -19,7 +19,7 @@ static bool are_in_one_package(cs_location first, cs_location second) {
 }
 
 cs_stack_id cs_sight_call(uintptr_t thread_state, cs_stack_id earlier_use, uintptr_t library) {
-    static struct cs_new_frame frames[128];
+    struct cs_new_frame frames[128];
     struct cs_python_walk walk = cs_python_walk_from(thread_state);
     if (!cs_python_walk_step(&walk)) return 0;
     struct cs_python_frame innermost = walk.frame;

@@ -6,5 +6,5 @@
 
 /* The stack of a thread of Python, if its innermost frame is in the same installed package as the
  * innermost line of `earlier_use`; else 0. On top is one native frame, which stands for the library
- * as a whole. For one thread at a time, whose activity is CS_IN_LIBRARY. */
+ * as a whole. The caller's activity must be CS_IN_LIBRARY. */
 cs_stack_id cs_sight_call(uintptr_t thread_state, cs_stack_id earlier_use, uintptr_t library);
