@@ -5,20 +5,12 @@
 #include "os/linux/kernel.h"
 #include "os/os.h"
 
-static uint32_t parent_of(uint32_t process) {
-    enum { PARENT_FIELD = 4 };
-    char stat[512];
-    cs_read_proc(process, "stat", stat, sizeof stat);
-    const char *field = cs_stat_field(stat, PARENT_FIELD);
-    return (uint32_t)cs_parse_number(&field, 10);
-}
-
 void cs_read_commands(void) {
     enum { MOST_GENERATIONS = 8 };
     const char *variable = cs_os_variable("CRASHSCOPE_RUNNER");
     uint32_t process = cs_os_process_id(), runner = (uint32_t)cs_parse_number(&variable, 10);
     for (int generation = 0; generation < MOST_GENERATIONS && process && process != runner;
-         generation++, process = parent_of(process)) {
+         generation++, process = cs_parent_of(process)) {
         char command[4096] = ""; /* its last byte ends a command that is cut short */
         cs_read_proc(process, "cmdline", command, sizeof command - 1);
         cs_read_entry_point(command, generation > 0);

@@ -80,3 +80,11 @@ void cs_os_exit_now(int status) { CS_SYSCALL(exit_group, status); }
 void cs_os_signal_thread(uint32_t thread, int number) {
     CS_SYSCALL(tgkill, cs_os_process_id(), thread, number);
 }
+
+uint32_t cs_parent_of(uint32_t process) {
+    enum { PARENT_FIELD = 4 };
+    char stat[1024];
+    cs_read_proc(process, "stat", stat, sizeof stat);
+    const char *parent = cs_stat_field(stat, PARENT_FIELD);
+    return (uint32_t)cs_parse_number(&parent, 10);
+}

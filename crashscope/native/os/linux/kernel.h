@@ -24,3 +24,6 @@ void cs_read_proc(uint32_t id, const char *file, char *text, size_t capacity);
 
 /* A numbered field of a `stat` file, counted as in proc(5) and from the third on. */
 const char *cs_stat_field(const char *stat, int number);
+
+/* 0 if /proc does not tell. */
+uint32_t cs_parent_of(uint32_t process);

@@ -72,14 +72,6 @@ static void add_children(const char *thread, void *state) {
         family->members[family->count++] = child;
 }
 
-static uint32_t parent_of(uint32_t process) {
-    enum { PARENT_FIELD = 4 };
-    char stat[1024];
-    cs_read_proc(process, "stat", stat, sizeof stat);
-    const char *parent = cs_stat_field(stat, PARENT_FIELD);
-    return (uint32_t)cs_parse_number(&parent, 10);
-}
-
 /* Returns the system call that a thread is blocked in, and sets its first argument. A thread that
  * runs gives 0. */
 static uint64_t call_of(const char *thread, uint64_t *argument) {
@@ -120,14 +112,14 @@ static uint32_t find_consumer(const struct family *family, uint32_t writer, cons
  * and may have made it for another child. */
 static uint32_t find_reader(const struct family *family, const char *link) {
     enum { GENERATIONS = 3 };
-    uint32_t target = family->members[0], ancestor = parent_of(target);
+    uint32_t target = family->members[0], ancestor = cs_parent_of(target);
     struct family siblings = {{ancestor}, .count = 1};
     list_proc_folder(ancestor, "task", add_children, &siblings);
     uint32_t consumer = find_consumer(&siblings, target, link);
     if (consumer) return consumer;
     for (int generation = 0; ancestor && generation < GENERATIONS; generation++) {
         if (has_reading_end(ancestor, link)) return ancestor;
-        ancestor = parent_of(ancestor);
+        ancestor = cs_parent_of(ancestor);
     }
     for (size_t i = family->count; i--;)
         if (has_reading_end(family->members[i], link)) return family->members[i];
