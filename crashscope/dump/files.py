@@ -22,7 +22,7 @@ def dumps(path: str | os.PathLike[str] = DEFAULT_PATH, *, unreadable: bool = Fal
     times = {}
     with suppress(OSError):
         for file in folder.absolute().iterdir():
-            if names is None or names.fullmatch(file.name):
+            if names.fullmatch(file.name) if names else not _is_replacement(file):
                 with suppress(OSError):
                     if (unreadable and _is_anothers_dump(file)) or is_dump(file):
                         times[file] = file.stat().st_mtime_ns
@@ -61,6 +61,11 @@ def is_dump(path: Path) -> bool:
 def _numbered(path: Path) -> re.Pattern[str]:
     stem, suffix = re.escape(path.stem), re.escape(path.suffix)
     return re.compile(rf"{stem}({_SNAPSHOT_MARK})?(\.[0-9]+)?{suffix}")
+
+
+def _is_replacement(file: Path) -> bool:
+    """A snapshot's successor is written beside it, and a kill may leave that half done."""
+    return file.suffix == ".new" and is_snapshot(file)
 
 
 def _is_anothers_dump(file: Path) -> bool:

@@ -65,6 +65,13 @@ def test_any_other_ending_removes_the_snapshot(ending, status, tmp_path):
     assert not snapshots(tmp_path)
 
 
+def test_a_replacement_that_a_kill_cut_short_is_no_dump(tmp_path):
+    run_python(tmp_path, FILLS, KILL)
+    (snapshot,) = crashscope.dumps(tmp_path)
+    snapshot.with_name(f"{snapshot.name}.new").write_bytes(snapshot.read_bytes()[:500])
+    assert crashscope.dumps(tmp_path) == [snapshot]
+
+
 def test_children_leave_their_parents_snapshot_alone(tmp_path):
     children = "subprocess.run('true'); os.wait() if os.fork() else os._exit(0)"
     run_python(tmp_path, FILLS, f"{children}; {KILL}")
