@@ -68,14 +68,18 @@ def python(version):
     return find_python(version) or missing(f"Python {version}")
 
 
+def environment(added=None):
+    """For a program that a test starts. The checkout is importable in it."""
+    return os.environ | {"PYTHONPATH": str(ROOT)} | (added or {})
+
+
 def run(command, *, env=None, timeout=120, **options):
-    """Runs a command to its end. `env` adds to the environment; the checkout is importable."""
-    variables = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
+    """Runs a command to its end. `env` adds to the environment."""
     options = {"capture_output": True, "text": True, "errors": "replace"} | options
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     return subprocess.run(
-        [str(word) for word in command], env=variables, timeout=timeout, **options
+        [str(word) for word in command], env=environment(env), timeout=timeout, **options
     )
 
 

@@ -31,11 +31,6 @@ PyMODINIT_FUNC PyInit_ext(void) { return PyModule_Create(&definition); }
 """
 
 
-def said(report):
-    diagnosis = report.diagnosis
-    return "\n".join([diagnosis.summary, *diagnosis.evidence, *diagnosis.advice])
-
-
 class Crasher:
     def __init__(self, folder):
         self.folder = folder

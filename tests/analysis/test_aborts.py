@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.crashing import said
+from tests.reports import said
 
 C_CASES = {
     "assert": ('assert(argc == 7 && "it\'s so");', "assertion", '`argc == 7 && "it\'s so"`'),

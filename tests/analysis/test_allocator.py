@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.crashing import said
+from tests.reports import said
 
 PRELUDE = "char *volatile a, *volatile b, *volatile c; volatile size_t n;\n"
 CHURN = "for (int i = 0; i < 9999; i++) free(c = malloc(500));"  # pushes out older records

@@ -7,7 +7,7 @@ import pytest
 
 from crashscope.report import text
 from tests import support
-from tests.analysis.crashing import said
+from tests.reports import said
 
 RUN = "from shop import ext\next.run(None)\n"
 WRITE_TO_NULL = "PyObject *run(PyObject *o) { *(volatile int *)0 = 1; return o; }"

@@ -3,7 +3,7 @@
 import sys
 
 from tests import support
-from tests.analysis.crashing import said
+from tests.reports import said
 
 LOCKS = """
 __attribute__((weak)) const char *crashscope_install(const char *, int, double);

@@ -8,9 +8,9 @@ from crashscope import library
 from crashscope.analysis.allocators import Allocator, allocator_of
 from crashscope.pipeline import Pipeline
 from tests import support
-from tests.analysis.crashing import said
 from tests.dump.samples import dump_of, read
 from tests.released.files import DUMPS, STORE
+from tests.reports import said
 
 # The program reads a pointer from a freed block, and gets the link that glibc's `free` put there.
 STALE = (DUMPS / "stale.txt").read_text()

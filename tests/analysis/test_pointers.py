@@ -7,7 +7,7 @@ import pytest
 from crashscope.dump.reader import read_dump
 from crashscope.pipeline import Pipeline
 from tests import support
-from tests.analysis.crashing import said
+from tests.reports import said
 
 READ = "KEEP int load(volatile char *p) { return *p; }\n"
 # A dump withholds a stray address that starts with printable bytes.

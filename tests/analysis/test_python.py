@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests import support
-from tests.analysis.crashing import said
+from tests.reports import said
 
 RUN = "import ext\next.run(None)\n"
 

@@ -12,8 +12,8 @@ from crashscope.outside.live import dump_process
 from crashscope.pipeline import Pipeline
 from crashscope.report import html, markdown, text
 from crashscope.report import json as json_report
-from tests.analysis.crashing import said
-from tests.capture.running import running
+from tests.reports import said
+from tests.running import running
 from tests.support import write
 
 PRELUDE = """\

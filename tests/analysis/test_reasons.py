@@ -4,7 +4,7 @@ import platform
 
 import pytest
 
-from tests.analysis.crashing import said
+from tests.reports import said
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 code is read")
 

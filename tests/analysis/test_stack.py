@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.analysis.crashing import said
+from tests.reports import said
 
 SMALL_THREAD = """
 int main(void) {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.crashing import said
+from tests.reports import said
 
 
 def test_history_names_the_thread_that_freed(crash):

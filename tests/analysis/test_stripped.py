@@ -10,7 +10,7 @@ from crashscope.dump.reader import read_dump
 from crashscope.pipeline import Pipeline
 from tests import support
 from tests.analysis import test_aborts, test_allocator, test_python
-from tests.analysis.crashing import said
+from tests.reports import said
 
 
 def strip(original, folder):

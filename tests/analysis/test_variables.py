@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.crashing import said
+from tests.reports import said
 
 PROGRAM = """
 struct point { int x, y; };

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.capture.watching import lines_in, preloaded, run_python, watch_c
+from tests.capture.watching import preloaded, run_python, watch_c
+from tests.reports import lines_in
 from tests.support import build, write
 
 

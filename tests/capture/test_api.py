@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from crashscope.dump.reader import read_dump
-from tests.capture.watching import preloaded, python_functions, run_python
+from tests.capture.watching import preloaded, run_python
+from tests.reports import python_functions
 from tests.support import run, write
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.capture.watching import crashed_frames, in_order, lines_in, watch
+from tests.capture.watching import watch
+from tests.reports import crashed_frames, in_order, lines_in
 from tests.support import build
 
 CASES = sorted(Path(__file__).with_name("cases").iterdir())

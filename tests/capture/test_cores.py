@@ -16,8 +16,9 @@ from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
 from crashscope.outside.core import dump_core
 from crashscope.symbols.elf.headers import ElfHeaders
-from tests.capture.running import blocked, leave_core, report_of, states
-from tests.capture.watching import crashed_frames, preloaded, python_functions, watch
+from tests.capture.watching import preloaded, watch
+from tests.reports import crashed_frames, python_functions, report_of
+from tests.running import blocked, leave_core, states
 from tests.support import CRASHSCOPE, build, run, tool, write
 
 CASES = Path(__file__).with_name("cases")

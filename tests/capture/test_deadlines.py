@@ -6,7 +6,8 @@ import pytest
 
 import crashscope
 from crashscope.dump.reader import read_dump
-from tests.capture.watching import python_functions, run_python
+from tests.capture.watching import run_python
+from tests.reports import python_functions
 
 PRELUDE = """
         import asyncio, os, threading, time, crashscope

@@ -3,8 +3,8 @@
 import re
 import signal
 
-from tests.capture.watching import watch_c
-from tests.support import run
+from tests.capture.watching import run_python, watch, watch_c
+from tests.support import build, run, write
 
 SHOWS_ITS_SIZE = """
     #include <stdio.h>
@@ -71,3 +71,77 @@ def test_a_crowded_process_with_no_memory_keeps_the_mappings_that_matter(tmp_pat
     assert outcome.report.threads[0].frames[0].function == "main"
     assert len(outcome.dump.threads) > 200
     assert any("no memory" in note for note in outcome.dump.notes)
+
+
+def test_the_default_adds_no_thread_and_no_descriptor(tmp_path):
+    run_python(
+        tmp_path,
+        """
+        import os, crashscope
+        def state():
+            return os.listdir("/proc/self/task"), os.listdir("/proc/self/fd"), dict(os.environ)
+        before = state()
+        crashscope.install()
+        assert state() == before
+        print("ok")
+        """,
+    ).assert_unharmed()
+
+
+def test_threads_that_come_and_go_reuse_their_memory(tmp_path):
+    watch_c(
+        tmp_path,
+        r"""
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        static void *work(void *unused) { return malloc(10); }
+        static long size_after(int threads) {
+            for (pthread_t thread; threads--;) {
+                void *block;
+                pthread_create(&thread, NULL, work, NULL);
+                pthread_join(thread, &block);
+                free(block);
+            }
+            long pages = 0;
+            fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages);
+            return pages;
+        }
+        int main(void) {
+            long early = size_after(10);
+            puts(size_after(2000) == early ? "ok" : "grew");
+        }
+        """,
+    ).assert_unharmed()
+
+
+def test_a_burst_of_threads_leaves_few_mappings_and_little_memory(tmp_path):
+    source = r"""
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        enum { THREADS = 1000 };
+        static pthread_barrier_t together;
+        static void *work(void *unused) {
+            for (int i = 0; i < 300; i++) free(malloc(10));
+            pthread_barrier_wait(&together);
+            return unused;
+        }
+        int main(void) {
+            pthread_t threads[THREADS];
+            pthread_barrier_init(&together, NULL, THREADS);
+            for (int i = 0; i < THREADS; i++) pthread_create(&threads[i], NULL, work, NULL);
+            for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+            long mappings = 0, resident = 0;
+            FILE *list = fopen("/proc/self/maps", "r");
+            for (int character; (character = getc(list)) != EOF;) mappings += character == '\n';
+            fscanf(fopen("/proc/self/statm", "r"), "%*d %ld", &resident);
+            printf("%ld %ld", mappings, resident * 4);
+        }
+    """
+    program = build(write(tmp_path / "burst.c", source), "-pthread", "-fno-builtin")
+    one_arena = {"MALLOC_ARENA_MAX": "1"}
+    mappings, kilobytes = map(int, run([program], env=one_arena).stdout.split())
+    our_mappings, ours = map(int, watch(tmp_path, [program], one_arena).process.stdout.split())
+    assert our_mappings < mappings + 40
+    assert ours < kilobytes + 12_000

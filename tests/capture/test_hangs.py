@@ -3,7 +3,8 @@
 import pytest
 
 from crashscope.dump.reader import read_dump
-from tests.capture.watching import lines_in, python_functions, run_linked, run_python
+from tests.capture.watching import run_linked, run_python
+from tests.reports import lines_in, python_functions
 from tests.support import build, marked_line, python, write
 
 

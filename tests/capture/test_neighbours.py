@@ -7,14 +7,8 @@ import textwrap
 
 import pytest
 
-from tests.capture.watching import (
-    Outcome,
-    crashed_frames,
-    preloaded,
-    python_functions,
-    run_python,
-    watch,
-)
+from tests.capture.watching import Outcome, preloaded, run_python, watch
+from tests.reports import crashed_frames, python_functions
 from tests.support import build, package, run, tool, write
 
 INSTALL = "crashscope.install()"

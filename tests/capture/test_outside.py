@@ -12,8 +12,9 @@ from crashscope.dump.reader import read_dump
 from crashscope.outside.live import dump_process
 from crashscope.outside.native import dump_of
 from crashscope.outside.target import Target
-from tests.capture.running import blocked, report_of, running
-from tests.capture.watching import in_order, preloaded
+from tests.capture.watching import preloaded
+from tests.reports import in_order, report_of
+from tests.running import blocked, running
 from tests.support import (
     CRASHSCOPE,
     GLIBC,

@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 from crashscope.outside.live import dump_process
-from tests.capture.running import report_of, running, states
+from tests.reports import report_of
+from tests.running import running, states
 from tests.support import build, write
 
 DUMPS = int(os.environ.get("CRASHSCOPE_DUMP_ROUNDS", 30))

@@ -10,14 +10,8 @@ import pytest
 
 from crashscope.dump.model import PythonFrame, Repeat
 from crashscope.dump.reader import read_dump
-from tests.capture.watching import (
-    crashed_frames,
-    in_order,
-    lines_in,
-    preloaded,
-    python_functions,
-    run_python,
-)
+from tests.capture.watching import preloaded, run_python
+from tests.reports import crashed_frames, in_order, lines_in, python_functions
 from tests.support import PYTHON_VERSIONS, ROOT, build, package, python, run, write
 
 every_python = pytest.mark.parametrize("version", PYTHON_VERSIONS)

@@ -7,8 +7,8 @@ import pytest
 from crashscope.dump.model import PythonFrame
 from crashscope.dump.reader import Dumps, read_dump
 from crashscope.outside.live import dump_process
-from tests.capture.running import running
 from tests.capture.watching import run_python
+from tests.running import running
 from tests.support import PYTHON_VERSIONS, marked_line, package, python, write
 
 SECRET = "zorblat"

@@ -8,7 +8,8 @@ import pytest
 
 from crashscope.dump.model import Gap, NativeFrame, Repeat
 from crashscope.dump.reader import read_dump
-from tests.capture.watching import crashed_frames, lines_in, watch, watch_c
+from tests.capture.watching import watch, watch_c
+from tests.reports import crashed_frames, lines_in
 from tests.support import build, write
 
 CASES = Path(__file__).with_name("cases")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.capture.watching import crashed_frames, python_functions, run_python
+from tests.capture.watching import run_python
+from tests.reports import crashed_frames, python_functions
 from tests.support import python
 
 WORKERS = """

@@ -5,10 +5,10 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import NamedTuple
 
-import crashscope
 from crashscope import library
 from crashscope.dump.files import is_snapshot
 from crashscope.dump.reader import read_dump
+from tests.reports import complete_report
 from tests.support import ROOT, build, run, write
 
 LINKED = [
@@ -45,9 +45,7 @@ class Outcome(NamedTuple):
 
     @property
     def report(self):
-        report = crashscope.symbolize(self.path)
-        assert report.complete
-        return report
+        return complete_report(self.path)
 
     def assert_unharmed(self, output="ok\n"):
         assert (self.status, self.process.stdout) == (0, output), self.process.stderr
@@ -75,21 +73,3 @@ def run_linked(folder, text, *flags, name="program.c", **options):
 def run_python(folder, text, *arguments, python=sys.executable, **options):
     script = write(folder / "program.py", text)
     return Outcome(run([python, script, *arguments], cwd=folder, **options), folder)
-
-
-def crashed_frames(report):
-    (thread,) = [thread for thread in report.threads if thread.crashed]
-    return thread.frames
-
-
-def lines_in(frames, name):
-    return [frame.line for frame in frames if Path(frame.file or "").name == name]
-
-
-def python_functions(frames):
-    return [frame.function.split(".")[-1] for frame in frames if frame.language == "python"]
-
-
-def in_order(wanted, seen):
-    remaining = iter(seen)
-    return all(item in remaining for item in wanted)

@@ -9,8 +9,9 @@ import pytest
 
 import crashscope
 from crashscope.dump.files import is_snapshot
-from tests.capture.watching import python_functions, run_python
+from tests.capture.watching import run_python
 from tests.heap.watching import variables, watch
+from tests.reports import python_functions
 from tests.support import python, run, write
 
 LEVELS = pytest.mark.parametrize("level", ["track", "check"])

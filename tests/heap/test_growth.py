@@ -11,7 +11,8 @@ import crashscope
 from crashscope.cli.watch import read_when_written
 from crashscope.report import heap_table, heap_text
 from tests import support
-from tests.heap.watching import PROGRAMS, newest_report, passes_through, start, watch
+from tests.heap.watching import PROGRAMS, start, watch
+from tests.reports import newest_report, passes_through
 from tests.support import build, marked_line, write
 
 SOURCE = PROGRAMS / "faulty.c"

@@ -10,7 +10,8 @@ import pytest
 import crashscope
 from crashscope.analysis.heap.holder_paths import spell, trimmed
 from crashscope.dump.holders import parse_path
-from tests.heap.watching import PROGRAMS, passes_through, watch
+from tests.heap.watching import PROGRAMS, watch
+from tests.reports import passes_through
 from tests.support import PYTHON_VERSIONS, build, marked_line, python, run, tool, write
 from tests.support import crashscope as command
 

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.heap.watching import PROGRAMS, passes_through, watch
+from tests.heap.watching import PROGRAMS, watch
+from tests.reports import passes_through
 from tests.support import PYTHON_VERSIONS, build, marked_line, python, run, write
 
 SCRIPT = """

@@ -3,7 +3,8 @@ import pytest
 import crashscope
 from crashscope.analysis.heap.suppressions import matches
 from tests import support
-from tests.heap.watching import PROGRAMS, newest_report, passes_through, watch
+from tests.heap.watching import PROGRAMS, watch
+from tests.reports import newest_report, passes_through
 from tests.support import write
 
 SOURCE = PROGRAMS / "faulty.c"

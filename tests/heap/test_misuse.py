@@ -5,7 +5,8 @@ import pytest
 import crashscope
 from crashscope.report import text
 from tests import support
-from tests.heap.watching import PROGRAMS, passes_through, watch
+from tests.heap.watching import PROGRAMS, watch
+from tests.reports import passes_through
 
 SOURCE = PROGRAMS / "faulty.c"
 ABORT, FAULT = -signal.SIGABRT, -signal.SIGSEGV

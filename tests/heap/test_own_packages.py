@@ -7,9 +7,10 @@ import pytest
 import crashscope
 from crashscope.report import text
 from tests import support
-from tests.capture.running import running
 from tests.heap.test_verdict import LOSING, SHARED
-from tests.heap.watching import newest_report, watch
+from tests.heap.watching import watch
+from tests.reports import newest_report
+from tests.running import running
 from tests.support import build, run, write
 
 FILES = {

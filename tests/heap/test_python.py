@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import crashscope
-from tests.heap.watching import newest_report, passes_through, variables, watch
+from tests.heap.watching import variables, watch
+from tests.reports import newest_report, passes_through
 from tests.support import PYTHON_VERSIONS, python, run, write
 
 PRELUDE = """

@@ -8,7 +8,8 @@ import pytest
 
 import crashscope
 from tests import support
-from tests.heap.watching import SAMPLES, newest_report, passes_through, start, watch
+from tests.heap.watching import SAMPLES, start, watch
+from tests.reports import newest_report, passes_through
 from tests.support import ROOT, build, run, tool, write
 
 

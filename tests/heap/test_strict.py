@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.heap.watching import PROGRAMS, passes_through, watch
+from tests.heap.watching import PROGRAMS, watch
+from tests.reports import passes_through
 
 SOURCE = PROGRAMS / "strict.c"
 ABORT, FAULT = -signal.SIGABRT, -signal.SIGSEGV

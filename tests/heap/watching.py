@@ -1,4 +1,4 @@
-"""Runs programs as `crashscope run` does, without starting Python for it each time."""
+"""Runs programs at a heap level as `crashscope run` does, without starting Python each time."""
 
 import os
 import re
@@ -9,7 +9,8 @@ from typing import NamedTuple
 import crashscope
 from crashscope.analysis.model import Report
 from crashscope.launch import environment
-from tests.support import ROOT, marked_line, run
+from tests.reports import newest_report
+from tests.support import ROOT, run
 
 PROGRAMS = Path(__file__).parent / "programs"
 SAMPLES = ROOT / "samples/heap"
@@ -30,12 +31,6 @@ def variables(folder, level):
     return dict(environment.variables(str(folder / "core.txt"), level, None, folder / "journal"))
 
 
-def newest_report(folder, **options):
-    report = crashscope.symbolize(crashscope.dumps(folder)[0], **options)
-    assert report.complete
-    return report
-
-
 def watch(folder, level, *command, env=None):
     process = run(command, env=variables(folder, level) | (env or {}), cwd=folder)
     assert crashscope.dumps(folder), process.stderr
@@ -45,8 +40,3 @@ def watch(folder, level, *command, env=None):
 
 def start(folder, level, *command):
     return subprocess.Popen(command, env=os.environ | variables(folder, level), cwd=folder)
-
-
-def passes_through(frames, source, marker):
-    line = marked_line(source, marker)
-    return any(Path(f.file or "").name == source.name and f.line == line for f in frames)

@@ -9,10 +9,9 @@ from subprocess import CompletedProcess
 import pytest
 
 from tests import support
-from tests.analysis.crashing import said
-from tests.capture.watching import lines_in
 from tests.platforms.targets import AARCH64_MUSL, ARM_ROOT, FOREIGN, SIGNED, Outcome, name_of
 from tests.platforms.test_linux_crashes import NOT_ON, SOURCES, assert_as_described, built
+from tests.reports import lines_in, said
 from tests.support import marked_line, run, tool, write
 
 SYSTEM = FOREIGN / "linux-aarch64"

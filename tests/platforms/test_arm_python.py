@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from tests import support
-from tests.capture.watching import crashed_frames, in_order, python_functions
 from tests.platforms.targets import FOREIGN, SIGNED
+from tests.reports import crashed_frames, in_order, python_functions
 from tests.support import ROOT, write
 
 PYTHON = FOREIGN / "3.14-aarch64/bin/python"

@@ -1,6 +1,7 @@
 """Under gVisor, whose /proc does not say where a thread is blocked."""
 
-from tests.capture.watching import LINKED, Outcome, lines_in, preloaded
+from tests.capture.watching import LINKED, Outcome, preloaded
+from tests.reports import lines_in
 from tests.support import build, marked_line, missing, run, tool, write
 
 BLOCKED = """

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.capture.test_cases import CASES, marked
-from tests.capture.watching import crashed_frames, in_order, lines_in
 from tests.platforms.targets import TARGETS, name_of
+from tests.reports import crashed_frames, in_order, lines_in
 
 OWN = Path(__file__).with_name("cases")
 SOURCES = [*CASES, *sorted(OWN.glob("*.c*"))]

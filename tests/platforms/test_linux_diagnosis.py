@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from tests.analysis.crashing import said
 from tests.analysis.test_variables import NAMES, PROGRAM
 from tests.platforms.targets import AARCH64, I386, MUSL, MUSL_TARGETS, SIGNED, name_of
+from tests.reports import said
 from tests.support import crashscope
 
 PRELUDE = "#include <stdlib.h>\n#include <string.h>\n#define KEEP __attribute__((noipa))\n"

@@ -6,10 +6,10 @@ import pytest
 
 from tests.capture.test_allocations import summary
 from tests.capture.test_cases import marked
-from tests.capture.watching import lines_in
 from tests.heap.watching import PROGRAMS
 from tests.platforms.targets import TARGETS, name_of
 from tests.platforms.test_linux_crashes import header_of
+from tests.reports import lines_in
 
 CASES = sorted(Path(__file__).with_name("heap_cases").iterdir())
 LOST = {"leak", "indirect-leak"}

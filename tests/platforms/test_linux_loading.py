@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from tests.capture.watching import crashed_frames, lines_in
 from tests.platforms.targets import I386, MUSL, TARGETS, name_of
+from tests.reports import crashed_frames, lines_in
 from tests.support import crashscope, marked_line
 
 PROGRAM = """

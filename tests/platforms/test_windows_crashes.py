@@ -7,8 +7,8 @@ import pytest
 
 from crashscope.dump.reader import read_dumps
 from tests.capture.test_cases import marked
-from tests.capture.watching import crashed_frames, in_order, lines_in
 from tests.platforms.wine import ABORTED, ACCESS_VIOLATION, FAST_FAIL, windows_path
+from tests.reports import crashed_frames, in_order, lines_in
 from tests.support import ROOT, marked_line, run, tool, write
 
 # The cases that need no more of POSIX than windows_include/ has, and the cause of each.

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.capture.watching import lines_in
 from tests.platforms.test_linux_heap import CASES, assert_findings, header_of
 from tests.platforms.wine import ABORTED
+from tests.reports import lines_in
 from tests.support import marked_line, write
 
 

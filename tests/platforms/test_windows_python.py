@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.capture.watching import crashed_frames, in_order, python_functions
 from tests.platforms.wine import ABORTED, ACCESS_VIOLATION, FAST_FAIL, windows_python
+from tests.reports import crashed_frames, in_order, python_functions
 from tests.support import write
 
 EXTENSION = """

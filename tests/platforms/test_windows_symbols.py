@@ -12,7 +12,7 @@ from crashscope.errors import CrashscopeError
 from crashscope.report import sentry
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
-from tests.capture.watching import crashed_frames
+from tests.reports import crashed_frames
 from tests.support import run, tool, write
 
 LIBRARY = """

@@ -1,6 +1,6 @@
 """`--crashscope-timeout`, and a hang timeout around the plugin."""
 
-from tests.capture.running import running
+from tests.running import running
 from tests.sharing.test_pytest_plugin import ALONE, PYTEST
 from tests.support import CRASHSCOPE, marked_line, package, run, write
 

@@ -1,4 +1,4 @@
-"""Starts programs to be looked at from outside, and makes their core files."""
+"""Starts programs that a test looks at while they run, and makes core files."""
 
 import contextlib
 import os
@@ -10,9 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from crashscope.dump.reader import Dumps
-from crashscope.pipeline import Pipeline
-from tests.support import ROOT, run
+from tests.support import environment, run
 
 
 @contextlib.contextmanager
@@ -21,7 +19,7 @@ def running(command, folder, env=None):
     with subprocess.Popen(
         [str(word) for word in command],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(ROOT)} | (env or {}),
+        env=environment(env),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
@@ -47,10 +45,6 @@ def blocked(command, folder, env=None):
         while set(states(process.pid)) - {"S", "Z"}:
             time.sleep(0.01)
         yield process
-
-
-def report_of(text):
-    return Pipeline().report(Dumps.of_text(text)[0])
 
 
 def leave_core(command, folder, env=None):
