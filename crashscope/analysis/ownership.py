@@ -27,13 +27,13 @@ _INTERPRETER_PART = re.compile(
     r"/lib-dynload/|[/\\]DLLs[/\\]|/(?:libffi|_cffi_backend|ffi-\d)[^/]*$"
 )
 # The source files of a runtime that is compiled into the program, as templates are.
-_RUNTIME_SOURCE = re.compile(
+_RUNTIME_SOURCE = (
     r"/include/(?:[\w-]+/)?(?:c\+\+|bits)/|/library/(?:std|core|alloc|panic_\w+)/src/"
     r"|/mingw-w64-(?:crt|libraries)/|/libstdc\+\+-v3/|/libgcc/"
     r"|^/usr/(?:[\w-]+-linux-\w+/)?include/\w+\.h$|/lib(?:64)?/(?:gcc|clang)/[^.][\w./-]*\d/include/"
 )
 # The same code by the names of its functions, for a program that has no debug information.
-_RUNTIME_FUNCTION = re.compile(
+_RUNTIME_FUNCTION = (
     r"(?:std|__gnu_cxx|__cxxabiv1|__rustc|panic_abort|panic_unwind)::|__cxa_|_Unwind_|__rust_|__rdl_"
     r"|(?:core|alloc)::(?:panic|ptr|ops|fmt|option|result|slice|alloc|raw_vec|vec|iter|intrinsics)"
     r"|(?:_start|rust_panic|rust_begin_unwind|__clang_call_terminate|__stack_chk_fail\w*)$"
@@ -41,10 +41,10 @@ _RUNTIME_FUNCTION = re.compile(
     r"|(?:___chkstk_ms|__chkstk|(?:__t|w?Win|w)?[mM]ainCRTStartup|pthread_create_wrapper)$"
 )
 # Python's inline functions, such as `Py_DECREF`, are compiled into each extension.
-_INTERPRETER_HEADER = re.compile(r"/include/python\d[\w.]*/")
+_INTERPRETER_HEADER = r"/include/python\d[\w.]*/"
 # Where package managers put programs, libraries and their sources. /usr/local and /opt are not
 # among them, because that is where people install what they have built themselves.
-_MANAGED = re.compile(
+_MANAGED = (
     r"^(?:/usr)?/(?:s?bin|lib(?:32|64|exec)?|share|include)/|^/(?:nix/store|gnu/store|snap|opt/rh)/"
     r"|/\.?(?:(?:ana|mini)?conda\d?|(?:micro)?mamba(?:forge)?|miniforge\d?|pixi|linuxbrew)/"
     r"(?:envs|pkgs|Cellar|bin|lib|libexec|include)/"
@@ -78,14 +78,15 @@ def native_owner(module_path: str, function: str | None, file: str | None) -> Ow
     owner = module_owner(module_path)
     if owner != "program":
         return owner
-    if _RUNTIME_SOURCE.search(file or "") or _RUNTIME_FUNCTION.match(bare_name(function or "")):
+    name = bare_name(function or "")
+    if re.search(_RUNTIME_SOURCE, file or "") or re.match(_RUNTIME_FUNCTION, name):
         return "runtime"
-    return "interpreter" if _INTERPRETER_HEADER.search(file or "") else "program"
+    return "interpreter" if re.search(_INTERPRETER_HEADER, file or "") else "program"
 
 
 def is_managed(path: str) -> bool:
     """Whether a package manager put this file there."""
-    return is_installed(path) or bool(_MANAGED.search(path.replace("\\", "/")))
+    return is_installed(path) or bool(re.search(_MANAGED, path.replace("\\", "/")))
 
 
 def python_owner(path: str) -> Owner:

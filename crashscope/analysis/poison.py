@@ -3,6 +3,7 @@
 The native library reads the same table, and lets its patterns into a dump.
 """
 
+import functools
 from typing import NamedTuple
 
 from crashscope.dump.model import Word
@@ -15,14 +16,18 @@ class Poison(NamedTuple):
 
 
 _MARKER = Poison("a marker that programs write over pointers that must not be used")
-_PATTERNS = {
-    **{
-        pattern: Poison(f"what {writer} writes over freed memory", marks_freed=True)
-        for pattern, writer in rows("poison", "FREED")
-    },
-    **{pattern: Poison(meaning) for pattern, meaning in rows("poison", "FILLER")},
-    **{pattern: _MARKER for (pattern,) in rows("poison", "MARKER")},
-}
+
+
+@functools.cache
+def _patterns() -> dict[int, Poison]:
+    return {
+        **{
+            pattern: Poison(f"what {writer} writes over freed memory", marks_freed=True)
+            for pattern, writer in rows("poison", "FREED")
+        },
+        **{pattern: Poison(meaning) for pattern, meaning in rows("poison", "FILLER")},
+        **{pattern: _MARKER for (pattern,) in rows("poison", "MARKER")},
+    }
 
 
 def poison(value: Word | None) -> Poison | None:
@@ -30,8 +35,8 @@ def poison(value: Word | None) -> Poison | None:
         return None
     upper, lower = divmod(value, 1 << 32)
     # A 32-bit pattern in a 64-bit register is zero-extended, repeated or sign-extended.
-    if upper in (0, lower, 0xFFFFFFFF) and lower in _PATTERNS:
-        return _PATTERNS[lower]
+    if upper in (0, lower, 0xFFFFFFFF) and lower in _patterns():
+        return _patterns()[lower]
     if upper == lower and lower % 0x01010101 == 0 and lower not in (0, 0xFFFFFFFF):
         return Poison(
             "one byte repeated, so `memset` or an allocator has filled the pointer's place"

@@ -6,11 +6,11 @@ macros and includes the file. The arguments must be literals in both languages.
 
 import ast
 import pkgutil
-import re
 from typing import Any
 
 
 def rows(table: str, kind: str) -> list[tuple[Any, ...]]:
     """The arguments of each row of this kind."""
-    text = (pkgutil.get_data(__name__, f"{table}.inc") or b"").decode()
-    return [ast.literal_eval(f"({row},)") for row in re.findall(rf"^{kind}\((.*)\)$", text, re.M)]
+    lines = (pkgutil.get_data(__name__, f"{table}.inc") or b"").decode().splitlines()
+    calls = (line.removeprefix(kind) for line in lines if line.startswith(f"{kind}("))
+    return [ast.literal_eval(f"{call.removesuffix(')')},)") for call in calls]

@@ -5,7 +5,7 @@ import re
 import click
 import pytest
 
-from crashscope.cli import COMMANDS, group
+from crashscope.cli.commands import COMMANDS, group
 from tests.docs.pages import PAGES, command_lines, prose
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from crashscope.cli import group
+from crashscope.cli.commands import group
 from tests.support import CRASHSCOPE, ROOT, build, marked_line, write
 from tests.symbols.builds import split
 from tests.symbols.oracle import resolve

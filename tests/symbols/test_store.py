@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from crashscope.cli import group
+from crashscope.cli.commands import group
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.search.locate import Locator
 from crashscope.symbols.search.store_layout import default_store

@@ -1,7 +1,6 @@
 """Reads paths that a stranger may have chosen, and writes files whole or not at all."""
 
 import errno
-import glob
 import os
 import posixpath
 import stat
@@ -43,6 +42,8 @@ def _homes(mark: str) -> Iterator[str]:
         yield invoker
     yield os.path.expanduser("~")
     if mark == "~user":
+        import glob
+
         for parent in HOME_PARENTS:
             yield from sorted(glob.glob(f"{parent}/*"))
 
