@@ -14,7 +14,6 @@ from rich.live import Live
 
 from crashscope.cli.options import suppressions_option, symbols_option
 from crashscope.dump import files
-from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Dump
 from crashscope.dump.reader import read_dump
 from crashscope.errors import CrashscopeError
@@ -58,7 +57,7 @@ def find_dump(given: Path | None, wait: bool) -> Path:
 
 
 def state_of(dump: Dump) -> str:
-    summary = read_heap(dump).summary
+    summary = dump.heap.summary
     if dump.kind != "heap" or not summary or summary.occasion != "running":
         return {"crash": "crashed", "heap": "ended"}.get(dump.kind, "a single dump")
     # A process in another container has an ID that means nothing here, but keeps writing.

@@ -1,9 +1,12 @@
 """Typed access to the fields of one record."""
 
 import re
+from typing import TypeVar
 from urllib.parse import unquote
 
 from crashscope.dump.model import Word
+
+Choice = TypeVar("Choice", bound=str)
 
 # As long as the longest path. This and the next limit are beyond what a real dump holds.
 MAX_TEXT = 4096
@@ -61,7 +64,9 @@ class Fields:
             raise DamagedRecordError(f"`{key}` is not a path")
         return path
 
-    def number(self, key: str) -> int:
+    def number(self, key: str, default: int | None = None) -> int:
+        if default is not None and key not in self.raw:
+            return default
         return parse_number(self.required(key), key)
 
     def optional_number(self, key: str) -> int | None:
@@ -88,6 +93,11 @@ class Fields:
         if value not in (None, "0", "1"):
             raise DamagedRecordError(f"`{key}` is not 0 or 1")
         return None if value is None else value == "1"
+
+    def choice(self, key: str, choices: tuple[Choice, ...]) -> Choice:
+        if (value := self.required(key)) not in choices:
+            raise DamagedRecordError(f"`{key}` is unknown")
+        return choices[choices.index(value)]
 
     def hex_digits(self, key: str) -> str:
         value = self.raw.get(key, "")

@@ -1,37 +1,23 @@
-"""The heap records of a dump, as typed values. docs/heap-records.md gives their meaning."""
+"""The heap records besides the totals. docs/heap-records.md gives their meaning.
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from typing import NamedTuple, TypeVar, get_args
+Most dumps have none, so the parser imports this only when it meets one.
+"""
 
-from crashscope.dump.fields import DamagedRecordError, parse_number
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Protocol, TypeVar, get_args
+
+from crashscope.dump.fields import Fields, parse_number
 from crashscope.dump.holders import Holding, StackWord, parse_path
-from crashscope.dump.model import Dump, MisuseKind, Stack
-from crashscope.dump.parser import MAX_FRAMES
+from crashscope.dump.model import HeapRecords, MisuseKind, Periods, Stack, Summary
 
 T = TypeVar("T")
-Choice = TypeVar("Choice", bound=str)
+StackOf = Callable[[Fields, str], Stack]  # takes the key of the field that has the stack's number
 
 MISUSE_KINDS: tuple[MisuseKind, ...] = get_args(MisuseKind)
 # A real history is far shorter. This bounds the work that a forged one can cause.
 _MOST_PERIODS = 256
-# Each use of a stack counts as this many frames more, so that empty stacks are limited too.
-_RECORD_COST = 10
-_NO_STACK = Stack()
 _ACCESSES = ("read", "write", "pointer", "size", "alignment")
-
-
-class Summary(NamedTuple):
-    occasion: str  # "running", "checkpoint" or "exit"
-    bytes: int
-    blocks: int
-    resident: int
-    scanned: bool  # for leaks
-    unchecked: tuple[str, ...]  # what the library could not see, each as a word
-    mapped: int  # bytes in use in mappings that hold no known block
-    mapped_by: Stack
-    anonymous: int  # the resident bytes that are neither of a file nor shared; 0 if unknown
-    estimated: bool  # from samples
 
 
 class Residency(NamedTuple):
@@ -111,176 +97,118 @@ class LiveMemory(NamedTuple):
     mapped_bytes: int = 0
 
 
-class Periods(NamedTuple):
-    """The whole process over time. A series is empty, or has one value for each period."""
-
-    times_ms: tuple[int, ...] = ()
-    cpu_us: tuple[int, ...] = ()  # of the program up to each time, as are its waits
-    waits: tuple[int, ...] = ()
-    resident: tuple[int, ...] = ()
-    live: tuple[int, ...] = ()
-    imports: tuple[int, ...] = ()
-    limit: int | None = None  # on memory, as last seen
-
-
 class PeakRecords(NamedTuple):
     bytes: int
     time_ms: int
     sites: list[LiveMemory]
 
 
-class HeapRecords(NamedTuple):
-    summary: Summary | None
-    misuse: list[Misuse]
-    leaks: list[Leak]
-    descriptors: list[Descriptor]
-    periods: Periods
-    sites: list[LiveMemory]
-    stacks: list[LiveMemory]
-    pressure: Pressure | None
-    peak: PeakRecords | None
-    residency: Residency | None
-    kill: Kill | None
-    holdings: list[Holding]
-    suppressions: list[str]  # the program's own lines for LeakSanitizer
+class ReadEach(Protocol):
+    def __call__(self, name: str, read: Callable[[Fields], T]) -> list[T]:
+        """Reads the records of one name, and skips those that are damaged."""
 
 
-class _Stacks:
-    """Hands out stacks within a budget of frames.
+def read_heap(summary: Summary | None, each: ReadEach, stack_of: StackOf) -> HeapRecords:
+    def first(name: str, read: Callable[[Fields], T]) -> T | None:
+        return next(iter(each(name, read)), None)
 
-    Without one, a forged dump could name one long stack in many small records, and so make an
-    enormous report.
-    """
-
-    def __init__(self, dump: Dump) -> None:
-        self._stacks, self._frames_left = dump.stacks, max(MAX_FRAMES, len(dump.text))
-
-    def get(self, number: int) -> Stack:
-        stack = self._stacks.get(number, _NO_STACK)
-        self._frames_left -= len(stack.entries) + _RECORD_COST
-        if self._frames_left < 0:
-            raise DamagedRecordError("it would take the report beyond its limit of frames")
-        return stack
-
-
-class _Values:
-    def __init__(self, fields: Mapping[str, str], stacks: _Stacks) -> None:
-        self.fields, self._stacks = fields, stacks
-
-    def number(self, key: str, default: str = "") -> int:
-        return parse_number(self.fields.get(key, default), key)
-
-    def signed(self, key: str) -> int:
-        text = self.fields.get(key, "0")
-        return parse_number(text.removeprefix("-"), key) * (-1 if text.startswith("-") else 1)
-
-    def numbers(self, key: str) -> tuple[int, ...]:
-        items = self.fields.get(key, "").split(",")[:_MOST_PERIODS]
-        return tuple(parse_number(item, key) for item in items if item)
-
-    def choice(self, key: str, choices: tuple[Choice, ...]) -> Choice:
-        if self.fields.get(key) not in choices:
-            raise DamagedRecordError(f"`{key}` is unknown")
-        return choices[choices.index(self.fields[key])]
-
-    def text(self, key: str) -> str:
-        return self.fields.get(key, "")
-
-    def flag(self, key: str) -> bool:
-        return self.fields.get(key) == "1"
-
-    def stack(self, key: str) -> Stack:
-        return self._stacks.get(self.number(key, "0"))
-
-
-def _summary(values: _Values) -> Summary:
-    return Summary(
-        values.text("occasion"),
-        values.number("bytes"),
-        values.number("blocks"),
-        values.number("resident"),
-        values.flag("scanned"),
-        tuple(filter(None, values.text("unchecked").split(","))),
-        values.number("mapped", "0"),
-        values.stack("mapped-by"),
-        values.number("anonymous", "0"),
-        values.flag("estimated"),
+    live = partial(_live, stack_of)
+    peak_sites = each("peak-site", live)
+    return HeapRecords(
+        summary,
+        misuse=each("misuse", partial(_misuse, stack_of)),
+        leaks=each("leak", partial(_leak, stack_of)),
+        descriptors=each("descriptor", partial(_descriptor, stack_of)),
+        periods=first("heap-times", _periods) or Periods(),
+        sites=each("heap-site", live),
+        stacks=each("heap-stack", live),
+        pressure=first("memory-limit", _pressure),
+        peak=first("heap-peak", partial(_peak, peak_sites)),
+        residency=first("account", _residency),
+        kill=first("killed", _kill),
+        holdings=each("holder", partial(_holding, stack_of)),
+        suppressions=each("suppression", lambda fields: fields.text("line", "")),
     )
 
 
-def _residency(values: _Values) -> Residency:
-    return Residency._make(map(values.number, Residency._fields))
+def _series(fields: Fields, key: str) -> tuple[int, ...]:
+    items = fields.raw.get(key, "").split(",")[:_MOST_PERIODS]
+    return tuple([parse_number(item, key) for item in items if item])
 
 
-def _pressure(values: _Values) -> Pressure:
+def _residency(fields: Fields) -> Residency:
+    return Residency._make(map(fields.number, Residency._fields))
+
+
+def _pressure(fields: Fields) -> Pressure:
     return Pressure(
-        values.choice("source", ("cgroup", "machine", "setting")),
-        values.number("bytes"),
-        values.number("used"),
-        values.number("untouched"),
-        values.number("rate"),
+        fields.choice("source", ("cgroup", "machine", "setting")),
+        fields.number("bytes"),
+        fields.number("used"),
+        fields.number("untouched"),
+        fields.number("rate"),
     )
 
 
-def _kill(values: _Values) -> Kill:
-    return Kill(values.number("later-ms"), values.flag("by-kernel"))
+def _kill(fields: Fields) -> Kill:
+    return Kill(fields.number("later-ms"), bool(fields.flag("by-kernel")))
 
 
-def _misuse(values: _Values) -> Misuse:
+def _misuse(stack_of: StackOf, fields: Fields) -> Misuse:
     return Misuse(
-        values.choice("kind", MISUSE_KINDS),
-        values.number("count"),
-        values.number("bytes"),
-        values.number("size") if "size" in values.fields else None,
-        values.signed("offset"),
-        values.text("family"),
-        values.text("released-by"),
-        values.choice("access", _ACCESSES) if "access" in values.fields else "",
-        values.flag("fatal"),
-        values.flag("fault"),
-        values.stack("misused"),
-        values.stack("allocated"),
-        values.stack("freed"),
-        values.text("function"),
-        values.number("given-size", "0"),
+        fields.choice("kind", MISUSE_KINDS),
+        fields.number("count"),
+        fields.number("bytes"),
+        fields.optional_number("size"),
+        fields.signed("offset") if "offset" in fields.raw else 0,
+        fields.text("family", ""),
+        fields.text("released-by", ""),
+        fields.choice("access", _ACCESSES) if "access" in fields.raw else "",
+        bool(fields.flag("fatal")),
+        bool(fields.flag("fault")),
+        stack_of(fields, "misused"),
+        stack_of(fields, "allocated"),
+        stack_of(fields, "freed"),
+        fields.text("function", ""),
+        fields.number("given-size", 0),
     )
 
 
-def _leak(values: _Values) -> Leak:
+def _leak(stack_of: StackOf, fields: Fields) -> Leak:
     return Leak(
-        values.choice("kind", ("direct", "indirect", "mapping")),
-        values.number("bytes"),
-        values.number("blocks"),
-        values.number("calls", "0"),
-        values.number("live", "0"),
-        values.stack("stack"),
-        values.stack("holder"),
-        values.number("warm" if "warm" in values.fields else "blocks"),
-        values.flag("import"),
-        values.flag("objects"),
+        fields.choice("kind", ("direct", "indirect", "mapping")),
+        fields.number("bytes"),
+        fields.number("blocks"),
+        fields.number("calls", 0),
+        fields.number("live", 0),
+        stack_of(fields, "stack"),
+        stack_of(fields, "holder"),
+        fields.number("warm" if "warm" in fields.raw else "blocks"),
+        bool(fields.flag("import")),
+        bool(fields.flag("objects")),
     )
 
 
-def _descriptor(values: _Values) -> Descriptor:
-    return Descriptor(values.number("number"), values.text("type"), values.stack("stack"))
+def _descriptor(stack_of: StackOf, fields: Fields) -> Descriptor:
+    return Descriptor(fields.number("number"), fields.text("type", ""), stack_of(fields, "stack"))
 
 
-def _live(values: _Values) -> LiveMemory:
+def _live(stack_of: StackOf, fields: Fields) -> LiveMemory:
     return LiveMemory(
-        values.number("bytes"),
-        values.number("blocks"),
-        values.stack("stack"),
-        values.numbers("history"),
-        values.number("calls") if "calls" in values.fields else None,
-        values.number("mapped", "0"),
+        fields.number("bytes"),
+        fields.number("blocks"),
+        stack_of(fields, "stack"),
+        _series(fields, "history"),
+        fields.optional_number("calls"),
+        fields.number("mapped", 0),
     )
 
 
-def _periods(values: _Values) -> Periods:
-    times = values.numbers("list")
+def _periods(fields: Fields) -> Periods:
+    times = _series(fields, "list")
 
     def series(key: str) -> tuple[int, ...]:
-        return found if len(found := values.numbers(key)) == len(times) else ()
+        return found if len(found := _series(fields, key)) == len(times) else ()
 
     return Periods(
         times,
@@ -289,54 +217,24 @@ def _periods(values: _Values) -> Periods:
         series("resident"),
         series("live"),
         series("imports"),
-        values.number("limit", "0") or None,
+        fields.number("limit", 0) or None,
     )
 
 
-def _peak(values: _Values, sites: list[LiveMemory]) -> PeakRecords:
-    return PeakRecords(values.number("bytes"), values.number("time-ms"), sites)
+def _peak(sites: list[LiveMemory], fields: Fields) -> PeakRecords:
+    return PeakRecords(fields.number("bytes"), fields.number("time-ms"), sites)
 
 
-def _holding(values: _Values) -> Holding:
-    offsets = (values.number(f"{part}below-cfa", "0") for part in ("", "sp-", "fp-"))
+def _holding(stack_of: StackOf, fields: Fields) -> Holding:
+    offsets = (fields.number(f"{part}below-cfa", 0) for part in ("", "sp-", "fp-"))
     return Holding(
-        values.stack("stack"),
-        values.number("bytes"),
-        values.number("of"),
-        values.flag("partial"),
-        values.flag("freed"),
-        values.text("type"),
-        parse_path(values.text("path")),
-        values.number("variable", "0"),
-        StackWord(values.stack("frame"), *offsets) if "frame" in values.fields else None,
-    )
-
-
-def read_heap(dump: Dump) -> HeapRecords:
-    """Skips each damaged record, and keeps the rest."""
-    stacks = _Stacks(dump)
-
-    def each(name: str, read: Callable[[_Values], T]) -> list[T]:
-        found = []
-        for record in dump.records:
-            if record.name == name:
-                with suppress(DamagedRecordError):
-                    found.append(read(_Values(record.fields, stacks)))
-        return found
-
-    peak_sites = each("peak-site", _live)
-    return HeapRecords(
-        next(iter(each("heap", _summary)), None),
-        each("misuse", _misuse),
-        each("leak", _leak),
-        each("descriptor", _descriptor),
-        next(iter(each("heap-times", _periods)), Periods()),
-        each("heap-site", _live),
-        each("heap-stack", _live),
-        next(iter(each("memory-limit", _pressure)), None),
-        next(iter(each("heap-peak", lambda values: _peak(values, peak_sites))), None),
-        next(iter(each("account", _residency)), None),
-        next(iter(each("killed", _kill)), None),
-        each("holder", _holding),
-        each("suppression", lambda values: values.text("line")),
+        stack_of(fields, "stack"),
+        fields.number("bytes"),
+        fields.number("of"),
+        bool(fields.flag("partial")),
+        bool(fields.flag("freed")),
+        fields.text("type", ""),
+        parse_path(fields.text("path", "")),
+        fields.number("variable", 0),
+        StackWord(stack_of(fields, "frame"), *offsets) if "frame" in fields.raw else None,
     )

@@ -4,18 +4,21 @@ Every string here may come from a stranger. Named tuples are used throughout bec
 tenth of a dataclass to define, which every command pays at start-up.
 """
 
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from crashscope.dump import heap, holders
 
 # For privacy, a dump shows a machine word only if it looks like an address or a small number. Of
 # any other it says only whether it is `text` or other `data`.
 Withheld = Literal["text", "data"]
 Word = int | Withheld
-# The kinds of misuse that the heap monitor records, the gravest first.
 # The heap levels at which every block is known, and those at which blocks are checked too.
 CHECKING_LEVELS = ("check", "strict")
 TRACKING_LEVELS = ("track", *CHECKING_LEVELS)
 
+# The kinds of misuse that the heap monitor records, the gravest first.
 MisuseKind = Literal[
     "double-free",
     "invalid-free",
@@ -227,6 +230,51 @@ class Distribution(NamedTuple):
     folder: str
 
 
+class Summary(NamedTuple):
+    """The `heap` record: the totals of the heap."""
+
+    occasion: str  # "running", "checkpoint" or "exit"
+    bytes: int
+    blocks: int
+    resident: int
+    scanned: bool  # for leaks
+    unchecked: tuple[str, ...]  # what the library could not see, each as a word
+    mapped: int  # bytes in use in mappings that hold no known block
+    mapped_by: Stack
+    anonymous: int  # the resident bytes that are neither of a file nor shared; 0 if unknown
+    estimated: bool  # from samples
+
+
+class Periods(NamedTuple):
+    """The whole process over time. A series is empty, or has one value for each period."""
+
+    times_ms: tuple[int, ...] = ()
+    cpu_us: tuple[int, ...] = ()  # of the program up to each time, as are its waits
+    waits: tuple[int, ...] = ()
+    resident: tuple[int, ...] = ()
+    live: tuple[int, ...] = ()
+    imports: tuple[int, ...] = ()
+    limit: int | None = None  # on memory, as last seen
+
+
+class HeapRecords(NamedTuple):
+    """All that a dump says of the heap. docs/heap-records.md gives the meaning."""
+
+    summary: Summary | None = None
+    misuse: "Sequence[heap.Misuse]" = ()
+    leaks: "Sequence[heap.Leak]" = ()
+    descriptors: "Sequence[heap.Descriptor]" = ()
+    periods: Periods = Periods()
+    sites: "Sequence[heap.LiveMemory]" = ()
+    stacks: "Sequence[heap.LiveMemory]" = ()
+    pressure: "heap.Pressure | None" = None
+    peak: "heap.PeakRecords | None" = None
+    residency: "heap.Residency | None" = None
+    kill: "heap.Kill | None" = None
+    holdings: "Sequence[holders.Holding]" = ()
+    suppressions: Sequence[str] = ()  # the program's own lines for LeakSanitizer
+
+
 class Record(NamedTuple):
     """One line of a dump, with its values decoded to text."""
 
@@ -256,7 +304,7 @@ class Dump(NamedTuple):
     python: Python | None
     distributions: tuple[Distribution, ...]
     notes: tuple[str, ...]
-    stacks: Mapping[int, Stack]  # by id, for the heap records
+    stacks: Mapping[int, Stack]  # by id
     records: tuple[Record, ...]  # every record, in order
     tasks: tuple[TaskRecord, ...] = ()
     full_pipes: tuple[FullPipe, ...] = ()
@@ -269,6 +317,7 @@ class Dump(NamedTuple):
     is_active: bool = False  # of a hang: the main thread still woke up, or waited for work
     is_from_outside: bool = False  # of a request: `crashscope dump` made it, and not the program
     lasted_ms: int | None = None  # for how long it then saw the first thread at one place
+    heap: HeapRecords = HeapRecords()
 
     @property
     def is_cut_short(self) -> bool:

@@ -18,9 +18,13 @@ _MAX_FRAMES_OF_INPUT = 1_000_000
 _FRAMES_PER_CHARACTER = 4
 # Every frame repeats its names, so long names lower the budget further.
 _MAX_FRAME_CHARACTERS = 128 << 20
+# The heap records have a budget of their own. Each use of a stack counts as this many frames more,
+# so that empty stacks are limited too.
+_HEAP_RECORD_COST = 10
 _MAX_DAMAGE_NOTES = 5
 _PAGE_SIZES = [1 << bits for bits in range(12, 21)]  # from 4 KiB to 1 MiB
 _LAST_TIME = 253_402_300_799  # the end of the year 9999, beyond which `datetime` fails
+_NO_STACK = model.Stack()
 
 T = TypeVar("T")
 
@@ -28,6 +32,16 @@ T = TypeVar("T")
 def parse(raw: RawDump, among: int) -> model.Dump:
     """Reads one of the `among` dumps of an input, which has passed `check_version`."""
     return _Parser(raw, _MAX_FRAMES_OF_INPUT // among).dump()
+
+
+class _FrameBudget:
+    def __init__(self, frames: int) -> None:
+        self.left = frames
+
+    def charge(self, frames: int) -> None:
+        if frames > self.left:
+            raise DamagedRecordError("it would take the report beyond its limit of frames")
+        self.left -= frames
 
 
 class _Parser:
@@ -46,9 +60,11 @@ class _Parser:
         self._damage: list[str] = []
         self._stacks: dict[int, model.Stack] = {}
         self._threads: dict[int, model.ThreadRecord] = {}
-        self._frames_left = min(
-            MAX_FRAMES, share_of_frames + _FRAMES_PER_CHARACTER * len(self._text)
+        self._unread = set(self._by_name)
+        self._budget = _FrameBudget(
+            min(MAX_FRAMES, share_of_frames + _FRAMES_PER_CHARACTER * len(self._text))
         )
+        self._heap_budget = _FrameBudget(max(MAX_FRAMES, len(self._text)))
 
     def dump(self) -> model.Dump:
         header = self._by_name["crashscope-dump"][0]
@@ -92,10 +108,12 @@ class _Parser:
             distributions=tuple(self._joined("distributions", _distributions)),
             stacks=self._stacks,
             records=tuple(self._records),
+            heap=self._heap(),  # once all other records are read
             notes=self._notes(stated),  # last, once all damage is known
         )
 
     def _each(self, name: str, read: Callable[[Fields], T]) -> list[T]:
+        self._unread.discard(name)
         values = []
         for fields in self._by_name.get(name, ()):
             try:
@@ -119,19 +137,29 @@ class _Parser:
         self._each("frames", builder.add_frames)
         self._stacks = builder.stacks()
         affordable = _MAX_FRAME_CHARACTERS // (builder.longest_name + 1)
-        self._frames_left = min(self._frames_left, affordable)
+        self._budget.left = min(self._budget.left, affordable)
         return tuple(builder.modules)
 
-    def _charge_frames(self, frames: int) -> None:
-        if frames > self._frames_left:
-            raise DamagedRecordError("it would take the report beyond its limit of frames")
-        self._frames_left -= frames
+    def _stack_named_by(self, fields: Fields, key: str) -> model.Stack:
+        return self._stacks.get(fields.number(key, -1), _NO_STACK)
 
     def _stack(self, fields: Fields, key: str = "stack") -> model.Stack:
-        number = fields.optional_number(key)
-        stack = model.Stack() if number is None else self._stacks.get(number, model.Stack())
-        self._charge_frames(len(stack.entries) + 1)
+        stack = self._stack_named_by(fields, key)
+        self._budget.charge(len(stack.entries) + 1)
         return stack
+
+    def _heap_stack(self, fields: Fields, key: str) -> model.Stack:
+        stack = self._stack_named_by(fields, key)
+        self._heap_budget.charge(len(stack.entries) + _HEAP_RECORD_COST)
+        return stack
+
+    def _heap(self) -> model.HeapRecords:
+        summary = self._first("heap", lambda f: _summary(f, self._heap_stack(f, "mapped-by")))
+        if not self._unread:
+            return model.HeapRecords(summary)
+        from crashscope.dump.heap import read_heap
+
+        return read_heap(summary, self._each, self._heap_stack)
 
     def _add_thread(self, fields: Fields) -> None:
         thread = model.ThreadRecord(
@@ -161,7 +189,7 @@ class _Parser:
         if like is None:
             raise DamagedRecordError("the thread that it refers to is missing")
         weight = len(like.stack.entries) + 1 + len(like.name) // 64
-        self._charge_frames((fields.required("ids").count(",") + 1) * weight)
+        self._budget.charge((fields.required("ids").count(",") + 1) * weight)
         # Only one thread can have crashed or hold the GIL.
         like = like._replace(crashed=False, gil=like.gil and False)
         for number in _ids(fields):
@@ -181,7 +209,7 @@ class _Parser:
     def _system(self) -> dict[str, str]:
         """A long list is split over several `system` records, so repeated fields are joined."""
         parts: dict[str, list[str]] = {}
-        for fields in self._by_name.get("system", ()):
+        for fields in self._each("system", lambda fields: fields):
             for key in fields.raw:
                 parts.setdefault(key, []).append(fields.text(key))
         return {key: ",".join(filter(None, values)) for key, values in parts.items()}
@@ -227,6 +255,21 @@ def _process(fields: Fields) -> model.Process:
     )
 
 
+def _summary(fields: Fields, mapped_by: model.Stack) -> model.Summary:
+    return model.Summary(
+        fields.text("occasion", ""),
+        fields.number("bytes"),
+        fields.number("blocks"),
+        fields.number("resident"),
+        bool(fields.flag("scanned")),
+        tuple(fields.items("unchecked")),
+        fields.number("mapped", 0),
+        mapped_by,
+        fields.number("anonymous", 0),
+        bool(fields.flag("estimated")),
+    )
+
+
 def _page_size(fields: Fields) -> int | None:
     """A size that no system has counts as unstated, so that the rest of the record is kept."""
     size = fields.optional_number("page-size")
@@ -267,7 +310,7 @@ def _mapping(fields: Fields) -> model.MemoryMapping:
         fields.number("start"),
         fields.number("end"),
         fields.text("access"),
-        fields.optional_number("offset") or 0,
+        fields.number("offset", 0),
         fields.path("path", "") or None,
         fields.optional_number("file-size"),
     )

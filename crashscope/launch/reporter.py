@@ -10,7 +10,6 @@ from functools import cached_property
 from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.model import Report
 from crashscope.dump.files import is_dump
-from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Dump
 from crashscope.errors import CrashscopeError
 from crashscope.launch import procfs, unchecked
@@ -100,7 +99,7 @@ class Reporter:
         """Returns the ID of the process, if it was near a limit when it was last seen."""
         dump = Received(kill.snapshot).dump
         process = dump.process
-        if not read_heap(dump).pressure or process.pid in self._crashed:
+        if not dump.heap.pressure or process.pid in self._crashed:
             return None
         kill.note_in_snapshot()
         report = self._report(Received(kill.snapshot))

@@ -29,7 +29,6 @@ from crashscope.analysis.model import (
 from crashscope.analysis.rules.hang import graph
 from crashscope.analysis.rules.hang import tasks as hang_tasks
 from crashscope.analysis.signature import identify_bug
-from crashscope.dump.heap import read_heap
 from crashscope.dump.model import Distribution, Dump, ThreadRecord
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline.code import CodeInspector
@@ -109,14 +108,14 @@ class Pipeline:
 
     def _with_holders(self, report: Report, resolver: StackResolver) -> Report:
         dump = report.dump
-        if not any(record.name == "holder" for record in dump.records):
+        if not dump.heap.holdings:
             return report
         from crashscope.analysis.heap import holders, sites
         from crashscope.pipeline.holders import NativeRoots
 
         lines = sites.Sites(dump, resolver.frames_of, self._has_source)
         roots = NativeRoots(dump, self._symbolizer, resolver)
-        return holders.Holders(read_heap(dump).holdings, lines, roots.name).add_to(report)
+        return holders.Holders(dump.heap.holdings, lines, roots.name).add_to(report)
 
     def signature(self, dump: Dump) -> Bug:
         """Gives the signature that `report` would, but faster, since it reads no variables, no

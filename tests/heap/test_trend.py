@@ -7,7 +7,7 @@ import random
 import pytest
 
 from crashscope.analysis.heap.trend import find_rise
-from crashscope.dump.heap import Periods
+from crashscope.dump.model import Periods
 
 MB = 1 << 20
 NOISE = random.Random(1)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from crashscope.analysis.heap import account
 from crashscope.analysis.heap_model import Verdict
 from crashscope.analysis.model import Diagnosis, Finding, Frame, Frames, FramesOf, Heap
-from crashscope.dump.heap import read_heap
 from crashscope.dump.model import TRACKING_LEVELS, Dump
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def verdict(
 
 def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]) -> Heap | None:
     """Live memory by site. It is None at the level `off`, and for a dump that was cut short."""
-    records = read_heap(dump)
+    records = dump.heap
     if not (summary := records.summary):
         return None
     totals = Heap(
@@ -73,7 +72,7 @@ def death(
 
     `running` is the stack of the thread that was allocating then.
     """
-    records = read_heap(dump) if dump.kind == "heap" else None
+    records = dump.heap if dump.kind == "heap" else None
     if not records or not (records.pressure or records.kill):
         return None
     from crashscope.analysis.heap import exhaustion, sites

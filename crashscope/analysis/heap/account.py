@@ -1,9 +1,13 @@
 """Makes the kinds of resident memory add up, and guesses whose the unexplained part is."""
 
+from typing import TYPE_CHECKING
+
 from crashscope.analysis.heap_model import Account
 from crashscope.analysis.names import basename
-from crashscope.dump.heap import HeapRecords, Residency, Summary
-from crashscope.dump.model import CHECKING_LEVELS, Dump
+from crashscope.dump.model import CHECKING_LEVELS, Dump, HeapRecords, Summary
+
+if TYPE_CHECKING:
+    from crashscope.dump.heap import Residency
 
 # Packages that keep their data in an allocator of their own, by the start of a module's name.
 _OWN_ALLOCATOR = {
@@ -27,7 +31,7 @@ def _rough_account(summary: Summary, records: HeapRecords) -> Account:
     )
 
 
-def _measured_account(summary: Summary, found: Residency, has_guards: bool) -> Account:
+def _measured_account(summary: Summary, found: "Residency", has_guards: bool) -> Account:
     live = max(0, summary.bytes - found.untouched)
     # Blocks with a guard page lie in our own memory.
     guarded = min(max(0, live + found.inherited - found.heap), found.own) if has_guards else 0

@@ -6,7 +6,7 @@ Each clock gives a reading in milliseconds for each period of the history, begin
 import itertools
 from collections.abc import Sequence
 
-from crashscope.dump.heap import Periods
+from crashscope.dump.model import Periods
 
 Clock = Sequence[float]
 

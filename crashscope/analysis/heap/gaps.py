@@ -10,8 +10,7 @@ from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.names import bare_name
 from crashscope.analysis.ownership import first_program_frame
 from crashscope.analysis.wording import size
-from crashscope.dump.heap import Summary
-from crashscope.dump.model import Dump
+from crashscope.dump.model import Dump, Summary
 
 _STOPPED = "Tracking stopped: "
 _OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")

@@ -12,7 +12,8 @@ from crashscope.analysis.heap.units import duration, rate
 from crashscope.analysis.model import Finding, Frame, Frames
 from crashscope.analysis.names import describe
 from crashscope.analysis.wording import size
-from crashscope.dump.heap import HeapRecords, LiveMemory
+from crashscope.dump.heap import LiveMemory
+from crashscope.dump.model import HeapRecords
 
 _PYTHON_ITSELF = Frame("native", "CPython", None, None, None)
 # What one site of a compiler or a linker may gain in a short run. Beyond it, growth is worth a

@@ -11,12 +11,12 @@ from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.heap.suppressions import Pattern, Suppressions, built_in
 from crashscope.analysis.heap_model import Heap, HeapSite, HeapStack, Peak, PeakSite, Verdict
 from crashscope.analysis.names import short_module
-from crashscope.dump.heap import HeapRecords, LiveMemory, PeakRecords, read_heap
-from crashscope.dump.model import Dump
+from crashscope.dump.heap import LiveMemory, PeakRecords
+from crashscope.dump.model import Dump, HeapRecords
 
 
 def verdict(dump: Dump, sites: Sites, patterns: Sequence[Pattern]) -> Verdict:
-    records = read_heap(dump)
+    records = dump.heap
     suppressions = Suppressions([*patterns, *built_in(records.suppressions)], sites.module_path)
     if records.summary and records.summary.estimated:
         return Verdict()

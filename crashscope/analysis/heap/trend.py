@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crashscope.analysis.heap.clocks import Clock, running_time, working_time
-from crashscope.dump.heap import Periods
+from crashscope.dump.model import Periods
 
 # A shorter rise cannot be told from a program that is starting up.
 _SHORTEST_MS = 1500
