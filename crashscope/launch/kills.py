@@ -45,6 +45,19 @@ def _kills_for_memory() -> int:
     return 0
 
 
+def _remove_unfinished_replacements(snapshot: Path) -> None:
+    """The next snapshot is written beside this one and then renamed, which a kill may prevent.
+
+    The process may have had fewer privileges than we have, so only its owner's files go.
+    """
+    owner = snapshot.lstat().st_uid
+    replacement = re.compile(rf"{re.escape(snapshot.name)}(\.[0-9]+)?\.new")
+    with suppress(OSError):
+        for path in snapshot.parent.iterdir():
+            if replacement.fullmatch(path.name) and path.lstat().st_uid == owner:
+                path.unlink()
+
+
 class Kills:
     def __init__(self) -> None:
         # With the ID of its process; None if we cannot see that, as in another PID namespace.
@@ -76,6 +89,7 @@ class Kills:
                 continue
             del self._watched[path]
             with suppress(OSError):  # it has been withdrawn
+                _remove_unfinished_replacements(path)
                 yield Kill(
                     path, pid, time.time() - path.stat().st_mtime, self._counts[-1] > earlier
                 )

@@ -213,3 +213,21 @@ def test_the_dump_keeps_what_run_saw_of_the_kill(tmp_path, limit, cause):
     report = only_report(tmp_path)
     assert (report.complete, report.diagnosis.cause) == (True, cause)
     assert "The process was gone" in report.diagnosis.evidence[-1]
+
+
+def test_run_removes_the_snapshot_that_a_kill_left_half_written(tmp_path):
+    code = """if True:
+        import glob, os, time
+        kept = b"x" * (70 << 20)
+        files = set()
+        while len(files) < 2:  # once it has been replaced, `run` knows of it
+            files |= {os.stat(path).st_ino for path in glob.glob("core.running-*.txt")}
+            time.sleep(0.05)
+        for name in f"core.running-{os.getpid()}.txt.new", "notes.new":
+            open(name, "a").close()
+        os.kill(os.getpid(), 9)
+    """
+    options = "--heap", "track", "--memory-limit", "40M"
+    support.crashscope("run", *options, "--", sys.executable, "-c", code, cwd=tmp_path)
+    assert [path.name for path in tmp_path.glob("*.new")] == ["notes.new"]
+    assert only_report(tmp_path).diagnosis.cause == "out-of-memory"
