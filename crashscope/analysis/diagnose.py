@@ -15,6 +15,7 @@ from crashscope.analysis.model import Blame, Cause, Diagnosis, Frames
 from crashscope.analysis.names import describe
 from crashscope.analysis.ownership import first_python_frame, is_program_code, python_author
 from crashscope.analysis.rules import RULES
+from crashscope.analysis.stacks import from_recursion
 from crashscope.tables.libraries import BAD_POINTER
 
 # With these causes the innermost code only happened to be running, or stopped on purpose because of
@@ -95,7 +96,9 @@ def diagnose(
     crash: Crash, frames: Frames, blame_of: Callable[[Frames], Blame | None]
 ) -> tuple[Diagnosis, Blame | None]:
     """`frames` is the stack that the report is about."""
-    diagnosis, blame = _find_cause(crash), blame_of(frames)
+    diagnosis = _find_cause(crash)
+    # The calls that a recursion makes on its way only happen to need the last of the stack.
+    blame = blame_of(from_recursion(frames) if diagnosis.cause == "stack-overflow" else frames)
     # Where a thread was when it hung, got a signal or ran out of stack, is chance.
     is_crash = diagnosis.cause not in ("hang", "sent-signal", "stack-overflow")
     circumstances = OF_A_CRASH if is_crash else OF_ANY_STOP
@@ -117,7 +120,9 @@ def diagnose(
     if blame and blame.distribution and (culprit == "earlier" or is_nameless):
         python = first_python_frame(frames)
         blame = Blame(python or blame.frame)
-    if blame is None or blame.distribution is None:
+    # Python code that waits does so for its caller, whichever package it comes from.
+    only_waits = blame and blame.frame.language == "python" and crash.thread.is_waiting
+    if blame is None or blame.distribution is None or only_waits:
         return _with_clues(diagnosis, explanation, hints), blame
 
     # Where one package has called another, either may be wrong.

@@ -42,6 +42,7 @@ class Finding(NamedTuple):
     is_consequence: bool = False  # it lists those blocks, and is no bug of its own
     holder: Holder | None = None  # of growth
     is_of_objects: bool = False  # a leak of references to Python objects
+    advice: str | None = None
 
     @property
     def bytes_at_stake(self) -> int:

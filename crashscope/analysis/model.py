@@ -78,6 +78,10 @@ class Thread(NamedTuple):
     waker: str | None = None  # what can end its wait: "thread", "outside", "timeout" or "lately"
     wait: Wait | None = None
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.syscall) and not self.crashed
+
 
 class Task(NamedTuple):
     """A suspended asyncio task or a parked greenlet."""

@@ -50,6 +50,8 @@ _MANAGED = (
     r"(?:envs|pkgs|Cellar|bin|lib|libexec|include)/"
     r"|/\.(?:pyenv|rustup|nvm|cargo/(?:registry|git))/|/node_modules/|^\w:/(?i:windows)/"
 )
+# The functions of pymalloc, and the API in front of it.
+PYTHON_ALLOCATOR = r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
 _NEAREST_FIRST: tuple[Author, ...] = ("user", "entry", "other", "generated")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from crashscope.analysis.frame import Cycle, Frame, Frames, Owner
 from crashscope.analysis.libraries import with_messengers
-from crashscope.analysis.names import basename, generated_name
+from crashscope.analysis.names import basename, generated_name, label
 from crashscope.analysis.ownership import native_owner, python_owner
 from crashscope.dump.model import Gap, Module, NativeFrame, PythonFrame, Repeat, Stack
 from crashscope.symbols.model import SourceFrame
@@ -97,10 +97,14 @@ def depth(frames: Frames) -> int:
     return len(frames) + repeated + sum(frame.omitted_after for frame in frames)
 
 
+def _call_site(frame: Frame) -> Frame:
+    return frame._replace(cycle=None, omitted_after=0, source=())
+
+
 def recursion(frames: Frames) -> Frames:
     """The frames that make a stack deep, one for each call site, innermost first."""
     weights: dict[Frame, int] = {}
-    sites = [frame._replace(cycle=None, omitted_after=0, source=()) for frame in frames]
+    sites = list(map(_call_site, frames))
     for index, frame in enumerate(frames):
         weights[sites[index]] = weights.get(sites[index], 0) + 1
         if frame.cycle:
@@ -110,3 +114,10 @@ def recursion(frames: Frames) -> Frames:
     # commonest. Up to three times is ordinary nesting.
     least = max(4, max(weights.values(), default=0) // 20)
     return tuple(site for site, weight in weights.items() if weight >= least)
+
+
+def from_recursion(frames: Frames) -> Frames:
+    """The stack from the innermost function that recurses, or all of it if none does."""
+    recursing = {(frame.module, frame.file, label(frame)) for frame in recursion(frames)}
+    starts = (n for n, f in enumerate(frames) if (f.module, f.file, label(f)) in recursing)
+    return frames[next(starts, 0) :]

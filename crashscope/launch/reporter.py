@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from crashscope.analysis.heap.sites import line_key
 from crashscope.analysis.model import Report
 from crashscope.dump.files import is_dump
 from crashscope.dump.model import Dump
@@ -25,7 +24,7 @@ from crashscope.report.text_stack import Pen
 
 # A server that recycles a leaking worker, or a suite of leaking tests, would fill the folder.
 _FILES_A_FINDING = 32
-_TO_SUPPRESS = "If a leak is meant, `--format suppressions` writes a suppression for it."
+_TO_SUPPRESS = "If a leak is intended, `--format suppressions` writes a suppression for it."
 _HIDDEN = (
     "the kernel hides what it waits for, as it does after setuid(), so only a busy loop is "
     "noticed. Send heartbeats, or call prctl(PR_SET_DUMPABLE, 1)."
@@ -81,7 +80,7 @@ class Reporter:
 
     def _print_unless_known(self, received: Received, is_announced: bool, *more_lines: str) -> None:
         report, process = self._report(received), received.dump.process
-        bug = report.signature, line_key(report.blame and report.blame.frame)
+        bug = report.signature, _line_of_bug(report)
         first = self._first_with.get(bug)
         self._first_with.setdefault(bug, process.pid)
         event = f"{received.dump.kind} in {tree_text.title_of(process)}"
@@ -120,7 +119,7 @@ class Reporter:
             self._pen,
         )
         if saved := [str(received.path) for received in above if received.path]:
-            relatives.append(self._files_line(saved))
+            relatives.append(self._pen(f"Their dumps: {tree_text.some_of(saved)}", dim=True))
         for received in stuck:
             self._print_unless_known(received, False, *relatives)
             relatives = []
@@ -179,13 +178,11 @@ class Reporter:
             return
         lines = [self._pen(f"This report covers {total:,} processes.", dim=True)] * (total > 1)
         if self._heap_files:
-            lines.append(self._files_line(self._heap_files))
+            subject = "The dumps are" if self._heap_files[1:] else "The dump is"
+            lines.append(self._pen(f"{subject} {tree_text.some_of(self._heap_files)}", dim=True))
         if self._heap_files and any(finding.kind == "leak" for finding in report.findings):
             lines.append(self._pen(_TO_SUPPRESS, dim=True))
         self._print(report._replace(unchecked=tuple(sentences)), *lines)
-
-    def _files_line(self, paths: Sequence[str]) -> str:
-        return self._pen(f"For `crashscope symbolize`: {tree_text.some_of(paths)}", dim=True)
 
     def _say_unchecked(self, sentences: Sequence[str]) -> None:
         mark = self._pen("Not checked: ", fg="yellow", bold=True)
@@ -194,6 +191,12 @@ class Reporter:
     def _say_lines(self, lines: Sequence[str]) -> None:
         if lines:
             self._run.say("\n".join(lines))
+
+
+def _line_of_bug(report: Report) -> int | None:
+    """Tells apart two bugs in one function. A busy loop is one bug wherever it is caught."""
+    is_busy = report.dump.kind == "hang" and any(t.state == "R" for t in report.threads[:1])
+    return report.blame.frame.line if report.blame and not is_busy else None
 
 
 def _is_hidden(dump: Dump) -> bool:

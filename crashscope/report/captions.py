@@ -90,7 +90,7 @@ def thread_status(thread: Thread) -> list[str]:
         status.append("holds the GIL")
     if awaited := wait_phrase(thread):
         status.append(f"waiting for {awaited}")
-    elif thread.syscall and not thread.crashed:
+    elif thread.is_waiting:
         status.append(f"waiting in {thread.syscall}")
     elif thread.state == "R" and not thread.crashed:
         status.append("running")

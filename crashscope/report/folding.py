@@ -5,12 +5,14 @@ into one line, except for the few that say what that code was doing.
 """
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from crashscope.analysis.model import Frame, Frames, Thread
 from crashscope.analysis.names import basename, label, short_module
 from crashscope.analysis.ownership import (
+    PYTHON_ALLOCATOR,
     first_program_frame,
     first_python_frame,
     is_binding_code,
@@ -49,6 +51,28 @@ def _is_support_code(frame: Frame) -> bool:
     return frame.owner != "program" or is_binding_code(frame)
 
 
+def _with_start_up_code_marked(frames: Frames) -> Frames:
+    """In a stripped program, `_start` has no name and would pass for the program's own code."""
+    start = next((n for n, f in enumerate(frames) if n and label(f) == "__libc_start_main"), None)
+    if start is None or not first_program_frame(frames[:start]):
+        return frames
+    return (*frames[:start], *(frame._replace(owner="runtime") for frame in frames[start:]))
+
+
+def _routine_frames(frames: Frames, is_waiting: bool) -> int:
+    """How many of the innermost frames are the same in every stack of this kind.
+
+    That is so of the way from a line of Python to the system call in which it waits, and of
+    Python's allocator at the top of a stack that was recorded for an allocation.
+    """
+    top = library_frames(frames)
+    if is_waiting:
+        return len(top) if top != frames and frames[len(top)].language == "python" else 0
+    is_recorded = bool(top) and top[0].found_by != "context"
+    inner = itertools.takewhile(lambda frame: re.match(PYTHON_ALLOCATOR, label(frame)), top)
+    return len(list(inner)) if is_recorded else 0
+
+
 def _shown(frames: Frames) -> set[int]:
     """The indexes of the frames that are not folded."""
     first = first_program_frame(frames)
@@ -60,9 +84,6 @@ def _shown(frames: Frames) -> set[int]:
         if frame.owner == "runtime" and not frame.inlined
         if caller.owner == "program" or is_libffi(caller)
     }
-    # Start-up code is hidden. In a stripped program, `_start` would pass for the program's own.
-    starts = [n for n, frame in enumerate(frames) if n and label(frame) == "__libc_start_main"]
-    shown = {index for index in shown if not starts or index < starts[0] or frames[index] is first}
     top = library_frames(frames)
     if top and top[-1].owner == "runtime" and len(top) < len(frames):
         shown.add(len(top) - 1)
@@ -120,9 +141,13 @@ def _hidden(frames: Frames) -> Fold:
     return Fold("hidden", count(len(frames), "interpreter frame") + through, frames)
 
 
-def fold(frames: Frames, verbose: bool = False) -> list[Row]:
+def fold(frames: Frames, verbose: bool = False, is_waiting: bool = False) -> list[Row]:
     """The rows of a stack. With `verbose`, only recursion is folded."""
-    shown = set(range(len(frames))) if verbose else _without_long_runs(frames, _shown(frames))
+    shown = set(range(len(frames)))
+    if not verbose:
+        frames = _with_start_up_code_marked(frames)
+        skipped = _routine_frames(frames, is_waiting)
+        shown = _without_long_runs(frames, {n + skipped for n in _shown(frames[skipped:])})
     for index, frame in enumerate(frames):
         # A recursion must show some frames, even if all of them would be folded otherwise.
         members = range(index + 1 - frame.cycle.length, index + 1) if frame.cycle else ()

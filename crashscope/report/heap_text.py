@@ -17,7 +17,8 @@ _FINDINGS_NAMED = 30
 _SITES_SHOWN = 10
 _SITES_ASIDE = 3
 _HIGHER_PEAK = 1.25  # a smaller difference may be the error of sampling
-_LEAST_SHARE = 0.01  # of the resident memory, for a row of an estimate or of the account
+_LEAST_SHARE = 0.01  # of the memory that a table covers, for a row of it
+_FEWEST_PERIODS = 4  # a chart of fewer is a single step, and shows no shape
 _BUSY_CALLS = 100_000  # fewer take a program only a few milliseconds
 _LOSERS_NAMED = 4
 _BAD_FREES = ("double-free", "invalid-free", "mismatched-free")
@@ -59,6 +60,7 @@ def holder_sentence(holder: Holder) -> str:
 
 def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
     lines: list[str] = []
+    advised: set[str] = set()
     findings = findings if pen.verbose else bugs(findings)
     shown = findings if pen.verbose else findings[:_FINDINGS_NAMED]
     for index, finding in enumerate(shown):
@@ -68,7 +70,11 @@ def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
             pen(f"{finding.kind}: ", bold=True, fg=colour) + pen(finding.summary, bold=True)
         )
         if holder := finding.holder:
-            lines += [pen(f"  {holder_sentence(holder)}"), pen(f"  Next: {holder.advice}")]
+            lines.append(pen(f"  {holder_sentence(holder)}"))
+        # The diagnosis has the advice for a fatal finding.
+        if finding.advice and not finding.fatal and finding.advice not in advised:
+            lines.append(pen(f"  Next: {finding.advice}"))
+            advised.add(finding.advice)
         for event, title in events(finding) if pen.verbose or index < _FINDINGS_WITH_STACKS else ():
             if frames := getattr(finding, event):
                 lines += [f"  {title} at", *stack_lines(frames, pen)]
@@ -173,9 +179,10 @@ def _site_line(heap: Heap, site: HeapSite, pen: Pen) -> str:
 
 
 def _table_lines(heap: Heap, sites: Sequence[HeapSite], pen: Pen) -> Iterator[str]:
-    least = 1 if pen.verbose else max(1, heap.resident_bytes * _LEAST_SHARE)
     has_account = heap.estimated or heap.is_large or pen.verbose
-    shown = [site for site in sites if site.bytes >= least or site.growing or not has_account]
+    whole = heap.resident_bytes if has_account else heap.live_bytes
+    least = 1 if pen.verbose else max(1, whole * _LEAST_SHARE)
+    shown = [site for site in sites if site.bytes >= least or site.growing]
     yield from (_site_line(heap, site, pen) for site in sorted(shown, key=lambda s: -s.bytes))
     for amount, name in remaining_rows(heap, shown) if has_account else ():
         if abs(amount) >= least:
@@ -212,7 +219,8 @@ def _timeline_lines(heap: Heap, pen: Pen) -> list[str]:
     """The chart is for a large process that grew or came near its limit."""
     is_near_limit = heap.limit_bytes and heap.resident_bytes > heap.limit_bytes / 2
     matters = heap.is_large and (is_near_limit or any(site.growing for site in heap.sites))
-    rows = timeline_text.chart_lines(heap) if matters or pen.verbose else []
+    has_shape = len(heap.sample_times_ms) >= _FEWEST_PERIODS
+    rows = timeline_text.chart_lines(heap) if (matters and has_shape) or pen.verbose else []
     return [pen(timeline_text.title(heap), bold=True), *(pen(row) for row in rows)] if rows else []
 
 

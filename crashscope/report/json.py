@@ -148,7 +148,7 @@ def _finding(finding: Finding) -> Object:
         "fatal": finding.fatal,
         "indirect_bytes": finding.indirect_bytes,
         "is_consequence": finding.is_consequence,
-        "advice": finding.holder and finding.holder.advice,
+        "advice": finding.advice,
         **_holder(finding.holder),
     }
 

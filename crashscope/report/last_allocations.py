@@ -28,6 +28,9 @@ def worth_showing(report: Report) -> list[Allocation]:
     crashed = {thread.id for thread in report.threads if thread.crashed}
     own_modules = {basename(m.path) for m in dump.modules if m.author or not is_managed(m.path)}
     address = dump.signal and dump.signal.address
+    # A stale pointer has no bearing on a stack that is full, or on a signal that was sent.
+    by_chance = report.diagnosis and report.diagnosis.cause in ("stack-overflow", "sent-signal")
+    pointers = () if by_chance else dump.registers.values()
 
     def matters(allocation: Allocation) -> bool:
         start, is_own = allocation.address, allocation.thread in crashed
@@ -35,7 +38,7 @@ def worth_showing(report: Report) -> list[Allocation]:
             return is_own and allocation.operation not in RELEASE_OPERATIONS
         if isinstance(address, int) and start <= address <= start + (allocation.size or 0):
             return True
-        is_held = allocation.operation in RELEASE_OPERATIONS and start in dump.registers.values()
+        is_held = allocation.operation in RELEASE_OPERATIONS and start in pointers
         return is_held or (is_own and _is_users(allocation, own_modules))
 
     return list(filter(matters, report.allocations))

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from crashscope.analysis.evidence import site
-from crashscope.analysis.model import Report, Thread
+from crashscope.analysis.model import Frame, Report, Thread
 from crashscope.analysis.names import basename, describe
-from crashscope.analysis.ownership import first_python_frame
+from crashscope.analysis.ownership import first_python_frame, is_program_code
 from crashscope.analysis.rules.hang.tasks import stuck_task
 from crashscope.analysis.wording import count
 from crashscope.report.captions import (
@@ -54,6 +54,16 @@ def _is_about_a_task(report: Report) -> bool:
     return bool(report.diagnosis and stuck_task(report.threads, report.tasks))
 
 
+def _caller(report: Report, blamed: Frame) -> str | None:
+    """The Python code behind the blamed frame or, if that is only an address, the nearest name."""
+    stack = report.threads[0].frames if report.threads and report.dump.kind != "heap" else ()
+    caller = first_python_frame(report.tasks[0].frames if _is_about_a_task(report) else stack)
+    if not (caller or blamed.function):
+        callers = itertools.dropwhile(lambda frame: frame.address != blamed.address, stack)
+        caller = next((f for f in callers if f.function and is_program_code(f)), None)
+    return describe(caller) if caller else None
+
+
 def _opening(report: Report, pen: Pen) -> Iterator[str]:
     diagnosis = report.diagnosis
     yield pen(headline(report), bold=True, fg="red" if diagnosis else None)
@@ -68,12 +78,9 @@ def _opening(report: Report, pen: Pen) -> Iterator[str]:
             yield from (pen(f"  - {sentence}") for sentence in overview(report))
         return
     if report.blame:
-        stack = report.threads[0].frames if report.dump.kind != "heap" else ()
-        python = first_python_frame(report.tasks[0].frames if _is_about_a_task(report) else stack)
-        caller = f", called from {describe(python)}" if python else ""
-        yield pen(f"  in {describe(report.blame.frame)}", bold=True) + pen(
-            "" if python and describe(python) == describe(report.blame.frame) else caller
-        )
+        blamed, caller = describe(report.blame.frame), _caller(report, report.blame.frame)
+        origin = f", called from {caller}" if caller and caller != blamed else ""
+        yield pen(f"  in {blamed}", bold=True) + pen(origin)
     for sentence in diagnosis.evidence:
         yield pen(f"  - {sentence}")
     for index, sentence in enumerate(diagnosis.advice):
@@ -84,7 +91,7 @@ def thread_lines(group: Sequence[Thread], pen: Pen) -> list[str]:
     thread = group[0]
     status = ", ".join(thread_status(thread))
     lines = [pen(threads_title(group), bold=True) + pen(f" ({status})" if status else "")]
-    lines += stack_lines(thread.frames, pen)
+    lines += stack_lines(thread.frames, pen, is_waiting=thread.is_waiting)
     if ending := stack_ending(thread):
         lines.append(pen(f"      ... {ending}", dim=True))
     return lines
@@ -168,5 +175,5 @@ def _environment(report: Report, pen: Pen) -> Iterator[str]:
     if diagnosis := report.diagnosis:
         sure = "" if diagnosis.certainty == "unknown" else f" ({diagnosis.certainty})"
         verdict = f"Cause: {diagnosis.cause}{sure}. "
-    more = "" if pen.verbose else " --verbose shows every frame."
+    more = "" if pen.verbose else " `crashscope symbolize --verbose` shows more."
     yield pen(f"{verdict}Signature: {report.signature}.{more}", dim=True)

@@ -97,9 +97,11 @@ def _without_idle_folds(rows: Sequence[Row]) -> Iterator[Row]:
         yield row
 
 
-def stack_lines(frames: Frames, pen: Pen, *, quote: bool = True) -> list[str]:
+def stack_lines(
+    frames: Frames, pen: Pen, *, quote: bool = True, is_waiting: bool = False
+) -> list[str]:
     """A folded stack. `quote` adds source to the program's first frame and its first Python one."""
-    rows = list(_without_idle_folds(fold(frames, pen.verbose)))
+    rows = list(_without_idle_folds(fold(frames, pen.verbose, is_waiting)))
     shown = [row for row in rows if isinstance(row, Frame)]
     widths = (
         min(_WIDEST_NAME, max((len(_name(f, pen)) for f in shown), default=0)),

@@ -2,6 +2,7 @@
 
 import sys
 
+from crashscope.report import text
 from tests import support
 from tests.reports import said
 
@@ -38,8 +39,10 @@ def test_deadlock(crash):
     report = crash.hang(crash.build(LOCKS % "pthread_mutex_lock(&first)"))
     one, other = (thread.id for thread in report.threads[:2])
     assert report.diagnosis[:2] == ("hang", "deadlock: 2 threads wait for each other")
-    assert f"Thread {one} waits for a mutex that thread {other} holds, in audit" in said(report)
-    assert f"Thread {other} waits for a mutex that thread {one} holds, in main" in said(report)
+    assert report.diagnosis.evidence[:2] == (
+        f"Thread {one} waits in audit (program.c:5) for a mutex that thread {other} holds.",
+        f"Thread {other} waits in main (program.c:14) for a mutex that thread {one} holds.",
+    )
 
 
 def test_a_join_is_part_of_a_deadlock(crash):
@@ -90,3 +93,27 @@ def test_python_locks(crash):
     report = python_hang(crash, PYTHON_LOCKS)
     assert "all 2 threads wait for Python locks" in report.diagnosis.summary
     assert "No thread holds the GIL." in report.diagnosis.evidence
+
+
+def test_a_waiting_thread_starts_at_its_line_and_says_where_the_lock_was_taken(crash):
+    code = """
+lock = threading.Lock()
+def hold():
+    with lock:
+        time.sleep(99)
+threading.Thread(target=hold).start()
+while not lock.locked(): time.sleep(0.01)
+watch()
+lock.acquire()
+"""
+    report = python_hang(crash, code)
+    holder = report.threads[0].id
+    assert f"(app.py:12) for a Python lock that thread {holder} took in hold (app.py:7)." in said(
+        report
+    )
+    assert "\n  C  " not in text.render(report)
+    assert "\n  C  " in text.render(report, verbose=True)
+
+
+def test_native_code_is_told_of_the_native_heartbeat(crash):
+    assert "`crashscope_heartbeat()`" in said(crash.hang(crash.build(LOCKS % "sleep(99)")))

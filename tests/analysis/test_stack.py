@@ -204,3 +204,24 @@ def test_jump_to_null_is_no_smash(crash):
     """)
     assert report.diagnosis.cause == "bad-call"
     assert "last act of `dispatch`" in said(report)
+
+
+def test_the_recursion_is_blamed_and_not_what_it_calls(crash):
+    report = crash.c("""
+        KEEP int format(int n) { volatile char text[2000]; text[0] = n; return text[0]; }
+        KEEP int walk(int n) { return format(n) + walk(n + 1) * walk(n + 2); }
+        int main(void) { return walk(0); }
+    """)
+    assert report.threads[0].frames[0].function == "format"
+    assert report.blame.frame.function == "walk"
+
+
+def test_an_overflow_in_our_own_hook_is_not_taken_for_our_fault(crash):
+    report = crash.c("""
+        void *volatile kept;
+        KEEP int walk(int n) { free(kept = malloc(9)); return walk(n + 1) * walk(n + 2); }
+        int main(void) { return walk(0); }
+    """)
+    is_ours = report.threads[0].frames[0].module == "libcrashscope.so"
+    assert ("in a hook of crashscope" in said(report)) == is_ours
+    assert report.blame.frame.function == "walk"

@@ -203,6 +203,14 @@ def test_a_stuck_worker_is_reported_and_its_idle_relatives_are_not(program, tmp_
         assert symbolize(path).threads[0].syscall == "futex"
 
 
+def test_a_busy_loop_is_one_hang_on_whichever_line_it_is_caught(program, tmp_path):
+    body = """__attribute__((weak)) void crashscope_heartbeat(void);
+        crashscope_heartbeat(); while (access("core.txt", F_OK)) for (int i = 0; i < 1e7; i++);
+        crashscope_heartbeat(); for (;;);"""
+    with running(tmp_path, "--hang-timeout", 0.3, program(body)) as process:
+        assert read_until(process, "core.1.txt").count("the same as before") == 1
+
+
 def test_a_tree_that_waits_for_work_is_not_called_hung(program, tmp_path):
     with running(tmp_path, "--hang-timeout", 1, program("WORKERS(2, pause()) reap();")) as process:
         assert read_until(process, "\n").startswith("crashscope: no process is stuck")

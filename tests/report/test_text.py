@@ -108,6 +108,7 @@ def test_binding_code_is_not_blamed_for_its_caller(tmp_path):
 def test_start_up_code_of_a_stripped_program_is_left_out(tmp_path):
     report = Crasher(tmp_path).c("int main(void) { return *(volatile int *)0; }", "-s")
     assert len(re.findall(r"^  C  ", text.render(report), re.M)) == 1
+    assert "frame in program" not in text.render(report)
 
 
 def test_counts_the_rows_that_repeat(tmp_path):
@@ -204,3 +205,15 @@ def test_a_second_report_imports_no_heavy_library(report, tmp_path):
     shown = support.run(command)
     assert "account->balance" in shown.stdout
     assert not re.search(r"\b(capstone|elftools|rich)\b", shown.stderr)
+
+
+def test_a_nameless_frame_is_placed_by_the_nearest_name(tmp_path):
+    code = """
+        static KEEP int inner(volatile int *count) { return *count; }
+        KEEP int outer(int *count) { return inner(count) + 1; }
+        int main(void) { return outer(0) + 1; }
+    """
+    report = Crasher(tmp_path).c(code, "-s", "-rdynamic")
+    assert re.fullmatch(
+        r"  in program\+0x\w+, called from outer \(program\)", text.render(report).splitlines()[1]
+    )

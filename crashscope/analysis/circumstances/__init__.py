@@ -10,6 +10,7 @@ from crashscope.analysis.circumstances.clue import Circumstance
 
 # These apply even where the thread stopped at a random place, as in a hang or a stack overflow.
 OF_ANY_STOP: tuple[Circumstance, ...] = (
+    neighbours.deadlock,
     calls.generated_code,
     lifetime.signal_handler,
     lifetime.start_up,

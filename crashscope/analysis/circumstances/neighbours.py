@@ -125,6 +125,19 @@ def foreign_thread(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     )
 
 
+def deadlock(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
+    """A process that has stopped answering is often ended with SIGQUIT or SIGABRT, for its core."""
+    if diagnosis.cause != "sent-signal":
+        return None
+    from crashscope.analysis.rules.hang import activity, signalled
+
+    if not (found := signalled.deadlock(crash)):
+        return None
+    waits = " ".join(map(activity.doing, (found.threads or ())[:_THREADS_NAMED]))
+    summary = f"{diagnosis.summary}, during {found.summary}"
+    return Clue(waits, tuple(found.advice), "caller", summary)
+
+
 def forked(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     if not crash.dump.is_forked or diagnosis.cause in _OF_NO_RACE:
         return None

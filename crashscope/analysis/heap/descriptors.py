@@ -59,5 +59,6 @@ def descriptor_findings(
         numbers = ", ".join(str(each.number) for each in group[:5]) + ", ..." * (len(group) > 5)
         site = describe(sites.site(frames))
         summary = f"{count(len(group), noun)} ({numbers}) left open, from {site}"
-        findings.append(Finding("descriptor-leak", 0, len(group), summary, frames))
+        advice = "Close each one once it has been used, also after an error."
+        findings.append(Finding("descriptor-leak", 0, len(group), summary, frames, advice=advice))
     return findings

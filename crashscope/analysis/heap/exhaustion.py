@@ -74,11 +74,11 @@ def diagnose(
     advice = f"No single line stands out. Make the job smaller, or {raise_it}."
 
     if top and top.bytes >= max(own * _LEAST_SHARE_TO_BLAME, outside / 2):
-        blamed = top.frame
+        blamed, place = top.frame, "line" if top.frame.line else "function"
         evidence.append(
-            f"That line filled about {size(top.bytes)} of the memory of {top.mapped_by}."
+            f"That {place} filled about {size(top.bytes)} of the memory of {top.mapped_by}."
             if top.mapped_by and top.mapped_bytes > top.bytes / 2
-            else f"That line allocated {about}{size(top.bytes)} that is still live."
+            else f"That {place} allocated {about}{size(top.bytes)} that is still live."
         )
         advice = f"Keep less of what {describe(top.frame)} allocates, or {raise_it}."
     elif outside > on_lines and own > others:

@@ -150,12 +150,12 @@ class Holders:
             for rank, site in enumerate(heap.sites)
         )
         holders = {line_key(site.frame): site.holder for site in sites}
-        findings = tuple(
-            each._replace(holder=holders.get(line_key(site_in_table(each.allocated, self._sites))))
-            if each.kind == "growth"
-            else each
-            for each in report.findings
-        )
+
+        def with_holder(finding: Finding) -> Finding:
+            holder = holders.get(line_key(site_in_table(finding.allocated, self._sites)))
+            return finding._replace(holder=holder, advice=holder.advice) if holder else finding
+
+        findings = [with_holder(f) if f.kind == "growth" else f for f in report.findings]
         blamed = report.blame and holders.get(line_key(report.blame.frame))
         if diagnosis and diagnosis.cause == "out-of-memory" and blamed:
             diagnosis = diagnosis._replace(advice=(blamed.advice, *diagnosis.advice))

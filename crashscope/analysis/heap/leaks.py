@@ -84,6 +84,17 @@ class Loss(NamedTuple):
         return (self.finding, self.held) if self.held else (self.finding,)
 
 
+def _advice(kind: str, pattern: str, are_objects: bool) -> str | None:
+    if kind == "indirect":
+        return None
+    if are_objects:
+        return "Look for a missing `Py_DECREF` in the native code that makes or is given them."
+    if pattern == "occasional":
+        return "Look for an early return, or a path for errors, that skips the release."
+    verb = "Unmap" if kind == "mapping" else "Free"
+    return f"{verb} it before its last pointer is overwritten or goes out of scope."
+
+
 def _finding(group: list[Leak], everything: Sequence[Leak], sites: Sites) -> Finding:
     """Describes a `group` of one kind. Its stacks may have lost more in other ways."""
     kind = group[0].kind
@@ -104,8 +115,13 @@ def _finding(group: list[Leak], everything: Sequence[Leak], sites: Sites) -> Fin
         "occasional": f"on {lost:,} of {count(calls, 'call')}",
     }[pattern]
     summary = f"{amount} {_LOSSES[kind]}, from {describe(sites.site(frames))}, {how_often}"
-    found = Finding(_KINDS[kind], total, blocks, summary, frames, pattern=pattern)
-    return found._replace(is_of_objects=any(leak.are_objects for leak in group))
+    are_objects = any(leak.are_objects for leak in group)
+    return Finding(
+        *(_KINDS[kind], total, blocks, summary, frames),
+        pattern=pattern,
+        is_of_objects=are_objects,
+        advice=_advice(kind, pattern, are_objects),
+    )
 
 
 def _loss(leaks: list[Leak], held: list[Leak], sites: Sites) -> Loss:

@@ -27,6 +27,8 @@ _ADVICE = {
     "invalid-free": "Free only the very pointer that the allocator returned.",
     "mismatched-free": "Release the block with the counterpart of what allocated it.",
     "uninitialised": "Set every member after the allocation, or allocate with `calloc`.",
+    "overlap": "Use `memmove`, or copy to another buffer.",
+    "absurd-size": "Look for a subtraction that goes below zero, or a length of -1 from an error.",
     "overflow": "Compare the size that was allocated with the index or length that is used.",
     "underflow": "Look for an index below zero, or a pointer that is moved back too far.",
     "use-after-free": "Keep the block alive for as long as it is used, or drop the stale pointer.",
@@ -97,6 +99,11 @@ def _summary(misuse: Misuse, dump: Dump) -> str:
     return _bad_access(misuse, block, (dump.signal and dump.signal.access) or "access")
 
 
+def _advice(kind: FindingKind, freed: Frames) -> str | None:
+    by_python = kind == "use-after-free" and freed and freed[0].owner == "interpreter"
+    return _STALE_OBJECT if by_python else _ADVICE.get(kind)
+
+
 def misuse_findings(records: Sequence[Misuse], dump: Dump, frames_of: FramesOf) -> list[Finding]:
     """Records of one kind with the same places make one finding. A fatal one comes first."""
     crashed = next((thread.stack for thread in dump.threads if thread.crashed), None)
@@ -105,12 +112,13 @@ def misuse_findings(records: Sequence[Misuse], dump: Dump, frames_of: FramesOf) 
         records, key=lambda m: (not m.fatal, MISUSE_KINDS.index(m.kind), -m.times)
     ):
         misused = frames_of(crashed if misuse.by_fault and crashed else misuse.misused)
-        allocated = frames_of(misuse.allocated)
+        allocated, freed = frames_of(misuse.allocated), frames_of(misuse.freed)
         key = misuse.kind, *(line_key(first_program_frame(each)) for each in (misused, allocated))
         finding = found.get(key) or Finding(
             *(misuse.kind, 0, 0, _summary(misuse, dump)),
-            *(allocated, frames_of(misuse.freed), misused),
+            *(allocated, freed, misused),
             fatal=misuse.fatal,
+            advice=_advice(misuse.kind, freed),
         )
         found[key] = finding._replace(
             bytes=finding.bytes + misuse.bytes, blocks=finding.blocks + misuse.times
@@ -138,12 +146,5 @@ def diagnosis(finding: Finding) -> Diagnosis:
             "the crashed thread only happened to look."
         )
     cause = _CAUSES.get(finding.kind, "abort")
-    by_python = (
-        finding.kind == "use-after-free"
-        and finding.freed[:1]
-        and finding.freed[0].owner == "interpreter"
-    )
-    advice = _STALE_OBJECT if by_python else _ADVICE.get(finding.kind)
-    return Diagnosis(
-        cause, finding.summary, tuple(evidence), "certain", (advice,) if advice else ()
-    )
+    advice = (finding.advice,) if finding.advice else ()
+    return Diagnosis(cause, finding.summary, tuple(evidence), "certain", advice)

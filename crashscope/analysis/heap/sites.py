@@ -10,11 +10,13 @@ from crashscope.analysis.names import bare_name, basename
 from crashscope.analysis.ownership import is_libffi, is_program_code
 from crashscope.dump.model import Dump
 
-# A program's own wrapper of the allocator, such as `xmalloc`. All of its allocations pass through
-# there, so the caller is the site.
+# A program's own wrapper of the allocator, such as `xmalloc`, `g_try_malloc0_n`, `sqlite3Malloc` or
+# `Perl_safesysrealloc`. All of its allocations pass through there, so the caller is the site. The
+# name is a project's prefix, qualifiers and an allocator's name; any other word in it, as in
+# `grow_table_by_realloc`, makes it a function with a purpose of its own.
 _WRAPPER = re.compile(
-    r"(?:[a-z0-9]+_+|\w+::)?(?:x|safe_?|checked_?)?"
-    r"(?:[mcz]alloc[z0]?|realloc(?:array)?|(?:strn?|mem)dupz?|memalign)(?:_or_die)?"
+    r"(?:[a-z0-9]+_+|[a-z]+\d|\w+::)?(?:(?:x|safe|checked|sys|try|mem|raw)_?){0,3}"
+    r"(?:[mcz]alloc|realloc(?:array)?|(?:strn?|mem)dup|memalign)(?:z|\d{0,2})(?:_n|_or_die)?"
     r"|.*operator new(?:\[\])?|.*::allocate",
     re.I,
 )

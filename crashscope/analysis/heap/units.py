@@ -4,6 +4,8 @@ from crashscope.analysis.wording import size
 
 
 def duration(milliseconds: int) -> str:
+    if milliseconds < 100:
+        return f"{milliseconds} ms"
     units = (("days", 86_400_000), ("hours", 3_600_000), ("minutes", 60_000))
     name, length = next((unit for unit in units if milliseconds >= 2 * unit[1]), ("seconds", 1000))
     number = f"{milliseconds / length:,.1f}".removesuffix(".0")

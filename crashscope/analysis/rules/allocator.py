@@ -9,6 +9,7 @@ from crashscope.analysis.allocations import RELEASE_OPERATIONS, Block, block_at,
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import basename, label
+from crashscope.analysis.ownership import PYTHON_ALLOCATOR
 from crashscope.dump.model import AllocationRecord, NativeFrame
 
 # The messages of glibc's heap checks. Only glibc's allocator prints them, so the rules that rest on
@@ -23,9 +24,6 @@ _NEVER_ALLOCATED = r"invalid pointer|(?:free|realloc)\(\): invalid (?:old )?size
 _C_ALLOCATOR = (
     r"(?:_int_|_mid_|sys|je_|tc_|_?mi_)?(?:malloc|free|realloc|calloc|memalign)(?:_consolidate)?$"
     r"|unlink_chunk|tcache_|aligned_alloc|posix_memalign|Rtl(?:Allocate|Free|ReAllocate)Heap"
-)
-_PYTHON_ALLOCATOR = (
-    r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
 )
 # A dump of an abort has no mappings, but this much above the stack pointer is taken for stack.
 _NEAR_FRAMES = 1 << 16
@@ -200,7 +198,7 @@ def heap_corruption(crash: Crash) -> Diagnosis | None:
     if crash.fault and not crash.python_api_without_gil:
         own = tuple(frame for frame in reversed(crash.library_frames) if frame.owner == "runtime")
         inside = find_frame(own, _C_ALLOCATOR) or find_frame(
-            crash.library_frames[:3], _PYTHON_ALLOCATOR
+            crash.library_frames[:3], PYTHON_ALLOCATOR
         )
     if not (complaint or inside or released):
         return None

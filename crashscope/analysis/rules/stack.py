@@ -5,6 +5,7 @@ upwards, over the return addresses.
 """
 
 import itertools
+import re
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.allocations import block_at
@@ -152,7 +153,12 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
     return Diagnosis(
         "stack-overflow",
         f"stack overflow: {_cycle_text(cycle, crash.frames)}",
-        (f"The thread's stack{room} ran out at a depth of {frames}.",),
+        say.sentences(
+            f"The thread's stack{room} ran out at a depth of {frames}.",
+            "The innermost frame is in a hook of crashscope, which only needed the last few bytes."
+            if re.match(r"(?:lib)?crashscope\.", crash.frames[0].module or "")
+            else None,
+        ),
         "certain",
         say.sentences(
             "Look for data that contains itself or is deeply nested, or a recursion with no end.",

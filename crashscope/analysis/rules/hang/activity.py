@@ -17,6 +17,7 @@ from crashscope.analysis.ownership import (
 
 _TAKES_GIL = r"take_gil|PyEval_(?:Restore|Acquire)Thread|PyGILState_Ensure|_PyThreadState_Attach"
 _TAKES_LOCK = r"PyThread_acquire_lock|_PyMutex_Lock|r?lock_PyThread_acquire|r?lock_acquire"
+JOINS_THREAD = r"threading\.py:(?:join|_shutdown)"
 JOINS_AT_EXIT = r"threading\.py:_shutdown"
 _POOL_JOB = r"concurrent/futures/thread\.py:run"
 _DEFAULT_NAME = r"Thread-\d|MainThread|Dummy-|python|$"
@@ -183,18 +184,19 @@ def title(thread: Thread) -> str:
     return f"thread {thread.id}" + (f' "{thread.name}"' if is_named else "")
 
 
-def wait_phrase(thread: Thread) -> str | None:
-    """What follows "waits for", if the dump says."""
+def wait_phrase(thread: Thread, with_place: bool = False) -> str | None:
+    """What follows "waits for", if the dump says. `with_place` adds where the lock was taken."""
     if not (wait := thread.wait):
         return None
     if wait.kind == "join":
-        return f"thread {thread.waits_for} to end"
+        return f"thread {thread.waits_for} to end" if thread.waits_for else "a thread to end"
     lock = _LOCKS.get(wait.kind, "a lock")
     if wait.is_orphaned:
         return f"{lock} whose owner is gone"
+    taken = f"took in {describe(wait.taken)}" if with_place and wait.taken else None
     if thread.waits_for == thread.id:
-        return f"{lock} that it holds itself"
-    return f"{lock} that thread {thread.waits_for} holds" if thread.waits_for else lock
+        return f"{lock} that it holds itself" + (f", and {taken}" if taken else "")
+    return f"{lock} that thread {thread.waits_for} {taken or 'holds'}" if thread.waits_for else lock
 
 
 def activity(thread: Thread) -> str:
@@ -227,10 +229,10 @@ def capitalized(text: str) -> str:
 
 
 def doing(thread: Thread) -> str:
-    gil = "holds the GIL and " if thread.gil else ""
-    timed = " with a timeout" if thread.wait and thread.waker == "timeout" else ""
-    taken = thread.wait and thread.wait.taken
-    return capitalized(
-        f"{title(thread)} {gil}{activity(thread)}{timed}, {where(thread.frames)}."
-        + (f" The lock was taken in {describe(taken)}." if taken else "")
-    )
+    subject = capitalized(title(thread)) + (" holds the GIL and" if thread.gil else "")
+    if not thread.wait:
+        return f"{subject} {activity(thread)}, {where(thread.frames)}."
+    # The place comes first here, or it would read as that of the other thread.
+    timed = ", with a timeout," if thread.waker == "timeout" else ""
+    awaited = wait_phrase(thread, with_place=True)
+    return f"{subject} waits {where(thread.frames)}{timed} for {awaited}."

@@ -9,7 +9,7 @@ from crashscope.analysis.rules.hang.activity import passes_through, title
 from crashscope.analysis.rules.hang.explanation import Explanation, culprit
 
 
-def _cycle_advice(cycle: Sequence[Thread]) -> str:
+def cycle_advice(cycle: Sequence[Thread]) -> str:
     kinds = {thread.wait.kind for thread in cycle if thread.wait}
     if len(cycle) > 1 and any(thread.gil for thread in cycle):
         what = "a mutex" if "mutex" in kinds else "a thread"
@@ -49,7 +49,7 @@ def thread_cycle(crash: Crash) -> Explanation | None:
     summary = f"{len(members)} threads wait for each other"
     if len(members) == 1:
         summary = "a thread waits for itself"
-    advice = [_cycle_advice(members)]
+    advice = [cycle_advice(members)]
     if not all(map(graph.is_endless, members)):
         return Explanation(f"{summary}, until a timeout", advice, threads=named, is_lasting=False)
     # Any thread may release a plain Python lock, though hardly any program has another do so.

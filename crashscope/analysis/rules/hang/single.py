@@ -4,7 +4,8 @@ import itertools
 import re
 
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.ownership import is_interpreter_core, is_program_code
+from crashscope.analysis.model import Thread
+from crashscope.analysis.ownership import is_interpreter_core, is_managed, is_program_code
 from crashscope.analysis.rules.hang import activity, tasks
 from crashscope.analysis.rules.hang.activity import passes_through, title
 from crashscope.analysis.rules.hang.explanation import Explanation, culprit
@@ -12,7 +13,6 @@ from crashscope.analysis.wording import count
 
 _REGEX_ENGINE = r"_?sre_(?:ucs\d_|SRE_Pattern_|match|search)|pattern_subx"
 _REGEX_CALL = r"\.(?:(?:full)?match|search|findall|finditer|subn?)\("
-_SLOW = "If this is only slow, raise the timeout or call `crashscope.heartbeat()` here."
 
 
 def regular_expression(crash: Crash) -> Explanation | None:
@@ -56,6 +56,16 @@ def kept_gil(crash: Crash) -> Explanation | None:
     )
 
 
+def _if_only_slow(crash: Crash, thread: Thread) -> str:
+    """Heartbeats are of use only to somebody who can change the program."""
+    advice = "If this is only slow, raise the timeout"
+    if activity.python_frames(thread.frames):
+        return f"{advice} or call `crashscope.heartbeat()` here."
+    if is_managed(crash.dump.process.program):
+        return f"{advice}."
+    return f"{advice} or call `crashscope_heartbeat()` here."
+
+
 def whereabouts(crash: Crash) -> Explanation:
     """What can be said of any hang."""
     thread = culprit(crash)
@@ -71,7 +81,7 @@ def whereabouts(crash: Crash) -> Explanation:
     if at_exit and thread.id != crash.dump.process.pid:
         advice = ["Tell this thread to stop before the program ends, or make it a daemon."]
     if not crash.dump.deadline_thread and (thread.waker != "thread" or not any(advice)):
-        advice.append(_SLOW)
+        advice.append(_if_only_slow(crash, thread))
     # A server may well wait for an event that only a signal handler sets.
     is_final = bool(call and all(each.waker == "thread" for each in crash.threads)) and not any(
         activity.blocking_call(each) is activity.EVENT for each in crash.threads
