@@ -14,7 +14,10 @@
  *   5. the sampler; or the tracked mappings, then the block table's stripes in rising order
  *   6. any one of the others, under which nothing further is taken: the pools of block tables and
  *      of guard pages, the quarantine, the stack tree, the Python locations, the known modules, the
- * linked allocators, the list of threads and the deadlines. */
+ *      linked allocators, the list of threads and the deadlines.
+ *
+ * A signal handler that takes the dump lock breaks this order if it has interrupted a hook. So the
+ * holder of the dump lock is refused any lock whose holder is waiting for it. */
 #pragma once
 
 #include "base/base.h"
@@ -26,7 +29,8 @@ extern CS_THREAD_LOCAL uintptr_t cs_lock_token;
 
 bool cs_lock_await(cs_lock *lock);
 
-/* False if the calling thread holds it already. */
+/* False if the calling thread holds it already, or would wait for ever as the dump lock's holder.
+ */
 CS_INLINE bool cs_lock_take(cs_lock *lock) {
     uintptr_t unheld = 0, token = cs_lock_token;
     return CS_LIKELY(token && atomic_compare_exchange_strong_explicit(lock, &unheld, token,
@@ -38,6 +42,10 @@ CS_INLINE bool cs_lock_take(cs_lock *lock) {
 CS_INLINE void cs_lock_release(cs_lock *lock) {
     atomic_store_explicit(lock, 0, memory_order_release);
 }
+
+/* For the dump lock: says who holds it, and sleeps as one that waits for it. */
+void cs_locks_note_dumper(bool is_this_thread);
+void cs_locks_wait_for_dumper(unsigned microseconds);
 
 /* While this is on, locks are held for long, and threads that wait for one sleep. */
 void cs_locks_expect_delay(bool on);

@@ -1,6 +1,7 @@
 #include "state/dump_lock.h"
 
 #include "os/fork.h"
+#include "os/lock.h"
 #include "os/os.h"
 
 enum { DEADLINE_MS = 20000, PAUSE_US = 1000 };
@@ -17,14 +18,14 @@ bool cs_dump_lock_within_deadline(void) {
     uint64_t me = this_thread(), deadline = cs_os_monotonic_ms() + DEADLINE_MS;
     for (;;) {
         uint64_t seen = holder;
-        if (seen >> 32 != me >> 32 && atomic_compare_exchange_strong(&holder, &seen, me))
+        if (seen >> 32 != me >> 32 && atomic_compare_exchange_strong(&holder, &seen, me)) {
+            cs_locks_note_dumper(true);
             return true;
+        }
         if (cs_os_monotonic_ms() > deadline) return false;
-        cs_os_sleep_us(PAUSE_US);
+        cs_locks_wait_for_dumper(PAUSE_US);
     }
 }
-
-void cs_dump_lock_release(void) { holder = 0; }
 
 uint64_t cs_dump_lock(void) {
     uint64_t held_signals = cs_os_hold_signals();
@@ -34,7 +35,8 @@ uint64_t cs_dump_lock(void) {
 }
 
 void cs_dump_unlock(uint64_t held_signals) {
-    cs_dump_lock_release();
+    cs_locks_note_dumper(false);
+    holder = 0;
     cs_os_release_signals(held_signals);
 }
 
@@ -50,7 +52,8 @@ static bool is_another_dumping(void) {
 void cs_dump_await_end(void) {
     if (!dying_process && !holder) return;
     uint64_t deadline = cs_os_monotonic_ms() + DEADLINE_MS;
-    while (is_another_dumping() && cs_os_monotonic_ms() < deadline) cs_os_sleep_us(PAUSE_US);
+    while (is_another_dumping() && cs_os_monotonic_ms() < deadline)
+        cs_locks_wait_for_dumper(PAUSE_US);
 }
 
 static void reset_in_child(void) {

@@ -11,7 +11,6 @@ void cs_dump_unlock(uint64_t held_signals);
 /* For the crash path. False if it stays taken for longer than any dump should last. */
 bool cs_dump_lock_within_deadline(void);
 bool cs_dump_lock_is_mine(void);
-void cs_dump_lock_release(void);
 
 /* Says that this thread will end the process once it has dumped. */
 void cs_set_dying(void);
