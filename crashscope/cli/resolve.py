@@ -3,20 +3,23 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import filterfalse, repeat
 from pathlib import Path
 
 import click
 
 from crashscope.cli.options import symbols_option, text_or_json_option
 from crashscope.cli.streams import input_arrives, standard_input, tell, write_result
+from crashscope.dump.model import Module
 from crashscope.errors import CrashscopeError
-from crashscope.report.addresses import json_format, render, text_format
+from crashscope.report.addresses import Format, JsonFormat, TextFormat
 from crashscope.symbols.identity import module_of
 from crashscope.symbols.symbolizer import Symbolizer
 
 # Input is looked up in batches of up to 4 MiB. A read of at least PIPE_PIECE bytes suggests that a
 # long list is being piped in, and is worth a short wait for more.
 BATCH_BYTES, PIPE_PIECE, PAUSE_SECONDS = 4 << 20, 1024, 0.02
+LINES_PER_WRITE = 256
 # No address is this long, so a longer unfinished word is not held back for its end.
 LONGEST_WORD = 300
 # Also accepts the forms of reports, backtraces and objdump: `name+0x1a2b`, `[0x1a2b]`, `1a2b:`.
@@ -42,14 +45,18 @@ def command(
     and nm show. With none, reads them from standard input and answers as they arrive.
     """
     module, symbolizer = module_of(binary), Symbolizer(symbols)
-    form = json_format(module.path) if format_name == "json" else text_format()
+    form = JsonFormat(module.path) if format_name == "json" else TextFormat()
     told: set[str] = set()
     for text in _input_batches() if addresses in ((), ("-",)) else [" ".join(addresses)]:
         numbers, bad_word = _parse(text, binary.name)
-        found = symbolizer.resolve(module, ordered := sorted(numbers))
-        write_result(render(numbers, found, form))
-        is_loaded = ordered and ordered[-1] in IN_A_PROCESS and not found[ordered[-1]]
-        for note in (*symbolizer.notes(module), *[IN_A_PROCESS_NOTE] * bool(is_loaded)):
+        answers = _answers(sorted(numbers), module, symbolizer, form)
+        pieces = (
+            numbers[at : at + LINES_PER_WRITE] for at in range(0, len(numbers), LINES_PER_WRITE)
+        )
+        write_result("".join(map(answers.__getitem__, piece)) for piece in pieces)
+        last = max(numbers, default=0)
+        is_loaded = last in IN_A_PROCESS and answers[last] == form.answer(last, ())
+        for note in (*symbolizer.notes(module), *[IN_A_PROCESS_NOTE] * is_loaded):
             if note not in told:
                 told.add(note)
                 tell(note)
@@ -58,6 +65,17 @@ def command(
                 f"'{bad_word[:64]}' is not an address; "
                 "give up to 16 hexadecimal digits, such as 0x1a2b"
             )
+
+
+def _answers(
+    addresses: list[int], module: Module, symbolizer: Symbolizer, form: Format
+) -> dict[int, str]:
+    answers: dict[int, str] = {}
+    for columns in symbolizer.resolve_in_columns(module, addresses):
+        answers.update(zip(columns.addresses, form.answers(columns), strict=True))
+    rest = symbolizer.resolve(module, filterfalse(answers.__contains__, addresses))
+    answers.update({address: form.answer(address, frames) for address, frames in rest.items()})
+    return answers
 
 
 def _input_batches() -> Iterator[str]:
@@ -83,7 +101,7 @@ def _parse(text: str, file_name: str) -> tuple[list[int], str | None]:
     """Returns the addresses up to the first word that is not one, and that word."""
     words = text.replace(",", " ").replace("\ufeff", " ").split()
     with suppress(ValueError):
-        numbers = [int(word, 16) for word in words]
+        numbers = list(map(int, words, repeat(16)))
         if not numbers or 0 <= min(numbers) <= max(numbers) < 1 << 64:
             return numbers, None
     # An offset from anything but this file, such as main+0x12, would give a wrong answer.

@@ -100,7 +100,7 @@ class LiveMemory(NamedTuple):
 class PeakRecords(NamedTuple):
     bytes: int
     time_ms: int
-    sites: list[LiveMemory]
+    sites: tuple[LiveMemory, ...]
 
 
 class ReadEach(Protocol):
@@ -112,22 +112,24 @@ def read_heap(summary: Summary | None, each: ReadEach, stack_of: StackOf) -> Hea
     def first(name: str, read: Callable[[Fields], T]) -> T | None:
         return next(iter(each(name, read)), None)
 
-    live = partial(_live, stack_of)
-    peak_sites = each("peak-site", live)
+    def every(name: str, read: Callable[[StackOf, Fields], T]) -> tuple[T, ...]:
+        return tuple(each(name, partial(read, stack_of)))
+
+    peak_sites = every("peak-site", _live)
     return HeapRecords(
         summary,
-        misuse=each("misuse", partial(_misuse, stack_of)),
-        leaks=each("leak", partial(_leak, stack_of)),
-        descriptors=each("descriptor", partial(_descriptor, stack_of)),
+        misuse=every("misuse", _misuse),
+        leaks=every("leak", _leak),
+        descriptors=every("descriptor", _descriptor),
         periods=first("heap-times", _periods) or Periods(),
-        sites=each("heap-site", live),
-        stacks=each("heap-stack", live),
+        sites=every("heap-site", _live),
+        stacks=every("heap-stack", _live),
         pressure=first("memory-limit", _pressure),
         peak=first("heap-peak", partial(_peak, peak_sites)),
         residency=first("account", _residency),
         kill=first("killed", _kill),
-        holdings=each("holder", partial(_holding, stack_of)),
-        suppressions=each("suppression", lambda fields: fields.text("line", "")),
+        holdings=every("holder", _holding),
+        suppressions=tuple(each("suppression", lambda fields: fields.text("line", ""))),
     )
 
 
@@ -221,7 +223,7 @@ def _periods(fields: Fields) -> Periods:
     )
 
 
-def _peak(sites: list[LiveMemory], fields: Fields) -> PeakRecords:
+def _peak(sites: tuple[LiveMemory, ...], fields: Fields) -> PeakRecords:
     return PeakRecords(fields.number("bytes"), fields.number("time-ms"), sites)
 
 

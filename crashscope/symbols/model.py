@@ -19,6 +19,22 @@ class SourceFrame(NamedTuple):
 
 SourceFrames = tuple[SourceFrame, ...]  # at one address
 
+InlineChain = tuple[str | None, SourceFrames]  # a function's name, and the frames of its callers
+
+
+class FrameColumns(NamedTuple):
+    """What DWARF says of many addresses, with a list for each field of their innermost frames.
+
+    That is several times quicker to make than a tuple of frames for each address.
+    """
+
+    addresses: list[int]
+    scopes: list[int]  # keys of `chains`
+    files: list[str | None]
+    lines: list[int]  # 0 if unknown
+    columns: list[int]  # 0 if unknown; it means nothing without a line
+    chains: dict[int, InlineChain]
+
 
 class ModuleFiles(NamedTuple):
     """Local files whose identity matches a module of a dump."""

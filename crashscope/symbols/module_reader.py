@@ -18,7 +18,13 @@ from crashscope.symbols.dwarf.units import DebugInfo, Unit
 from crashscope.symbols.files.safe import path_suffixes
 from crashscope.symbols.formats.sections import DAMAGE_ERRORS, describe
 from crashscope.symbols.identity import reason
-from crashscope.symbols.model import ModuleFiles, NameOrigin, SourceFrame, SourceFrames
+from crashscope.symbols.model import (
+    FrameColumns,
+    ModuleFiles,
+    NameOrigin,
+    SourceFrame,
+    SourceFrames,
+)
 
 if TYPE_CHECKING:
     from elftools.dwarf.die import DIE
@@ -58,14 +64,23 @@ class ModuleReader:
         costly: set[int] = set()
         if dwarf := self._dwarf:
             for offset, group in dwarf.group(addresses).items():
-                found |= self._table(dwarf, offset, group).frames(group)
-                if offset not in self._tables:
+                if not (table := self._whole_table(dwarf, offset, len(group))):
+                    table = dwarf.table(offset, group)
+                    self._lookups[offset] += 1
                     costly.update(group)
+                found |= table.frames_at(group)
         nameless = [at for at, frames in found.items() if not frames or not frames[-1].function]
         for address, name, origin in self._names_without_dwarf(nameless):
             *inner, outer = found[address] or [SourceFrame(None)]
             found[address] = (*inner, outer._replace(function=name, origin=origin))
         return found, costly.union(nameless)
+
+    def resolve_in_columns(self, addresses: list[int]) -> Iterator[FrameColumns]:
+        """Answers for those of the sorted addresses whose units are worth reading whole."""
+        if dwarf := self._dwarf:
+            for offset, group in dwarf.group(addresses).items():
+                if table := self._whole_table(dwarf, offset, len(group)):
+                    yield table.columns_at(group, only_named=True)
 
     def entries(self, address: int) -> "list[DIE]":
         if not self._dwarf or not (scopes := self._dwarf.scopes_at(address)):
@@ -80,21 +95,17 @@ class ModuleReader:
                 return variable_name(name)
         return None
 
-    def _table(self, dwarf: DwarfReader, offset: int, addresses: list[int]) -> UnitTable:
-        if offset in self._tables:
-            return self._tables[offset]
-        self._lookups[offset] += 1
-        key = f"{self._key} {offset}"
-        if stored := results.load("unit", key):
-            table = UnitTable.from_json(stored)
-        elif len(addresses) < MANY_ADDRESSES and self._lookups[offset] < MANY_LOOKUPS:
-            return dwarf.table(offset, addresses)
-        else:
-            table = dwarf.table(offset)
-            if not self._notes:
-                results.store("unit", key, table.to_json())
-        self._tables[offset] = table
-        return table
+    def _whole_table(self, dwarf: DwarfReader, offset: int, hits: int) -> UnitTable | None:
+        """The table of a whole unit, unless a partial one is quicker for `hits` addresses."""
+        if offset not in self._tables:
+            key = f"{self._key} {offset}"
+            if stored := results.load_bytes("unit", key):
+                self._tables[offset] = UnitTable.from_bytes(stored)
+            elif hits >= MANY_ADDRESSES or self._lookups[offset] + 1 >= MANY_LOOKUPS:
+                self._tables[offset] = dwarf.table(offset)
+                if not self._notes:
+                    results.store_bytes("unit", key, self._tables[offset].to_bytes())
+        return self._tables.get(offset)
 
     def _names_without_dwarf(self, addresses: list[int]) -> Iterator[tuple[int, str, NameOrigin]]:
         readable = memoize(function_name)

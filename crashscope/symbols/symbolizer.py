@@ -5,7 +5,7 @@ imported on the first miss, because imports are most of the time that a cached r
 """
 
 import gc
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from crashscope.dump.model import Module
 from crashscope.symbols.cache import address_cache, results
-from crashscope.symbols.model import ModuleFiles, SourceFrames
+from crashscope.symbols.model import FrameColumns, ModuleFiles, SourceFrames
 from crashscope.symbols.search.locate import Locator
 
 if TYPE_CHECKING:
@@ -45,6 +45,14 @@ class Symbolizer:
         Addresses are looked up exactly: subtract 1 from a return address first.
         """
         return self._build(module).resolve(list(addresses))
+
+    def resolve_in_columns(self, module: Module, addresses: list[int]) -> Iterator[FrameColumns]:
+        """A quicker way to the frames of most addresses of a long sorted list.
+
+        `resolve` is needed for those that it leaves out.
+        """
+        if len(addresses) > LARGE_BATCH:
+            yield from self._build(module).reader.resolve_in_columns(addresses)
 
     def notes(self, module: Module) -> tuple[str, ...]:
         """Notes on the module's missing files, and on the damage that lookups have met so far."""

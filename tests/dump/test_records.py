@@ -97,6 +97,8 @@ def test_unknown_records_and_fields_are_kept_but_change_nothing():
         "frames stack=9 at=0 list=t:1,r:0.5",
         "frames stack=9 at=99999999999 list=t:1",
         "allocation operation=free",
+        "leak kind=direct bytes=many blocks=1",
+        "misuse kind=novel count=1 bytes=1",
     ],
     ids=lambda record: record[:60],
 )

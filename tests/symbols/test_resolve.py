@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from crashscope.cli.commands import group
+from crashscope.symbols.symbolizer import LARGE_BATCH
 from tests.support import CRASHSCOPE, ROOT, build, marked_line, write
 from tests.symbols.builds import split
 from tests.symbols.oracle import resolve
@@ -55,6 +56,16 @@ def test_json_has_a_line_for_each_address_in_the_order_given(binary, found):
         {"address": hex(at), "frames": [frame._asdict() | shared for frame in found[at]]}
         for at in addresses
     ]
+
+
+@pytest.mark.parametrize("format_name", ["text", "json"])
+def test_a_long_list_gets_the_answers_of_short_ones(tmp_path, format_name):
+    binary = compile_cpp(tmp_path, "clang++")  # which gives some code no line or no column
+    words = list(map(hex, live_addresses(binary)))
+    assert len(words) > LARGE_BATCH
+    parts = (words[at : at + LARGE_BATCH] for at in range(0, len(words), LARGE_BATCH))
+    short = "".join(invoke("--format", format_name, binary, *part).stdout for part in parts)
+    assert invoke("--format", format_name, binary, *words).stdout == short
 
 
 def test_lists_as_people_save_them(binary, inlined):

@@ -1,4 +1,4 @@
-"""Results that depend only on the content of files, kept between runs as JSON.
+"""Results that depend only on the content of files, kept between runs.
 
 An entry appears whole or not at all, and carries its key and a checksum. Concurrent use, damage and
 a folder that cannot be written therefore cause a miss, and never a wrong answer.
@@ -39,21 +39,31 @@ def file_key(path: Path | None) -> str:
 
 def load(kind: str, key: str) -> Any:
     """The value that `store` last kept under this kind and key, or None."""
-    path = _path(kind, key)
-    try:
-        heading, _, body = path.read_bytes().partition(b"\n")
-        value = json.loads(body) if heading == _heading(key, body) else None
-    except (OSError, ValueError):
-        return None
-    with suppress(OSError):
-        os.utime(path)  # eviction goes by this time
-    return value
+    body = load_bytes(kind, key)
+    return None if body is None else json.loads(body)
 
 
 def store(kind: str, key: str, value: Any) -> None:
     """Keeps a value that JSON can hold."""
+    store_bytes(kind, key, json.dumps(value, separators=(",", ":")).encode())
+
+
+def load_bytes(kind: str, key: str) -> bytes | None:
+    path = _path(kind, key)
+    try:
+        heading, _, body = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    if heading != _heading(key, body):
+        return None
+    with suppress(OSError):
+        os.utime(path)  # eviction goes by this time
+    return body
+
+
+def store_bytes(kind: str, key: str, body: bytes) -> None:
     global _unchecked_bytes
-    path, body = _path(kind, key), json.dumps(value, separators=(",", ":")).encode()
+    path = _path(kind, key)
     with suppress(OSError):
         with atomic_write(path) as partial:
             partial.write_bytes(b"%b\n%b" % (_heading(key, body), body))

@@ -6,10 +6,11 @@ from itertools import islice
 
 from crashscope.symbols.dwarf.encoding import BEYOND_ALL_ADDRESSES, finish_leb, signed
 from crashscope.symbols.dwarf.line_header import LineHeader
+from crashscope.symbols.dwarf.table import NO_FILE
 
 SourcePosition = tuple[int, int, int]  # file, line and column
 Rows = dict[int, SourcePosition]  # each holds from its address up to the next
-NOWHERE: SourcePosition = (-1, 0, 0)
+NOWHERE: SourcePosition = (NO_FILE, 0, 0)
 
 # Standard opcodes, then extended ones.
 EXTENDED, COPY, ADVANCE_PC, ADVANCE_LINE, SET_FILE, SET_COLUMN, NEGATE_STMT = range(7)

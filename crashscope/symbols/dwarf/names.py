@@ -7,7 +7,8 @@ from typing import NamedTuple
 from crashscope.symbols.demangle import MANGLED, function_name
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.nesting import Nesting
-from crashscope.symbols.dwarf.scopes import NO_SCOPE, Scope
+from crashscope.symbols.dwarf.scopes import Scope
+from crashscope.symbols.dwarf.table import NO_SCOPE
 from crashscope.symbols.dwarf.units import Unit
 
 SymbolsAt = Callable[[int], Sequence[str]]  # the symbols that start at an address, the best first

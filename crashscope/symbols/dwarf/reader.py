@@ -9,11 +9,11 @@ from itertools import chain, count, filterfalse
 
 from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.line_header import LineHeader
-from crashscope.symbols.dwarf.lines import Rows, read_rows
+from crashscope.symbols.dwarf.lines import NOWHERE, Rows, read_rows
 from crashscope.symbols.dwarf.names import FunctionNames, SymbolsAt
 from crashscope.symbols.dwarf.ranges import listed_ranges, ranges_of
 from crashscope.symbols.dwarf.scopes import Scope, innermost, read_scopes
-from crashscope.symbols.dwarf.table import ROW_SIZE, SCOPE_SIZE, UnitTable
+from crashscope.symbols.dwarf.table import NO_FILE, NO_SCOPE, SCOPE_SIZE, UnitTable
 from crashscope.symbols.dwarf.units import DebugInfo, Unit
 from crashscope.symbols.formats.sections import DAMAGE_ERRORS
 from crashscope.symbols.formats.spans import Span, Spans
@@ -81,9 +81,9 @@ class DwarfReader:
                 header = LineHeader(unit)
                 with self._containing_damage():
                     table = _with_rows(table, read_rows(header, self._code, wanted))
-                for file in {*table.rows[::ROW_SIZE], *table.scopes[2::SCOPE_SIZE]}:
+                for file in {*table.files, *table.scopes[2::SCOPE_SIZE]}:
                     if path := header.path(file):
-                        table.files[file] = path
+                        table.paths[file] = path
         return table
 
     def scopes_at(self, address: int) -> tuple[int, list[int]] | None:
@@ -107,7 +107,7 @@ class DwarfReader:
             numbers += (
                 names.setdefault(name or None, len(names)),
                 scope.caller,
-                value(dw.AT_CALL_FILE, -1),
+                value(dw.AT_CALL_FILE, NO_FILE),
                 value(dw.AT_CALL_LINE, 0),
                 value(dw.AT_CALL_COLUMN, 0),
             )
@@ -115,7 +115,7 @@ class DwarfReader:
         return table._replace(
             names=list(names),
             scope_addresses=array("Q", addresses),
-            innermost=array("i", owners),
+            innermost=array("i", [NO_SCOPE, *owners]),
             scopes=array("i", numbers),
         )
 
@@ -164,8 +164,13 @@ class DwarfReader:
 
 def _with_rows(table: UnitTable, rows: Rows) -> UnitTable:
     addresses = sorted(rows)
-    places = list(chain.from_iterable(map(rows.__getitem__, addresses)))
-    return table._replace(row_addresses=array("Q", addresses), rows=array("i", places))
+    places = array("i", list(chain(NOWHERE, *map(rows.__getitem__, addresses))))
+    return table._replace(
+        row_addresses=array("Q", addresses),
+        files=places[0::3],
+        lines=places[1::3],
+        columns=places[2::3],
+    )
 
 
 def _assign(addresses: Sequence[int], spans: Spans, groups: dict[int, list[int]]) -> list[int]:

@@ -8,10 +8,11 @@ from crashscope.symbols.dwarf import constants as dw
 from crashscope.symbols.dwarf.abbreviations import Abbreviation
 from crashscope.symbols.dwarf.encoding import Values, uleb
 from crashscope.symbols.dwarf.ranges import Range, ranges_of
+from crashscope.symbols.dwarf.table import NO_SCOPE
 from crashscope.symbols.dwarf.units import Unit
 from crashscope.symbols.formats.sections import DamageError
 
-NO_SCOPE, UNWANTED = -1, -2
+UNWANTED = -2  # in place of the index of a scope, as NO_SCOPE is
 # Only a damaged unit nests this deeply.
 DEEPEST_NESTING = 4096
 # Range lists can be shared, so damage could make their sum quadratic in the file's size.

@@ -1,92 +1,129 @@
 """What one unit says about its addresses, in flat arrays that load quickly from the cache."""
 
+import io
+import json
 from array import array
-from binascii import a2b_base64, b2a_base64
 from bisect import bisect_right
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import NamedTuple
 
 from crashscope.symbols.dwarf.encoding import BEYOND_ALL_ADDRESSES
-from crashscope.symbols.model import SourceFrame, SourceFrames
+from crashscope.symbols.model import FrameColumns, InlineChain, SourceFrame, SourceFrames
 
-InlineChain = tuple[str | None, SourceFrames]  # the name of a scope, and the frames of its callers
-
-ARRAY_TYPES = "QiQii"
-ROW_SIZE, SCOPE_SIZE = 3, 5
+NO_SCOPE, NO_FILE = -1, -1
+SCOPE_SIZE = 5
+_ARRAY_TYPES = "QiiiQii"
+# One bisection costs about as much as walking past this many addresses.
+_STEPS_PER_BISECTION = 10
 
 
 class UnitTable(NamedTuple):
-    """Both lists of addresses are sorted, and what goes with an address holds up to the next."""
+    """Both lists of addresses are sorted, and what goes with an address holds up to the next.
 
-    files: dict[int, str]
+    The arrays that go with them begin with one more item, for all that lies before the first. So
+    the number of addresses up to a given one is its index into them.
+    """
+
+    paths: dict[int, str]
     names: list[str | None]
     row_addresses: "array[int]"
-    rows: "array[int]"  # for each address: file, line, column
+    files: "array[int]"  # keys of `paths`
+    lines: "array[int]"
+    columns: "array[int]"
     scope_addresses: "array[int]"
-    innermost: "array[int]"  # for each address: the index of a scope, or -1
-    scopes: "array[int]"  # for each scope: its name, its caller or -1, and the call's place
+    innermost: "array[int]"  # the index of a scope, or NO_SCOPE
+    scopes: "array[int]"  # for each: its name, its caller, and the call's file, line and column
 
     @classmethod
     def empty(cls) -> "UnitTable":
-        return cls({}, [], *[array(code) for code in ARRAY_TYPES])
+        numbers = (), (NO_FILE,), (0,), (0,), (), (NO_SCOPE,), ()
+        return cls({}, [], *map(array, _ARRAY_TYPES, numbers))
 
-    def to_json(self) -> Any:
-        packed = [b2a_base64(numbers, newline=False).decode() for numbers in self[2:]]
-        return [list(self.files.items()), self.names, *packed]
+    def to_bytes(self) -> bytes:
+        """A line of JSON, and then the arrays as they lie in memory."""
+        arrays = [numbers.tobytes() for numbers in self[2:]]
+        head = json.dumps([list(self.paths.items()), self.names, list(map(len, arrays))])
+        return b"".join([head.encode(), b"\n", *arrays])
 
     @classmethod
-    def from_json(cls, stored: Any) -> "UnitTable":
-        files, names, *packed = stored
-        return cls(dict(files), names, *map(array, ARRAY_TYPES, map(a2b_base64, packed)))
+    def from_bytes(cls, stored: bytes) -> "UnitTable":
+        stream = io.BytesIO(stored)
+        paths, names, sizes = json.loads(stream.readline())
+        return cls(dict(paths), names, *map(array, _ARRAY_TYPES, map(stream.read, sizes)))
 
-    def frames(self, addresses: Iterable[int]) -> dict[int, SourceFrames]:
-        """The frames at each of these sorted addresses. Neighbours share one tuple if they can."""
-        file_named, row_addresses, rows = self.files.get, self.row_addresses, self.rows
-        make: Any = tuple.__new__  # at half the cost of calling SourceFrame
-        stacks: dict[int, InlineChain] = {-1: (None, ())}
-        found: dict[int, SourceFrames] = {}
-        row = row_end = scope_end = 0
-        for address in addresses:
-            if address >= scope_end:
-                index = bisect_right(self.scope_addresses, address)
-                scope = self.innermost[index - 1] if index else -1
-                scope_end = (
-                    self.scope_addresses[index]
-                    if index < len(self.innermost)
-                    else BEYOND_ALL_ADDRESSES
-                )
-                name, callers = stacks.get(scope) or self._stack(scope, stacks)
-                inlined, origin, row_end = callers != (), name and "dwarf", 0
-            if address >= row_end:
-                row = bisect_right(row_addresses, address, row)
-                row_end = row_addresses[row] if row < len(row_addresses) else BEYOND_ALL_ADDRESSES
-                at = row * ROW_SIZE
-                file = file_named(rows[at - 3]) if row else None
-                line = rows[at - 2] if file and rows[at - 2] > 0 else None
-                fields = name, file, line, line and (rows[at - 1] or None), inlined, origin
-                frames = (make(SourceFrame, fields), *callers) if file or scope >= 0 else ()
-            found[address] = frames
+    def columns_at(self, addresses: list[int], only_named: bool = False) -> FrameColumns:
+        """`only_named` leaves out the addresses whose outermost function has no name."""
+        scopes = _items(self.innermost, _positions(self.scope_addresses, addresses))
+        chains = self._chains(set(scopes))
+        if only_named:
+            outermost = {
+                scope: callers[-1].function if callers else name
+                for scope, (name, callers) in chains.items()
+            }
+            names = list(map(outermost.__getitem__, scopes))
+            addresses, scopes = list(compress(addresses, names)), list(compress(scopes, names))
+        rows = _positions(self.row_addresses, addresses)
+        files = list(map(self.paths.get, _items(self.files, rows)))
+        lines, columns = _items(self.lines, rows), _items(self.columns, rows)
+        if None in files or min(lines, default=1) <= 0:
+            lines = [max(line, 0) if file else 0 for file, line in zip(files, lines, strict=True)]
+        return FrameColumns(addresses, scopes, files, lines, columns, chains)
+
+    def frames_at(self, addresses: list[int]) -> dict[int, SourceFrames]:
+        *fields, chains = self.columns_at(addresses)
+        found: dict[int, SourceFrames] = dict.fromkeys(addresses, ())
+        for address, scope, file, line, column in zip(*fields, strict=True):
+            if file or scope != NO_SCOPE:
+                found[address] = _with_frame(chains[scope], file, line, column)
         return found
 
-    def _stack(self, scope: int, stacks: dict[int, InlineChain]) -> InlineChain:
-        """Adds a scope to `stacks`, after those of its callers that are not there yet."""
-        scopes, unknown = self.scopes, [scope]
-        make: Any = tuple.__new__
-        while unknown:
-            start = unknown[-1] * SCOPE_SIZE
+    def _chains(self, wanted: set[int]) -> dict[int, InlineChain]:
+        """Those of the wanted scopes, and of all that they were inlined into."""
+        scopes, names, path_of = self.scopes, self.names, self.paths.get
+        needed = {NO_SCOPE}
+        while wanted := wanted - needed:
+            needed |= wanted
+            wanted = {scopes[scope * SCOPE_SIZE + 1] for scope in wanted}
+        chains: dict[int, InlineChain] = {NO_SCOPE: (None, ())}
+        for scope in sorted(needed)[1:]:  # a caller comes before its callees
+            start = scope * SCOPE_SIZE
             name, caller, file, line, column = scopes[start : start + SCOPE_SIZE]
-            if caller not in stacks:
-                unknown.append(caller)
-                continue
-            outer, callers = stacks[caller]
-            if caller >= 0:
-                path = self.files.get(file)
-                place = (
-                    (path, line, max(column, 0) or None)
-                    if path and line > 0
-                    else (path, None, None)
+            if caller == NO_SCOPE:
+                chains[scope] = names[name], ()
+            else:
+                chains[scope] = (
+                    names[name],
+                    _with_frame(chains[caller], path_of(file), line, column),
                 )
-                fields = (outer, *place, callers != (), outer and "dwarf")
-                callers = (make(SourceFrame, fields), *callers)
-            stacks[unknown.pop()] = self.names[name], callers
-        return stacks[scope]
+        return chains
+
+
+def _with_frame(chain: InlineChain, file: str | None, line: int, column: int) -> SourceFrames:
+    """The frames at a place in the chain's function."""
+    name, callers = chain
+    is_known = file and line > 0
+    fields = (
+        name,
+        file,
+        line if is_known else None,
+        column if is_known and column > 0 else None,
+        bool(callers),
+        name and "dwarf",
+    )
+    return (tuple.__new__(SourceFrame, fields), *callers)  # half the cost of calling SourceFrame
+
+
+def _positions(starts: "array[int]", addresses: list[int]) -> list[int]:
+    """For each of the sorted addresses, how many of the starts lie at or before it."""
+    if len(addresses) * _STEPS_PER_BISECTION < len(starts):
+        return [bisect_right(starts, address) for address in addresses]
+    positions, position, ends = [], 0, [*starts, BEYOND_ALL_ADDRESSES]
+    for address in addresses:
+        while ends[position] <= address:
+            position += 1
+        positions.append(position)
+    return positions
+
+
+def _items(numbers: "array[int]", indexes: list[int]) -> list[int]:
+    return [numbers[index] for index in indexes]
