@@ -9,6 +9,7 @@ from typing import NamedTuple
 from crashscope.analysis import allocations
 from crashscope.analysis.allocators import Allocator, allocator_of
 from crashscope.analysis.fault import Fault, find_fault
+from crashscope.analysis.frame import native_top
 from crashscope.analysis.instruction import cpu_of
 from crashscope.analysis.instruction.model import Decoded, TraceTarget
 from crashscope.analysis.model import Diagnosis, Frame, Frames, FramesOf, Thread
@@ -85,8 +86,7 @@ class Crash:
         self.innermost = self.frames[: len(self.library_frames) + _UNRECOGNISED_RUNTIME_FRAMES]
         # The innermost frame of the program's own code, native or Python.
         self.program_frame = first_program_frame(self.frames)
-        # The frames before the innermost Python frame.
-        self.native = tuple(itertools.takewhile(lambda f: f.language == "native", self.frames))
+        self.native = native_top(self.frames)
         # The caller of the function that crashed. Inlined calls do not count.
         self.caller = next((frame for frame in self.frames if frame.found_by != "context"), None)
         self.sp = self.register(self.cpu and self.cpu.sp)

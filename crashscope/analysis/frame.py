@@ -1,5 +1,6 @@
-"""A resolved stack frame."""
+"""A resolved stack frame, and a stack of them."""
 
+import itertools
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -41,3 +42,8 @@ class Frame(NamedTuple):
 
 Frames = tuple[Frame, ...]  # innermost first
 FramesOf = Callable[[Stack], Frames]
+
+
+def native_top(frames: Frames) -> Frames:
+    """The frames before the innermost Python frame, or all if there is none."""
+    return tuple(itertools.takewhile(lambda frame: frame.language == "native", frames))

@@ -1,5 +1,6 @@
 """What a report says about the heap."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from crashscope.analysis.frame import Frame, Frames
@@ -12,6 +13,10 @@ FindingKind = Literal[
 # These kinds may be what the program intends, so they do not fail a run.
 WARNINGS: frozenset[FindingKind] = frozenset({"growth", "descriptor-leak", "mapping-leak"})
 
+# The kinds whose bytes count as leaked.
+LOST: frozenset[FindingKind] = frozenset({"leak", "indirect-leak"})
+
+# From this size on, a report says where a process's memory is even if nobody has asked.
 _LARGE_BYTES = 64 << 20
 
 
@@ -48,6 +53,11 @@ class Finding(NamedTuple):
     def bytes_at_stake(self) -> int:
         return self.bytes + self.indirect_bytes
 
+    def with_stacks(self, change: Callable[[Frames], Frames]) -> "Finding":
+        return self._replace(
+            allocated=change(self.allocated), freed=change(self.freed), misused=change(self.misused)
+        )
+
 
 class Verdict(NamedTuple):
     """The parts of a report that judge the heap."""
@@ -72,6 +82,11 @@ class HeapSite(NamedTuple):
     mapped_bytes: int = 0  # the part that is outside the heap, in mappings
     mapped_by: str | None = None  # the library whose allocator or code has most of that part
     holder: Holder | None = None
+
+    @property
+    def mapping_library(self) -> str | None:
+        """The library that has mapped most of this line's memory, if the heap has less of it."""
+        return self.mapped_by if self.mapped_bytes > self.bytes / 2 else None
 
 
 class HeapStack(NamedTuple):

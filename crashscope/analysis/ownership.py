@@ -8,10 +8,10 @@ import functools
 import re
 
 from crashscope.analysis.frame import Frame, Frames, Owner
-from crashscope.analysis.libraries import CARRIERS
 from crashscope.analysis.names import bare_name, basename
 from crashscope.dump.model import Author
 from crashscope.symbols.files.installed_code import is_installed, is_standard_library
+from crashscope.tables.libraries import LIBRARIES
 
 # The C library, the loader, language runtimes and allocators, by lower-case file name.
 _RUNTIME_MODULE = re.compile(
@@ -52,6 +52,7 @@ _MANAGED = (
 )
 # The functions of pymalloc, and the API in front of it.
 PYTHON_ALLOCATOR = r"pymalloc_|_?Py(?:Object|Mem)_(?:Malloc|Calloc|Realloc|Free)$|allocate_from_new"
+_BINDING_CODE = "|".join(library.binding_code for library in LIBRARIES if library.binding_code)
 _NEAREST_FIRST: tuple[Author, ...] = ("user", "entry", "other", "generated")
 
 
@@ -112,7 +113,7 @@ def first_program_frame(frames: Frames) -> Frame | None:
 
 
 def is_binding_code(frame: Frame) -> bool:
-    return bool(frame.function and re.match(CARRIERS, bare_name(frame.function)))
+    return bool(frame.function and re.match(_BINDING_CODE, bare_name(frame.function)))
 
 
 def responsible_frame(frames: Frames) -> Frame | None:

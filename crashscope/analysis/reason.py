@@ -8,8 +8,8 @@ import itertools
 import re
 from collections.abc import Callable, Sequence
 
+from crashscope.analysis.fatal_handlers import is_known_fatal_handler
 from crashscope.analysis.frame import Frame, Frames
-from crashscope.analysis.libraries import is_known_messenger
 from crashscope.analysis.ownership import library_frames
 
 # The texts that are loaded for the call at a frame, and whether that call can never return.
@@ -18,15 +18,17 @@ TextsAt = Callable[[Frame], tuple[Sequence[str], bool]]
 _CONVERSION = r"%[-+ #0]*[\d.*]*(?:hh?|ll?|[zjtLw])?[diouxXeEfgGcspU]|\{[\w:.]*\}"
 _SOURCE_FILE = r"\S+\.(?:c|cc|cpp|cxx|h|hpp|inc|f|f90)$"
 _SIGNATURE = r"[\w:<>,*& ~]+\(.*\)(?: const)?(?: \[with .*)?$"
-# Nameless messengers may stand between the reason and `abort`. Rust has the most.
+# Nameless fatal-error handlers may stand between the reason and `abort`. Rust has the most.
 _MOST_CALLERS = 8
 _LONGEST_REASON = 200
 
 
-def callers_of_messenger(frames: Frames) -> Frames:
+def callers_of_fatal_handler(frames: Frames) -> Frames:
     """The stack from the frame that gave up, without those that carried out its decision."""
     signalling = itertools.takewhile(lambda frame: frame.owner == "runtime", frames)
-    known = (n + 1 for n, frame in enumerate(library_frames(frames)) if is_known_messenger(frame))
+    known = (
+        n + 1 for n, frame in enumerate(library_frames(frames)) if is_known_fatal_handler(frame)
+    )
     return frames[max([len(list(signalling)), *known]) :]
 
 
@@ -47,7 +49,7 @@ def _message(texts: Sequence[str]) -> str:
 
 def find_reason(frames: Frames, texts_at: TextsAt) -> str:
     """Empty if the text was computed, or is loaded farther away."""
-    callers = itertools.takewhile(lambda frame: frame.module, callers_of_messenger(frames))
+    callers = itertools.takewhile(lambda frame: frame.module, callers_of_fatal_handler(frames))
     calls = {frame.address: frame for frame in callers}.values()
     for index, frame in enumerate(itertools.islice(calls, _MOST_CALLERS)):
         texts, never_returns = texts_at(frame)

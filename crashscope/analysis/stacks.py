@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from crashscope.analysis.fatal_handlers import with_fatal_handlers
 from crashscope.analysis.frame import Cycle, Frame, Frames, Owner
-from crashscope.analysis.libraries import with_messengers
 from crashscope.analysis.names import basename, generated_name, label
 from crashscope.analysis.ownership import native_owner, python_owner
 from crashscope.dump.model import Gap, Module, NativeFrame, PythonFrame, Repeat, Stack
@@ -88,7 +88,7 @@ def expand(stack: Stack, frames_at: Callable[[NativeFrame], Frames]) -> Frames:
             starts.clear()  # cycles do not overlap
         elif isinstance(entry, Gap) and frames:
             frames[-1] = frames[-1]._replace(omitted_after=frames[-1].omitted_after + entry.frames)
-    return with_messengers(tuple(frames))
+    return with_fatal_handlers(tuple(frames))
 
 
 def depth(frames: Frames) -> int:

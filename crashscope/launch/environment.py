@@ -27,6 +27,8 @@ def variables(
     keep_going: bool = False,
     alignment: int = 0,
 ) -> Mapping[str, str]:
+    """The program's whole environment: what `run` was given, and ours on top of that."""
+
     def before_existing(name: str, value: str) -> str:
         return ":".join(filter(None, [value, os.environ.get(name)]))
 

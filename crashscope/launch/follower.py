@@ -88,7 +88,7 @@ class Follower:
             )
         if not (self._has_dumps or self.tree.without_verdict()):
             return False
-        with self._surviving():
+        with self._errors_as_warnings():
             self._reporter.conclude(is_killed)
         return self._reporter.has_faults
 
@@ -111,19 +111,19 @@ class Follower:
 
     def _report_hangs(self) -> None:
         if self._hangs.due is not None:
-            with self._surviving():
+            with self._errors_as_warnings():
                 self._reporter.report_hangs(self._hangs.take())
 
     def _report_kills(self, is_last: bool = False) -> None:
         for kill in self._kills.poll(is_last):
-            with self._surviving():
+            with self._errors_as_warnings():
                 if pid := self._reporter.report_if_out_of_memory(kill):
                     self._out_of_memory.add(pid)
                 elif kill.pid == self._run.pid:
                     self._programs_kill = kill
 
     def _handle(self, entry: Entry | None) -> None:
-        with self._surviving():
+        with self._errors_as_warnings():
             match entry:
                 case Event(name="clean"):
                     self.tree.close(entry.pid)
@@ -147,7 +147,7 @@ class Follower:
             self._reporter.report_at_once(received)
 
     @contextmanager
-    def _surviving(self) -> Iterator[None]:
+    def _errors_as_warnings(self) -> Iterator[None]:
         """A bad dump, or a bug of ours, must cost neither the other reports nor the status."""
         try:
             yield

@@ -12,7 +12,6 @@ in:
   this way, with the descriptor of a file in memory that holds the dump.
 """
 
-import array
 import fcntl
 import os
 import queue
@@ -20,7 +19,6 @@ import select
 import shutil
 import socket
 import stat
-import struct
 import tempfile
 import time
 from collections.abc import Callable
@@ -28,14 +26,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from crashscope.launch.datagrams import MOST_AT_ONCE, listen, receive
+
 _PUBLIC_DIGITS = 16  # as in native/os/linux/journal.c
 _SECRET_DIGITS = 32
-_MOST_AT_ONCE = 1024  # datagrams, so that a stranger's flood cannot keep signals waiting
+_LONGEST_ENTRY = 1 << 13  # a path, and room to spare
 _FIFO_BYTES = 1 << 20  # the most that Linux grants without privileges
 _BATCH_SECONDS = 0.005
 _F_GET_SEALS = 1034  # conda's Python is built without the name
 _LARGEST_DUMP = 32 << 20  # real ones are a hundredth of this
-CREDENTIALS = struct.Struct("iII")  # struct ucred: process, user and group
 
 
 class Event(NamedTuple):
@@ -56,15 +55,6 @@ class ProgramEnded(NamedTuple):
 
 # A dump comes as the path of its file, or as its text if the process left the saving to us.
 Entry = Path | bytes | Snapshot | Event | ProgramEnded
-
-
-def listen(name: str) -> socket.socket:
-    """An abstract datagram socket that says who sent each message."""
-    listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-    listener.bind(f"\0{name}")
-    listener.setblocking(False)
-    return listener
 
 
 def _private_folder() -> str | None:
@@ -149,7 +139,7 @@ class Journal:
     def _read_socket(self) -> None:
         entries: list[Entry | None] = []
         with suppress(BlockingIOError):
-            while len(entries) < _MOST_AT_ONCE:
+            while len(entries) < MOST_AT_ONCE:
                 entries.append(self._receive())
         self._read_fifo()  # a process's start comes that way, and must stay ahead of its dump
         for entry in filter(None, entries):
@@ -157,23 +147,14 @@ class Journal:
 
     def _receive(self) -> Entry | None:
         assert self._socket
-        descriptors = array.array("i")
-        room = socket.CMSG_SPACE(CREDENTIALS.size) + socket.CMSG_SPACE(descriptors.itemsize)
-        message, extras, _, _ = self._socket.recvmsg(1 << 13, room, socket.MSG_CMSG_CLOEXEC)
-        attached = {kind: data for _, kind, data in extras}
-        descriptors.frombytes(attached.get(socket.SCM_RIGHTS, b""))
-        try:
+        with receive(self._socket, _LONGEST_ENTRY, 1) as (message, descriptors, _, user):
             name, text, *_ = *message.split(b"\0"), b""
-            if name != self._name.encode() or socket.SCM_CREDENTIALS not in attached:
+            if name != self._name.encode() or user is None:
                 return None
             if descriptors:
                 return _read_memory_file(descriptors[0])
-            _, user, _ = CREDENTIALS.unpack(attached[socket.SCM_CREDENTIALS])
             is_allowed = text.startswith(b"@") or _may_name(user, text.removeprefix(b"+"))
             return _parse(text) if is_allowed else None
-        finally:
-            for descriptor in descriptors:
-                os.close(descriptor)
 
 
 def _parse(entry: bytes) -> Entry | None:

@@ -5,12 +5,13 @@ import os
 import struct
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
+
+from crashscope.launch import procfs
 
 PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
-SI_USER = 0
+_PR_SET_NAME = 15
 SI_QUEUE = -1
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -55,20 +56,10 @@ def sigqueue(pid: int, number: int, value: int) -> None:
     _libc.sigqueue(pid, number, ctypes.c_void_p(value))
 
 
-def stat_fields(pid: int | str) -> dict[int, bytes]:
-    """Numbered as in proc(5), from the third on. Empty if the process or /proc is not there."""
-    with suppress(OSError):
-        after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2]
-        return dict(enumerate(after_name.split(), 3))
-    return {}
-
-
 def set_title(title: str) -> None:
     """Replaces this process's name and command line, by which `ps` shows and `pkill` finds it."""
-    set_name, arguments_start, arguments_end = 15, 48, 49
-    _libc.prctl(set_name, title.encode())
-    fields = stat_fields("self")
-    start, end = (int(fields.get(field, 0)) for field in (arguments_start, arguments_end))
+    _libc.prctl(_PR_SET_NAME, title.encode())
+    start, end = procfs.own_command_line()
     if 0 < start < end:
         size = end - start
         ctypes.memmove(start, title.encode()[: size - 1].ljust(size, b"\0"), size)

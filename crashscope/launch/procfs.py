@@ -10,6 +10,8 @@ from typing import NamedTuple
 _WATCHDOG_THREAD = b"crashscope-hang\n"  # as in native/monitor/watchdog.c
 # The names of a supervisor's assistants. Every supervisor has the first.
 WITNESS_TITLE, RELAY_TITLE = "signal-witness", "notify-relay"
+# Fields of /proc/PID/stat, numbered as in proc(5).
+_NAME, _STATE, _PARENT, _THREADS, _ARGUMENTS_START, _ARGUMENTS_END = 2, 3, 4, 20, 48, 49
 
 
 class LiveProcess(NamedTuple):
@@ -18,16 +20,43 @@ class LiveProcess(NamedTuple):
     name: str
 
 
+def _stat(pid: int | str) -> dict[int, bytes]:
+    """The fields of /proc/PID/stat from the name on. Empty if the process or /proc is not there."""
+    with suppress(OSError):
+        # The name stands in brackets, and may itself have brackets and spaces.
+        start, _, rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")
+        if rest:
+            return dict(enumerate([start.partition(b"(")[2], *rest.split()], _NAME))
+    return {}
+
+
 def look_up(pid: int) -> LiveProcess | None:
     """None if it has ended, even if nobody has reaped it yet."""
-    with suppress(OSError, ValueError):
-        start, _, rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")
-        state, parent, *fields = rest.split()
-        threads = int(fields[15])
-        # A main thread that has ended before the others shows as a zombie too.
-        if state not in b"ZX" or threads > 1:
-            return LiveProcess(pid, int(parent), os.fsdecode(start.partition(b"(")[2]))
+    fields = _stat(pid)
+    # A main thread that has ended before the others shows as a zombie too.
+    if _THREADS in fields and (fields[_STATE] not in b"ZX" or int(fields[_THREADS]) > 1):
+        return LiveProcess(pid, int(fields[_PARENT]), os.fsdecode(fields[_NAME]))
     return None
+
+
+def is_continued(pid: int) -> bool:
+    """Whether it is known not to be stopped. A /proc of another PID namespace cannot tell."""
+    with suppress(OSError):
+        if os.readlink("/proc/self") == str(os.getpid()):
+            return _stat(pid).get(_STATE, b"T") not in b"Tt"
+    return False
+
+
+def is_our_descendant(pid: int) -> bool:
+    while pid and pid != os.getpid():
+        pid = int(_stat(pid).get(_PARENT, 0))
+    return bool(pid)
+
+
+def own_command_line() -> tuple[int, int]:
+    """The addresses at which it starts and ends, or zeros."""
+    fields = _stat("self")
+    return int(fields.get(_ARGUMENTS_START, 0)), int(fields.get(_ARGUMENTS_END, 0))
 
 
 def descendants(pid: int) -> list[LiveProcess]:

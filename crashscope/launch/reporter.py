@@ -13,19 +13,26 @@ from crashscope.dump.model import Dump
 from crashscope.errors import CrashscopeError
 from crashscope.launch import procfs, unchecked
 from crashscope.launch.follower import Run
-from crashscope.launch.hangs import Gathering
+from crashscope.launch.hangs import HangBatch
 from crashscope.launch.kills import Kill
 from crashscope.launch.received import Received
 from crashscope.launch.tree import Process, Tree
 from crashscope.pipeline import Pipeline
 from crashscope.report import text
-from crashscope.report import tree as tree_text
+from crashscope.report.joined_heaps import HeapReports
+from crashscope.report.processes import (
+    main_thread_lines,
+    processes_title,
+    relatives_lines,
+    some_of,
+    title_of,
+)
 from crashscope.report.text_stack import Pen
 
 # A server that recycles a leaking worker, or a suite of leaking tests, would fill the folder.
 _FILES_A_FINDING = 32
 _TO_SUPPRESS = "If a leak is intended, `--format suppressions` writes a suppression for it."
-_HIDDEN = (
+_WAIT_IS_HIDDEN = (
     "the kernel hides what it waits for, as it does after setuid(), so only a busy loop is "
     "noticed. Send heartbeats, or call prctl(PR_SET_DUMPABLE, 1)."
 )
@@ -35,7 +42,7 @@ class Reporter:
     def __init__(self, run: Run, tree: Tree) -> None:
         self._run, self._tree = run, tree
         self._pen = Pen(colour=run.colour)
-        self._heap = tree_text.HeapReports()
+        self._heap = HeapReports()
         self._heap_files: list[str] = []
         self._first_with: dict[object, int] = {}  # the process whose report told of each bug
         self._crashed: set[int] = set()
@@ -83,7 +90,7 @@ class Reporter:
         bug = report.signature, _line_of_bug(report)
         first = self._first_with.get(bug)
         self._first_with.setdefault(bug, process.pid)
-        event = f"{received.dump.kind} in {tree_text.title_of(process)}"
+        event = f"{received.dump.kind} in {title_of(process)}"
         place = f"; the dump is {received.path}" if received.path else ""
         if first and report.diagnosis:
             earlier = "before" if first == process.pid else f"in process {first}"
@@ -104,34 +111,34 @@ class Reporter:
         report = self._report(Received(kill.snapshot))
         self._tree.close(process.pid)
         self._run.say("")
-        self._run.warn(f"{tree_text.title_of(process)} was killed; its dump is {kill.snapshot}")
+        self._run.warn(f"{title_of(process)} was killed; its dump is {kill.snapshot}")
         self._print(report._replace(unchecked=()))
         return process.pid
 
-    def report_hangs(self, gathering: Gathering) -> None:
-        stuck, above, idle, unwatched, is_all_idle = gathering
-        for received in (*stuck, *above):
+    def report_hangs(self, batch: HangBatch) -> None:
+        stuck, ancestors, idle, unwatched, is_all_idle = batch
+        for received in (*stuck, *ancestors):
             if received in stuck or not received.dump.is_active:
                 self._save(received)
-        relatives = tree_text.relatives_lines(
-            [self._pipeline.report(received.dump) for received in above],
+        relatives = relatives_lines(
+            [self._pipeline.report(received.dump) for received in ancestors],
             [received.dump.process for received in idle],
             self._pen,
         )
-        if saved := [str(received.path) for received in above if received.path]:
-            relatives.append(self._pen(f"Their dumps: {tree_text.some_of(saved)}", dim=True))
+        if saved := [str(received.path) for received in ancestors if received.path]:
+            relatives.append(self._pen(f"Their dumps: {some_of(saved)}", dim=True))
         for received in stuck:
             self._print_unless_known(received, False, *relatives)
             relatives = []
-        hidden = [received.dump.process for received in idle if _is_hidden(received.dump)]
+        hidden = [received.dump.process for received in idle if _wait_is_hidden(received.dump)]
         if is_all_idle and hidden:
-            self._say_unchecked([f"{tree_text.title_of(*hidden)}: {_HIDDEN}"])
+            self._say_unchecked([f"{title_of(*hidden)}: {_WAIT_IS_HIDDEN}"])
         elif is_all_idle:
             self._run.warn("no process is stuck; each is at work, or waits for work:")
             reports = [self._pipeline.report(received.dump) for received in idle]
-            self._say_lines([self._pen(f"  {line}") for line in tree_text.whereabouts(reports)])
+            self._say_lines([self._pen(f"  {line}") for line in main_thread_lines(reports)])
         if unwatched:
-            names = tree_text.processes_title((each.name, each.pid) for each in unwatched)
+            names = processes_title((each.name, each.pid) for each in unwatched)
             self._say_unchecked([f"{names}: crashscope is not preloaded, so no hang is noticed."])
 
     def add_heap(self, received: Received) -> None:
@@ -168,7 +175,7 @@ class Reporter:
             if process.snapshot and not procfs.look_up(process.pid):
                 self._add_snapshot(process, keep=True)
         reasons = unchecked.by_reason(missing, self._run.pid if is_killed else None)
-        sentences = [f"{tree_text.processes_title(who)}: {why}" for why, who in reasons.items()]
+        sentences = [f"{processes_title(who)}: {why}" for why, who in reasons.items()]
         total = self._tree.checked + len(missing)
         report = self._heap.joined(is_tree=total > 1)
         sentences += report.unchecked if report else ()
@@ -179,7 +186,7 @@ class Reporter:
         lines = [self._pen(f"This report covers {total:,} processes.", dim=True)] * (total > 1)
         if self._heap_files:
             subject = "The dumps are" if self._heap_files[1:] else "The dump is"
-            lines.append(self._pen(f"{subject} {tree_text.some_of(self._heap_files)}", dim=True))
+            lines.append(self._pen(f"{subject} {some_of(self._heap_files)}", dim=True))
         if self._heap_files and any(finding.kind == "leak" for finding in report.findings):
             lines.append(self._pen(_TO_SUPPRESS, dim=True))
         self._print(report._replace(unchecked=tuple(sentences)), *lines)
@@ -199,7 +206,7 @@ def _line_of_bug(report: Report) -> int | None:
     return report.blame.frame.line if report.blame and not is_busy else None
 
 
-def _is_hidden(dump: Dump) -> bool:
+def _wait_is_hidden(dump: Dump) -> bool:
     return any(t.id == dump.process.pid and t.state == "S" and not t.syscall for t in dump.threads)
 
 

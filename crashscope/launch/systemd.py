@@ -1,21 +1,18 @@
 """systemd knows a service by the process ID that it started, which under `run` is ours."""
 
-import array
 import os
 import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from crashscope.launch import libc
 from crashscope.launch.assistant import Assistant
-from crashscope.launch.journal import CREDENTIALS, listen
-from crashscope.launch.procfs import RELAY_TITLE
+from crashscope.launch.datagrams import MOST_AT_ONCE, Datagram, listen, receive
+from crashscope.launch.procfs import RELAY_TITLE, is_our_descendant
 
 # Each tells one process that the sockets, or the watchdog, are its own and not an ancestor's.
 _PID_VARIABLES = ("LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID")
 _MOST_BYTES = 1 << 16  # more than systemd reads
 _MOST_DESCRIPTORS = 253  # the kernel's SCM_MAX_FD
-_MOST_AT_ONCE = 1024  # messages, so that a stranger's flood cannot keep signals waiting
 
 
 def readdressed(variables: Mapping[str, str]) -> dict[str, str]:
@@ -61,23 +58,25 @@ class NotifyRelay:
 
     def _relay(self) -> None:
         with suppress(BlockingIOError):
-            for _ in range(_MOST_AT_ONCE):
-                message, files, (pid, user, _) = _receive(self._listener)
-                with suppress(OSError):
-                    if pid == self._program:
-                        self._tell_manager(message, files)
-                    elif message and (user in (0, os.geteuid()) or _is_our_descendant(pid)):
-                        socket.send_fds(self._assistant.channel, [message], files)
-                _close_all(files)
+            for _ in range(MOST_AT_ONCE):
+                with receive(self._listener, _MOST_BYTES, _MOST_DESCRIPTORS) as datagram:
+                    self._pass_on(datagram)
+
+    def _pass_on(self, datagram: Datagram) -> None:
+        message, files, pid, user = datagram
+        with suppress(OSError):
+            if pid == self._program:
+                self._tell_manager(message, files)
+            elif message and (user in (0, os.geteuid()) or is_our_descendant(pid)):
+                socket.send_fds(self._assistant.channel, [message], files)
 
     def _serve(self, channel: socket.socket) -> None:
         while True:
-            message, files, _ = _receive(channel)
-            if not message:
-                return
-            with suppress(OSError):
-                self._tell_manager(message, files)
-            _close_all(files)
+            with receive(channel, _MOST_BYTES, _MOST_DESCRIPTORS) as (message, files, _, _):
+                if not message:
+                    return
+                with suppress(OSError):
+                    self._tell_manager(message, files)
 
     def _tell_manager(self, message: bytes, files: list[int]) -> None:
         """Naming the program as the main process, as many do, means us: we have its status."""
@@ -87,26 +86,3 @@ class NotifyRelay:
             manager.settimeout(5)  # a manager that does not read must not stop our signals for ever
             manager.connect(self._manager)
             socket.send_fds(manager, [b"\n".join(lines)], files)
-
-
-def _receive(source: socket.socket) -> tuple[bytes, list[int], tuple[int, ...]]:
-    files = array.array("i")
-    room = socket.CMSG_SPACE(CREDENTIALS.size) + socket.CMSG_SPACE(
-        _MOST_DESCRIPTORS * files.itemsize
-    )
-    message, extras, _, _ = source.recvmsg(_MOST_BYTES, room, socket.MSG_CMSG_CLOEXEC)
-    parts = {kind: content for _, kind, content in extras}
-    files.frombytes(parts.get(socket.SCM_RIGHTS, b""))
-    sender = parts.get(socket.SCM_CREDENTIALS)
-    return message, list(files), CREDENTIALS.unpack(sender) if sender else (0, -1, -1)
-
-
-def _close_all(files: list[int]) -> None:
-    for file in files:
-        os.close(file)
-
-
-def _is_our_descendant(pid: int) -> bool:
-    while pid and pid != os.getpid():
-        pid = int(libc.stat_fields(pid).get(4, 0))
-    return bool(pid)

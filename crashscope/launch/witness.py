@@ -16,7 +16,7 @@ from contextlib import suppress
 
 from crashscope.launch import libc
 from crashscope.launch.assistant import Assistant
-from crashscope.launch.procfs import WITNESS_TITLE
+from crashscope.launch.procfs import WITNESS_TITLE, is_continued
 
 _TELL_SIGNALS, _WATCH_FOR_CONTINUATION = b"s", b"c"
 _POLL_SECONDS = 0.1  # only while something is stopped; short enough for a person not to notice
@@ -70,14 +70,6 @@ def _killer(pid: int) -> Callable[[], None]:
     return lambda: signal.pidfd_send_signal(pidfd, signal.SIGKILL)
 
 
-def _is_running(pid: int) -> bool:
-    """A /proc that belongs to another PID namespace, or none at all, leaves us no answer."""
-    with suppress(OSError):
-        if os.readlink("/proc/self") == str(os.getpid()):
-            return libc.stat_fields(pid).get(3, b"T") not in b"Tt"
-    return False
-
-
 def _answer(channel: socket.socket, signalfd: int, program: int, supervisor: int) -> None:
     """Returns when the supervisor is gone."""
     while request := channel.recv(1):
@@ -85,5 +77,5 @@ def _answer(channel: socket.socket, signalfd: int, program: int, supervisor: int
             channel.send(request + libc.read_signalfd(signalfd))  # an empty message means the end
             continue
         while not _is_readable(channel, _POLL_SECONDS):
-            if _is_running(program):
+            if is_continued(program):
                 os.kill(supervisor, signal.SIGCONT)

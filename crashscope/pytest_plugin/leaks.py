@@ -35,13 +35,12 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 
 
 def _judge(findings: "Sequence[Finding]", allowed_bytes: float) -> None:
-    from crashscope.analysis.heap_model import WARNINGS
+    from crashscope.analysis.heap_model import LOST, WARNINGS
     from crashscope.pytest_plugin.reports import describe_findings
-    from crashscope.report.facts import LOST
 
     if doubtful := [finding for finding in findings if finding.kind in WARNINGS]:
         warnings.warn(describe_findings(doubtful), pytest.PytestWarning, stacklevel=1)
     lost_bytes = sum(finding.bytes for finding in findings if finding.kind in LOST)
-    excused = WARNINGS | set(LOST if allowed_bytes and lost_bytes <= allowed_bytes else ())
+    excused = WARNINGS | LOST if allowed_bytes and lost_bytes <= allowed_bytes else WARNINGS
     if faults := [finding for finding in findings if finding.kind not in excused]:
         pytest.fail(describe_findings(faults), pytrace=False)

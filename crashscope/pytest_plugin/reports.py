@@ -8,8 +8,7 @@ from pathlib import Path
 from crashscope.analysis.model import Finding, Frames
 from crashscope.dump.model import Dump
 from crashscope.pipeline import Pipeline
-from crashscope.report.facts import with_stacks
-from crashscope.report.heap_text import finding_lines
+from crashscope.report.finding_text import finding_lines
 from crashscope.report.plain import printable
 from crashscope.report.text import render
 from crashscope.report.text_stack import Pen
@@ -30,7 +29,7 @@ def without_pytest(frames: Frames) -> Frames:
 
 
 def describe_findings(findings: Sequence[Finding]) -> str:
-    return "\n".join(finding_lines([with_stacks(f, without_pytest) for f in findings], Pen()))
+    return "\n".join(finding_lines([f.with_stacks(without_pytest) for f in findings], Pen()))
 
 
 def describe_crash(path: Path, dump: Dump, colour: bool = False) -> str:

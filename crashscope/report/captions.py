@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from crashscope.analysis.allocations import RELEASE_OPERATIONS
-from crashscope.analysis.model import Allocation, Finding, Frame, Heap, Report, Thread
+from crashscope.analysis.model import Allocation, Diagnosis, Finding, Frame, Heap, Report, Thread
 from crashscope.analysis.names import cython_name, describe, label, location, public_name, shorten
 from crashscope.analysis.ownership import (
     first_program_frame,
@@ -12,7 +12,7 @@ from crashscope.analysis.ownership import (
     library_frames,
 )
 from crashscope.analysis.rules.hang.activity import wait_phrase
-from crashscope.analysis.wording import count, size
+from crashscope.analysis.wording import count, first_few, size
 
 # Functions that only pass an allocation on, and so say nothing of who wanted it.
 _ALLOCATOR = r"_?Py(?:Mem|Object)_|operator |(?:m|c|re)alloc$|free$|ffi_|libffi"
@@ -40,7 +40,7 @@ def bugs(findings: Sequence[Finding]) -> list[Finding]:
     return [finding for finding in findings if not finding.is_consequence]
 
 
-def is_aside(report: Report) -> bool:
+def heap_is_incidental(report: Report) -> bool:
     """Whether the heap is only an estimate, in a report about something else."""
     return bool(report.heap and report.heap.estimated and report.dump.kind in ("crash", "hang"))
 
@@ -100,8 +100,7 @@ def thread_status(thread: Thread) -> list[str]:
 def threads_title(group: Sequence[Thread]) -> str:
     if len(group) == 1:
         return f"Thread {group[0].id}" + (f' "{group[0].name}"' if group[0].name else "")
-    ids = ", ".join(str(thread.id) for thread in group[:_IDS_SHOWN])
-    return f"{len(group)} threads ({ids}{', ...' if len(group) > _IDS_SHOWN else ''})"
+    return f"{len(group)} threads ({first_few((thread.id for thread in group), _IDS_SHOWN)})"
 
 
 def allocation_row(allocation: Allocation) -> tuple[str, str, str, str]:
@@ -127,3 +126,7 @@ def stack_ending(thread: Thread) -> str | None:
         return "the dump has no stack for this thread"
     why = "no caller could be found" if thread.end == "lost" else "the dump keeps no more"
     return None if thread.end == "root" else f"the stack goes on, but {why}"
+
+
+def certainty_suffix(diagnosis: Diagnosis) -> str:
+    return "" if diagnosis.certainty == "unknown" else f" ({diagnosis.certainty})"

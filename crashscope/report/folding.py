@@ -21,11 +21,12 @@ from crashscope.analysis.ownership import (
     library_frames,
     python_author,
 )
-from crashscope.analysis.wording import count
+from crashscope.analysis.wording import count, first_few
 
 # These only deliver the signal, so the innermost frame says nothing when they are on the stack.
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
 _INNERMOST_SHOWN = 3
+_PLACES_NAMED = 3
 # Of a long run of frames, these many are shown at its inner end and at its outer end.
 _ENDS_OF_OTHERS_PYTHON = (2, 1)
 _ENDS_OF_NATIVE = (12, 3)
@@ -129,9 +130,7 @@ def _hidden(frames: Frames) -> Fold:
         return Fold("hidden", count(len(frames), "runtime frame"), frames)
     if own := [frame for frame in frames if not _is_support_code(frame)]:
         places = dict.fromkeys(short_module(f.module or "") or basename(f.file or "") for f in own)
-        named = ", ".join(list(places)[:_INNERMOST_SHOWN]) + ", ..." * (
-            len(places) > _INNERMOST_SHOWN
-        )
+        named = first_few(places, _PLACES_NAMED)
         return Fold("run", f"{count(len(own), 'frame')} in {named}", frames)
     if any(frame.owner == "program" for frame in frames):
         return Fold("hidden", f"{count(len(frames), 'frame')} of binding code", frames)

@@ -9,11 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from crashscope.analysis.heap.sites import line_key
-from crashscope.analysis.heap.units import duration
 from crashscope.analysis.heap_model import WARNINGS, Account, HeapSite
 from crashscope.analysis.model import Heap, Report
 from crashscope.analysis.names import describe
-from crashscope.analysis.wording import count, size
+from crashscope.analysis.wording import count, duration, size
 from crashscope.report import timeline_text
 from crashscope.report.captions import bugs
 from crashscope.report.heap_text import (
@@ -25,8 +24,9 @@ from crashscope.report.heap_text import (
     ranked_sites,
     trend,
 )
+from crashscope.report.joined_heaps import HeapReports
 from crashscope.report.plain import printable
-from crashscope.report.tree import HeapReports, title_of
+from crashscope.report.processes import title_of
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _ASCII_BARS = " .:-=+*#@"

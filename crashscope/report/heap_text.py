@@ -1,29 +1,20 @@
-"""The text of findings and of the live heap."""
+"""The text of the live heap: its totals, its table of sites, and its peak."""
 
-import re
 from collections.abc import Iterator, Sequence
 
-from crashscope.analysis.heap.units import duration, rate
-from crashscope.analysis.heap_model import WARNINGS, Finding, Heap, HeapSite, Holder, Peak
-from crashscope.analysis.names import describe, short_module
-from crashscope.analysis.ownership import is_program_code
-from crashscope.analysis.wording import count, size
+from crashscope.analysis.heap_model import Heap, HeapSite, Holder, Peak
+from crashscope.analysis.names import describe
+from crashscope.analysis.wording import count, duration, rate, size
 from crashscope.report import timeline_text
-from crashscope.report.captions import bugs
-from crashscope.report.text_stack import Pen, stack_lines
+from crashscope.report.text_stack import Pen
 
-_FINDINGS_WITH_STACKS = 10
-_FINDINGS_NAMED = 30
 _SITES_SHOWN = 10
-_SITES_ASIDE = 3
+_SITES_IN_BRIEF = 3
 _HIGHER_PEAK = 1.25  # a smaller difference may be the error of sampling
 _LEAST_SHARE = 0.01  # of the memory that a table covers, for a row of it
 _FEWEST_PERIODS = 4  # a chart of fewer is a single step, and shows no shape
 _BUSY_CALLS = 100_000  # fewer take a program only a few milliseconds
-_LOSERS_NAMED = 4
-_BAD_FREES = ("double-free", "invalid-free", "mismatched-free")
 _EXTENTS = {"most": "held", "part": "partly held", "likely": "likely held"}
-_PACKAGE = re.compile(r"-packages[/\\](\w+)")
 
 # The kinds of memory that belong to no line.
 _OTHER_KINDS = {
@@ -36,77 +27,9 @@ _OTHER_KINDS = {
 }
 
 
-def events(finding: Finding) -> list[tuple[str, str]]:
-    """A finding's stacks to show, as field names with titles.
-
-    The stack of a fatal misuse is left out, because it is shown as the crashed thread.
-    """
-    made = {"descriptor-leak": "Opened", "mapping-leak": "Mapped"}.get(finding.kind, "Allocated")
-    used = "Released" if finding.kind in _BAD_FREES else "Used"
-    misused = [] if finding.fatal else [("misused", used)]
-    return [*misused, ("freed", "Freed"), ("allocated", made)]
-
-
 def held_by(holder: Holder) -> str:
     types = f"{', '.join(holder.types)} " if holder.types else ""
     return f"{types}{_EXTENTS[holder.extent]} by {holder.path}"
-
-
-def holder_sentence(holder: Holder) -> str:
-    objects = f"Objects of type {', '.join(holder.types)}, " if holder.types else ""
-    sentence = objects + held_by(holder._replace(types=()))
-    return sentence[0].upper() + sentence[1:]
-
-
-def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
-    lines: list[str] = []
-    advised: set[str] = set()
-    findings = findings if pen.verbose else bugs(findings)
-    shown = findings if pen.verbose else findings[:_FINDINGS_NAMED]
-    for index, finding in enumerate(shown):
-        colour = "yellow" if finding.kind in WARNINGS else "red"
-        lines += [""] * (index > 0 and (pen.verbose or index <= _FINDINGS_WITH_STACKS))
-        lines.append(
-            pen(f"{finding.kind}: ", bold=True, fg=colour) + pen(finding.summary, bold=True)
-        )
-        if holder := finding.holder:
-            lines.append(pen(f"  {holder_sentence(holder)}"))
-        # The diagnosis has the advice for a fatal finding.
-        if finding.advice and not finding.fatal and finding.advice not in advised:
-            lines.append(pen(f"  Next: {finding.advice}"))
-            advised.add(finding.advice)
-        for event, title in events(finding) if pen.verbose or index < _FINDINGS_WITH_STACKS else ():
-            if frames := getattr(finding, event):
-                lines += [f"  {title} at", *stack_lines(frames, pen)]
-    if not pen.verbose and len(findings) > _FINDINGS_WITH_STACKS:
-        more = len(findings) - len(shown)
-        rest = f"{count(more, 'more finding')}; " if more else ""
-        lines.append(pen(f"... {rest}--verbose shows all, with their stacks", dim=True))
-    return lines
-
-
-def _loser(loss: Finding) -> str | None:
-    """The package, or else the module, whose code lost the memory."""
-    frames = [frame for frame in loss.allocated if is_program_code(frame)]
-    packages = (_PACKAGE.search(frame.file or "") for frame in frames if frame.language == "python")
-    if package := next(filter(None, packages), None):
-        return package[1]
-    return next((short_module(frame.module) for frame in frames if frame.module), None)
-
-
-def one_time_summary(losses: Sequence[Finding]) -> str:
-    losers = list(dict.fromkeys(filter(None, map(_loser, losses))))
-    names = ", ".join(losers[:_LOSERS_NAMED]) + ", ..." * (len(losers) > _LOSERS_NAMED)
-    total = size(sum(loss.bytes_at_stake for loss in losses))
-    return f"Not counted: {total} was lost once in other people's code{names and f' ({names})'}."
-
-
-def one_time_lines(losses: Sequence[Finding], pen: Pen) -> list[str]:
-    if not losses:
-        return []
-    if pen.verbose:
-        return [pen(one_time_summary(losses)), "", *finding_lines(losses, pen)]
-    return [pen(f"{one_time_summary(losses)} --verbose shows where.", dim=True)]
 
 
 def trend(site: HeapSite) -> str:
@@ -171,8 +94,7 @@ def _amount_cells(heap: Heap, amount: int, detail: str) -> str:
 
 
 def _site_line(heap: Heap, site: HeapSite, pen: Pen) -> str:
-    is_mapped = site.mapped_by and site.mapped_bytes > site.bytes / 2
-    detail = f"in {site.mapped_by}" if is_mapped else count(site.blocks, "block")
+    detail = f"in {site.mapped_by}" if site.mapping_library else count(site.blocks, "block")
     growing = pen(f"  {trend(site)}", fg="yellow") if site.growing else ""
     row = pen(f"{_amount_cells(heap, site.bytes, detail)}  {describe(site.frame)}") + growing
     return row + pen(f"  {held_by(site.holder)}", fg="cyan") if site.holder else row
@@ -211,7 +133,7 @@ def peak_rows(peak: Peak) -> list[str]:
 
 
 def _few_rows(title: str, rows: Sequence[str], pen: Pen) -> list[str]:
-    shown = rows if pen.verbose else rows[:_SITES_ASIDE]
+    shown = rows if pen.verbose else rows[:_SITES_IN_BRIEF]
     return [pen(title, bold=True), *(pen(row) for row in shown)]
 
 
@@ -224,8 +146,8 @@ def _timeline_lines(heap: Heap, pen: Pen) -> list[str]:
     return [pen(timeline_text.title(heap), bold=True), *(pen(row) for row in rows)] if rows else []
 
 
-def heap_lines(heap: Heap, pen: Pen, is_aside: bool = False) -> list[str]:
-    most = None if pen.verbose else _SITES_ASIDE if is_aside else _SITES_SHOWN
+def heap_lines(heap: Heap, pen: Pen, is_incidental: bool = False) -> list[str]:
+    most = None if pen.verbose else _SITES_IN_BRIEF if is_incidental else _SITES_SHOWN
     lines = [pen(heap_total(heap), bold=True), *_table_lines(heap, ranked_sites(heap)[:most], pen)]
     lines += _timeline_lines(heap, pen)
     if peak := past_peak(heap):

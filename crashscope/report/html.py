@@ -9,18 +9,20 @@ import jinja2
 from markupsafe import Markup
 
 from crashscope.analysis import names, ownership, wording
-from crashscope.analysis.heap_model import WARNINGS
+from crashscope.analysis.heap_model import LOST, WARNINGS
 from crashscope.analysis.model import Frame, Report
 from crashscope.report import (
     breakdown,
     captions,
     charts,
     facts,
+    finding_text,
     folding,
     heap_text,
     task_text,
     timeline_text,
 )
+from crashscope.report.redaction import shareable
 
 
 def _asset(name: str) -> str:
@@ -30,12 +32,12 @@ def _asset(name: str) -> str:
 def _as_text(value: object) -> object:
     """Every value that a template prints passes through here, and is then escaped."""
     is_text = isinstance(value, str) and not isinstance(value, Markup)
-    return facts.shareable(str(value)) if is_text else value
+    return shareable(str(value)) if is_text else value
 
 
 def _sentence(text: str) -> Markup:
     """Sets what stands between backticks as code."""
-    parts = enumerate(re.split("`([^`]+)`", facts.shareable(text)))
+    parts = enumerate(re.split("`([^`]+)`", shareable(text)))
     return Markup().join(Markup("<code>%s</code>") % part if n % 2 else part for n, part in parts)
 
 
@@ -53,6 +55,7 @@ def render(report: Report) -> str:
         captions=captions,
         charts=charts,
         facts=facts,
+        finding_text=finding_text,
         folding=folding,
         task_text=task_text,
         names=names,
@@ -66,7 +69,7 @@ def render(report: Report) -> str:
     )
     environment.tests["frame"] = lambda row: isinstance(row, Frame)
     script = _asset("report.js")
-    lost = [finding for finding in report.findings if finding.kind in facts.LOST]
+    lost = [finding for finding in report.findings if finding.kind in LOST]
     return environment.get_template("report.html").render(
         report=report,
         dump=report.dump,

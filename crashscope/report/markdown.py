@@ -7,9 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from crashscope.analysis.model import Frames, Report, Thread
 from crashscope.analysis.names import describe
-from crashscope.report import heap_text, text
-from crashscope.report.captions import headline, incompleteness, is_aside, shown_heap
-from crashscope.report.facts import environment, packages, with_stacks
+from crashscope.report import finding_text, heap_text, text
+from crashscope.report.captions import (
+    certainty_suffix,
+    headline,
+    heap_is_incidental,
+    incompleteness,
+    shown_heap,
+)
+from crashscope.report.facts import environment, packages
 from crashscope.report.folding import group_threads
 from crashscope.report.markdown_syntax import (
     Passage,
@@ -73,9 +79,8 @@ def _opening(report: Report) -> Iterator[str]:
     yield from (f"\n**Not checked:** {prose(sentence)}" for sentence in report.unchecked)
     if not (diagnosis := report.diagnosis):
         return
-    sure = "" if diagnosis.certainty == "unknown" else f" ({diagnosis.certainty})"
     place = f" in {code(describe(report.blame.frame))}" if report.blame else ""
-    yield f"\nCause: {code(diagnosis.cause)}{sure}{place}.\n"
+    yield f"\nCause: {code(diagnosis.cause)}{certainty_suffix(diagnosis)}{place}.\n"
     yield from (f"- {prose(sentence)}" for sentence in diagnosis.evidence)
     yield from (f"- **Next:** {prose(sentence)}" for sentence in diagnosis.advice)
 
@@ -87,28 +92,28 @@ def _environment(report: Report) -> Iterator[str]:
         yield f"- {code(key)}: {code(value)}"
 
 
-def _unquoted(frames: Frames) -> Frames:
+def _without_source(frames: Frames) -> Frames:
     return tuple(frame._replace(source=()) for frame in frames)
 
 
 def _threads(groups: Sequence[Sequence[Thread]], pen: Pen) -> Passage:
     lines = []
     for first, *rest in groups:
-        group = [first._replace(frames=_unquoted(first.frames)), *rest]
+        group = [first._replace(frames=_without_source(first.frames)), *rest]
         lines += [*text.thread_lines(group, pen), ""]
     return fenced(lines[:-1])
 
 
 def _tasks(report: Report, pen: Pen) -> Passage:
-    tasks = [task._replace(frames=_unquoted(task.frames)) for task in report.tasks]
+    tasks = [task._replace(frames=_without_source(task.frames)) for task in report.tasks]
     return fenced([line for lines in task_sections(tasks, pen) for line in (*lines, "")][:-1])
 
 
 def _heap(report: Report, pen: Pen) -> Passage:
-    findings = [with_stacks(finding, _unquoted) for finding in report.findings]
-    lines = heap_text.finding_lines(findings, pen)
+    findings = [finding.with_stacks(_without_source) for finding in report.findings]
+    lines = finding_text.finding_lines(findings, pen)
     if report.one_time_losses:
-        lines += [""] * bool(lines) + heap_text.one_time_lines(report.one_time_losses, pen)
+        lines += [""] * bool(lines) + finding_text.one_time_lines(report.one_time_losses, pen)
     if heap := shown_heap(report, pen.verbose):
-        lines += [""] * bool(lines) + heap_text.heap_lines(heap, pen, is_aside(report))
+        lines += [""] * bool(lines) + heap_text.heap_lines(heap, pen, heap_is_incidental(report))
     return fenced(lines)

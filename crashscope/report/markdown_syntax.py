@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crashscope.report.facts import shareable
+from crashscope.report.redaction import shareable
 
 # One very long C++ name or message must not use up the budget.
 _LONGEST_LINE = 600

@@ -12,8 +12,9 @@ from crashscope.analysis.model import Frame, Heap, Report
 from crashscope.analysis.names import basename, label, location
 from crashscope.analysis.ownership import is_binding_code, is_program_code
 from crashscope.errors import CrashscopeError
-from crashscope.report import breakdown, facts, heap_text
+from crashscope.report import breakdown, heap_text
 from crashscope.report.breakdown import Step
+from crashscope.report.redaction import shareable
 
 # Every profile has them all, since pprof compares only profiles that have the same.
 _SAMPLE_TYPES = (
@@ -77,7 +78,7 @@ class _Profile:
         self._samples: list[bytes] = []
 
     def _string(self, text: str) -> int:
-        return self._strings.setdefault(facts.shareable(text), len(self._strings))
+        return self._strings.setdefault(shareable(text), len(self._strings))
 
     def _location(self, step: Step) -> int:
         function = self._functions.setdefault(_function(step), len(self._functions) + 1)

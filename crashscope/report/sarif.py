@@ -13,7 +13,7 @@ from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Frame, Frames, Report
 from crashscope.analysis.names import basename, describe, label
-from crashscope.report import heap_text
+from crashscope.report import finding_text
 from crashscope.report.captions import bugs, headline
 
 Object = dict[str, Any]
@@ -51,12 +51,11 @@ def _stack(title: str, frames: Frames) -> Object:
 
 def _result(rule: str, text: str, stacks: Mapping[str, Frames], report: Report) -> Object:
     """The user's line in the first stack that there is gets the annotation."""
-    sites = Sites(report.dump, lambda _: ())
+    sites = Sites(report.dump)
     lines = {title: sites.site(frames) for title, frames in stacks.items() if frames}
     program = Frame("native", None, None, None, basename(report.dump.process.program))
-    first, *others = [_location(*each[::-1]) for each in lines.items()] or [
-        _location(program, rule)
-    ]
+    locations = [_location(line, title) for title, line in lines.items()]
+    first, *others = locations or [_location(program, rule)]
     names = "\n".join([rule, *map(label, lines.values())]).encode(errors="replace")
     return {
         "ruleId": rule,
@@ -77,7 +76,7 @@ def _results(report: Report) -> Iterator[Object]:
         yield _result(report.diagnosis.cause, text, {"Stack": running or blamed}, report)
     for finding in bugs(report.findings):
         stacks = {"Used": finding.misused} if finding.fatal else {}
-        stacks |= {title: getattr(finding, event) for event, title in heap_text.events(finding)}
+        stacks |= {title: getattr(finding, event) for event, title in finding_text.events(finding)}
         yield _result(finding.kind, f"{finding.kind}: {finding.summary}", stacks, report)
 
 

@@ -11,10 +11,11 @@ from crashscope.analysis.names import basename
 from crashscope.analysis.platforms import platform_of
 from crashscope.dump.model import Dump, Module
 from crashscope.report.captions import headline
-from crashscope.report.facts import utc, without_home
+from crashscope.report.facts import utc
 from crashscope.report.folding import group_threads
+from crashscope.report.redaction import without_home
 
-Json = dict[str, Any]
+Object = dict[str, Any]
 
 # Sentry drops an event of more than 1 MiB, and all but 250 frames of a stack. It limits tags too.
 # The limits on threads and text keep most events small enough at the first try.
@@ -35,10 +36,10 @@ def render(report: Report) -> str:
 
 
 def _text(report: Report, threads: int, frames: int) -> str:
-    return json.dumps(_tidy(_event(report, threads, frames)), separators=(",", ":")) + "\n"
+    return json.dumps(_within_limits(_event(report, threads, frames)), separators=(",", ":")) + "\n"
 
 
-def _tidy(value: Any) -> Any:
+def _within_limits(value: Any) -> Any:
     """Drops unknown values and cuts long ones.
 
     It also replaces the lone surrogates of undecodable paths, which Sentry's parser refuses.
@@ -46,14 +47,16 @@ def _tidy(value: Any) -> Any:
     if isinstance(value, str):
         return without_home(value)[:_MAX_TEXT].encode(errors="replace").decode()
     if isinstance(value, list):
-        return [_tidy(item) for item in value[:1000]]
+        return [_within_limits(item) for item in value[:1000]]
     if isinstance(value, dict):
-        items = ((_tidy(key), _tidy(item)) for key, item in list(value.items())[:1000])
+        items = (
+            (_within_limits(key), _within_limits(item)) for key, item in list(value.items())[:1000]
+        )
         return {key: item for key, item in items if item not in (None, "", [], {})}
     return value
 
 
-def _event(report: Report, max_threads: int, max_frames: int) -> Json:
+def _event(report: Report, max_threads: int, max_frames: int) -> Object:
     dump, notes = report.dump, report.dump.annotations
     threads = [group[0] for group in group_threads(report.threads)][:max_threads]
     exception = _exception(report, max_frames)
@@ -78,9 +81,9 @@ def _event(report: Report, max_threads: int, max_frames: int) -> Json:
     }
 
 
-def _exception(report: Report, max_frames: int) -> Json | None:
+def _exception(report: Report, max_frames: int) -> Object | None:
     dump, signal = report.dump, report.dump.signal
-    mechanism: Json = {"type": "signalhandler" if signal else "crashscope", "handled": not signal}
+    mechanism: Object = {"type": "signalhandler" if signal else "crashscope", "handled": not signal}
     if signal and not signal.exception:
         numbers = {"number": signal.number, "code": signal.code}
         mechanism["meta"] = {"signal": {"name": signal.name, **numbers}}
@@ -108,7 +111,7 @@ def _exception(report: Report, max_frames: int) -> Json | None:
     return None
 
 
-def _thread(thread: Thread, exception: Json | None, max_frames: int) -> Json:
+def _thread(thread: Thread, exception: Object | None, max_frames: int) -> Object:
     in_exception = exception is not None and exception.get("thread_id") == thread.id
     return {
         "id": thread.id,
@@ -119,14 +122,14 @@ def _thread(thread: Thread, exception: Json | None, max_frames: int) -> Json:
     }
 
 
-def _stacktrace(frames: Frames, limit: int) -> Json | None:
+def _stacktrace(frames: Frames, limit: int) -> Object | None:
     entries = list(_frames(frames))
     if len(entries) > limit:
         entries = entries[: limit // 2] + entries[-(limit // 2) :]
     return {"frames": entries[::-1]} if entries else None
 
 
-def _frames(frames: Frames) -> Iterator[Json]:
+def _frames(frames: Frames) -> Iterator[Object]:
     has_inlined = False
     for frame in frames:
         # Sentry expands each address to the frames inlined there, which would show ours twice.
@@ -146,7 +149,7 @@ def _frames(frames: Frames) -> Iterator[Json]:
         }
 
 
-def _source(frame: Frame) -> Json:
+def _source(frame: Frame) -> Object:
     at = frame.line or 0
     return {
         "pre_context": [line.text for line in frame.source if line.number < at],
@@ -155,7 +158,7 @@ def _source(frame: Frame) -> Json:
     }
 
 
-def _image(module: Module, dump: Dump) -> Json:
+def _image(module: Module, dump: Dump) -> Object:
     identity = bytes.fromhex(module.build_id or "")
     # Sentry reads the first 16 bytes as a GUID, whose first three fields are little-endian.
     debug_id = str(uuid.UUID(bytes_le=identity[:16].ljust(16, b"\0")))
@@ -177,7 +180,7 @@ def _image(module: Module, dump: Dump) -> Json:
     }
 
 
-def _contexts(report: Report) -> Json:
+def _contexts(report: Report) -> Object:
     dump, diagnosis = report.dump, report.diagnosis
     return {
         "os": {"name": dump.process.os.capitalize(), "kernel_version": dump.system.get("kernel")},

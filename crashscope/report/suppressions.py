@@ -35,7 +35,7 @@ def _lines(finding: Finding, site: Frame) -> Iterator[str]:
 def render_all(reports: Iterable[Report]) -> str:
     entries = []
     for report in reports:
-        sites = Sites(report.dump, lambda _: ())
+        sites = Sites(report.dump)
         for finding in bugs(report.findings):
             if finding.allocated and finding.kind not in MISUSE_KINDS:
                 lines = _lines(finding, sites.site(finding.allocated))

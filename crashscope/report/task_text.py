@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crashscope.analysis.model import Frames, Task
-from crashscope.analysis.rules.hang.activity import capitalized
 from crashscope.analysis.rules.hang.tasks import task_activity, title
-from crashscope.analysis.wording import count
+from crashscope.analysis.wording import capitalized, count
 from crashscope.report.text_stack import Pen, stack_lines
 
 _NAMES_SHOWN = 3
@@ -41,12 +40,7 @@ def places(tasks: Sequence[Task]) -> list[Place]:
     for task in tasks:
         groups.setdefault((task.frames, task.waits_for, task.is_overdue), []).append(task)
     return [
-        Place(
-            _title(group),
-            _status(group, tasks),
-            group[0].frames,
-        )
-        for group in groups.values()
+        Place(_title(group), _status(group, tasks), group[0].frames) for group in groups.values()
     ]
 
 

@@ -11,9 +11,10 @@ from crashscope.analysis.rules.hang.tasks import stuck_task
 from crashscope.analysis.wording import count
 from crashscope.report.captions import (
     allocation_row,
+    certainty_suffix,
     headline,
+    heap_is_incidental,
     incompleteness,
-    is_aside,
     shown_heap,
     stack_ending,
     thread_status,
@@ -100,11 +101,11 @@ def thread_lines(group: Sequence[Thread], pen: Pen) -> list[str]:
 def _heap_sections(report: Report, pen: Pen) -> Iterator[list[str]]:
     heap = shown_heap(report, pen.verbose)
     if report.findings or heap:  # most crashes have neither, and are spared the import
-        from crashscope.report import heap_text
+        from crashscope.report import finding_text, heap_text
 
-        yield heap_text.finding_lines(report.findings, pen)
-        yield heap_text.one_time_lines(report.one_time_losses, pen)
-        yield heap_text.heap_lines(heap, pen, is_aside(report)) if heap else []
+        yield finding_text.finding_lines(report.findings, pen)
+        yield finding_text.one_time_lines(report.one_time_losses, pen)
+        yield heap_text.heap_lines(heap, pen, heap_is_incidental(report)) if heap else []
 
 
 def _other_threads(threads: Sequence[Thread], pen: Pen) -> list[str]:
@@ -173,7 +174,6 @@ def _environment(report: Report, pen: Pen) -> Iterator[str]:
         yield pen("Installed: " + ", ".join(f"{d.name} {d.version}" for d in dump.distributions))
     verdict = ""
     if diagnosis := report.diagnosis:
-        sure = "" if diagnosis.certainty == "unknown" else f" ({diagnosis.certainty})"
-        verdict = f"Cause: {diagnosis.cause}{sure}. "
+        verdict = f"Cause: {diagnosis.cause}{certainty_suffix(diagnosis)}. "
     more = "" if pen.verbose else " `crashscope symbolize --verbose` shows more."
     yield pen(f"{verdict}Signature: {report.signature}.{more}", dim=True)

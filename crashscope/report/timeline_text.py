@@ -3,9 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from crashscope.analysis.heap.units import duration
 from crashscope.analysis.model import Heap
-from crashscope.analysis.wording import size
+from crashscope.analysis.wording import duration, size
 from crashscope.report.timeline import Timeline, timeline
 
 _ROWS = 8

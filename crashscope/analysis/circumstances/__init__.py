@@ -23,7 +23,7 @@ OF_A_CRASH: tuple[Circumstance, ...] = (
     calls.freed_callback,
     calls.failed_allocation,
     neighbours.copies,
-    known.signs,
+    known.known_crash,
     victims.freed_object,
     victims.borrowed_memory,
     neighbours.foreign_thread,

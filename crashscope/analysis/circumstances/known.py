@@ -5,12 +5,11 @@ import re
 from crashscope.analysis import evidence as say
 from crashscope.analysis.circumstances.clue import Clue
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.libraries import library_of
 from crashscope.analysis.model import Diagnosis, Frame
 from crashscope.analysis.names import label, short_module
 from crashscope.analysis.ownership import module_owner
 from crashscope.symbols.demangle import type_name
-from crashscope.tables.libraries import BAD_POINTER, LIBRARIES, Library, Sign
+from crashscope.tables.libraries import BAD_POINTER, LIBRARIES, KnownCrash, Library, library_of
 
 
 def _crashed_frame(crash: Crash) -> Frame | None:
@@ -24,45 +23,48 @@ def _message(crash: Crash) -> str:
     return "\n".join(filter(None, [crash.reason, crash.message, thrown]))
 
 
-def _file_agrees(sign: Sign, crash: Crash) -> bool:
+def _file_agrees(known: KnownCrash, crash: Crash) -> bool:
     frame = _crashed_frame(crash)
-    if frame is None or not crash.variables.holds(frame, sign.holds):
+    if frame is None or not crash.variables.holds(frame, known.binary_has):
         return False
-    return not (sign.lacks and crash.variables.holds(frame, sign.lacks))
+    return not (known.binary_lacks and crash.variables.holds(frame, known.binary_lacks))
 
 
-def _matches(sign: Sign, library: Library, crash: Crash) -> bool:
+def _matches(known: KnownCrash, library: Library, crash: Crash) -> bool:
     """The tests that read a file come last."""
     installed = (f"{each.name}-{each.version}" for each in crash.dump.distributions)
     return bool(
-        (not sign.function or find_frame(crash.innermost, sign.function))
-        and (not sign.caller or any(re.match(sign.caller, label(f)) for f in crash.frames))
-        and (not sign.is_inside or any(library_of(f.module) is library for f in crash.native))
-        and (not sign.is_generated or any(frame.module is None for frame in crash.native))
-        and (not sign.is_loaded or any(re.match(library.modules, m) for m in crash.module_names))
-        and (not sign.installed or any(re.match(sign.installed, each) for each in installed))
-        and (not sign.message or re.search(sign.message, _message(crash)))
-        and (not sign.holds or _file_agrees(sign, crash))
+        (not known.function or find_frame(crash.innermost, known.function))
+        and (not known.caller or any(re.match(known.caller, label(f)) for f in crash.frames))
+        and (not known.is_inside or any(library_of(f.module) is library for f in crash.native))
+        and (not known.is_generated or any(frame.module is None for frame in crash.native))
+        and (not known.is_loaded or any(re.match(library.modules, m) for m in crash.module_names))
+        and (not known.installed or any(re.match(known.installed, each) for each in installed))
+        and (not known.message or re.search(known.message, _message(crash)))
+        and (not known.binary_has or _file_agrees(known, crash))
     )
 
 
-def signs(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
+def known_crash(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
+    """Of the table's entries that match, one that names a culprit goes before a mere hint."""
     matching = [
-        sign
+        known
         for library in LIBRARIES
-        for sign in library.signs
-        if diagnosis.cause in sign.causes and _matches(sign, library, crash)
+        for known in library.known_crashes
+        if diagnosis.cause in known.causes and _matches(known, library, crash)
     ]
-    sign = min(matching, key=lambda sign: sign.culprit is None, default=None)
-    if sign is None:
+    known = min(matching, key=lambda known: known.culprit is None, default=None)
+    if known is None:
         return None
     frame = _crashed_frame(crash)
     module = short_module(frame.module or "") if frame else "the module"
-    summary, evidence = (text.replace("{module}", module) for text in (sign.summary, sign.evidence))
+    summary, evidence = (
+        text.replace("{module}", module) for text in (known.summary, known.evidence)
+    )
     if summary and crash.dump.exception and diagnosis.cause == "uncaught-exception":
         evidence += f" Its type is {type_name(crash.dump.exception.type)}."
-    advice = sign.advice or (say.check_the_heap(crash) if sign.culprit == "earlier" else None)
-    return Clue(evidence, (advice,), sign.culprit, summary)
+    advice = known.advice or (say.check_the_heap(crash) if known.culprit == "earlier" else None)
+    return Clue(evidence, (advice,), known.culprit, summary)
 
 
 def contract(crash: Crash, diagnosis: Diagnosis) -> Clue | None:

@@ -1,29 +1,32 @@
 """What else was in the process: other threads in the same library, and second copies of one."""
 
-import itertools
 import re
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.circumstances.clue import Clue
 from crashscope.analysis.circumstances.victims import COLLECTOR
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.libraries import library_of
-from crashscope.analysis.model import Diagnosis, Frame, Frames, Thread
+from crashscope.analysis.frame import native_top
+from crashscope.analysis.model import Diagnosis, Frame, Thread
 from crashscope.analysis.names import basename, library_name, short_module
 from crashscope.analysis.ownership import first_python_frame, is_program_code
-from crashscope.analysis.wording import count
-from crashscope.tables.libraries import LIBRARIES, Library
+from crashscope.analysis.wording import count, first_few
+from crashscope.tables.libraries import LIBRARIES, Library, library_of
 
 # A race between threads can end in any cause but these.
-_OF_NO_RACE = ("truncated-mapping", "truncated-pointer", "unloaded-module")
+_NOT_FROM_RACES = ("truncated-mapping", "truncated-pointer", "unloaded-module")
 _DESTROYING = r".*(?:::~|_dealloc$|Dealloc)"
 _THREADS_NAMED = 3
 
 
-def _copies_of_single(crash: Crash, library: Library) -> list[str]:
+def _copies_of_unique(crash: Crash, library: Library) -> list[str]:
     """Its copies may differ in name, as Qt 5 and Qt 6 or the OpenMP of two compilers do."""
-    paths = [path for path in crash.dump.library_copies if re.match(library.single, basename(path))]
-    others = {library_name(m): m for m in crash.module_names if re.match(library.single, m)}
+    paths = [
+        path
+        for path in crash.dump.library_copies
+        if re.match(library.unique_module, basename(path))
+    ]
+    others = {library_name(m): m for m in crash.module_names if re.match(library.unique_module, m)}
     return paths + [others[name] for name in sorted(others.keys() - map(library_name, paths))]
 
 
@@ -37,13 +40,13 @@ def copies(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
         library, name = library_of(module), library_name(module)
         paths = [path for path in crash.dump.library_copies if library_name(path) == name]
         is_in_both = sum(library_name(other) == name for other in inside) > 1
-        if library and library.single:
-            name, paths = library.name, _copies_of_single(crash, library)
+        if library and library.unique_module:
+            name, paths = library.name, _copies_of_unique(crash, library)
         if len(paths) < 2:
             continue
         fact = f"{len(paths)} copies of {name} are loaded ({', '.join(paths)})"
         # Every exception passes through the C++ library, whatever its reason.
-        is_harmful = library and library.single and diagnosis.cause != "uncaught-exception"
+        is_harmful = library and library.unique_module and diagnosis.cause != "uncaught-exception"
         if not (is_in_both or is_harmful):
             clues.append(Clue(f"{fact}. That does harm only if objects pass between them."))
             continue
@@ -56,19 +59,13 @@ def copies(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     return min(clues, key=lambda clue: clue.culprit is None, default=None)
 
 
-def _native_top(thread: Thread) -> Frames:
-    return tuple(itertools.takewhile(lambda frame: frame.language == "native", thread.frames))
-
-
 def _place(frame: Frame | None) -> tuple[str | None, str | None] | None:
     return frame and (frame.file, frame.function)
 
 
 def _listed(threads: list[Thread]) -> str:
-    ids = ", ".join(str(thread.id) for thread in threads[:_THREADS_NAMED])
-    return (
-        f"{count(len(threads), 'other thread')} ({ids}{', ...' * (len(threads) > _THREADS_NAMED)})"
-    )
+    ids = first_few((thread.id for thread in threads), _THREADS_NAMED)
+    return f"{count(len(threads), 'other thread')} ({ids})"
 
 
 def other_threads(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
@@ -77,13 +74,13 @@ def other_threads(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
         next(filter(is_program_code, crash.native), None),
         first_python_frame(crash.frames),
     )
-    if not (own and own.module and caller) or diagnosis.cause in _OF_NO_RACE:
+    if not (own and own.module and caller) or diagnosis.cause in _NOT_FROM_RACES:
         return None
     libraries = filter(None, (library_of(frame.module) for frame in crash.native))
     unsafe = next((library for library in libraries if not library.is_thread_safe), None)
     others = [thread for thread in crash.threads[1:] if first_python_frame(thread.frames)]
     modules = {frame.module for frame in crash.native if is_program_code(frame)}
-    inside = [t for t in others if any(frame.module in modules for frame in _native_top(t))]
+    inside = [t for t in others if any(frame.module in modules for frame in native_top(t.frames))]
     alike = [t for t in others if _place(first_python_frame(t.frames)) == _place(caller)]
     name = unsafe.name if unsafe else f"this library ({short_module(own.module)})"
     fact = f"{_listed(inside)} had also called into {name}"
@@ -101,7 +98,7 @@ def other_threads(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
 
 def foreign_thread(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """The objects of a user interface belong to the main thread, even as they are destroyed."""
-    if crash.thread.id == crash.dump.process.pid or diagnosis.cause in _OF_NO_RACE:
+    if crash.thread.id == crash.dump.process.pid or diagnosis.cause in _NOT_FROM_RACES:
         return None
     inside = (library_of(frame.module) for frame in crash.native)
     library = next((each for each in inside if each and each.main_thread_modules), None)
@@ -139,7 +136,7 @@ def deadlock(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
 
 
 def forked(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
-    if not crash.dump.is_forked or diagnosis.cause in _OF_NO_RACE:
+    if not crash.dump.is_forked or diagnosis.cause in _NOT_FROM_RACES:
         return None
     inside = [library_of(frame.module) for frame in crash.native]
     library = next((each for each in LIBRARIES if not each.survives_fork and each in inside), None)

@@ -55,7 +55,7 @@ def live_heap(dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool]
         limit_bytes=records.pressure.limit if records.pressure else records.periods.limit,
     )
     if summary.occasion != "checkpoint":
-        kinds = account.balanced(dump, summary, records)
+        kinds = account.resident_by_kind(dump, summary, records)
         guesses = () if records.residency else account.likely_allocators(dump, kinds)
         totals = totals._replace(account=kinds, likely_allocators=guesses)
     if not (records.sites or records.stacks or records.peak):

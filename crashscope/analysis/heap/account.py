@@ -1,24 +1,15 @@
 """Makes the kinds of resident memory add up, and guesses whose the unexplained part is."""
 
+import re
 from typing import TYPE_CHECKING
 
 from crashscope.analysis.heap_model import Account
 from crashscope.analysis.names import basename
 from crashscope.dump.model import CHECKING_LEVELS, Dump, HeapRecords, Summary
+from crashscope.tables.libraries import LIBRARIES
 
 if TYPE_CHECKING:
     from crashscope.dump.heap import Residency
-
-# Packages that keep their data in an allocator of their own, by the start of a module's name.
-_OWN_ALLOCATOR = {
-    "_polars_runtime": "polars",
-    "polars.": "polars",
-    "libarrow.": "pyarrow",
-    "_duckdb.": "duckdb",
-    "duckdb.": "duckdb",
-    "libjvm.": "Java",
-    "libcoreclr.": ".NET",
-}
 
 
 def _rough_account(summary: Summary, records: HeapRecords) -> Account:
@@ -50,8 +41,10 @@ def _measured_account(summary: Summary, found: "Residency", has_guards: bool) ->
     )
 
 
-def balanced(dump: Dump, summary: Summary, records: HeapRecords) -> Account:
-    """The parts may exceed the whole: they were measured while the program ran, and a page that has
+def resident_by_kind(dump: Dump, summary: Summary, records: HeapRecords) -> Account:
+    """An account that adds up to the resident memory.
+
+    The parts may exceed the whole: they were measured while the program ran, and a page that has
     only been read seems resident. The last kinds, which are the least sure, then give way.
     """
     parts = (
@@ -71,5 +64,5 @@ def likely_allocators(dump: Dump, account: Account) -> tuple[str, ...]:
     if account.unexplained < account.heap / 2:
         return ()
     names = [*(basename(module.path) for module in dump.modules), *dump.other_modules]
-    found = (owner for start, owner in _OWN_ALLOCATOR.items() for n in names if n.startswith(start))
-    return tuple(dict.fromkeys(found))
+    libraries = (library for library in LIBRARIES if library.has_own_allocator)
+    return tuple(each.name for each in libraries if any(re.match(each.modules, n) for n in names))

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from crashscope.analysis.frame import native_top
 from crashscope.analysis.model import Frame, Frames
 from crashscope.analysis.ownership import (
     is_libffi,
@@ -95,7 +96,7 @@ class Authorship:
         through ctypes or cffi. What that library in turn gets from another, or makes while it is
         being loaded, is its own affair. So is all that a package's code allocates for Python.
         """
-        native = tuple(itertools.takewhile(lambda frame: frame.language == "native", frames))
+        native = native_top(frames)
         callers = (frame for frame in frames[len(native) :] if frame.author != "generated")
         python = next(filter(is_program_code, callers), None)
         inner = tuple(itertools.takewhile(lambda frame: not self.wrote(frame), native))

@@ -8,7 +8,7 @@ from crashscope.analysis.heap.sites import LineKey, Sites
 from crashscope.analysis.heap.suppressions import Suppressions
 from crashscope.analysis.model import Finding, Frames
 from crashscope.analysis.names import describe
-from crashscope.analysis.wording import count
+from crashscope.analysis.wording import count, first_few
 from crashscope.dump.heap import Descriptor
 
 # Modules that keep descriptors open to the end on purpose, however many.
@@ -21,6 +21,7 @@ _MAKES_EVENT_LOOP = re.compile(r"\bnew_event_loop$")
 _MOST_A_LIBRARY_KEEPS = 16
 # A system tool such as the linker keeps its inputs open to the end. This is half the usual limit.
 _MOST_A_TOOL_KEEPS = 512
+_NUMBERS_SHOWN = 5
 
 
 def _is_kept_on_purpose(descriptor: Descriptor, frames: Frames) -> bool:
@@ -56,7 +57,7 @@ def descriptor_findings(
         if is_whole_run and len(group) <= most_kept and _is_a_runtimes_own(frames, sites):
             continue
         noun = "descriptor" if group[0].type in ("other", "") else group[0].type
-        numbers = ", ".join(str(each.number) for each in group[:5]) + ", ..." * (len(group) > 5)
+        numbers = first_few((each.number for each in group), _NUMBERS_SHOWN)
         site = describe(sites.site(frames))
         summary = f"{count(len(group), noun)} ({numbers}) left open, from {site}"
         advice = "Close each one once it has been used, also after an error."

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime, timezone
 
-from crashscope.analysis.heap.units import duration, rate
 from crashscope.analysis.model import Certainty, Diagnosis, Frame, Heap
 from crashscope.analysis.names import describe
-from crashscope.analysis.wording import size
+from crashscope.analysis.wording import duration, rate, size
 from crashscope.dump.heap import Kill, Pressure
 from crashscope.dump.model import Dump
 
@@ -21,6 +20,7 @@ _RAISE_IT = {"machine": "give the machine more memory"}
 _LEAST_SHARE_TO_BLAME = 0.2
 # Below this share of the limit, the others in the cgroup or on the machine deserve no mention.
 _LEAST_SHARE_OF_OTHERS = 0.1
+# A slower rise, in bytes a second, is drift, and did not bring the process to its limit.
 _LEAST_RATE = 64 << 10
 
 
@@ -77,7 +77,7 @@ def diagnose(
         blamed, place = top.frame, "line" if top.frame.line else "function"
         evidence.append(
             f"That {place} filled about {size(top.bytes)} of the memory of {top.mapped_by}."
-            if top.mapped_by and top.mapped_bytes > top.bytes / 2
+            if top.mapping_library
             else f"That {place} allocated {about}{size(top.bytes)} that is still live."
         )
         advice = f"Keep less of what {describe(top.frame)} allocates, or {raise_it}."

@@ -1,10 +1,10 @@
 """Names the extension that is likeliest to have leaked references to Python objects."""
 
-import itertools
 import re
 import sys
 from collections.abc import Iterable
 
+from crashscope.analysis.frame import native_top
 from crashscope.analysis.model import Finding, Frame
 from crashscope.analysis.names import basename
 from crashscope.analysis.ownership import is_program_code
@@ -32,7 +32,7 @@ def _suspects(finding: Finding, dump: Dump) -> str:
         modules = (paths.get(frame.module or "", "") for frame in frames if is_program_code(frame))
         return list(filter(None, map(_extension, modules)))
 
-    if makers := among(itertools.takewhile(lambda f: f.language == "native", finding.allocated)):
+    if makers := among(native_top(finding.allocated)):
         return f", most likely in {makers[-1]}, which made them"
     if callers := among(finding.allocated):
         return f", perhaps in {callers[0]}, which was running when they were made"

@@ -1,21 +1,19 @@
-"""Live memory by the user's line, and the lines whose memory keeps rising."""
+"""The trend of each line's live memory, and the findings for those that keep rising."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from crashscope.analysis.heap.repetition import LONGEST_TASK_MS
-from crashscope.analysis.heap.sites import LineKey, Sites, is_console_script, line_key
+from crashscope.analysis.heap.sites import LineKey, Sites, line_key
 from crashscope.analysis.heap.suppressions import Suppressions
 from crashscope.analysis.heap.trend import Rise, find_rise, recent_rate
-from crashscope.analysis.heap.units import duration, rate
 from crashscope.analysis.model import Finding, Frame, Frames
 from crashscope.analysis.names import describe
-from crashscope.analysis.wording import size
+from crashscope.analysis.wording import duration, rate, size
 from crashscope.dump.heap import LiveMemory
 from crashscope.dump.model import HeapRecords
 
-_PYTHON_ITSELF = Frame("native", "CPython", None, None, None)
 # What one site of a compiler or a linker may gain in a short run. Beyond it, growth is worth a
 # warning even in a system tool.
 _LARGEST_TASK = 32 << 20
@@ -31,33 +29,14 @@ class SiteTrend(NamedTuple):
     history: tuple[int, ...]
     rise: Rise | None
     bytes_per_second: float
-
-
-def site_in_table(frames: Frames, sites: Sites) -> Frame:
-    """The site that a stack counts for.
-
-    What Python allocates with none of the program on the stack counts as one site, or its many
-    small ones would fill the table.
-    """
-    site = sites.site(frames)
-    is_compiled_text = site.author == "generated" and not is_console_script(site)
-    is_pythons = site.owner == "interpreter" or is_compiled_text
-    return _PYTHON_ITSELF if is_pythons else site
-
-
-def by_line(records: Sequence[LiveMemory], sites: Sites) -> list[list[LiveMemory]]:
-    """Groups the dump's site records by source line, since several may come down to one."""
-    groups: defaultdict[LineKey, list[LiveMemory]] = defaultdict(list)
-    for live in records:
-        groups[line_key(site_in_table(sites.frames_of(live.stack), sites))].append(live)
-    return list(groups.values())
+    records: Sequence[LiveMemory]  # that it sums up
 
 
 def site_trends(records: HeapRecords, sites: Sites) -> list[SiteTrend]:
     times = records.periods.times_ms
     ended = records.summary is not None and records.summary.occasion == "exit"
     trends = []
-    for parts in by_line(records.sites, sites):
+    for parts in sites.by_line(records.sites):
         series = [part.history for part in parts if len(part.history) == len(times)]
         history = tuple(map(sum, zip(*series, strict=True)))
         frames = sites.frames_of(max(parts, key=lambda p: max((p.bytes, *p.history))).stack)
@@ -66,13 +45,14 @@ def site_trends(records: HeapRecords, sites: Sites) -> list[SiteTrend]:
             rise = rise._replace(released=True)
         trends.append(
             SiteTrend(
-                site_in_table(frames, sites),
+                sites.profile_site(frames),
                 frames,
                 live,
                 sum(part.blocks for part in parts),
                 history,
                 rise,
                 rise.bytes_per_second if rise else recent_rate(times, history),
+                parts,
             )
         )
     return trends
@@ -96,14 +76,11 @@ class Growth:
         self._rising = {line_key(trend.frame): trend for trend in trends if trend.rise}
         self._lost: Counter[LineKey] = Counter()
         for leak in leaks:
-            self._lost[self._key(leak.allocated)] += leak.bytes
-
-    def _key(self, frames: Frames) -> LineKey:
-        return line_key(site_in_table(frames, self._sites))
+            self._lost[self._sites.profile_key(leak.allocated)] += leak.bytes
 
     def rise_by_leaks(self, frames: Frames) -> Rise | None:
         """The rise of this stack's site, if leaks explain half of it or more."""
-        key = self._key(frames)
+        key = self._sites.profile_key(frames)
         rise = self._rising[key].rise if key in self._rising else None
         return rise if rise and self._lost[key] >= (rise.last - rise.first) / 2 else None
 

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from crashscope.analysis.heap.growth import site_in_table
 from crashscope.analysis.heap.holder_paths import Path, Spelling, spell, trimmed
 from crashscope.analysis.heap.sites import LineKey, Sites, line_key
 from crashscope.analysis.heap_model import Finding, HeapSite, Holder
@@ -21,9 +20,15 @@ NativeNamer = Callable[[Holding, Frames], Spelling | None]
 # A root with less of a line's memory is no explanation of it. A search that was cut short has
 # seen only a part, and is asked for less.
 _LEAST_SHARE, _LEAST_SHARE_IF_PARTIAL = 0.2, 0.02
-_MOST = 0.6
+# From this share on a root "holds" the memory, and below it "partly holds" it.
+_LEAST_SHARE_FOR_MOST = 0.6
+# The part of a line's memory that the search must have sampled to speak for the rest. A growing
+# line is asked for less, since it has gone on growing after the search.
 _LEAST_SEARCHED, _LEAST_SEARCHED_OF_GROWTH = 0.2, 0.02
+# The search runs beside the program, so a few of its paths are wrong. A step counts if this share
+# of the bytes pass through it.
 _SHARED_BY = 0.75
+# A type with less of the bytes is not named.
 _LEAST_SHARE_OF_TYPE = 0.15
 # Smaller lines are not worth the symbols that their names would take.
 _LINES_NAMED = 40
@@ -83,8 +88,7 @@ class Holders:
         self._sites, self._name_native = sites, name_native
         self._by_line: defaultdict[LineKey, list[Holding]] = defaultdict(list)
         for holding in holdings:
-            site = site_in_table(sites.frames_of(holding.stack), sites)
-            self._by_line[line_key(site)].append(holding)
+            self._by_line[sites.profile_key(sites.frames_of(holding.stack))].append(holding)
 
     def _largest_root(self, holdings: Sequence[Holding]) -> tuple[Spelling | None, int]:
         """The path that has the most bytes, and those bytes."""
@@ -114,7 +118,7 @@ class Holders:
         """A linked allocator's blocks cannot be seen, but the objects that own them can."""
         wrappers = list(filter(self._is_users_wrapper, holdings))
         spelling, amount = self._largest_root(wrappers)
-        if not spelling or amount < sum(each.bytes for each in wrappers) * _MOST:
+        if not spelling or amount < sum(each.bytes for each in wrappers) * _LEAST_SHARE_FOR_MOST:
             return None
         return Holder(spelling.text, "likely", _types(wrappers), _advice(spelling, site, "likely"))
 
@@ -124,8 +128,6 @@ class Holders:
             return self._of_mappings(site.frame, holdings)
         # What held memory that has been freed explains growth, but not what is there now.
         holdings = [each for each in holdings if site.growing or not each.is_freed]
-        # The sites that were searched can speak for the others only if they are a fair part of the
-        # line, though growth may have gone on since.
         searched = _searched_bytes(holdings)
         grown = max((site.bytes, *site.history)) * _LEAST_SEARCHED_OF_GROWTH
         if searched < (grown if site.growing else site.bytes * _LEAST_SEARCHED):
@@ -135,7 +137,9 @@ class Holders:
         least = _LEAST_SHARE_IF_PARTIAL if is_partial else _LEAST_SHARE
         if not spelling or amount < searched * least:
             return None
-        extent: Literal["most", "part"] = "most" if amount >= searched * _MOST else "part"
+        extent: Literal["most", "part"] = (
+            "most" if amount >= searched * _LEAST_SHARE_FOR_MOST else "part"
+        )
         advice = _advice(spelling, site.frame, extent)
         return Holder(spelling.text, extent, _types(holdings), advice)
 
@@ -152,7 +156,7 @@ class Holders:
         holders = {line_key(site.frame): site.holder for site in sites}
 
         def with_holder(finding: Finding) -> Finding:
-            holder = holders.get(line_key(site_in_table(finding.allocated, self._sites)))
+            holder = holders.get(self._sites.profile_key(finding.allocated))
             return finding._replace(holder=holder, advice=holder.advice) if holder else finding
 
         findings = [with_holder(f) if f.kind == "growth" else f for f in report.findings]

@@ -1,18 +1,15 @@
-"""Lost blocks and mappings, grouped into bugs, and which of those are for the user to fix."""
+"""Groups the lost blocks and mappings into bugs, and describes each."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crashscope.analysis.frame import Frame, Frames
-from crashscope.analysis.heap.authorship import is_loading
-from crashscope.analysis.heap.repetition import repeats
+from crashscope.analysis.frame import Frame
+from crashscope.analysis.heap.free_lists import FREE_LIST_LENGTHS, may_be_recycled, recycled_type
 from crashscope.analysis.heap.sites import LineKey, Sites, line_key
 from crashscope.analysis.heap.suppressions import Suppressions
-from crashscope.analysis.heap.trend import Rise
 from crashscope.analysis.model import Finding, FindingKind
 from crashscope.analysis.names import describe
-from crashscope.analysis.ownership import first_program_frame, is_libffi
 from crashscope.analysis.wording import count, size
 from crashscope.dump.heap import Leak
 from crashscope.dump.model import Stack
@@ -22,18 +19,6 @@ _KINDS: dict[str, FindingKind] = {
     "indirect": "indirect-leak",
     "mapping": "mapping-leak",
 }
-# The constructors of the types whose freed objects CPython keeps on a free list for reuse.
-_MAKES_RECYCLED = {
-    "PyFloat_FromDouble": "float",
-    "PyList_New": "list",
-    "PyDict_New": "dict",
-    "PyTuple_New": "tuple",
-    "tuple_alloc": "tuple",
-    "_PyObject_GC_NewVar": "tuple",  # nearly always, and a shortened stack may have no other
-}
-# The most objects that each of those lists holds. Tuples have one for each length.
-_FREE_LIST_LENGTHS = {"float": 100, "list": 100, "dict": 100, "tuple": 2000}
-_MANY_OBJECTS = 8
 _LOSSES = {
     "direct": "lost",
     "indirect": "held only by other lost blocks",
@@ -41,7 +26,7 @@ _LOSSES = {
 }
 
 
-def pattern_of(lost: int, live: int, calls: int) -> str:
+def _pattern(lost: int, live: int, calls: int) -> str:
     """Whether a stack leaks on every call, or only on some.
 
     The leak scan is conservative, and dead values that look like pointers always hide a few lost
@@ -108,7 +93,7 @@ def _finding(group: list[Leak], everything: Sequence[Leak], sites: Sites) -> Fin
     calls = sum(leak.calls for leak in stacks.values())
     lost = sum(leak.blocks for leak in everything if id(leak.stack) in stacks)
     live = sum(leak.live for leak in stacks.values())
-    pattern = "one-time" if blocks == 1 else pattern_of(lost, live, calls)
+    pattern = "one-time" if blocks == 1 else _pattern(lost, live, calls)
     how_often = {
         "one-time": "once",
         "constant": "on every call",
@@ -159,7 +144,7 @@ def _with_recycled_joined(losses: list[Loss], sites: Sites) -> list[Loss]:
         key: object = line_key(_contents(loss, sites)) or id(loss)
         if key not in joined:
             joined[key] = loss
-        elif loss.finding.blocks > _FREE_LIST_LENGTHS["list"]:
+        elif loss.finding.blocks > FREE_LIST_LENGTHS["list"]:
             joined[id(loss)] = loss
         else:
             first = joined[key]
@@ -204,79 +189,13 @@ def find_losses(leaks: Sequence[Leak], sites: Sites, suppressions: Suppressions)
     return list(_with_recycling_noted(_with_recycled_joined(losses, sites)))
 
 
-def _recycled_type(finding: Finding) -> str | None:
-    made_by = (_MAKES_RECYCLED.get(frame.function or "") for frame in finding.allocated[:5])
-    return next(filter(None, made_by), None)
-
-
-def _may_be_recycled(finding: Finding) -> bool:
-    """Whether the objects may all have come from one of CPython's free lists.
-
-    Such an object keeps the stack of its memory's first use, so the first objects of a leak may be
-    charged to innocent lines.
-    """
-    kind = _recycled_type(finding) if finding.kind == "leak" else None
-    return kind is not None and finding.blocks <= _FREE_LIST_LENGTHS[kind]
-
-
 def _with_recycling_noted(losses: list[Loss]) -> Iterator[Loss]:
     """Warns that a small leak of Python objects may belong to a larger one of the same type."""
     leaking: set[str | None] = set()
     for loss in losses:
-        kind = _recycled_type(loss.finding)
-        if kind in leaking and _may_be_recycled(loss.finding):
+        kind = recycled_type(loss.finding)
+        if kind in leaking and may_be_recycled(loss.finding):
             note = f"; CPython reuses {kind}s, so this may be part of the larger leak of them"
             loss = loss._replace(finding=loss.finding._replace(summary=loss.finding.summary + note))
         leaking.add(kind)
         yield loss
-
-
-def _has_origin(loss: Loss) -> bool:
-    """A dump with too many losses leaves out the stacks, or the holders, of the smallest."""
-    return bool(loss.finding.allocated) and loss.finding.kind != "indirect-leak"
-
-
-def _keeps_programs_objects(loss: Loss, sites: Sites) -> bool:
-    """Many leaked containers of the program's objects are a bug, whoever made them."""
-    kept = (leak for leak in loss.held_leaks if leak.blocks >= _MANY_OBJECTS and not leak.in_import)
-    return (
-        loss.finding.is_of_objects
-        and loss.finding.blocks >= _MANY_OBJECTS
-        and any(sites.authorship.is_applications(sites.frames_of(leak.stack)) for leak in kept)
-    )
-
-
-def _is_to_fix(loss: Loss, sites: Sites, rise: Rise | None) -> bool:
-    frames, authorship = loss.finding.allocated, sites.authorship
-    maker = first_program_frame(frames)
-    is_pythons = (not maker or maker.language == "python") and not any(map(is_libffi, frames))
-    if _keeps_programs_objects(loss, sites):
-        return True
-    # If the interpreter made the objects, their stack does not show who leaked them. It was not a
-    # line that only filled a free list, nor one with an `import`.
-    if is_pythons and (_may_be_recycled(loss.finding) or all(x.in_import for x in loss.leaks)):
-        return False
-    if any(authorship.is_applications(sites.frames_of(leak.stack)) for leak in loss.leaks):
-        return True
-    # Constructors and embedded code belong to a library's start, which the dump does not know.
-    is_start = is_loading(frames) or any(map(authorship.is_embedded, frames))
-    leaks = [leak._replace(warm=0) for leak in loss.leaks] if is_start else loss.leaks
-    return repeats(leaks, rise, authorship.is_system_tool)
-
-
-def split_by_verdict(
-    losses: Sequence[Loss], sites: Sites, rise_from: Callable[[Frames], Rise | None]
-) -> tuple[list[Loss], list[Loss]]:
-    """The bugs for the user to fix, and the losses that happened once in other people's code.
-
-    `rise_from` gives the rise of a stack's site, if lost memory explains that.
-    """
-    to_fix: list[Loss] = []
-    excused: list[Loss] = []
-    for loss in filter(_has_origin, losses):
-        is_to_fix = _is_to_fix(loss, sites, rise_from(loss.finding.allocated))
-        (to_fix if is_to_fix else excused).append(loss)
-    # The losses of unknown origin most likely go with the greater part of the others.
-    larger = max(to_fix, excused, key=lambda part: sum(x.finding.bytes_at_stake for x in part))
-    larger += (loss for loss in losses if not _has_origin(loss))
-    return to_fix, excused

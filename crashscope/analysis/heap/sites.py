@@ -1,13 +1,15 @@
 """Chooses the site of an allocation: the line of its stack that the user would look at."""
 
-import itertools
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
+from crashscope.analysis.frame import native_top
 from crashscope.analysis.heap.authorship import Authorship
 from crashscope.analysis.model import Frame, Frames, FramesOf
 from crashscope.analysis.names import bare_name, basename
 from crashscope.analysis.ownership import is_libffi, is_program_code
+from crashscope.dump.heap import LiveMemory
 from crashscope.dump.model import Dump
 
 # A program's own wrapper of the allocator, such as `xmalloc`, `g_try_malloc0_n`, `sqlite3Malloc` or
@@ -20,7 +22,8 @@ _WRAPPER = re.compile(
     r"|.*operator new(?:\[\])?|.*::allocate",
     re.I,
 )
-UNKNOWN = Frame("native", "unknown", None, None, None)
+_PYTHON_ITSELF = Frame("native", "CPython", None, None, None)
+_UNKNOWN = Frame("native", "unknown", None, None, None)
 
 LineKey = tuple[object, ...]
 
@@ -38,15 +41,22 @@ def is_wrapper(frame: Frame) -> bool:
     return bool(_WRAPPER.fullmatch(bare_name(frame.function or "")))
 
 
-def is_console_script(frame: Frame) -> bool:
-    """It is the site only of what it imports. Other generated code has no file."""
+def _is_console_script(frame: Frame) -> bool:
+    """The launcher that pip writes for a command. Unlike other generated code, it has a file.
+
+    It becomes a site only for what its imports allocate.
+    """
     return frame.author == "generated" and not (frame.file or "").startswith("<")
 
 
 class Sites:
     def __init__(
-        self, dump: Dump, frames_of: FramesOf, has_source: Callable[[str], bool] = lambda _: False
+        self,
+        dump: Dump,
+        frames_of: FramesOf = lambda _: (),
+        has_source: Callable[[str], bool] = lambda _: False,
     ) -> None:
+        """The defaults serve for the stacks of a finished report, which have their frames."""
         self.frames_of = frames_of
         self.authorship = Authorship(dump, self.module_path, is_wrapper, has_source)
         self._paths = {basename(module.path): module.path for module in dump.modules}
@@ -70,12 +80,32 @@ class Sites:
             filter(self.authorship.wrote, lines),
             (frame for frame in lines if frame.author == "entry"),
             callers,
-            filter(is_console_script, frames),
+            filter(_is_console_script, frames),
             (frame for frame in frames if frame.language == "python"),
             (frame for frame in frames if frame.owner != "runtime"),
             frames,
         )
-        return next((frame for candidates in ranked for frame in candidates), UNKNOWN)
+        return next((frame for candidates in ranked for frame in candidates), _UNKNOWN)
+
+    def profile_site(self, frames: Frames) -> Frame:
+        """The site that a stack counts for in the table of live memory.
+
+        What Python allocates with none of the program on the stack counts as one site, or its many
+        small ones would fill the table.
+        """
+        site = self.site(frames)
+        is_compiled_text = site.author == "generated" and not _is_console_script(site)
+        return _PYTHON_ITSELF if site.owner == "interpreter" or is_compiled_text else site
+
+    def profile_key(self, frames: Frames) -> LineKey:
+        return line_key(self.profile_site(frames))
+
+    def by_line(self, records: Sequence[LiveMemory]) -> list[list[LiveMemory]]:
+        """Groups the dump's site records by source line, since several may come down to one."""
+        groups: defaultdict[LineKey, list[LiveMemory]] = defaultdict(list)
+        for live in records:
+            groups[self.profile_key(self.frames_of(live.stack))].append(live)
+        return list(groups.values())
 
     def leak_key(self, frames: Frames) -> LineKey:
         """Groups the stacks of one leak.
@@ -86,7 +116,7 @@ class Sites:
         """
         first = next(filter(is_program_code, frames), None)
         caller, site = next(iter(self.callers(frames)), None), self.site(frames)
-        native = list(itertools.takewhile(lambda frame: frame.language == "native", frames))
+        native = native_top(frames)
         if site.language == "python" and not any(map(is_libffi, native)):
             site = next(filter(is_program_code, reversed(native)), site)
         return line_key(first), line_key(caller), line_key(site)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from crashscope.analysis.heap import gaps
+from crashscope.analysis.heap import unchecked
 from crashscope.analysis.heap.descriptors import descriptor_findings
-from crashscope.analysis.heap.growth import Growth, by_line, site_in_table, site_trends
-from crashscope.analysis.heap.leaks import find_losses, split_by_verdict
+from crashscope.analysis.heap.growth import Growth, SiteTrend, site_trends
+from crashscope.analysis.heap.leak_verdict import split_by_verdict
+from crashscope.analysis.heap.leaks import find_losses
 from crashscope.analysis.heap.misuse import misuse_findings
 from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.heap.suppressions import Pattern, Suppressions, built_in
@@ -39,59 +40,52 @@ def verdict(dump: Dump, sites: Sites, patterns: Sequence[Pattern]) -> Verdict:
     return Verdict(
         findings,
         tuple(loss.finding for loss in excused),
-        tuple(gaps.unchecked(dump, records.summary, sites)) if dump.kind == "heap" else (),
+        tuple(unchecked.sentences(dump, records.summary, sites)) if dump.kind == "heap" else (),
     )
 
 
 def _stacks(records: Sequence[LiveMemory], sites: Sites) -> tuple[HeapStack, ...]:
     resolved = ((sites.frames_of(live.stack), live) for live in records)
     return tuple(
-        HeapStack(frames, live.bytes, live.blocks, site_in_table(frames, sites))
+        HeapStack(frames, live.bytes, live.blocks, sites.profile_site(frames))
         for frames, live in resolved
     )
 
 
 def _peak(peak: PeakRecords, sites: Sites) -> Peak:
     lines = [
-        PeakSite(site_in_table(sites.frames_of(parts[0].stack), sites), sum(p.bytes for p in parts))
-        for parts in by_line(peak.sites, sites)
+        PeakSite(sites.profile_site(sites.frames_of(parts[0].stack)), sum(p.bytes for p in parts))
+        for parts in sites.by_line(peak.sites)
     ]
     lines.sort(key=lambda site: -site.bytes)
     return Peak(peak.bytes, peak.time_ms, tuple(lines), _stacks(peak.sites, sites))
 
 
-def _with_totals(site: HeapSite, parts: Sequence[LiveMemory], sites: Sites) -> HeapSite:
-    calls = [part.calls for part in parts if part.calls is not None]
-    fullest = max(parts, key=lambda part: part.mapped_bytes)
-    frames = sites.frames_of(fullest.stack) if fullest.mapped_bytes else ()
+def _site(trend: SiteTrend, resident: int, sites: Sites) -> HeapSite:
+    calls = [record.calls for record in trend.records if record.calls is not None]
+    most_mapped = max(trend.records, key=lambda record: record.mapped_bytes)
+    frames = sites.frames_of(most_mapped.stack) if most_mapped.mapped_bytes else ()
     module = frames[0].module if frames else None
-    return site._replace(
+    return HeapSite(
+        trend.frame,
+        trend.bytes,
+        trend.blocks,
+        share=min(1, trend.bytes / resident) if resident else 0,
+        growing=trend.rise is not None,
+        history=trend.history,
+        bytes_per_second=trend.bytes_per_second,
+        has_stopped=bool(trend.rise and (trend.rise.released or trend.rise.pause_ms)),
         allocations=sum(calls) if calls else None,
-        mapped_bytes=sum(part.mapped_bytes for part in parts),
+        mapped_bytes=sum(record.mapped_bytes for record in trend.records),
         mapped_by=module and short_module(module),
     )
 
 
 def live_heap(totals: Heap, records: HeapRecords, sites: Sites) -> Heap:
     """Adds the sites and the stacks to the totals."""
-    resident = totals.resident_bytes
-    heap_sites = [
-        HeapSite(
-            trend.frame,
-            trend.bytes,
-            trend.blocks,
-            min(1, trend.bytes / resident) if resident else 0,
-            trend.rise is not None,
-            trend.history,
-            trend.bytes_per_second,
-            bool(trend.rise and (trend.rise.released or trend.rise.pause_ms)),
-        )
-        for trend in site_trends(records, sites)
-    ]
-    lines = zip(heap_sites, by_line(records.sites, sites), strict=True)
-    heap_sites = [_with_totals(site, parts, sites) for site, parts in lines]
+    lines = (_site(trend, totals.resident_bytes, sites) for trend in site_trends(records, sites))
     return totals._replace(
         peak=records.peak and _peak(records.peak, sites),
-        sites=tuple(sorted(heap_sites, key=lambda site: -site.bytes)),
+        sites=tuple(sorted(lines, key=lambda site: -site.bytes)),
         stacks=_stacks(records.stacks, sites),
     )

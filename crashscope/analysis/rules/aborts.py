@@ -4,11 +4,11 @@ import re
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
-from crashscope.analysis.libraries import is_known_messenger
+from crashscope.analysis.fatal_handlers import is_known_fatal_handler
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import describe, label, shorten
 from crashscope.analysis.ownership import is_interpreter_core, responsible_frame
-from crashscope.analysis.reason import callers_of_messenger
+from crashscope.analysis.reason import callers_of_fatal_handler
 from crashscope.symbols.demangle import type_name
 
 # glibc's message for a failed `assert`, with its place, its function and its condition.
@@ -59,8 +59,8 @@ def python_fatal_error(crash: Crash) -> Diagnosis | None:
     if crash.signal != "SIGABRT":
         return None
     advice = ("Read the line that starts `Fatal Python error:` in the program's output.",)
-    if any(f.owner == "interpreter" and is_known_messenger(f) for f in crash.library_frames):
-        caller = next(iter(callers_of_messenger(crash.frames)), None)
+    if any(f.owner == "interpreter" and is_known_fatal_handler(f) for f in crash.library_frames):
+        caller = next(iter(callers_of_fatal_handler(crash.frames)), None)
         where = f" in {label(caller)}" if caller and caller.function else ""
         summary = f"fatal Python error{where}{_saying(crash)}"
         return Diagnosis("python-fatal-error", summary, (), "certain", advice)
@@ -185,7 +185,7 @@ def _is_unnamed_rethrow(crash: Crash) -> bool:
 
 def abort(crash: Crash) -> Diagnosis | None:
     # Some libraries end the program with a trap.
-    is_trap = crash.ended_itself and crash.frames and is_known_messenger(crash.frames[0])
+    is_trap = crash.ended_itself and crash.frames and is_known_fatal_handler(crash.frames[0])
     if crash.signal != "SIGABRT" and not is_trap:
         return None
     said = crash.message and f"The C library's last words were `{crash.message}`."

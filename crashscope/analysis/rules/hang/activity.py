@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import find_frame
+from crashscope.analysis.frame import native_top
 from crashscope.analysis.model import Frame, Frames, Thread
 from crashscope.analysis.names import describe
 from crashscope.analysis.ownership import (
@@ -14,6 +15,7 @@ from crashscope.analysis.ownership import (
     library_frames,
     python_author,
 )
+from crashscope.analysis.wording import capitalized
 
 _TAKES_GIL = r"take_gil|PyEval_(?:Restore|Acquire)Thread|PyGILState_Ensure|_PyThreadState_Attach"
 _TAKES_LOCK = r"PyThread_acquire_lock|_PyMutex_Lock|r?lock_PyThread_acquire|r?lock_acquire"
@@ -127,7 +129,7 @@ def waiting_call(frames: Frames) -> Call | None:
 
 def _is_in_simple_queue(frames: Frames) -> bool:
     """That queue is written in C, and waits by way of a lock."""
-    native = tuple(itertools.takewhile(lambda frame: frame.language == "native", frames))
+    native = native_top(frames)
     is_in_module = any((frame.module or "").startswith("_queue.") for frame in native)
     return is_in_module or bool(find_frame(native, "_queue_SimpleQueue_get"))
 
@@ -167,7 +169,7 @@ def is_idle(thread: Thread) -> bool:
     return not runs_programs_python(thread.frames) or blocking_call(thread) is QUEUE
 
 
-def stands_by(thread: Thread) -> bool:
+def is_background(thread: Thread) -> bool:
     """Whether it looks like a timer or a listener, which is so in a healthy program too."""
     if thread.wait or wants_gil(thread) or passes_through(thread.frames, _POOL_JOB):
         return False
@@ -220,12 +222,8 @@ def activity(thread: Thread) -> str:
 
 def where(frames: Frames) -> str:
     """Leaves out native code that only called the Python code, as an event loop does."""
-    native = tuple(itertools.takewhile(lambda frame: frame.language == "native", frames))
+    native = native_top(frames)
     return say.site(native + python_frames(frames))
-
-
-def capitalized(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def doing(thread: Thread) -> str:

@@ -28,7 +28,7 @@ _EXPLANATIONS = (
 )
 
 
-def _occasion(dump: Dump) -> str:
+def _reason_for_dump(dump: Dump) -> str:
     if not dump.hang_timeout_ms:
         return "no progress"
     seconds = f"{dump.hang_timeout_ms / 1000:g} s"
@@ -41,7 +41,7 @@ def _busy(threads: Sequence[Thread], dump: Dump) -> list[Thread]:
     """In a program without Python, nothing tells an idle thread from a stuck one."""
     if not (dump.python and threads):
         return list(threads)
-    rest = (t for t in threads[1:] if not (activity.is_idle(t) or activity.stands_by(t)))
+    rest = (t for t in threads[1:] if not (activity.is_idle(t) or activity.is_background(t)))
     return list({t.id: t for t in (*graph.chain(threads, threads[0]), *rest)}.values())
 
 
@@ -66,10 +66,10 @@ def _explain(crash: Crash) -> Explanation | None:
     return next(filter(None, (explain(crash) for explain in _EXPLANATIONS)), None)
 
 
-def _diagnosis(crash: Crash, found: Explanation, occasion: str) -> Diagnosis:
+def _diagnosis(crash: Crash, found: Explanation, reason: str) -> Diagnosis:
     return Diagnosis(
         "hang",
-        f"{'deadlock' if found.is_deadlock else occasion}: {found.summary}",
+        f"{'deadlock' if found.is_deadlock else reason}: {found.summary}",
         _evidence(crash, found),
         found.certainty,
         say.sentences(*found.advice),
@@ -78,9 +78,9 @@ def _diagnosis(crash: Crash, found: Explanation, occasion: str) -> Diagnosis:
 
 def hang_after_timeout(crash: Crash) -> Diagnosis:
     if not crash.threads:
-        return Diagnosis("hang", _occasion(crash.dump), certainty="certain")
-    found = _explain(crash) or loops.waiting_tasks(crash) or single.whereabouts(crash)
-    return _diagnosis(crash, found, _occasion(crash.dump))
+        return Diagnosis("hang", _reason_for_dump(crash.dump), certainty="certain")
+    found = _explain(crash) or loops.waiting_tasks(crash) or single.unexplained(crash)
+    return _diagnosis(crash, found, _reason_for_dump(crash.dump))
 
 
 def hang_seen_from_outside(crash: Crash) -> Diagnosis | None:
@@ -88,7 +88,7 @@ def hang_seen_from_outside(crash: Crash) -> Diagnosis | None:
     if not crash.threads:
         return None
     specific = _explain(crash)
-    found = specific or single.whereabouts(crash)
+    found = specific or single.unexplained(crash)
     if found.is_lasting:
         return _diagnosis(crash, found, "stuck")
     if specific is None or not crash.dump.lasted_ms:

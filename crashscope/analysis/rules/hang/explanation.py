@@ -1,4 +1,4 @@
-"""What each kind of hang has to say for itself."""
+"""What a rule for one kind of hang returns, for diagnosis.py to word."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,5 +19,8 @@ class Explanation(NamedTuple):
 
 
 def culprit(crash: Crash) -> Thread:
-    """With a deadline, the first thread may be one that only waits for it."""
+    """The thread at the end of the chain of waits that begins with the report's first thread.
+
+    The two differ if the first has missed its deadline only because it waits for another.
+    """
     return graph.chain(crash.threads, crash.thread)[-1]

@@ -26,10 +26,13 @@ def chain(threads: Sequence[Thread], start: Thread) -> list[Thread]:
 
 
 def is_endless(thread: Thread) -> bool:
-    """Whether only another thread can end its wait. The wait for the GIL wakes, but to no end."""
-    # A dump of an earlier release names a mutex's owner only for a wait without a timeout.
-    is_old_mutex = thread.waker is None and thread.waits_for is not None
-    return thread.waker == "thread" or is_old_mutex or activity.wants_gil(thread)
+    """Whether only another thread can end its wait.
+
+    A wait for the GIL has a timeout, but begins again after it, and so counts too.
+    """
+    # A crash dump has no wakers, and names a mutex's owner only for a wait without a timeout.
+    is_untimed_mutex = thread.waker is None and thread.waits_for is not None
+    return thread.waker == "thread" or is_untimed_mutex or activity.wants_gil(thread)
 
 
 def _cycle_among(threads: Sequence[Thread], edges: Mapping[int, int]) -> list[Thread]:
@@ -57,7 +60,7 @@ def _worker_of(main: Thread, threads: Sequence[Thread]) -> Thread | None:
         return None
     busy = [thread for thread in threads if thread is not main and not activity.is_idle(thread)]
     pooled = [thread for thread in busy if activity.passes_through(thread.frames, POOL_WORKER)]
-    others = [thread for thread in busy if not activity.stands_by(thread)]
+    others = [thread for thread in busy if not activity.is_background(thread)]
     return next(iter(pooled or (() if is_in_loop else others)), None)
 
 

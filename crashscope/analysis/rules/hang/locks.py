@@ -30,7 +30,7 @@ def cycle_advice(cycle: Sequence[Thread]) -> str:
     )
 
 
-def _concerned(crash: Crash) -> Sequence[Thread]:
+def _threads_in_question(crash: Crash) -> Sequence[Thread]:
     """A deadline is about one thread. Others may have been stuck since long before it began."""
     if not crash.dump.deadline_thread:
         return crash.threads
@@ -41,7 +41,7 @@ def _concerned(crash: Crash) -> Sequence[Thread]:
 
 
 def thread_cycle(crash: Crash) -> Explanation | None:
-    members = graph.cycle(_concerned(crash))
+    members = graph.cycle(_threads_in_question(crash))
     if not members:
         return None
     # Start with the first thread, or with those that lead from it into the cycle.
@@ -85,7 +85,7 @@ def starved_pool(crash: Crash) -> Explanation | None:
 
 def all_waiting(crash: Crash) -> Explanation | None:
     """A lock that was taken with `acquire()` has no known holder, so no cycle can be shown."""
-    locked = list(filter(activity.wants_python_lock, _concerned(crash)))
+    locked = list(filter(activity.wants_python_lock, _threads_in_question(crash)))
     others = [
         t for t in crash.threads if not (activity.wants_python_lock(t) or activity.is_idle(t))
     ]

@@ -1,7 +1,5 @@
 """Hangs that involve another process: full pipes, and what a fork leaves behind."""
 
-import re
-
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash
 from crashscope.analysis.model import Thread
@@ -11,8 +9,7 @@ from crashscope.analysis.rules.hang import activity, tasks
 from crashscope.analysis.rules.hang.activity import passes_through, title
 from crashscope.analysis.rules.hang.explanation import Explanation, culprit
 from crashscope.dump.model import FullPipe
-
-_OPENMP = r"lib(?:gomp|omp|iomp5)\b"
+from crashscope.tables.libraries import library_of
 
 
 def _process(name: str, pid: int | None) -> str:
@@ -25,6 +22,7 @@ def _pipe_written_by(thread: Thread, crash: Crash) -> FullPipe | None:
 
 
 def _unread_pipe(crash: Crash, pipe: FullPipe) -> Explanation | None:
+    """Recognises a parent that waits for a child, while the child waits for it to read a pipe."""
     thread = culprit(crash)
     stuck = tasks.stuck_task(crash.threads, tasks.in_order(crash.dump, crash.frames_of))
     frames = stuck.frames if stuck else thread.frames
@@ -85,6 +83,7 @@ def full_pipe(crash: Crash) -> Explanation | None:
 
 
 def left_in_parent(crash: Crash) -> Explanation | None:
+    """Recognises a forked child that waits for a thread which the fork did not copy."""
     thread = culprit(crash)
     if not (crash.dump.is_forked or passes_through(thread.frames, r"popen_fork\.py:_launch")):
         return None
@@ -94,25 +93,25 @@ def left_in_parent(crash: Crash) -> Explanation | None:
     # That is also how a healthy worker waits for a signal to stop.
     if crash.dump.is_from_outside and activity.blocking_call(thread) is activity.EVENT:
         return None
-    modules = [f.module for f in thread.frames if f.module and re.match(_OPENMP, f.module)]
-    uses_openmp = bool(modules)
-    modules += [frame.module for frame in thread.frames if frame.module and is_program_code(frame)]
+    libraries = {frame.module: library_of(frame.module) for frame in thread.frames}
+    unsafe = {module: each for module, each in libraries.items() if each and not each.survives_fork}
+    modules = [*unsafe, *(f.module for f in thread.frames if f.module and is_program_code(f))]
     # Only a thread that runs Python, or the same library, could be what it is waiting for.
-    has_helper = any(
+    has_possible_waker = any(
         frame.language == "python" or frame.module in modules[:1]
         for other in crash.threads
         if other is not thread
         for frame in other.frames
     )
     is_orphaned = thread.wait and thread.wait.is_orphaned
-    if not (is_orphaned or (thread.waker == "thread" and not has_helper)):
+    if not (is_orphaned or (thread.waker == "thread" and not has_possible_waker)):
         return None
     own = first_python_frame(thread.frames)
-    advice = say.avoid_fork(crash)
-    what = "OpenMP's team of threads" if uses_openmp else "a thread"
+    library = next(iter(unsafe.values()), None)
+    what = f"a thread of {library.name}" if library else "a thread"
     return Explanation(
         f"a forked child waits for {what}, most likely left behind in its parent",
-        [advice, "Or set `OMP_NUM_THREADS=1`, so that there is no team." if uses_openmp else None],
+        [say.avoid_fork(crash), library and library.how_to_avoid_threads],
         [
             "A fork copies only the thread that calls it, with all locks and pools as they were. "
             "No thread of this process can end the wait.",

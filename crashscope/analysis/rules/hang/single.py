@@ -1,9 +1,9 @@
 """Hangs in which one thread is slow or blocked by itself."""
 
-import itertools
 import re
 
 from crashscope.analysis.crash import Crash, find_frame
+from crashscope.analysis.frame import native_top
 from crashscope.analysis.model import Thread
 from crashscope.analysis.ownership import is_interpreter_core, is_managed, is_program_code
 from crashscope.analysis.rules.hang import activity, tasks
@@ -17,7 +17,7 @@ _REGEX_CALL = r"\.(?:(?:full)?match|search|findall|finditer|subn?)\("
 
 def regular_expression(crash: Crash) -> Explanation | None:
     thread = culprit(crash)
-    native = tuple(itertools.takewhile(lambda f: f.language == "native", thread.frames))
+    native = native_top(thread.frames)
     caller = activity.python_frames(thread.frames)[:1]
     if thread.state != "R" or not native or any(map(is_program_code, native)):
         return None
@@ -45,7 +45,7 @@ def kept_gil(crash: Crash) -> Explanation | None:
     waiting = [thread for thread in crash.threads if activity.wants_gil(thread)]
     if not (holder.gil and waiting):
         return None
-    native = list(itertools.takewhile(lambda f: f.language == "native", holder.frames))
+    native = native_top(holder.frames)
     is_interpreters = all(f.owner == "runtime" or is_interpreter_core(f.module) for f in native)
     if is_interpreters and holder.state == "R":
         return None  # Python code takes turns, and a built-in operation cannot be made to
@@ -66,8 +66,8 @@ def _if_only_slow(crash: Crash, thread: Thread) -> str:
     return f"{advice} or call `crashscope_heartbeat()` here."
 
 
-def whereabouts(crash: Crash) -> Explanation:
-    """What can be said of any hang."""
+def unexplained(crash: Crash) -> Explanation:
+    """What can be said of any hang: what its thread is doing, and the advice for that."""
     thread = culprit(crash)
     call = activity.blocking_call(thread)
     advice: list[str | None] = [call and call.advice]

@@ -8,6 +8,7 @@ from crashscope.analysis.names import label
 from crashscope.analysis.ownership import first_python_frame, python_author
 from crashscope.analysis.rules.hang import activity
 from crashscope.analysis.rules.hang.paths import find_cycle, follow
+from crashscope.analysis.wording import capitalized
 from crashscope.dump.model import Dump
 
 _LOOP = r"(?:asyncio/(?:base_events|runners)|uvloop/__init__)\.py:run\w*"
@@ -64,7 +65,7 @@ def sleeps(task: Task) -> bool:
     return activity.passes_through(task.frames[:2], _SLEEP)
 
 
-def _dullness(task: Task) -> tuple[bool, ...]:
+def _signs_of_innocence(task: Task) -> tuple[bool, ...]:
     """A task that waits for others, sleeps, or is a library's own is seldom the one to look at."""
     own = first_python_frame(task.frames)
     return (
@@ -83,7 +84,7 @@ def in_order(dump: Dump, frames_of: FramesOf) -> tuple[Task, ...]:
 
     def rank(task: Task) -> tuple[object, ...]:
         names = [label(frame) for frame in task.frames] if task.id in members else []
-        return not task.is_overdue, task.id not in members, _dullness(task), names
+        return not task.is_overdue, task.id not in members, _signs_of_innocence(task), names
 
     return tuple(sorted(tasks, key=rank))
 
@@ -117,4 +118,4 @@ def task_activity(task: Task, tasks: Sequence[Task]) -> str:
 
 def doing(task: Task, tasks: Sequence[Task]) -> str:
     sentence = f"{title(task)} {task_activity(task, tasks)}, {say.site(task.frames)}."
-    return activity.capitalized(sentence)
+    return capitalized(sentence)

@@ -81,7 +81,7 @@ def _memory_outside(summary: Summary, sites: Sites) -> Iterator[str]:
         )
 
 
-def unchecked(dump: Dump, summary: Summary | None, sites: Sites) -> Iterator[str]:
+def sentences(dump: Dump, summary: Summary | None, sites: Sites) -> Iterator[str]:
     if summary is None:
         reasons = (note.removeprefix(_STOPPED) for note in dump.notes if note.startswith(_STOPPED))
         if reason := next(reasons, None):

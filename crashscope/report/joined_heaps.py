@@ -1,47 +1,19 @@
-"""The text that sets the processes of one run in relation: shared findings, and who waits."""
+"""Joins the heap reports of many processes into one, in which each bug stands once."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
 
-from crashscope.analysis.evidence import site
 from crashscope.analysis.heap.sites import Sites
 from crashscope.analysis.heap_model import WARNINGS
 from crashscope.analysis.model import Finding, Report
-from crashscope.analysis.names import basename
-from crashscope.analysis.wording import count, size
+from crashscope.analysis.wording import size
 from crashscope.dump.heap import MISUSE_KINDS
 from crashscope.dump.model import Dump, Process
-from crashscope.report.text_stack import Pen
-
-_NAMED = 4  # processes or places in one list; more would not be read
-
-
-def some_of(items: Sequence[str]) -> str:
-    rest = len(items) - _NAMED
-    return ", ".join(items[:_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def processes_title(processes: Iterable[tuple[str, int]]) -> str:
-    """Takes names and IDs, and gives `nginx (processes 12, 13), sh (process 9)`."""
-    by_name = defaultdict(list)
-    for name, pid in sorted(processes, key=lambda process: process[1]):
-        by_name[name].append(str(pid))
-    return some_of(
-        [
-            f"{name} (process{'es' * (len(ids) > 1)} {some_of(ids)})".lstrip()
-            for name, ids in by_name.items()
-        ]
-    )
-
-
-def title_of(*processes: Process) -> str:
-    return processes_title((basename(process.program), process.pid) for process in processes)
+from crashscope.report.processes import title_of
 
 
 def _identity(finding: Finding, dump: Dump) -> object:
     """Equal for one bug in different processes, whose addresses and amounts differ."""
-    sites = Sites(dump, lambda _: ())
+    sites = Sites(dump)
     stacks = finding.allocated, finding.misused
     return finding.kind, finding.is_consequence, *map(sites.leak_key, stacks)
 
@@ -75,7 +47,7 @@ def _join(known: dict[object, _Shared], finding: Finding, dump: Dump) -> int:
 
 
 class HeapReports:
-    """Joins the heap reports of many processes. It keeps only what is distinct."""
+    """It keeps only what is distinct, since a build may have thousands of processes."""
 
     def __init__(self) -> None:
         self._shared: dict[object, _Shared] = {}
@@ -127,24 +99,3 @@ class HeapReports:
             notes=tuple(self._notes) or self._lead.notes,
             unchecked=tuple(f"{title_of(*who)}: {what}" for what, who in self._unchecked.values()),
         )
-
-
-def whereabouts(reports: Sequence[Report]) -> list[str]:
-    """A line for each place where the main threads of these processes are."""
-    places = defaultdict(list)
-    for report in reports:
-        process = report.dump.process
-        main = next((thread for thread in report.threads if thread.id == process.pid), None)
-        doing = f"waiting in {main.syscall}" if main and main.syscall else "running"
-        places[f"{doing}, {site(main.frames if main else ())}"].append(process)
-    lines = [f"{title_of(*processes)}: {place}" for place, processes in places.items()]
-    rest = len(lines) - _NAMED
-    return lines[:_NAMED] + [f"... and at {count(rest, 'more place')}"] * (rest > 0)
-
-
-def relatives_lines(above: Sequence[Report], idle: Sequence[Process], pen: Pen) -> list[str]:
-    """What the other processes were doing while one was stuck."""
-    lines = [pen(f"Started under {line}") for line in whereabouts(above)]
-    if idle:
-        lines.append(pen(f"At work, or waiting for work: {title_of(*idle)}", dim=True))
-    return lines
