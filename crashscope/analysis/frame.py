@@ -20,7 +20,7 @@ class Cycle(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """One call on a stack. docs/reports.md describes each field."""
+    """One call on a stack. docs/json.md describes each field."""
 
     language: Literal["native", "python"]
     function: str | None

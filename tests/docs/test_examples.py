@@ -1,4 +1,4 @@
-"""Runs the manual's examples in a folder that has the files that they name."""
+"""Runs the examples that the manual shows without output, beside the files that they name."""
 
 import gzip
 import re
@@ -10,13 +10,11 @@ import sysconfig
 import pytest
 
 from crashscope.symbols.identity import module_of
-from tests.docs.pages import blocks, command_lines
-from tests.support import CRASHSCOPE, ROOT, build, crashscope, run, tool, write
+from tests.docs.pages import PAGES, blocks, command_lines, each_of
+from tests.support import CRASHSCOPE, ROOT, build, run, tool, write
 from tests.symbols.builds import wheel
 
-NAMES = ("capture", "reports", "symbols", "resolve", "sharing", "pytest", "maintainers")
-PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in NAMES)]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+NAMES = ("symbols", "resolve", "sharing", "guides/maintainers", "guides/crash", "guides/memory")
 
 WHEEL = "dist/ledger-2.1-cp312-cp312-manylinux_2_28_x86_64.whl"
 # A synopsis, a command named in passing, or one that lasts until it is interrupted.
@@ -47,9 +45,8 @@ def crashed(tmp_path_factory):
     write(folder / "issue.md", f"It crashes:\n\n```\n{dump}```\n")
     for name in ("dumps/core.txt", "before.txt", "after.txt"):
         write(folder / name, dump)
-    for name in ("ci-log.txt.gz", "worker.log.gz"):
-        (folder / name).write_bytes(gzip.compress(dump.encode()))
-    for name in ("job.py", "your_script.py", "src/ledger/README"):
+    (folder / "worker.log.gz").write_bytes(gzip.compress(dump.encode()))
+    for name in ("your_script.py", "src/ledger/README"):
         write(folder / name, "")
     (folder / "dist").mkdir()
     wheel(folder / WHEEL, {"ledger.so": library})
@@ -62,19 +59,19 @@ def folder(crashed, tmp_path):
     return shutil.copytree(crashed, tmp_path / "home")
 
 
-@each_page
+@each_of(ROOT / "docs" / f"{name}.md" for name in NAMES)
 def test_commands_succeed(page, folder):
     build_id = module_of(folder / "build/ledger.so").build_id
     variables = {"HOME": str(folder), "XDG_DATA_HOME": str(folder / "data")}
     variables["PATH"] = f"{sysconfig.get_path('scripts')}:/usr/bin:/bin"
-    for line in dict.fromkeys(command_lines(page)):
+    for line in dict.fromkeys(command_lines(page, languages=("", "sh"))):
         if not re.search(NOT_AN_EXAMPLE, line):
             script = SHELL + re.sub(r"\b[0-9a-f]{40}\b", build_id, line)
             result = run([tool("bash"), "-c", script], cwd=folder, env=variables)
             assert result.returncode == 0, f"{line}\n{result.stderr}"
 
 
-@each_page
+@each_of(page for page in PAGES if blocks(page, "python"))
 def test_python_snippets_run(page, tmp_path):
     for snippet in blocks(page, "python"):
         result = run([sys.executable, "-c", BEFORE_SNIPPET + snippet], cwd=tmp_path)
@@ -86,16 +83,3 @@ def test_pytest_example_passes_with_the_plugin(tmp_path):
     write(tmp_path / "test_example.py", f"import pytest\nrender = str.title\n{snippet}")
     result = run([sys.executable, "-m", "pytest", "--crashscope", "--strict-markers"], cwd=tmp_path)
     assert "1 passed" in result.stdout
-
-
-def test_readme_shows_the_report_of_the_demo(crashed):
-    def steady(text):
-        """Without what depends on the run, the compiler and the interpreter."""
-        lines = (line for line in text.splitlines() if not line.startswith("  - "))
-        return re.sub(r'Thread \d+ "\S+"|\d+ interpreter', "", " ".join(" ".join(lines).split()))
-
-    shown = blocks(ROOT / "README.md", "console")[0].partition("\n")[2]
-    printed = steady(crashscope("symbolize", crashed / "core.txt").stdout)
-    stack, title, allocations = steady(shown).partition("Last allocations")
-    assert printed.startswith(stack + title)
-    assert all(words in printed for words in re.findall(r"\w+ \(ledger\.c:\d+\)", allocations))

@@ -3,12 +3,11 @@
 import re
 
 import click
-import pytest
 
 from crashscope.cli.commands import COMMANDS, group
-from tests.docs.pages import PAGES, command_lines, prose
+from tests.docs.pages import PAGES, command_lines, each_of, prose
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = each_of(PAGES)
 
 # Of compilers, linkers, pytest and the other programs that the manual speaks of.
 FOREIGN = {
@@ -16,14 +15,12 @@ FOREIGN = {
     "--crashscope-dump",
     "--crashscope-timeout",
     "--gc-sections",
-    *(
-        "--alignment",
-        "--gen-suppressions",
-        "--leak-check",
-        "--log-file",
-        "--trace-children",
-        "--xml",
-    ),
+    "--alignment",
+    "--gen-suppressions",
+    "--leak-check",
+    "--log-file",
+    "--trace-children",
+    "--xml",
     "--raw",
     "--app",
     "--pyargs",

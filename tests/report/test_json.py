@@ -19,7 +19,7 @@ from tests.dump.samples import FULL, dump_of, mangled_dumps, read
 from tests.released.files import DUMPS, SOURCES, STORE
 
 SCHEMA = json.loads((files("crashscope.report") / "report.schema.json").read_text())
-MANUAL = (support.ROOT / "docs/reports.md").read_text()
+MANUAL = "".join((support.ROOT / "docs" / name).read_text() for name in ("reports.md", "json.md"))
 
 
 def closed(schema):

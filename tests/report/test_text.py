@@ -148,7 +148,7 @@ def test_json(report):
 
 
 def test_the_documented_schema_is_whole(report):
-    page = (support.ROOT / "docs/reports.md").read_text()
+    page = (support.ROOT / "docs/json.md").read_text()
     document = json.loads(json_report.render(report))
     thread = document["threads"][0]
     parts = [document, document["diagnosis"], document["blame"], thread, thread["frames"][0]]

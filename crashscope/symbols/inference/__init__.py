@@ -1,6 +1,6 @@
 """Infers the names of functions in stripped modules, from the tables and strings that remain.
 
-docs/symbols.md describes the method.
+docs/stripped-modules.md describes the method.
 """
 
 from collections.abc import Iterable, Iterator
