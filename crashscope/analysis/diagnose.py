@@ -45,6 +45,10 @@ def _find_cause(crash: Crash) -> Diagnosis:
 
 
 def _with_clues(diagnosis: Diagnosis, explanation: Clue | None, hints: Sequence[Clue]) -> Diagnosis:
+    """Adds what the clues say. An explanation's advice replaces the rule's, and a hint's joins it.
+
+    A hint that casts doubt on the crashed code has its advice put first.
+    """
     evidence = say.sentences(*diagnosis.evidence, *(hint.evidence for hint in hints))
     advice = [*diagnosis.advice, *(each for hint in hints for each in hint.advice)]
     if explanation is None:
@@ -92,6 +96,28 @@ def _for_package_user(crash: Crash, diagnosis: Diagnosis, package: str) -> Diagn
     return diagnosis._replace(advice=say.sentences(check, search))
 
 
+def _explanation_and_hints(crash: Crash, clues: Sequence[Clue]) -> tuple[Clue | None, list[Clue]]:
+    """The first clue that names a culprit explains the crash, and the others are hints."""
+    explanation = next((clue for clue in clues if clue.culprit), None)
+    # Of two explanations the weaker is left out, unless it is a fault of the installation.
+    hints = [c for c in clues if c is not explanation and c.culprit in (None, "installed")]
+    if explanation is None:
+        return None, hints
+    if explanation.culprit == "earlier":
+        hints.append(Clue(suspects(crash)))
+    # A weaker clue that points the same way may still have the better first line.
+    alike = (clue.summary for clue in clues if clue.culprit == explanation.culprit)
+    return explanation._replace(summary=next(filter(None, alike), None)), hints
+
+
+def _is_own_bug(crash: Crash, diagnosis: Diagnosis, clues: Sequence[Clue], blame: Blame) -> bool:
+    """Whether nothing suggests that the fault lies elsewhere than in the blamed code."""
+    if diagnosis.cause in _BLAMELESS or any(clue.culprit or clue.casts_doubt for clue in clues):
+        return False
+    # Python code can be at fault for a crash only through ctypes or cffi.
+    return blame.frame.language == "native" or bool(crash.binding)
+
+
 def diagnose(
     crash: Crash, frames: Frames, blame_of: Callable[[Frames], Blame | None]
 ) -> tuple[Diagnosis, Blame | None]:
@@ -103,23 +129,14 @@ def diagnose(
     is_crash = diagnosis.cause not in ("hang", "sent-signal", "stack-overflow")
     circumstances = OF_A_CRASH if is_crash else OF_ANY_STOP
     clues = [clue for each in circumstances if (clue := each(crash, diagnosis))]
-    explanation = next((clue for clue in clues if clue.culprit), None)
-    # Of two explanations the weaker is left out, unless it is a fault of the installation.
-    hints = [c for c in clues if c is not explanation and c.culprit in (None, "installed")]
-    if explanation and not explanation.summary:
-        alike = (clue.summary for clue in clues if clue.culprit == explanation.culprit)
-        explanation = explanation._replace(summary=next(filter(None, alike), None))
+    explanation, hints = _explanation_and_hints(crash, clues)
     culprit = explanation.culprit if explanation else None
-
-    if culprit == "earlier":
-        hints.append(Clue(suspects(crash)))
 
     # Neither a victim's package is named, nor the one that called nameless generated code, which
     # was most likely compiled from the user's source.
     is_nameless = crash.in_generated_code and not crash.frames[0].function
     if blame and blame.distribution and (culprit == "earlier" or is_nameless):
-        python = first_python_frame(frames)
-        blame = Blame(python or blame.frame)
+        blame = Blame(first_python_frame(frames) or blame.frame)
     # Python code that waits does so for its caller, whichever package it comes from.
     only_waits = blame and blame.frame.language == "python" and crash.thread.is_waiting
     if blame is None or blame.distribution is None or only_waits:
@@ -128,15 +145,10 @@ def diagnose(
     # Where one package has called another, either may be wrong.
     entry = blame_of(_users_callee(crash)) or blame
     called = entry.distribution or blame.distribution
-    diagnosis = _with_clues(_for_package_user(crash, diagnosis, called), explanation, hints)
-    is_at_fault = culprit == "code" or not (
-        culprit
-        or diagnosis.cause in _BLAMELESS
-        or any(clue.casts_doubt for clue in clues)
-        or entry.distribution != blame.distribution
-        # Python code can be at fault for a crash only through ctypes or cffi.
-        or (blame.frame.language == "python" and not crash.binding)
+    is_at_fault = culprit == "code" or (
+        entry.distribution == blame.distribution and _is_own_bug(crash, diagnosis, clues, blame)
     )
+    diagnosis = _with_clues(_for_package_user(crash, diagnosis, called), explanation, hints)
     tell = (
         f"If the call is valid, tell the maintainers of {blame.distribution}: post this with "
         "`--format markdown`."

@@ -146,3 +146,11 @@ def library_frames(frames: Frames) -> Frames:
         if frame.language == "python" or frame.owner == "program":
             return frames[:index]
     return frames
+
+
+def is_programs_call(frames: Frames) -> bool:
+    """Whether the program itself called the allocator, from native code or through ctypes or cffi.
+
+    Otherwise a runtime or Python did so for its own use, and the program never had the block.
+    """
+    return any(frame.owner == "program" or is_libffi(frame) for frame in frames[:1])

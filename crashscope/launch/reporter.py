@@ -21,10 +21,10 @@ from crashscope.pipeline import Pipeline
 from crashscope.report import text
 from crashscope.report.joined_heaps import HeapReports
 from crashscope.report.processes import (
+    dumps_sentence,
     main_thread_lines,
     processes_title,
     relatives_lines,
-    some_of,
     title_of,
 )
 from crashscope.report.text_stack import Pen
@@ -122,11 +122,10 @@ class Reporter:
                 self._save(received)
         relatives = relatives_lines(
             [self._pipeline.report(received.dump) for received in ancestors],
+            [str(received.path) for received in ancestors if received.path],
             [received.dump.process for received in idle],
             self._pen,
         )
-        if saved := [str(received.path) for received in ancestors if received.path]:
-            relatives.append(self._pen(f"Their dumps: {some_of(saved)}", dim=True))
         for received in stuck:
             self._print_unless_known(received, False, *relatives)
             relatives = []
@@ -185,8 +184,7 @@ class Reporter:
             return
         lines = [self._pen(f"This report covers {total:,} processes.", dim=True)] * (total > 1)
         if self._heap_files:
-            subject = "The dumps are" if self._heap_files[1:] else "The dump is"
-            lines.append(self._pen(f"{subject} {some_of(self._heap_files)}", dim=True))
+            lines.append(self._pen(dumps_sentence(self._heap_files), dim=True))
         if self._heap_files and any(finding.kind == "leak" for finding in report.findings):
             lines.append(self._pen(_TO_SUPPRESS, dim=True))
         self._print(report._replace(unchecked=tuple(sentences)), *lines)

@@ -63,13 +63,13 @@ def _with_start_up_code_marked(frames: Frames) -> Frames:
 def _routine_frames(frames: Frames, is_waiting: bool) -> int:
     """How many of the innermost frames are the same in every stack of this kind.
 
-    That is so of the way from a line of Python to the system call in which it waits, and of
-    Python's allocator at the top of a stack that was recorded for an allocation.
+    That is so of the way from a line of Python to the system call in which it waits. In a stack
+    that was recorded for an allocation, it is so of ctypes and cffi, and of Python's allocator.
     """
     top = library_frames(frames)
-    if is_waiting:
-        return len(top) if top != frames and frames[len(top)].language == "python" else 0
     is_recorded = bool(top) and top[0].found_by != "context"
+    if is_waiting or (is_recorded and is_libffi(top[0])):
+        return len(top) if top != frames and frames[len(top)].language == "python" else 0
     inner = itertools.takewhile(lambda frame: re.match(PYTHON_ALLOCATOR, label(frame)), top)
     return len(list(inner)) if is_recorded else 0
 
@@ -109,6 +109,7 @@ def _without_long_runs(frames: Frames, shown: set[int]) -> set[int]:
     """Folds the middle of a framework's frames, and of a deep stack of native ones."""
     nearest = first_python_frame(frames)
     own = nearest and python_author(nearest)
+    # With none of the user's code on the stack, the framework's frames are all there is to read.
     if own in (None, "other") or any(frame.cycle for frame in frames):
         return shown
 

@@ -11,6 +11,7 @@ from crashscope.analysis.ownership import (
     first_program_frame,
     is_libffi,
     is_managed,
+    is_programs_call,
     python_author,
 )
 
@@ -29,8 +30,8 @@ def worth_showing(report: Report) -> list[Allocation]:
     own_modules = {basename(m.path) for m in dump.modules if m.author or not is_managed(m.path)}
     address = dump.signal and dump.signal.address
     # A stale pointer has no bearing on a stack that is full, or on a signal that was sent.
-    by_chance = report.diagnosis and report.diagnosis.cause in ("stack-overflow", "sent-signal")
-    pointers = () if by_chance else dump.registers.values()
+    cause = report.diagnosis and report.diagnosis.cause
+    pointers = () if cause in ("stack-overflow", "sent-signal") else dump.registers.values()
 
     def matters(allocation: Allocation) -> bool:
         start, is_own = allocation.address, allocation.thread in crashed
@@ -38,7 +39,9 @@ def worth_showing(report: Report) -> list[Allocation]:
             return is_own and allocation.operation not in RELEASE_OPERATIONS
         if isinstance(address, int) and start <= address <= start + (allocation.size or 0):
             return True
-        is_held = allocation.operation in RELEASE_OPERATIONS and start in pointers
+        # Registers keep many an address that a runtime has long since freed for itself.
+        may_dangle = cause == "use-after-free" or is_programs_call(allocation.frames)
+        is_held = allocation.operation in RELEASE_OPERATIONS and start in pointers and may_dangle
         return is_held or (is_own and _is_users(allocation, own_modules))
 
     return list(filter(matters, report.allocations))

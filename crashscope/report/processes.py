@@ -35,6 +35,10 @@ def title_of(*processes: Process) -> str:
     return processes_title((basename(process.program), process.pid) for process in processes)
 
 
+def dumps_sentence(paths: Sequence[str]) -> str:
+    return f"The {'dumps are' if paths[1:] else 'dump is'} {some_of(paths)}"
+
+
 def main_thread_lines(reports: Sequence[Report]) -> list[str]:
     """A line for each place where the main threads of these processes are."""
     places = defaultdict(list)
@@ -48,9 +52,13 @@ def main_thread_lines(reports: Sequence[Report]) -> list[str]:
     return lines[:_NAMED] + [f"... and at {count(rest, 'more place')}"] * (rest > 0)
 
 
-def relatives_lines(ancestors: Sequence[Report], idle: Sequence[Process], pen: Pen) -> list[str]:
+def relatives_lines(
+    ancestors: Sequence[Report], their_dumps: Sequence[str], idle: Sequence[Process], pen: Pen
+) -> list[str]:
     """What the other processes were doing while one was stuck."""
     lines = [pen(f"Started under {line}") for line in main_thread_lines(ancestors)]
+    if their_dumps:
+        lines.append(pen(f"  {dumps_sentence(their_dumps)}", dim=True))
     if idle:
         lines.append(pen(f"At work, or waiting for work: {title_of(*idle)}", dim=True))
     return lines

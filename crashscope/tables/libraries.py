@@ -31,7 +31,6 @@ class KnownCrash(NamedTuple):
     function: str = ""  # is among the innermost frames
     caller: str = ""  # is anywhere on the stack, and may be a Python function
     message: str = ""  # is in the reason that the code gave, or in an exception's type or text
-    is_inside: bool = False  # native code of this library led to the crash
     is_loaded: bool = False  # this library is in the process
     is_generated: bool = False  # code that was compiled at run time led to the crash
     installed: str = ""  # a distribution, as NAME-VERSION

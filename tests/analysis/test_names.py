@@ -1,3 +1,5 @@
+"""How the names of functions and modules are shortened."""
+
 import pytest
 
 from crashscope.analysis.instruction import cpu_of

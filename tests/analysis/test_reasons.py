@@ -1,4 +1,4 @@
-"""Code that gives up through a messenger: who is blamed, and what is kept of its reason."""
+"""Code that gives up through a fatal-error handler: who is blamed, and its reason."""
 
 import platform
 
@@ -43,7 +43,7 @@ def test_reason_is_the_constant_text_at_the_call(crash, flags):
     assert crash.run(program, 4, "x").diagnosis.summary == "the program ended itself with abort()"
 
 
-def test_known_messenger_takes_its_helpers_with_it(crash):
+def test_known_handler_takes_its_helpers_with_it(crash):
     code = """
         KEEP void flush_and_end() { abort(); }
         struct QMessageLogger {

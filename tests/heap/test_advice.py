@@ -1,5 +1,6 @@
 """A finding starts at the code that matters, and says what to do."""
 
+import re
 import sys
 
 import pytest
@@ -50,3 +51,9 @@ def test_a_wrapper_of_the_allocator_is_no_site(name):
 @pytest.mark.parametrize("name", ["grow_table_by_realloc", "malloc_table", "make_node"])
 def test_a_function_with_a_purpose_is_no_wrapper(name):
     assert not is_wrapper(Frame("native", name, None, None, "program"))
+
+
+def test_a_leak_through_ctypes_starts_at_its_python_line(tmp_path):
+    code = "import ctypes\nfor _ in range(50): ctypes.CDLL(None).malloc(900)"
+    report = watch(tmp_path, "track", sys.executable, "-S", write(tmp_path / "a.py", code)).report
+    assert re.search(r"Allocated at\n +\.\.\. .*_ctypes.*\n  Py  <module>", text.render(report))

@@ -1,3 +1,5 @@
+"""Memory that keeps rising is found while the program runs, and a bounded cache is not."""
+
 import io
 import os
 import signal

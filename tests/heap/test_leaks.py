@@ -1,3 +1,5 @@
+"""Lost blocks in C and C++: what counts as lost, and how losses are grouped."""
+
 import pytest
 
 import crashscope

@@ -1,3 +1,5 @@
+"""Bad frees, overflows and uses after free, and the level that catches each."""
+
 import signal
 
 import pytest

@@ -1,3 +1,5 @@
+"""The tracker's table of blocks stays exact under load."""
+
 from tests.heap.watching import PROGRAMS, watch
 from tests.support import ROOT, build, missing, run
 

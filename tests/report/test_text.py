@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crashscope.analysis.instruction import cpu_of
+from crashscope.analysis.model import Allocation, Frame
 from crashscope.dump.reader import read_dump
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
@@ -217,3 +219,12 @@ def test_a_nameless_frame_is_placed_by_the_nearest_name(tmp_path):
     assert re.fullmatch(
         r"  in program\+0x\w+, called from outer \(program\)", text.render(report).splitlines()[1]
     )
+
+
+@pytest.mark.parametrize(("owner", "is_listed"), [("program", True), ("interpreter", False)])
+def test_a_freed_block_in_a_register_is_listed_if_the_program_freed_it(report, owner, is_listed):
+    freer = Frame("native", "drop", None, None, "libother.so", owner=owner)
+    freed = Allocation(
+        "free", report.dump.registers[cpu_of(report.dump.process).sp], 32, 0, (freer,)
+    )
+    assert ("drop (libother.so)" in text.render(report._replace(allocations=(freed,)))) == is_listed

@@ -1,3 +1,5 @@
+"""The Markdown report, as a bug tracker shows it."""
+
 import html
 import re
 import shutil

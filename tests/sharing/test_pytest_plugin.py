@@ -1,3 +1,5 @@
+"""`pytest --crashscope`: crashes are reported with their test, and `no_leaks` is enforced."""
+
 import os
 import re
 import signal

@@ -1,3 +1,5 @@
+"""The Sentry event, as Sentry's own tools read it."""
+
 import json
 import sys
 import threading

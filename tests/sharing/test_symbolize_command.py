@@ -1,3 +1,5 @@
+"""`crashscope symbolize`: its inputs, its outputs and its errors."""
+
 import gzip
 import json
 import os

@@ -1,3 +1,5 @@
+"""`crashscope triage` groups many dumps by bug."""
+
 import json
 import os
 import re

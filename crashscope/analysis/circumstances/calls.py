@@ -6,7 +6,11 @@ from crashscope.analysis.circumstances.clue import Clue
 from crashscope.analysis.crash import LEAF_ROUTINES, Crash, find_frame
 from crashscope.analysis.model import Diagnosis
 from crashscope.analysis.names import label
-from crashscope.analysis.ownership import is_libffi, is_program_code, python_author
+from crashscope.analysis.ownership import (
+    is_program_code,
+    is_programs_call,
+    python_author,
+)
 from crashscope.analysis.wording import size
 from crashscope.symbols.expressions import Argument
 from crashscope.tables.libraries import BAD_POINTER
@@ -98,9 +102,8 @@ def freed_in_register(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     for name in crash.cpu.pointer_registers:
         value = crash.register(name)
         if value and (block := block_at(crash.blocks, value)) and block.freed:
-            freer = crash.frames_of(block.freed.stack)[:1]
-            if not any(frame.owner == "program" or is_libffi(frame) for frame in freer):
-                continue  # a runtime or Python freed it for itself, so the program never had it
+            if not is_programs_call(crash.frames_of(block.freed.stack)):
+                continue
             freed = say.event(crash, "freed", block.freed)
             return Clue(f"Perhaps related: {name} is {say.position(value, block)}. {freed}")
     return None

@@ -36,7 +36,6 @@ def _matches(known: KnownCrash, library: Library, crash: Crash) -> bool:
     return bool(
         (not known.function or find_frame(crash.innermost, known.function))
         and (not known.caller or any(re.match(known.caller, label(f)) for f in crash.frames))
-        and (not known.is_inside or any(library_of(f.module) is library for f in crash.native))
         and (not known.is_generated or any(frame.module is None for frame in crash.native))
         and (not known.is_loaded or any(re.match(library.modules, m) for m in crash.module_names))
         and (not known.installed or any(re.match(known.installed, each) for each in installed))

@@ -41,6 +41,7 @@ def _ending(kill: Kill | None) -> str:
 
 def _summary(pressure: Pressure) -> str:
     limit = _LIMITS[pressure.source].format(size(pressure.limit))
+    # A large block counts against the limit only as it is filled, so the use may still look low.
     if pressure.untouched > pressure.used / 10:
         trend = f", and {size(pressure.untouched)} more just allocated"
     elif pressure.bytes_per_second >= _LEAST_RATE:
@@ -73,6 +74,7 @@ def diagnose(
     evidence, blamed = [], None
     advice = f"No single line stands out. Make the job smaller, or {raise_it}."
 
+    # Nor is a line blamed if over twice as much is out of our sight, where the true cause may be.
     if top and top.bytes >= max(own * _LEAST_SHARE_TO_BLAME, outside / 2):
         blamed, place = top.frame, "line" if top.frame.line else "function"
         evidence.append(

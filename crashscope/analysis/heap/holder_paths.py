@@ -58,7 +58,11 @@ def _local(before: Path, function: str, local: str) -> Spelling:
 
 
 def spell(path: Path) -> Spelling | None:
-    """Starts from the last step that no expression could take, and says where that is."""
+    """The path as an expression, such as `app.CACHE[...].rows`.
+
+    No expression leads into a frame, a closure, a cache or a default argument. So the expression
+    starts after the last such step, and words say where that is.
+    """
     breaks = (i for i, step in enumerate(path) if step.kind not in ("attribute", "item"))
     start = max(breaks, default=None)
     if start is None:

@@ -1,4 +1,7 @@
-"""Groups the lost blocks and mappings into bugs, and describes each."""
+"""Groups the lost blocks and mappings into bugs, and describes each.
+
+Records that share a stack of the dump share one `Stack` object, so stacks are compared by `id`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -138,7 +141,10 @@ def _contents(loss: Loss, sites: Sites) -> Frame | None:
 
 
 def _with_recycled_joined(losses: list[Loss], sites: Sites) -> list[Loss]:
-    """A few leaked containers with the contents of a larger leak are part of it."""
+    """Joins a small leak of containers to a larger one whose contents come from the same line.
+
+    The few are most likely its first containers, which came from a free list with old stacks.
+    """
     joined: dict[object, Loss] = {}
     for loss in losses:
         key: object = line_key(_contents(loss, sites)) or id(loss)

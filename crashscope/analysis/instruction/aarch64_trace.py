@@ -11,6 +11,8 @@ from crashscope.analysis.instruction.tracing import Tracer
 from crashscope.symbols.expressions import Load, Sum, Value
 
 _BRANCH = re.compile(r"(b|b\.\w+|[ct]bn?z)$")
+# Most instructions write their first register. Stores, comparisons and branches write none, and
+# loads of a pair and atomic operations are taken to write two.
 _WRITES_NO_REGISTER = re.compile(r"st(?!l?x)|[cf]?c?cm[pn]|tst|[ct]bn?z|bl?r|ret|prf|dc$|msr")
 _WRITES_TWO = re.compile(r"ld[anx]*p(sw)?$|ld(add|clr|eor|set|[su]m)|swp|casp")
 _COPIES = ("mov", "sxtw", "sxth", "sxtb", "uxtw", "uxth", "uxtb")

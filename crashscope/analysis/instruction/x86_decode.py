@@ -62,6 +62,7 @@ _FEATURE_OF_MNEMONIC = {
 _EVEX, _VEX = 0x62, 0xC4
 _TILE_OPCODES = (0x49, 0x4B, 0x5C, 0x5E)
 _STORE = re.compile(r"v?(mov|pextr|extract|p?maskmov)|stos|set|fi?st")
+# Moves that demand alignment in any encoding; and what takes any address even with 16 bytes.
 _NEEDS_ALIGNMENT = re.compile(r"v?mov(ap[sd]|dqa|nt(dq|p))|cmpxchg16b")
 _TAKES_ANY_ALIGNMENT = re.compile(r"v|mov(up|dqu)|lddqu|pcmp[ei]str")
 

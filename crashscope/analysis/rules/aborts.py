@@ -13,6 +13,7 @@ from crashscope.symbols.demangle import type_name
 
 # glibc's message for a failed `assert`, with its place, its function and its condition.
 _ASSERTION = r"(?:.*?: )?(\S+:\d+): (?:(.*): )?Assertion [`'](.*)' failed"
+# The functions to which the assertions of C libraries, C++ libraries, GLib and CPython lead.
 _ASSERTS = (
     r"_[_w]?assert|__glibcxx_assert|std::__glibcxx_assert|g_assertion_message|_PyObject_AssertFail"
     r"|std::(?:__1::)?__libcpp_(?:verbose_abort|assertion)|std::__replacement_assert"

@@ -19,6 +19,7 @@ _GLIBC_MESSAGE = (
     r"|^double free|^corrupted |^invalid (?:fastbin|chunk)|^break adjusted"
     r"|malloc assertion|malloc\.c:\d+"
 )
+# Those of them that come from a pointer which was freed before, or which is no block's.
 _FREED_ALREADY = r"double free detected|double free or corruption \((?:fasttop|top|!prev)\)"
 _NEVER_ALLOCATED = r"invalid pointer|(?:free|realloc)\(\): invalid (?:old )?size"
 _C_ALLOCATOR = (

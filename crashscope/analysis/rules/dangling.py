@@ -237,6 +237,7 @@ def free_of_tcache_key(crash: Crash) -> Diagnosis | None:
     is_withheld = fault.value == "data" if fault else refused_release(crash)
     if not (is_withheld and release) or release.address:
         return None
+    # The release in progress is the thread's newest record, so the node's is the one before.
     block = next(iter(_still_freed(crash)), None)
     if not (block and block.freed and block.freed in crash.thread_records[:2]):
         return None

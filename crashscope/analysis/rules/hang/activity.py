@@ -17,11 +17,14 @@ from crashscope.analysis.ownership import (
 )
 from crashscope.analysis.wording import capitalized
 
+# Native functions, for `find_frame`.
 _TAKES_GIL = r"take_gil|PyEval_(?:Restore|Acquire)Thread|PyGILState_Ensure|_PyThreadState_Attach"
 _TAKES_LOCK = r"PyThread_acquire_lock|_PyMutex_Lock|r?lock_PyThread_acquire|r?lock_acquire"
+# Python functions, for `is_at`.
 JOINS_THREAD = r"threading\.py:(?:join|_shutdown)"
 JOINS_AT_EXIT = r"threading\.py:_shutdown"
 _POOL_JOB = r"concurrent/futures/thread\.py:run"
+# What a thread is called if the program has not named it.
 _DEFAULT_NAME = r"Thread-\d|MainThread|Dummy-|python|$"
 _LOCKS = {
     "mutex": "a mutex",

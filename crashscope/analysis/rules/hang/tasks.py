@@ -11,6 +11,8 @@ from crashscope.analysis.rules.hang.paths import find_cycle, follow
 from crashscope.analysis.wording import capitalized
 from crashscope.dump.model import Dump
 
+# The functions in which asyncio, and gevent or eventlet, run their loops; and those in which the
+# latter two poll, which are installed code but no task.
 _LOOP = r"(?:asyncio/(?:base_events|runners)|uvloop/__init__)\.py:run\w*"
 _HUB = r"(?:gevent/hub|eventlet/hubs/hub)\.py:run"
 _POLLER = r"(?:eventlet/hubs|gevent/(?:_ffi|libev|libuv))/\w+\.py:\w+"
