@@ -1,6 +1,9 @@
 """The `crashscope` command."""
 
+import atexit
 import gc
+import os
+import sys
 
 
 def main() -> None:
@@ -11,5 +14,19 @@ def main() -> None:
 
     try:
         group(prog_name="crashscope")
-    finally:
-        gc.freeze()  # spares the collections that Python makes as it exits
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            _exit_at_once(end.code)
+        raise
+
+
+def _exit_at_once(status: int) -> None:
+    """Python would first free every object, which adds a twentieth to a report's time."""
+    atexit._run_exitfuncs()
+    try:
+        for stream in (sys.stdout, sys.stderr):
+            if stream and not stream.closed:
+                stream.flush()
+    except OSError:
+        return  # the ordinary exit reports this
+    os._exit(status)

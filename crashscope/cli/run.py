@@ -12,6 +12,7 @@ from typing import NoReturn
 import click
 
 from crashscope import library
+from crashscope.background import Background
 from crashscope.cli.options import suppressions_option, symbols_option
 from crashscope.cli.streams import wants_colour
 from crashscope.errors import CrashscopeError
@@ -192,8 +193,6 @@ def command(
             "dump with `crashscope symbolize`."
         )
     _check_level(heap, keep_going, align)
-    from concurrent.futures import ThreadPoolExecutor
-
     from crashscope.launch import (
         descriptors,
         environment,
@@ -244,9 +243,9 @@ def command(
         if obstacle and tracks:
             follower.tree.note(Event("exec", child.pid, program[0]))
         # A report may take seconds, or block on standard error, and signals must not wait for it.
-        with ThreadPoolExecutor(1) as thread:
-            faults = thread.submit(follower.follow)
-            status = 1  # if the wait fails
+        faults = Background(follower.follow)
+        status = 1  # if the wait fails
+        try:
             try:
                 status = child.wait(readers)
             finally:
@@ -254,6 +253,8 @@ def command(
             if relay:
                 relay.close()
             child.allow_interruption()
+        finally:
+            faults.join()
         if faults.result() and not status:
             status = error_exitcode
         if collected and not collected.finish(say):

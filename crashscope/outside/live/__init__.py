@@ -4,11 +4,11 @@ import os
 import re
 import signal
 import struct
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from crashscope.background import Background
 from crashscope.errors import CrashscopeError
 from crashscope.outside.cpus import cpu_of, own_cpu
 from crashscope.outside.live import proc, refusal
@@ -56,24 +56,11 @@ def _dump(pid: int, with_threads: bool) -> str:
 def _on_a_thread_of_its_own(work: Callable[[], str]) -> str:
     """The end of a thread lets go of all that it still traces, whatever went wrong. And Ctrl-Z must
     wait, or the thread that we hold would stop along with us."""
-    outcome: list[str | Exception] = []
-
-    def run() -> None:
-        try:
-            outcome.append(work())
-        except Exception as error:  # noqa: BLE001 (it is raised again below)
-            outcome.append(error)
-
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.Signals[n] for n in _JOB_CONTROL])
     try:
-        thread = threading.Thread(target=run)
-        thread.start()
-        thread.join()
+        return Background(work).result()
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    if isinstance(outcome[0], Exception):
-        raise outcome[0]
-    return outcome[0]
 
 
 def live_folder(pid: int) -> str:
