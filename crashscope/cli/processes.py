@@ -27,7 +27,7 @@ def reports_of(pid: int, children: bool, reporting: Reporting) -> dict[int, Repo
     texts = {program: dump_process(program)} | dict(_descendants(pid, program) if children else ())
     symbols = itertools.chain(reporting.symbols, *map(files.symbol_paths, texts))
     sources = itertools.chain(reporting.sources, *map(files.source_trees, texts))
-    pipeline = Pipeline(tuple(symbols), tuple(sources), reporting.suppressions)
+    pipeline = Pipeline(tuple(symbols), tuple(sources), reporting.suppressions, may_fork=True)
 
     reports = {each: _as_if_lasting(text, pipeline) for each, text in texts.items()}
     doubtful = {each for each, report in reports.items() if _is_doubtful(report)}

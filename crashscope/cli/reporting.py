@@ -69,7 +69,7 @@ class Reporting(NamedTuple):
         return self.format_name in ("text", "json", *_JOINED_FORMATS)
 
     def write(self, dumps: Dumps | Sequence[Dump], source: Path) -> None:
-        pipeline = Pipeline(self.symbols, self.sources, self.suppressions)
+        pipeline = Pipeline(self.symbols, self.sources, self.suppressions, may_fork=True)
         self.write_reports(map(pipeline.report, dumps), len(dumps), source)
 
     def write_reports(self, reports: Iterable[Report], total: int, source: Path) -> None:

@@ -34,6 +34,7 @@ from crashscope.errors import CrashscopeError
 from crashscope.pipeline.code import CodeInspector
 from crashscope.pipeline.frames import StackResolver
 from crashscope.pipeline.notes import symbol_notes
+from crashscope.symbols.cache import results
 from crashscope.symbols.files.safe import local_path, open_regular
 from crashscope.symbols.source import Sources
 from crashscope.symbols.symbolizer import Symbolizer
@@ -53,7 +54,11 @@ class Pipeline:
         symbols: Sequence[Path] = (),
         sources: Sequence[Path] = (),
         suppressions: Sequence[Path] = (),
+        *,
+        may_fork: bool = False,
     ) -> None:
+        """`may_fork` is for our own commands. A program that calls us might not survive a fork."""
+        self._may_fork = may_fork
         self._suppressions = [
             pattern for path in suppressions for pattern in _read_suppressions(path)
         ]
@@ -63,6 +68,11 @@ class Pipeline:
 
     def report(self, dump: Dump) -> Report:
         resolver = StackResolver(dump, self._symbolizer, self._sources)
+        if self._may_fork:
+            self._may_fork = (
+                False  # later dumps mostly have the same modules, which are open by then
+            )
+            self._fill_cache(dump, resolver)
         resolver.prepare(dump.stacks.values())
         quoted = functools.cache(resolver.quoted)
         threads = [
@@ -80,26 +90,18 @@ class Pipeline:
             t._replace(frames=quoted(t.frames))
             for t in hang_tasks.in_order(dump, resolver.frames_of)
         )
-        frames = _main_stack(threads, tasks)
-        blamed, diagnosis = None, heap.misuse_diagnosis(dump, findings)
-        if exhausted := heap.death(dump, frames, resolver.frames_of, self._has_source):
-            diagnosis, frames, blamed = _of_exhaustion(*exhausted)
-        elif not diagnosis and dump.kind in ("crash", "hang"):
-            crash = self._crash(dump, threads, resolver, with_names=True)
-            diagnosis, blamed = diagnose(crash, frames, lambda some: blame(some, dump, _installs))
-        elif diagnosis := diagnosis or self._unannounced_hang(dump, threads, resolver):
-            blamed = blame(frames, dump, _installs)
+        diagnosis, bug = self._explain(dump, threads, tasks, findings, resolver, in_detail=True)
         report = Report(
             dump.complete,
-            identify_bug(dump, diagnosis, frames, findings).signature,
+            bug.signature,
             diagnosis,
             tuple(threads),
             allocations.resolve(dump.allocations, resolver.frames_of),
             findings,
             heap.live_heap(dump, resolver.frames_of, self._has_source),
-            self._notes(dump, _shown(dump, threads, findings), resolver),
+            self._notes(dump, _shown(dump, threads, findings, bug.blame), resolver),
             dump,
-            blamed,
+            bug.blame,
             verdict.unchecked,
             verdict.one_time_losses,
             tasks=tasks,
@@ -124,40 +126,43 @@ class Pipeline:
         resolver = StackResolver(dump, self._symbolizer, self._sources)
         crashed = [thread for thread in dump.threads if thread.crashed and dump.kind != "hang"]
         threads = _threads(dump, crashed or dump.threads, resolver)
-        frames = _main_stack(threads, hang_tasks.in_order(dump, resolver.frames_of))
-        findings = heap.verdict(
-            dump, resolver.frames_of, self._has_source, self._suppressions
-        ).findings
-        diagnosis: Diagnosis | None = heap.misuse_diagnosis(dump, findings)
+        tasks = hang_tasks.in_order(dump, resolver.frames_of)
+        verdict = heap.verdict(dump, resolver.frames_of, self._has_source, self._suppressions)
+        return self._explain(dump, threads, tasks, verdict.findings, resolver, in_detail=False)[1]
+
+    def _explain(
+        self,
+        dump: Dump,
+        threads: list[Thread],
+        tasks: Sequence[Task],
+        findings: Sequence[Finding],
+        resolver: StackResolver,
+        in_detail: bool,
+    ) -> tuple[Diagnosis | None, Bug]:
+        """Only `in_detail` are variables and packages' lists of files read."""
+        frames = _main_stack(threads, tasks)
+        installs = _installs if in_detail else lambda distribution, file: False
+        blamed, diagnosis = None, heap.misuse_diagnosis(dump, findings)
         if exhausted := heap.death(dump, frames, resolver.frames_of, self._has_source):
             diagnosis, frames, blamed = _of_exhaustion(*exhausted)
-            return identify_bug(dump, diagnosis, frames, findings)._replace(blame=blamed)
-        if diagnosis is None and dump.kind in ("crash", "hang"):
-            crash = self._crash(dump, threads, resolver, with_names=False)
-            diagnosis, blamed = diagnose(crash, frames, lambda s: blame(s, dump, lambda *_: False))
-            return identify_bug(dump, diagnosis, frames, findings)._replace(blame=blamed)
-        diagnosis = diagnosis or self._unannounced_hang(dump, threads, resolver)
-        bug = identify_bug(dump, diagnosis, frames, findings)
-        return bug._replace(blame=diagnosis and blame(frames, dump, lambda *_: False))
+        elif not diagnosis and dump.kind in ("crash", "hang"):
+            code = CodeInspector(dump, self._symbolizer, resolver.module_of)
+            slow = code.names, code.arguments, code.texts, code.holds
+            variables = Variables(code.trace, *(slow if in_detail else ()))
+            crash = Crash(dump, threads, resolver.frames_of, code.decode(), variables)
+            diagnosis, blamed = diagnose(crash, frames, lambda some: blame(some, dump, installs))
+        elif diagnosis := diagnosis or _hang_seen_from_outside(dump, threads, resolver):
+            blamed = blame(frames, dump, installs)
+        return diagnosis, identify_bug(dump, diagnosis, frames, findings)._replace(blame=blamed)
 
-    def _unannounced_hang(
-        self, dump: Dump, threads: list[Thread], resolver: StackResolver
-    ) -> Diagnosis | None:
-        if not dump.is_from_outside:
-            return None
-        from crashscope.analysis.rules.hang.diagnosis import hang_seen_from_outside
+    def _fill_cache(self, dump: Dump, resolver: StackResolver) -> None:
+        """Makes the slow lookups of a first report on several CPUs at once."""
+        if (jobs := resolver.slow_lookups()) and results.can_be_kept():
+            from crashscope.pipeline.parallel import share
 
-        no_variables = Variables(lambda frame, register: None)
-        return hang_seen_from_outside(Crash(dump, threads, resolver.frames_of, None, no_variables))
-
-    def _crash(
-        self, dump: Dump, threads: list[Thread], resolver: StackResolver, with_names: bool
-    ) -> Crash:
-        code = CodeInspector(dump, self._symbolizer, resolver.module_of)
-        decoded = code.decode(threads[0].frames[0]) if threads and threads[0].frames else None
-        slow = code.names, code.arguments, code.texts, code.holds
-        variables = Variables(code.trace, *(slow if with_names else ()))
-        return Crash(dump, threads, resolver.frames_of, decoded, variables)
+            # Decoding is slow for its import of capstone, which this process may need again.
+            decode = CodeInspector(dump, self._symbolizer, resolver.module_of).decode
+            share([decode, *jobs] if dump.instruction else jobs)
 
     def _notes(self, dump: Dump, frames: Frames, resolver: StackResolver) -> tuple[str, ...]:
         placed = [(frame, module) for frame in frames if (module := resolver.module_of(frame))]
@@ -167,6 +172,17 @@ class Pipeline:
         files = {frame.file for frame in frames if frame.file and frame.owner == "program"}
         notes += [n for n in self._sources.notes() if any(n.startswith(file) for file in files)]
         return tuple(dict.fromkeys(notes))
+
+
+def _hang_seen_from_outside(
+    dump: Dump, threads: list[Thread], resolver: StackResolver
+) -> Diagnosis | None:
+    if not dump.is_from_outside:
+        return None
+    from crashscope.analysis.rules.hang.diagnosis import hang_seen_from_outside
+
+    no_variables = Variables(lambda frame, register: None)
+    return hang_seen_from_outside(Crash(dump, threads, resolver.frames_of, None, no_variables))
 
 
 def _of_exhaustion(
@@ -215,9 +231,12 @@ def _threads(dump: Dump, chosen: Sequence[ThreadRecord], resolver: StackResolver
     return sorted(threads, key=lambda thread: not thread.crashed)
 
 
-def _shown(dump: Dump, threads: Sequence[Thread], findings: Sequence[Finding]) -> Frames:
+def _shown(
+    dump: Dump, threads: Sequence[Thread], findings: Sequence[Finding], blamed: Blame | None
+) -> Frames:
     """The frames that a report shows by default. Only their modules deserve notes on symbols."""
-    stacks = [thread.frames for thread in (threads[:1] if dump.kind == "crash" else threads)]
+    shown = {"crash": threads[:1], "heap": ()}.get(dump.kind, threads)
+    stacks = [thread.frames for thread in shown] + ([(blamed.frame,)] if blamed else [])
     stacks += [frames for f in findings for frames in (f.misused, f.freed, f.allocated)]
     return tuple(frame for frames in stacks for frame in frames)
 

@@ -12,8 +12,10 @@ from crashscope.analysis.instruction import cpu_of
 from crashscope.analysis.instruction.model import Decoded, TraceTarget
 from crashscope.analysis.model import Frame
 from crashscope.analysis.ownership import module_owner
-from crashscope.dump.model import Dump, Instruction, Module
-from crashscope.symbols.expressions import Argument, Names, UnreadableError, Value
+from crashscope.analysis.stacks import file_address
+from crashscope.dump.model import Dump, Instruction, Module, NativeFrame
+from crashscope.pipeline.variables import ask_dwarf
+from crashscope.symbols.expressions import Argument, Names, Value
 from crashscope.symbols.files.safe import open_regular
 from crashscope.symbols.identity import read_headers
 from crashscope.symbols.symbolizer import Symbolizer
@@ -46,19 +48,22 @@ class CodeInspector:
         # These choose the CPU model, so they are part of every key.
         self._machine = f"{dump.process.arch} {dump.process.os}"
 
-    def decode(self, frame: Frame) -> Decoded | None:
-        """Decodes the instruction of the innermost frame, unless the signal was sent and is no
-        fault.
-        """
+    def decode(self) -> Decoded | None:
+        """The instruction that faulted. There is none if the signal was sent."""
         cpu, instruction, signal = self._cpu, self._dump.instruction, self._dump.signal
         if not (cpu and instruction and signal) or signal.code <= 0:
             return None
-        module = self._module_of(frame)
-        if module is None or frame.offset is None:
+        thread = max(self._dump.threads, key=lambda thread: thread.crashed, default=None)
+        if not thread or not thread.stack.entries:
+            return None
+        entry = thread.stack.entries[0]
+        if not isinstance(entry, NativeFrame):
             return cpu.decode(instruction)
-        placed = instruction._replace(address=frame.offset)
-        key = f"{self._machine} {frame.offset} {_key(instruction)}"
-        fields = self._symbolizer.cached(module, "decoded", key, lambda: cpu.decode(placed))
+        if entry.module is None or (offset := file_address(entry)) is None:
+            return cpu.decode(instruction)
+        placed = instruction._replace(address=offset)
+        key = f"{self._machine} {offset} {_key(instruction)}"
+        fields = self._symbolizer.cached(entry.module, "decoded", key, lambda: cpu.decode(placed))
         return Decoded.from_json(fields) if fields else None
 
     def names(self, frame: Frame, wanted: TraceTarget) -> Names:
@@ -149,11 +154,7 @@ class CodeInspector:
     def _query_dwarf(
         self, frame: Frame, question: str, find: Callable[[Module, int, "VisibleVariables"], Any]
     ) -> Any:
-        """Calls `find` with the variables that are visible in a frame, or returns its cached
-        answer.
-
-        `question` must hold all that the answer depends on, besides the frame's address.
-        """
+        """As `ask_dwarf`, for a frame. Without an answer it gives an empty tuple."""
         module, address = self._module_of(frame), frame.offset
         if module is None or address is None or frame.name_origin != "dwarf":
             return ()
@@ -166,19 +167,12 @@ class CodeInspector:
         if frame.found_by != "context":
             registers.pop("cfa", None)
         layout = self._cpu.frame_layout(registers) if self._cpu else {}
-
-        def compute() -> Any:
-            from crashscope.symbols.dwarf.entries import reading_entries
-            from crashscope.symbols.dwarf.variables import VisibleVariables
-
-            with reading_entries():
-                if not (functions := self._symbolizer.entries(module, address)):
-                    return ()
-                return find(module, address, VisibleVariables(functions, address, layout))
-
-        key = f"{self._machine} {address} {layout} {question}"
-        try:
-            return self._symbolizer.cached(module, "variables", key, compute)
-        except (UnreadableError, OSError):
-            # The report does without the names. Nothing is cached, so the next one tries again.
-            return ()
+        found = ask_dwarf(
+            self._symbolizer,
+            module,
+            address,
+            layout,
+            f"{self._machine} {question}",
+            lambda scope: find(module, address, scope),
+        )
+        return found or ()

@@ -1,7 +1,7 @@
 """Resolves the stacks of one dump, and quotes their source."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from crashscope.analysis import stacks
 from crashscope.analysis.model import Frame, Frames
@@ -21,6 +21,16 @@ class StackResolver:
         self._modules: dict[tuple[str, int | None], Module] = {}
         self._python_files: dict[str, PythonFile] = {}
         self._quoted = functools.cache(self._quote)  # stacks share most of their frames
+
+    def slow_lookups(self) -> list[Callable[[], object]]:
+        """A job for each module that the cache cannot answer for, with the most addresses first."""
+        entries = {entry for stack in self._dump.stacks.values() for entry in stack.entries}
+        wanted = stacks.addresses_by_module(e for e in entries if isinstance(e, NativeFrame))
+        return [
+            functools.partial(self._symbolizer.resolve, module, wanted[module])
+            for module in sorted(wanted, key=lambda module: -len(wanted[module]))
+            if not self._symbolizer.is_cached(module, wanted[module])
+        ]
 
     def prepare(self, wanted: Iterable[Stack]) -> None:
         """Looks up many stacks at once, which takes one pass over each module."""

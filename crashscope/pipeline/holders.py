@@ -1,7 +1,7 @@
 """Names the native variables that hold memory, from symbol tables and DWARF."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING
 
 from crashscope.analysis.heap.holder_paths import Spelling
 from crashscope.analysis.instruction import cpu_of
@@ -11,8 +11,12 @@ from crashscope.analysis.ownership import is_program_code, module_owner
 from crashscope.dump.holders import Holding, StackWord
 from crashscope.dump.model import Dump, Module
 from crashscope.pipeline.frames import StackResolver
-from crashscope.symbols.expressions import FrameLayout, Load, Sum, UnreadableError, Value
+from crashscope.pipeline.variables import ask_dwarf
+from crashscope.symbols.expressions import FrameLayout, Load, Sum, Value
 from crashscope.symbols.symbolizer import Symbolizer
+
+if TYPE_CHECKING:
+    from crashscope.symbols.dwarf.variables import VisibleVariables
 
 
 def _without_indexes(expression: str) -> str:
@@ -67,22 +71,12 @@ class NativeRoots:
         """What a frame's code calls the word at an offset from a register, or else from 0."""
         pc = frame.offset or 0
 
-        def compute() -> Any:
-            from crashscope.symbols.dwarf.entries import reading_entries
-            from crashscope.symbols.dwarf.variables import VariableNamer, VisibleVariables
+        def find(scope: "VisibleVariables") -> str | None:
+            from crashscope.symbols.dwarf.variables import VariableNamer
 
-            with reading_entries():
-                if not (functions := self._symbolizer.entries(module, pc)):
-                    return None
-                scope = VisibleVariables(functions, pc, layout)
-                base = None if register is None else Value(register, pc)
-                namer = VariableNamer(scope, lambda _: None, lambda _: None)
-                return namer.names(Load(Sum(base, offset=offset), 1, pc)).whole
+            base = None if register is None else Value(register, pc)
+            namer = VariableNamer(scope, lambda _: None, lambda _: None)
+            return namer.names(Load(Sum(base, offset=offset), 1, pc)).whole
 
-        try:
-            found = self._symbolizer.cached(
-                module, "holder", f"{pc} {register} {offset} {layout}", compute
-            )
-        except (UnreadableError, OSError):
-            return None
+        found = ask_dwarf(self._symbolizer, module, pc, layout, f"word {register} {offset}", find)
         return _without_indexes(found) if found else None

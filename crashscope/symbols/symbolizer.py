@@ -7,7 +7,6 @@ imported on the first miss, because imports are most of the time that a cached r
 import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +44,10 @@ class Symbolizer:
         Addresses are looked up exactly: subtract 1 from a return address first.
         """
         return self._build(module).resolve(list(addresses))
+
+    def is_cached(self, module: Module, addresses: Iterable[int]) -> bool:
+        """Whether `resolve` would read none of the module's debug information."""
+        return not self._build(module).missing(list(addresses))
 
     def resolve_in_columns(self, module: Module, addresses: list[int]) -> Iterator[FrameColumns]:
         """A quicker way to the frames of most addresses of a long sorted list.
@@ -119,13 +122,28 @@ class BuildLookup:
         """Lets go of the files, until a lookup needs them again."""
         vars(self).pop("reader", None)
 
-    def resolve(self, addresses: list[int]) -> dict[int, SourceFrames]:
+    def missing(self, addresses: list[int]) -> list[int]:
+        """Those that only the files can answer, in order."""
         if not (self._files.binary or self._files.debug):
-            return dict.fromkeys(addresses, ())
-        known = self._known
-        if missing := [*filterfalse(known.__contains__, dict.fromkeys(addresses))]:
-            self._look_up(missing, is_large=len(addresses) > LARGE_BATCH)
-        return dict(zip(addresses, map(known.__getitem__, addresses), strict=True))
+            self._known |= dict.fromkeys(addresses, ())
+        if new := set(addresses).difference(self._known):
+            self._known |= address_cache.load(self._entry_for(addresses)[0], new)
+        return sorted(new.difference(self._known))
+
+    def resolve(self, addresses: list[int]) -> dict[int, SourceFrames]:
+        if missing := self.missing(addresses):
+            found, costly = self.reader.resolve(missing)
+            self._known |= found
+            if len(addresses) > LARGE_BATCH:  # a unit's table loads faster than its many answers
+                found = {address: found[address] for address in costly}
+            if found and not self.notes:
+                address_cache.add(*self._entry_for(addresses), found)
+        return {address: self._known[address] for address in addresses}
+
+    def _entry_for(self, batch: list[int]) -> tuple[str, int]:
+        """The key of the cache entry for a batch of addresses, and how many that entry keeps."""
+        limit = LARGE_BATCH_LIMIT if len(batch) > LARGE_BATCH else SMALL_BATCH_LIMIT
+        return f"{self._key} {limit}", limit
 
     def cached(self, kind: str, key: str, compute: Callable[[], Any]) -> Any:
         if (kind, key) not in self._computed:
@@ -136,17 +154,3 @@ class BuildLookup:
                     results.store(kind, full_key, stored)
             self._computed[kind, key] = stored[0]
         return self._computed[kind, key]
-
-    def _look_up(self, addresses: list[int], is_large: bool) -> None:
-        limit = LARGE_BATCH_LIMIT if is_large else SMALL_BATCH_LIMIT
-        key = f"{self._key} {limit}"
-        stored = address_cache.load(key, addresses)
-        self._known |= stored
-        if not (missing := sorted(filterfalse(stored.__contains__, addresses))):
-            return
-        found, costly = self.reader.resolve(missing)
-        self._known |= found
-        if is_large:  # a unit's table loads faster than its many answers would
-            found = {address: found[address] for address in costly}
-        if found and not self.notes:
-            address_cache.add(key, found, limit)

@@ -15,7 +15,7 @@ def load(key: str, addresses: Iterable[int]) -> dict[int, SourceFrames]:
     }
 
 
-def add(key: str, answers: Mapping[int, SourceFrames], limit: int) -> None:
+def add(key: str, limit: int, answers: Mapping[int, SourceFrames]) -> None:
     """Reads the entry again, since another process may have added to it, and keeps the newest
     `limit` addresses.
     """

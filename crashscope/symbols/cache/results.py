@@ -26,6 +26,12 @@ def folder() -> Path:
     return user_folder("cache") / "results"
 
 
+def can_be_kept() -> bool:
+    with suppress(OSError):
+        folder().mkdir(parents=True, exist_ok=True)
+    return os.access(folder(), os.W_OK)
+
+
 def file_key(path: Path | None) -> str:
     """A text that changes whenever the file at this path does."""
     try:
