@@ -15,13 +15,14 @@ def debug_name(binary: Candidate) -> str:
 
 
 def debug_paths(binary: Candidate) -> Iterator[Path]:
-    """Where gdb would look for the file that `.gnu_debuglink` names."""
+    """The files that have the name in `.gnu_debuglink`, and lie where gdb would look."""
     name = debug_name(binary)
-    for folder in dict.fromkeys([binary.path.absolute().parent, binary.path.resolve().parent]):
-        yield folder / name
-        yield folder / ".debug" / name
-        for system in SYSTEM_FOLDERS:
-            yield system.joinpath(*folder.parts[1:], name)
+    # A heap report asks this for many modules, and making a Path costs more than a stat.
+    for path in dict.fromkeys([str(binary.path.absolute()), os.path.realpath(binary.path)]):
+        folder = os.path.dirname(path)
+        mirrors = (f"{system}{os.path.splitdrive(folder)[1]}" for system in SYSTEM_FOLDERS)
+        places = (f"{each}/{name}" for each in (folder, f"{folder}/.debug", *mirrors))
+        yield from map(Path, filter(os.path.isfile, places))
 
 
 def is_debug_file_of(binary: Candidate, other: Candidate) -> bool:

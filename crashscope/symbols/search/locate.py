@@ -53,6 +53,7 @@ class Locator:
     def __init__(self, symbols: Sequence[Path] = ()) -> None:
         self._given = SearchPaths(symbols)
         self._stores = (*self._given.paths, default_store())
+        self._environment = environment_folders()
         self._servers = debuginfod.Debuginfod()
         self._found: dict[tuple[str, Identity | None], ModuleFiles] = {}
 
@@ -104,9 +105,10 @@ class Locator:
         else:
             yield local_path(module.path)
         yield from self._paths_by_identity(wanted)
-        folders = environment_folders()
         copies = (
-            f"{folder}/{suffix}" for suffix in path_suffixes(module.path) for folder in folders
+            f"{folder}/{suffix}"
+            for suffix in path_suffixes(module.path)
+            for folder in self._environment
         )
         yield from map(Path, filter(os.path.isfile, copies))
         name = posixpath.basename(module.path)
@@ -116,9 +118,7 @@ class Locator:
             yield from filter(None, [self._servers.fetch(wanted, "executable", name)])
 
     def _paths_by_identity(self, wanted: Identity) -> Iterator[Path]:
-        """The local paths that follow from the identity alone: stores, `--symbols` and
-        downloads.
-        """
+        """The paths that follow from the identity alone: stores, `--symbols` and downloads."""
         for root in (*self._stores, *links.SYSTEM_FOLDERS):
             yield from stored_files(root, wanted)
         yield from self._given.matching(wanted)
@@ -164,7 +164,12 @@ class Locator:
 
 
 def _of_build(paths: Iterable[Path], wanted: Identity) -> Iterator[Candidate]:
-    return (file for file in map(try_examine, paths) if file and file.identity == wanted)
+    """Several places often suggest the same path, which is given once."""
+    seen = set()
+    for path in paths:
+        if path not in seen and (file := try_examine(path)) and file.identity == wanted:
+            seen.add(path)
+            yield file
 
 
 def _detail(file: Candidate) -> tuple[bool, bool, bool]:
