@@ -10,10 +10,10 @@ from crashscope.cli.reporting import Reporting, reporting_options
 from crashscope.cli.streams import STANDARD, standard_input, tell
 from crashscope.dump.reader import Dumps
 from crashscope.errors import CrashscopeError
-from crashscope.runtime import DEFAULT_PATH
+from crashscope.library import DEFAULT_PATH
 
 
-@click.command()
+@click.command(short_help="Dump a running process or a core file, and report it.")
 @click.argument("subject", metavar="PID|CORE")
 @click.option("--children", is_flag=True, help="Also dump every descendant of the process.")
 @reporting_options

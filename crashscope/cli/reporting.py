@@ -50,7 +50,12 @@ _OPTIONS = (
         type=click.Path(dir_okay=False, path_type=Path),
         help="Write the report to this file.",
     ),
-    click.option("-v", "--verbose", is_flag=True, help="Show the frames that are folded away."),
+    click.option(
+        "-v",
+        "--verbose",
+        is_flag=True,
+        help="Also show folded frames, registers, the stacks of allocations, and packages.",
+    ),
     click.option("--all-threads", is_flag=True, help="Show the stack of every thread."),
 )
 

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,9 +17,9 @@ from crashscope.background import Background
 from crashscope.cli.options import suppressions_option, symbols_option
 from crashscope.cli.streams import wants_colour
 from crashscope.errors import CrashscopeError
+from crashscope.library import DEFAULT_PATH
 from crashscope.packages import package_list
 from crashscope.report.plain import printable
-from crashscope.runtime import DEFAULT_PATH
 from crashscope.sizes import parse_size
 
 HEAP_FAULT_STATUS = 23
@@ -26,6 +27,7 @@ NOT_EXECUTABLE_STATUS = 126
 NOT_FOUND_STATUS = 127
 # After these we exit with 128+N. To die of one would have the shell say that crashscope crashed.
 CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS")
+_LONGEST_TIMEOUT = 10**9
 _UNTRACKED = ("off", "recent")
 _FORMATS = ("text", "json", "markdown", "sarif", "suppressions")
 _ALIGNMENTS = {"1": 1, "2": 2, "4": 4, "8": 8, "16": 16, "page": mmap.PAGESIZE}
@@ -64,6 +66,13 @@ def _joined_packages(
         return package_list(names)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (seconds := float(text)) <= _LONGEST_TIMEOUT:
+            return seconds
+    raise ValueError(f"{text!r} is not a number of seconds above 0 and up to {_LONGEST_TIMEOUT:,}")
 
 
 def _check_level(heap: str, keep_going: bool, align: str | None) -> None:
@@ -110,7 +119,7 @@ def _check_suppressions(paths: Sequence[Path]) -> None:
 )
 @click.option(
     "--hang-timeout",
-    type=click.FloatRange(0, 1e9, min_open=True),
+    type=_seconds,
     metavar="SECONDS",
     help="Report a process that shows no progress for this long. The program goes on.",
 )

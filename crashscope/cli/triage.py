@@ -110,10 +110,8 @@ def _facts(group: Group) -> Iterator[tuple[str, str]]:
     if group.times:
         yield "seen", " to ".join(dict.fromkeys([utc(min(group.times)), utc(max(group.times))]))
     if group.versions:
-        yield (
-            "versions",
-            "; ".join(f"{name} {_version_counts(n)}" for name, n in group.versions.items()),
-        )
+        listed = "; ".join(f"{name} {_version_counts(n)}" for name, n in group.versions.items())
+        yield "versions", listed.removeprefix("version ")  # the annotation of that name comes first
     index = f" --index {group.example_index}" if group.example_index else ""
     yield "example", f"crashscope symbolize {shlex.quote(str(group.example))}{index}"
 

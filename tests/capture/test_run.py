@@ -160,3 +160,10 @@ def test_installed_in_a_folder_with_a_space(faulty, tmp_path):
     shutil.copytree(ROOT / "crashscope", folder / "crashscope")
     command = [sys.executable, "-m", "crashscope", "run", "--", faulty]
     assert "faulty.c:2" in run(command, cwd=folder, env={"PYTHONPATH": str(folder)}).stderr
+
+
+@pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf", "soon"])
+def test_a_timeout_that_is_no_time_is_refused(seconds):
+    result = crashscope("run", "--hang-timeout", seconds, "--", "true")
+    assert result.returncode == 2
+    assert "is not a number of seconds" in result.stderr

@@ -79,7 +79,7 @@ def test_text_tells_when_and_in_which_versions():
     assert lines[0] == "3 dumps in 1 group"
     assert [" ".join(line.split()) for line in lines[4:]] == [
         "seen 2023-11-14T22:13:20Z to 2023-11-15T23:13:20Z",
-        "versions version 2.1 (2), 2.2 (1); ledger 2.1 (3); Python 3.12.1 (3)",
+        "versions 2.1 (2), 2.2 (1); ledger 2.1 (3); Python 3.12.1 (3)",
         "example crashscope symbolize - --index 2",
     ]
 
