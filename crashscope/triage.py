@@ -40,9 +40,7 @@ class Group:
 
 
 def _versions(dump: Dump, bug: Bug) -> Iterator[tuple[str, str]]:
-    """The versions that may tell when a bug came or went: the program's, the package's,
-    Python's.
-    """
+    """The versions that may tell when a bug came or went: of the program, package and Python."""
     for key in ("version", "release"):
         if key in dump.annotations:
             yield key, dump.annotations[key]

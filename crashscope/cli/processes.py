@@ -30,6 +30,7 @@ def reports_of(pid: int, children: bool, reporting: Reporting) -> dict[int, Repo
     pipeline = Pipeline(tuple(symbols), tuple(sources), reporting.suppressions, may_fork=True)
 
     reports = {each: _as_if_lasting(text, pipeline) for each, text in texts.items()}
+    # Each report so far assumes that what it shows will last. Those that are in doubt are checked.
     doubtful = {each for each, report in reports.items() if _is_doubtful(report)}
     lasting = set(doubtful)
     for _ in range(_LOOKS):
@@ -58,7 +59,10 @@ def _descendants(pid: int, program: int) -> Iterator[tuple[int, str]]:
 
 
 def _as_if_lasting(text: str, pipeline: Pipeline) -> Report:
-    """The field is added to the first record, as only we can know it."""
+    """The report that is right if the further looks find the process at the same place.
+
+    The dump writer takes one look, so the field that says this is added to its first record here.
+    """
     return pipeline.report(Dumps.of_text(text.replace(" ;", f" lasted-ms={_LASTING_MS} ;", 1))[0])
 
 

@@ -182,9 +182,7 @@ class _Parser:
         return tuple(t._replace(name=names.get(t.id, t.name)) for t in self._threads.values())
 
     def _add_alike_threads(self, fields: Fields) -> None:
-        """A `threads` record lists further threads that have an earlier one's name, state and
-        stack.
-        """
+        """The record lists more threads with the name, state and stack of an earlier one."""
         like = self._threads.get(fields.number("like"))
         if like is None:
             raise DamagedRecordError("the thread that it refers to is missing")

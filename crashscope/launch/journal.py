@@ -26,7 +26,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from crashscope.launch.datagrams import MOST_AT_ONCE, listen, receive
+from crashscope.datagrams import MOST_AT_ONCE, listen, receive
 
 _PUBLIC_DIGITS = 16  # as in native/os/linux/journal.c
 _SECRET_DIGITS = 32

@@ -5,8 +5,8 @@ import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from crashscope.datagrams import MOST_AT_ONCE, Datagram, listen, receive
 from crashscope.launch.assistant import Assistant
-from crashscope.launch.datagrams import MOST_AT_ONCE, Datagram, listen, receive
 from crashscope.launch.procfs import RELAY_TITLE, is_our_descendant
 
 # Each tells one process that the sockets, or the watchdog, are its own and not an ancestor's.

@@ -7,11 +7,9 @@ compressed core. The copy is a temporary file with no name.
 
 import functools
 import io
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any, BinaryIO, cast
 
 from crashscope.errors import CrashscopeError
@@ -49,20 +47,14 @@ def open_core(source: Path | BinaryIO) -> Iterator[BinaryIO]:
         yield cast(BinaryIO, _Copy(stream, stack.enter_context(tempfile.TemporaryFile())))
 
 
-def _zstd() -> ModuleType:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd
-
-
 @contextmanager
 def _unpacked(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:
         start = file.peek(4)
         if start.startswith(_ZSTD):
-            yield _zstd().open(file)
+            from crashscope.symbols.formats.zstd import zstd
+
+            yield zstd.open(file)
         elif start.startswith(_XZ):
             import lzma
 
@@ -106,17 +98,20 @@ def _blocks(stream: Any, size: int) -> Iterator[bytes]:
 
 class _Copy(io.RawIOBase):
     def __init__(self, stream: BinaryIO, file: BinaryIO) -> None:
+        from crashscope.symbols.formats.zstd import zstd
+
+        self._decompress = zstd.decompress
         self._file, self._offsets = file, [0]
         self._size = self._position = 0
         self._block = functools.lru_cache(16)(self._read_block)
         for block in _blocks(stream, _BLOCK_SIZE):
-            self._offsets.append(self._offsets[-1] + file.write(_zstd().compress(block, level=-1)))
+            self._offsets.append(self._offsets[-1] + file.write(zstd.compress(block, level=-1)))
             self._size += len(block)
 
     def _read_block(self, number: int) -> bytes:
         start, end = self._offsets[number : number + 2]
         self._file.seek(start)
-        return cast(bytes, _zstd().decompress(self._file.read(end - start)))
+        return self._decompress(self._file.read(end - start))
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self._size)[whence]

@@ -152,9 +152,7 @@ class ModuleReader:
         return DwarfReader(info, code, file.entry_point, self._symbols_at, find_split, on_damage)
 
     def _split_unit(self, debug: Path, skeleton: Unit) -> Unit | None:
-        """Looks in a .dwp package, at the recorded path of the .dwo file, and then near
-        the binary.
-        """
+        """Looks in a .dwp package, at the recorded path of the .dwo file, and near the binary."""
         if not (recorded := split_path(skeleton)):
             return None
         owners = dict.fromkeys(filter(None, (self._files.binary, debug)))
@@ -189,9 +187,7 @@ class ModuleReader:
         return self._attempt(path, partial(open_binary, path))
 
     def _attempt(self, path: Path, read: Callable[[], Result]) -> Result | None:
-        """Returns the result of `read`, or notes why the file could not be read and
-        returns None.
-        """
+        """The result of `read`; or None, with a note on why the file could not be read."""
         try:
             return read()
         except OSError as error:

@@ -92,10 +92,7 @@ class Sources:
 
 
 def _read(path: Path, expected_size: int | None = None) -> bytes:
-    """The content, if this is a regular file of a plausible or the expected size.
-
-    Otherwise empty.
-    """
+    """The content of a regular file of a plausible or the expected size. Otherwise empty."""
     try:
         with open_regular(path) as stream:
             size = os.fstat(stream.fileno()).st_size

@@ -82,9 +82,7 @@ class Store:
         return builds
 
     def _keep(self, identity: Identity, files: list[NamedFile]) -> bool:
-        """Stores the most useful binary and debug file of a build, and says whether anything
-        changed.
-        """
+        """Stores a build's most useful binary and debug file. Tells whether anything changed."""
         places = store_paths(self.root, identity)
         best: dict[Path, Candidate] = {}
         for _, file in sorted(files, key=lambda named: _usefulness(named.file)):

@@ -10,7 +10,7 @@ import time
 from rich.console import Console
 
 import crashscope
-from crashscope.cli.watch import read_when_written
+from crashscope.cli.watch_dumps import read_when_written
 from crashscope.report import heap_table, heap_text
 from tests import support
 from tests.heap.watching import PROGRAMS, start, watch

@@ -4,7 +4,6 @@ native/entry/linux/signals/asking.h is the other side. The signal is one that is
 so a process that only seems to have the library comes to no harm.
 """
 
-import array
 import ctypes
 import itertools
 import os
@@ -12,17 +11,16 @@ import re
 import select
 import signal
 import socket
-import struct
 import time
 from contextlib import suppress
 
+from crashscope import datagrams
 from crashscope.dump.input import MAX_INPUT_BYTES
 from crashscope.outside.live import proc
 
 _CAUGHT = ("SIGURG", "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGABRT")
 # By the kernel's names: `sigwait` would give the signal to the program, and a write would be cut.
 _HARMED_WAIT = re.compile(rb"sigtimedwait|write|send|wait_memory")
-_CREDENTIALS = struct.Struct("iII")
 # A thread that is in the middle of an allocation does not answer, and the next is then asked.
 _FIRST_PATIENCE_SECONDS = 0.1
 _PATIENCE_SECONDS = 10
@@ -33,9 +31,7 @@ def ask(pid: int) -> str | None:
     if not _seems_to_have_library(pid):
         return None
     number = int.from_bytes(os.urandom(4), "little") >> 1
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-        listener.bind(f"\0crashscope-{number:016x}")
+    with datagrams.listen(f"crashscope-{number:016x}") as listener:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for tries, thread in enumerate(itertools.cycle(_threads_to_ask(pid))):
             # The signal goes to the whole process, but this thread is the kernel's first choice.
@@ -78,15 +74,8 @@ def _threads_to_ask(pid: int) -> list[int]:
 
 def _receive(listener: socket.socket, pid: int) -> str | None:
     """Anyone may write to the socket, so only a file that the process itself sent counts."""
-    descriptors = array.array("i")
-    room = socket.CMSG_SPACE(_CREDENTIALS.size) + socket.CMSG_SPACE(descriptors.itemsize)
-    attached = {kind: data for _, kind, data in listener.recvmsg(1 << 10, room)[1]}
-    descriptors.frombytes(attached.get(socket.SCM_RIGHTS, b""))
-    try:
-        if not descriptors or _CREDENTIALS.unpack(attached[socket.SCM_CREDENTIALS])[0] != pid:
+    with datagrams.receive(listener, 1 << 10, 1) as answer:
+        if not answer.descriptors or answer.pid != pid:
             return None
-        size = min(os.fstat(descriptors[0]).st_size, MAX_INPUT_BYTES)
-        return os.pread(descriptors[0], size, 0).decode("ascii", "replace")
-    finally:
-        for descriptor in descriptors:
-            os.close(descriptor)
+        size = min(os.fstat(answer.descriptors[0]).st_size, MAX_INPUT_BYTES)
+        return os.pread(answer.descriptors[0], size, 0).decode("ascii", "replace")

@@ -25,7 +25,10 @@ def own_id(fields: dict[str, str]) -> int:
 
 
 class Look(NamedTuple):
-    """A thread at one moment. It has a `pc` and an `sp` only if it is blocked."""
+    """A thread at one moment. It has a `pc` and an `sp` only if it is blocked.
+
+    If two looks at a blocked thread are equal, it has not run in between.
+    """
 
     thread: Thread
     sleeps: int  # how often it has blocked

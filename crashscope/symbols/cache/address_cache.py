@@ -16,8 +16,6 @@ def load(key: str, addresses: Iterable[int]) -> dict[int, SourceFrames]:
 
 
 def add(key: str, limit: int, answers: Mapping[int, SourceFrames]) -> None:
-    """Reads the entry again, since another process may have added to it, and keeps the newest
-    `limit` addresses.
-    """
+    """Keeps the newest `limit` addresses, among them any that another process has added."""
     stored = {**dict(results.load("answers", key) or ()), **answers}
     results.store("answers", key, list(stored.items())[-limit:])

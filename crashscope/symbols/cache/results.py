@@ -92,9 +92,7 @@ def _heading(key: str, body: bytes) -> bytes:
 
 
 def _evict(entries: Path) -> None:
-    """Removes the entries used longest ago, and leaves room for the writes before the
-    next check.
-    """
+    """Removes the entries used longest ago, leaving room for the writes before the next check."""
     files = []
     for entry in os.scandir(entries):
         with suppress(OSError):

@@ -11,10 +11,11 @@ from crashscope.symbols.dwarf.units import Unit
 from crashscope.symbols.formats.sections import DamageError
 
 PATH, DIRECTORY_INDEX, TIMESTAMP, SIZE = range(1, 5)
-FORM_UDATA = 0x0F
 # Before DWARF 5 the tables have these shapes, and end with an empty name.
 OLD_DIRECTORY = [(PATH, dw.FORM_STRING, 0)]
-OLD_FILE = OLD_DIRECTORY + [(field, FORM_UDATA, 0) for field in (DIRECTORY_INDEX, TIMESTAMP, SIZE)]
+OLD_FILE = OLD_DIRECTORY + [
+    (field, dw.FORM_UDATA, 0) for field in (DIRECTORY_INDEX, TIMESTAMP, SIZE)
+]
 ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 
 Entries = tuple[Layout, list[int]]  # their shape and their positions: few are ever read

@@ -25,10 +25,7 @@ START_UP_STUB_SIZE = 64
 
 
 class DwarfReader:
-    """Damage loses only the part that it is in.
-
-    It is passed to `on_damage`, and reading goes on.
-    """
+    """Damage is passed to `on_damage`, and reading goes on. Only the damaged part is lost."""
 
     def __init__(
         self,
@@ -41,8 +38,7 @@ class DwarfReader:
     ) -> None:
         """`code` spans the file's machine code.
 
-        Entries outside it describe discarded functions, which linkers move to address 0, 1, -1 or
-        -2.
+        Entries outside it describe discarded functions, which linkers move to 0, 1, -1 or -2.
         """
         self.info, self._code, self._on_damage = info, code, on_damage
         self._entry_point, self._symbols_at = entry_point, symbols_at

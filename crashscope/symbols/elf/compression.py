@@ -1,7 +1,6 @@
 """The three ways in which ELF files compress debug information."""
 
 import io
-import sys
 import zlib
 from collections.abc import Iterator
 
@@ -42,10 +41,7 @@ def _zlib_pieces(data: memoryview) -> Iterator[bytes]:
 
 
 def _zstd_pieces(data: memoryview) -> Iterator[bytes]:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    from crashscope.symbols.formats.zstd import zstd
 
     # A file object reads on across frames, and linkers write one for each of their threads.
     stream = zstd.ZstdFile(io.BytesIO(data))

@@ -82,9 +82,7 @@ class SymbolTable:
 
 
 def _obscurity(symbol: tuple[str, int]) -> tuple[int, int, int, int, str]:
-    """Sorts aliases so that the one that callers know comes first, as `malloc` before
-    `__libc_malloc`.
-    """
+    """Puts the alias that callers know first, as `malloc` before `__libc_malloc`."""
     versioned, flags = symbol
     name = versioned.partition("@")[0]
     return flags & SIZELESS, len(name) - len(name.lstrip("_")), flags & LOCAL, len(name), name

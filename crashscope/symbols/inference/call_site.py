@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from crashscope.symbols.inference.flow import decoder
 from crashscope.symbols.inference.functions import JUMP, Functions
 from crashscope.symbols.inference.image import LONGEST_STRING, Image
 
@@ -57,15 +58,12 @@ def _rust_texts(image: Image, loaded: list[int]) -> Iterator[str]:
 
 def call_site(image: Image, return_address: int, is_rust: bool) -> tuple[list[str], bool]:
     """The texts in the order of the code, and whether nothing follows the call to return to."""
-    import capstone
-
     functions = Functions(image)
     part = functions.around(return_address - 1)
     if not part or return_address - part.start > _FARTHEST_CALL:
         return [], False
-    decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
     code = image.read(part.start, min(len(part), 2 * _FARTHEST_CALL + _LONGEST_INSTRUCTION))
-    instructions = [_Instruction(*each) for each in decoder.disasm_lite(code, part.start)]
+    instructions = [_Instruction(*each) for each in decoder().disasm_lite(code, part.start)]
     before = [each for each in instructions if each.address < return_address]
     if not before or before[-1].address + before[-1].size != return_address:
         return [], False

@@ -33,7 +33,8 @@ class Disassembled(NamedTuple):
 
 
 @functools.cache
-def _decoder() -> Any:
+def decoder() -> Any:
+    """capstone is slow to import, and most modules are named without it."""
     import capstone
 
     return capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
@@ -48,7 +49,7 @@ class Flow:
         if address not in self._decoded:
             end = next((part.stop for part in self._parts if address in part), address)
             code = self._image.read(address, min(end - address, DECODED_AT_ONCE))
-            for start, size, mnemonic, operands in _decoder().disasm_lite(code, address):
+            for start, size, mnemonic, operands in decoder().disasm_lite(code, address):
                 self._decoded[start] = Disassembled(start + size, mnemonic.split()[-1], operands)
         return self._decoded.get(address)
 

@@ -88,9 +88,7 @@ def _by_function(pairs: Iterable[tuple[int, str]]) -> dict[int, set[str]]:
 
 
 def _without_abbreviations(names: set[str]) -> set[str]:
-    """Drops `method` beside `Type.method`, as Cython lists a method both with its type
-    and alone.
-    """
+    """Drops `method` beside `Type.method`, since Cython lists both."""
     return names - {name.rpartition(".")[2] for name in names if "." in name}
 
 

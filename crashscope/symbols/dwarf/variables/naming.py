@@ -112,9 +112,7 @@ class VariableNamer:
         return (Term(f"{name}()", kind), 0) if name.isidentifier() else None
 
     def _flatten(self, total: Sum, scale: int) -> tuple[list[Summand], int]:
-        """Turns nested sums into a list of summands and a constant, stopping at values that have
-        names.
-        """
+        """Turns nested sums into summands and a constant. A value with a name is not split."""
         parts: list[Summand] = []
         offset = total.offset * scale
         for value, factor in ((total.base, scale), (total.scaled, scale * total.scale)):

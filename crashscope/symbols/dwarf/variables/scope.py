@@ -157,9 +157,7 @@ class VisibleVariables:
         return None
 
     def in_register(self, register: int, pc: int) -> Iterator[tuple[Variable, int]]:
-        """Yields each variable whose value is the register plus some offset, the best
-        name first.
-        """
+        """Each variable whose value is the register plus some offset, the best name first."""
         for variable in self._locals:
             # A location that is not a list holds only inside the variable's own block.
             listed = variable.entry.attributes["DW_AT_location"].form in _LISTS

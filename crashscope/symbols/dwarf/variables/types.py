@@ -44,9 +44,7 @@ def name_of(entry: Entry) -> str | None:
 
 
 def type_of(entry: Entry) -> Entry:
-    """The type of a variable, a member, a result or a pointer's target, without typedefs or
-    qualifiers.
-    """
+    """The type of a variable, member, result or pointer's target, less typedefs and qualifiers."""
     for _ in range(_LONGEST_CHAIN):
         holder = _holder(entry, "DW_AT_type")
         entry = holder and holder.get_DIE_from_attribute("DW_AT_type")
