@@ -103,8 +103,9 @@ format: .venv/ready-lint
 	$(BIN)/ruff format -q .
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: setup .venv/ready-bench
-	$(BIN)/python -m benchmarks $(JOBS)
+# JOBS may hold patterns, which the shell must not expand. OPTIONS are such as --write.
+bench: setup .venv/ready-bench .venv/ready-jobs
+	set -f; $(BIN)/python -m benchmarks $(OPTIONS) $(JOBS)
 
 release: .venv/ready-release
 	$(BIN)/python tools/release.py

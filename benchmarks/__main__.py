@@ -1,31 +1,52 @@
-"""`python -m benchmarks [NAME]...` prints each job beside its peer, as a Markdown table."""
+"""Times each job beside its peer. Fails if a target is missed or a job cannot be measured."""
 
+import compileall
+import fnmatch
 import importlib
+import resource
 import sys
-import tempfile
-from pathlib import Path
 
-from benchmarks.harness import Row
+import click
 
+from benchmarks import comparison, page
+from benchmarks.harness import ROOT
+from benchmarks.runner import run_jobs
 
-def table_line(row: Row) -> str:
-    ratio = row.ours / row.theirs
-    verdict = ""
-    if row.target is not None:
-        verdict = f"{row.target:g}, {'met' if ratio <= row.target else 'missed'}"
-    ours, theirs = (f"{value:,.{0 if value >= 100 else 2}f} {row.unit}" for value in row[1:4:2])
-    return f"| {row.job} | {ours} | {row.peer} | {theirs} | {ratio:.3g} | {verdict} |"
+PAGE = ROOT / "docs/speed.md"
+# The modules of benchmarks.speed, in the order of the page.
+GROUPS = "recent", "track", "check", "symbolize", "dump", "resolve", "real", "shapes", "calls"
 
 
-def main() -> None:
-    every = sorted(
-        path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*")
-    )
-    print("| Job | crashscope | Peer | Peer's figure | Ratio | Target |\n|---|---|---|---|---|---|")
-    for name in sys.argv[1:] or every:
-        with tempfile.TemporaryDirectory() as scratch:
-            for row in importlib.import_module(f"benchmarks.bench_{name}").measure(Path(scratch)):
-                print(table_line(row), flush=True)
+@click.command(help=__doc__)
+@click.argument("patterns", metavar="[JOB]...", nargs=-1)
+@click.option("--list", "only_list", is_flag=True, help="Name the jobs, and run none.")
+@click.option("--rounds", type=click.IntRange(1), help="At most this many, for a quick trial.")
+@click.option("--write", is_flag=True, help="Put the rows of these jobs into docs/speed.md.")
+def main(patterns: tuple[str, ...], only_list: bool, rounds: int | None, write: bool) -> None:
+    jobs = {}
+    for group in GROUPS:
+        module = importlib.import_module(f"benchmarks.speed.{group}")
+        jobs |= {f"{group}.{name}": (module.TABLE, job) for name, job in module.JOBS.items()}
+    wanted = set()
+    for pattern in patterns or ["*"]:
+        if not (names := fnmatch.filter(jobs, pattern) + fnmatch.filter(jobs, f"{pattern}.*")):
+            raise click.UsageError(f"No job matches {pattern}. --list names them.")
+        wanted.update(names)
+    chosen = {name: job for name, job in jobs.items() if name in wanted}
+    if only_list:
+        print(*chosen, sep="\n")
+        return
+
+    comparison.most_rounds = rounds
+    compileall.compile_dir(ROOT / "crashscope", quiet=1)  # as pip does
+    # A job that wants a core file raises its own limit.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    lines, shortfalls = run_jobs(chosen)
+    if write:
+        PAGE.write_text(page.updated(PAGE.read_text(), lines, list(jobs)))
+    if shortfalls:
+        sys.exit("\n".join(["", *shortfalls]))
 
 
-main()
+if __name__ == "__main__":
+    main()

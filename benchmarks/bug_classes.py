@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.bench_recent import PROGRAMS, RUN
+from benchmarks.harness import CRASHSCOPE, PROGRAMS
 
 # A crash alone does not count: the checker has to name a fault in the use of memory.
 OURS = r"(?m)^[a-z-]+: (?!SIG).*\n(  .*\n)*?  (Allocated|Used|Freed|Released) at"
@@ -19,8 +19,8 @@ def main(scratch: Path) -> None:
     subprocess.run([*compile_bugs, plain], check=True)
     subprocess.run([*compile_bugs, sanitized, "-fsanitize=address"], check=True)
     checkers = {
-        "`check`": ([*RUN, "--heap", "check", "--", plain], OURS),
-        "`strict`": ([*RUN, "--heap", "strict", "--", plain], OURS),
+        "`check`": ([CRASHSCOPE, "run", "--heap", "check", "--", plain], OURS),
+        "`strict`": ([CRASHSCOPE, "run", "--heap", "strict", "--", plain], OURS),
         "valgrind": (["valgrind", "-q", "--leak-check=full", plain], VALGRINDS),
         "AddressSanitizer": ([sanitized], SANITIZERS),
     }

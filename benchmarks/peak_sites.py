@@ -16,7 +16,7 @@ from pathlib import Path
 import memray
 
 import crashscope
-from benchmarks.bench_recent import PROGRAMS, RUN
+from benchmarks.harness import CRASHSCOPE, PROGRAMS
 
 PYTHON_JOBS = (
     *("pandas_join", "pandas_objects", "polars_sort", "arrow_compute", "duckdb_tables"),
@@ -38,7 +38,10 @@ def output_of(command: Command, folder: Path) -> str:
 
 def our_sites(level: str, command: Command, folder: Path) -> Sites:
     """The default level writes a dump only when it is asked to."""
-    output_of([*RUN, "--heap", level, "--", *command, *["dump"] * (level == "recent")], folder)
+    output_of(
+        [CRASHSCOPE, "run", "--heap", level, "--", *command, *["dump"] * (level == "recent")],
+        folder,
+    )
     heap = crashscope.symbolize(crashscope.dumps(folder)[0]).heap
     sites: Sites = Counter()
     for frame, size in heap.peak.sites if heap and heap.peak else ():

@@ -1,4 +1,4 @@
-"""Allocation-heavy Python. `workloads.py NAME [HEAP]` prints the CPU seconds of one workload."""
+"""Allocation-heavy Python. `workloads.py NAME [install]` prints the CPU seconds of one workload."""
 
 import argparse
 import json
@@ -48,7 +48,8 @@ if __name__ == "__main__":
     if len(sys.argv) > 2:
         import crashscope
 
-        crashscope.install(heap=sys.argv[2])
+        crashscope.install()
+        print("installed" if "libcrashscope" in Path("/proc/self/maps").read_text() else "absent")
     start = time.process_time()
     WORKLOADS[sys.argv[1]]()
     print(time.process_time() - start)
