@@ -28,6 +28,7 @@ def load() -> "ctypes.CDLL":
 
         library = None if ON_WINDOWS else ctypes.PyDLL(None)
         if library is None or not hasattr(library, "crashscope_install"):
+            _check_is_built()
             try:
                 library = ctypes.PyDLL(PATH) if os.path.exists(PATH) else _load_from_archive()
             except (OSError, ValueError) as error:
@@ -48,6 +49,16 @@ def load() -> "ctypes.CDLL":
         library.crashscope_python_deadline_met.argtypes = (wide,)
         _loaded = library
     return _loaded
+
+
+def _check_is_built() -> None:
+    """Python that is started at the top of a clone imports the sources, whatever is installed."""
+    package = os.path.dirname(FOLDER)
+    if not os.path.exists(PATH) and os.path.isdir(os.path.join(package, "native")):
+        raise CrashscopeError(
+            f"{package} is crashscope's source folder, where the native library is not built. "
+            "Start Python in another folder to use an installed crashscope, or run `make setup`."
+        )
 
 
 def _load_from_archive() -> "ctypes.PyDLL":

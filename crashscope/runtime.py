@@ -61,6 +61,7 @@ def install(
         library.check(library.load().crashscope_python_packages(names.encode()))
         named["packages"] = sorted({*workers.settings.get("packages", ()), *names.split(",")})
     _tell_entry_point()
+    make_folder_for(name or "")
     encoded = None if name is None else os.fsencode(name)
     library.check(library.load().crashscope_install(encoded, level, timeout))
     if limit != _KEEP:
@@ -70,6 +71,16 @@ def install(
         from crashscope.notebook import watch_kernel
 
         watch_kernel(workers.settings["path"])
+
+
+def make_folder_for(path: str) -> None:
+    """A failure is no error, since a dump that cannot go to its place goes elsewhere."""
+    folder, name = os.path.split(path)
+    if folder and name:
+        try:  # noqa: SIM105 (a watched program need not have imported contextlib)
+            os.makedirs(folder, exist_ok=True)
+        except OSError:
+            pass
 
 
 def _package_list(packages: "Iterable[str]") -> str:

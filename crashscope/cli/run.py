@@ -20,6 +20,7 @@ from crashscope.errors import CrashscopeError
 from crashscope.library import DEFAULT_PATH
 from crashscope.packages import package_list
 from crashscope.report.plain import printable
+from crashscope.runtime import make_folder_for
 from crashscope.sizes import parse_size
 
 HEAP_FAULT_STATUS = 23
@@ -216,6 +217,7 @@ def command(
 
     if not dump or dump.endswith("/") or os.path.isdir(dump):
         dump = os.path.join(dump, DEFAULT_PATH)
+    make_folder_for(dump)
     tracks = heap not in _UNTRACKED
     suppressions += tuple(environment.sanitizer_suppressions() if tracks else ())
     _check_suppressions(suppressions)

@@ -1,5 +1,6 @@
 """install() and its companions."""
 
+import shutil
 import signal
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 from crashscope.dump.reader import read_dump
 from tests.capture.watching import preloaded, run_python
 from tests.reports import python_functions
-from tests.support import run, write
+from tests.support import ROOT, run, write
 
 
 def test_importing_and_installing_load_only_a_little_of_the_standard_library(tmp_path):
@@ -161,3 +162,14 @@ def test_what_was_asked_inside_a_leak_check_holds_after_it(before, inside, dumps
     """
     outcome = run_python(tmp_path, script)
     assert (outcome.status, len(outcome.paths)) == (-signal.SIGSEGV, dumps)
+
+
+def test_the_sources_without_their_library_say_what_to_do(tmp_path):
+    (tmp_path / "crashscope/native").mkdir(parents=True)
+    for module in (ROOT / "crashscope").glob("*.py"):
+        shutil.copy(module, tmp_path / "crashscope")
+    said = run(
+        [sys.executable, "-c", "import crashscope; crashscope.install()"], cwd=tmp_path
+    ).stderr
+    assert "is crashscope's source folder" in said
+    assert said.count("Traceback") == 1

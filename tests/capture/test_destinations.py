@@ -46,6 +46,11 @@ def test_a_folder_gets_the_default_name(tmp_path):
     assert read_dump(tmp_path / "dumps/core.txt").complete
 
 
+def test_a_missing_folder_is_made(tmp_path):
+    crash(tmp_path, "'var/dumps/app.txt'")
+    assert read_dump(tmp_path / "var/dumps/app.txt").complete
+
+
 def test_a_folder_that_cannot_be_written_gives_way_to_the_temporary_one(tmp_path):
     (tmp_path / "tmp").mkdir()
     crash(tmp_path, "'/proc/app.dump'", env={"TMPDIR": str(tmp_path / "tmp")})

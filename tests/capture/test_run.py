@@ -162,6 +162,11 @@ def test_installed_in_a_folder_with_a_space(faulty, tmp_path):
     assert "faulty.c:2" in run(command, cwd=folder, env={"PYTHONPATH": str(folder)}).stderr
 
 
+def test_a_missing_folder_for_dumps_is_made(faulty, tmp_path):
+    crashscope("run", "--dump", "var/dumps/", "--", faulty, cwd=tmp_path)
+    assert (tmp_path / "var/dumps/core.txt").exists()
+
+
 @pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf", "soon"])
 def test_a_timeout_that_is_no_time_is_refused(seconds):
     result = crashscope("run", "--hang-timeout", seconds, "--", "true")
