@@ -1,39 +1,28 @@
 """A stuck process that is ended with a signal, for its core or its dump, shows why it was stuck."""
 
+import os
+import re
 import signal
 import sys
 
 import pytest
 
 import crashscope
+from tests.analysis import test_hangs
 from tests.capture.watching import preloaded
 from tests.reports import newest_report, said
 from tests.running import blocked, core_in, with_core_files
 from tests.support import write
 
-MUTEXES = """
-pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER, second = PTHREAD_MUTEX_INITIALIZER;
-pthread_barrier_t both_hold_one;
-KEEP void *audit(void *unused) {
-    pthread_mutex_lock(&second); pthread_barrier_wait(&both_hold_one); %s; return 0;
-}
-int main(void) {
-    pthread_t thread;
-    pthread_barrier_init(&both_hold_one, 0, 2);
-    pthread_mutex_lock(&first);
-    pthread_create(&thread, 0, audit, 0);
-    pthread_barrier_wait(&both_hold_one);
-    write(1, "!", 1);
-    pthread_mutex_lock(&second);
-    return 1;
-}
-"""
+MUTEXES = re.sub(r"crashscope_install\(getenv.*", 'write(1, "!", 1);', test_hangs.LOCKS)
 LOCKS = """
-    import os, threading
+    import os, sys, threading, time
+    main = sys._getframe()
     first, second, both_hold_one = threading.Lock(), threading.Lock(), threading.Barrier(2)
     def audit():
         with second:
             both_hold_one.wait()
+            while main.f_lineno != 13: time.sleep(0.01)
             os.write(1, b"!")
             %s
     with first:
@@ -51,7 +40,7 @@ def test_the_core_of_a_deadlock_after_sigquit(crash):
     report = crashscope.symbolize(core_in(crash.folder))
     assert report.diagnosis.cause == "sent-signal"
     assert report.diagnosis.summary.endswith("during what looks like a deadlock")
-    assert f"in audit (program.c:4) for a mutex that thread {process.pid} holds" in said(report)
+    assert f"in audit (program.c:5) for a mutex that thread {process.pid} holds" in said(report)
     assert report.diagnosis.advice == ("Take the locks in one order everywhere.",)
 
 
@@ -71,5 +60,11 @@ def test_a_watchdog_aborts_threads_that_wait_for_mutexes(crash, then, is_stuck):
 @pytest.mark.parametrize(("then", "is_stuck"), [("first.acquire()", 1), ("os.read(0, 1)", 0)])
 def test_a_watchdog_aborts_threads_that_wait_for_python_locks(tmp_path, then, is_stuck):
     report = aborted(tmp_path, sys.executable, "-S", write(tmp_path / "app.py", LOCKS % then))
-    assert ("in audit (app.py:7) for a Python lock" in said(report)) == is_stuck
+    assert ("in audit (app.py:9) for a Python lock" in said(report)) == is_stuck
     assert ("deadlock" in said(report)) == is_stuck
+
+
+def test_a_parents_abort_is_taken_for_a_supervisors_timeout(crash):
+    report = aborted(crash.folder, crash.build('int main(void) { write(1, "!", 1); pause(); }'))
+    assert f"sent by its parent, process {os.getpid()}" in report.diagnosis.summary
+    assert "The stack then shows what took long" in said(report)

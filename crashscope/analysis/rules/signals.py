@@ -5,6 +5,7 @@ from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.instruction.model import Decoded
 from crashscope.analysis.model import Cause, Certainty, Diagnosis
 from crashscope.analysis.wording import count
+from crashscope.dump.model import Signal
 
 # Values of `si_code`. It is positive for a fault, and 0 or less for a signal that was sent.
 _SI_TIMER, _SI_TKILL = -2, -6
@@ -20,6 +21,7 @@ _FROM_KERNEL = {
     "SIGXFSZ": ("a file has reached the limit on its size", "`ulimit -f` sets it."),
     "SIGSYS": ("a system call was forbidden", "A seccomp filter, as of a sandbox, refused it."),
 }
+_NO_FAULT = "It came from `kill` or `raise`, and not from a fault."
 
 
 def kernel_signal(crash: Crash) -> Diagnosis | None:
@@ -49,22 +51,28 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
         named = any(frame.function for frame in crash.library_frames or crash.frames[:1])
         if not named or find_frame(crash.frames, r".*(?:abort|raise|gsignal|kill|syscall$)"):
             return None
+    if own:
+        summary = "the signal was sent by the program itself"
+        return Diagnosis("sent-signal", summary, (_NO_FAULT,), "certain")
+    return _sent_from_outside(crash, signal)
+
+
+def _sent_from_outside(crash: Crash, signal: Signal) -> Diagnosis:
     name = f" ({signal.sender_name})" if signal.sender_name else ""
     sender = (
         f"process {signal.sender}{name}" if signal.sender else "a process outside its container"
     )
-    return Diagnosis(
-        "sent-signal",
-        f"the signal was sent by {'the program itself' if own else sender}",
-        (
-            "It came from `kill` or `raise`, and not from a fault.",
-            *(() if own else ("The stack shows only where the thread happened to be.",)),
-        ),
-        "certain",
-        ()
-        if own
-        else ("Find out why it was sent: watchdogs do so when a program stops answering.",),
-    )
+    is_parent = bool(signal.sender) and signal.sender == crash.dump.process.parent
+    place = "The stack shows only where the thread happened to be."
+    advice = "Find out why it was sent: watchdogs do so when a program stops answering."
+    # This is how gunicorn and systemd end a worker or a service that has missed its timeout.
+    if is_parent and signal.name == "SIGABRT":
+        place = (
+            "A supervisor sends it when a timeout runs out. The stack then shows what took long."
+        )
+        advice = "Make that step faster or give it a timeout of its own, or raise the supervisor's."
+    summary = f"the signal was sent by {'its parent, ' * is_parent}{sender}"
+    return Diagnosis("sent-signal", summary, (_NO_FAULT, place), "certain", (advice,))
 
 
 def _divisor(crash: Crash, decoded: Decoded) -> int | None:
