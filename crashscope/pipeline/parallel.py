@@ -27,7 +27,7 @@ def share(jobs: Sequence[Job]) -> None:
     """
     if sys.platform != "linux" or threading.active_count() > 1:
         return
-    processes = min(len(os.sched_getaffinity(0)), len(jobs), _MOST_PROCESSES)
+    processes = min(_free_cpus(), len(jobs), _MOST_PROCESSES)
     if processes < 2:
         return
     queue, feed = os.pipe()
@@ -50,6 +50,15 @@ def share(jobs: Sequence[Job]) -> None:
         for worker in workers:
             with suppress(ChildProcessError):  # we were started with SIGCHLD ignored
                 os.waitpid(worker, 0)
+
+
+def _free_cpus() -> int:
+    """This one and the idle ones. Workers that must wait for a CPU make a report slower."""
+    allowed = len(os.sched_getaffinity(0))
+    with suppress(OSError, ValueError, IndexError), open("/proc/loadavg", "rb") as load:
+        runnable = int(load.read().split()[3].partition(b"/")[0])  # this thread is one of them
+        return min(allowed, (os.cpu_count() or allowed) - runnable + 1)
+    return allowed
 
 
 def _work(jobs: Sequence[Job], queue: int) -> None:

@@ -9,7 +9,7 @@ from tests.support import run
 PRELUDE = """
 import os, signal, threading, time
 from crashscope.pipeline.parallel import share
-os.sched_getaffinity = lambda _: {0, 1, 2}
+os.sched_getaffinity, os.cpu_count = lambda _: {0, 1, 2}, lambda: 100_000
 parent = os.getpid()
 def say(word):
     os.write(1, f"{word}\\n".encode())
@@ -57,9 +57,17 @@ except ZeroDivisionError:
     assert words_of(script) == ["raised", "alone"]
 
 
-def test_a_process_with_threads_does_not_fork():
-    script = """
-threading.Thread(target=time.sleep, args=[3600], daemon=True).start()
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        "threading.Thread(target=time.sleep, args=[3600], daemon=True).start()",
+        "os.sched_getaffinity = lambda _: {0}",
+        "os.cpu_count = lambda: 1",
+    ],
+)
+def test_no_fork_with_threads_or_without_a_free_cpu(obstacle):
+    script = f"""
+{obstacle}
 share([lambda: say("ran")] * 2)
 """
     assert words_of(script) == ["alone"]

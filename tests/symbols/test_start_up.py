@@ -46,7 +46,10 @@ def test_the_second_report_of_a_crash(dump):
 
 
 def test_the_first_report_says_what_the_second_does(dump):
-    first, second = (run([*CRASHSCOPE, "symbolize", "--verbose", dump]) for _ in range(2))
+    """The first is made with workers, however busy the machine is."""
+    script = "import os; os.cpu_count = lambda: 100_000; from crashscope.cli import main; main()"
+    command = [sys.executable, "-c", script, "symbolize", "--verbose", dump]
+    first, second = run(command), run(command)
     assert "string_at" in first.stdout
     assert (first.stdout, first.stderr) == (second.stdout, second.stderr)
 
