@@ -14,7 +14,10 @@ from benchmarks.runner import run_jobs
 
 PAGE = ROOT / "docs/speed.md"
 # The modules of benchmarks.speed, in the order of the page.
-GROUPS = "recent", "track", "check", "symbolize", "dump", "resolve", "real", "shapes", "calls"
+GROUPS = [
+    *("recent", "track", "check", "symbolize", "dump", "resolve"),
+    *("real", "shapes", "calls", "scale"),
+]
 
 
 @click.command(help=__doc__)

@@ -8,6 +8,10 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+# A cost of n log n, as of a sort, has a ratio of 1.33 from 1,000 items to 10,000.
+GROWTH_ALLOWED = 1.4
+LEAST_NOISE, LEAST_NOISE_MS = 0.02, 0.1
+
 most_rounds: int | None = None  # set by --rounds, for a quick trial
 
 
@@ -62,6 +66,26 @@ def in_turn(*runs: Callable[[], T], rounds: int, warm_up: bool = True) -> list[l
             found.append(each())
         turns.reverse()
     return results
+
+
+def growth_sizes(usual_size: int) -> tuple[int, int, int]:
+    """A trivial size, and then the usual size and ten times that on top of it."""
+    return 1, 1 + usual_size, 1 + 10 * usual_size
+
+
+def growth_row(label: str, costs: Sequence[Sequence[float]], usual_size: int) -> Row:
+    """Compares the work beyond start-up, given the costs at the sizes of `growth_sizes`.
+
+    The ratio is 1 for a linear cost and 10 for a quadratic one. Noise only ever adds to a cost, so
+    the least of each counts, and how far the next is above it tells the noise.
+    """
+    trivial, usual, large = (sorted(each) for each in costs)
+    gaps = [each[1] - each[0] for each in (trivial, usual) if each[1:]]
+    noise = max(*gaps, LEAST_NOISE * usual[0], LEAST_NOISE_MS)
+    work = max(usual[0] - trivial[0], noise)
+    peer = f"10 times {usual_size:,}" + (", which is within noise" if work == noise else "")
+    target = round(GROWTH_ALLOWED + noise / work, 2)
+    return Row(label, [large[0] - trivial[0]], peer, [10 * work], "ms", target)
 
 
 def beyond(figures: Sequence[float], base: Sequence[float]) -> list[float]:

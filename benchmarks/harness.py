@@ -68,6 +68,17 @@ def package(name: str) -> str:
     return name
 
 
+@contextlib.contextmanager
+def in_empty_folder() -> Iterator[None]:
+    previous = os.getcwd()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            yield
+        finally:
+            os.chdir(previous)
+
+
 @functools.cache
 def _meter() -> tempfile.TemporaryDirectory[str]:
     folder = tempfile.TemporaryDirectory()

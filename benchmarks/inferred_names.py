@@ -21,6 +21,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.harness import PROGRAMS
 from crashscope.symbols.demangle import function_name
 from crashscope.symbols.inference import infer_names
 
@@ -148,7 +149,7 @@ def measure(package: str, verbose: bool) -> dict[str, Counter[str]]:
     dotted = [".".join(m.relative_to(root.parent).parts).rsplit(".", 2)[0] for m in modules]
     if not spec.submodule_search_locations:
         modules, dotted = [Path(spec.origin)], [package]
-    oracle = Path(__file__).with_name("python_entry_points.py")
+    oracle = PROGRAMS / "python_entry_points.py"
     entry_points = defaultdict(dict, json.loads(output(sys.executable, oracle, *dotted)))
     # Each module has a copy of Cython's own types, but the interpreter uses only the first.
     shared = [Path(file) for file, known in entry_points.items() if "cython_fun" in str(known)]

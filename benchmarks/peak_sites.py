@@ -4,19 +4,25 @@ Neither peer sees into an allocator that is linked into a library, so there the 
 figure is the reference.
 """
 
-import os
 import re
-import subprocess
 import sys
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import memray
 
 import crashscope
-from benchmarks.harness import CRASHSCOPE, PROGRAMS
+from benchmarks.harness import (
+    CRASHSCOPE,
+    PROGRAMS,
+    PYTHON,
+    Command,
+    build,
+    in_empty_folder,
+    prepare,
+    tool,
+)
 
 PYTHON_JOBS = (
     *("pandas_join", "pandas_objects", "polars_sort", "arrow_compute", "duckdb_tables"),
@@ -27,22 +33,14 @@ MIB = 1 << 20
 LEAST_SITE = 50 * MIB
 SITES_A_JOB = 2
 
-Command = Sequence[str | Path]
 Sites = Counter[str]  # bytes by a line's number in Python, and by a function's name in C++
 
 
-def output_of(command: Command, folder: Path) -> str:
-    variables = os.environ | {"DEBUGINFOD_URLS": "", "PYTHONPATH": str(PROGRAMS.parent.parent)}
-    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True).stdout
-
-
-def our_sites(level: str, command: Command, folder: Path) -> Sites:
+def our_sites(level: str, command: Command) -> Sites:
     """The default level writes a dump only when it is asked to."""
-    output_of(
-        [CRASHSCOPE, "run", "--heap", level, "--", *command, *["dump"] * (level == "recent")],
-        folder,
-    )
-    heap = crashscope.symbolize(crashscope.dumps(folder)[0]).heap
+    options = "--heap", level, "--error-exitcode", 0
+    prepare(CRASHSCOPE, "run", *options, "--", *command, *["dump"] * (level == "recent"))
+    heap = crashscope.symbolize(crashscope.dumps(".")[0]).heap
     sites: Sites = Counter()
     for frame, size in heap.peak.sites if heap and heap.peak else ():
         if Path(frame.file or "").stem == "jobs":
@@ -51,13 +49,13 @@ def our_sites(level: str, command: Command, folder: Path) -> Sites:
     return sites
 
 
-def memray_sites(job: Command, folder: Path) -> tuple[str, Sites]:
+def memray_sites(job: Command) -> tuple[str, Sites]:
     options = "-m", "memray", "run", "-qf", "--trace-python-allocators", "-o", "memray.bin"
-    if said := output_of([job[0], *options, *job[1:]], folder):
+    if said := prepare(job[0], *options, *job[1:]):
         rows = map(str.split, said.splitlines())
         return "the library", Counter({line: int(size) for line, size in rows})
     sites: Sites = Counter()
-    for record in memray.FileReader(folder / "memray.bin").get_high_watermark_allocation_records():
+    for record in memray.FileReader("memray.bin").get_high_watermark_allocation_records():
         lines = (line for _, file, line in record.stack_trace() if Path(file).stem == "jobs")
         # Python's arenas and a library's reservations are mappings, and no live memory of a line.
         if record.allocator != memray.AllocatorType.MMAP and (line := next(lines, None)):
@@ -65,19 +63,19 @@ def memray_sites(job: Command, folder: Path) -> tuple[str, Sites]:
     return "memray", sites
 
 
-def heaptrack_sites(job: Command, folder: Path) -> tuple[str, Sites]:
-    output_of(["heaptrack", "-o", "trace", *job], folder)
+def heaptrack_sites(job: Command) -> tuple[str, Sites]:
+    prepare(tool("heaptrack"), "-o", "trace", *job)
     options = "--flamegraph-cost-type", "peak", "-F", "stacks"
-    output_of(["heaptrack_print", *options, next(folder.glob("trace.*"))], folder)
+    prepare("heaptrack_print", *options, next(Path().glob("trace.*")))
     sites: Sites = Counter()
-    for name, size in re.findall(r"\b(add_\w+)\(.* (\d+)$", (folder / "stacks").read_text(), re.M):
+    for name, size in re.findall(r"\b(add_\w+)\(.* (\d+)$", Path("stacks").read_text(), re.M):
         sites[name] += int(size)
     return "heaptrack", sites
 
 
-def rows(name: str, job: Command, folder: Path) -> Iterator[str]:
-    peer, reference = (heaptrack_sites if name in NATIVE_JOBS else memray_sites)(job, folder)
-    ours = [our_sites(level, job, folder) for level in ("track", "recent")]
+def rows(name: str, job: Command) -> Iterator[str]:
+    peer, reference = (heaptrack_sites if name in NATIVE_JOBS else memray_sites)(job)
+    ours = [our_sites(level, job) for level in ("track", "recent")]
     for site, size in reference.most_common(SITES_A_JOB):
         if size >= LEAST_SITE:
             errors = (f"{e[site] / size - 1:+.1%}" if e[site] > MIB else "unseen" for e in ours)
@@ -88,14 +86,11 @@ def rows(name: str, job: Command, folder: Path) -> Iterator[str]:
 def main() -> None:
     print("| Job and site | Reference | MiB | `track` | Default |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or (*PYTHON_JOBS, *NATIVE_JOBS):
-        with tempfile.TemporaryDirectory() as scratch:
-            folder, job = Path(scratch), [sys.executable, PROGRAMS / "jobs.py", name]
+        with in_empty_folder():
+            job = [PYTHON, PROGRAMS / "jobs.py", name]
             if name in NATIVE_JOBS:
-                job = [folder / "jobs", name]
-                subprocess.run(
-                    ["g++", "-O2", "-g", PROGRAMS / "jobs.cpp", "-o", job[0]], check=True
-                )
-            print(*rows(name, job, folder), sep="\n", flush=True)
+                job = [build(PROGRAMS / "jobs.cpp", "jobs"), name]
+            print(*rows(name, job), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

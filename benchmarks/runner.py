@@ -1,26 +1,12 @@
 """Runs jobs, each in an empty folder of its own, and prints their rows as they come."""
 
-import os
 import sys
-import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 from benchmarks import page
 from benchmarks.comparison import Job
-from benchmarks.harness import FailureError
-
-
-@contextmanager
-def _in_empty_folder() -> Iterator[None]:
-    previous = os.getcwd()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        try:
-            yield
-        finally:
-            os.chdir(previous)
+from benchmarks.harness import FailureError, in_empty_folder
 
 
 def run_jobs(jobs: Mapping[str, tuple[str, Job]]) -> tuple[list[page.Line], list[str]]:
@@ -35,7 +21,7 @@ def run_jobs(jobs: Mapping[str, tuple[str, Job]]) -> tuple[list[page.Line], list
     for name, (table, job) in jobs.items():
         start = time.monotonic()
         try:
-            with _in_empty_folder():
+            with in_empty_folder():
                 for row in job():
                     show(page.measured(table, name, row))
                     if row.is_missed:

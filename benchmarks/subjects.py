@@ -125,6 +125,22 @@ def waiting_threads(count: int, *options: str) -> Iterator[tuple[Process, str]]:
         process.finish("")
 
 
+def repeated(command: str, count: int) -> Command:
+    return ["sh", "-ec", f"for i in $(seq {count}); do {command}; done; echo ran $i"]
+
+
+def many_tests(count: int, marker: str = "") -> Command:
+    """pytest on that many empty tests. One more says whether the library is loaded."""
+    source = f"""
+import pytest
+{marker}
+@pytest.mark.parametrize("n", range({count}))
+def test_nothing(n): pass
+def test_maps(): print("watched:", "libcrashscope" in open("/proc/self/maps").read())
+"""
+    return [PYTHON, "-m", package("pytest"), "-qs", write(f"test_{count}.py", source)]
+
+
 def interpreter() -> Path:
     folder, name = sysconfig.get_config_vars("LIBDIR", "INSTSONAME")
     is_shared = sysconfig.get_config_var("Py_ENABLE_SHARED")

@@ -43,7 +43,8 @@ def library(name: str, source: str, *flags: str) -> str:
 
 def copies(count: int) -> list[ctypes.CDLL]:
     original = library("plugin", f"void work(void) {{ for (int i = 0; i < 20; i++) {PAIR} }}")
-    return [ctypes.CDLL(shutil.copy(original, f"./copy{n}.so")) for n in range(count)]
+    paths = [f"./copy{n}.so" for n in range(count)]
+    return [ctypes.CDLL(p if os.path.exists(p) else shutil.copy(original, p)) for p in paths]
 
 
 def long_function(size: int) -> Job:

@@ -1,13 +1,11 @@
 """Threads to look at. Usage: threads.py COUNT [busy]. It prints its process ID when they wait.
 
 With `busy` one of them computes, and each line of input is answered with the milliseconds of the
-longest time for which that one was held up since the last line. The line `crash` leaves a core.
+longest time for which that one was held up since the last line.
 """
 
-import ctypes
 import json
 import os
-import resource
 import sys
 import threading
 import time
@@ -47,9 +45,6 @@ for number in range(1, count):
     threading.Thread(target=job, args=[3], daemon=True).start()
     arrived.acquire()
 print("process", os.getpid(), flush=True)
-for line in sys.stdin:
-    if line == "crash\n":
-        resource.setrlimit(resource.RLIMIT_CORE, [resource.getrlimit(resource.RLIMIT_CORE)[1]] * 2)
-        ctypes.string_at(0)
+for _ in sys.stdin:
     print("held", longest * 1000, flush=True)
     longest = 0.0

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.comparison import Row, in_turn
-from benchmarks.harness import CRASHSCOPE, PYTHON, package, run, tool, write
-from benchmarks.subjects import MEMRAY, memray_recording, wall_ms
+from benchmarks.harness import CRASHSCOPE, PYTHON, run, tool, write
+from benchmarks.subjects import MEMRAY, many_tests, memray_recording, wall_ms
 
 TABLE = "peers"
 
@@ -96,9 +96,7 @@ def run_rows() -> Iterator[Row]:
 
 
 def pytest_rows() -> Iterator[Row]:
-    suite = "import pytest\n@pytest.mark.parametrize('n', range(2000))\ndef test_it(n): pass\n"
-    maps = "def test_maps(): print('watched:', 'libcrashscope' in open('/proc/self/maps').read())"
-    pytest = [PYTHON, "-m", package("pytest"), "-qs", write("test_many.py", suite + maps)]
+    pytest = many_tests(2000)
     ours, theirs = in_turn(
         wall_ms([*pytest, "--crashscope"], "watched: True(?s:.*)2001 passed"),
         wall_ms(pytest, "watched: False(?s:.*)2001 passed"),

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.comparison import Row, in_turn
-from benchmarks.harness import CRASHSCOPE, PROGRAMS, Command, build, run, tool, write
+from benchmarks.harness import CRASHSCOPE, PROGRAMS, FailureError, build, run, tool, write
 from benchmarks.programs.workloads import WORKLOADS
 from benchmarks.subjects import (
     mean_slowdowns,
     memray_recording,
     pair_rows,
+    repeated,
     wall_ms,
     workload_seconds,
 )
@@ -60,12 +61,10 @@ def block_rows() -> Iterator[Row]:
     for size, blocks in (24, 10_000_000), (200, 2_500_000):
         command = [program, blocks, 64, size]
         ours, bare = (run_at(level, command, "").peak_bytes for level in ("track", BARE))
+        if min(ours, bare) < blocks * size:
+            raise FailureError("the program did not keep its blocks")
         label = f"`track`, peak memory a block: {blocks:,} of {size} B, 64 threads"
         yield Row(label, [(ours - bare) / blocks], "budget", [32], "B", 1)
-
-
-def repeated(command: str, count: int) -> Command:
-    return ["sh", "-ec", f"for i in $(seq {count}); do {command}; done; echo ran $i"]
 
 
 def tree_rows() -> Iterator[Row]:

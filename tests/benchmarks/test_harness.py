@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from benchmarks import harness, page, watching
-from benchmarks.comparison import Row
+from benchmarks.comparison import Row, growth_row
 from benchmarks.runner import run_jobs
 from tests.support import tool
 
@@ -63,6 +63,13 @@ def test_every_job_runs_and_each_shortfall_is_named():
         "broken: the command ended with status 1, not 0",
         "alone: needs no-such-peer",
     ]
+
+
+@pytest.mark.parametrize(("power", "is_missed"), [(0, False), (1, False), (2, True)])
+def test_a_quadratic_cost_misses_though_start_up_is_most_of_the_usual_run(power, is_missed):
+    works = 0, 5, 5 * 10**power
+    costs = [[200 + work + noise for noise in (3, 0, 40)] for work in works]
+    assert growth_row("What", costs, 30).is_missed == is_missed
 
 
 def test_writing_replaces_only_the_rows_of_the_jobs_that_ran():
