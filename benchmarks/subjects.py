@@ -80,9 +80,9 @@ def workload_seconds(level: str, name: str) -> float:
 
 
 def mean_slowdowns(rows: Sequence[Row]) -> list[float]:
-    """The geometric mean of the rows' ratios, rank by rank. Its median is the mean of theirs."""
-    ranks = zip(*(sorted(row.ratios) for row in rows), strict=True)
-    return [statistics.geometric_mean(ratios) for ratios in ranks]
+    """The geometric mean of the rows' ratios in each round."""
+    rounds = zip(*(row.ratios for row in rows), strict=True)
+    return [statistics.geometric_mean(ratios) for ratios in rounds]
 
 
 def memray_recording(*arguments: str | Path) -> Command:

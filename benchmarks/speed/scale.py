@@ -253,7 +253,7 @@ CASES: dict[str, tuple[str, int, Case]] = {
     ),
     "no-leaks": (
         "`pytest --crashscope`, {} tests marked `no_leaks`",
-        2,
+        3,
         partial(plugin, "--crashscope", "@pytest.mark.no_leaks"),
     ),
 }
