@@ -12,7 +12,7 @@ TABLE = "targets"
 
 def dumpers(pid: str) -> list[Timer]:
     return [
-        wall_ms([CRASHSCOPE, "dump", pid], r"(?s)(?=.*park .*threads\.py:\d+)(?=.*\.c:\d+)\A"),
+        wall_ms([CRASHSCOPE, "dump", pid], r"(?s)\d interpreter frames.*park +threads\.py:\d+"),
         wall_ms([tool("pystack"), "remote", "--native", pid], r'(?s)in park.*\.c", line \d+'),
         wall_ms([tool("py-spy"), "dump", "--native", "--pid", pid], r"(?s)\.c:\d+.*park \("),
     ]
