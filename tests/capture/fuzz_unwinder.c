@@ -95,7 +95,8 @@ static bool walk_every_way(const struct cs_registers *registers) {
     uintptr_t frames[CS_SHORT_STACK];
     struct cs_caller caller = {registers->pc, registers->value[CS_REGISTER_SP],
                                registers->value[CS_REGISTER_FP]};
-    cs_short_stack(&caller, frames, &history);
+    if (!cs_predict_short_stack(&caller, frames, &history))
+        cs_walk_short_stack(&caller, frames, &history);
     for (int depth = 0; depth < 1000 && cs_step(&caller); depth++) {}
     return walk.at_root;
 }

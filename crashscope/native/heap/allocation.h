@@ -32,6 +32,16 @@ CS_INLINE struct cs_thread *cs_recording_thread(const struct cs_call *call, unsi
 /* In each of these, only copies have their address taken. The compiler can then keep the call in
  * registers on the paths that need no copy. */
 
+/* Only malloc() and free() are worth the size of the inline writer. */
+CS_INLINE void cs_record_call(struct cs_thread *thread, struct cs_call call, void *block,
+                              size_t size) {
+    struct cs_caller caller = call.caller;
+    if (__builtin_constant_p(call.callee) && call.callee == CS_LEAF)
+        cs_recent_write(thread, call.operation, (uintptr_t)block, size, call.caller);
+    else
+        cs_recent_add(thread, call.operation, (uintptr_t)block, size, &caller);
+}
+
 /* Returns the new block, or NULL. */
 CS_INLINE void *cs_on_allocate(struct cs_call call, size_t size, size_t alignment) {
     unsigned features = cs_heap_features();
@@ -39,12 +49,11 @@ CS_INLINE void *cs_on_allocate(struct cs_call call, size_t size, size_t alignmen
         struct cs_call copy = call;
         return cs_track_allocate(&copy, size, alignment);
     }
-    struct cs_caller caller = call.caller;
     struct cs_thread *thread = cs_recording_thread(&call, features);
     if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
     void *block = cs_call_original(&call);
-    cs_sample_allocation(block, size, &caller);
-    cs_recent_add(thread, call.operation, (uintptr_t)block, size, &caller);
+    cs_sample_allocation(block, size, call.caller);
+    cs_record_call(thread, call, block, size);
     return block;
 }
 
@@ -56,10 +65,9 @@ CS_INLINE void *cs_release_unsampled(struct cs_call call, void *block) {
         struct cs_call copy = call;
         return cs_track_release(&copy, block);
     }
-    struct cs_caller caller = call.caller;
     struct cs_thread *thread = cs_recording_thread(&call, features);
     if (CS_UNLIKELY(!thread)) return cs_pass_on(&call);
-    cs_recent_add(thread, call.operation, (uintptr_t)block, 0, &caller);
+    cs_record_call(thread, call, block, 0);
     return cs_call_original(&call);
 }
 
@@ -90,11 +98,11 @@ CS_INLINE void *cs_on_resize(struct cs_call call, void *old, size_t size) {
     record->old_address = (uintptr_t)old;
     void *block = cs_call_original(&call);
     record->address = (uintptr_t)block;
-    record->time = cs_recent_time(cs_recent_of(thread));
+    record->time = cs_order_next(&cs_recent_of(thread)->order);
     if (CS_UNLIKELY(sample.stack))
         cs_sample_resize(old, sample, block, size, &caller);
     else
-        cs_sample_allocation(block, size, &caller);
+        cs_sample_allocation(block, size, caller);
     return block;
 }
 

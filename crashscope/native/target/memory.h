@@ -20,6 +20,12 @@ CS_INLINE uintptr_t cs_peek(uintptr_t address) { return CS_LOAD(word, CS_WORD, a
 CS_INLINE uint32_t cs_peek32(uintptr_t address) { return (uint32_t)CS_LOAD(32, 4, address, 0); }
 CS_INLINE uint8_t cs_peek8(uintptr_t address) { return (uint8_t)CS_LOAD(8, 1, address, 0); }
 
+/* For a word that is only compared. With a fallback that is in a register already, this is one
+ * instruction less. */
+CS_INLINE uintptr_t cs_peek_or(uintptr_t address, uintptr_t fallback) {
+    return CS_LOAD(word, CS_WORD, address, fallback);
+}
+
 /* Without the signature that some CPUs put in a saved return address. */
 CS_INLINE uintptr_t cs_peek_return_address(uintptr_t slot) {
     return cs_arch_return_address(cs_peek(slot));

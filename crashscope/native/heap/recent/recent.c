@@ -1,13 +1,20 @@
 #include "heap/recent/recent.h"
 
+/* A pause that ends at once. */
+struct cs_order_claim cs_order_claim = {2};
+
+void cs_recent_end_slowly(struct cs_thread *thread, struct cs_recent_record *record,
+                          enum cs_operation operation, const struct cs_caller *caller) {
+    uint64_t *history = &cs_recent_of(thread)->history;
+    if (!record->depth)
+        record->depth = (uint8_t)cs_walk_short_stack(caller, record->frames, history);
+    cs_recent_end(thread, record, operation);
+}
+
 struct cs_recent_record *cs_recent_add(struct cs_thread *thread, enum cs_operation operation,
                                        uintptr_t address, size_t size,
                                        const struct cs_caller *caller) {
-    cs_activity_begin(CS_IN_LIBRARY);
-    struct cs_recent_record *record =
-        cs_recent_write(thread, operation, address, size, caller, NULL, 0);
-    cs_activity_end(CS_IN_PROGRAM);
-    return record;
+    return cs_recent_write(thread, operation, address, size, *caller);
 }
 
 const char *cs_operation_name(enum cs_operation operation) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heap/model/call.h"
+#include "heap/recent/order.h"
 #include "heap/stacks/last_location.h"
 #include "heap/stacks/short_stacks.h"
 #include "target/unloaded.h"
@@ -20,48 +21,66 @@ struct cs_recent_record {
 
 struct cs_recent {
     uint64_t count, history;
+    struct cs_order order;
     struct cs_last_location last_location;
     struct cs_recent_record records[CS_RECENT_RECORDS];
 };
 
 _Static_assert(sizeof(struct cs_recent) <= CS_RING_SIZE, "the ring must fit");
 
-/* While there is one thread its count orders the records, and costs less than the clock. */
-CS_INLINE uint64_t cs_recent_time(const struct cs_recent *recent) {
-    return atomic_load_explicit(&cs_several_threads, memory_order_relaxed) ? cs_arch_ticks()
-                                                                           : recent->count;
-}
-
-/* The ring's one writer, for a thread whose activity is CS_IN_LIBRARY. A stack that has just been
- * walked is given as CS_SHORT_STACK `frames`, of which `depth` are real; or else a `caller` to walk
- * from. */
-CS_INLINE struct cs_recent_record *cs_recent_write(struct cs_thread *thread,
-                                                   enum cs_operation operation, uintptr_t address,
-                                                   size_t size, const struct cs_caller *caller,
-                                                   const uintptr_t *frames, size_t depth) {
+/* Starts the next record of the ring. A dump may read it at any moment, and passes over it until
+ * it has an operation. The thread's activity must be CS_IN_LIBRARY. */
+CS_INLINE struct cs_recent_record *cs_recent_begin(struct cs_thread *thread, uintptr_t address,
+                                                   size_t size) {
     struct cs_recent *recent = cs_recent_of(thread);
     struct cs_recent_record *record = &recent->records[recent->count++ % CS_RECENT_RECORDS];
     __asm__("" : "+r"(record)); /* or the compiler works this address out again for each field */
-    /* A dump may read the record at any moment, and passes over one with no operation. */
     atomic_store_explicit(&record->operation, CS_NO_OPERATION, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-
     record->address = address;
     record->size = size;
-    record->time = cs_recent_time(recent);
+    record->time = cs_order_next(&recent->order);
     record->thread = thread->id;
     record->unload_count = atomic_load_explicit(&cs_unload_count, memory_order_relaxed);
-    if (frames)
-        memcpy(record->frames, frames, sizeof record->frames);
-    else
-        depth = cs_short_stack(caller, record->frames, &recent->history);
-    record->depth = (uint8_t)depth;
-    record->location = cs_current_location(&recent->last_location, thread->id);
-    atomic_store_explicit(&record->operation, (uint8_t)operation, memory_order_release);
     return record;
 }
 
-/* The same, out of line and from the caller, for a thread that is doing the program's work. */
+/* Ends a record that has its frames. */
+CS_INLINE void cs_recent_end(struct cs_thread *thread, struct cs_recent_record *record,
+                             enum cs_operation operation) {
+    struct cs_last_location *last = &cs_recent_of(thread)->last_location;
+    record->location = cs_last_location_holds(last, thread->id)
+                           ? last->location
+                           : cs_find_current_location(last, thread->id);
+    atomic_store_explicit(&record->operation, (uint8_t)operation, memory_order_release);
+}
+
+/* Ends a record for which the prediction or the last location has failed. */
+void cs_recent_end_slowly(struct cs_thread *thread, struct cs_recent_record *record,
+                          enum cs_operation operation, const struct cs_caller *caller);
+
+/* Writes a whole record, for a thread that is doing the program's work. Most of the default level's
+ * cost is here. */
+CS_INLINE struct cs_recent_record *cs_recent_write(struct cs_thread *thread,
+                                                   enum cs_operation operation, uintptr_t address,
+                                                   size_t size, struct cs_caller caller) {
+    cs_activity_begin(CS_IN_LIBRARY);
+    struct cs_recent *recent = cs_recent_of(thread);
+    struct cs_recent_record *record = cs_recent_begin(thread, address, size);
+    size_t depth = cs_predict_short_stack(&caller, record->frames, &recent->history);
+    record->depth = (uint8_t)depth;
+    if (CS_LIKELY(depth && cs_last_location_holds(&recent->last_location, thread->id))) {
+        record->location = recent->last_location.location;
+        atomic_store_explicit(&record->operation, (uint8_t)operation, memory_order_release);
+    } else {
+        struct cs_caller copy = caller;
+        cs_recent_end_slowly(thread, record, operation, &copy);
+    }
+    cs_activity_end(CS_IN_PROGRAM);
+    return record;
+}
+
+/* The same, out of line. */
 struct cs_recent_record *cs_recent_add(struct cs_thread *thread, enum cs_operation operation,
                                        uintptr_t address, size_t size,
                                        const struct cs_caller *caller);

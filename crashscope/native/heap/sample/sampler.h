@@ -27,8 +27,10 @@ void cs_sample_enter(void *block, struct cs_sample sample, const struct cs_calle
 void cs_sample_block(void *block, size_t size, cs_stack_id stack, const struct cs_caller *caller);
 
 /* For a new block, which may be NULL. */
-CS_INLINE void cs_sample_allocation(void *block, size_t size, const struct cs_caller *caller) {
-    if (cs_reaches_mark(&cs_local.sample_countdown, size)) cs_sample_block(block, size, 0, caller);
+CS_INLINE void cs_sample_allocation(void *block, size_t size, struct cs_caller caller) {
+    if (!cs_reaches_mark(&cs_local.sample_countdown, size)) return;
+    struct cs_caller copy = caller;
+    cs_sample_block(block, size, 0, &copy);
 }
 
 /* Ends the block's sample and returns it. Ask cs_may_be_sampled() first. */

@@ -1,32 +1,33 @@
 /* The calling thread's innermost Python line. Native code mostly allocates many times for one
- * Python instruction, so the last answer is kept with what proves that it still holds. */
+ * Python instruction, so the last answer is kept with the words of memory that it was read from. */
 #pragma once
 
 #include "heap/stacks/locations.h"
 
+enum { CS_LOCATION_WORDS = 5 };
+
 /* Each thread has one, which starts zeroed. */
 struct cs_last_location {
-    uintptr_t state, handle;
-    struct cs_python_frame frame;
-    uint32_t thread, generation;
+    uint32_t thread;
     cs_location location;
+    struct cs_seen_word {
+        uintptr_t address, value;
+    } words[CS_LOCATION_WORDS]; /* each may be read only if those before it are unchanged */
+    _Atomic uint32_t *generation_slot;
+    uint32_t generation;
 };
 
-/* The slow way, which asks the interpreter for the state of this thread. */
-cs_location cs_find_current_location(struct cs_last_location *last, uint32_t thread);
-
-/* The thread must have the activity CS_IN_LIBRARY. */
-CS_INLINE cs_location cs_current_location(struct cs_last_location *last, uint32_t thread) {
-    if (!cs_locations_ready) return 0;
-    /* A thread state has no frame when it is freed, and another handle when it is reused. */
-    if (CS_LIKELY(last->thread == thread && cs_python_thread_handle(last->state) == last->handle &&
-                  cs_python_top_frame(last->state) == last->frame.address)) {
-        struct cs_python_frame frame = cs_python_frame_at(last->frame.address);
-        uint32_t generation =
-            atomic_load_explicit(cs_code_generation(frame.code), memory_order_relaxed);
-        if (CS_LIKELY(frame.position == last->frame.position && frame.code == last->frame.code &&
-                      generation == last->generation))
-            return last->location;
+/* Whether `last->location` is still the answer. Without Python it always is. */
+CS_INLINE bool cs_last_location_holds(const struct cs_last_location *last, uint32_t thread) {
+    if (!cs_locations_ready) return true;
+    if (CS_UNLIKELY(last->thread != thread)) return false;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < CS_LOCATION_WORDS; i++) {
+        uintptr_t address = last->words[i].address;
+        if (CS_UNLIKELY(cs_peek_or(address, address) != last->words[i].value)) return false;
     }
-    return cs_find_current_location(last, thread);
+    return atomic_load_explicit(last->generation_slot, memory_order_relaxed) == last->generation;
 }
+
+/* Asks the interpreter. The thread must have the activity CS_IN_LIBRARY. */
+cs_location cs_find_current_location(struct cs_last_location *last, uint32_t thread);

@@ -4,8 +4,16 @@
 
 _Alignas(64) struct cs_prediction cs_predictions[1 << CS_PREDICTION_BITS];
 
-size_t cs_walk_short_stack(const struct cs_caller *caller, uintptr_t *frames, uint64_t key,
-                           uint64_t *history) {
+/* The one that a new prediction replaces moves next door, into the same cache line. So two busy
+ * keys may share an index, and one key may lead to either of two stacks. */
+static struct cs_prediction *second_choice(uint64_t key) {
+    return &cs_predictions[(cs_prediction_for(key) - cs_predictions) ^ 1];
+}
+
+size_t cs_walk_short_stack(const struct cs_caller *caller, uintptr_t *frames, uint64_t *history) {
+    uint64_t key = cs_prediction_key(caller, *history);
+    size_t depth = cs_try_prediction(second_choice(key), key, caller, frames, history);
+    if (depth) return depth;
     struct cs_caller frame = *caller;
     struct cs_prediction found = {.key = key, .checksum = frame.pc, .depth = 1};
     uintptr_t slot = frame.sp, address = frames[0] = frame.pc;
@@ -28,8 +36,10 @@ size_t cs_walk_short_stack(const struct cs_caller *caller, uintptr_t *frames, ui
         found.slots[i - 1] = (int16_t)((slot - caller->sp) / CS_WORD);
         found.checksum = cs_add_to_checksum(found.checksum, address);
     }
-    if (repeatable && found.depth > 1 && slot - caller->sp < INT16_MAX * CS_WORD)
+    if (repeatable && found.depth > 1 && slot - caller->sp < INT16_MAX * CS_WORD) {
+        if (cs_prediction_for(key)->key) *second_choice(key) = *cs_prediction_for(key);
         *cs_prediction_for(key) = found;
+    }
     *history = found.checksum;
     return found.depth;
 }

@@ -36,12 +36,16 @@ CS_INLINE void record(const struct cs_trace *trace, const struct cs_call *call, 
     const struct cs_tracer *tracer = trace->tracer;
     if (is_pythons(call) || CS_UNLIKELY(!trace->thread)) return;
     enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
-    struct cs_recent_record *written =
-        CS_LIKELY(tracer)
-            ? cs_recent_write(trace->thread, call->operation, (uintptr_t)block, size, NULL,
-                              &tracer->pcs[tracer->top],
-                              CS_MIN(CS_DEEPEST_STACK - tracer->top, (size_t)CS_SHORT_STACK))
-            : cs_recent_add(trace->thread, call->operation, (uintptr_t)block, size, &call->caller);
+    struct cs_recent_record *written;
+    if (CS_LIKELY(tracer)) {
+        written = cs_recent_begin(trace->thread, (uintptr_t)block, size);
+        memcpy(written->frames, &tracer->pcs[tracer->top], sizeof written->frames);
+        written->depth = (uint8_t)CS_MIN(CS_DEEPEST_STACK - tracer->top, (size_t)CS_SHORT_STACK);
+        cs_recent_end(trace->thread, written, call->operation);
+    } else {
+        written =
+            cs_recent_add(trace->thread, call->operation, (uintptr_t)block, size, &call->caller);
+    }
     cs_activity_end(before);
     written->old_address = (uintptr_t)old;
 }
