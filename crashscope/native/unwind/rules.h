@@ -18,14 +18,14 @@ enum cs_rule_kind {
     CS_RULE_FULL_ROW,  /* the row does not fit a rule, and is read again each time */
 };
 
-enum { CS_RULE_BITS = 30, CS_RULE_INDEX_BITS = 14 };
+enum { CS_RULE_BITS = 30, CS_RULE_KIND_BITS = 3, CS_RULE_INDEX_BITS = 14 };
 
 /* Where a call pushes its return address, fp is saved near the top of the frame, so `slot` needs
  * few bits. On other CPUs the return address is saved in the word above fp, and the two may be at
  * the very bottom of the frame. */
 enum {
     CS_RULE_CFA_BITS = CS_CALL_PUSHES ? 16 : 13,
-    CS_RULE_SLOT_BITS = CS_RULE_BITS - CS_RULE_CFA_BITS - 5,
+    CS_RULE_SLOT_BITS = CS_RULE_BITS - CS_RULE_CFA_BITS - CS_RULE_KIND_BITS - 2,
 };
 
 union cs_rule {
@@ -34,7 +34,7 @@ union cs_rule {
         uint32_t slot : CS_RULE_SLOT_BITS;     /* words from fp's place up to the CFA */
         uint32_t saves_fp : 1;
         uint32_t derived : 1; /* from the code, for want of a table */
-        uint32_t kind : 3;
+        uint32_t kind : CS_RULE_KIND_BITS;
     };
     uint32_t bits;
 };
@@ -90,14 +90,17 @@ CS_INLINE uintptr_t cs_rule_cfa(union cs_rule rule, const struct cs_caller *fram
     return (rule.kind == CS_RULE_FROM_FP ? frame->fp : frame->sp) + rule.cfa_words * CS_WORD;
 }
 
-CS_INLINE bool cs_apply_rule(struct cs_caller *frame, union cs_rule rule) {
-    uintptr_t cfa = cs_rule_cfa(rule, frame);
+CS_INLINE bool cs_move_to_cfa(struct cs_caller *frame, union cs_rule rule, uintptr_t cfa) {
     if (CS_UNLIKELY(cfa <= frame->sp)) return false;
     if (CS_CALL_PUSHES ? rule.slot : rule.saves_fp) /* the same, but quicker */
         frame->fp = cs_peek(cs_rule_fp_address(rule, cfa));
     frame->pc = cs_peek_return_address(cs_rule_ra_address(rule, cfa));
     frame->sp = cfa;
     return frame->pc != 0;
+}
+
+CS_INLINE bool cs_apply_rule(struct cs_caller *frame, union cs_rule rule) {
+    return cs_move_to_cfa(frame, rule, cs_rule_cfa(rule, frame));
 }
 
 CS_INLINE bool cs_step_by(struct cs_caller *frame, union cs_rule rule) {
@@ -109,7 +112,20 @@ CS_INLINE bool cs_step_by(struct cs_caller *frame, union cs_rule rule) {
     return found;
 }
 
-/* Moves from a frame, whose pc is a return address, to its caller. */
-CS_INLINE bool cs_step(struct cs_caller *frame) {
-    return cs_step_by(frame, cs_rule_for(frame->pc));
+/* Moves from a frame, whose pc is a return address, to its caller. `*slot` is where the caller's pc
+ * was read. One comparison finds the usual case, a cached rule of the first kind. */
+CS_INLINE bool cs_step_to_slot(struct cs_caller *frame, uintptr_t *slot) {
+    uint64_t probe = cs_rule_probe(frame->pc);
+    union cs_rule rule = {.bits = (uint32_t)probe};
+    bool found;
+    if (CS_LIKELY(probe < 1U << (CS_RULE_BITS - CS_RULE_KIND_BITS))) {
+        found = cs_move_to_cfa(frame, rule, frame->sp + rule.cfa_words * CS_WORD);
+    } else {
+        if (CS_UNLIKELY(probe >> CS_RULE_BITS)) rule = cs_rule_missed(frame->pc);
+        found = cs_step_by(frame, rule);
+    }
+    *slot = cs_rule_ra_address(rule, frame->sp);
+    return found;
 }
+
+CS_INLINE bool cs_step(struct cs_caller *frame) { return cs_step_to_slot(frame, &(uintptr_t){0}); }

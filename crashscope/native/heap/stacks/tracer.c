@@ -22,9 +22,9 @@ struct cs_tracer *cs_tracer_make(uint32_t known_capacity) {
     struct cs_tracer *tracer = cs_own_map(sizeof *tracer + known_capacity * sizeof *tracer->known);
     if (!tracer) return NULL;
     for (size_t i = 0; i < CS_TRACER_PADDING; i++)
-        tracer->slots[CS_DEEPEST_STACK + i] = (uintptr_t)&zero;
-    tracer->sps[CS_DEEPEST_STACK] = UINTPTR_MAX;
-    tracer->top = CS_DEEPEST_STACK;
+        cs_tracer_end(tracer)[i].slot = (uintptr_t)&zero;
+    cs_tracer_end(tracer)->sp = UINTPTR_MAX;
+    tracer->top = cs_tracer_end(tracer);
     tracer->known_capacity = known_capacity;
     tracer->known_mask = FIRST_KNOWN_STACKS - 1;
     return tracer;
@@ -33,7 +33,7 @@ struct cs_tracer *cs_tracer_make(uint32_t known_capacity) {
 struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
     struct cs_tracer *tracer = thread->tracer;
     if (!tracer && !(tracer = cs_tracer_make(CS_KNOWN_STACKS))) return NULL;
-    tracer->top = CS_DEEPEST_STACK;
+    tracer->top = cs_tracer_end(tracer);
     tracer->import.root = 0;
     tracer->thread_id = thread->id;
     thread->tracer = tracer;
@@ -41,77 +41,82 @@ struct cs_tracer *cs_tracer_adopt(struct cs_thread *thread) {
     return tracer;
 }
 
-/* Compares the kept stack, from `at` outwards, with the real one. Returns the first group of four
- * frames in which they differ, or an index at or past the end if they agree. */
-CS_INLINE size_t first_change(const struct cs_tracer *tracer, size_t at) {
-    for (; at < CS_DEEPEST_STACK; at += 4) {
-        const uintptr_t *slots = &tracer->slots[at], *pcs = &tracer->pcs[at];
-        if ((cs_peek_return_address(slots[0]) ^ pcs[0]) |
-            (cs_peek_return_address(slots[1]) ^ pcs[1]) |
-            (cs_peek_return_address(slots[2]) ^ pcs[2]) |
-            (cs_peek_return_address(slots[3]) ^ pcs[3]))
-            break;
-    }
-    return at;
+/* Like cs_hash_mix(), in half the instructions. Only the low half of the result is well mixed. */
+CS_INLINE uint64_t add_to_hash(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+    return hash << 32 | hash >> 32;
 }
 
-/* Brings the kept stack up to date, and returns its hash. */
+/* Compares the kept stack, from `at` outwards, with the real one. Returns the first group of frames
+ * in which they differ, or a place at or past the end if they agree. */
+CS_INLINE const struct cs_kept_frame *first_change(const struct cs_kept_frame *at,
+                                                   const struct cs_kept_frame *end) {
+    for (; at < end; at += CS_TRACER_PADDING) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < CS_TRACER_PADDING; i++) {
+            uintptr_t slot = at[i].slot;
+            if (CS_UNLIKELY(cs_arch_return_address(cs_peek_or(slot, slot)) != at[i].pc))
+                return at + i;
+        }
+    }
+    return end;
+}
+
+/* Brings the kept stack up to date, and returns its hash. It leaves out the frames whose stack
+ * pointer is above `limit`. */
 CS_INLINE uint64_t follow_native(struct cs_tracer *tracer, const struct cs_caller *caller,
                                  uintptr_t limit) {
     struct cs_caller frame = *caller;
+    struct cs_kept_frame *end = cs_tracer_end(tracer), *fresh = tracer->fresh;
     if (CS_UNLIKELY(limit != tracer->limit)) {
         tracer->limit = limit;
-        tracer->top = CS_DEEPEST_STACK;
+        tracer->top = end;
     }
-    size_t kept = tracer->top, doubted = 0, count = 0;
+    struct cs_kept_frame *kept = tracer->top;
+    const struct cs_kept_frame *changed = kept;
     uintptr_t slot = cs_rule_ra_address((union cs_rule){.bits = 0}, frame.sp);
     for (;;) {
-        while (tracer->sps[kept] < frame.sp) kept++;
-        if (tracer->sps[kept] == frame.sp && tracer->pcs[kept] == frame.pc && kept >= doubted &&
-            (doubted = first_change(tracer, kept + 1)) >= CS_DEEPEST_STACK && count <= kept)
+        while (kept->sp < frame.sp) kept++;
+        if (kept->sp == frame.sp && kept->pc == frame.pc && kept >= changed &&
+            (changed = first_change(kept + 1, end)) >= end &&
+            CS_LIKELY(fresh - tracer->fresh <= kept - tracer->kept))
             break;
-        tracer->fresh[count++] = (struct cs_fresh_frame){frame.pc, frame.sp, slot};
-        union cs_rule rule = cs_rule_for(frame.pc);
-        if (CS_UNLIKELY(count == CS_DEEPEST_STACK || !cs_step_by(&frame, rule) ||
-                        frame.sp > limit)) {
-            kept = CS_DEEPEST_STACK;
-            break;
+        fresh->pc = frame.pc;
+        fresh->slot = slot;
+        fresh->sp = frame.sp;
+        if (CS_UNLIKELY(++fresh == tracer->fresh + CS_DEEPEST_STACK)) {
+            fresh = tracer->fresh + KEPT_OF_DEEPER;
+            fresh[-1].slot = (uintptr_t)&tracer->top; /* never to be joined */
+        } else if (CS_LIKELY(cs_step_to_slot(&frame, &slot) && frame.sp <= limit)) {
+            continue;
         }
-        slot = cs_rule_ra_address(rule, frame.sp);
+        kept = end;
+        break;
     }
-    if (CS_UNLIKELY(count == CS_DEEPEST_STACK)) {
-        count = KEPT_OF_DEEPER;
-        tracer->fresh[count - 1].slot = (uintptr_t)&tracer->top; /* never to be joined */
-    }
-    uint64_t hash = tracer->hashes[kept];
-    while (count--) {
-        const struct cs_fresh_frame *fresh = &tracer->fresh[count];
-        kept--;
-        tracer->pcs[kept] = fresh->pc;
-        tracer->sps[kept] = fresh->sp;
-        tracer->slots[kept] = fresh->slot;
-        tracer->hashes[kept] = hash = cs_hash_mix(hash, fresh->pc);
+    uint64_t hash = kept->hash;
+    while (fresh != tracer->fresh) {
+        fresh--;
+        hash = add_to_hash(hash, fresh->pc);
+        *--kept = (struct cs_kept_frame){fresh->pc, fresh->slot, fresh->sp, hash};
     }
     tracer->top = kept;
     return hash;
 }
 
 /* The hash is of addresses, and not of names and lines. So it includes each code object's
- * generation, which changes when its address is used for another. */
+ * generation, which changes when its address is used for another. Half of a position tells those
+ * of one code object apart, and in Python 3.10 the other half is a different field. */
 CS_INLINE uint64_t hash_frame(uint64_t hash, uintptr_t code, uint64_t position) {
-    uint64_t generation = RELAXED_LOAD(cs_code_generation(code));
-    return cs_hash_mix(hash, (position << 20 ^ code) + (generation << 44));
+    return add_to_hash(hash, position << 32 ^ code) + RELAXED_LOAD(cs_code_generation(code));
 }
 
 CS_INLINE uint64_t hash_python(uintptr_t state) {
     const struct cs_python_layout *layout = &cs_python.layout;
     uintptr_t code_field = layout->frame_code, position_field = layout->frame_position;
     uintptr_t previous_field = layout->frame_previous, frame = cs_python_top_frame(state);
-    uintptr_t position_mask = layout->code_bytecode ? UINTPTR_MAX : UINT32_MAX;
     uint64_t hash = 0;
-    for (size_t depth = 0; frame && depth < CS_DEEPEST_STACK; depth++) {
-        hash = hash_frame(hash, cs_peek(frame + code_field),
-                          cs_peek(frame + position_field) & position_mask);
+    for (size_t left = CS_DEEPEST_STACK; frame && left; left--) {
+        hash = hash_frame(hash, cs_peek(frame + code_field), cs_peek(frame + position_field));
         frame = cs_peek(frame + previous_field);
     }
     return hash;
@@ -135,18 +140,17 @@ static size_t merge_frames(struct cs_tracer *tracer, uintptr_t state) {
     struct cs_python_walk python = cs_python_walk_from(state);
     bool more_python = cs_python_walk_step(&python);
     size_t count = 0, python_count = 0;
-    for (size_t at = tracer->top; at <= CS_DEEPEST_STACK; at++) {
-        bool past_native = at == CS_DEEPEST_STACK;
-        while (
-            more_python &&
-            (past_native || (at + 1 < CS_DEEPEST_STACK && tracer->sps[at] < tracer->sps[at + 1] &&
-                             cs_within(python.anchor, tracer->sps[at], tracer->sps[at + 1])))) {
+    const struct cs_kept_frame *end = cs_tracer_end(tracer);
+    for (const struct cs_kept_frame *at = tracer->top; at <= end; at++) {
+        bool past_native = at == end;
+        while (more_python && (past_native || (at + 1 < end && at->sp < at[1].sp &&
+                                               cs_within(python.anchor, at->sp, at[1].sp)))) {
             cs_location location = cs_location_keep(cs_location_of(&python.frame));
             if (location) tracer->merged[count++] = (struct cs_new_frame){0, location, true};
             more_python = ++python_count < CS_DEEPEST_STACK && cs_python_walk_step(&python);
         }
         if (!past_native)
-            tracer->merged[count++] = (struct cs_new_frame){0, tracer->pcs[at], false};
+            tracer->merged[count++] = (struct cs_new_frame){0, at->pc, false};
     }
     return python_count < CS_DEEPEST_STACK ? count : KEPT_OF_DEEPER;
 }
@@ -188,9 +192,9 @@ cs_stack_id cs_stack_of_frames(struct cs_new_frame *frames, size_t count) {
     return used > MOST_HALVINGS ? stack : cs_stack_intern(frames, count, 0, describe_node);
 }
 
-static bool is_interpreter_alone(const struct cs_tracer *tracer) {
-    for (size_t at = tracer->top; at < CS_DEEPEST_STACK; at++)
-        if (!cs_python_contains(tracer->pcs[at]) && !cs_is_own_code(tracer->pcs[at])) return false;
+static bool is_interpreter_alone(struct cs_tracer *tracer) {
+    for (const struct cs_kept_frame *at = tracer->top; at < cs_tracer_end(tracer); at++)
+        if (!cs_python_contains(at->pc) && !cs_is_own_code(at->pc)) return false;
     return true;
 }
 
@@ -199,8 +203,8 @@ static cs_stack_id intern_in_import(struct cs_tracer *tracer, uintptr_t state) {
     cs_stack_id root = tracer->import.root;
     if (is_interpreter_alone(tracer)) return root;
     size_t count = 0;
-    for (size_t at = tracer->top; at < CS_DEEPEST_STACK; at++)
-        tracer->merged[count++] = (struct cs_new_frame){0, tracer->pcs[at], false};
+    for (const struct cs_kept_frame *at = tracer->top; at < cs_tracer_end(tracer); at++)
+        tracer->merged[count++] = (struct cs_new_frame){0, at->pc, false};
     struct cs_python_frame frame = cs_python_frame_at(cs_python_top_frame(state));
     cs_location location = cs_location_keep(cs_location_of(&frame));
     if (location) tracer->merged[count++] = (struct cs_new_frame){0, location, true};

@@ -19,6 +19,12 @@ enum {
     CS_KNOWN_STACKS = CS_WORD == 8 ? 1 << 17 : 1 << 13
 };
 
+struct cs_kept_frame {
+    uintptr_t pc, slot; /* the slot is where the pc was read */
+    uintptr_t sp;
+    uint64_t hash; /* of this frame and all outside it */
+};
+
 struct cs_tracer {
     uint32_t thread_id, misses;
     uint32_t known_capacity;
@@ -31,22 +37,20 @@ struct cs_tracer {
     struct cs_import import;
     uintptr_t limit; /* frames whose stack pointer is above this are left out */
 
-    /* The stack lies from `top`, its innermost frame, to CS_DEEPEST_STACK. */
-    size_t top;
-    uintptr_t pcs[CS_DEEPEST_STACK + CS_TRACER_PADDING];
-    uintptr_t slots[CS_DEEPEST_STACK + CS_TRACER_PADDING]; /* where each pc was read */
-    uintptr_t sps[CS_DEEPEST_STACK + 1];
-    uint64_t hashes[CS_DEEPEST_STACK + 1];
+    /* The last stack lies from `top`, its innermost frame, to CS_DEEPEST_STACK. */
+    struct cs_kept_frame *top;
+    struct cs_kept_frame kept[CS_DEEPEST_STACK + CS_TRACER_PADDING], fresh[CS_DEEPEST_STACK];
 
-    struct cs_fresh_frame {
-        uintptr_t pc, sp, slot;
-    } fresh[CS_DEEPEST_STACK];
     struct cs_new_frame merged[2 * CS_DEEPEST_STACK];
     struct cs_known_stack {
         uint64_t hash;
         _Atomic uint32_t stack, calls;
     } known[];
 };
+
+CS_INLINE struct cs_kept_frame *cs_tracer_end(struct cs_tracer *tracer) {
+    return &tracer->kept[CS_DEEPEST_STACK];
+}
 
 /* The capacity is a power of two. NULL if memory is exhausted. */
 struct cs_tracer *cs_tracer_make(uint32_t known_capacity);

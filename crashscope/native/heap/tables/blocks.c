@@ -1,16 +1,34 @@
 #include "heap/tables/blocks.h"
 
+/* The region's lock must be held. NULL if no block has started at exactly this address. */
+static struct cs_block_entry *entry_at(uintptr_t address, struct cs_block *block) {
+    struct cs_region *region = cs_region_at(address);
+    struct cs_block_entry *entry = region ? cs_region_entry(region, cs_granule_of(address)) : NULL;
+    if (!entry || !entry->packed || cs_entry_block(entry, address).start != address) return NULL;
+    *block = cs_entry_block(entry, address);
+    return entry;
+}
+
+bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_python,
+                      struct cs_block *before) {
+    *before = (struct cs_block){.state = CS_BLOCK_UNKNOWN};
+    if (!cs_lock_take(cs_region_lock(address))) return false;
+    struct cs_block_entry *entry = entry_at(address, before);
+    if (entry && before->state == CS_BLOCK_LIVE &&
+        (!by_python || before->layout || before->family == CS_FAMILY_PYTHON)) {
+        cs_entry_set_state(entry, before->layout ? CS_BLOCK_HELD : CS_BLOCK_FREED);
+        entry->checkpoint_or_freed = freed;
+    }
+    cs_lock_release(cs_region_lock(address));
+    return true;
+}
+
 static struct cs_block find(uintptr_t address, bool let_go) {
     struct cs_block block = {.state = CS_BLOCK_UNKNOWN};
-    cs_lock *lock = cs_region_lock(address);
-    if (!cs_lock_take(lock)) return block;
-    struct cs_region *region = cs_region_at(address);
-    if (region) {
-        struct cs_block_entry *entry = cs_region_entry(region, cs_granule_of(address));
-        if (cs_entry_block(entry, address).start == address) block = cs_entry_block(entry, address);
-        if (let_go && block.state == CS_BLOCK_HELD) cs_entry_set_state(entry, CS_BLOCK_FREED);
-    }
-    cs_lock_release(lock);
+    if (!cs_lock_take(cs_region_lock(address))) return block;
+    struct cs_block_entry *entry = entry_at(address, &block);
+    if (entry && let_go && block.state == CS_BLOCK_HELD) cs_entry_set_state(entry, CS_BLOCK_FREED);
+    cs_lock_release(cs_region_lock(address));
     return block;
 }
 

@@ -23,29 +23,28 @@ CS_INLINE bool cs_blocks_add(const struct cs_block *block) {
     return entry;
 }
 
-/* Gives the entry of the block that starts here, as it was. If it was live it is now freed, or held
- * if it is checked; but `by_python` leaves the plain blocks of other families alone. False if the
- * call is nested. */
-CS_INLINE bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_python,
-                                struct cs_block_entry *before) {
+/* The usual release, of a live and plain block of this family: it is now freed. False, with nothing
+ * changed, in every other case. */
+CS_INLINE bool cs_blocks_retire_plain(uintptr_t address, enum cs_family family, cs_stack_id freed) {
     cs_lock *lock = cs_region_lock(address);
-    *before = (struct cs_block_entry){.packed = 0};
-    if (CS_UNLIKELY(!cs_lock_take(lock))) return false;
+    struct cs_block plain = {.start = address, .state = CS_BLOCK_LIVE, .family = family};
+    if (CS_UNLIKELY(address % CS_GRANULE || !cs_lock_take(lock))) return false;
     struct cs_region *region = cs_region_at(address);
     struct cs_block_entry *entry =
         CS_LIKELY(region) ? cs_region_entry(region, cs_granule_of(address)) : NULL;
-    if (CS_LIKELY(entry && cs_entry_block(entry, address).start == address)) {
-        struct cs_block block = cs_entry_block(entry, address);
-        *before = *entry;
-        if (CS_LIKELY(block.state == CS_BLOCK_LIVE) &&
-            (!by_python || block.layout || block.family == CS_FAMILY_PYTHON)) {
-            cs_entry_set_state(entry, block.layout ? CS_BLOCK_HELD : CS_BLOCK_FREED);
-            entry->checkpoint_or_freed = freed;
-        }
+    bool is_plain = entry && entry->packed % (1U << CS_SIZE_SHIFT) == cs_entry_from(&plain).packed;
+    if (CS_LIKELY(is_plain)) {
+        cs_entry_set_state(entry, CS_BLOCK_FREED);
+        entry->checkpoint_or_freed = freed;
     }
     cs_lock_release(lock);
-    return true;
+    return is_plain;
 }
+
+/* Any release. `*before` is the block that starts here, as it was. If it was live it is now freed,
+ * or held if it is checked; but `by_python` leaves the plain blocks of other families alone. False
+ * if the call is nested. */
+bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_python, struct cs_block *before);
 
 CS_INLINE void cs_blocks_prefetch(uintptr_t address) {
     const struct cs_region *region = cs_region_at(address);

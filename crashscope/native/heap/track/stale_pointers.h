@@ -32,9 +32,8 @@ CS_INLINE void cs_replace_stale_pointers(void *start, size_t size) {
     uintptr_t limit = (uintptr_t)start + (size <= CS_LARGEST_PREPARED ? size : LINKS);
     uintptr_t *at = (uintptr_t *)(((uintptr_t)start + CS_WORD - 1) & -CS_WORD);
     for (uintptr_t *end = (uintptr_t *)(limit & -CS_WORD); at < end;) {
-        uintptr_t *run_end = CS_MIN(at + CS_RUN_WORDS, end);
-        if (run_end == at + CS_RUN_WORDS && !cs_may_have_address(at)) at = run_end;
-        for (; at < run_end; at++) {
+        while (at + CS_RUN_WORDS <= end && !cs_may_have_address(at)) at += CS_RUN_WORDS;
+        for (uintptr_t *run_end = CS_MIN(at + CS_RUN_WORDS, end); at < run_end; at++) {
             uint64_t word = *at;
             if ((word - CS_REGION_SIZE) >> CS_ADDRESS_BITS == 0 && cs_region_at(*at))
                 *at = CS_WORD == 8 && word <= UINT32_MAX ? SMALL_NUMBER : (uintptr_t)decoy;

@@ -33,14 +33,16 @@ CS_INLINE enum cs_family family_of(enum cs_operation operation) {
 /* Puts the call in the thread's ring too, from the stack that has just been walked. */
 CS_INLINE void record(const struct cs_trace *trace, const struct cs_call *call, void *block,
                       size_t size, void *old) {
-    const struct cs_tracer *tracer = trace->tracer;
+    struct cs_tracer *tracer = trace->tracer;
     if (is_pythons(call) || CS_UNLIKELY(!trace->thread)) return;
     enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
     struct cs_recent_record *written;
     if (CS_LIKELY(tracer)) {
         written = cs_recent_begin(trace->thread, (uintptr_t)block, size);
-        memcpy(written->frames, &tracer->pcs[tracer->top], sizeof written->frames);
-        written->depth = (uint8_t)CS_MIN(CS_DEEPEST_STACK - tracer->top, (size_t)CS_SHORT_STACK);
+        const struct cs_kept_frame *top = tracer->top;
+#pragma GCC unroll 16
+        for (size_t i = 0; i < CS_SHORT_STACK; i++) written->frames[i] = top[i].pc;
+        written->depth = (uint8_t)CS_MIN(cs_tracer_end(tracer) - top, (ptrdiff_t)CS_SHORT_STACK);
         cs_recent_end(trace->thread, written, call->operation);
     } else {
         written =
@@ -176,10 +178,9 @@ void *cs_track_allocate(const struct cs_call *call, size_t size, size_t alignmen
 /* Handles every release but the usual one, that of a live block by its own family. It is no misuse
  * for Python to release a plain block from malloc(): it passes that on to free(), whose hook ends
  * it. What the allocator must not be given comes back as held. */
-static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t address,
-                                         cs_stack_id stack, const struct cs_call *call) {
+static struct cs_block judge(struct cs_block block, uintptr_t address, cs_stack_id stack,
+                             const struct cs_call *call) {
     enum cs_family family = family_of(call->operation);
-    struct cs_block block = cs_entry_block(&before, address);
     if (!block.state || block.state == CS_BLOCK_FREED) cs_baseline_note_unseen_free(address);
     if (family == CS_FAMILY_PYTHON && !block.layout && block.family != family)
         return (struct cs_block){.size = block.state == CS_BLOCK_LIVE ? block.size : 0};
@@ -191,42 +192,45 @@ static CS_NOINLINE struct cs_block judge(struct cs_block_entry before, uintptr_t
     return block;
 }
 
-/* Marks a block as freed in the table. For the proper release of a plain block this just returns
- * true, unless `always_give` is set. Otherwise it returns false, and `*block` is the block as it
- * was before; its state is live only if this call has ended its life. */
-CS_INLINE bool retire(uintptr_t address, cs_stack_id stack, const struct cs_call *call,
-                      struct cs_block *block, bool always_give) {
+/* Marks a block as freed in the table, and returns it as it was before. Its state is live only if
+ * this call has ended its life. */
+static struct cs_block retire(uintptr_t address, cs_stack_id stack, const struct cs_call *call) {
     enum cs_family family = family_of(call->operation);
-    struct cs_block_entry before;
-    if (CS_UNLIKELY(!cs_blocks_retire(address, stack, family == CS_FAMILY_PYTHON, &before))) {
+    struct cs_block block;
+    if (!cs_blocks_retire(address, stack, family == CS_FAMILY_PYTHON, &block)) {
         cs_tracking_fail(cs_tracker_exhausted);
-        *block = (struct cs_block){.state = cs_heap_has(CS_HAS_CHECKED_BLOCKS) ? CS_BLOCK_HELD
-                                                                               : CS_BLOCK_UNKNOWN};
-        return false;
+        return (struct cs_block){.state = cs_heap_has(CS_HAS_CHECKED_BLOCKS) ? CS_BLOCK_HELD
+                                                                             : CS_BLOCK_UNKNOWN};
     }
-    struct cs_block found = cs_entry_block(&before, address);
-    bool is_proper = found.state == CS_BLOCK_LIVE && found.family == family;
-    if ((call->form || found.is_aligned_new) && is_proper && !cs_is_matching_delete(call, &found))
-        cs_judge_delete(call, found, stack);
-    if (CS_LIKELY(is_proper && !found.layout && !always_give)) return true;
-    *block = is_proper ? found : judge(before, address, stack, call);
+    if (block.state != CS_BLOCK_LIVE || block.family != family)
+        return judge(block, address, stack, call);
+    if ((call->form || block.is_aligned_new) && !cs_is_matching_delete(call, &block))
+        cs_judge_delete(call, block, stack);
+    return block;
+}
+
+static CS_NOINLINE bool end_any_block(uintptr_t address, cs_stack_id stack,
+                                      const struct cs_call *call) {
+    struct cs_block block = retire(address, stack, call);
+    if (!block.layout || block.state != CS_BLOCK_LIVE) return block.state != CS_BLOCK_HELD;
+    block.freed = stack;
+    cs_checked_release(&block);
     return false;
 }
 
 /* Returns whether the block must still be given to the allocator. */
 CS_INLINE bool end_block(void *start, const struct cs_call *call) {
-    cs_blocks_prefetch((uintptr_t)start);
     cs_python_notice_shutdown(start);
     struct cs_trace trace = {.stack = 0};
     /* Objects die too often for a stack that only a second free would show. */
-    if (!is_pythons(call) || cs_heap_has(CS_CHECKS)) trace = cs_trace_call(&call->caller, 0);
-    record(&trace, call, start, 0, NULL);
-    struct cs_block block;
-    if (retire((uintptr_t)start, trace.stack, call, &block, false)) return true;
-    if (!block.layout || block.state != CS_BLOCK_LIVE) return block.state != CS_BLOCK_HELD;
-    block.freed = trace.stack;
-    cs_checked_release(&block);
-    return false;
+    if (!is_pythons(call) || cs_heap_has(CS_CHECKS)) {
+        cs_blocks_prefetch((uintptr_t)start);
+        trace = cs_trace_call(&call->caller, 0);
+        record(&trace, call, start, 0, NULL);
+    }
+    return (!call->form && !cs_heap_has(CS_CHECKS) &&
+            cs_blocks_retire_plain((uintptr_t)start, family_of(call->operation), trace.stack)) ||
+           end_any_block((uintptr_t)start, trace.stack, call);
 }
 
 /* An operator's first call of the C allocator need not be its own work, and the allocator must
@@ -312,7 +316,7 @@ void *cs_track_resize(const struct cs_call *call, void *start, size_t size) {
     struct cs_block old = {.state = CS_BLOCK_UNKNOWN};
     void *block = NULL;
     if (start)
-        retire((uintptr_t)start, trace.stack, call, &old, true);
+        old = retire((uintptr_t)start, trace.stack, call);
     else if (!call->needs_allocator)
         block = allocate_checked(size, 0, false, &trace, call);
     if (trace.tracer) {
@@ -352,5 +356,5 @@ void cs_track_ignore(const void *address) {
 
 void cs_track_forget(void *block) {
     if (block && cs_heap_has(CS_TRACKS))
-        cs_blocks_retire((uintptr_t)block, 0, false, &(struct cs_block_entry){0});
+        cs_blocks_retire((uintptr_t)block, 0, false, &(struct cs_block){0});
 }
