@@ -45,7 +45,8 @@ static void write_periods(const struct cs_profile *profile) {
 
 /* A site ranks by the most that it has now or has had for a whole period, so that one which was
  * emptied just before the end is still written. A rank's note is its series, counted from 1. */
-static void rank_sites(const struct cs_totals *sites, bool with_history, struct cs_totals *ranks) {
+static size_t rank_sites(const struct cs_totals *sites, bool with_history,
+                         struct cs_totals *ranks) {
     const struct cs_series *series = cs_history.series.items;
     for (size_t i = 0; i < sites->sums.count; i++)
         cs_totals_add(ranks, cs_totals_at(sites, i)->key, cs_totals_at(sites, i)->bytes, 0);
@@ -56,7 +57,7 @@ static void rank_sites(const struct cs_totals *sites, bool with_history, struct 
         for (size_t period = 0; period < cs_history.count; period++)
             rank->bytes = CS_MAX(rank->bytes, series[i].lowest[period]);
     }
-    cs_totals_rank(ranks);
+    return cs_totals_rank(ranks, MOST_SITES);
 }
 
 /* Each site's calls are written once. */
@@ -69,8 +70,8 @@ static void add_site_calls(struct cs_sum *calls) {
 /* The sites that allocate often, though too little of it lives for them to have been written. */
 static void write_busy_sites(struct cs_totals *calls, uint64_t all_calls) {
     enum { MOST_BUSY_SITES = 200, LEAST_CALLS = 1000, LEAST_SHARE = 2000 };
-    cs_totals_rank(calls);
-    for (size_t i = 0; i < CS_MIN(calls->sums.count, (size_t)MOST_BUSY_SITES) && has_room(); i++) {
+    size_t ranked = cs_totals_rank(calls, MOST_BUSY_SITES);
+    for (size_t i = 0; i < ranked && has_room(); i++) {
         struct cs_sum *site = cs_totals_at(calls, i);
         bool is_busy = site->bytes >= CS_MAX(all_calls / LEAST_SHARE, (uint64_t)LEAST_CALLS);
         uint32_t stack = is_busy ? cs_write_site_frames(site->note) : 0;
@@ -117,14 +118,14 @@ static void write_sites(struct cs_profile *profile) {
     struct site_totals totals = {ranks, ranks, ranks};
     bool with_history = cs_profile_is_of_whole_run(profile);
     cs_sum_sites(profile, &totals.live, false);
-    rank_sites(&totals.live, with_history, &ranks);
+    size_t ranked = rank_sites(&totals.live, with_history, &ranks);
     for (size_t i = 0; i < profile->in_mappings.sums.count; i++) {
         const struct cs_sum *sum = cs_totals_at(&profile->in_mappings, i);
         cs_totals_add(&totals.mapped, cs_site_of((cs_stack_id)sum->key), sum->bytes, 0);
     }
     uint64_t all_calls = with_history ? cs_sum_calls_by_site(&totals.calls) : 0;
     if (with_history) write_periods(profile);
-    for (size_t i = 0; i < CS_MIN(ranks.sums.count, (size_t)MOST_SITES) && has_room(); i++) {
+    for (size_t i = 0; i < ranked && has_room(); i++) {
         const struct cs_sum *rank = cs_totals_at(&ranks, i);
         const struct cs_sum *now = cs_totals_find(&totals.live, rank->key);
         if (!now) now = &emptied;
@@ -160,9 +161,8 @@ static void write_peak(size_t most_sites) {
 }
 
 static void write_largest_stacks(struct cs_profile *profile) {
-    cs_totals_rank(&profile->live);
-    for (size_t i = 0; i < CS_MIN(profile->live.sums.count, (size_t)MOST_STACKS) && has_room();
-         i++) {
+    size_t ranked = cs_totals_rank(&profile->live, MOST_STACKS);
+    for (size_t i = 0; i < ranked && has_room(); i++) {
         const struct cs_sum *sum = cs_totals_at(&profile->live, i);
         uint32_t stack =
             sum->blocks || sum->bytes ? cs_write_tracked_stack((cs_stack_id)sum->key) : 0;
@@ -188,9 +188,8 @@ void cs_write_estimated_sites(struct cs_profile *profile, bool is_subject) {
     if (!is_subject && profile->bytes < SMALL_HEAP) return;
     struct cs_totals sites = {.incomplete = false};
     cs_sum_sites(profile, &sites, false);
-    cs_totals_rank(&sites);
-    size_t most = CS_MIN(sites.sums.count, (size_t)(is_subject ? MOST_SITES : FEW_SITES));
-    for (size_t i = 0; i < most && has_room(); i++) {
+    size_t ranked = cs_totals_rank(&sites, is_subject ? MOST_SITES : FEW_SITES);
+    for (size_t i = 0; i < ranked && has_room(); i++) {
         const struct cs_sum *site = cs_totals_at(&sites, i);
         uint32_t stack =
             site->bytes >= profile->bytes / LEAST_SHARE ? cs_write_site_frames(site->note) : 0;

@@ -26,7 +26,7 @@ void cs_write_leaks(struct cs_profile *profile) {
     struct cs_sum rest[CS_COUNT(names)] = {{.bytes = 0}};
     struct cs_totals recent_calls = {.incomplete = false};
     if (profile->lost.sums.count) cs_sum_recent_calls(&recent_calls);
-    cs_totals_rank(&profile->lost);
+    cs_totals_rank(&profile->lost, SIZE_MAX);
     for (size_t i = 0; i < profile->lost.sums.count; i++) {
         const struct cs_sum *sum = cs_totals_at(&profile->lost, i);
         struct cs_loss loss = cs_loss_of(sum->key);

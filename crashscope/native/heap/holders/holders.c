@@ -61,7 +61,7 @@ static uint64_t seek_sites(struct job *job) {
         cs_totals_add(&mapping_lines, users_line((cs_stack_id)cs_totals_at(mapped, i)->key),
                       cs_totals_at(mapped, i)->bytes, 0);
     cs_sum_sites(job->profile, &sites, true);
-    cs_totals_rank(&sites);
+    cs_totals_rank(&sites, SIZE_MAX);
     uint64_t bytes = 0;
     for (size_t i = 0; i < sites.sums.count && job->search.sought.count < 2 * (size_t)MOST_SITES;
          i++) {

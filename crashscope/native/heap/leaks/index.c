@@ -1,6 +1,13 @@
 #include "heap/leaks/index.h"
 
-enum { BITS = 64 };
+enum { BITS = 64, ANSWERS = 1 << 12 };
+
+/* A recent result of cs_index_floor(). Most pointers lead to a few blocks, such as types and names.
+ */
+struct answer {
+    uintptr_t address;
+    struct cs_position position;
+};
 
 /* Adds a region's blocks in order of address. A freed block that starts inside a live one is left
  * out, because a search for an address above its start would find it and miss the live one. */
@@ -49,6 +56,7 @@ bool cs_index_build(struct cs_block_index *index) {
         entries += cs_region_at(base)->capacity;
     }
     if (!cs_array_reserve(&index->regions, regions * sizeof(struct cs_indexed_region)) ||
+        !cs_array_reserve(&index->answers, ANSWERS * sizeof(struct answer)) ||
         !cs_array_reserve(&index->items, entries * sizeof(uint32_t)))
         return false;
     uintptr_t live_end = 0;
@@ -63,11 +71,11 @@ bool cs_index_build(struct cs_block_index *index) {
 void cs_index_free(struct cs_block_index *index) {
     cs_array_free(&index->regions);
     cs_array_free(&index->items);
+    cs_array_free(&index->answers);
 }
 
 /* Both searches are free of branches, which they would mispredict half the time. */
-struct cs_position cs_index_floor(const struct cs_block_index *index, uintptr_t address) {
-    if (address < index->lowest || !index->items.count) return (struct cs_position){NULL, NULL};
+static struct cs_position search(const struct cs_block_index *index, uintptr_t address) {
     const struct cs_indexed_region *region = index->regions.items;
     for (size_t count = index->regions.count; count > 1; count -= count / 2)
         region += region[count / 2].base <= address ? count / 2 : 0;
@@ -78,6 +86,14 @@ struct cs_position cs_index_floor(const struct cs_block_index *index, uintptr_t 
     for (size_t count = region[1].first_item - region->first_item; count > 1; count -= count / 2)
         item += item[count / 2] >> CS_ITEM_GRANULE_SHIFT <= granule ? count / 2 : 0;
     return (struct cs_position){region, item};
+}
+
+struct cs_position cs_index_floor(const struct cs_block_index *index, uintptr_t address) {
+    if (address < index->lowest || !index->items.count) return (struct cs_position){NULL, NULL};
+    struct answer *answer =
+        (struct answer *)index->answers.items + cs_hash_mix(0, address) % ANSWERS;
+    if (answer->address != address) *answer = (struct answer){address, search(index, address)};
+    return answer->position;
 }
 
 bool cs_index_next(const struct cs_block_index *index, struct cs_position *position) {

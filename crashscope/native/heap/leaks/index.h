@@ -8,7 +8,7 @@
 enum cs_mark { CS_UNMARKED, CS_REACHED, CS_LOST_DIRECTLY, CS_LOST_INDIRECTLY, CS_NOT_LIVE };
 
 struct cs_block_index {
-    struct cs_array regions, items;
+    struct cs_array regions, items, answers;
     uintptr_t lowest, highest; /* no block lies outside */
 };
 
@@ -38,6 +38,13 @@ bool cs_index_next(const struct cs_block_index *index, struct cs_position *posit
 CS_INLINE struct cs_block cs_block_at(struct cs_position position) {
     uint16_t entry = (uint16_t)(*position.item >> CS_ITEM_ENTRY_SHIFT);
     return cs_entry_block(&position.region->table->entries[entry], position.region->base);
+}
+
+/* The block's start, rounded down to a granule. Unlike cs_block_at(), it does not miss the cache.
+ */
+CS_INLINE uintptr_t cs_granule_at(struct cs_position position) {
+    return position.region->base +
+           (uintptr_t)(*position.item >> CS_ITEM_GRANULE_SHIFT) * CS_GRANULE;
 }
 
 CS_INLINE enum cs_mark cs_mark_at(struct cs_position position) {

@@ -129,18 +129,21 @@ static uintptr_t address_in_int(const struct cs_block *block) {
 enum { NEAR_START = 2 * CS_WORD };
 
 /* The last block that starts at or below the address, unless that is far from all blocks. */
-CS_INLINE struct cs_block block_below(uintptr_t address, struct cs_position *position) {
-    *position = (struct cs_position){NULL, NULL};
-    if (address >= marking->index.lowest && address < marking->index.highest + NEAR_START)
-        *position = cs_index_floor(&marking->index, address);
-    return position->item ? cs_block_at(*position) : (struct cs_block){.state = CS_BLOCK_UNKNOWN};
+CS_INLINE struct cs_position position_below(uintptr_t address) {
+    if (address < marking->index.lowest || address >= marking->index.highest + NEAR_START)
+        return (struct cs_position){NULL, NULL};
+    return cs_index_floor(&marking->index, address);
+}
+
+CS_INLINE struct cs_block block_if_any(struct cs_position position) {
+    return position.item ? cs_block_at(position) : (struct cs_block){.state = CS_BLOCK_UNKNOWN};
 }
 
 /* A program may keep only a pointer to the end of a block, as for a stack that grows down. But the
  * allocator's pointer to the next chunk often has the same value, and leaves stale copies in
  * registers and on the main stack. So in those two places an end pointer does not count. */
 static bool is_kept_by_end(const struct cs_block *block, uintptr_t source, uintptr_t target) {
-    if (!marking->sees_disguises || marking->source || marking->lost ||
+    if (!marking->suspects || marking->source || marking->lost ||
         target != block->start + block->size || block->family == CS_FAMILY_PYTHON)
         return false;
     const struct cs_mapping *mapping = cs_mapping_at(source);
@@ -148,8 +151,13 @@ static bool is_kept_by_end(const struct cs_block *block, uintptr_t source, uintp
 }
 
 static void follow(uintptr_t source, uintptr_t target) {
-    struct cs_position position;
-    struct cs_block block = block_below(target, &position);
+    struct cs_position position = position_below(target);
+    /* Most pointers end here. One just past the block reaches nothing new either, since the mapping
+     * that it is in holds a block. */
+    if (position.item && cs_mark_at(position) == CS_REACHED &&
+        (cs_granule_at(position) ^ target) < SMALLEST_PAGE)
+        return;
+    struct cs_block block = block_if_any(position);
     if (block.state != CS_BLOCK_LIVE ||
         (target - block.start >= CS_MAX(block.size, (size_t)NEAR_START) &&
          !is_kept_by_end(&block, source, target))) {
@@ -177,8 +185,7 @@ static void follow(uintptr_t source, uintptr_t target) {
  * So such a word counts only if it leads near the start. An unaligned word below 4 GB is easily
  * made by two neighbouring numbers, and must lead to the very start. */
 static void follow_disguised(uintptr_t source, uintptr_t target) {
-    struct cs_position position;
-    struct cs_block block = block_below(target, &position);
+    struct cs_block block = block_if_any(position_below(target));
     size_t reach = source % CS_WORD && (uint64_t)target >> 32 == 0 ? 1 : NEAR_START;
     if (block.state == CS_BLOCK_LIVE && target - block.start < reach) follow(source, target);
 }
@@ -186,8 +193,10 @@ static void follow_disguised(uintptr_t source, uintptr_t target) {
 /* Pointers with a tag in their high bits, and those in packed structures. `limit` is where the
  * memory may end. */
 static void read_disguised(uintptr_t start, uintptr_t end, uintptr_t limit) {
+    const struct cs_suspects *suspects = marking->suspects;
     for (uintptr_t at = start; at < end && at + CS_WORD <= limit; at++) {
         uint64_t word = cs_peek(at), tag = word >> ADDRESS_BITS;
+        if (CS_LIKELY(!cs_suspects_may_have(suspects, (uintptr_t)word))) continue;
         if (at % CS_WORD ? !tag && word >= LOWEST_POINTER : tag)
             follow_disguised(at, (uintptr_t)(word ^ tag << ADDRESS_BITS));
     }
@@ -199,13 +208,15 @@ static uintptr_t end_of_piece(uintptr_t start, uintptr_t end) {
 }
 
 static void read_piece(uintptr_t start, uintptr_t limit) {
+    const struct cs_suspects *suspects = marking->suspects;
     uintptr_t end = end_of_piece(start, limit);
     if (!cs_readable(start)) return;
     for (uintptr_t at = start; at + CS_WORD <= end; at += CS_WORD) {
         uintptr_t word = cs_peek(at);
-        if (cs_may_be_pointer(word)) follow(at, word);
+        if ((!suspects || cs_suspects_may_have(suspects, word)) && cs_may_be_pointer(word))
+            follow(at, word);
     }
-    if (CS_WORD == 8 && marking->sees_disguises) read_disguised(start, end, limit);
+    if (CS_WORD == 8 && suspects) read_disguised(start, end, limit);
 }
 
 static void read_pending(void) {
@@ -231,6 +242,26 @@ void cs_mark_from_range(uintptr_t start, uintptr_t end) {
 void cs_mark_from_pointer(uintptr_t pointer) {
     follow(0, pointer);
     read_pending();
+}
+
+bool cs_doubt_losses(void) {
+    if (!(marking->suspects = cs_own_map(sizeof *marking->suspects))) return false;
+    for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
+        if (cs_mark_at(at) == CS_REACHED || cs_mark_at(at) == CS_NOT_LIVE) continue;
+        struct cs_block block = cs_block_at(at);
+        cs_set_mark(at, CS_UNMARKED);
+        cs_suspects_add(marking->suspects, block.start, block.start + block.size + NEAR_START);
+    }
+    return true;
+}
+
+void cs_mark_from_reached(void) {
+    for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
+        if (cs_mark_at(at) != CS_REACHED) continue;
+        struct cs_block block = cs_block_at(at);
+        add_content(&block);
+        read_pending();
+    }
 }
 
 void cs_mark_lost_from(struct cs_position position, struct cs_totals *lost) {

@@ -3,13 +3,16 @@
 #pragma once
 
 #include "heap/leaks/index.h"
+#include "heap/leaks/suspects.h"
 #include "heap/profile/profile.h"
 
 struct cs_marking {
     struct cs_block_index index;
     struct cs_array pending; /* ranges that are still to be read */
     bool failed;             /* memory ran out */
-    bool sees_disguises;     /* tagged and unaligned pointers count too, which is slow */
+
+    /* NULL in the first pass. In the second, tagged and unaligned pointers count too. */
+    struct cs_suspects *suspects;
 
     /* The collector's lists link every container, even one whose reference count has leaked. Those
      * links need not count after a collection, or if python_garbage.h marks the garbage. */
@@ -34,6 +37,13 @@ extern struct cs_marking cs_marking;
 /* Each marks all that it leads to. */
 void cs_mark_from_range(uintptr_t start, uintptr_t end);
 void cs_mark_from_pointer(uintptr_t pointer);
+
+/* Begins the second pass: what was lost is unmarked again, and is suspect. False if memory is
+ * exhausted. */
+bool cs_doubt_losses(void);
+
+/* In the second pass, reads again all the blocks that have been reached. */
+void cs_mark_from_reached(void);
 
 /* Takes a block to be lost directly, unless it is marked. Of blocks that point to each other in a
  * ring, the first to be taken stays so. */

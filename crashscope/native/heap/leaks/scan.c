@@ -115,14 +115,16 @@ static void measure_mapped_memory(struct cs_profile *profile) {
     }
 }
 
+static bool is_lost(const struct cs_tracked_mapping *mapping, const struct cs_profile *profile) {
+    return !mapping->reached && mapping->stack && mapping->checkpoint >= profile->checkpoint &&
+           cs_mapping_at(mapping->start) && !holds_a_block(mapping);
+}
+
 static void sum_lost_mappings(struct cs_profile *profile) {
-    for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);) {
-        if (!mapping->reached && mapping->stack && mapping->checkpoint >= profile->checkpoint &&
-            cs_mapping_at(mapping->start) && !holds_a_block(mapping))
+    for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);)
+        if (is_lost(mapping, profile))
             cs_profile_add_loss(&profile->lost, CS_LOSS_MAPPING, mapping->stack,
                                 mapping->end - mapping->start, mapping->checkpoint);
-        mapping->reached = false;
-    }
 }
 
 static void sum_lost_objects(struct cs_profile *profile) {
@@ -134,49 +136,74 @@ static void sum_lost_objects(struct cs_profile *profile) {
     }
 }
 
-static bool find_lost(const struct job *job, bool confirms) {
-    bool is_collected = job->request->collected_at;
-    bool judges_garbage = !is_collected && cs_python.frames_known && !cs_python.free_threaded &&
-                          job->profile->objects_followed;
-    cs_marking = (struct cs_marking){.sees_disguises = confirms,
-                                     .ignores_collector = judges_garbage ||
-                                                          (is_collected && cs_python.frames_known)};
+/* Whether unreachable containers must be told apart into garbage and leaks, for want of a
+ * collection. */
+static bool judges_garbage(const struct job *job) {
+    return !job->request->collected_at && cs_python.frames_known && !cs_python.free_threaded &&
+           job->profile->objects_followed;
+}
+
+static bool start_marking(const struct job *job) {
+    bool is_collected = job->request->collected_at && cs_python.frames_known;
+    cs_marking = (struct cs_marking){.ignores_collector = judges_garbage(job) || is_collected};
     if (cs_python.start) cs_marking.int_type = cs_module_symbol(NULL, "PyLong_Type");
     if (cs_python.frames_known) cs_marking.dict_type = cs_module_symbol(NULL, "PyDict_Type");
-    cs_totals_free(&job->profile->lost);
-    bool ready = (confirms ? halt_threads(job) : list_threads(job, false)) &&
-                 cs_index_build(&cs_marking.index);
+    for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);)
+        mapping->reached = false;
+    return cs_index_build(&cs_marking.index);
+}
+
+/* One pass, for which the threads have been listed. */
+static bool find_lost(const struct job *job) {
+    struct cs_profile *profile = job->profile;
+    cs_totals_free(&profile->lost);
     cs_mappings_read();
     cs_devices_note();
-    ready = ready && cs_mapping_count;
-    if (ready) {
-        cs_mark_from_pointer(job->request->held_pointer);
-        cs_mark_from_roots(threads.items, threads.count, job->profile->objects_followed);
-        mark_from_exempt_blocks(job);
-        if (judges_garbage) cs_judge_containers(&job->profile->lost);
-        cs_mark_lost(&job->profile->lost);
-        if (confirms) sum_lost_objects(job->profile);
-        if (!confirms) measure_mapped_memory(job->profile);
-        sum_lost_mappings(job->profile);
-    }
-    cs_os_release_threads();
-    cs_index_free(&cs_marking.index);
-    cs_array_free(&cs_marking.pending);
-    return ready && !cs_marking.failed;
+    if (!cs_mapping_count) return false;
+    if (cs_marking.suspects) cs_mark_from_reached();
+    cs_mark_from_pointer(job->request->held_pointer);
+    cs_mark_from_roots(threads.items, threads.count, profile->objects_followed);
+    mark_from_exempt_blocks(job);
+    if (judges_garbage(job)) cs_judge_containers(&profile->lost);
+    cs_mark_lost(&profile->lost);
+    sum_lost_mappings(profile);
+    return !cs_marking.failed;
 }
 
 /* Halting a thread can interrupt its system call, so it is done only to confirm a loss: a running
  * thread may move a pointer past the scan, and a waiting one may have it in a register. */
+static bool confirm_losses(const struct job *job) {
+    if (!cs_doubt_losses()) return false;
+    for (struct cs_tracked_mapping *mapping = NULL; cs_tracked_mapping_next(&mapping);)
+        if (is_lost(mapping, job->profile))
+            cs_suspects_add(cs_marking.suspects, mapping->start, mapping->end);
+    if (!halt_threads(job) || !find_lost(job)) return false;
+    sum_lost_objects(job->profile);
+    return true;
+}
+
 static void scan_frozen(void *argument) {
     const struct job *job = argument;
     struct cs_profile *profile = job->profile;
     cs_profile_take(profile, false);
-    profile->scanned = find_lost(job, false) && (!profile->lost.sums.count || find_lost(job, true));
+    if (!start_marking(job) || !list_threads(job, false) || !find_lost(job)) return;
+    measure_mapped_memory(profile);
+    cs_os_release_threads();
+    profile->scanned = !profile->lost.sums.count || confirm_losses(job);
+}
+
+static void end_marking(void) {
+    cs_index_free(&cs_marking.index);
+    cs_array_free(&cs_marking.pending);
+    cs_own_unmap(cs_marking.suspects, sizeof *cs_marking.suspects);
+    cs_marking.suspects = NULL;
+    cs_array_free(&threads);
 }
 
 /* If the scan faults, it is abandoned and the program goes on. */
 static void scan_isolated(void *argument) {
     const struct job *job = argument;
+    job->profile->scanned = false;
     if (!cs_tracked_mappings_hold()) return;
     if (cs_blocks_freeze()) {
         if (cs_heap_has(CS_TRACKS)) cs_os_attempt(scan_frozen, argument, 0);
@@ -185,7 +212,7 @@ static void scan_isolated(void *argument) {
     }
     cs_tracked_mappings_release();
     if (!job->profile->scanned) cs_totals_free(&job->profile->lost);
-    cs_array_free(&threads);
+    end_marking();
 }
 
 /* An address in the frame of the innermost call of the interpreter loop, or 0. */

@@ -30,7 +30,7 @@ static void record(struct cs_peak *peak) {
     cs_profile_add_samples(&profile, counts_inherited());
     cs_mapped_add_to(&profile.live);
     cs_sum_sites(&profile, &sites, false);
-    cs_totals_rank(&sites);
+    cs_totals_rank(&sites, CS_PEAK_SITES);
     peak->bytes = profile.bytes + cs_mapped_bytes();
     peak->time_ms = cs_os_monotonic_ms() - cs_settings.started_ms;
     for (size_t i = 0; i < CS_PEAK_SITES; i++) {

@@ -15,13 +15,20 @@ static enum cs_location_owner owner_of(struct cs_import *import,
     return known->owner;
 }
 
-/* The caller of the outermost frame of the importer, inside the user's innermost. */
-static struct cs_python_frame find_origin(struct cs_import *import, struct cs_python_walk walk) {
+/* The caller of the outermost frame of the importer, inside the user's innermost.
+ *
+ * Imports nest hundreds of frames deep. But the importer allocates as soon as it is entered, so
+ * once the origin is known, all that lies outside the innermost import has been looked at before.
+ */
+static struct cs_python_frame find_origin(struct cs_import *import, struct cs_python_walk walk,
+                                          bool is_known) {
     struct cs_python_frame origin = {.address = 0};
     for (bool called_importer = true; cs_python_walk_step(&walk);) {
         enum cs_location_owner owner = owner_of(import, &walk.frame);
         if (called_importer) origin = walk.frame;
         if (owner == CS_OWNER_USER) break;
+        if (is_known && owner == CS_OWNER_IMPORTER && !called_importer)
+            return cs_python_frame_at(import->origin.address);
         called_importer = owner == CS_OWNER_IMPORTER;
     }
     return origin;
@@ -30,7 +37,7 @@ static struct cs_python_frame find_origin(struct cs_import *import, struct cs_py
 void cs_import_begin(struct cs_import *import, cs_stack_id stack, uintptr_t thread_state) {
     for (; stack && cs_node_of(stack)->in_import; stack = cs_node_of(stack)->caller)
         import->root = stack;
-    import->origin = find_origin(import, cs_python_walk_from(thread_state));
+    import->origin = find_origin(import, cs_python_walk_from(thread_state), false);
     import->importer = 0;
 }
 
@@ -41,7 +48,7 @@ static bool is_within(struct cs_import *import, struct cs_python_walk walk) {
     /* The frames further out are walked only when the importer has entered or left a function. */
     struct cs_python_frame origin = walk.frame.address == import->importer
                                         ? cs_python_frame_at(import->origin.address)
-                                        : find_origin(import, walk);
+                                        : find_origin(import, walk, true);
     import->importer = walk.frame.address;
     return origin.address == import->origin.address && origin.code == import->origin.code &&
            origin.position == import->origin.position;

@@ -11,7 +11,8 @@ static void remember(struct cs_last_location *last, uintptr_t state,
     const struct cs_python_layout *layout = &cs_python.layout;
     struct cs_seen_word *words = last->words;
     words[0] = word_at(state + layout->thread_handle);
-    words[1] = word_at(state + (layout->thread_frame ? layout->thread_frame : layout->thread_cframe));
+    words[1] =
+        word_at(state + (layout->thread_frame ? layout->thread_frame : layout->thread_cframe));
     words[2] = layout->thread_frame ? words[1] : word_at(words[1].value + layout->cframe_frame);
     words[3] = word_at(frame->address + layout->frame_position);
     words[4] = word_at(frame->address + layout->frame_code);

@@ -21,8 +21,7 @@ struct cs_tracer *cs_tracer_make(uint32_t known_capacity) {
     static const uintptr_t zero = 0;
     struct cs_tracer *tracer = cs_own_map(sizeof *tracer + known_capacity * sizeof *tracer->known);
     if (!tracer) return NULL;
-    for (size_t i = 0; i < CS_TRACER_PADDING; i++)
-        cs_tracer_end(tracer)[i].slot = (uintptr_t)&zero;
+    for (size_t i = 0; i < CS_TRACER_PADDING; i++) cs_tracer_end(tracer)[i].slot = (uintptr_t)&zero;
     cs_tracer_end(tracer)->sp = UINTPTR_MAX;
     tracer->top = cs_tracer_end(tracer);
     tracer->known_capacity = known_capacity;
@@ -149,8 +148,7 @@ static size_t merge_frames(struct cs_tracer *tracer, uintptr_t state) {
             if (location) tracer->merged[count++] = (struct cs_new_frame){0, location, true};
             more_python = ++python_count < CS_DEEPEST_STACK && cs_python_walk_step(&python);
         }
-        if (!past_native)
-            tracer->merged[count++] = (struct cs_new_frame){0, at->pc, false};
+        if (!past_native) tracer->merged[count++] = (struct cs_new_frame){0, at->pc, false};
     }
     return python_count < CS_DEEPEST_STACK ? count : KEPT_OF_DEEPER;
 }
@@ -192,19 +190,28 @@ cs_stack_id cs_stack_of_frames(struct cs_new_frame *frames, size_t count) {
     return used > MOST_HALVINGS ? stack : cs_stack_intern(frames, count, 0, describe_node);
 }
 
-static bool is_interpreter_alone(struct cs_tracer *tracer) {
-    for (const struct cs_kept_frame *at = tracer->top; at < cs_tracer_end(tracer); at++)
-        if (!cs_python_contains(at->pc) && !cs_is_own_code(at->pc)) return false;
-    return true;
+/* Puts in `merged` the native frames that are kept during an import, and returns how many. They are
+ * those outside the interpreter, and of its own only the functions that these have called. */
+static size_t select_import_frames(struct cs_tracer *tracer) {
+    size_t count = 0;
+    uintptr_t callee = 0;
+    for (const struct cs_kept_frame *at = tracer->top; at < cs_tracer_end(tracer); at++) {
+        if (cs_python_contains(at->pc) || cs_is_own_code(at->pc)) {
+            callee = at->pc;
+            continue;
+        }
+        if (callee) tracer->merged[count++] = (struct cs_new_frame){0, callee, false};
+        tracer->merged[count++] = (struct cs_new_frame){0, at->pc, false};
+        callee = 0;
+    }
+    return count;
 }
 
-/* The native frames and the innermost line of Python, directly on top of the import. */
+/* Those frames and the innermost line of Python, directly on top of the import. */
 static cs_stack_id intern_in_import(struct cs_tracer *tracer, uintptr_t state) {
     cs_stack_id root = tracer->import.root;
-    if (is_interpreter_alone(tracer)) return root;
-    size_t count = 0;
-    for (const struct cs_kept_frame *at = tracer->top; at < cs_tracer_end(tracer); at++)
-        tracer->merged[count++] = (struct cs_new_frame){0, at->pc, false};
+    size_t count = select_import_frames(tracer);
+    if (!count) return root;
     struct cs_python_frame frame = cs_python_frame_at(cs_python_top_frame(state));
     cs_location location = cs_location_keep(cs_location_of(&frame));
     if (location) tracer->merged[count++] = (struct cs_new_frame){0, location, true};
@@ -276,10 +283,11 @@ static CS_NOINLINE uint64_t follow_import(struct cs_tracer *tracer, const struct
     struct cs_python_walk walk = cs_python_walk_from(state);
     if (!cs_python_walk_step(&walk)) tracer->import.root = 0;
     if (!tracer->import.root || !cs_import_goes_on(&tracer->import, walk)) return 0;
-    uint64_t native = follow_native(tracer, caller, walk.anchor);
+    follow_native(tracer, caller, walk.anchor);
     uint64_t hash = cs_hash_mix(cs_node_of(tracer->import.root)->hash, 0);
-    if (is_interpreter_alone(tracer)) return hash;
-    return hash_frame(cs_hash_mix(hash, native), walk.frame.code, walk.frame.position);
+    size_t count = select_import_frames(tracer);
+    for (size_t i = 0; i < count; i++) hash = add_to_hash(hash, tracer->merged[i].value);
+    return count ? hash_frame(hash, walk.frame.code, walk.frame.position) : hash;
 }
 
 cs_stack_id cs_tracer_walk(struct cs_tracer *tracer, const struct cs_caller *caller,

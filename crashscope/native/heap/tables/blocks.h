@@ -44,7 +44,8 @@ CS_INLINE bool cs_blocks_retire_plain(uintptr_t address, enum cs_family family, 
 /* Any release. `*before` is the block that starts here, as it was. If it was live it is now freed,
  * or held if it is checked; but `by_python` leaves the plain blocks of other families alone. False
  * if the call is nested. */
-bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_python, struct cs_block *before);
+bool cs_blocks_retire(uintptr_t address, cs_stack_id freed, bool by_python,
+                      struct cs_block *before);
 
 CS_INLINE void cs_blocks_prefetch(uintptr_t address) {
     const struct cs_region *region = cs_region_at(address);

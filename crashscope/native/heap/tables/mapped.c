@@ -15,10 +15,9 @@ static _Atomic size_t row_count;
 static _Atomic uint64_t total_bytes;
 
 void cs_mapped_publish(struct cs_totals *by_stack) {
-    size_t count = CS_MIN(by_stack->sums.count, (size_t)MOST_STACKS);
+    size_t count = cs_totals_rank(by_stack, MOST_STACKS);
     struct row *rows = count ? cs_own_table(&table, MOST_STACKS * sizeof *rows) : NULL;
     uint64_t bytes = 0;
-    cs_totals_rank(by_stack);
     for (size_t i = 0; rows && i < count; i++) {
         const struct cs_sum *sum = cs_totals_at(by_stack, i);
         rows[i] = (struct row){sum->bytes, (cs_stack_id)sum->key};

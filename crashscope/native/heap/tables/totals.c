@@ -52,11 +52,12 @@ static bool is_larger(const void *a, const void *b) {
     return first->bytes != second->bytes ? first->bytes > second->bytes : first->key < second->key;
 }
 
-void cs_totals_rank(struct cs_totals *totals) {
-    if (!totals->sums.count) return;
-    cs_sort(totals->sums.items, totals->sums.count, sizeof(struct cs_sum), is_larger);
+size_t cs_totals_rank(struct cs_totals *totals, size_t most) {
+    if (!totals->sums.count) return 0;
+    cs_sort_first(totals->sums.items, totals->sums.count, most, sizeof(struct cs_sum), is_larger);
     memset(totals->index.items, 0, totals->index.count * sizeof(uint32_t));
     fill_index(totals);
+    return CS_MIN(totals->sums.count, most);
 }
 
 void cs_totals_free(struct cs_totals *totals) {

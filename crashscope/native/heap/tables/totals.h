@@ -21,8 +21,8 @@ struct cs_sum *cs_totals_add(struct cs_totals *totals, uint64_t key, uint64_t by
 /* NULL if the key has none. */
 struct cs_sum *cs_totals_find(const struct cs_totals *totals, uint64_t key);
 
-/* Puts the sums with the most bytes first. */
-void cs_totals_rank(struct cs_totals *totals);
+/* Puts first, in order, the `most` sums with the most bytes, and returns how many that is. */
+size_t cs_totals_rank(struct cs_totals *totals, size_t most);
 void cs_totals_free(struct cs_totals *totals);
 
 CS_INLINE struct cs_sum *cs_totals_at(const struct cs_totals *totals, size_t index) {
