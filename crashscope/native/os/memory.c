@@ -6,6 +6,7 @@
 static struct range {
     _Atomic uintptr_t start, size;
 } *_Atomic ranges;
+static _Atomic size_t ever_used = 1; /* the entries from here on have never been used */
 
 static bool make_list(void) {
     size_t size = CS_OWN_RANGES * sizeof(struct range);
@@ -25,6 +26,8 @@ void *cs_own_map(size_t size) {
             !atomic_compare_exchange_strong(&ranges[i].start, &unused, (uintptr_t)memory))
             continue;
         ranges[i].size = size;
+        size_t end = ever_used;
+        while (end <= i && !atomic_compare_exchange_weak(&ever_used, &end, i + 1)) {}
         break;
     }
     return memory;
@@ -32,7 +35,7 @@ void *cs_own_map(size_t size) {
 
 void cs_own_unmap(void *memory, size_t size) {
     if (!memory) return;
-    for (size_t i = 0; i < CS_OWN_RANGES; i++) {
+    for (size_t i = 0; ranges && i < ever_used; i++) {
         if (ranges[i].start != (uintptr_t)memory) continue;
         ranges[i].size = 0;
         ranges[i].start = 0;
@@ -48,7 +51,7 @@ void *cs_own_map_once(void *_Atomic *table, size_t size) {
 }
 
 void cs_own_each(void (*visit)(uintptr_t start, uintptr_t end)) {
-    for (size_t i = 0; ranges && i < CS_OWN_RANGES; i++) {
+    for (size_t i = 0; ranges && i < ever_used; i++) {
         uintptr_t start = ranges[i].start, size = ranges[i].size;
         if (start && size && start == ranges[i].start) visit(start, start + size);
     }

@@ -18,7 +18,7 @@ CS_INLINE void *cs_own_table(void *_Atomic *table, size_t size) {
 }
 
 /* Visits each range that is mapped now. Any beyond this number go unlisted. */
-enum { CS_OWN_RANGES = 1 << 14 }; /* any more go unlisted */
+enum { CS_OWN_RANGES = 1 << 14 };
 void cs_own_each(void (*visit)(uintptr_t start, uintptr_t end));
 
 /* An array that doubles, and so moves, as it grows. Start from a zeroed one. For a table of a dump,

@@ -38,11 +38,12 @@ static void *work(void *argument) {
                                                     .allocated = stack_for(i)}));
         for (uintptr_t i = round == ROUNDS - 1; i < BLOCKS; i++) {
             uintptr_t start = first + i * THREADS * SPACING;
-            struct cs_block_entry before;
+            struct cs_block before = cs_blocks_find(start);
             cs_blocks_prefetch(start);
             assert(i % 100 || cs_blocks_around(start + 4).start == start);
-            assert(cs_blocks_retire(start, 1, false, &before));
-            assert(cs_entry_state(&before) == CS_BLOCK_LIVE && before.allocated == stack_for(i));
+            assert(i % 2 ? cs_blocks_retire(start, 1, false, &before)
+                         : cs_blocks_retire_plain(start, CS_FAMILY_MALLOC, 1));
+            assert(before.state == CS_BLOCK_LIVE && before.allocated == stack_for(i));
             assert(cs_blocks_find(start).state != CS_BLOCK_LIVE);
         }
     }
