@@ -262,7 +262,7 @@ CASES: dict[str, tuple[str, int, Case]] = {
 def rows(label: str, size: int, case: Case) -> Iterator[Row]:
     with ExitStack() as stack:
         timers = [stack.enter_context(contextmanager(case)(n)) for n in growth_sizes(size)]
-        timers[0]()  # fills the cache
+        timers[1]()  # fills the cache
         costs = in_turn(*timers, rounds=3, warm_up=False)
     yield growth_row(label.format(f"{10 * size:,}"), costs, size)
 
