@@ -1,5 +1,19 @@
 /* Prints one row of crashscope/native/cpython/layouts.inc for the headers it is compiled with. */
 #define Py_BUILD_CORE 1
+
+/* The rows for i386 come from the headers of a 64-bit build, whose configuration differs in these.
+ */
+#ifdef __i386__
+#include <pyconfig.h>
+#undef SIZEOF_LONG
+#undef SIZEOF_SIZE_T
+#undef SIZEOF_VOID_P
+#undef HAVE_GCC_UINT128_T
+#define SIZEOF_LONG 4
+#define SIZEOF_SIZE_T 4
+#define SIZEOF_VOID_P 4
+#endif
+
 #include <Python.h>
 #include <frameobject.h>
 #include <stddef.h>

@@ -12,6 +12,8 @@ from pathlib import Path
 
 MINGW = "x86_64-w64-mingw32-gcc"
 FIRST_FREE_THREADED = 14  # that we read
+FIRST_ON_I386 = 11  # before it, a 32-bit build's integers have digits of another size
+I386 = "-m32", "-idirafter/usr/include/x86_64-linux-gnu"
 PROBE = Path(__file__).with_name("cpython_layout.c")
 # On Windows the headers do not say whether the build is free-threaded.
 FREE_THREADED = "-DPy_GIL_DISABLED=1"
@@ -26,7 +28,7 @@ def output_of(command: list[str]) -> str:
     return subprocess.check_output(command, input="", stderr=subprocess.PIPE, text=True)
 
 
-def layout_row(python: str, *defines: str) -> str:
+def layout_row(python: str, *options: str) -> str:
     for_windows = python.endswith(".exe")
     runner, compiler = (["wine"], MINGW) if for_windows else ([], "cc")
     flags = output_of([*runner, python, "-c", FIND_FLAGS]).splitlines()
@@ -34,7 +36,7 @@ def layout_row(python: str, *defines: str) -> str:
         flags.append(f"-I{Path(python).with_name('include')}")
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "probe.exe")
-        subprocess.run([compiler, "-O1", "-w", *flags, *defines, PROBE, "-o", program], check=True)
+        subprocess.run([compiler, "-O1", "-w", *flags, *options, PROBE, "-o", program], check=True)
         printed = output_of([*runner, str(program)])
     return textwrap.fill(" ".join(printed.replace(" = ", "=").split()), 100, subsequent_indent="  ")
 
@@ -44,7 +46,11 @@ if __name__ == "__main__":
     rows = []
     for interpreter in sys.argv[1:]:
         rows.append(layout_row(interpreter))
+        minor = int(re.findall(r"\.minor=(\d+)", rows[-1])[0])
+        is_ordinary = "free_threaded" not in rows[-1] and not interpreter.endswith(".exe")
         # The two builds of a version share their headers, so either one gives both rows.
-        if int(re.findall(r"\.minor=(\d+)", rows[-1])[0]) >= FIRST_FREE_THREADED:
+        if minor >= FIRST_FREE_THREADED:
             rows.append(layout_row(interpreter, FREE_THREADED))
+        if minor >= FIRST_ON_I386 and is_ordinary:
+            rows.append(layout_row(interpreter, *I386))
     print(*dict.fromkeys(rows), sep="\n")
