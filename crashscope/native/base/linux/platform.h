@@ -21,6 +21,9 @@
 /* Room for a few nested signal frames, and more than the 32 KB that Go needs if it adopts one. */
 enum { CS_SIGNAL_STACK_SIZE = 64 << 10 };
 
+/* How much of the bottom of a frame belongs to the functions that it calls. */
+enum { CS_HOME_SPACE = 0 };
+
 /* A character of a path as a dump writes it, and as the file system compares it. */
 static inline char cs_path_char(char character) { return character; }
 static inline char cs_folded_path_char(char character) { return character; }

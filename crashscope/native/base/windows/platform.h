@@ -17,6 +17,8 @@
 /* Handlers run on the thread's own stack, in room that the system keeps for them. */
 enum { CS_SIGNAL_STACK_SIZE = 0 };
 
+enum { CS_HOME_SPACE = 32 };
+
 static inline char cs_path_char(char character) { return character == '\\' ? '/' : character; }
 
 static inline char cs_folded_path_char(char character) {

@@ -110,7 +110,7 @@ static void add_native_frames(struct cs_search *search, struct cs_caller caller,
     for (size_t i = frames->count; i--;) {
         const struct cs_native_frame *frame = (struct cs_native_frame *)frames->items + i;
         if (frame->cfa - frame->sp <= LARGEST_FRAME)
-            cs_search_add_words(search, CS_ROOT_STACK, frame->sp, frame->cfa);
+            cs_search_add_words(search, CS_ROOT_STACK, frame->sp + CS_HOME_SPACE, frame->cfa);
     }
 }
 

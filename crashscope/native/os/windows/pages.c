@@ -23,10 +23,12 @@ bool cs_os_protect_pages(uintptr_t start, size_t size, bool protected) {
     return VirtualProtect((void *)start, size, protected ? PAGE_NOACCESS : PAGE_READWRITE, &before);
 }
 
+/* Windows counts the private memory that is committed, of which some may not be resident. */
 struct cs_resident cs_os_resident(void) {
     PROCESS_MEMORY_COUNTERS counters = {.cb = sizeof counters};
     K32GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
-    return (struct cs_resident){counters.WorkingSetSize, 0};
+    return (struct cs_resident){counters.WorkingSetSize,
+                                CS_MIN(counters.PagefileUsage, counters.WorkingSetSize)};
 }
 
 uint64_t cs_os_cpu_time_us(void) {

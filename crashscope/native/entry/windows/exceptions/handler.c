@@ -3,6 +3,7 @@
  * not resume it either. A vectored handler sees each one first, for what cannot wait till then. */
 #include "entry/windows/exceptions/handler.h"
 
+#include "entry/levels.h"
 #include "os/lock.h"
 #include "state/dump_lock.h"
 #include "state/settings.h"
@@ -27,6 +28,7 @@ void cs_die(cs_fault_describer *describe, void *argument, DWORD status) {
     if (!cs_settings.installed) return;
     cs_status_if_stuck = status;
     cs_dump_crash(describe, argument);
+    cs_heap_before_death();
     if (cs_dump_lock_is_mine()) cs_os_release_threads();
 }
 
@@ -36,6 +38,7 @@ static void dump_latest(void) {
     latest.dumped = true;
     cs_status_if_stuck = latest.pointers.ExceptionRecord->ExceptionCode;
     cs_dump_last_words(cs_describe_exception, &latest.pointers);
+    cs_heap_before_death();
 }
 
 bool cs_dump_exception_under_way(struct cs_caller caller) {
@@ -106,7 +109,7 @@ static CS_NOINLINE bool search_can_succeed(CONTEXT context) {
 }
 
 /* No filter is called for an exception on a stack that cannot be unwound. */
-static LONG WINAPI on_main_thread_exit(EXCEPTION_POINTERS *exception) {
+static LONG WINAPI after_vectored_handlers(EXCEPTION_POINTERS *exception) {
     if (cs_settings.installed && latest.pointers.ContextRecord == exception->ContextRecord &&
         exception->ExceptionRecord->ExceptionCode != EXCEPTION_STACK_OVERFLOW &&
         cs_is_hardware_exception(exception->ExceptionRecord->ExceptionCode) &&
@@ -135,7 +138,7 @@ static void surround_vectored_handlers(void) {
     cs_lock_take(&lock);
     void *old_first = first, *old_last = last;
     first = AddVectoredExceptionHandler(true, on_first_chance);
-    last = AddVectoredExceptionHandler(false, on_main_thread_exit);
+    last = AddVectoredExceptionHandler(false, after_vectored_handlers);
     if (old_first) RemoveVectoredExceptionHandler(old_first);
     if (old_last) RemoveVectoredExceptionHandler(old_last);
     cs_lock_release(&lock);

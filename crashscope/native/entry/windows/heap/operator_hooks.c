@@ -5,7 +5,8 @@
 #define OPERATOR_CALL(operation, real, first)                                                      \
     CS_CALL(operation, CS_WRAPPER_OPERATOR, real, (uintptr_t)(first), second, third)
 
-static void *call_new(struct cs_call call) {
+static void *call_new(struct cs_call call, uint8_t form) {
+    call.form = form;
     if (!cs_has_thread_locals()) return cs_pass_on(&call);
     DWORD error = *cs_last_error();
     void *block = cs_on_allocate(call, call.arguments[0], CS_USUAL_ALIGNMENT);
@@ -13,7 +14,8 @@ static void *call_new(struct cs_call call) {
     return block;
 }
 
-static void call_delete(struct cs_call call) {
+static void call_delete(struct cs_call call, uint8_t form) {
+    call.form = form;
     DWORD error = *cs_last_error();
     if (cs_has_thread_locals())
         cs_on_release(call, (void *)call.arguments[0]);
@@ -26,31 +28,31 @@ static void call_delete(struct cs_call call) {
     CS_HOOK(CS_HOOKS_HEAP, CS_FROM_PROGRAM, CS_CPP_RUNTIME, symbol, type, name, first,             \
             uintptr_t second, uintptr_t third)
 
-#define HOOK_NEW(name, symbol, operation)                                                          \
+#define HOOK_NEW(name, symbol, operation, form)                                                    \
     HOOK(symbol, void *, new_##name, size_t size) {                                                \
-        return call_new(OPERATOR_CALL(operation, real_new_##name, size));                          \
+        return call_new(OPERATOR_CALL(operation, real_new_##name, size), form);                    \
     }
 
-#define HOOK_DELETE(name, symbol, operation)                                                       \
+#define HOOK_DELETE(name, symbol, operation, form)                                                 \
     HOOK(symbol, void, delete_##name, void *block) {                                               \
-        call_delete(OPERATOR_CALL(operation, real_delete_##name, block));                          \
+        call_delete(OPERATOR_CALL(operation, real_delete_##name, block), form);                    \
     }
 
-#define HOOK_FORM(name, suffix)                                                                    \
-    HOOK_NEW(name, "_Znwy" suffix, CS_NEW)                                                         \
-    HOOK_NEW(name##_array, "_Znay" suffix, CS_NEW_ARRAY)                                           \
-    HOOK_DELETES(name, suffix)
+#define HOOK_FORM(name, suffix, form)                                                              \
+    HOOK_NEW(name, "_Znwy" suffix, CS_NEW, form)                                                   \
+    HOOK_NEW(name##_array, "_Znay" suffix, CS_NEW_ARRAY, form)                                     \
+    HOOK_DELETES(name, suffix, form)
 
-#define HOOK_DELETES(name, suffix)                                                                 \
-    HOOK_DELETE(name, "_ZdlPv" suffix, CS_DELETE)                                                  \
-    HOOK_DELETE(name##_array, "_ZdaPv" suffix, CS_DELETE_ARRAY)
+#define HOOK_DELETES(name, suffix, form)                                                           \
+    HOOK_DELETE(name, "_ZdlPv" suffix, CS_DELETE, form)                                            \
+    HOOK_DELETE(name##_array, "_ZdaPv" suffix, CS_DELETE_ARRAY, form)
 
-HOOK_FORM(plain, "")
-HOOK_FORM(nothrow, "RKSt9nothrow_t")
-HOOK_FORM(aligned, "St11align_val_t")
-HOOK_FORM(aligned_nothrow, "St11align_val_tRKSt9nothrow_t")
-HOOK_DELETES(sized, "y")
-HOOK_DELETES(sized_aligned, "ySt11align_val_t")
+HOOK_FORM(plain, "", 0)
+HOOK_FORM(nothrow, "RKSt9nothrow_t", 0)
+HOOK_FORM(aligned, "St11align_val_t", CS_ALIGNED)
+HOOK_FORM(aligned_nothrow, "St11align_val_tRKSt9nothrow_t", CS_ALIGNED)
+HOOK_DELETES(sized, "y", CS_SIZED)
+HOOK_DELETES(sized_aligned, "ySt11align_val_t", CS_SIZED | CS_ALIGNED)
 
 /* The runtime's calls of its own operators pass through no import table. A destructor of its own
  * jumps to delete, and that to free, which would look like the program's mismatched call. */
@@ -66,7 +68,7 @@ static enum cs_operation release_that_matches(void *block) {
     CS_HOOK(CS_HOOKS_HEAP, CS_FROM_CPP_RUNTIME, library, "free", void, free_##which, void *block,  \
             uintptr_t second, uintptr_t third) {                                                   \
         enum cs_operation operation = release_that_matches(block);                                 \
-        call_delete(OPERATOR_CALL(operation, real_free_##which, block));                           \
+        call_delete(OPERATOR_CALL(operation, real_free_##which, block), 0);                        \
     }
 
 CS_EACH_RUNTIME(HOOK_FREE)

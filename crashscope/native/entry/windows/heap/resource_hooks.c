@@ -2,6 +2,7 @@
 #include "entry/windows/heap/hooking.h"
 #include "heap/track/resources.h"
 #include "heap/windows/handles.h"
+#include "monitor/memory_watch.h"
 
 static bool is_tracking(void) { return cs_heap_has(CS_TRACKS) && cs_has_thread_locals(); }
 
@@ -73,12 +74,14 @@ SUCCEEDED_WITH(DuplicateHandle, duplicated(c, (uintptr_t *)d, caller))
 HOOK_CLOSER(CS_KERNEL, CloseHandle)
 HOOK_CLOSER("ws2_32.dll", closesocket)
 
-CS_KERNEL_HOOK(CS_HOOKS_RESOURCES, CS_FROM_PROGRAM, void *, VirtualAlloc, void *wanted, SIZE_T size,
+CS_KERNEL_HOOK(CS_HOOKS_HEAP, CS_FROM_PROGRAM, void *, VirtualAlloc, void *wanted, SIZE_T size,
                DWORD kind, DWORD access) {
     void *start = real_VirtualAlloc(wanted, size, kind, access);
     DWORD error = *cs_last_error();
     if (start && (!wanted || kind & MEM_RESERVE) && is_tracking())
         cs_track_mapping((uintptr_t)start, size, wanted ? CS_MAPPING_PLACED : 0, &CS_CALLER());
+    if (start && kind & MEM_COMMIT && cs_has_thread_locals())
+        cs_memory_watch_mapping(size, false, CS_CALLER());
     *cs_last_error() = error;
     return start;
 }
