@@ -1,5 +1,4 @@
-/* What a dump holds, and in which order. Both the inside and the outside build write theirs here.
- */
+/* What a dump holds, and in which order. The inside and the outside build share this. */
 #pragma once
 
 #include "capture/format/trigger.h"

@@ -3,6 +3,7 @@
 set(shared_with_outside
     "^(base|unwind|cpython|target|capture/format)/"
     "/outside/"
+    "^entry/linux/signals/fatal_signals.c"
     "^arch/[^/]+/registers.c"
     "^os/(memory|paths|spill|linux/(facts|files|kernel|pages)).c"
     "^state/(settings|thread).c"

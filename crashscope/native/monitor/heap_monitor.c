@@ -46,7 +46,7 @@ static cs_lock lock;
  * must stay until it has given up. */
 static cs_lock searching;
 
-/* It passes from one thread to the next. */
+/* It is kept when the thread is ended for a moment, and another takes its place. */
 static struct {
     _Atomic uint64_t next_profile_ms;
     uint64_t next_dump_ms, dumped_bytes;
@@ -127,7 +127,8 @@ static uint64_t take_profile(uint32_t own_session) {
     return pause;
 }
 
-/* Returns how long it may be until the next look. The lock keeps the fault handler installed. */
+/* Looks whether the program is in a call of a linked allocator's library, and returns how long it
+ * may be until the next look. The lock keeps the fault handler installed. */
 static unsigned look_for_use(uint32_t own_session) {
     enum { SHORT_PAUSE_MS = 2 };
     cs_lock_take(&lock);

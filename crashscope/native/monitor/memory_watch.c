@@ -31,8 +31,8 @@ enum {
     FAR_INTERVAL_MS = 1000,
     NEAR_INTERVAL_MS = 100,
     REFRESH_MS = 30000, /* of a snapshot while the memory stays level */
-    SHORTEST_LIFE_MS =
-        5000,         /* of a snapshot, or a large buffer in a loop would make one each time */
+    /* Of a snapshot. Else a large buffer in a loop would make a new one each time. */
+    SHORTEST_LIFE_MS = 5000,
     REST_FACTOR = 20, /* so that snapshots take at most 5% of the time */
 };
 

@@ -10,8 +10,9 @@ enum { DUMPS_IN_A_ROW = 8, LEAST_GAP_MS = 1000, LASTING_GAP_MS = 10 * 60 * 1000 
 enum { TIMED_OUT_STATUS = 124 }; /* as timeout(1) has it */
 static const uint64_t NEVER = UINT64_MAX;
 
-/* Each dump runs up a debt of the lasting gap, which time pays off. */
-static uint64_t next_allowed_ms, debt_ends_ms;
+/* Dumps are rationed as by a token bucket: a few may come in a row, a second apart, and after those
+ * one in each LASTING_GAP_MS. The bucket is full again at `refilled_ms`. */
+static uint64_t next_allowed_ms, refilled_ms;
 
 struct look {
     uint64_t now, next;
@@ -53,8 +54,8 @@ static void begin_grace(struct cs_deadline *deadline, void *unused) {
 
 static void ration_dumps(void) {
     uint64_t now = cs_os_monotonic_ms(), credit = (uint64_t)(DUMPS_IN_A_ROW - 1) * LASTING_GAP_MS;
-    debt_ends_ms = CS_MAX(debt_ends_ms, now) + LASTING_GAP_MS;
-    next_allowed_ms = CS_MAX(now + LEAST_GAP_MS, debt_ends_ms - CS_MIN(debt_ends_ms, credit));
+    refilled_ms = CS_MAX(refilled_ms, now) + LASTING_GAP_MS;
+    next_allowed_ms = CS_MAX(now + LEAST_GAP_MS, refilled_ms - CS_MIN(refilled_ms, credit));
 }
 
 uint64_t cs_look_for_overruns(void) {
@@ -83,5 +84,5 @@ static void postpone(struct cs_deadline *deadline, void *milliseconds) {
 
 void cs_postpone_deadlines(uint64_t milliseconds) { cs_deadlines_each(postpone, &milliseconds); }
 
-static void start_afresh(void) { next_allowed_ms = debt_ends_ms = 0; }
+static void start_afresh(void) { next_allowed_ms = refilled_ms = 0; }
 CS_AFTER_FORK(start_afresh);

@@ -4,8 +4,8 @@
 #include "arch.h"
 #include "heap/profile/profile.h"
 
-/* Writes or replaces it. Without a profile the dump takes its own; with a caller it has that stack.
- */
+/* Writes or replaces it. If `profile` is NULL the dump takes its own. Unless `caller` is NULL, the
+ * dump has that stack. */
 void cs_snapshot_write(struct cs_profile *profile, const struct cs_caller *caller);
 
 bool cs_snapshot_exists(void);
@@ -14,6 +14,6 @@ bool cs_snapshot_exists(void);
 void cs_snapshot_withdraw(void);
 
 /* For the end of the process: waits for one that is being written, removes it, and refuses any more
- * until the second is called. */
+ * until cs_snapshots_reopen(). */
 void cs_snapshots_close(void);
 void cs_snapshots_reopen(void);

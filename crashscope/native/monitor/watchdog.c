@@ -15,8 +15,8 @@ enum {
     OVERSLEPT_MS = 500,
     LONGEST_LEAD_MS = 1000,
     LOOKS_PER_TIMEOUT = 8, /* for signs of life */
-    MOST_DUMPS_WITHOUT_HEARTBEATS =
-        8, /* a job with long spells of computing must not fill the folder */
+    /* A job with long spells of computing must not fill the folder. */
+    MOST_DUMPS_WITHOUT_HEARTBEATS = 8,
 };
 
 static _Atomic uint64_t timeout, last_heartbeat;
@@ -26,8 +26,8 @@ static atomic_bool watching, sends_heartbeats, uses_deadlines;
 
 /* The watching thread's own. It outlasts a pause, after which another thread goes on. */
 static struct progress {
-    uint64_t dumped_heartbeat; /* the heartbeat whose silence has been dumped */
-    uint64_t last_sign, dumped_sign;
+    uint64_t dumped_heartbeat;       /* the heartbeat whose silence has been dumped */
+    uint64_t last_sign, dumped_sign; /* the same for the main thread's signs of life */
     unsigned dumps_without_heartbeats;
 } progress;
 
@@ -65,6 +65,7 @@ static uint64_t look_for_signs_of_life(uint64_t limit) {
     uint64_t started = last_heartbeat, now = cs_os_monotonic_ms();
     uint64_t interval = CS_MAX(limit / LOOKS_PER_TIMEOUT, (uint64_t)1);
     progress.last_sign = cs_os_shows_signs_of_life() ? now : CS_MAX(progress.last_sign, started);
+    /* Under `run` the first timeout is dumped even if the program shows signs of life. */
     bool is_first_due =
         cs_settings.under_run && now - started >= limit && started != progress.dumped_heartbeat;
     bool is_stuck = now - progress.last_sign >= limit && progress.last_sign != progress.dumped_sign;

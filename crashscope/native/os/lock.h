@@ -29,8 +29,7 @@ extern CS_THREAD_LOCAL uintptr_t cs_lock_token;
 
 bool cs_lock_await(cs_lock *lock);
 
-/* False if the calling thread holds it already, or would wait for ever as the dump lock's holder.
- */
+/* False if the calling thread holds it already, or is refused it as described above. */
 CS_INLINE bool cs_lock_take(cs_lock *lock) {
     uintptr_t unheld = 0, token = cs_lock_token;
     return CS_LIKELY(token && atomic_compare_exchange_strong_explicit(lock, &unheld, token,

@@ -71,8 +71,8 @@ bool cs_module_is_still_loaded(uintptr_t position, uintptr_t dynamic);
  * if its code cannot be read. It needs the dump lock. */
 void cs_module_add_code_hash(const struct cs_module *module, struct cs_text *text);
 
-/* The address of an exported symbol in a module or, given NULL, in the first that has it; else 0.
- */
+/* The address of an exported symbol in a module or, given NULL, in the first that has it. 0 if
+ * there is none. */
 uintptr_t cs_module_symbol(const struct cs_module *module, const char *name);
 
 /* The start of the exported function that holds the address, or 0. */

@@ -22,8 +22,8 @@ void cs_note_modules_being_closed(cs_unload_listener *listener);
 /* The module that was last unloaded from this address, or NULL. */
 const struct cs_module_facts *cs_unloaded_at(uintptr_t address);
 
-/* The module that held this address when cs_unload_count had this value, if it was unloaded since.
- */
+/* The module that held this address when cs_unload_count had this value; NULL unless it has been
+ * unloaded since. */
 const struct cs_module_facts *cs_unloaded_since(uintptr_t address, uint32_t unload_count);
 
 /* Whether they are the same build of a library at the same address, as after it was loaded

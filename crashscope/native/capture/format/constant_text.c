@@ -6,6 +6,7 @@
  * then marks the bytes of the text that match. */
 #include "capture/format/constant_text.h"
 
+#include "capture/format/characters.h"
 #include "capture/format/records.h"
 #include "os/os.h"
 #include "target/memory.h"
@@ -53,21 +54,16 @@ void cs_constant_text_start(const struct cs_fault *fault) {
     spent_on_names_ms = 0;
 }
 
-static bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
-
-static bool is_letter(char byte) {
-    return ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') || byte == '_' || byte & 0x80;
-}
-
-static bool is_in_word(char byte) { return is_digit(byte) || is_letter(byte); }
+static bool is_letter_or_underscore(char byte) { return cs_is_letter(byte) || byte == '_'; }
+static bool is_in_word(char byte) { return cs_is_digit(byte) || is_letter_or_underscore(byte); }
 static bool is_one_of(char byte, const char *set) { return byte && strchr(set, byte); }
 
 static void mark(size_t start, size_t end, enum mark as) {
     for (; start < end; start++) search.marks[start] = CS_MAX(search.marks[start], (uint8_t)as);
 }
 
-/* The whole text, or a whole field of the C library's "FILE:LINE: FUNCTION: Assertion `X' failed".
- */
+/* Whether this is the whole text, or a whole field of the C library's
+ * "FILE:LINE: FUNCTION: Assertion `X' failed". */
 static bool is_field(size_t start, size_t end) {
     const char *text = search.text;
     if (search.kind != CS_LIBC_MESSAGE) return !start && !text[end];
@@ -86,7 +82,7 @@ static bool starts_literal(const struct range *range, uintptr_t address) {
     enum { LONGEST_CONVERSION = 6 };
     char before = character_at(range, address - range->width);
     if (before < ' ' || before > '~' || before == '}') return true;
-    for (uintptr_t back = 2; back <= LONGEST_CONVERSION && is_letter(before); back++)
+    for (uintptr_t back = 2; back <= LONGEST_CONVERSION && is_letter_or_underscore(before); back++)
         if (character_at(range, address - back * range->width) == '%') return true;
     return false;
 }
@@ -103,7 +99,7 @@ static void judge_match(const struct range *range, uintptr_t address, size_t sta
     }
     if (!ends_literal || !starts_literal(range, address)) return;
     for (size_t at = start; at < end; at++) {
-        letters += is_letter(search.text[at]);
+        letters += is_letter_or_underscore(search.text[at]);
         in_words += is_in_word(search.text[at]);
     }
     /* A bare word may be any name from a table, such as a list of countries, and so be data. A
@@ -234,7 +230,7 @@ static void find_constants_in_name(void) {
     enum { SEARCHED = 1 << 30 };
     uint64_t hash = 'n', started_ms = cs_os_monotonic_ms();
     for (const char *at = search.text; *at; at++)
-        hash = cs_hash_mix(hash, is_digit(*at) ? '0' : (uint8_t)*at);
+        hash = cs_hash_mix(hash, cs_is_digit(*at) ? '0' : (uint8_t)*at);
     uint32_t *known = search.length <= LONG_MATCH ? cs_defined(hash) : NULL;
     if (known && *known) {
         for (size_t at = 0; at < search.length; at++) search.marks[at] = *known >> 2 * at & 3;
@@ -253,7 +249,7 @@ static void unmark_partial_words(void) {
     for (size_t start = 0, end; start < search.length; start = end + 1) {
         for (end = start; is_in_word(search.text[end]);) end++;
         size_t stem = end;
-        while (stem > start && is_digit(search.text[stem - 1])) stem--;
+        while (stem > start && cs_is_digit(search.text[stem - 1])) stem--;
         size_t from = memchr(search.marks + start, UNKNOWN, stem - start) ? start : stem;
         if (memchr(search.marks + from, UNKNOWN, end - from))
             memset(search.marks + from, UNKNOWN, end - from);
@@ -268,15 +264,16 @@ static bool is_harmless(size_t start, size_t end) {
     size_t numbers = 0, punctuation = 0;
     for (size_t at = start; at < end;) {
         const char *text = search.text + at;
-        if (search.marks[at] || !is_digit(*text)) {
-            if (!search.marks[at++] && (is_letter(*text) || ++punctuation > MOST_PUNCTUATION))
+        if (search.marks[at] || !cs_is_digit(*text)) {
+            if (!search.marks[at++] &&
+                (is_letter_or_underscore(*text) || ++punctuation > MOST_PUNCTUATION))
                 return false;
             continue;
         }
         size_t digits = strspn(text, "0123456789");
         uint64_t largest = search.kind == CS_LIBC_MESSAGE ? LAST_LINE : SMALL;
         if (digits > strlen("999999") || cs_parse_number(&text, 10) > largest ||
-            ++numbers > MOST_NUMBERS || (*text && is_digit(text[1])))
+            ++numbers > MOST_NUMBERS || (*text && cs_is_digit(text[1])))
             return false;
         at += digits;
     }

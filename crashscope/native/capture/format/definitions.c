@@ -41,7 +41,6 @@ bool cs_module_is_defined(const struct cs_module *module) { return is_defined(mo
  * part of the module. */
 static void add_gaps_field(const struct cs_module *module, const char *path) {
     enum { MOST_GAPS = 16 }; /* this keeps the record short */
-    struct cs_text *list = NULL;
     size_t count = 0;
     for (size_t i = cs_mapping_search(module->start);
          i < cs_mapping_count && cs_mappings[i].end <= module->end && count < MOST_GAPS; i++) {
@@ -50,10 +49,8 @@ static void add_gaps_field(const struct cs_module *module, const char *path) {
         if (cs_starts_with(mapping->access, "---") || strcmp(mapping->path, path) == 0 ||
             (cs_module_at(mapping->start, &owner) && owner.start == module->start))
             continue;
-        if (count++)
-            cs_text_add_char(list, ',');
-        else
-            list = cs_field("gaps");
+        count++;
+        struct cs_text *list = cs_field_item("gaps");
         cs_text_add_hex(list, mapping->start, 1);
         cs_text_add_char(list, '-');
         cs_text_add_hex(list, mapping->end, 1);

@@ -3,6 +3,7 @@
  * whole piece. A word from the middle of a constant proves nothing, as prose has them all. */
 #include "capture/format/python_names.h"
 
+#include "capture/format/characters.h"
 #include "cpython/code.h"
 #include "cpython/objects.h"
 #include "cpython/threads.h"
@@ -39,20 +40,14 @@ static bool look_up(uint64_t hash, bool adds) {
 
 static bool is_new(uintptr_t object) { return !look_up(cs_hash_mix('o', object), true); }
 
-static bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
-
-static bool is_letter(char byte) {
-    return ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') || byte & 0x80;
-}
-
 static uint64_t hash_of(const char *start, const char *end) {
     return cs_hash_bytes('p', start, (size_t)(end - start));
 }
 
 /* A piece runs from its first letter to its last. */
 static void add_piece(const char *start, const char *end) {
-    while (start < end && !is_letter(*start)) start++;
-    while (start < end && !is_letter(end[-1])) end--;
+    while (start < end && !cs_is_letter(*start)) start++;
+    while (start < end && !cs_is_letter(end[-1])) end--;
     if (start < end) look_up(hash_of(start, end), true);
 }
 
@@ -61,7 +56,7 @@ static const char *after_separator(const char *at) {
     if (*at == '{') return at + strcspn(at, "}");
     if (*at++ != '%') return at;
     if (*at == '(') at += strcspn(at, ")");
-    while (*at && !is_letter(*at)) at++;
+    while (*at && !cs_is_letter(*at)) at++;
     return at + (*at != '\0');
 }
 
@@ -137,7 +132,7 @@ void cs_python_names_start(void) {
 /* The end of the longest run of words from here that is a piece; NULL if there is none. */
 static const char *end_of_piece(const char *start) {
     for (const char *end = start + strlen(start); end > start; end--)
-        if (is_letter(end[-1]) && !is_letter(*end) && look_up(hash_of(start, end), false))
+        if (cs_is_letter(end[-1]) && !cs_is_letter(*end) && look_up(hash_of(start, end), false))
             return end;
     return NULL;
 }
@@ -147,8 +142,8 @@ static bool has_only_small_numbers(const char *name) {
     enum { MOST_NUMBERS = 2, MOST_DIGITS = 4 };
     size_t numbers = 0, digits = 0;
     for (const char *at = name; *at; at++) {
-        digits += is_digit(*at);
-        numbers += is_digit(*at) && !is_digit(at[1]);
+        digits += cs_is_digit(*at);
+        numbers += cs_is_digit(*at) && !cs_is_digit(at[1]);
     }
     return numbers <= MOST_NUMBERS && digits <= MOST_DIGITS;
 }
@@ -162,13 +157,13 @@ static bool add_shown(struct cs_text *shown, const char *name) {
         bool has_word = false, has_number = false;
         for (; *at; at++) {
             /* A letter right after a digit is the middle of a token, as in a hash. */
-            bool starts_word = at == name || !(is_letter(at[-1]) || is_digit(at[-1]));
-            if (is_letter(*at) && starts_word && (end = end_of_piece(at))) break;
-            has_word |= is_letter(*at);
-            has_number |= is_digit(*at);
+            bool starts_word = at == name || !(cs_is_letter(at[-1]) || cs_is_digit(at[-1]));
+            if (cs_is_letter(*at) && starts_word && (end = end_of_piece(at))) break;
+            has_word |= cs_is_letter(*at);
+            has_number |= cs_is_digit(*at);
         }
         if (has_word || (has_number && !keeps_numbers)) {
-            bool has_separator = start != name && !is_digit(*start);
+            bool has_separator = start != name && !cs_is_digit(*start);
             cs_text_add_bytes(shown, start, has_separator);
             CS_TEXT_ADD(shown, "[...]");
             cs_text_add_bytes(shown, at - 1, *at != '\0');

@@ -16,6 +16,7 @@ enum {
 static char line_storage[16 << 10];
 static struct cs_text line;
 static size_t list_start; /* 0 unless a list is open */
+static const char *last_key;
 static size_t limit;
 static uint32_t process, record_count, dump_serial;
 
@@ -46,6 +47,7 @@ size_t cs_records_room(void) { return limit - CS_MIN(limit, cs_output_size()); }
 void cs_record(const char *name) {
     line = cs_text_in(line_storage, sizeof line_storage);
     list_start = 0;
+    last_key = NULL;
     CS_TEXT_ADD(&line, "cs");
     cs_text_add_decimal(&line, process);
     CS_TEXT_ADD(&line, " ", name);
@@ -119,6 +121,13 @@ static void add_escaped(const char *text) {
 
 struct cs_text *cs_field(const char *key) {
     CS_TEXT_ADD(&line, " ", key, "=");
+    last_key = key;
+    return &line;
+}
+
+struct cs_text *cs_field_item(const char *key) {
+    if (!last_key || strcmp(key, last_key) != 0) return cs_field(key);
+    cs_text_add_char(&line, ',');
     return &line;
 }
 

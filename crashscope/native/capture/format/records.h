@@ -28,6 +28,10 @@ void cs_field_hex(const char *key, uint64_t number);
 /* For a value that the caller adds to the line, using only characters that need no escape. */
 struct cs_text *cs_field(const char *key);
 
+/* The same for one item of a short list, whose items are added one after another. The first opens
+ * the field, so a list with no items leaves none. */
+struct cs_text *cs_field_item(const char *key);
+
 /* Opens the record's last field. When the line is long, the list goes on in a copy of the record.
  * A record whose list stays empty is dropped. */
 void cs_field_list(const char *key);

@@ -156,11 +156,8 @@ static bool write_frames(uint32_t id) {
         cs_record("frames");
         cs_field_decimal("stack", id);
         cs_field_decimal("at", (int64_t)at);
-        struct cs_text *list = stack.count ? cs_field("list") : NULL;
-        for (size_t i = 0; i < ENTRIES_A_LINE && at < stack.count; i++) {
-            if (i) cs_text_add_char(list, ',');
-            add_entry_text(list, stack.entries[at++]);
-        }
+        for (size_t i = 0; i < ENTRIES_A_LINE && at < stack.count; i++)
+            add_entry_text(cs_field_item("list"), stack.entries[at++]);
         if (at == stack.count) cs_field_text("end", stack_end);
         if (!cs_record_end()) return false;
     } while (at < stack.count);

@@ -19,8 +19,8 @@ struct cs_dump_request {
     bool announce;           /* tells standard error and `crashscope run` */
     bool is_from_outside;    /* `crashscope dump` asked for it, and not the program */
     struct cs_profile *profile; /* of the heap, for the kind `heap` */
-    char *
-        path; /* CS_PATH_SIZE bytes; receives where the dump went, and names any that it replaces */
+    /* CS_PATH_SIZE bytes. It receives where the dump went, and names any that it replaces. */
+    char *path;
 };
 
 /* One of the two is set. */

@@ -149,13 +149,9 @@ static void choose_suspects(const struct cs_fault *fault) {
 static void add_registers_with_key(uintptr_t block, const struct cs_fault *fault) {
     enum { FIELDS = 256 };
     uintptr_t word = cs_peek(block + CS_WORD);
-    struct cs_text *list = NULL;
-    for (size_t i = 0; i < CS_REGISTER_COUNT; i++) {
-        if (fault->registers.value[i] - word + FIELDS >= 2 * FIELDS || !cs_withheld(word)) continue;
-        const char *separator = list ? "," : "";
-        if (!list) list = cs_field("key-in");
-        CS_TEXT_ADD(list, separator, cs_register_names[i]);
-    }
+    for (size_t i = 0; i < CS_REGISTER_COUNT; i++)
+        if (fault->registers.value[i] - word + FIELDS < 2 * FIELDS && cs_withheld(word))
+            CS_TEXT_ADD(cs_field_item("key-in"), cs_register_names[i]);
 }
 
 static void write_record(const struct cs_recent_record *record, const struct cs_fault *fault) {

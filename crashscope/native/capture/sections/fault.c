@@ -70,15 +70,28 @@ static void write_instruction(uintptr_t pc) {
     cs_record_end();
 }
 
+static void write_hang(const struct cs_dump_request *request) {
+    cs_record("hang");
+    cs_field_decimal("timeout-ms", (int64_t)request->timeout_ms);
+    if (request->is_active) cs_field_decimal("active", 1);
+    if (request->overdue_thread) cs_field_decimal("deadline-of", request->overdue_thread);
+    cs_record_end();
+}
+
+static void write_abort_message(void) {
+    char message[CS_LONGEST_MESSAGE];
+    cs_os_abort_message(message, sizeof message);
+    if (cs_ends_with(message, "\n")) message[strlen(message) - 1] = '\0';
+    if (!*message) return;
+    cs_record("abort");
+    cs_field_text("message", cs_constant_text(message, CS_LIBC_MESSAGE));
+    cs_record_end();
+}
+
 void cs_write_cause(const struct cs_trigger *trigger) {
     const struct cs_fault *fault = trigger->fault;
     if (!fault) {
-        cs_record("hang");
-        cs_field_decimal("timeout-ms", (int64_t)trigger->request->timeout_ms);
-        if (trigger->request->is_active) cs_field_decimal("active", 1);
-        if (trigger->request->overdue_thread)
-            cs_field_decimal("deadline-of", trigger->request->overdue_thread);
-        if (trigger->request->timeout_ms) cs_record_end();
+        if (trigger->request->timeout_ms) write_hang(trigger->request);
         return;
     }
     write_signal(fault);
@@ -86,13 +99,7 @@ void cs_write_cause(const struct cs_trigger *trigger) {
         write_registers(&fault->registers);
         write_instruction(fault->registers.pc);
     }
-    if (!fault->aborted) return;
-    char message[CS_LONGEST_MESSAGE];
-    cs_os_abort_message(message, sizeof message);
-    if (cs_ends_with(message, "\n")) message[strlen(message) - 1] = '\0';
-    cs_record("abort");
-    cs_field_text("message", cs_constant_text(message, CS_LIBC_MESSAGE));
-    if (*message) cs_record_end();
+    if (fault->aborted) write_abort_message();
 }
 
 /* The name of a file that the program opened is data, unless the program spells it out. Of any

@@ -36,13 +36,8 @@ static void add_unchecked(const struct cs_profile *profile) {
         {"misuse", is_whole_run && cs_misuse_was_dropped()},
         {"growth", is_whole_run && cs_os_services_were_lost()},
     };
-    struct cs_text *list = NULL;
-    for (size_t i = 0; i < CS_COUNT(gaps); i++) {
-        if (!gaps[i].applies) continue;
-        const char *separator = list ? "," : "";
-        if (!list) list = cs_field("unchecked");
-        CS_TEXT_ADD(list, separator, gaps[i].name);
-    }
+    for (size_t i = 0; i < CS_COUNT(gaps); i++)
+        if (gaps[i].applies) CS_TEXT_ADD(cs_field_item("unchecked"), gaps[i].name);
 }
 
 static void write_summary(const struct cs_profile *profile) {
@@ -114,9 +109,10 @@ void cs_write_heap(const struct cs_trigger *trigger) {
     }
     own.occasion = "running";
     if (!CS_OUTSIDE && cs_heap_has(CS_TRACKS)) {
-        /* These two take locks, which a crash must not wait for. */
-        if (request) cs_mapped_measure();
-        if (request) cs_account_take(&own);
+        if (request) { /* these take locks, which a crash must not wait for */
+            cs_mapped_measure();
+            cs_account_take(&own);
+        }
         cs_profile_take(&own, false);
         /* A dump for a limit that is near has no time to spare. */
         if (request && !request->without_threads) cs_holders_find(&own, request->caller);

@@ -20,12 +20,8 @@ static bool has_room(void) {
 }
 
 static void add_series_field(const char *key, const uint64_t *values) {
-    if (!cs_history.count) return;
-    struct cs_text *list = cs_field(key);
-    for (size_t period = 0; period < cs_history.count; period++) {
-        if (period) cs_text_add_char(list, ',');
-        cs_text_add_decimal(list, (int64_t)values[period]);
-    }
+    for (size_t period = 0; period < cs_history.count; period++)
+        cs_text_add_decimal(cs_field_item(key), (int64_t)values[period]);
 }
 
 static void write_periods(const struct cs_profile *profile) {

@@ -96,10 +96,11 @@ void cs_write_misuse(const struct cs_trigger *trigger) {
     bool explained = trigger->fault && cs_explain_fault(trigger->fault, &misuse);
     if (explained) write_misuse(&misuse, 1, misuse.block.size);
     write_noted(true);
-    if (trigger->fault && !explained && !has_fatal()) cs_note_damaged_blocks();
+    bool is_unexplained_crash = trigger->fault && !explained && !has_fatal();
+    if (is_unexplained_crash) cs_note_damaged_blocks();
     write_noted(false);
     if (!trigger->fault) write_suppressions((uintptr_t)cs_heap.suppressions);
-    if (trigger->fault && !explained && !has_fatal() && cs_alignment_was_lowered())
+    if (is_unexplained_crash && cs_alignment_was_lowered())
         cs_note("`strict` aligns a block only as its size requires. If the program does not crash "
                 "with `--align 16`, it relies on more, as for a tag in a pointer's low bits.");
 }

@@ -57,7 +57,8 @@ void cs_write_library_copies(const struct cs_trigger *trigger) {
     cs_record_end();
 }
 
-/* When the crashed code is only a victim, these are the suspects. */
+/* When the crashed code is only a victim, these are the suspects. A record with no list says
+ * that there are none, so the list is opened only for its first item. */
 void cs_write_extensions(const struct cs_trigger *trigger) {
     if (!trigger->fault || !cs_python.start) return;
     bool is_empty = true;

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 
+#include "entry/linux/signals/fatal_signals.h"
 #include "target/mappings.h"
 #include "target/memory.h"
 #include "target/outside/target.h"
@@ -20,21 +21,6 @@ static uintptr_t pass_signal_frame(struct cs_walk *walk, int most_frames) {
     return 0;
 }
 
-static bool is_in_abort(struct cs_walk walk) {
-    enum { DEEPEST = 6 }; /* frames of the C library between abort() and its system call */
-    uintptr_t abort_function = cs_module_symbol(NULL, "abort");
-    for (int depth = 0; abort_function && depth < DEEPEST && cs_walk_step(&walk); depth++)
-        if (cs_walk_function(&walk) == abort_function) return true;
-    return false;
-}
-
-static const char *name_of(int number) {
-    static const char *const names[] = {
-        [SIGSEGV] = "SIGSEGV", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",
-        [SIGILL] = "SIGILL",   [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT"};
-    return (size_t)number < CS_COUNT(names) ? names[number] : NULL;
-}
-
 /* Handlers may pass the signal on to each other, so the outermost frame is the first. */
 static void go_back_to_first_signal(struct cs_fault *fault) {
     enum { DEEPEST_HANDLER = 200, MOST_HANDLERS = 8 };
@@ -43,10 +29,10 @@ static void go_back_to_first_signal(struct cs_fault *fault) {
         uintptr_t saved = pass_signal_frame(&walk, DEEPEST_HANDLER);
         if (!saved) return;
         struct cs_fault first = {.number = fault->number, .registers = walk.registers};
-        if (fault->number == SIGABRT && is_in_abort(walk)) {
+        if (fault->number == SIGABRT && cs_find_caller_of_abort(walk)) {
             fault->registers = walk.registers;
         } else if (cs_read_saved_fault(saved, &first)) {
-            first.name = name_of(first.number);
+            cs_name_signal(&first, first.number);
             *fault = first;
         }
     }
@@ -57,11 +43,10 @@ static bool take_saved_fault_in(uintptr_t start, uintptr_t end, struct cs_fault 
         struct cs_fault first = {.number = fault->number};
         if (cs_peek(at) != fault->registers.pc) continue;
         cs_read_signal_frame(at - cs_saved_pc_offset, &first.registers);
-        if (memcmp(first.registers.value, fault->registers.value, sizeof first.registers.value) !=
-                0 ||
-            !cs_read_saved_fault(at - cs_saved_pc_offset, &first))
-            continue;
-        first.name = name_of(first.number);
+        size_t size = sizeof first.registers.value;
+        bool is_same = memcmp(first.registers.value, fault->registers.value, size) == 0;
+        if (!is_same || !cs_read_saved_fault(at - cs_saved_pc_offset, &first)) continue;
+        cs_name_signal(&first, first.number);
         *fault = first;
         return true;
     }
@@ -110,7 +95,7 @@ void cs_describe_death(struct cs_fault *fault) {
                                .sender = signal->sender,
                                .address = signal->address,
                                .registers = view.registers};
-    if (!fault->registers.known || !name_of(fault->number)) return;
+    if (!fault->registers.known || !cs_fatal_signal_name(fault->number)) return;
     if (fault->number == SIGSEGV && fault->code == SI_KERNEL) look_for_full_stack(fault);
     if (!fault->sent || fault->sender != cs_outside->process_id) return;
     go_back_to_first_signal(fault);

@@ -127,7 +127,8 @@ bool cs_survive_fault(uintptr_t address, const char *access, struct cs_caller pl
     place.pc++; /* a stack is made of return addresses, which lie after their instruction */
     misuse.misused = cs_stack_of_call(&place);
     misuse.access = access;
-    if (cs_misuse_note(&misuse) - 1 >= MOST_REPEATS) breach->size = 0;
+    uint64_t count = cs_misuse_note(&misuse);
+    if (!count || count > MOST_REPEATS) breach->size = 0;
     return true;
 }
 

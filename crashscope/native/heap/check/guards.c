@@ -20,7 +20,7 @@ enum {
     CHUNK_SIZE = 4 << 20,
     /* Each guarded block takes a page, so with 64 bits they add at most 256 MB. */
     MOST_OPEN = CS_WORD == 8 ? 1 << 16 : 1 << 13,
-    GRADES = 20,                        /* enough for the largest, in pages of 4 KB */
+    SIZE_CLASSES = 20,                  /* enough for the largest, in pages of 4 KB */
     GUARD_PAGES = CS_WORD == 8 ? 3 : 1, /* so that a long jump does not land in the next block */
     SITE_COUNTERS = 1 << 18, /* indexed by a hash; sites that collide share their guards */
     MOST_CHUNKS = 4096,
@@ -31,12 +31,12 @@ struct chunk {
     uintptr_t start, end;
 };
 
-/* A slot of grade N is 2^N pages and a guard. Its block lies at the end, and only the pages
+/* A slot of size class N is 2^N pages and a guard. Its block lies at the end, and only the pages
  * that the block touches are open. A chunk begins with a guard too. */
 static struct {
     cs_lock lock;
-    struct cs_array spare[GRADES]; /* the ends of slots */
-    uintptr_t next, end;           /* of the newest chunk */
+    struct cs_array spare[SIZE_CLASSES]; /* the ends of slots */
+    uintptr_t next, end;                 /* of the newest chunk */
     void *_Atomic chunks;
     uint64_t mapped_bytes;
     _Atomic size_t chunk_count;
@@ -131,10 +131,10 @@ static uintptr_t guard_page(const struct cs_block *block) {
 
 static size_t guard_size(void) { return GUARD_PAGES * cs_os_page_size(); }
 
-static unsigned grade_for(size_t bytes) {
-    unsigned grade = 0;
-    while (cs_os_page_size() << grade < bytes) grade++;
-    return grade;
+static unsigned size_class_for(size_t bytes) {
+    unsigned size_class = 0;
+    while (cs_os_page_size() << size_class < bytes) size_class++;
+    return size_class;
 }
 
 static bool is_within_share(size_t more) {
@@ -164,10 +164,10 @@ static bool add_chunk(size_t least) {
 }
 
 /* Returns the address of the slot's guard page, or 0. */
-static uintptr_t take_slot(unsigned grade) {
-    size_t size = (cs_os_page_size() << grade) + guard_size();
+static uintptr_t take_slot(unsigned size_class) {
+    size_t size = (cs_os_page_size() << size_class) + guard_size();
     if (!cs_lock_take(&pool.lock)) return 0;
-    struct cs_array *spare = &pool.spare[grade];
+    struct cs_array *spare = &pool.spare[size_class];
     uintptr_t guard = 0;
     if (spare->count)
         guard = ((uintptr_t *)spare->items)[--spare->count];
@@ -201,8 +201,8 @@ static bool is_object_to_skip(const struct cs_block *block) {
     return count >= FIRST && count % SPACING && !cs_is_made_for_user(block);
 }
 
-/* The alignment at `strict`, or 0. The last eighth of the guards is kept for a sample of each site.
- */
+/* The alignment for a block at `strict`, or 0 if it gets no guard page. The last eighth of the
+ * guards is kept for a sample of each site. */
 static size_t alignment_of_any(const struct cs_block *block) {
     bool is_short = open_count >= most_open() - most_open() / 8;
     if (block->size > LARGEST_OF_ALL || is_object_to_skip(block) ||
@@ -222,7 +222,7 @@ static bool open_slot(const struct cs_block *block) {
 
 static bool place(struct cs_block *block, size_t alignment) {
     size_t rounded = (block->size + alignment - 1) & -alignment;
-    uintptr_t guard = take_slot(grade_for(rounded));
+    uintptr_t guard = take_slot(size_class_for(rounded));
     if (!guard) return false;
     block->start = guard - rounded;
     block->layout = CS_LAYOUT_GUARDED;
@@ -258,7 +258,7 @@ bool cs_objects_were_sampled(void) { return objects_were_sampled; }
 bool cs_guards_fell_short(void) { return fell_short && !were_refused; }
 
 size_t cs_guard_slot_size(const struct cs_block *block) {
-    return (cs_os_page_size() << grade_for(guard_page(block) - block->start)) + guard_size();
+    return (cs_os_page_size() << size_class_for(guard_page(block) - block->start)) + guard_size();
 }
 
 bool cs_guards_breach(uintptr_t start, size_t size) {
@@ -274,7 +274,7 @@ void cs_guard_close(const struct cs_block *block) {
 
 void cs_guard_reuse(const struct cs_block *block) {
     if (!cs_lock_take(&pool.lock)) return;
-    struct cs_array *spare = &pool.spare[grade_for(guard_page(block) - block->start)];
+    struct cs_array *spare = &pool.spare[size_class_for(guard_page(block) - block->start)];
     uintptr_t *slot = cs_array_add(spare, sizeof *slot);
     if (slot) *slot = guard_page(block);
     cs_lock_release(&pool.lock);

@@ -17,8 +17,7 @@ static bool is_same(const struct cs_misuse *a, const struct cs_misuse *b) {
            a->block.allocated == b->block.allocated;
 }
 
-/* There is no lock, so two threads may each add a record of the same misuse. The report joins them.
- */
+/* There is no lock, so two threads may each add a record of one misuse. The report joins them. */
 static struct cs_misuse_record *record_for(const struct cs_misuse *misuse) {
     size_t count = record_count;
     for (size_t i = 0; i < count; i++)

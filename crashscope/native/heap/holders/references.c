@@ -1,7 +1,7 @@
 #include "heap/holders/references.h"
 
 #include "cpython/code.h"
-#include "heap/holders/atlas.h"
+#include "heap/holders/block_map.h"
 #include "heap/model/python_objects.h"
 
 static const struct cs_python_layout *const layout = &cs_python.layout;
@@ -130,7 +130,7 @@ uintptr_t cs_block_in_int(uintptr_t object) {
     struct cs_block block;
     bool is_pointer = cs_python_int(object, &value) && value > UINT32_MAX &&
                       (uint64_t)value <= UINTPTR_MAX && cs_may_be_pointer((uintptr_t)value) &&
-                      cs_atlas_block_at((uintptr_t)value, &block) &&
+                      cs_live_block_at((uintptr_t)value, &block) &&
                       block.family != CS_FAMILY_PYTHON && !cs_object_in_block(&block);
     return is_pointer ? block.start : 0;
 }

@@ -45,7 +45,7 @@ static void search_python(struct cs_search *search) {
     struct cs_array list = {.items = NULL};
     list_python_threads(&list);
     const uintptr_t *frames = list.items;
-    for (size_t i = 0; i < list.count; i++) cs_atlas_see(&search->atlas, frames[i]);
+    for (size_t i = 0; i < list.count; i++) cs_block_map_visit(&search->blocks, frames[i]);
     add_modules(search);
     cs_search_run(search, false);
     for (size_t i = list.count; i--;) cs_search_add_root(search, CS_ROOT_FRAME, frames[i]);
@@ -116,7 +116,7 @@ static void add_native_frames(struct cs_search *search, struct cs_caller caller,
 
 void cs_search_from_roots(struct cs_search *search, struct cs_caller caller,
                           struct cs_array *native_frames) {
-    cs_atlas_build(&search->atlas);
+    cs_block_map_build(&search->blocks);
     if (cs_python.frames_known) search_python(search);
     if (cs_search_is_done(search)) return;
     add_native_variables(search);

@@ -76,13 +76,13 @@ static void note_code(struct cs_search *search, uintptr_t code) {
 
 static void reach_object(struct cs_search *search, enum cs_step step, uintptr_t object) {
     const struct cs_type_facts *facts = cs_type_facts_of(&search->types, object);
-    if (!facts || !cs_atlas_see(&search->atlas, object)) return;
+    if (!facts || !cs_block_map_visit(&search->blocks, object)) return;
     if (facts->shape == CS_SHAPE_FUNCTION) note_code(search, cs_function_code(object));
     bool is_leaf =
         facts->shape == CS_SHAPE_LEAF || (facts->shape == CS_SHAPE_INT && !cs_block_in_int(object));
     struct cs_block block;
-    bool is_tracked = cs_atlas_block_at(object - facts->header, &block) ||
-                      cs_atlas_block_around(&search->atlas, object, &block);
+    bool is_tracked = cs_live_block_at(object - facts->header, &block) ||
+                      cs_live_block_around(&search->blocks, object, &block);
     reach(search,
           (struct cs_path_node){.address = object,
                                 .step = step & 15U,
@@ -106,14 +106,14 @@ static size_t used_size(uintptr_t source, const struct cs_block *block) {
 static bool follow(struct cs_search *search, enum cs_step step, uintptr_t source, uintptr_t word) {
     enum { MOST_USED_WORDS = (1 << 20) - 1 };
     struct cs_block block;
-    if (!cs_atlas_block_around(&search->atlas, word, &block)) return false;
+    if (!cs_live_block_around(&search->blocks, word, &block)) return false;
     uintptr_t object = cs_object_in_block(&block);
     if (object) {
         if (word == object) reach_object(search, step, object);
         return word == object;
     }
     if (word != block.start && (uint64_t)word >> 32 == 0 && step != CS_STEP_STORAGE) return false;
-    if (!cs_atlas_see(&search->atlas, block.start)) return true;
+    if (!cs_block_map_visit(&search->blocks, block.start)) return true;
     size_t words = used_size(source, &block) / CS_WORD;
     reach(search,
           (struct cs_path_node){.address = block.start,
@@ -128,8 +128,7 @@ static bool follow_reference(const struct cs_reference *reference, void *state) 
     struct cs_search *search = state;
     uintptr_t target = reference->target;
     if (reference->is_guess && follow(search, reference->step, 0, target)) return goes_on(search);
-    /* A guess may also be an object that is older than tracking, and so in no block that we know.
-     */
+    /* A guess may also be an object that is older than tracking, and so in no known block. */
     if (!reference->is_guess || (reference->step != CS_STEP_STORAGE && target % CS_WORD == 0 &&
                                  !cs_python_contains(target) && !cs_is_in_device(target)))
         reach_object(search, reference->step, target);
@@ -156,7 +155,7 @@ static void read_block(struct cs_search *search, const struct cs_block *block, s
 /* From 3.11 a frame object is only a handle, and the frame itself may have been seen. */
 static bool is_new_frame(struct cs_search *search, uintptr_t object) {
     uintptr_t frame = cs_frame_in(object, CS_SHAPE_FRAME);
-    return frame == object || cs_atlas_see(&search->atlas, frame);
+    return frame == object || cs_block_map_visit(&search->blocks, frame);
 }
 
 /* False if it has to wait until native memory is read. */
@@ -168,7 +167,7 @@ static bool read_node(struct cs_search *search, struct cs_path_node node) {
         const struct cs_type_facts *facts = cs_type_facts_of(&search->types, node.address);
         if (facts && (facts->shape != CS_SHAPE_FRAME || is_new_frame(search, node.address)))
             cs_each_reference(node.address, facts->shape, follow_reference, search);
-    } else if (cs_atlas_block_at(node.address, &block)) {
+    } else if (cs_live_block_at(node.address, &block)) {
         if (block.family != CS_FAMILY_PYTHON && !search->reads_native) return false;
         read_block(search, &block, node.used_words);
     }
@@ -199,8 +198,8 @@ void cs_search_add_root(struct cs_search *search, enum cs_step kind, uintptr_t a
     if (kind == CS_ROOT_FRAME) {
         note_code(search, cs_python_frame_code(address));
     } else {
-        if (!cs_atlas_see(&search->atlas, address)) return;
-        cs_atlas_see(&search->atlas, cs_python_dict_of(address));
+        if (!cs_block_map_visit(&search->blocks, address)) return;
+        cs_block_map_visit(&search->blocks, cs_python_dict_of(address));
     }
     add_node(search, root(search, kind, address));
 }
@@ -232,5 +231,5 @@ void cs_search_free(struct cs_search *search) {
     cs_array_free(&search->sought);
     cs_array_free(&search->code);
     cs_totals_free(&search->sought_places);
-    cs_atlas_free(&search->atlas);
+    cs_block_map_free(&search->blocks);
 }

@@ -4,7 +4,7 @@
  * tell. The search holds no lock and stops no thread. What changes under it may be missed. */
 #pragma once
 
-#include "heap/holders/atlas.h"
+#include "heap/holders/block_map.h"
 #include "heap/holders/references.h"
 
 enum { CS_DEEPEST_PATH = 32, CS_SAMPLES_A_SITE = 64 };
@@ -36,7 +36,7 @@ struct cs_search {
 
     struct cs_array nodes, sought, code; /* `code` has that of the functions that were reached */
     struct cs_totals sought_places;      /* by site; the note is the place in `sought` */
-    struct cs_atlas atlas;
+    struct cs_block_map blocks;
     struct cs_type_cache types;
     uint32_t reading, first_unread; /* nodes */
     unsigned work;

@@ -25,8 +25,8 @@ uint32_t cs_libc_mutex_owner(uintptr_t futex) {
     enum { CONTENDED = 2, OWNER_OFFSET = 8 };
     if (cs_libc_is_glibc())
         return cs_peek32(futex) == CONTENDED ? cs_peek32(futex + OWNER_OFFSET) : 0;
-    /* In musl the futex follows the mutex's type, and holds the owner unless that is the default.
-     */
+    /* In musl the futex follows the mutex's type. It holds the owner, except for the default
+     * type. */
     enum { TYPE_BITS = 15, OWNER_BITS = 0x3fffffff };
     return cs_peek32(futex - 4) & TYPE_BITS ? cs_peek32(futex) & OWNER_BITS : 0;
 }

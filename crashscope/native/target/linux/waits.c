@@ -39,8 +39,7 @@ static uint32_t mutex_owner(const struct cs_thread_status *status) {
 static uintptr_t futex_of(const struct cs_thread_status *status) {
     enum { COMMAND_BITS = 127, WAIT_BITSET = 9, REAL_TIME = 256 };
     uintptr_t command = status->arguments[1] & COMMAND_BITS;
-    /* Once it has been stopped, a wait with a timeout goes on as another call with its arguments.
-     */
+    /* After a stop, a wait with a timeout goes on as restart_syscall, with the same arguments. */
     bool is_resumed =
         status->syscall == SYS_restart_syscall && status->arguments[3] &&
         (status->arguments[1] & ~(uintptr_t)REAL_TIME) == (CS_FUTEX_PRIVATE | WAIT_BITSET);

@@ -17,7 +17,6 @@ IMAGE_SECTION_HEADER cs_image_section(const struct cs_module *module, size_t ind
 
 /* By its file name, in lower case. */
 bool cs_module_is_named(const struct cs_module *module, const char *name);
-bool cs_module_named(const char *name, struct cs_module *module);
 
 /* 0 if that library is not loaded, or only forwards the name. */
 uintptr_t cs_export(const char *library, const char *name);

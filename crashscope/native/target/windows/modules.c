@@ -88,7 +88,7 @@ bool cs_module_is_named(const struct cs_module *module, const char *name) {
     return true;
 }
 
-bool cs_module_named(const char *name, struct cs_module *module) {
+static bool find_module_named(const char *name, struct cs_module *module) {
     for (struct cs_module_cursor cursor = {0}; cs_module_next(&cursor, module);)
         if (cs_module_is_named(module, name)) return true;
     return false;
@@ -160,7 +160,7 @@ uintptr_t cs_module_symbol(const struct cs_module *module, const char *name) {
 
 uintptr_t cs_export(const char *library, const char *name) {
     struct cs_module module;
-    return cs_module_named(library, &module) ? find_export(&module, name) : 0;
+    return find_module_named(library, &module) ? find_export(&module, name) : 0;
 }
 
 void cs_module_pin(uintptr_t address) {

@@ -1,4 +1,4 @@
-/* The registers in a signal handler's context. CPU/context.c in this folder implements this. */
+/* The registers in a signal handler's context. The folder of each CPU has a context.c for it. */
 #pragma once
 
 #include <signal.h>
@@ -26,8 +26,7 @@ uintptr_t *cs_context_register(ucontext_t *context, size_t number);
 uintptr_t *cs_context_pc(ucontext_t *context);
 uintptr_t cs_context_sp(const ucontext_t *context);
 
-/* On ARM: the content of the record with this tag, among those that follow the registers; or NULL.
- */
+/* On ARM, tagged records follow the registers. Gives the content of one, or NULL. */
 uintptr_t *cs_context_record(const ucontext_t *context, uint32_t tag);
 
 /* "read", "write" or "execute" after a page fault; else NULL. */

@@ -4,6 +4,7 @@
 #include "cpython/interpreter.h"
 #include "entry/levels.h"
 #include "entry/linux/signals/deliveries.h"
+#include "entry/linux/signals/fatal_signals.h"
 #include "entry/linux/signals/signals.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
@@ -13,30 +14,15 @@
 #include "target/modules.h"
 
 uintptr_t cs_caller_of_abort(const siginfo_t *info, const ucontext_t *context) {
-    enum { DEEPEST = 6 }; /* frames of the C library between abort() and its system call */
     if (info->si_signo != SIGABRT || info->si_code != SI_TKILL) return 0;
-    uintptr_t abort_function = cs_module_symbol(NULL, "abort");
-    struct cs_walk walk = cs_walk_from_context(context);
-    for (int depth = 0; depth < DEEPEST; depth++) {
-        bool in_abort = cs_walk_function(&walk) == abort_function;
-        if (!cs_walk_step(&walk)) break;
-        if (in_abort) return walk.registers.pc;
-    }
-    return 0;
+    return cs_find_caller_of_abort(cs_walk_from_context(context));
 }
 
-static bool is_order_to_abort(const siginfo_t *info) {
+/* As a supervisor sends to a process that it takes for stuck. */
+static bool is_abort_from_outside(const siginfo_t *info) {
     return info->si_signo == SIGABRT && info->si_code == SI_USER &&
            (uint32_t)info->si_pid != cs_os_process_id();
 }
-
-static const struct {
-    const char *name, *description;
-} signals[] = {
-    [SIGSEGV] = {"SIGSEGV", "Segmentation fault"},     [SIGBUS] = {"SIGBUS", "Bus error"},
-    [SIGFPE] = {"SIGFPE", "Floating point exception"}, [SIGILL] = {"SIGILL", "Illegal instruction"},
-    [SIGTRAP] = {"SIGTRAP", "Trace/breakpoint trap"},  [SIGABRT] = {"SIGABRT", "Aborted"},
-};
 
 struct death {
     const siginfo_t *info; /* NULL if a handler of the program is ending the process */
@@ -55,14 +41,12 @@ static void describe_death(struct cs_fault *fault, void *argument) {
     if (earlier.first && (!info || cs_was_sent(info) || earlier.through_python)) {
         context = earlier.first;
         info = cs_context_info(context);
-        if (is_order_to_abort(info)) return; /* it was dumped as it arrived */
+        if (is_abort_from_outside(info)) return; /* it was dumped as it arrived */
     } else if (earlier.first) {
-        fault->earlier_signal = signals[cs_context_info(earlier.first)->si_signo].name;
+        fault->earlier_signal = cs_fatal_signal_name(cs_context_info(earlier.first)->si_signo);
     }
     if (!info) return;
-    fault->name = signals[info->si_signo].name;
-    fault->description = signals[info->si_signo].description;
-    fault->number = info->si_signo;
+    cs_name_signal(fault, info->si_signo);
     fault->code = info->si_code;
     fault->sent = cs_was_sent(info);
     fault->aborted = info->si_signo == SIGABRT;
@@ -117,7 +101,7 @@ void cs_on_exit(int status, struct cs_caller caller) {
 }
 
 void cs_dump_if_told_to_abort(const siginfo_t *info, const ucontext_t *context) {
-    if (!is_order_to_abort(info) || !cs_signals_are_ours() || cs_dump_lock_is_mine()) return;
+    if (!is_abort_from_outside(info) || !cs_signals_are_ours() || cs_dump_lock_is_mine()) return;
     struct death death = {info, context, cs_walk_from_context(context), .before_handler = true};
     cs_dump_last_words(describe_death, &death);
 }

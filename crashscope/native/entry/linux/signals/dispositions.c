@@ -72,8 +72,8 @@ static void remember(int number, const struct sigaction *action) {
 }
 
 /* Go finds our alternate stacks by a raw system call and keeps them as its own, since no handler
- * may run on the tiny stack of a goroutine. Every Go module that can share a process exports this.
- */
+ * may run on the tiny stack of a goroutine. Every Go module that can share a process exports the
+ * symbol below. */
 static void notice_go(const struct sigaction *action) {
     struct cs_module module;
     if (cs_has_handler(action) && cs_module_at((uintptr_t)action->sa_handler, &module) &&

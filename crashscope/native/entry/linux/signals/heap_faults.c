@@ -74,9 +74,8 @@ static bool let_through(uintptr_t address, const struct cs_registers *registers,
     return true;
 }
 
-/* The operand would have been aligned, had the block been. Its base register is pointed at the
- * copy.
- */
+/* The operand would have been aligned, had the block been. So the instruction is run again with
+ * its base register pointed at an aligned copy of the operand. */
 static bool realign(const struct cs_registers *registers, ucontext_t *context) {
     struct cs_operand operand;
     if (!cs_memory_operand(registers, &operand) || operand.address % VECTOR == 0) return false;

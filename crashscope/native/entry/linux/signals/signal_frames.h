@@ -19,8 +19,8 @@ struct cs_handler_entry {
 };
 
 /* The handler that the kernel knows. It fills in the first two fields of an entry and calls
- * cs_on_signal(). If that returns true it enters a handler as the entry then says; else it returns.
- */
+ * cs_on_signal(). If that returns true it enters a handler as the entry then says. If not, it
+ * returns to the kernel. */
 void cs_signal_entry(int number, siginfo_t *info, void *context);
 bool cs_on_signal(int number, siginfo_t *info, ucontext_t *context, struct cs_handler_entry *entry);
 

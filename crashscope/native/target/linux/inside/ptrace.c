@@ -28,8 +28,8 @@ static void read_registers(struct cs_thread_status *status) {
     status->arguments[3] = registers.r10;
     status->sp = registers.rsp;
     status->pc = registers.rip;
-    /* A few calls, such as epoll_wait(), fail even for a stop. Only close() must not be repeated.
-     */
+    /* A few calls, such as epoll_wait(), fail even for a stop. The kernel is told to make such a
+     * call again, unless it is close(). */
     if ((long)registers.rax != -EINTR || status->syscall == SYS_close) return;
     registers.rax = (unsigned long)-RESTART_UNLESS_HANDLED;
     CS_SYSCALL(ptrace, PTRACE_SETREGS, status->id, 0, &registers);

@@ -24,8 +24,8 @@
  * is stuck in the kernel never answers. */
 enum { PATIENCE_MS = 250 };
 
-/* A request goes IDLE -> ASKED -> ANSWERING -> ANSWERED; the thread waits until it is IDLE again.
- */
+/* A request goes IDLE -> ASKED -> ANSWERING -> ANSWERED. The thread that has answered then waits
+ * until it is IDLE again. */
 enum phase { IDLE, ASKED, ANSWERING, ANSWERED };
 
 struct request {

@@ -2,16 +2,6 @@
 #include "entry/linux/signals/context.h"
 #include "target/memory.h"
 
-/* There is no such mode, and no copy. */
-void cs_reset_cpu_modes(void) {}
-void cs_mend_thread_pointer(void) {}
-
-/* Only a debugger may. */
-bool cs_context_single_step(ucontext_t *context, bool on) {
-    (void)context, (void)on;
-    return false;
-}
-
 uintptr_t *cs_context_register(ucontext_t *context, size_t number) {
     return (uintptr_t *)&context->uc_mcontext.regs[number];
 }
@@ -36,21 +26,4 @@ const char *cs_context_access(const ucontext_t *context) {
     uint64_t bits = syndrome ? *syndrome : 0, kind = bits >> 26 & 0x3f;
     if (kind == INSTRUCTION_ABORT || kind == MISALIGNED_PC) return "execute";
     return kind != DATA_ABORT ? NULL : bits & WRITE ? "write" : "read";
-}
-
-uintptr_t cs_context_trap_length(int number, int code) {
-    (void)number;
-    (void)code;
-    return 0;
-}
-
-/* The call's result has overwritten its first argument. */
-void cs_context_syscall(const ucontext_t *context, struct cs_interrupted *thread) {
-    (void)context;
-    (void)thread;
-}
-
-void cs_context_repeat_syscall(ucontext_t *context, long number) {
-    (void)context;
-    (void)number;
 }

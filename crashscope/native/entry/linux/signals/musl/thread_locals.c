@@ -1,4 +1,4 @@
 #include "entry/linux/signals/thread_locals.h"
 
-/* They are reached through a table, whose address the overrun has taken too. */
+/* musl reaches them through a table, whose address an overrun has overwritten too. */
 void cs_mend_thread_locals(void) {}
