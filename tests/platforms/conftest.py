@@ -11,3 +11,9 @@ def wine(tmp_path_factory):
         yield instance
     finally:
         instance.stop()
+
+
+@pytest.fixture
+def port(request):
+    """For indirect parameters: a Linux target stands for itself, and "windows" for Wine."""
+    return request.getfixturevalue("wine") if request.param == "windows" else request.param

@@ -69,7 +69,14 @@ def test_pointers_in_freed_memory_hide_no_leak(wine, tmp_path, beside):
     "name",
     [
         *("cache_plateau", "cross_thread_free", "double_free", "growth_backlog", "invalid_free"),
-        *("leak_list", "leak_loop", "leak_new", "mismatch_array", "reachable_global"),
+        *(
+            "leak_list",
+            "leak_loop",
+            "leak_new",
+            "mismatch_array",
+            "mismatch_size",
+            "reachable_global",
+        ),
     ],
 )
 def test_portable_case(wine, tmp_path, name):
@@ -82,11 +89,14 @@ def test_portable_case(wine, tmp_path, name):
 def test_a_correct_program_has_no_findings(wine, tmp_path, flags):
     body = """
         static thread_local void *per_thread = malloc(200);
-        held = (char *)malloc(300) + 40;
         TlsSetValue(TlsAlloc(), malloc(20));
         for (int i = 0; i < 100; i++) atexit([] {});
         std::exception *volatile error = new std::runtime_error(std::string(99, 'x'));
         delete error;
+        struct alignas(128) Line { char bytes[128]; };
+        delete (Line *)(held = new Line);
+        delete[] (Line *)(held = new Line[3]);
+        held = (char *)malloc(300) + 40;
         std::ostream *volatile stream = new std::ofstream("out.txt");
         delete stream;
         _aligned_free(_aligned_realloc(_aligned_malloc(100, 64), 5000, 64));

@@ -234,20 +234,9 @@ def test_a_strangers_dump_cannot_name_another_machines_file(wine, tmp_path):
     assert printed == ["nul", "nul", "nul", "C:\\x", "nul"]
 
 
-def test_a_deadline_names_its_task(wine, tmp_path):
-    script = """
-        import asyncio, os, threading, time, crashscope
-        def leave():
-            while not os.path.exists("core.txt") or " end " not in open("core.txt").read():
-                time.sleep(0.1)
-            os._exit(0)
-        async def request():
-            with crashscope.deadline(1):
-                await asyncio.Event().wait()
-        crashscope.install()
-        threading.Thread(target=leave, name="leaver").start()
-        asyncio.run(request())
-    """
-    dump = wine.run_python(tmp_path, script).dump
-    assert [(task.name, task.is_overdue) for task in dump.tasks] == [("Task-1", True)]
-    assert {thread.name for thread in dump.threads} >= {"MainThread", "leaver"}
+def test_a_test_that_hangs_is_dumped_and_ended(wine, tmp_path):
+    write(tmp_path / "test_it.py", "import time\ndef test_stuck(): time.sleep(99)")
+    options = "-p", "crashscope.pytest_plugin", "--crashscope", "--crashscope-timeout=1"
+    done = command(wine, tmp_path, "pytest", *options)
+    assert done.returncode == 124, done.stdout + done.stderr
+    assert "test_it.py::test_stuck" in (tmp_path / "core.txt").read_text()

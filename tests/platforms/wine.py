@@ -1,15 +1,14 @@
 """Builds programs with MinGW, and runs them under a private Wine."""
 
-import fcntl
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import crashscope
 from tests.capture import watching
-from tests.support import ROOT, build, missing, run, tool, write
+from tests.platforms.targets import built_for, cmake, copy_package
+from tests.support import build, missing, run, tool, write
 
 INCLUDE = Path(__file__).with_name("windows_include")
 # Wine passes on a status's low byte.
@@ -92,23 +91,8 @@ class Wine:
         shutil.rmtree(self.folder / "prefix")
 
     def _build_package(self):
-        shutil.copytree(
-            ROOT / "crashscope", self.package, ignore=shutil.ignore_patterns("lib", "native")
-        )
-        tree = ROOT / "build/windows"
-        tree.mkdir(parents=True, exist_ok=True)
-        path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-        toolchain = ["--toolchain", ROOT / "tools/toolchains/windows.cmake"]
-        steps = (
-            ["-S", ROOT, "-B", tree, "-GNinja", "-DCMAKE_BUILD_TYPE=RelWithDebInfo", *toolchain],
-            ["--build", tree],
-            ["--install", tree, "--prefix", self.package.parent],
-        )
-        with (tree / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # against the other workers of pytest-xdist
-            for arguments in steps:
-                done = run(["cmake", *arguments], env=path, timeout=280)
-                assert done.returncode == 0, done.stdout + done.stderr
+        copy_package(self.package)
+        cmake("--install", built_for("windows"), "--prefix", self.package.parent)
 
     def build(self, source, *flags, output=None):
         flags = (*flags, f"-I{self.library}/include", f"-L{self.library}", "-lcrashscope")
@@ -135,6 +119,12 @@ class Wine:
 
     def run_c(self, folder, text, *flags, **options):
         return self.run(folder, [self.build_c(folder, text, *flags, **options)])
+
+    def run_linked(self, folder, source, *arguments):
+        return self.run(folder, [self.build(source, output=folder / "program.exe"), *arguments])
+
+    def run_script(self, folder, script, *arguments):
+        return self.run(folder, [windows_python("3.12"), windows_path(script), *arguments])
 
     def run_python(self, folder, text, version="3.12", **options):
         write(folder / "program.py", text)

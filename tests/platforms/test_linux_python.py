@@ -1,16 +1,14 @@
-"""CPython on aarch64."""
+"""Merged stacks of CPython on the other Linux ports."""
 
-import shutil
 import signal
 
 import pytest
 
-from tests import support
-from tests.platforms.targets import FOREIGN, SIGNED
+from tests.platforms.targets import PYTHON_TARGETS, name_of
 from tests.reports import crashed_frames, in_order, python_functions
-from tests.support import ROOT, write
+from tests.support import write
 
-PYTHON = FOREIGN / "3.14-aarch64/bin/python"
+pytestmark = pytest.mark.parametrize("target", PYTHON_TARGETS, ids=name_of)
 LIBRARY = """
     #include <stdlib.h>
     void call_back(void (*function)(void)) { function(); }
@@ -22,21 +20,15 @@ LIBRARY = """
 
 
 @pytest.fixture
-def script(tmp_path):
+def script(target, tmp_path):
     """Writes a program that has `native`, and returns its command."""
-    if not PYTHON.exists():
-        support.missing("Python 3.14 for aarch64")
-    SIGNED.build_c(tmp_path, LIBRARY, "-shared", "-fPIC", name="native.c")
+    target.build_c(tmp_path, LIBRARY, "-shared", "-fPIC", name="native.c")
     write(tmp_path / "helper.py", "import ctypes\nnative = ctypes.CDLL('./native')")
-    return lambda text: [PYTHON, "-S", write(tmp_path / "app.py", text)]
+    return lambda text: [target.python, "-S", write(tmp_path / "app.py", text)]
 
 
 @pytest.mark.parametrize("way", ["installed", "preloaded"])
-def test_a_crash_has_merged_stacks(way, script, tmp_path):
-    package = shutil.copytree(
-        ROOT / "crashscope", tmp_path / "crashscope", ignore=shutil.ignore_patterns("lib", "native")
-    )
-    (package / "lib").symlink_to(SIGNED.library.parent)
+def test_a_crash_has_merged_stacks(target, way, script, tmp_path):
     command = script(f"""
         import ctypes, _thread
         from helper import native
@@ -60,7 +52,8 @@ def test_a_crash_has_merged_stacks(way, script, tmp_path):
         started.acquire()
         outer()
     """)
-    outcome = (SIGNED.run if way == "installed" else SIGNED.watch)(tmp_path, command)
+    start = target.run if way == "installed" else target.watch
+    outcome = start(tmp_path, command, env=target.package_in(tmp_path))
 
     assert outcome.status == -signal.SIGSEGV
     report = outcome.report
@@ -75,7 +68,7 @@ def test_a_crash_has_merged_stacks(way, script, tmp_path):
 @pytest.mark.parametrize(
     ("level", "function", "kind"), [("track", "lose", "leak"), ("check", "overrun", "overflow")]
 )
-def test_a_finding_has_python_frames(level, function, kind, script, tmp_path):
+def test_a_finding_has_python_frames(target, level, function, kind, script, tmp_path):
     command = script(f"""
         from helper import native
         def work():
@@ -83,6 +76,7 @@ def test_a_finding_has_python_frames(level, function, kind, script, tmp_path):
         for _ in range(20):
             work()
     """)
-    (finding,) = SIGNED.watch(tmp_path, command, heap=level).newest_report.findings
+    outcome = target.watch(tmp_path, command, heap=level, env=target.package_in(tmp_path))
+    (finding,) = outcome.newest_report.findings
     assert finding.kind == kind
     assert in_order([function, "work", "<module>"], [f.function for f in finding.allocated])
