@@ -7,8 +7,8 @@ import pytest
 
 from tests.platforms.machine import BUSYBOX, boot
 from tests.platforms.targets import AARCH64_MUSL, SIGNED, Outcome, name_of
-from tests.platforms.test_linux_crashes import NOT_ON, SOURCES, assert_as_described
-from tests.platforms.test_linux_hangs import assert_is_deadlock
+from tests.platforms.test_linux_crashes import NOT_ON, SOURCES, assert_as_described, built
+from tests.platforms.test_linux_hangs import DEADLOCK, assert_is_deadlock
 from tests.support import marked_line
 
 WANTED = NOT_ON["qemu"] | {"call_null", "fault_in_own_handler", "non_canonical", "null_write"}
@@ -31,6 +31,20 @@ def run_jobs(folder, jobs, setup=()):
     boot(folder, files, commands, results)
     statuses = {name: -(int((folder / name / "status").read_text()) % 128) for name in jobs}
     return {n: Outcome(CompletedProcess(n, statuses[n], "", ""), folder / n) for n in jobs}
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    folder, jobs = tmp_path_factory.mktemp("machine"), {}
+    for source in CASES:
+        (folder / source.stem).mkdir()
+        built(SIGNED, source, folder / source.stem)
+        jobs[source.stem] = SIGNED, ""
+    for target in HANGING:
+        (folder / target.name).mkdir()
+        target.build(DEADLOCK, "-O2", "-pthread", output=folder / target.name / "program")
+        jobs[target.name] = target, "CRASHSCOPE_HANG_MS=1000"
+    return run_jobs(folder, jobs)
 
 
 @pytest.mark.parametrize("source", CASES, ids=name_of)
