@@ -48,12 +48,6 @@ MARKS = [
         "test_recursion_through_python_and_c",
     ),
     (
-        # Once the table of stacks is full, only a site's first stack is kept whole. In 3.14 a
-        # line's later calls take another native path than its first, and so are cut to the site.
-        known_fault(sys.version_info >= (3, 14), "the late leak's stack lacks its outermost frame"),
-        "test_varied_stacks_cost_little_and_later_leaks_keep_their_stacks",
-    ),
-    (
         known_fault(GCC < 11, "in a stripped program, an inlined assertion is a plain abort"),
         "test_stripped_cpp_with_its_library_linked_in",
     ),

@@ -173,11 +173,13 @@ static uint32_t allowances_used(void) {
 }
 
 /* Nodes are never freed, and a recursion over varied data takes a new path for nearly every block.
- * So once the allowance is used, only the first stack of a site is kept whole, and its later ones
- * are cut down to the site. If sites themselves keep coming, each further allowance halves their
- * native frames, which bounds the tree by the size of the program's code. */
+ * So once the allowance is used, only the first few stacks of a site are kept whole, and its later
+ * ones are cut down to the site. One would not do: a line's first call often takes a path of its
+ * own. If sites themselves keep coming, each further allowance halves their native frames, which
+ * bounds the tree by the size of the program's code. */
 cs_stack_id cs_stack_of_frames(struct cs_new_frame *frames, size_t count) {
-    enum { MOST_HALVINGS = 3 };
+    enum { MOST_HALVINGS = 3, WHOLE_STACKS = 3 };
+    static _Atomic uint8_t whole_stacks_left[1 << 10]; /* by site; some share one */
     uint32_t used = allowances_used();
     if (!used) return cs_stack_intern(frames, count, 0, describe_node);
     cs_stack_id stack = cs_stack_find(frames, count, 0);
@@ -185,9 +187,13 @@ cs_stack_id cs_stack_of_frames(struct cs_new_frame *frames, size_t count) {
     struct cs_new_frame site[CS_SITE_FRAMES];
     size_t native_frames = CS_SITE_NATIVE_FRAMES >> CS_MIN(used - 1, (uint32_t)MOST_HALVINGS);
     size_t site_count = cs_site_extract(frames, count, native_frames, site);
-    if ((stack = cs_stack_find(site, site_count, 0))) return stack;
-    stack = cs_stack_intern(site, site_count, 0, describe_node);
-    return used > MOST_HALVINGS ? stack : cs_stack_intern(frames, count, 0, describe_node);
+    bool is_new = !(stack = cs_stack_find(site, site_count, 0));
+    if (is_new) stack = cs_stack_intern(site, site_count, 0, describe_node);
+    _Atomic uint8_t *slot = &whole_stacks_left[stack % CS_COUNT(whole_stacks_left)];
+    uint8_t left = is_new ? WHOLE_STACKS : RELAXED_LOAD(slot);
+    if (!left || used > MOST_HALVINGS) return stack;
+    RELAXED_STORE(slot, (uint8_t)(left - 1));
+    return cs_stack_intern(frames, count, 0, describe_node);
 }
 
 /* Puts in `merged` the native frames that are kept during an import, and returns how many. They are
