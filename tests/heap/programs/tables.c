@@ -42,7 +42,7 @@ static void *work(void *argument) {
             cs_blocks_prefetch(start);
             assert(i % 100 || cs_blocks_around(start + 4).start == start);
             assert(i % 2 ? cs_blocks_retire(start, 1, false, &before)
-                         : cs_blocks_retire_plain(start, CS_FAMILY_MALLOC, 1));
+                         : cs_blocks_retire_plain(start, CS_FAMILY_MALLOC, before.size, 1));
             assert(before.state == CS_BLOCK_LIVE && before.allocated == stack_for(i));
             assert(cs_blocks_find(start).state != CS_BLOCK_LIVE);
         }

@@ -23,16 +23,19 @@ CS_INLINE bool cs_blocks_add(const struct cs_block *block) {
     return entry;
 }
 
-/* The usual release, of a live and plain block of this family: it is now freed. False, with nothing
- * changed, in every other case. */
-CS_INLINE bool cs_blocks_retire_plain(uintptr_t address, enum cs_family family, cs_stack_id freed) {
+/* The usual release, of a live and plain block of this family, and of this size unless that is
+ * 0: it is now freed. False, with nothing changed, in every other case. */
+CS_INLINE bool cs_blocks_retire_plain(uintptr_t address, enum cs_family family, size_t size,
+                                      cs_stack_id freed) {
     cs_lock *lock = cs_region_lock(address);
     struct cs_block plain = {.start = address, .state = CS_BLOCK_LIVE, .family = family};
     if (CS_UNLIKELY(address % CS_GRANULE || !cs_lock_take(lock))) return false;
     struct cs_region *region = cs_region_at(address);
     struct cs_block_entry *entry =
         CS_LIKELY(region) ? cs_region_entry(region, cs_granule_of(address)) : NULL;
-    bool is_plain = entry && entry->packed % (1U << CS_SIZE_SHIFT) == cs_entry_from(&plain).packed;
+    bool is_plain = entry &&
+                    entry->packed % (1U << CS_SIZE_SHIFT) == cs_entry_from(&plain).packed &&
+                    (!size || entry->packed >> CS_SIZE_SHIFT == size);
     if (CS_LIKELY(is_plain)) {
         cs_entry_set_state(entry, CS_BLOCK_FREED);
         entry->checkpoint_or_freed = freed;

@@ -23,6 +23,7 @@ static struct {
     struct cs_region *spare[CS_COUNT(capacities)];
     char *chunk;
     size_t chunk_left;
+    _Atomic size_t chunk_count;
     struct cs_block *freed; /* a ring */
     size_t freed_count;
 } pool;
@@ -39,6 +40,7 @@ static struct cs_region *cut_table(unsigned grade) {
         pool.chunk_left = 0;
         if (!(pool.chunk = cs_own_map(CHUNK_SIZE))) return NULL;
         pool.chunk_left = CHUNK_SIZE;
+        pool.chunk_count++;
     }
     pool.chunk_left -= size;
     return (struct cs_region *)(pool.chunk + pool.chunk_left);
@@ -102,13 +104,14 @@ static cs_region_slot *slot_for(uintptr_t address) {
 }
 
 /* The smallest grade of table that these blocks fill to at most five eighths, which leaves room to
- * add more before the next renewal. Freed blocks fill a table too, so a small one whose blocks come
- * and go at many addresses grows to `churn_grade` all the same, or it would be renewed all the
- * time.
- */
-static unsigned grade_for(size_t blocks, unsigned churn_grade) {
-    enum { ROOMY_GRADE = 7 };
-    unsigned grade = CS_MIN(churn_grade, (unsigned)ROOMY_GRADE);
+ * add more before the next renewal. A table never shrinks, since its region is being filled again.
+ *
+ * Freed blocks fill a table too. So one whose blocks come and go at many addresses would be renewed
+ * all the time, and it grows instead if that costs little. */
+static unsigned grade_for(size_t blocks, unsigned old_grade, bool has_freed) {
+    enum { SMALL_GRADE = 7, FEW_CHUNKS = 3 };
+    bool is_cheap = old_grade < SMALL_GRADE || pool.chunk_count <= FEW_CHUNKS;
+    unsigned grade = old_grade + (has_freed && is_cheap && most_used(old_grade) < CS_GRANULES);
     while (blocks * 8 > capacities[grade] * 5U) grade++;
     return grade;
 }
@@ -121,7 +124,7 @@ struct cs_region *cs_region_renew(uintptr_t address) {
     for (size_t i = 0; i < old_capacity; i++) kept += is_in_use(&old->entries[i]);
     bool has_freed = old && kept < most_used(old->grade);
 
-    unsigned grade = grade_for(kept, has_freed ? old->grade + 1U : 0);
+    unsigned grade = grade_for(kept, old ? old->grade : 0, has_freed);
     struct cs_region *table = take_table(grade);
     if (!table) return NULL;
     for (size_t i = 0; i < old_capacity; i++)

@@ -99,6 +99,7 @@ static void *allocate_checked(size_t size, size_t alignment, bool zeroed,
     if (size > PTRDIFF_MAX) cs_judge_absurd_size(call, trace->stack);
     bool asks_alignment = call->operation == CS_MEMALIGN || call->form & CS_ALIGNED;
     if (!cs_checked_allocate(&block, asks_alignment ? alignment : 0, zeroed)) return NULL;
+    cs_blocks_prefetch(block.start);
     /* Filling all of a large block would take pages that the program may never use. */
     enum { MOST_FILLED = 1 << 20 };
     if (!zeroed && cs_heap_has(CS_GUARDS_ALL))
@@ -228,8 +229,10 @@ CS_INLINE bool end_block(void *start, const struct cs_call *call) {
         trace = cs_trace_call(&call->caller, 0);
         record(&trace, call, start, 0, NULL);
     }
-    return (!call->form && !cs_heap_has(CS_CHECKS) &&
-            cs_blocks_retire_plain((uintptr_t)start, family_of(call->operation), trace.stack)) ||
+    size_t size = call->form == CS_SIZED ? call->arguments[1] : 0;
+    bool may_be_plain = (!call->form || size) && !cs_heap_has(CS_CHECKS);
+    return (may_be_plain && cs_blocks_retire_plain((uintptr_t)start, family_of(call->operation),
+                                                   size, trace.stack)) ||
            end_any_block((uintptr_t)start, trace.stack, call);
 }
 
