@@ -45,9 +45,16 @@ static size_t read_batch(cs_file page_map, uintptr_t start, size_t count, union 
     return count;
 }
 
+/* A runtime may reserve terabytes, so eight pages are passed over at a time. */
 static size_t count_resident(const uint8_t *pages, size_t count) {
-    unsigned resident = 0;
-    for (size_t i = 0; i < count; i++) resident += pages[i] & 1U;
+    uint64_t any = 0;
+    size_t resident = 0, whole = count - count % sizeof any;
+    for (size_t i = 0; i < whole; i += sizeof any) {
+        uint64_t eight;
+        memcpy(&eight, pages + i, sizeof eight);
+        any |= eight;
+    }
+    for (size_t i = any ? 0 : whole; i < count; i++) resident += pages[i] & 1U;
     return resident;
 }
 
