@@ -24,6 +24,7 @@
 #include <internal/pycore_dict.h>
 #endif
 #if PY_MINOR_VERSION >= 13
+#include <internal/pycore_mimalloc.h>
 #include <internal/pycore_object.h>
 #endif
 #if PY_MINOR_VERSION >= 14
@@ -225,6 +226,26 @@ static void print_instances(void) {
 #endif
 }
 
+/* heap/leaks/python_mimalloc.c knows more of this version of mimalloc than its headers tell. */
+static void print_mimalloc(void) {
+#if defined(WITH_MIMALLOC) && MI_MALLOC_VERSION == 212
+    OFFSET(segment_cookie, mi_segment_t, cookie);
+    OFFSET(segment_used, mi_segment_t, used);
+    OFFSET(segment_slices, mi_segment_t, segment_slices);
+    OFFSET(segment_descriptors, mi_segment_t, slices);
+    VALUE(span_descriptor_size, sizeof(mi_slice_t));
+    OFFSET(span_slices, mi_slice_t, slice_count);
+    OFFSET(span_offset, mi_slice_t, slice_offset);
+    OFFSET(span_block_size, mi_slice_t, xblock_size);
+    OFFSET(page_capacity, mi_page_t, capacity);
+    OFFSET(page_reserved, mi_page_t, reserved);
+    OFFSET(page_used, mi_page_t, used);
+    OFFSET(page_free, mi_page_t, free);
+    OFFSET(page_local_free, mi_page_t, local_free);
+    OFFSET(page_thread_free, mi_page_t, xthread_free);
+#endif
+}
+
 int main(void) {
     printf("{\n");
     VALUE(minor, PY_MINOR_VERSION);
@@ -243,6 +264,7 @@ int main(void) {
     print_generators();
     print_containers();
     print_instances();
+    print_mimalloc();
     printf("},\n");
     return 0;
 }

@@ -78,6 +78,61 @@ def test_leak_check_in_each_version(tmp_path, version):
     assert (first > 1000, clean, again > 1000) == (True, 0, True)
 
 
+MIMALLOC = [("3.14t", {}), ("3.13", {"PYTHONMALLOC": "mimalloc"})]
+
+
+@pytest.mark.parametrize(("version", "env"), MIMALLOC)
+@pytest.mark.parametrize("freed", ["old[:]", "old[::2]", "old[::2] in a thread"])
+def test_what_mimalloc_freed_before_the_check_hides_no_leak(tmp_path, version, env, freed):
+    body = f"""
+        import threading
+        def free():
+            del {freed.split()[0]}
+        old = [(text,) * 30 for text in (str(number).ljust(100) for number in range(5000))]
+        if "thread" in {freed!r}:
+            thread = threading.Thread(target=free)
+            thread.start(), thread.join()
+        else:
+            free()
+        with crashscope.leak_check() as check:
+            for number in range(2000):
+                leak(str(number).ljust(100))
+        print(check._native.contents.lost_blocks)
+    """
+    (lost,) = run_script(tmp_path, body, env, python(version))
+    assert 1500 <= lost <= 2000  # stale words in the blocks that are in use still hide some
+
+
+@pytest.mark.parametrize(("version", "env"), MIMALLOC)
+def test_older_blocks_of_mimalloc_keep_what_they_hold(tmp_path, version, env):
+    body = """
+        import queue, threading
+        def make():
+            return [[None] * size for size in range(1, 3000, 7) for _ in range(4)]
+        old, passed, done = make(), queue.Queue(8), threading.Event()
+        ended = threading.Thread(target=lambda: old.extend(make()))
+        ended.start(), ended.join()
+        del old[::3]
+        old += [[None] * size for size in (100_000, 2_200_000, 4_300_000)]
+        def produce():
+            while not done.is_set():
+                passed.put([str(number) for number in range(200)])
+            passed.put(None)
+        def consume():
+            while passed.get():
+                pass
+        busy = [threading.Thread(target=work) for work in (produce, consume)]
+        for thread in busy:
+            thread.start()
+        with crashscope.leak_check() as check:
+            for holder in old:
+                holder[0], holder[-1] = f"first {len(holder)}", f"last {len(holder)}"
+        done.set()
+        print(check._native.contents.lost_blocks)
+    """
+    assert run_script(tmp_path, body, env, python(version)) == [0]
+
+
 def test_junk_in_older_blocks_seldom_hides_a_single_leak(tmp_path):
     body = """
         crashscope.install()
@@ -91,8 +146,8 @@ def test_junk_in_older_blocks_seldom_hides_a_single_leak(tmp_path):
     assert sum(run_script(tmp_path, body)) >= 14
 
 
-# 3.10 keeps each function's last frame, and a free-threaded build has other stale memory.
-@pytest.mark.parametrize("version", [v for v in PYTHON_VERSIONS if v not in ("3.10", "3.14t")])
+# 3.10 keeps each function's last frame.
+@pytest.mark.parametrize("version", [v for v in PYTHON_VERSIONS if v != "3.10"])
 def test_the_frames_of_finished_calls_do_not_hide_a_single_object(tmp_path, version):
     body = """
         def work(number):

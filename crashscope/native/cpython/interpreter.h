@@ -39,6 +39,10 @@ struct cs_python_layout {
     uint16_t object_size, type_name, type_flags, type_basic_size, type_item_size, type_members;
     uint16_t type_dict_offset, type_shared_keys;
     int16_t managed_dict;
+    /* Of mimalloc. */
+    uint16_t segment_cookie, segment_used, segment_slices, segment_descriptors;
+    uint16_t span_descriptor_size, span_slices, span_offset, span_block_size;
+    uint16_t page_capacity, page_reserved, page_used, page_free, page_local_free, page_thread_free;
 };
 
 struct cs_python {

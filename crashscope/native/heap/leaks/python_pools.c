@@ -16,30 +16,20 @@ struct header {
 
 enum { FIRST_OFFSET = (sizeof(struct header) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT };
 
-struct pool {
-    size_t block_size, blocks;
-    bool is_free[POOL_SIZE / ALIGNMENT];
-};
-
 /* It counts as a pool only if its sizes, its count and its whole free list agree. */
-static bool read_pool(uintptr_t start, struct pool *pool) {
+static bool read_pool(uintptr_t start, struct cs_slab *pool) {
     struct header header;
     if (cs_peek_bytes(&header, start, sizeof header) != sizeof header ||
         header.size_class >= LARGEST_BLOCK / ALIGNMENT)
         return false;
-    size_t size = pool->block_size = (header.size_class + 1) * (size_t)ALIGNMENT;
+    size_t size = (header.size_class + 1) * (size_t)ALIGNMENT;
     if (header.last_offset != POOL_SIZE - size || header.untouched_offset > POOL_SIZE ||
         header.untouched_offset < FIRST_OFFSET || (header.untouched_offset - FIRST_OFFSET) % size)
         return false;
-    size_t used = pool->blocks = (header.untouched_offset - FIRST_OFFSET) / size;
-    memset(pool->is_free, 0, pool->blocks);
-    for (uintptr_t block = header.first_free; block; block = cs_peek(block), used--) {
-        uintptr_t offset = block - start - FIRST_OFFSET;
-        if (offset % size || offset / size >= pool->blocks || pool->is_free[offset / size])
-            return false;
-        pool->is_free[offset / size] = true;
-    }
-    return used == (uint32_t)header.used_blocks;
+    return cs_slab_start(pool, start + FIRST_OFFSET, size,
+                         (header.untouched_offset - FIRST_OFFSET) / size) &&
+           cs_slab_add_free_list(pool, header.first_free) &&
+           pool->blocks - pool->free_blocks == (uint32_t)header.used_blocks;
 }
 
 /* A thread state has its newest chunk of frames, their top and the chunk's end in a row, and a
@@ -54,20 +44,14 @@ void cs_python_find_dead_frames(cs_range_visitor *visit) {
     }
 }
 
-void cs_python_split_pools(uintptr_t start, uintptr_t end, cs_range_visitor *used,
+void cs_python_split_pools(uintptr_t start, uintptr_t end, cs_slab_visitor *used,
                            cs_range_visitor *rest) {
-    struct pool pool;
+    struct cs_slab pool;
     for (uintptr_t at = start & -(uintptr_t)POOL_SIZE; cs_python.frames_known && at && at < end;
          at += POOL_SIZE) {
         if (!read_pool(at, &pool)) continue;
         if (start < at) rest(start, at);
-        for (size_t i = 0; i < pool.blocks; i++) {
-            uintptr_t first = at + FIRST_OFFSET + i * pool.block_size;
-            if (pool.is_free[i]) continue;
-            while (i + 1 < pool.blocks && !pool.is_free[i + 1]) i++;
-            uintptr_t last = CS_MIN(at + FIRST_OFFSET + (i + 1) * pool.block_size, end);
-            if (CS_MAX(first, start) < last) used(CS_MAX(first, start), last);
-        }
+        cs_slab_each_used(&pool, start, end, used);
         start = at + POOL_SIZE;
     }
     if (start < end) rest(start, end);

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "heap/leaks/marking.h"
+#include "heap/leaks/python_mimalloc.h"
 #include "heap/leaks/python_pools.h"
 #include "heap/stacks/tracer.h"
 #include "heap/track/resources.h"
@@ -79,7 +80,15 @@ static bool is_no_root(const struct cs_block *block) {
                : cs_marking.source == CS_SOURCE_ALLOCATOR;
 }
 
-static void mark_between_blocks(uintptr_t start, uintptr_t end) {
+/* A slab gives a live block more than was asked for, and the rest has only stale words. */
+static uintptr_t end_of_block(const struct cs_block *block, const struct cs_slab *slab) {
+    uintptr_t end = block->start + block->size;
+    if (!slab || block->state != CS_BLOCK_LIVE || block->start < slab->first) return end;
+    return end + (slab->block_size - (end - slab->first) % slab->block_size) % slab->block_size;
+}
+
+/* `slab` is the one that the range is in, or NULL. */
+static void mark_between_blocks(const struct cs_slab *slab, uintptr_t start, uintptr_t end) {
     struct cs_position at = cs_index_floor(&cs_marking.index, start);
     for (bool more = at.item || cs_index_next(&cs_marking.index, &at); more && start < end;
          more = cs_index_next(&cs_marking.index, &at)) {
@@ -87,7 +96,7 @@ static void mark_between_blocks(uintptr_t start, uintptr_t end) {
         if (block.start >= end) break;
         if (!is_no_root(&block)) continue;
         cs_mark_from_range(start, block.start);
-        start = CS_MAX(start, block.start + block.size);
+        start = CS_MAX(start, end_of_block(&block, slab));
     }
     cs_mark_from_range(start, end);
 }
@@ -111,22 +120,28 @@ static size_t next_left_out, next_allocators;
 
 static void skip(uintptr_t start, uintptr_t end) { (void)start, (void)end; }
 
-static void mark_from_source(enum cs_source source, uintptr_t start, uintptr_t end) {
-    cs_marking.source = source;
-    mark_between_blocks(start, end);
-    cs_marking.source = CS_SOURCE_PLAIN;
+static void mark_from_plain(uintptr_t start, uintptr_t end) {
+    mark_between_blocks(NULL, start, end);
 }
 
 static void mark_from_allocators(uintptr_t start, uintptr_t end) {
-    mark_from_source(CS_SOURCE_ALLOCATOR, start, end);
+    cs_marking.source = CS_SOURCE_ALLOCATOR;
+    mark_between_blocks(NULL, start, end);
+    cs_marking.source = CS_SOURCE_PLAIN;
 }
 
-static void mark_from_pool(uintptr_t start, uintptr_t end) {
-    mark_from_source(CS_SOURCE_POOL, start, end);
+static void mark_from_slab(const struct cs_slab *slab, uintptr_t start, uintptr_t end) {
+    cs_marking.source = CS_SOURCE_POOL;
+    mark_between_blocks(slab, start, end);
+    cs_marking.source = CS_SOURCE_PLAIN;
+}
+
+static void mark_outside_mimalloc(uintptr_t start, uintptr_t end) {
+    cs_python_split_pools(start, end, mark_from_slab, mark_from_plain);
 }
 
 static void mark_from_others(uintptr_t start, uintptr_t end) {
-    cs_python_split_pools(start, end, mark_from_pool, mark_between_blocks);
+    cs_mimalloc_split(start, end, mark_from_slab, mark_outside_mimalloc);
 }
 
 static void mark_from_written(uintptr_t start, uintptr_t end) {
@@ -139,6 +154,7 @@ static void mark_from_part(uintptr_t start, uintptr_t end) {
 
 static void mark_from_mappings(void) {
     next_left_out = next_allocators = 0;
+    cs_mimalloc_start_pass();
     for (const struct cs_mapping *each = cs_mappings; each < cs_mappings + cs_mapping_count; each++)
         if (each->access[0] == 'r')
             split(each->start, each->end, &left_out, &next_left_out, skip, mark_from_part);
