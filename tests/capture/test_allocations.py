@@ -127,6 +127,52 @@ def test_an_older_record_of_the_faulting_block_is_kept_across_threads(tmp_path):
     assert freed.thread != allocated.thread
 
 
+@pytest.mark.parametrize("history", ["nothing", "thread", "fork"])
+def test_threads_that_take_turns_on_a_block_keep_their_order(history, tmp_path):
+    """Before its turn each allocates alone for a while, and so stops reading the clock."""
+    source = """
+        #include <pthread.h>
+        #include <semaphore.h>
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        static sem_t turns[2];
+        static void *volatile block;
+        static void *churn(void *unused) {
+            for (int i = 0; i < 20000; i++) free(malloc(24));
+            return NULL;
+        }
+        static void *take_turns(void *player) {
+            for (long turn = (long)player; turn < 8; turn += 2) {
+                sem_wait(&turns[turn % 2]);
+                if (turn < 2) churn(NULL);
+                block = realloc(block, 4000 - turn);
+                sem_post(&turns[1 - turn % 2]);
+            }
+            return NULL;
+        }
+        int main(void) {
+            enum { NOTHING, THREAD, FORK } history = HISTORY;
+            pthread_t other;
+            if (history != NOTHING) { /* the next thread gets this one's ring */
+                pthread_create(&other, NULL, churn, NULL);
+                pthread_join(other, NULL);
+            }
+            if (history == FORK && fork()) return wait(NULL) < 0;
+            sem_init(&turns[0], 0, 1), sem_init(&turns[1], 0, 0);
+            pthread_create(&other, NULL, take_turns, (void *)1);
+            take_turns(0);
+            pthread_join(other, NULL);
+            __asm__ volatile("ud2" : : "d"(block));
+        }
+    """
+    flag = f"-DHISTORY={history.upper()}"
+    records = watch_c(tmp_path, source, "-fno-builtin", flag).report.allocations
+    turns = [record for record in records if record.operation == "realloc"]
+    assert [record.size for record in turns] == list(range(3993, 4001))
+    assert len({record.thread for record in turns}) == 2
+
+
 @pytest.mark.parametrize("replaced", [False, True])
 def test_frames_in_a_closed_library_never_get_another_ones_name(replaced, tmp_path):
     for name in ("first", "other"):

@@ -1,4 +1,8 @@
-"""The tracker's table of blocks stays exact under load."""
+"""The tracker's tables stay exact under load, and are ranked rightly."""
+
+import ctypes
+import itertools
+import random
 
 from tests.heap.watching import PROGRAMS, watch
 from tests.support import ROOT, build, missing, run
@@ -15,6 +19,20 @@ def test_the_tables_pass_thread_sanitizer(tmp_path):
     if "unexpected memory mapping" in result.stderr:
         missing("a ThreadSanitizer that knows this kernel's address space")
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_first_items_are_sorted_as_by_a_whole_sort(tmp_path):
+    flags = "-shared", "-fPIC", f"-I{NATIVE}"
+    sort = ctypes.CDLL(build(NATIVE / "base/sort.c", *flags, output=tmp_path / "sort.so"))
+    item = ctypes.POINTER(ctypes.c_int)
+    is_less = ctypes.CFUNCTYPE(ctypes.c_bool, item, item)(lambda a, b: a[0] < b[0])
+    chance = random.Random(1)
+    for count, wanted in itertools.product([0, 1, 2, 3, 8, 33, 100], [0, 1, 2, 7, 33, 1000]):
+        numbers = chance.choices(range(50), k=count)
+        items = (ctypes.c_int * count)(*numbers)
+        sizes = map(ctypes.c_size_t, (count, wanted, ctypes.sizeof(ctypes.c_int)))
+        sort.cs_sort_first(items, *sizes, is_less)
+        assert items[:wanted] + sorted(items[wanted:]) == sorted(numbers)
 
 
 def test_a_million_blocks_in_64_threads_are_counted_exactly(tmp_path):
