@@ -25,6 +25,7 @@ def assert_clean(outcome, folder, output=""):
     [
         "roots",
         "disguised_pointers",
+        "disguised_pointers_in_a_block",
         "pointer_to_the_end",
         "short_transfers",
         "exit_with_a_local",
@@ -171,3 +172,39 @@ def test_python(tmp_path, level, version):
 )
 def test_python_with_other_allocators(tmp_path, env):
     run_python(tmp_path, "check", sys.executable, env)
+
+
+def test_a_mapping_whose_last_block_is_freed_is_not_lost(tmp_path):
+    """Only the blocks that are live, and the allocator's pointer past them, lead into it."""
+    source = """
+        #include <stddef.h>
+        static _Alignas(16) char first_arena[1 << 16];
+        static char *next = first_arena;
+        void use_arena(char *arena) { next = arena; }
+        void *malloc(size_t size) {
+            size_t *header = (size_t *)next;
+            next += *header = 32 + size / 16 * 16;
+            return header + 2;
+        }
+        void *calloc(size_t count, size_t size) { return malloc(count * size); }
+        void free(void *block) {
+            size_t *header = (size_t *)block - 2;
+            if (block && (char *)header + *header == next) next = (char *)header;
+        }
+    """
+    user = """
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        void *volatile kept, *volatile passing;
+        void use_arena(char *arena);
+        int main(void) {
+            use_arena(mmap(0, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0));
+            kept = malloc(40);
+            free(passing = malloc(40));
+            passing = NULL;
+        }
+    """
+    flags = "-shared", "-fPIC", "-fno-builtin"
+    allocator = build(write(tmp_path / "bump.c", source), *flags, output=tmp_path / "bump.so")
+    program = build(write(tmp_path / "user.c", user), allocator)
+    assert_clean(watch(tmp_path, "track", program), tmp_path)

@@ -65,3 +65,27 @@ def test_containers_that_an_import_first_used_are_judged_by_their_contents(tmp_p
     assert first.bytes_at_stake > 350 * 8000
     assert f"rows.py:{marked_line(script, 'contents')}" in first.summary
     assert "in leaky" in first.summary
+
+
+def test_leaked_objects_that_garbage_holds_still_show_that_their_site_leaks(tmp_path):
+    """A site counts from eight leaked objects, and here garbage leads to all but six."""
+    build_extension(sys.executable, tmp_path)
+    source = """
+        import gc, leaky
+        gc.disable()
+        class Order:
+            pass
+        def submit(number):
+            order = Order()  # passed
+            order.lines = bytes(90000)
+            leaky.keep(order)
+            if number >= 6:
+                cycle = [order]
+                cycle.append(cycle)
+        for number in range(30):
+            submit(number)
+    """
+    script = write(tmp_path / "orders.py", source)
+    report = watch(tmp_path, "track", sys.executable, script).report
+    found = report.findings + report.one_time_losses
+    assert any(passes_through(finding.allocated, script, "passed") for finding in found)

@@ -43,6 +43,25 @@ SCENARIO(disguised_pointers) {
     for (int i = 0; i < 600; i++) records[i].name = malloc(10);
 }
 
+static void *map_page(void) {
+    return mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* The node is reached in the scan's first pass, and all that it keeps only in the second. */
+SCENARIO(disguised_pointers_in_a_block) {
+    struct __attribute__((packed)) {
+        uint64_t tagged_block, tagged_mapping;
+        char kind;
+        void *block, *mapping;
+    } volatile *node = kept = malloc(sizeof *node);
+    void *volatile *child = malloc(64);
+    child[0] = malloc(100), child[1] = map_page();
+    node->tagged_block = (uintptr_t)child | 0xfffcULL << 48;
+    node->tagged_mapping = (uintptr_t)map_page() | 0xfffcULL << 48;
+    node->block = malloc(48);
+    node->mapping = map_page();
+}
+
 SCENARIO(pointer_to_the_end) {
     static char *volatile top;
     top = (char *)malloc(4000) + 4000;

@@ -2,8 +2,7 @@
 
 enum { BITS = 64, ANSWERS = 1 << 12 };
 
-/* A recent result of cs_index_floor(). Most pointers lead to a few blocks, such as types and names.
- */
+/* A cached result of cs_index_floor(). Most pointers lead to a few blocks, such as types. */
 struct answer {
     uintptr_t address;
     struct cs_position position;
@@ -61,8 +60,7 @@ bool cs_index_build(struct cs_block_index *index) {
         return false;
     uintptr_t live_end = 0;
     for (uintptr_t base = 0; next_region(&base);) add_region(index, base, &live_end);
-    /* A last entry ends the list, so that a region's items always end where the next one's begin.
-     */
+    /* With this sentinel, every region's items end where those of the next begin. */
     ((struct cs_indexed_region *)index->regions.items)[index->regions.count] =
         (struct cs_indexed_region){UINTPTR_MAX, NULL, index->items.count};
     return true;

@@ -40,8 +40,7 @@ CS_INLINE struct cs_block cs_block_at(struct cs_position position) {
     return cs_entry_block(&position.region->table->entries[entry], position.region->base);
 }
 
-/* The block's start, rounded down to a granule. Unlike cs_block_at(), it does not miss the cache.
- */
+/* The block's start, rounded down to a granule. It reads only the index, and so is quick. */
 CS_INLINE uintptr_t cs_granule_at(struct cs_position position) {
     return position.region->base +
            (uintptr_t)(*position.item >> CS_ITEM_GRANULE_SHIFT) * CS_GRANULE;

@@ -12,8 +12,7 @@ static struct cs_marking *const marking = &cs_marking;
  * keeps no Python object alive, because it is most likely the result of id(). */
 enum { IN_AN_INT = 1 };
 
-/* No system maps the first 64 KB, and none gives a program more than 48 bits unless it asks. */
-enum { SMALLEST_PAGE = 4096, LOWEST_POINTER = 1 << 16, ADDRESS_BITS = 48 };
+enum { SMALLEST_PAGE = 4096 };
 
 struct range {
     uintptr_t start, end;
@@ -74,8 +73,7 @@ static void reach_mapping(uintptr_t source, uintptr_t target) {
         mapping->reached = true;
 }
 
-/* jemalloc keeps addresses rounded down to a gigabyte as keys, and they fall into any large block.
- */
+/* jemalloc uses addresses rounded down to a gigabyte as keys, which fall into any large block. */
 static bool is_rounded(const struct cs_block *block, uintptr_t target) {
     enum { GIGABYTE = 1 << 30 };
     return target % GIGABYTE == 0 && target - block->start >= SMALLEST_PAGE &&
@@ -88,12 +86,13 @@ static bool is_rounded(const struct cs_block *block, uintptr_t target) {
  * A dict holds its reference count, its type, its length, the tag and the address of its keys. All
  * are checked, since a tuple or a frame may also have a true pointer two words after `dict`. */
 static bool is_dict_version(uintptr_t source) {
-    if (!marking->dict_type || source < LOWEST_POINTER ||
+    if (!marking->dict_type || source < CS_LOWEST_POINTER ||
         cs_peek(source - 2 * CS_WORD) != marking->dict_type)
         return false;
     uintptr_t keys = cs_peek(source + sizeof(uint64_t));
-    return cs_peek(source - 3 * CS_WORD) < LOWEST_POINTER &&
-           cs_peek(source - CS_WORD) < LOWEST_POINTER && keys >= LOWEST_POINTER && !is_object(keys);
+    return cs_peek(source - 3 * CS_WORD) < CS_LOWEST_POINTER &&
+           cs_peek(source - CS_WORD) < CS_LOWEST_POINTER && keys >= CS_LOWEST_POINTER &&
+           !is_object(keys);
 }
 
 static void reach_lost(struct cs_position position, const struct cs_block *block) {
@@ -152,8 +151,8 @@ static bool is_kept_by_end(const struct cs_block *block, uintptr_t source, uintp
 
 static void follow(uintptr_t source, uintptr_t target) {
     struct cs_position position = position_below(target);
-    /* Most pointers end here. One just past the block reaches nothing new either, since the mapping
-     * that it is in holds a block. */
+    /* Most pointers lead into the first page of a block that is marked already. Even if this one is
+     * past the block's end it changes nothing, since a mapping that holds a block is never lost. */
     if (position.item && cs_mark_at(position) == CS_REACHED &&
         (cs_granule_at(position) ^ target) < SMALLEST_PAGE)
         return;
@@ -183,11 +182,14 @@ static void follow(uintptr_t source, uintptr_t target) {
 
 /* Reading at every byte and ignoring tags gives many more words that point into a block by chance.
  * So such a word counts only if it leads near the start. An unaligned word below 4 GB is easily
- * made by two neighbouring numbers, and must lead to the very start. */
+ * made by two neighbouring numbers, and must lead to the very start, as must any to a mapping. */
 static void follow_disguised(uintptr_t source, uintptr_t target) {
     struct cs_block block = block_if_any(position_below(target));
     size_t reach = source % CS_WORD && (uint64_t)target >> 32 == 0 ? 1 : NEAR_START;
-    if (block.state == CS_BLOCK_LIVE && target - block.start < reach) follow(source, target);
+    const struct cs_tracked_mapping *mapping = cs_tracked_mapping_at(target);
+    if ((block.state == CS_BLOCK_LIVE && target - block.start < reach) ||
+        (mapping && target == mapping->start))
+        follow(source, target);
 }
 
 /* Pointers with a tag in their high bits, and those in packed structures. `limit` is where the
@@ -195,10 +197,10 @@ static void follow_disguised(uintptr_t source, uintptr_t target) {
 static void read_disguised(uintptr_t start, uintptr_t end, uintptr_t limit) {
     const struct cs_suspects *suspects = marking->suspects;
     for (uintptr_t at = start; at < end && at + CS_WORD <= limit; at++) {
-        uint64_t word = cs_peek(at), tag = word >> ADDRESS_BITS;
+        uint64_t word = cs_peek(at), tag = word >> CS_ADDRESS_BITS;
         if (CS_LIKELY(!cs_suspects_may_have(suspects, (uintptr_t)word))) continue;
-        if (at % CS_WORD ? !tag && word >= LOWEST_POINTER : tag)
-            follow_disguised(at, (uintptr_t)(word ^ tag << ADDRESS_BITS));
+        if (at % CS_WORD ? !tag && word >= CS_LOWEST_POINTER : tag)
+            follow_disguised(at, (uintptr_t)(word ^ tag << CS_ADDRESS_BITS));
     }
 }
 
@@ -244,7 +246,7 @@ void cs_mark_from_pointer(uintptr_t pointer) {
     read_pending();
 }
 
-bool cs_doubt_losses(void) {
+bool cs_suspect_lost_blocks(void) {
     if (!(marking->suspects = cs_own_map(sizeof *marking->suspects))) return false;
     for (struct cs_position at = {NULL, NULL}; cs_index_next(&marking->index, &at);) {
         if (cs_mark_at(at) == CS_REACHED || cs_mark_at(at) == CS_NOT_LIVE) continue;

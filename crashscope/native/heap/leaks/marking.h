@@ -19,6 +19,10 @@ struct cs_marking {
     bool ignores_collector;
     uintptr_t int_type, dict_type; /* Python's, or 0 */
 
+    /* By site, the leaked objects that garbage leads to. They count as reached, so the second pass
+     * does not meet them again, but they still show that their site leaks. */
+    struct cs_totals leaked_in_garbage;
+
     enum cs_source {
         CS_SOURCE_PLAIN,
         CS_SOURCE_POOL,     /* the words being read are in blocks that we have not seen */
@@ -40,7 +44,7 @@ void cs_mark_from_pointer(uintptr_t pointer);
 
 /* Begins the second pass: what was lost is unmarked again, and is suspect. False if memory is
  * exhausted. */
-bool cs_doubt_losses(void);
+bool cs_suspect_lost_blocks(void);
 
 /* In the second pass, reads again all the blocks that have been reached. */
 void cs_mark_from_reached(void);

@@ -70,6 +70,9 @@ static bool has_leaked(const struct cs_sum *container) {
 
 static void list_leaked(const struct cs_totals *containers, struct cs_array *leaked) {
     struct cs_totals sites = {.incomplete = false};
+    const struct cs_totals *earlier = &cs_marking.leaked_in_garbage;
+    for (size_t i = 0; i < earlier->sums.count; i++)
+        cs_totals_add(&sites, cs_totals_at(earlier, i)->key, 0, cs_totals_at(earlier, i)->blocks);
     for (size_t i = 0; i < containers->sums.count; i++)
         cs_totals_add(&sites, cs_totals_at(containers, i)->note, 0,
                       has_leaked(cs_totals_at(containers, i)));
@@ -103,8 +106,13 @@ static void tell_apart(struct unreached *unreached, struct cs_totals *lost) {
         struct cs_block block = cs_block_at(blocks[i]);
         cs_mark_from_pointer(container_in(&block));
     }
-    for (size_t i = 0; i < list.count; i++)
-        cs_mark_lost_from(cs_index_floor(&cs_marking.index, leaked[i]), lost);
+    for (size_t i = 0; i < list.count; i++) {
+        struct cs_position at = cs_index_floor(&cs_marking.index, leaked[i]);
+        if (cs_mark_at(at) == CS_REACHED)
+            cs_totals_add(&cs_marking.leaked_in_garbage, cs_site_of(cs_block_at(at).allocated), 0,
+                          1);
+        cs_mark_lost_from(at, lost);
+    }
     cs_array_free(&list);
 }
 

@@ -1,4 +1,8 @@
-/* Finding the blocks and mappings that nothing points to. */
+/* Finding the blocks and mappings that nothing points to.
+ *
+ * A first pass marks what is reachable while the other threads run. If it leaves anything lost, a
+ * second halts them and looks harder, but only for pointers to those suspects. What the first pass
+ * has reached stays so. */
 #pragma once
 
 #include "heap/profile/profile.h"
@@ -7,8 +11,8 @@ struct cs_scan_request {
     uintptr_t dead_function; /* the stack below its caller does not count; or 0 */
     uintptr_t held_pointer;  /* that only our own frames may have */
     bool objects_followed;   /* every call of Python's allocator has reached us */
-    /* A checkpoint just before Python's collector ran, or 0. Python then asks for the scan, by a
-     * call whose frames hold only blocks that are younger than this. */
+    /* If Python's collector has just run, the checkpoint that began before it did; else 0. Younger
+     * blocks are not judged, since they belong to the Python call that asks for the scan. */
     uint32_t collected_at;
 };
 

@@ -1,14 +1,13 @@
-/* The addresses that may lead to something which a first pass has found lost. The pass that
- * confirms the losses reads all memory again, and with this it looks up almost none of the words.
- */
+/* A filter for the addresses of what the first pass of a scan has found lost. The second pass reads
+ * all memory again, and looks up only the few words that pass this filter. */
 #pragma once
 
 #include "base/base.h"
 
 enum { CS_SUSPECT_CHUNK = 256, CS_SUSPECT_CHUNKS = 1 << 19 };
 
-/* A bit for each chunk of memory. Chunks that are 128 MB apart share one. Start from a zeroed one.
- */
+/* A bit for each chunk of memory, all clear at first. Chunks that are 128 MB apart share one, so a
+ * tag in a pointer's high bits makes no difference. */
 struct cs_suspects {
     uint8_t bits[CS_SUSPECT_CHUNKS / 8];
 };

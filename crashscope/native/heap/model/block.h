@@ -37,6 +37,8 @@ CS_INLINE bool cs_block_holds(const struct cs_block *block, uintptr_t address) {
 }
 
 /* No system maps the first 64 KB, and none gives a program more than 48 bits unless it asks. */
+enum { CS_LOWEST_POINTER = 1 << 16, CS_ADDRESS_BITS = 48 };
+
 CS_INLINE bool cs_may_be_pointer(uintptr_t word) {
-    return word >= 1 << 16 && (uint64_t)word >> 48 == 0;
+    return word >= CS_LOWEST_POINTER && (uint64_t)word >> CS_ADDRESS_BITS == 0;
 }

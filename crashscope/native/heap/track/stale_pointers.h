@@ -7,7 +7,7 @@
  * kernel. */
 enum { CS_LARGEST_PREPARED = 32 << 10 };
 
-enum { CS_ADDRESS_BITS = 48, CS_RUN_WORDS = 16 };
+enum { CS_RUN_WORDS = 16 };
 
 /* Whether a run of words may have an address. Zeros, text and floats are passed over by vectors. */
 CS_INLINE bool cs_may_have_address(const uintptr_t *run) {
@@ -16,7 +16,7 @@ CS_INLINE bool cs_may_have_address(const uintptr_t *run) {
     pair found = {0, 0}; /* the sign is set for a word whose high bits are all zero */
 #pragma GCC unroll 8
     for (size_t i = 0; i < CS_RUN_WORDS / 2; i++)
-        found |= ((((const pair *)run)[i] - (uint64_t)CS_REGION_SIZE) >> CS_ADDRESS_BITS) - 1;
+        found |= ((((const pair *)run)[i] - (uint64_t)CS_LOWEST_POINTER) >> CS_ADDRESS_BITS) - 1;
     return (found[0] | found[1]) >> 63;
 }
 
@@ -35,7 +35,7 @@ CS_INLINE void cs_replace_stale_pointers(void *start, size_t size) {
         while (at + CS_RUN_WORDS <= end && !cs_may_have_address(at)) at += CS_RUN_WORDS;
         for (uintptr_t *run_end = CS_MIN(at + CS_RUN_WORDS, end); at < run_end; at++) {
             uint64_t word = *at;
-            if ((word - CS_REGION_SIZE) >> CS_ADDRESS_BITS == 0 && cs_region_at(*at))
+            if ((word - CS_LOWEST_POINTER) >> CS_ADDRESS_BITS == 0 && cs_region_at(*at))
                 *at = CS_WORD == 8 && word <= UINT32_MAX ? SMALL_NUMBER : (uintptr_t)decoy;
         }
     }
