@@ -80,7 +80,7 @@ class Thread(NamedTuple):
 
     @property
     def is_waiting(self) -> bool:
-        return bool(self.syscall) and not self.crashed
+        return bool(self.syscall)
 
 
 class Task(NamedTuple):

@@ -126,13 +126,13 @@ def deadlock(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
     """A process that has stopped answering is often ended with SIGQUIT or SIGABRT, for its core."""
     if diagnosis.cause != "sent-signal":
         return None
-    from crashscope.analysis.rules.hang import activity, signalled
+    from crashscope.analysis.rules.hang import signalled
+    from crashscope.analysis.rules.hang.diagnosis import waits_in
 
-    if not (found := signalled.deadlock(crash)):
+    if not (found := signalled.hang(crash)):
         return None
-    waits = " ".join(map(activity.doing, (found.threads or ())[:_THREADS_NAMED]))
     summary = f"{diagnosis.summary}, during {found.summary}"
-    return Clue(waits, tuple(found.advice), "caller", summary)
+    return Clue(" ".join(waits_in(crash, found)), say.sentences(*found.advice), "caller", summary)
 
 
 def forked(crash: Crash, diagnosis: Diagnosis) -> Clue | None:

@@ -2,7 +2,7 @@
  * system. */
 #pragma once
 
-#include "arch.h"
+#include "target/threads.h"
 
 /* A C++ exception, by addresses in the target. */
 struct cs_thrown {
@@ -24,4 +24,8 @@ struct cs_fault {
     bool traceback_shown;       /* Python has printed its own */
     bool may_survive;           /* its handler has yet to run */
     struct cs_thrown thrown;    /* if the system knows; else the C++ runtime is asked */
+    /* The thread did nothing to cause it, as when a watchdog ends a process that is stuck. `thread`
+     * then says what it was waiting for, where that can be told. */
+    bool is_unprovoked;
+    struct cs_thread_view thread;
 };

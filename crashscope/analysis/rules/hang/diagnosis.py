@@ -52,17 +52,25 @@ def overview(report: Report) -> list[str]:
     return [*([tasks.doing(task, report.tasks)] if task else []), *map(activity.doing, busy)]
 
 
-def _evidence(crash: Crash, explanation: Explanation) -> tuple[str, ...]:
+def _named(crash: Crash, explanation: Explanation) -> list[Thread]:
     named = explanation.threads
     if named is None:
         named = _busy(crash.threads, crash.dump)
-    named = list({thread.id: thread for thread in named}.values())[:_THREADS_NAMED]
+    return list({thread.id: thread for thread in named}.values())[:_THREADS_NAMED]
+
+
+def waits_in(crash: Crash, explanation: Explanation) -> tuple[str, ...]:
+    return say.sentences(*map(activity.doing, _named(crash, explanation)), *explanation.evidence)
+
+
+def _evidence(crash: Crash, explanation: Explanation) -> tuple[str, ...]:
+    named = _named(crash, explanation)
     rest = len(crash.threads) - len(named)
     more = f"The report shows {count(rest, 'more thread')} below." if named and rest else None
-    return say.sentences(*map(activity.doing, named), *explanation.evidence, more)
+    return say.sentences(*waits_in(crash, explanation), more)
 
 
-def _explain(crash: Crash) -> Explanation | None:
+def specific_explanation(crash: Crash) -> Explanation | None:
     return next(filter(None, (explain(crash) for explain in _EXPLANATIONS)), None)
 
 
@@ -79,7 +87,7 @@ def _diagnosis(crash: Crash, found: Explanation, reason: str) -> Diagnosis:
 def hang_after_timeout(crash: Crash) -> Diagnosis:
     if not crash.threads:
         return Diagnosis("hang", _reason_for_dump(crash.dump), certainty="certain")
-    found = _explain(crash) or loops.waiting_tasks(crash) or single.unexplained(crash)
+    found = specific_explanation(crash) or loops.waiting_tasks(crash) or single.unexplained(crash)
     return _diagnosis(crash, found, _reason_for_dump(crash.dump))
 
 
@@ -87,7 +95,7 @@ def hang_seen_from_outside(crash: Crash) -> Diagnosis | None:
     """No timeout says that the process is stuck, so only what is wrong in itself is reported."""
     if not crash.threads:
         return None
-    specific = _explain(crash)
+    specific = specific_explanation(crash)
     found = specific or single.unexplained(crash)
     if found.is_lasting:
         return _diagnosis(crash, found, "stuck")

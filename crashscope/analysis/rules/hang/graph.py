@@ -30,7 +30,7 @@ def is_endless(thread: Thread) -> bool:
 
     A wait for the GIL has a timeout, but begins again after it, and so counts too.
     """
-    # A crash dump has no wakers, and names a mutex's owner only for a wait without a timeout.
+    # A fault's dump has no wakers, and names a mutex's owner only for a wait without a timeout.
     is_untimed_mutex = thread.waker is None and thread.waits_for is not None
     return thread.waker == "thread" or is_untimed_mutex or activity.wants_gil(thread)
 

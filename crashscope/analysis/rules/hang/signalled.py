@@ -1,13 +1,14 @@
-"""Recognises a deadlock in a process that somebody ended with a signal, as a watchdog does.
+"""Recognises what a process was stuck on when somebody ended it with a signal, as a watchdog does.
 
-Such a dump is one of a crash. It names the owners of the mutexes that the other threads wait for,
-but for the thread that took the signal, and for Python's locks, there are only the stacks.
+Such a dump is one of a crash, but tells of waits as that of a hang does. Where it cannot, as in a
+core file of AArch64 or a dump from an older version, they are inferred from the stacks.
 """
 
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.model import Thread, Wait
 from crashscope.analysis.ownership import library_frames
-from crashscope.analysis.rules.hang import activity, graph
+from crashscope.analysis.rules.hang import activity
+from crashscope.analysis.rules.hang.diagnosis import specific_explanation
 from crashscope.analysis.rules.hang.explanation import Explanation
 from crashscope.analysis.rules.hang.locks import cycle_advice
 
@@ -30,14 +31,20 @@ def _with_inferred_wait(thread: Thread) -> Thread:
     return thread._replace(wait=Wait("join")) if find_frame(top, _JOINS) else thread
 
 
-def deadlock(crash: Crash) -> Explanation | None:
+def _inferred_deadlock(crash: Crash) -> Explanation | None:
     """Without a cycle to show, it takes that no thread is left which could release a lock."""
-    if members := graph.cycle(crash.threads):
-        return Explanation("a deadlock", [cycle_advice(members)], threads=members)
     threads = list(map(_with_inferred_wait, crash.threads))
     waiting = [thread for thread in threads if thread.wait]
     others = (thread for thread in threads if not thread.wait)
-    is_for_lock = any(thread.wait and thread.wait.kind != "join" for thread in waiting)
+    is_for_lock = any(t.wait and t.wait.kind != "join" and t.waker != "timeout" for t in waiting)
     if not is_for_lock or not all(crash.dump.python and activity.is_idle(t) for t in others):
         return None
     return Explanation("what looks like a deadlock", [cycle_advice(waiting)], threads=waiting)
+
+
+def hang(crash: Crash) -> Explanation | None:
+    """Its summary follows the word "during". What may have been only slow gets none."""
+    found = specific_explanation(crash)
+    if not (found and found.is_lasting):
+        return _inferred_deadlock(crash)
+    return found._replace(summary="a deadlock" if found.is_deadlock else f"a hang: {found.summary}")

@@ -33,5 +33,6 @@ typedef void cs_section(const struct cs_trigger *trigger);
 
 /* Whether the dump is one that may have to explain a hang. */
 CS_INLINE bool cs_tells_of_waits(const struct cs_trigger *trigger) {
-    return trigger->request && strcmp(trigger->request->kind, "heap") != 0;
+    if (trigger->fault) return trigger->fault->is_unprovoked;
+    return strcmp(trigger->request->kind, "heap") != 0;
 }

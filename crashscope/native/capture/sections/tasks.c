@@ -135,6 +135,10 @@ static void add_name_field(const struct task *task) {
     }
 }
 
+static bool is_overdue(const struct task *task, const struct cs_dump_request *request) {
+    return request && task->object == request->overdue_task;
+}
+
 static bool write_task(uint32_t id, const struct cs_dump_request *request) {
     const struct task *task = task_with(id);
     char awaited[64] = "Lock";
@@ -148,7 +152,7 @@ static bool write_task(uint32_t id, const struct cs_dump_request *request) {
     if (task->count > 1) cs_field_decimal("count", task->count);
     if (strcmp(awaited, "NoneType") != 0) cs_field_text("awaits", awaited);
     if (task->waits_for) cs_field_decimal("waits-for", task->waits_for);
-    if (task->object == request->overdue_task) {
+    if (is_overdue(task, request)) {
         cs_field_decimal("overdue", 1);
         cs_field_decimal("loop-turns", request->loop_turns);
     }
@@ -201,7 +205,7 @@ void cs_write_tasks(const struct cs_trigger *trigger) {
     if (!cs_python_each_greenlet(add_task)) cs_note("The dump may lack some parked greenlets.");
     for (uint32_t id = 1; id <= task_count; id++) {
         struct task *task = task_with(id);
-        task->stands_alone |= task->object == trigger->request->overdue_task || is_in_cycle(id);
+        task->stands_alone |= is_overdue(task, trigger->request) || is_in_cycle(id);
         if (!task->stands_alone) continue;
         write_stack(task);
         written &= write_task(id, trigger->request);

@@ -63,32 +63,6 @@ static bool write_thread(const struct cs_thread_view *view, uint32_t stack, int 
     return cs_record_end();
 }
 
-static struct own_stack {
-    struct cs_walk walk;
-    uint32_t thread_id;
-} own;
-
-static void read_own_stack(void *unused) {
-    (void)unused;
-    cs_stack_add_walk(&own.walk, own.thread_id);
-}
-
-void cs_write_this_thread(const struct cs_trigger *trigger) {
-    enum { WALK_LIMIT_MS = 3000 };
-    const struct cs_fault *fault = trigger->fault;
-    if (!fault && !trigger->request->caller.pc) return;
-    struct cs_thread_view view;
-    cs_os_view_this_thread(&view);
-    own.walk = fault ? cs_walk_from(&fault->registers, CS_BY_CONTEXT)
-                     : cs_walk_from_caller(trigger->request->caller);
-    own.thread_id = view.id;
-    cs_stack_begin();
-    /* However the walk ends, the frames that it found are written. */
-    cs_os_attempt(read_own_stack, NULL, fault ? WALK_LIMIT_MS : 0);
-    write_thread(&view, cs_stack_write(OWN_STACK_BUDGET), holds_gil(view.id), fault,
-                 &(struct wait){.kind = NULL});
-}
-
 static int viewed_gil;
 static struct cs_python_wait viewed_wait;
 
@@ -119,6 +93,43 @@ static struct wait describe_wait(const struct cs_thread_view *view) {
         wait.taken = cs_stack_write(LEAST_STACK_BUDGET);
     }
     return wait;
+}
+
+static struct own_thread {
+    struct cs_walk walk;
+    struct cs_thread_view view;
+    struct wait wait;
+} own;
+
+static void read_own_stack(void *unused) {
+    (void)unused;
+    cs_stack_add_walk(&own.walk, own.view.id);
+}
+
+static void read_own_wait(void *unused) {
+    (void)unused;
+    viewed_wait = cs_python_wait_of(own.view.id, own.view.futex);
+    own.wait = describe_wait(&own.view);
+}
+
+void cs_write_this_thread(const struct cs_trigger *trigger) {
+    enum { WALK_LIMIT_MS = 3000, WAIT_LIMIT_MS = 500 };
+    const struct cs_fault *fault = trigger->fault;
+    if (!fault && !trigger->request->caller.pc) return;
+    bool waits = fault && fault->is_unprovoked && fault->thread.syscall;
+    if (waits)
+        own.view = fault->thread;
+    else
+        cs_os_view_this_thread(&own.view);
+    own.walk = fault ? cs_walk_from(&fault->registers, CS_BY_CONTEXT)
+                     : cs_walk_from_caller(trigger->request->caller);
+    own.wait = (struct wait){.kind = NULL};
+    cs_stack_begin();
+    /* However the walk ends, the frames that it found are written. */
+    cs_os_attempt(read_own_stack, NULL, fault ? WALK_LIMIT_MS : 0);
+    uint32_t stack = cs_stack_write(OWN_STACK_BUDGET);
+    if (waits) cs_os_attempt(read_own_wait, NULL, WAIT_LIMIT_MS);
+    write_thread(&own.view, stack, holds_gil(own.view.id), fault, &own.wait);
 }
 
 static bool write_other_thread(const struct cs_thread_view *view, size_t threads_left) {

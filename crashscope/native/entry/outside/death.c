@@ -94,7 +94,10 @@ void cs_describe_death(struct cs_fault *fault) {
                                .aborted = signal->number == SIGABRT,
                                .sender = signal->sender,
                                .address = signal->address,
-                               .registers = view.registers};
+                               .registers = view.registers,
+                               .thread = view};
+    bool is_from_itself = fault->sender == cs_outside->process_id && !view.syscall;
+    fault->is_unprovoked = !cs_fatal_signal_name(fault->number) || (fault->sent && !is_from_itself);
     if (!fault->registers.known || !cs_fatal_signal_name(fault->number)) return;
     if (fault->number == SIGSEGV && fault->code == SI_KERNEL) look_for_full_stack(fault);
     if (!fault->sent || fault->sender != cs_outside->process_id) return;

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "arch.h"
+#include "target/threads.h"
 
 bool cs_is_thread_request(const siginfo_t *info);
 
@@ -17,3 +17,6 @@ extern CS_THREAD_LOCAL const struct cs_interrupted {
     long syscall; /* negative if it was in none, or that cannot be told */
     uintptr_t arguments[6];
 } *cs_interrupted;
+
+/* The calling thread as a signal found it. */
+void cs_view_interrupted(const struct cs_interrupted *interrupted, struct cs_thread_view *view);

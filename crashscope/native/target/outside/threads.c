@@ -61,7 +61,9 @@ bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
         cs_outside_describe_thread(index, view);
         if (!cs_outside->hold && cs_outside_helpers.is_librarys_thread(&view->registers))
             return false;
+        uintptr_t pc = view->registers.pc;
         cs_outside_helpers.leave_our_handler(&view->registers);
+        if (view->registers.pc != pc) view->waker = CS_WAKER_UNKNOWN; /* that wait was ours */
         read(view);
     } while (cs_outside->has_moved && cs_outside->has_moved(index, holds_gil(index)));
     return true;

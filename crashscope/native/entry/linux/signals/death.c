@@ -10,6 +10,7 @@
 #include "os/os.h"
 #include "state/dump_lock.h"
 #include "state/thread.h"
+#include "target/linux/thread_requests.h"
 #include "target/linux/thread_status.h"
 #include "target/modules.h"
 
@@ -31,6 +32,14 @@ struct death {
     uintptr_t handler;
     bool before_handler;
 };
+
+/* A signal from this very process is the thread's own doing, unless it found the thread blocked. */
+static void describe_sent_signal(struct cs_fault *fault, const ucontext_t *context) {
+    struct cs_interrupted interrupted = {.registers = fault->registers, .syscall = -1};
+    cs_context_syscall(context, &interrupted);
+    cs_view_interrupted(&interrupted, &fault->thread);
+    fault->is_unprovoked = fault->sender != cs_os_process_id() || fault->thread.syscall;
+}
 
 static void describe_death(struct cs_fault *fault, void *argument) {
     const struct death *death = argument;
@@ -56,6 +65,7 @@ static void describe_death(struct cs_fault *fault, void *argument) {
         fault->access = cs_context_access(context);
     cs_context_read(context, &fault->registers);
     fault->registers.pc -= cs_context_trap_length(fault->number, fault->code);
+    if (fault->sent) describe_sent_signal(fault, context);
     fault->may_survive = death->before_handler;
     /* By faulthandler or Py_FatalError(); a handler that is yet to run may show it too. */
     fault->traceback_shown = death->before_handler || earlier.through_python ||

@@ -146,6 +146,9 @@ static void read_answer(struct request *request, struct cs_thread_view *view,
     cs_describe_thread(&request->status, view);
     view->registers = *request->registers;
     read(view);
+    /* It was halted in the call that it was listed in, and so were all others that this is true of.
+     */
+    view->is_asleep = stopping && view->registers.value[CS_REGISTER_SP] == request->status.sp;
     if (stopping) return;
     request->phase = IDLE;
     cs_os_wake(&request->phase);
@@ -181,30 +184,31 @@ static bool catch_running(struct request *request) {
     return close_request(request);
 }
 
-static bool read_interrupted(struct cs_thread_status *status, struct cs_thread_view *view,
-                             void (*read)(const struct cs_thread_view *)) {
-    if (!cs_read_thread_status(status->id, status)) return false;
-    status->syscall = cs_interrupted->syscall;
-    status->state = status->syscall < 0 ? 0 : 'S';
-    memcpy(status->arguments, cs_interrupted->arguments, sizeof status->arguments);
-    cs_describe_thread(status, view);
-    view->registers = cs_interrupted->registers;
-    view->is_asleep = status->syscall >= 0; /* none of the program's code runs on it meanwhile */
-    read(view);
-    return true;
+void cs_view_interrupted(const struct cs_interrupted *interrupted, struct cs_thread_view *view) {
+    bool is_in_call = interrupted->syscall >= 0;
+    struct cs_thread_status status = {
+        .id = cs_os_thread_id(), .state = is_in_call ? 'S' : 0, .syscall = interrupted->syscall};
+    CS_SYSCALL(prctl, PR_GET_NAME, status.name);
+    memcpy(status.arguments, interrupted->arguments, sizeof status.arguments);
+    cs_describe_thread(&status, view);
+    view->registers = interrupted->registers;
+    view->is_asleep = is_in_call; /* none of the program's code runs on it meanwhile */
 }
 
 bool cs_os_view_thread(size_t index, struct cs_thread_view *view,
                        void (*read)(const struct cs_thread_view *)) {
     struct request *request = request_at(index);
-    if (cs_interrupted && request->status.id == cs_os_thread_id())
-        return read_interrupted(&request->status, view, read);
+    if (cs_interrupted && request->status.id == cs_os_thread_id()) {
+        cs_view_interrupted(cs_interrupted, view);
+        read(view);
+        return true;
+    }
     uint64_t deadline = cs_os_monotonic_ms() + (stopping ? 0 : PATIENCE_MS);
     bool answered = close_request(request);
     while (!answered) {
         if (!cs_read_thread_status(request->status.id, &request->status)) return false;
         if (read_while_blocked(&request->status, view, read)) {
-            view->is_asleep = !stopping && cs_times_blocked(view->id) == request->times_blocked;
+            view->is_asleep = stopping || cs_times_blocked(view->id) == request->times_blocked;
             return true;
         }
         if (cs_os_monotonic_ms() >= deadline) {
