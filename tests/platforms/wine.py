@@ -81,7 +81,8 @@ class Wine:
         (self.folder / "prefix").mkdir()
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         quiet |= {"stdin": subprocess.DEVNULL, "env": os.environ | self.variables}
-        subprocess.run([tool("wineserver"), "-p120"], check=True, **quiet)
+        # It must outlast the Linux tests between two of ours, yet end if the tests are killed.
+        subprocess.run([tool("wineserver"), "-p1200"], check=True, **quiet)
         with subprocess.Popen(wine_command("wineboot", "--init"), **quiet):
             self._build_package()
 
