@@ -116,6 +116,13 @@ def test_a_musl_process_is_read_from_glibc(tmp_path):
         assert_sees_tasks_and_heap(report_of(dump_process(process.pid)))
 
 
+def test_a_musl_core_is_read_from_glibc(tmp_path):
+    program = MUSL.build_c(tmp_path, "int main(void) { *(int *)8 = 1; }")
+    report = complete_report(leave_core([program], tmp_path))
+    assert report.diagnosis.cause == "null-dereference"
+    assert lines_in(crashed_frames(report), "program.c") == [1]
+
+
 def test_an_i386_process_is_refused_and_its_core_has_the_signal(tmp_path):
     with running([I386.build(BUSY, "-pthread", output=tmp_path / "busy")], tmp_path) as process:
         refused = crashscope("dump", process.pid, cwd=tmp_path)
