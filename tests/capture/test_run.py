@@ -27,6 +27,12 @@ def test_a_crash_prints_the_report_and_gives_the_shells_status(faulty, tmp_path)
     assert (tmp_path / "out.txt").exists()
 
 
+def test_the_hint_to_read_a_dump_goes_only_where_no_report_follows(faulty, tmp_path):
+    result = crashscope("run", "sh", "-c", '"$0"; "$0" 2>log', faulty, cwd=tmp_path)
+    assert ("the dump is" in result.stderr, "read it with" in result.stderr) == (True, False)
+    assert "read it with: crashscope symbolize" in (tmp_path / "log").read_text()
+
+
 def test_input_output_arguments_and_status_pass_through(tmp_path):
     script = 'cat; echo "$0"; echo error >&2; exit 7'
     result = crashscope("run", "sh", "-c", script, "--heap", input="given\n", cwd=tmp_path)

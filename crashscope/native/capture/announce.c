@@ -32,8 +32,10 @@ void cs_announce(const char *event, const char *path) {
         cs_journal_add(path);
         CS_TEXT_ADD(&message, "; the dump is ");
         cs_text_add_printable(&message, path);
-        CS_TEXT_ADD(&message, "\ncrashscope: read it with: crashscope symbolize ");
-        add_shell_word(&message, path);
+        if (!cs_journal_reports_here()) {
+            CS_TEXT_ADD(&message, "\ncrashscope: read it with: crashscope symbolize ");
+            add_shell_word(&message, path);
+        }
         cs_text_add_char(&message, '\n');
     }
     cs_os_write_error(message.data, message.length);
