@@ -85,10 +85,18 @@ def remaining_rows(heap: Heap, shown: Sequence[HeapSite]) -> Iterator[tuple[int,
     yield from kinds_outside_lines(heap)
 
 
-def _amount_cells(heap: Heap, amount: int, detail: str) -> str:
+def _has_account(heap: Heap, pen: Pen) -> bool:
+    """Whether the table covers all resident memory, and not only the live heap."""
+    return heap.estimated or heap.is_large or pen.verbose
+
+
+def _amount_cells(heap: Heap, amount: int, detail: str, pen: Pen) -> str:
+    """A share is of the resident memory, which is plain only where the rows add up to that."""
     cell = f"{'-' * (amount < 0) + size(abs(amount)):>11}"
     if heap.estimated:
         return cell
+    if not _has_account(heap, pen):
+        return f"{cell} {detail:>19}"
     share = min(1, amount / heap.resident_bytes) if heap.resident_bytes else 0
     return f"{cell} {f'{share:.1%}' * (amount >= 0):>6} {detail:>19}"
 
@@ -96,19 +104,19 @@ def _amount_cells(heap: Heap, amount: int, detail: str) -> str:
 def _site_line(heap: Heap, site: HeapSite, pen: Pen) -> str:
     detail = f"in {site.mapped_by}" if site.mapping_library else count(site.blocks, "block")
     growing = pen(f"  {trend(site)}", fg="yellow") if site.growing else ""
-    row = pen(f"{_amount_cells(heap, site.bytes, detail)}  {describe(site.frame)}") + growing
+    row = pen(f"{_amount_cells(heap, site.bytes, detail, pen)}  {describe(site.frame)}") + growing
     return row + pen(f"  {held_by(site.holder)}", fg="cyan") if site.holder else row
 
 
 def _table_lines(heap: Heap, sites: Sequence[HeapSite], pen: Pen) -> Iterator[str]:
-    has_account = heap.estimated or heap.is_large or pen.verbose
+    has_account = _has_account(heap, pen)
     whole = heap.resident_bytes if has_account else heap.live_bytes
     least = 1 if pen.verbose else max(1, whole * _LEAST_SHARE)
     shown = [site for site in sites if site.bytes >= least or site.growing]
     yield from (_site_line(heap, site, pen) for site in sorted(shown, key=lambda s: -s.bytes))
     for amount, name in remaining_rows(heap, shown) if has_account else ():
         if abs(amount) >= least:
-            yield pen(f"{_amount_cells(heap, amount, '')}  {name}")
+            yield pen(f"{_amount_cells(heap, amount, '', pen)}  {name}")
 
 
 def busiest_rows(heap: Heap) -> list[str]:
