@@ -26,6 +26,7 @@ from crashscope.analysis.model import (
     Thread,
     Wait,
 )
+from crashscope.analysis.names import basename
 from crashscope.analysis.rules.hang import graph
 from crashscope.analysis.rules.hang import tasks as hang_tasks
 from crashscope.analysis.signature import identify_bug
@@ -236,9 +237,17 @@ def _shown(
 ) -> Frames:
     """The frames that a report shows by default. Only their modules deserve notes on symbols."""
     shown = {"crash": threads[:1], "heap": ()}.get(dump.kind, threads)
-    stacks = [thread.frames for thread in shown] + ([(blamed.frame,)] if blamed else [])
+    stacks = [_without_launcher(thread.frames, dump) for thread in shown]
+    stacks += [(blamed.frame,)] if blamed else []
     stacks += [frames for f in findings for frames in (f.misused, f.freed, f.allocated)]
     return tuple(frame for frames in stacks for frame in frames)
+
+
+def _without_launcher(frames: Frames, dump: Dump) -> Frames:
+    """Drops the frames in which the executable only starts Python, as PyInstaller's does."""
+    program = basename(dump.process.program)
+    last = max((i for i, f in enumerate(frames) if f.language == "python"), default=len(frames))
+    return tuple(frame for i, frame in enumerate(frames) if i <= last or frame.module != program)
 
 
 def _installs(distribution: Distribution, file: str) -> bool:

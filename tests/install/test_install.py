@@ -83,4 +83,6 @@ def test_an_application_frozen_by_pyinstaller(form, result, commands_with_pyinst
     succeed(commands / "pyinstaller", form, write(tmp_path / "app.py", text), cwd=tmp_path)
     crashed = run([tmp_path / "dist" / result], cwd=tmp_path, env=OUTSIDE)
     assert crashed.returncode == -signal.SIGSEGV, crashed.stderr
-    assert "app.py:3" in succeed(commands / "crashscope", "symbolize", cwd=tmp_path)
+    report = succeed(commands / "crashscope", "symbolize", "--symbols", "dist", cwd=tmp_path)
+    assert "app.py:3" in report
+    assert "app has no debug information" not in report  # the bootloader is not the user's to build
