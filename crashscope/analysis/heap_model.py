@@ -65,6 +65,7 @@ class Verdict(NamedTuple):
     findings: tuple[Finding, ...] = ()
     one_time_losses: tuple[Finding, ...] = ()
     unchecked: tuple[str, ...] = ()
+    suppressed: tuple[Finding, ...] = ()
 
 
 class HeapSite(NamedTuple):

@@ -148,6 +148,7 @@ class Report(NamedTuple):
     unchecked: tuple[str, ...] = ()  # what the heap monitor could not look at, and what to do
     one_time_losses: tuple[Finding, ...] = ()  # in other people's code; they are no findings
     tasks: tuple[Task, ...] = ()  # the one to look at first
+    suppressed: tuple[Finding, ...] = ()  # these would be findings without the suppressions
 
     @property
     def has_faults(self) -> bool:

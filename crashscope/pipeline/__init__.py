@@ -106,6 +106,7 @@ class Pipeline:
             verdict.unchecked,
             verdict.one_time_losses,
             tasks=tasks,
+            suppressed=verdict.suppressed,
         )
         return self._with_holders(report, resolver)
 

@@ -30,9 +30,11 @@ def headline(report: Report) -> str:
         )
     if dump.kind != "heap":
         return "No crash: the program asked for this dump"
+    found = count(len(bugs(report.findings)), "finding")
     if report.unchecked and not report.findings:
-        return "Heap report: not everything was checked; nothing was found in the rest"
-    return f"Heap report: {count(len(bugs(report.findings)), 'finding')}"
+        found = "not everything was checked; nothing was found in the rest"
+    suppressed = len(bugs(report.suppressed))
+    return f"Heap report: {found}" + (f" ({suppressed:,} suppressed)" if suppressed else "")
 
 
 def bugs(findings: Sequence[Finding]) -> list[Finding]:

@@ -11,13 +11,6 @@ from crashscope.dump.model import Dump, Process
 from crashscope.report.processes import title_of
 
 
-def _identity(finding: Finding, dump: Dump) -> object:
-    """Equal for one bug in different processes, whose addresses and amounts differ."""
-    sites = Sites(dump)
-    stacks = finding.allocated, finding.misused
-    return finding.kind, finding.is_consequence, *map(sites.leak_key, stacks)
-
-
 class _Shared:
     """One finding, as the process that has most at stake shows it."""
 
@@ -41,7 +34,7 @@ class _Shared:
 
 def _join(known: dict[object, _Shared], finding: Finding, dump: Dump) -> int:
     """Returns how many processes have shown the finding now."""
-    shared = known.setdefault(_identity(finding, dump), _Shared(finding))
+    shared = known.setdefault(Sites(dump).finding_key(finding), _Shared(finding))
     shared.add(finding, dump.process)
     return len(shared.processes)
 
@@ -52,6 +45,7 @@ class HeapReports:
     def __init__(self) -> None:
         self._shared: dict[object, _Shared] = {}
         self._one_time_losses: dict[object, _Shared] = {}
+        self._suppressed: dict[object, _Shared] = {}
         self._notes: dict[str, None] = {}
         self._unchecked: dict[str, tuple[str, list[Process]]] = {}
         self._lead: Report | None = None  # its live heap is the one to show
@@ -66,6 +60,8 @@ class HeapReports:
         counts = [_join(self._shared, finding, report.dump) for finding in report.findings]
         for loss in report.one_time_losses:
             _join(self._one_time_losses, loss, report.dump)
+        for finding in report.suppressed:
+            _join(self._suppressed, finding, report.dump)
         for sentence in report.unchecked:
             without_amounts = re.sub(r"[\d.,]+ \w*B\b", "", sentence)
             _, processes = self._unchecked.setdefault(without_amounts, (sentence, []))
@@ -96,6 +92,7 @@ class HeapReports:
         return self._lead._replace(
             findings=tuple(shared.finding() for shared in ranked),
             one_time_losses=tuple(each.finding() for each in self._one_time_losses.values()),
+            suppressed=tuple(each.finding() for each in self._suppressed.values()),
             notes=tuple(self._notes) or self._lead.notes,
             unchecked=tuple(f"{title_of(*who)}: {what}" for what, who in self._unchecked.values()),
         )

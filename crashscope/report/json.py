@@ -71,6 +71,7 @@ def _report(report: Report) -> Object:
         "allocations": [_allocation(allocation) for allocation in report.allocations],
         "findings": [_finding(finding) for finding in report.findings],
         "one_time_losses": [_finding(loss) for loss in report.one_time_losses],
+        "suppressed": [_finding(finding) for finding in report.suppressed],
         "heap": report.heap and _heap(report.heap),
         "unchecked": report.unchecked,
         "notes": report.notes,

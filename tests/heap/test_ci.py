@@ -149,6 +149,18 @@ def test_the_format_the_status_and_lsan_options(tmp_path, leaky):
     result = support.crashscope(*command, cwd=tmp_path, env=options)
     assert result.returncode == 7
     assert {finding["bytes"] for finding in json.loads(result.stderr)["findings"]} == {5, 20}
+    assert len(json.loads(result.stderr)["suppressed"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("pattern", "found"),
+    [("fill", "2 findings (1 suppressed)"), ("*", "0 findings (3 suppressed)")],
+)
+def test_the_report_counts_each_suppressed_leak_once(tmp_path, leaky, pattern, found):
+    options = "--heap", "track", "--suppressions", write(tmp_path / "known", f"leak:{pattern}")
+    twice = "sh", "-c", '"$0" leak; "$0" leak', leaky
+    result = support.crashscope("run", *options, *twice, cwd=tmp_path)
+    assert f"Heap report: {found}\n" in result.stderr
 
 
 @pytest.mark.parametrize("option", [("-o", "absent/a.json"), ("--suppressions", "bad.supp")])

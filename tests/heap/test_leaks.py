@@ -126,7 +126,8 @@ def test_suppressions_take_indirect_leaks_along(tmp_path, program):
     watch(tmp_path, "track", program("faulty.c"), "list_and_ring")
     for pattern, left in ("^list_*_ring$", 0), ("faulty.c", 0), ("faulty_c", 0), ("^ring", 2):
         rules = write(tmp_path / "rules", f"\ufeff# known\r\n\r\nleak:{pattern}\r\n")
-        assert len(newest_report(tmp_path, suppressions=[rules]).findings) == left
+        report = newest_report(tmp_path, suppressions=[rules])
+        assert (len(report.findings), len(report.suppressed)) == (left, 2 - left)
     with pytest.raises(crashscope.CrashscopeError, match=r"rules, line 2: .*leak:PATTERN"):
         newest_report(tmp_path, suppressions=[write(tmp_path / "rules", "leak:a\nrace:b")])
     with pytest.raises(crashscope.CrashscopeError, match="cannot read"):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from crashscope.analysis.frame import native_top
 from crashscope.analysis.heap.authorship import Authorship
-from crashscope.analysis.model import Frame, Frames, FramesOf
+from crashscope.analysis.model import Finding, Frame, Frames, FramesOf
 from crashscope.analysis.names import bare_name, basename
 from crashscope.analysis.ownership import is_libffi, is_program_code
 from crashscope.dump.heap import LiveMemory
@@ -120,3 +120,8 @@ class Sites:
         if site.language == "python" and not any(map(is_libffi, native)):
             site = next(filter(is_program_code, reversed(native)), site)
         return line_key(first), line_key(caller), line_key(site)
+
+    def finding_key(self, finding: Finding) -> object:
+        """Equal for one bug, whatever its addresses and amounts."""
+        stacks = finding.allocated, finding.misused
+        return finding.kind, finding.is_consequence, *map(self.leak_key, stacks)

@@ -17,8 +17,19 @@ from crashscope.dump.model import Dump, HeapRecords
 
 
 def verdict(dump: Dump, sites: Sites, patterns: Sequence[Pattern]) -> Verdict:
+    """Findings join and excuse each other, so only a second verdict tells what was suppressed."""
+    patterns = [*patterns, *built_in(dump.heap.suppressions)]
+    given = _verdict(dump, sites, patterns)
+    if not patterns:
+        return given
+    left = {sites.finding_key(finding) for finding in given.findings}
+    every = _verdict(dump, sites, ()).findings
+    return given._replace(suppressed=tuple(f for f in every if sites.finding_key(f) not in left))
+
+
+def _verdict(dump: Dump, sites: Sites, patterns: Sequence[Pattern]) -> Verdict:
     records = dump.heap
-    suppressions = Suppressions([*patterns, *built_in(records.suppressions)], sites.module_path)
+    suppressions = Suppressions(patterns, sites.module_path)
     if records.summary and records.summary.estimated:
         return Verdict()
     losses = find_losses(records.leaks, sites, suppressions)
