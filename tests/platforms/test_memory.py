@@ -9,7 +9,6 @@ from tests.heap.test_account import MB, about, site_at
 from tests.heap.test_holders import paths
 from tests.heap.test_sampling import megabytes
 from tests.platforms.targets import TARGETS, name_of
-from tests.platforms.wine import Wine
 from tests.support import marked_line
 
 SOURCE = Path(__file__).with_name("programs") / "memory.c"
@@ -40,8 +39,6 @@ def test_resident_memory_is_accounted_for(target, tmp_path):
 def test_holders_are_named(port, tmp_path):
     report = port.run_linked(tmp_path, SOURCE, "holders").report
     expected = {"global": "queue", "field": "server.jobs", "local": "rows, a local of holders()"}
-    if isinstance(port, Wine):  # a PE file's symbols have no sizes
-        expected |= dict.fromkeys(["global", "field"], "a global of program.exe")
     assert paths(report, SOURCE, expected) == expected
 
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import BinaryIO
 
 from crashscope.symbols.formats.sections import Section, mapped, whole_rows
@@ -39,18 +39,19 @@ class PeFile:
 
     def symbol_table(self, origin: NameOrigin) -> SymbolTable | None:
         """The COFF symbols for "symtab", and the exports for "dynsym"."""
-        symbols = list(self._coff_symbols() if origin == "symtab" else self._exports())
+        symbols = list(self._coff_symbols(in_code=True) if origin == "symtab" else self._exports())
         if not symbols:
             return None
         leaf_size = None if origin == "symtab" else self._leaf_size
-        return SymbolTable(symbols, self._unwind_entries, self.code, leaf_size)
+        data = partial(self._coff_symbols, in_code=False) if origin == "symtab" else tuple
+        return SymbolTable(symbols, self._unwind_entries, self.code, leaf_size, data)
 
     def _from(self, address: int) -> memoryview:
         """The rest of the file, from an address that is counted from the base."""
         offset = self._headers.offset_of(address)
         return self._data[:0] if offset is None else self._data[offset:]
 
-    def _coff_symbols(self) -> Iterator[Symbol]:
+    def _coff_symbols(self, in_code: bool) -> Iterator[Symbol]:
         table, sections = self._headers.symbols, self._headers.sections
         strings = Section(self._data[self._headers.strings :])
         rows = struct.iter_unpack("<8sIhHBB", self._data[table : self._headers.strings])
@@ -60,9 +61,11 @@ class PeFile:
                 skipped -= 1
                 continue
             skipped = extra_rows
-            if not (0 < number <= len(sections) and sections[number - 1].is_code):
+            if not (0 < number <= len(sections) and sections[number - 1].is_code == in_code):
                 continue
-            if storage == _EXTERNAL or (storage == _STATIC and kind == _FUNCTION_TYPE):
+            if storage == _EXTERNAL or (
+                storage == _STATIC and (kind == _FUNCTION_TYPE or not in_code)
+            ):
                 if name.startswith(b"\0\0\0\0"):
                     text = strings.string(int.from_bytes(name[4:], "little"))
                 else:

@@ -1,7 +1,7 @@
-"""The functions of a PE file. Its symbols have no sizes, but its unwind table knows most ends."""
+"""The symbols of a PE file. They have no sizes, but its unwind table knows most functions' ends."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from crashscope.symbols.formats.spans import Span, Spans
@@ -24,7 +24,9 @@ class SymbolTable:
         unwind_entries: Sequence[Span],
         code: Sequence[range],
         leaf_size: Callable[[int], int] | None,
+        read_data_symbols: Callable[[], Iterable[Symbol]],
     ) -> None:
+        self._read_data_symbols = read_data_symbols
         self._unwind_entries, self._code, self._leaf_size = Spans(unwind_entries), code, leaf_size
         self._names: dict[int, list[str]] = {}
         for address, name in symbols:
@@ -42,8 +44,14 @@ class SymbolTable:
         return self.names_at(start)[0] if start in self._names else None
 
     def variable_covering(self, address: int) -> str | None:
-        """With no sizes, the nearest symbol might be another variable's."""
-        return None
+        """A variable lasts until the next symbol, provided that static ones have not been
+        stripped. Those include one such as `.bss` where each object file's variables start."""
+        symbols = sorted(
+            self._read_data_symbols(), key=lambda each: (each.address, each.name > "/")
+        )
+        below = [symbol.name for symbol in symbols if symbol.address <= address]
+        is_complete = any(symbol.name.startswith(".") for symbol in symbols)
+        return below[-1] if is_complete and below and not below[-1].startswith(".") else None
 
     def _leaf_start(self, address: int) -> int:
         index = bisect_right(self._starts, address)
