@@ -1,7 +1,9 @@
 """Turns the mangled names of C++ and Rust back into those that their authors wrote."""
 
 import re
-import sys
+from functools import cache
+from types import ModuleType
+from typing import cast
 
 MANGLED = ("_Z", "_R", "?")
 # The demangler recurses in C, so its input must be too short to exhaust the stack.
@@ -15,19 +17,25 @@ LEGACY_RUST = r"(_ZN.*)17h[0-9a-f]{16}E"
 RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
 
 
+@cache
+def _demangler() -> ModuleType:
+    """Both wrap LLVM's. The first loads faster, but has no wheel for Python 3.10 or for i386."""
+    try:
+        import pycxxfilt
+    except ImportError:
+        import pydemumble
+
+        return cast(ModuleType, pydemumble)
+    return pycxxfilt
+
+
 def demangle(name: str) -> str:
     """The readable form of a C++ or Rust name. Any other name comes back unchanged."""
     if not name.startswith(MANGLED) or len(name) > LONGEST_NAME or not name.isprintable():
         return name
-    # Both wrap LLVM's demanglers. The first loads faster, but needs Python 3.11.
-    if sys.version_info >= (3, 11):
-        import pycxxfilt as llvm
-    else:
-        import pydemumble as llvm
-
     rust = re.fullmatch(LEGACY_RUST, name) if name[-20:-17] == "17h" else None
     try:
-        readable = llvm.demangle(f"{rust[1]}E" if rust else name)
+        readable: str = _demangler().demangle(f"{rust[1]}E" if rust else name)
     except ValueError:
         return name
     return _unescape_rust(readable) if rust and readable else readable or name
