@@ -167,7 +167,8 @@ def _rows(frames: Frames, shown: set[int]) -> Iterator[Row]:
     for index, frame in enumerate(frames):
         if index not in shown:
             hidden.append(frame)
-        ends_run = frame.cycle or frame.omitted_after or index + 1 == len(frames)
+        # Hidden frames at a cycle's end come after its row, which must follow those that it names.
+        ends_run = frame.omitted_after or index + 1 == len(frames)
         if hidden and (index in shown or ends_run):
             yield _hidden(tuple(hidden))
             hidden = []
@@ -189,6 +190,9 @@ def group_threads(threads: Sequence[Thread], verbose: bool = False) -> list[list
     groups: dict[object, list[Thread]] = {}
     for thread in threads:
         callers = (frame for frame in thread.frames[1:] if verbose or not _is_support_code(frame))
-        alike = thread._replace(id=0, name="", frames=(*thread.frames[:1], *callers))
-        groups.setdefault(alike, []).append(thread)
+        # A cycle may end at a folded frame, so only its count is compared.
+        frames = (frame._replace(cycle=None) for frame in (*thread.frames[:1], *callers))
+        repeats = tuple(frame.cycle.times for frame in thread.frames if frame.cycle)
+        alike = thread._replace(id=0, name="", frames=tuple(frames))
+        groups.setdefault((alike, repeats), []).append(thread)
     return list(groups.values())

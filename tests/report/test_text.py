@@ -8,13 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crashscope.analysis.frame import Cycle
 from crashscope.analysis.instruction import cpu_of
 from crashscope.analysis.model import Allocation, Frame
 from crashscope.dump.reader import read_dump
 from crashscope.errors import CrashscopeError
 from crashscope.pipeline import Pipeline
+from crashscope.report import folding, text
 from crashscope.report import json as json_report
-from crashscope.report import text
 from tests import support
 from tests.analysis.crashing import Crasher
 
@@ -111,6 +112,19 @@ def test_start_up_code_of_a_stripped_program_is_left_out(tmp_path):
     report = Crasher(tmp_path).c("int main(void) { return *(volatile int *)0; }", "-s")
     assert len(re.findall(r"^  C  ", text.render(report), re.M)) == 1
     assert "frame in program" not in text.render(report)
+
+
+def test_a_recursion_reads_the_same_wherever_its_cycle_ends(tmp_path):
+    (thread,) = Crasher(tmp_path).cpp("int main() { *(volatile int *)0 = 1; }", "-O0").threads
+    own = thread.frames[0]._replace(found_by="cfi")
+    loop = own._replace(function="_PyEval_Vector", owner="interpreter")
+    cycle = Cycle(length=2, times=3)
+    ends = (loop, own._replace(cycle=cycle), loop), (own, loop._replace(cycle=cycle), loop)
+    threads = [thread._replace(frames=(own, *frames)) for frames in ends]
+    assert len(folding.group_threads(threads)) == 1
+    for each in threads:
+        *_, frame, recursion, hidden = folding.fold(each.frames)
+        assert (frame.function, recursion.kind, hidden.kind) == ("main", "recursion", "hidden")
 
 
 def test_counts_the_rows_that_repeat(tmp_path):
