@@ -19,8 +19,7 @@ struct cs_caller {
 #define CS_MAY_FAULT(load)                                                                         \
     "1: " load "\n2:\n" CS_IN_SECTION("cs_fixups", ".balign 4\n.long 1b - ., 2b - .")
 
-/* NULL for a DWARF number that names no real register, such as that of the return address on
- * x86. */
+/* NULL for a DWARF number that names no real register, such as x86's return address. */
 extern const char *const cs_register_names[CS_REGISTER_COUNT];
 
 /* Whether the instruction that ends at `address` looks like a call. `*target` is where it goes, or

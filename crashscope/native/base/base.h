@@ -22,6 +22,8 @@
 #define CS_NOINLINE __attribute__((noinline))
 #define CS_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define CS_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define CS_RELAXED_LOAD(object) atomic_load_explicit(object, memory_order_relaxed)
+#define CS_RELAXED_STORE(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 #define CS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CS_MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -38,10 +40,19 @@ CS_INLINE bool cs_within(uintptr_t address, uintptr_t start, uintptr_t end) {
     return address - start < end - start;
 }
 
-/* A quick hash for our own tables. The factor is 2^64 divided by the golden ratio. */
+/* 2^64 divided by the golden ratio. The high bits of a product with it are well mixed. */
+#define CS_HASH_FACTOR 0x9e3779b97f4a7c15U
+
+/* A quick hash for our own tables. */
 CS_INLINE uint64_t cs_hash_mix(uint64_t hash, uint64_t value) {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ value) * CS_HASH_FACTOR;
     return hash ^ (hash >> 32);
+}
+
+/* Like cs_hash_mix(), in half the instructions. Only the low half of the result is well mixed. */
+CS_INLINE uint64_t cs_hash_mix_quickly(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * CS_HASH_FACTOR;
+    return hash << 32 | hash >> 32;
 }
 
 CS_INLINE uint64_t cs_hash_bytes(uint64_t hash, const void *data, size_t size) {

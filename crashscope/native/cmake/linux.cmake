@@ -6,7 +6,7 @@ if(builds_for_glibc)
 endif()
 
 # A sanitizer's allocator records its callers by frame pointers, and the tracker stands in between.
-set_source_files_properties(${native}/heap/track/tracker.c
+set_source_files_properties(${native}/heap/track/tracker.c ${native}/heap/track/resizing.c
     PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
 # Its hook must end in a tail call.
 set_source_files_properties(${native}/entry/linux/hooks/lookup_hook.c PROPERTIES COMPILE_OPTIONS -O2)

@@ -7,7 +7,7 @@ set(shared_with_outside
     "^arch/[^/]+/registers.c"
     "^os/(memory|paths|spill|linux/(facts|files|kernel|pages)).c"
     "^state/(settings|thread).c"
-    "^heap/(model/features|recent/recent|sample/peak|stacks/(locations|sites)).c"
+    "^heap/(model/features|recent/recent|sample/peak|stacks/(code_cache|locations|sites)).c"
     "^heap/(profile/(history|pressure|profile)|tables/(mapped|samples|stack_tree|totals)).c"
     "^capture/sections/(allocations|annotations|heap|heap_sites|relatives|tasks|thread_names|tracked_stacks).c"
     "^capture/(steps|sections/(environment|(gcc_)?exception|fault|freed_objects|neighbours|threads)).c")

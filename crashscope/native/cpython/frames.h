@@ -37,8 +37,7 @@ intptr_t cs_python_frame_instruction(const struct cs_python_frame *frame);
 /* 0 if unknown. */
 uint32_t cs_python_frame_line(const struct cs_python_frame *frame);
 
-/* From 3.12 each call of the interpreter loop starts with an entry frame, which runs no
- * function. */
+/* From 3.12 each call of the interpreter loop starts with an entry frame, which runs no code. */
 CS_INLINE bool cs_python_is_entry_frame(uintptr_t address) {
     const struct cs_python_layout *layout = &cs_python.layout;
     return layout->owner_entry && cs_peek8(address + layout->frame_owner) >= layout->owner_entry;

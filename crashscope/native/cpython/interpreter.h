@@ -52,8 +52,7 @@ struct cs_python {
     bool frames_known; /* we have this build's layout; without it no structure may be read */
     struct cs_python_layout layout;
     uintptr_t runtime, code_type, text_type; /* _PyRuntime, PyCode_Type and PyUnicode_Type */
-    /* PyGILState_GetThisThreadState(), for hooks, which run inside the target. No reader calls it.
-     */
+    /* PyGILState_GetThisThreadState(). Only hooks call it, since they run inside the target. */
     uintptr_t (*this_thread_state)(void);
 };
 

@@ -7,12 +7,10 @@ static const struct cs_python_layout *const layout = &cs_python.layout;
 /* A damaged type may be its own base, and a damaged container may claim any size. */
 enum { DEEPEST_SUBCLASS = 32, MOST_ITEMS = 1 << 28 };
 
-/* Bits of a type's flags. The last two are unused before the versions that gave them meaning. */
+/* More bits of a type's flags. The last is unused before Python 3.13. */
 static const uint32_t IS_INT = 1U << 24, IS_LIST = 1U << 25, IS_TUPLE = 1U << 26,
                       IS_TEXT = 1U << 28, IS_DICT = 1U << 29, IS_TYPE = 1U << 31,
-                      HAS_MANAGED_DICT = 1U << 4, HAS_INLINE_VALUES = 1U << 2;
-
-static uint32_t flags_of(uintptr_t type) { return cs_peek32(type + layout->type_flags); }
+                      HAS_INLINE_VALUES = 1U << 2;
 
 static uintptr_t word_at(uintptr_t array, size_t index) { return cs_peek(array + index * CS_WORD); }
 
@@ -27,7 +25,7 @@ uintptr_t cs_python_type(uintptr_t object) {
     if (!type) return 0;
     /* The type of every metaclass leads, in a step or two, to `type`, which is its own type. */
     uintptr_t meta = cs_peek(type + layout->object_type);
-    return meta && flags_of(meta) & IS_TYPE &&
+    return meta && cs_type_flags(meta) & IS_TYPE &&
                    cs_peek(cs_peek(meta + layout->object_type) + layout->object_type) ==
                        cs_peek(cs_python.text_type + layout->object_type)
                ? type
@@ -55,7 +53,7 @@ uintptr_t cs_python_is_a(uintptr_t object, const char *type_name) {
 enum cs_python_kind cs_python_kind(uintptr_t object) {
     uintptr_t type = cs_python_type(object);
     if (!type) return CS_PYTHON_NO_OBJECT;
-    uint32_t flags = flags_of(type);
+    uint32_t flags = cs_type_flags(type);
     if (flags & IS_TEXT) return CS_PYTHON_TEXT;
     if (flags & IS_INT) return CS_PYTHON_INT;
     if (flags & IS_TUPLE) return CS_PYTHON_TUPLE;
@@ -215,20 +213,21 @@ static bool next_member(uintptr_t object, struct cs_python_entry *entry) {
 
 /* The values of an instance whose dict has not been made, or 0. Each version has moved them. */
 static uintptr_t values_of(uintptr_t object, uintptr_t type) {
-    if (!layout->managed_dict || !(flags_of(type) & HAS_MANAGED_DICT)) return 0;
+    if (!layout->managed_dict || !(cs_type_flags(type) & CS_MANAGED_DICT)) return 0;
     uintptr_t dict_slot = object - (uint16_t)-layout->managed_dict;
     if (layout->minor == 11) return cs_peek(dict_slot - CS_WORD);
     if (layout->minor == 12) return cs_peek(dict_slot) & 1 ? cs_peek(dict_slot) + 1 : 0;
     uintptr_t values = object + cs_peek(type + layout->type_basic_size);
-    return flags_of(type) & HAS_INLINE_VALUES && cs_peek8(values + layout->values_valid) ? values
-                                                                                         : 0;
+    return cs_type_flags(type) & HAS_INLINE_VALUES && cs_peek8(values + layout->values_valid)
+               ? values
+               : 0;
 }
 
 uintptr_t cs_python_dict_of(uintptr_t object) {
     uintptr_t type = cs_python_type(object);
     if (!type) return 0;
     intptr_t offset = (intptr_t)cs_peek(type + layout->type_dict_offset);
-    if (layout->managed_dict && flags_of(type) & HAS_MANAGED_DICT) {
+    if (layout->managed_dict && cs_type_flags(type) & CS_MANAGED_DICT) {
         offset = layout->managed_dict;
     } else if (offset < 0) { /* it counts from the end of an object of variable size */
         intptr_t items = (intptr_t)cs_peek(object + layout->object_size);

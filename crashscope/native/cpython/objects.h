@@ -26,6 +26,13 @@ enum cs_python_kind cs_python_kind(uintptr_t object);
 /* 0 if this is not an object. */
 uintptr_t cs_python_type(uintptr_t object);
 
+/* Bits of a type's flags. Those that put something before the object are unused in 3.10. */
+enum { CS_MANAGED_WEAK_LIST = 1 << 3, CS_MANAGED_DICT = 1 << 4, CS_COLLECTED = 1 << 14 };
+
+CS_INLINE uint32_t cs_type_flags(uintptr_t type) {
+    return cs_peek32(type + cs_python.layout.type_flags);
+}
+
 /* As the interpreter spells it: "dict", "_thread.RLock", or "Session" for a class in Python. */
 void cs_python_type_name(uintptr_t object, char *name, size_t capacity);
 

@@ -1,5 +1,4 @@
-/* No header describes the C implementation of asyncio, so its fields are known by what they hold.
- */
+/* No header describes asyncio's C structures, so their fields are known by what they hold. */
 #include "cpython/tasks.h"
 
 #include "cpython/objects.h"

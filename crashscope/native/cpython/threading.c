@@ -1,8 +1,8 @@
 #include "cpython/threading.h"
 
-#include "cpython/blocks.h"
 #include "cpython/objects.h"
 #include "cpython/threads.h"
+#include "cpython/with_blocks.h"
 #include "os/spill.h"
 #include "target/threads.h"
 

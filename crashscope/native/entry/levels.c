@@ -15,9 +15,10 @@
 #include "heap/tables/baseline.h"
 #include "heap/tables/blocks.h"
 #include "heap/tables/mapped.h"
+#include "heap/track/descriptors.h"
 #include "heap/track/mapped_memory.h"
+#include "heap/track/mappings.h"
 #include "heap/track/python_shutdown.h"
-#include "heap/track/resources.h"
 #include "monitor/heap_monitor.h"
 #include "monitor/memory_watch.h"
 #include "monitor/snapshot.h"
@@ -93,7 +94,8 @@ static void before_python_shutdown(void *block) {
 static void start_tracking(void) {
     cs_blocks_forget(0, UINTPTR_MAX);
     cs_regions_forget_freed();
-    cs_resources_forget();
+    cs_descriptors_forget();
+    cs_tracked_mappings_forget();
     cs_misuse_forget();
     cs_heap.failure = NULL;
     cs_os_hook_for_tracking(true);

@@ -21,11 +21,10 @@ extern void (*cs_pymem_set)(int domain, const struct cs_pymem_allocator *allocat
 
 bool cs_pymem_find(void);
 
-/* Whether the next question can be asked yet. */
+/* Whether the interpreter can be asked for that name yet. */
 bool cs_pymem_has_name(void);
 
-/* As PYTHONMALLOC spells it. NULL unless all are Python's own, with no hooks of ours or anyone's.
- */
+/* The allocators' name, as PYTHONMALLOC spells it. NULL if anyone has wrapped or replaced one. */
 const char *cs_pymem_name(void);
 
 #define CS_BIND(function, name) ((function) = (__typeof__(function))cs_module_symbol(NULL, name))

@@ -74,9 +74,9 @@ static void wrap_allocators(void) {
     }
 }
 
-/* Stands in for Py_IsFinalizing() until the interpreter has started. PYTHONMALLOC and -X dev
- * replace the allocators early in that start, and memory is freed before the first object is made.
- */
+/* Stands in for Py_IsFinalizing() until the interpreter has started, and so runs at every free.
+ * PYTHONMALLOC and -X dev replace the allocators early in that start. Some memory is freed after
+ * that and before the first object is made, which is our chance to wrap the new ones. */
 static int watch_start(void) {
     int (*expected)(void) = watch_start;
     bool replaced = !is_initialized() && cs_pymem_name();

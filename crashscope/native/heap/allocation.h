@@ -2,13 +2,16 @@
  *
  * A hook only describes its call, with CS_CALL(), and returns what one of these returns. They
  * choose what happens by the features that are on, and call the original function. They are inline,
- * so that a hook at the default level is compiled down to that call and one record. */
+ * so that a hook at the default level is compiled down to that call and one record.
+ *
+ * A call is copied before its address is passed to a function that is not inline. The compiler can
+ * then keep it in registers on the other paths. */
 #pragma once
 
 #include "heap/model/features.h"
 #include "heap/recent/recent.h"
 #include "heap/sample/sampler.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 #include "heap/track/tracker.h"
 
 /* The alignment of a call that asks for none. */
@@ -28,9 +31,6 @@ CS_INLINE struct cs_thread *cs_recording_thread(const struct cs_call *call, unsi
     if (CS_LIKELY(cs_local.activity == CS_IN_PROGRAM && thread)) return thread;
     return cs_is_inner_call(call) ? NULL : cs_watched_thread();
 }
-
-/* In each of these, only copies have their address taken. The compiler can then keep the call in
- * registers on the paths that need no copy. */
 
 /* Only malloc() and free() are worth the size of the inline writer. */
 CS_INLINE void cs_record_call(struct cs_thread *thread, struct cs_call call, void *block,

@@ -88,6 +88,5 @@ struct cs_folders {
 void cs_os_find_folders(struct cs_folders *folders);
 bool cs_os_is_absolute(const char *path);
 
-/* Writes up to CS_PATH_SIZE bytes. False if the path is too long to take a dump's number as well.
- */
+/* Writes up to CS_PATH_SIZE bytes. False if no room is left for a dump's number. */
 bool cs_make_absolute(char *absolute, const char *path);

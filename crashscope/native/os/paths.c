@@ -1,3 +1,4 @@
+/* The parts of os.h that are the same on every system. */
 #include "base/text.h"
 #include "os/os.h"
 

@@ -1,5 +1,4 @@
-/* The dump lock. Its holder may write a dump or scan the heap, and owns the static memory of both.
- */
+/* The dump lock. Its holder may write a dump or scan the heap, and owns their static memory. */
 #pragma once
 
 #include "state/isolation.h"

@@ -18,10 +18,9 @@ bool cs_os_has_own_filter(void);
 /* Whether the program has done something after which a service could not be started again. */
 bool cs_os_services_were_lost(void);
 
-/* Gives the calling service thread descriptors of its own, so that those it opens never take a
- * number from the program or get closed by it. `on_main_thread_exit` is called, on another thread,
- * if the caller might otherwise be the one to run the exit handlers. Prepare on the installing
- * thread.
- */
+/* The second gives the calling service a descriptor table of its own, so that what it opens never
+ * takes a number from the program or gets closed by it. Call the first beforehand, on the main
+ * thread. If that thread ends by itself, the service may be left to run the exit handlers, which
+ * need the program's descriptors. `on_main_thread_exit` is then called, and must replace it. */
 void cs_os_prepare_own_descriptors(void (*on_main_thread_exit)(void));
 void cs_os_use_own_descriptors(void);

@@ -63,7 +63,7 @@ extern atomic_bool cs_several_threads __attribute__((visibility("hidden")));
  * cs_thread_leave() is called at the thread's end. */
 void cs_threads_start(void (*on_entry)(struct cs_thread *thread));
 
-/* The first of all that were ever made. */
+/* The head of the list of all that were ever made, the free ones included. */
 struct cs_thread *cs_threads_all(void);
 void cs_threads_fetch(void); /* see state/published.h */
 

@@ -91,8 +91,7 @@ static bool scan(struct cs_caller *frame, uintptr_t function) {
         if (!cs_arch_follows_call(word, &target) || !cs_module_at(word, &module) ||
             !cs_module_is_code(&module, word) || !may_lead_to(target, function, &module))
             continue;
-        /* A function with a frame saves its caller's frame pointer just below the return address.
-         */
+        /* A function with a frame saves its caller's fp just below the return address. */
         uintptr_t saved_fp = cs_peek(slot - CS_WORD);
         if (!could_be_frame(frame->fp, slot))
             frame->fp = could_be_frame(saved_fp, slot) ? saved_fp : 0;

@@ -146,8 +146,7 @@ static bool step_by_code(struct cs_walk *walk) {
     return true;
 }
 
-/* Steps by the methods that are no guess: a signal frame, the unwind tables, or the machine
- * code. */
+/* Steps by the methods that are no guess: a signal frame, the tables, or the machine code. */
 static bool step_for_certain(struct cs_walk *walk, uintptr_t *function) {
     return step_out_of_handler(walk) || step_by_row(walk, function) ||
            (!*function && step_by_code(walk));

@@ -26,8 +26,7 @@ enum { CS_RED_ZONE = 0 };
 #include "arch/arch_common.h"
 
 /* A saved return address, less any signature. The instruction is xpaclri, which does nothing on a
- * CPU without pointer authentication; a fixed mask would be wrong for some sizes of address space.
- */
+ * CPU without pointer authentication. No fixed mask would suit every size of address space. */
 CS_INLINE uintptr_t cs_arch_return_address(uintptr_t word) {
     register uintptr_t link __asm__("x30") = word;
     __asm__("hint #7" : "+r"(link));

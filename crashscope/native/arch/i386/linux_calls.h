@@ -11,7 +11,7 @@
 #undef SYS_mmap
 #define SYS_mmap SYS_mmap2
 
-#ifndef SYS_timer_settime /* musl renames the forms that take a struct cs_span */
+#ifndef SYS_timer_settime /* musl renames the forms that take a struct cs_timespec */
 #define SYS_timer_settime SYS_timer_settime32
 #define SYS_clock_nanosleep SYS_clock_nanosleep_time32
 #endif

@@ -3,7 +3,7 @@
 #include "capture/format/records.h"
 #include "capture/sections/tracked_stacks.h"
 #include "heap/stacks/tracer.h"
-#include "heap/track/resources.h"
+#include "heap/track/descriptors.h"
 
 /* How often the stack has allocated and how much of that lives, less what is older than the
  * checkpoint. */

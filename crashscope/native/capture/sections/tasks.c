@@ -5,9 +5,9 @@
 #include "capture/format/records.h"
 #include "capture/format/stacks.h"
 #include "capture/sections/sections.h"
-#include "cpython/blocks.h"
 #include "cpython/code.h"
 #include "cpython/objects.h"
+#include "cpython/with_blocks.h"
 #include "os/spill.h"
 
 enum { MOST_TASKS = 1 << 15, STACK_BUDGET = 2500, MOST_SEARCHES = 64 };

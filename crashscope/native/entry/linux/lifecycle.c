@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "cpython/interpreter.h"
 #include "entry/install.h"
@@ -16,7 +17,6 @@
 #include "state/dump_lock.h"
 #include "state/settings.h"
 #include "state/thread.h"
-#include <stdlib.h>
 
 extern int (*cs_real_sigaction)(int, const struct sigaction *, struct sigaction *);
 

@@ -1,13 +1,12 @@
 /* The system joins neighbouring mappings, so one may hold memory of several kinds. Each first
- * counts whole for its likeliest kind. The ranges that we know better then claim their part of it.
- */
+ * counts whole for its likeliest kind. The ranges that we know better then claim their parts. */
 #include "heap/account/account.h"
 
 #include "heap/model/features.h"
 #include "heap/model/system.h"
 #include "heap/tables/blocks.h"
 #include "heap/tables/samples.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 #include "os/residency.h"
 #include "state/services.h"
 

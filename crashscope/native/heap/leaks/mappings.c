@@ -1,7 +1,7 @@
 #include "heap/leaks/mappings.h"
 
 #include "heap/leaks/marking.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 
 static bool holds_a_block(const struct cs_tracked_mapping *mapping) {
     struct cs_position at = cs_index_floor(&cs_marking.index, mapping->start - 1);

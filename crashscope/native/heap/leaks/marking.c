@@ -2,7 +2,7 @@
 
 #include "cpython/interpreter.h"
 #include "heap/tables/baseline.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 
 struct cs_marking cs_marking;
 
@@ -157,7 +157,7 @@ static void follow(uintptr_t source, uintptr_t target) {
         (cs_granule_at(position) ^ target) < SMALLEST_PAGE)
         return;
     struct cs_block block = block_if_any(position);
-    if (block.state != CS_BLOCK_LIVE ||
+    if (!position.item || block.state != CS_BLOCK_LIVE ||
         (target - block.start >= CS_MAX(block.size, (size_t)NEAR_START) &&
          !is_kept_by_end(&block, source, target))) {
         if (!marking->lost) reach_mapping(source, target);

@@ -5,7 +5,7 @@
 #include "heap/leaks/python_mimalloc.h"
 #include "heap/leaks/python_pools.h"
 #include "heap/stacks/tracer.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 #include "os/os.h"
 #include "target/modules.h"
 

@@ -10,7 +10,7 @@
 #include "heap/model/features.h"
 #include "heap/model/python_objects.h"
 #include "heap/tables/blocks.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 #include "state/dump_lock.h"
 #include "target/modules.h"
 

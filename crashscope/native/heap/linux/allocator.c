@@ -4,7 +4,7 @@
 #include "heap/linux/chunks.h"
 #include "heap/linux/musl_groups.h"
 #include "heap/model/system.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 #include "os/linux/kernel.h"
 #include "os/os.h"
 #include "state/settings.h"

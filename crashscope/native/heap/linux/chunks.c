@@ -13,8 +13,7 @@ static uintptr_t next_chunk(uintptr_t chunk) {
 /* Only the flag is read. What the header says about the mapping has changed between versions. */
 bool cs_may_be_mapped_chunk(uintptr_t block) { return cs_peek(block - CS_WORD) & MAPPED; }
 
-/* Returns the last chunk, which is the unused rest; or 0 unless the sizes lead exactly to the end.
- */
+/* The last chunk, which is the unused rest; or 0 unless the sizes lead exactly to the end. */
 static uintptr_t find_last(uintptr_t chunk, uintptr_t end) {
     for (uintptr_t next; (next = next_chunk(chunk)) > chunk && next <= end; chunk = next) {
         if ((next - chunk) % ALIGNMENT && next != end) break;

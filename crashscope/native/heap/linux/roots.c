@@ -3,7 +3,7 @@
 
 #include "heap/model/devices.h"
 #include "heap/model/system.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 #include "os/linux/kernel.h"
 #include "os/linux/page_map.h"
 #include "os/os.h"

@@ -34,8 +34,7 @@ enum cs_callee {
     CS_STANDARD_OPERATOR,
     CS_REPLACED_OPERATOR,
     CS_WRAPPER_OPERATOR,
-    CS_PYTHON_ALLOCATOR, /* cuts small blocks from its own pools, and passes large ones to malloc()
-                          */
+    CS_PYTHON_ALLOCATOR, /* has pools for small blocks, and passes large ones to malloc() */
 };
 
 /* Every hooked allocator takes at most four words, ignores the rest, and returns at most one. */

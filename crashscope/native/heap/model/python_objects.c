@@ -1,11 +1,8 @@
 #include "heap/model/python_objects.h"
 
-#include "cpython/objects.h"
 #include "heap/model/devices.h"
 
 enum { PAIR = 2 * CS_WORD }; /* the collector's links are one, and the managed fields another */
-
-uint32_t cs_type_flags(uintptr_t type) { return cs_peek32(type + cs_python.layout.type_flags); }
 
 size_t cs_object_header(uintptr_t type) {
     bool has_links = cs_type_flags(type) & CS_COLLECTED && !cs_python.free_threaded;

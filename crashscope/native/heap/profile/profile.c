@@ -46,7 +46,8 @@ static void count_moving_blocks(struct counting *counting) {
     }
 }
 
-void cs_profile_begin(struct cs_profile *profile) {
+/* Empties it, and notes the time and the resident memory. */
+static void begin(struct cs_profile *profile) {
     cs_totals_free(&profile->live);
     cs_totals_free(&profile->in_mappings);
     profile->checkpoint = CS_MAX(profile->checkpoint, cs_heap.own_checkpoint);
@@ -60,7 +61,7 @@ bool cs_profile_is_of_whole_run(const struct cs_profile *profile) {
 }
 
 void cs_profile_take(struct cs_profile *profile, bool locking) {
-    cs_profile_begin(profile);
+    begin(profile);
     struct counting counting = {profile, NULL};
     count_moving_blocks(&counting);
     cs_blocks_each(count_block, &counting, locking);
@@ -95,7 +96,7 @@ void cs_profile_add_samples(struct cs_profile *profile, bool with_inherited) {
 }
 
 void cs_profile_estimate(struct cs_profile *profile) {
-    cs_profile_begin(profile);
+    begin(profile);
     cs_profile_add_samples(profile, true);
     profile->taken = profile->is_estimate = true;
 }

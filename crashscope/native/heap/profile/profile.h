@@ -60,16 +60,14 @@ CS_INLINE struct cs_loss cs_loss_of(uint64_t key) {
 void cs_profile_add_loss(struct cs_totals *lost, enum cs_loss_kind kind, cs_stack_id stack,
                          uint64_t bytes, uint32_t checkpoint);
 
-/* Empties it, and notes the time and the resident memory. */
-void cs_profile_begin(struct cs_profile *profile);
-
 /* False for that of a leak check. */
 bool cs_profile_is_of_whole_run(const struct cs_profile *profile);
 
 /* `locking` is as for cs_blocks_each(). */
 void cs_profile_take(struct cs_profile *profile, bool locking);
 
-/* The same from the samples, with no lock. The second only adds their sums, and reads no file. */
+/* The first takes a profile from the samples, with no lock. The second only adds their sums to one,
+ * and reads no file. */
 void cs_profile_estimate(struct cs_profile *profile);
 void cs_profile_add_samples(struct cs_profile *profile, bool with_inherited);
 

@@ -2,15 +2,17 @@
  *
  * The CPU's clock does that, but takes as long to read as the rest of a record. And even in a
  * program with many threads, often only one is allocating. So a thread may claim the clock, and
- * then just counts on from its last reading, which keeps it below the true time. The next record of
- * any other thread ends the claim. A pause follows before the next one, so that busy threads seldom
+ * then just adds one for each record. It counts more slowly than the clock ticks, so any later
+ * reading by another thread is higher. That thread's record also ends the claim, which sends the
+ * first back to the clock. No thread may then claim it for a while, so that busy threads seldom
  * write to the word that they all read. */
 #pragma once
 
 #include "arch.h"
 #include "state/thread.h"
 
-/* Twice the time at which the pause ends; or twice the time of the claim, plus one. */
+/* While the clock is claimed: twice the time of the claim, plus one. Otherwise: twice the time from
+ * which it may be claimed. It is never 0, which is the `claim` of a new thread. */
 extern struct cs_order_claim {
     _Alignas(64) _Atomic uint64_t word;
 } cs_order_claim __attribute__((visibility("hidden")));

@@ -1,6 +1,6 @@
 #include "heap/recent/recent.h"
 
-/* A pause that ends at once. */
+/* Unclaimed, and free to be claimed at once. */
 struct cs_order_claim cs_order_claim = {2};
 
 void cs_recent_end_slowly(struct cs_thread *thread, struct cs_recent_record *record,

@@ -10,12 +10,10 @@
 #include "state/published.h"
 #include "state/settings.h"
 
-/* A dump that reads it during a change gets a mixture of two peaks, each of whose stacks is valid.
- */
+/* A dump that reads it during a change gets a mixture of two peaks, but only valid stacks. */
 static struct cs_peak highest;
 
-/* A tracked child answers only for what it has allocated itself, at its peak as in its live heap.
- */
+/* A tracked child answers only for what it has allocated itself, even at its peak. */
 static bool counts_inherited(void) { return !cs_heap_has(CS_TRACKS); }
 
 static bool is_at_least(uint64_t bytes) {

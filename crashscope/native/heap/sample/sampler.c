@@ -13,7 +13,7 @@ enum {
     /* Beyond 1 GB the distance grows with the heap, so that few releases meet a used bucket. */
     SAMPLES_WANTED = 1 << 12,
     MOST_DISTANCE = 256 << 20,
-    KNOWN_STACKS = 1 << 10,
+    CACHED_STACKS = 1 << 10,
 };
 
 void (*cs_after_sample)(uint64_t new_bytes, const struct cs_caller *caller);
@@ -40,8 +40,7 @@ static size_t random_below(size_t limit) {
 }
 
 /* Evenly spread from half the mean to one and a half. That is enough to keep out of step with any
- * loop, and gives less error than the usual exponential distances, which also need floating point.
- */
+ * loop. The usual exponential distances give more error, and need floating point. */
 static size_t next_distance(size_t mean) { return mean / 2 + random_below(mean); }
 
 /* As if the marks had begun long before. Otherwise a short thread would never be sampled. */
@@ -69,7 +68,7 @@ static void enter(void *block, struct cs_sample sample, uint64_t new_bytes,
     if (!block || !sample.bytes || !cs_heap_has(CS_SAMPLES)) return;
     enum cs_activity before = cs_activity_begin(CS_IN_LIBRARY);
     if (cs_lock_take(&lock)) {
-        if (!sample.stack && (tracer || (tracer = cs_tracer_make(KNOWN_STACKS))))
+        if (!sample.stack && (tracer || (tracer = cs_tracer_make(CACHED_STACKS))))
             sample.stack = cs_tracer_walk(tracer, caller, 0);
         if (sample.stack && cs_heap_has(CS_SAMPLES)) cs_samples_add((uintptr_t)block, sample);
         cs_lock_release(&lock);
@@ -121,7 +120,7 @@ void cs_sampler_note_peak(void) {
 
 void cs_sampler_prepare(void) {
     cs_lock_take(&lock);
-    if (!tracer && !cs_heap_has(CS_TRACKS)) tracer = cs_tracer_make(KNOWN_STACKS);
+    if (!tracer && !cs_heap_has(CS_TRACKS)) tracer = cs_tracer_make(CACHED_STACKS);
     cs_samples_make_room();
     cs_stack_tree_prepare();
     cs_lock_release(&lock);

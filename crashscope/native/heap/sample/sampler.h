@@ -23,7 +23,7 @@ struct cs_sample cs_sample_weigh(size_t *countdown, size_t size);
 /* Enters a sample that has bytes. Unless it has a stack, that is walked from the caller. */
 void cs_sample_enter(void *block, struct cs_sample sample, const struct cs_caller *caller);
 
-/* Both of these, with the thread's countdown. `stack` may be 0, and then `caller` is needed. */
+/* Weighs a block by the thread's countdown, and enters it. If `stack` is 0, `caller` is needed. */
 void cs_sample_block(void *block, size_t size, cs_stack_id stack, const struct cs_caller *caller);
 
 /* For a new block, which may be NULL. */

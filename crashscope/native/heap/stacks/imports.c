@@ -1,6 +1,9 @@
 #include "heap/stacks/imports.h"
 
-/* By its code and not its location, which for a module's body is new at every instruction. */
+#include "heap/stacks/interning.h"
+#include "target/modules.h"
+
+/* The answers are cached by code object. A module's body has a new location at every line. */
 static enum cs_location_owner owner_of(struct cs_import *import,
                                        const struct cs_python_frame *frame) {
     struct cs_code_owner *known =
@@ -15,11 +18,12 @@ static enum cs_location_owner owner_of(struct cs_import *import,
     return known->owner;
 }
 
-/* The caller of the outermost frame of the importer, inside the user's innermost.
+/* Walks outwards as far as the user's innermost frame, and returns the outermost frame on the way
+ * that has called Python's importer.
  *
- * Imports nest hundreds of frames deep. But the importer allocates as soon as it is entered, so
- * once the origin is known, all that lies outside the innermost import has been looked at before.
- */
+ * Imports nest hundreds of frames deep. But the importer allocates as soon as it is entered, so we
+ * have already seen all that lies outside the innermost import. If the origin `is_known`, the walk
+ * therefore ends at the next import out. */
 static struct cs_python_frame find_origin(struct cs_import *import, struct cs_python_walk walk,
                                           bool is_known) {
     struct cs_python_frame origin = {.address = 0};
@@ -57,4 +61,28 @@ static bool is_within(struct cs_import *import, struct cs_python_walk walk) {
 bool cs_import_goes_on(struct cs_import *import, struct cs_python_walk walk) {
     if (!is_within(import, walk)) import->root = 0;
     return import->root;
+}
+
+size_t cs_import_native_frames(struct cs_kept_stack *stack, struct cs_new_frame *frames) {
+    size_t count = 0;
+    uintptr_t callee = 0;
+    for (const struct cs_kept_frame *at = stack->top; at < cs_kept_stack_end(stack); at++) {
+        if (cs_python_contains(at->pc) || cs_is_own_code(at->pc)) {
+            callee = at->pc;
+            continue;
+        }
+        if (callee) frames[count++] = (struct cs_new_frame){0, callee, false};
+        frames[count++] = (struct cs_new_frame){0, at->pc, false};
+        callee = 0;
+    }
+    return count;
+}
+
+cs_stack_id cs_import_stack(const struct cs_import *import, struct cs_new_frame *frames,
+                            size_t count, uintptr_t thread_state) {
+    if (!count) return import->root;
+    struct cs_python_frame frame = cs_python_frame_at(cs_python_top_frame(thread_state));
+    cs_location location = cs_location_keep(cs_location_of(&frame));
+    if (location) frames[count++] = (struct cs_new_frame){0, location, true};
+    return cs_stack_on_top_of(import->root, frames, count);
 }

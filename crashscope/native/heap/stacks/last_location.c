@@ -4,8 +4,10 @@ static struct cs_seen_word word_at(uintptr_t address) {
     return (struct cs_seen_word){address, cs_peek(address)};
 }
 
-/* A thread state has no frame once it is freed, and another handle if it is reused. In some
- * versions the innermost frame is two steps from the state; in the others one word serves twice. */
+/* Notes the words that lead from the thread state to the frame's instruction. They also show if the
+ * state has gone: it has no frame once it is freed, and another handle if it is reused. Before
+ * Python 3.13 the frame may be two steps from the state. Where it is one, that word is noted twice.
+ */
 static void remember(struct cs_last_location *last, uintptr_t state,
                      const struct cs_python_frame *frame) {
     const struct cs_python_layout *layout = &cs_python.layout;

@@ -1,6 +1,7 @@
 #include "heap/stacks/locations.h"
 
 #include "cpython/authors.h"
+#include "heap/stacks/code_cache.h"
 #include "os/lock.h"
 #include "os/os.h"
 #include "os/pages.h"
@@ -26,35 +27,23 @@ struct location {
     uint32_t file, function, line;
 };
 
-/* The top bits of a location are its table's epoch. That of the passing table counts the times
+/* There are two tables. The temporary one serves the recent records, and is emptied whenever it is
+ * full. The kept one serves the stack tree, and only grows.
+ *
+ * The top bits of a location are its table's epoch. That of the temporary table counts the times
  * that it was emptied, and that of the kept one never changes. */
 enum { KEPT_EPOCH = UINT8_MAX };
 static struct table {
     uint32_t *_Atomic words;
     uint32_t used, capacity, buckets[BUCKETS];
     uint8_t epoch;
-} passing, kept;
+} temporary, kept;
 
 /* The one that new locations go to. */
-static struct table *table = &passing;
+static struct table *table = &temporary;
 
-/* Passing locations, each with its kept copy above it. */
+/* Temporary locations, each with its kept copy above it. */
 static _Atomic uint64_t kept_copies[1 << 10];
-
-/* What was learnt of a live code object, so that a new instruction in it costs the same however
- * long its names and its line table are. */
-static struct function {
-    _Atomic uintptr_t code;     /* 0 if the entry is free */
-    uint32_t file, name;        /* items; 0 until they are interned */
-    struct cs_line_cursor last; /* of the latest lookup, as the next is mostly just after it */
-    uint32_t line, location;    /* its answer, if `file` is set */
-    uint32_t lookups;
-    uint16_t first, known, room; /* its part of `bookmarks` */
-} functions[256][4];
-
-/* Cursors at even distances in the longer line tables, noted as lookups pass them. */
-static struct cs_line_cursor bookmarks[1 << 12];
-static size_t bookmarks_used;
 
 /* A function with more allocating instructions than the cache holds would need a search of its line
  * table for every allocation. So once it has missed the cache many times, its locations name the
@@ -104,16 +93,14 @@ static bool enlarge_kept(size_t size) {
 
 static void forget_cached(void) {
     while (cs_deferred_count) deferred[--cs_deferred_count].code = 0;
-    for (size_t set = 0; set < CS_COUNT(functions); set++)
-        for (size_t way = 0; way < CS_COUNT(*functions); way++)
-            if (functions[set][way].file) functions[set][way].file = 0;
+    cs_code_cache_forget_names();
     cs_pairs_clear(cs_location_cache, CS_LOCATION_CACHE_SIZE);
 }
 
-static void empty_passing(void) {
-    passing.epoch = (uint8_t)((passing.epoch + 1) % KEPT_EPOCH);
-    if (passing.used) memset(passing.buckets, 0, sizeof passing.buckets);
-    passing.used = 1;
+static void empty_temporary(void) {
+    temporary.epoch = (uint8_t)((temporary.epoch + 1) % KEPT_EPOCH);
+    if (temporary.used) memset(temporary.buckets, 0, sizeof temporary.buckets);
+    temporary.used = 1;
     for (size_t i = 0; kept.used && i < CS_COUNT(kept_copies); i++) kept_copies[i] = 0;
     forget_cached();
 }
@@ -137,65 +124,7 @@ CS_INLINE cs_location location_in(struct table *in, struct location location) {
     return (uint32_t)in->epoch << INDEX_BITS | intern(in, &location, sizeof location);
 }
 
-static struct function *set_of(uintptr_t code) {
-    return functions[cs_hash_mix(0, code) % CS_COUNT(functions)];
-}
-
-/* Each code object may be in any of the four entries of its set. The one that gives way is the one
- * whose line table is the cheapest to decode again. */
-static struct function *function_of(uintptr_t code) {
-    struct function *set = set_of(code), *victim = set;
-    for (struct function *each = set; each < set + CS_COUNT(*functions); each++) {
-        if (each->code == code) return each;
-        if (victim->code && (!each->code || each->known < victim->known)) victim = each;
-    }
-    *victim = (struct function){.code = code};
-    return victim;
-}
-
-static void reserve_bookmarks(struct function *function, size_t count) {
-    if (bookmarks_used + count > CS_COUNT(bookmarks)) {
-        for (size_t set = 0; set < CS_COUNT(functions); set++)
-            for (size_t way = 0; way < CS_COUNT(*functions); way++)
-                functions[set][way].known = functions[set][way].room = 0;
-        bookmarks_used = 0;
-    }
-    function->first = (uint16_t)bookmarks_used;
-    function->room = (uint16_t)count;
-    bookmarks_used += count;
-}
-
-/* Decodes the line table from the nearest known point before the instruction, which is the last
- * lookup or a checkpoint, and notes the new checkpoints that it passes. */
-static uint32_t find_line(struct function *function, uintptr_t code, intptr_t instruction) {
-    /* The spacing is in bytes. It widens in a vast table, so that sixteen of those fit. */
-    enum { LEAST_SPACING = 256, MOST_BOOKMARKS = CS_COUNT(bookmarks) / 16 };
-    size_t size = cs_python_line_table_size(code);
-    size_t spacing = CS_MAX((size_t)LEAST_SPACING, size / MOST_BOOKMARKS);
-    if (!function->room && size >= spacing) reserve_bookmarks(function, size / spacing);
-
-    struct cs_line_cursor *own = &bookmarks[function->first], *cursor = &function->last;
-    if ((intptr_t)cursor->instruction > instruction) *cursor = (struct cs_line_cursor){0};
-    size_t low = CS_MIN(cursor->offset / spacing, (size_t)function->known);
-    for (size_t high = function->known, middle = low; low < high; middle = (low + high) / 2) {
-        if ((intptr_t)own[middle].instruction > instruction) {
-            high = middle;
-        } else {
-            *cursor = own[middle];
-            low = middle + 1;
-        }
-    }
-    if (cursor->offset >= (function->known + 1U) * spacing) /* its bookmarks were taken away */
-        *cursor = (struct cs_line_cursor){0};
-    for (;; own[function->known++] = *cursor) {
-        size_t limit =
-            function->known < function->room ? (function->known + 1U) * spacing : SIZE_MAX;
-        uint32_t line = cs_python_seek_line(code, cursor, instruction, limit);
-        if (cursor->offset < limit) return line;
-    }
-}
-
-static void defer(const struct function *function) {
+static void defer(const struct cs_known_code *function) {
     struct deferred *entry = &deferred[cs_deferred_count];
     entry->file = function->file;
     entry->name = function->name;
@@ -219,12 +148,12 @@ static cs_location intern_location(const struct cs_python_frame *frame) {
     struct cs_python_names names;
     if (!has_room(table) || cs_deferred_count == CS_COUNT(deferred)) {
         if (table == &kept) return 0;
-        empty_passing();
+        empty_temporary();
     }
-    struct function *function = function_of(frame->code);
-    uint32_t line = find_line(function, frame->code, cs_python_frame_instruction(frame));
+    struct cs_known_code *function = cs_known_code_of(frame->code);
+    uint32_t line = cs_known_code_line(function, frame->code, cs_python_frame_instruction(frame));
     if (function->file && table != &kept && ++function->lookups == LOOKUPS_BEFORE_DEFERRING &&
-        function->room)
+        function->bookmark_room)
         defer(function);
     if (function->file && function->line == line) return function->location;
     if (!function->file) {
@@ -253,15 +182,15 @@ cs_location cs_location_missed(const struct cs_python_frame *frame, uint64_t key
 static bool look_up(cs_location location, bool has_lock, struct table **in,
                     struct location *found) {
     uint8_t epoch = (uint8_t)(location >> INDEX_BITS);
-    *in = epoch == KEPT_EPOCH ? &kept : &passing;
+    *in = epoch == KEPT_EPOCH ? &kept : &temporary;
     if (!location || epoch != (*in)->epoch || !(*in)->words) return false;
-    if (*in == &passing && location & DEFERRED) {
+    if (*in == &temporary && location & DEFERRED) {
         const struct deferred *entry = &deferred[location % DEFERRED >> INSTRUCTION_BITS];
         uintptr_t code = entry->code;
         *found = (struct location){entry->file, entry->name, 0};
         intptr_t instruction = (intptr_t)(location % (1U << INSTRUCTION_BITS));
         if (code)
-            found->line = has_lock ? find_line(function_of(code), code, instruction)
+            found->line = has_lock ? cs_known_code_line(cs_known_code_of(code), code, instruction)
                                    : cs_python_code_line(code, instruction);
     } else {
         *found = location_at(*in, location);
@@ -270,7 +199,7 @@ static bool look_up(cs_location location, bool has_lock, struct table **in,
 }
 
 static uint32_t keep_name(uint32_t index) {
-    return intern(&kept, item_at(&passing, index)->bytes, item_at(&passing, index)->size);
+    return intern(&kept, item_at(&temporary, index)->bytes, item_at(&temporary, index)->size);
 }
 
 cs_location cs_location_keep(cs_location location) {
@@ -320,9 +249,7 @@ enum cs_location_owner cs_location_owner(cs_location location) {
 /* This replaces the deallocator of Python's code type. */
 static void forget_and_free_code(uintptr_t code) {
     atomic_fetch_add_explicit(cs_code_generation(code), 1, memory_order_relaxed);
-    struct function *set = set_of(code);
-    for (struct function *each = set; each < set + CS_COUNT(*functions); each++)
-        if (each->code == code) each->code = 0;
+    cs_code_cache_forget(code);
     for (size_t i = 0; i < cs_deferred_count; i++)
         if (deferred[i].code == code) deferred[i].code = 0;
     free_code(code);
@@ -338,9 +265,9 @@ static bool choose_table(bool keep) {
         forget_cached();
     } else if (!table->capacity) {
         enlarge_kept(SMALL_TABLE / 4);
-        passing.words = cs_os_map(SMALL_TABLE);
-        passing.capacity = passing.words ? SMALL_TABLE / 4 : 0;
-        empty_passing();
+        temporary.words = cs_os_map(SMALL_TABLE);
+        temporary.capacity = temporary.words ? SMALL_TABLE / 4 : 0;
+        empty_temporary();
     }
     cs_lock_release(&lock);
     return table->capacity;
@@ -359,7 +286,7 @@ void cs_locations_start(bool keep) {
     cs_locations_ready = true;
 }
 
-CS_PUBLISH(passing_locations, passing);
+CS_PUBLISH(passing_locations, temporary);
 CS_PUBLISH(kept_locations, kept);
 CS_PUBLISH(deferred_locations, deferred);
 
@@ -373,8 +300,8 @@ static void fetch_words(struct table *in) {
 
 void cs_locations_fetch(void) {
     CS_FETCH(deferred_locations, deferred);
-    CS_FETCH(passing_locations, passing);
+    CS_FETCH(passing_locations, temporary);
     CS_FETCH(kept_locations, kept);
-    fetch_words(&passing);
+    fetch_words(&temporary);
     fetch_words(&kept);
 }

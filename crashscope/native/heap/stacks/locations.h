@@ -32,7 +32,7 @@ cs_location cs_location_keep(cs_location location);
 bool cs_location_describe(cs_location location, struct cs_python_names *names, uint32_t *line);
 
 /* Whose code it is: the user's or the entry package's (see cpython/authors.h), any library's, or
- * that of Python's import system. Only for a location that was made with `keep`. */
+ * that of Python's import system. Only for a location that is valid for good. */
 enum cs_location_owner { CS_OWNER_USER, CS_OWNER_ENTRY, CS_OWNER_LIBRARY, CS_OWNER_IMPORTER };
 enum cs_location_owner cs_location_owner(cs_location location);
 
@@ -49,7 +49,7 @@ CS_INLINE _Atomic uint32_t *cs_code_generation(uintptr_t code) {
 }
 
 CS_INLINE struct cs_pair *cs_location_entry(uint64_t key) {
-    return &cs_location_cache[(key * 0x9e3779b97f4a7c15U >> 40) % CS_LOCATION_CACHE_SIZE];
+    return &cs_location_cache[(key * CS_HASH_FACTOR >> 40) % CS_LOCATION_CACHE_SIZE];
 }
 
 /* For a frame of the calling thread, which must have the activity CS_IN_LIBRARY. 0 for a frame that

@@ -4,8 +4,8 @@
 
 _Alignas(64) struct cs_prediction cs_predictions[1 << CS_PREDICTION_BITS];
 
-/* The one that a new prediction replaces moves next door, into the same cache line. So two busy
- * keys may share an index, and one key may lead to either of two stacks. */
+/* A prediction that is replaced moves to the other entry of its cache line. So two busy keys may
+ * share an index, and one key may lead to either of two stacks. */
 static struct cs_prediction *second_choice(uint64_t key) {
     return &cs_predictions[(cs_prediction_for(key) - cs_predictions) ^ 1];
 }

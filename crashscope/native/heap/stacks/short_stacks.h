@@ -21,7 +21,7 @@ extern struct cs_prediction cs_predictions[1 << CS_PREDICTION_BITS]
     __attribute__((visibility("hidden")));
 
 CS_INLINE struct cs_prediction *cs_prediction_for(uint64_t key) {
-    return &cs_predictions[key * 0x9e3779b97f4a7c15U >> (64 - CS_PREDICTION_BITS)];
+    return &cs_predictions[key * CS_HASH_FACTOR >> (64 - CS_PREDICTION_BITS)];
 }
 
 /* One instruction on x86-64. It is a weak sum, but for a false match two frames must change by
@@ -55,12 +55,12 @@ CS_INLINE size_t cs_try_prediction(const volatile struct cs_prediction *predicti
     return prediction->depth;
 }
 
-/* The quick way, with the same result. */
+/* Tries the likeliest prediction, and returns as cs_try_prediction() does. */
 CS_INLINE size_t cs_predict_short_stack(const struct cs_caller *caller, uintptr_t *frames,
                                         uint64_t *history) {
     uint64_t key = cs_prediction_key(caller, *history);
     return cs_try_prediction(cs_prediction_for(key), key, caller, frames, history);
 }
 
-/* The slow way, which never gives 0, and leaves a prediction for the next time. */
+/* For when that has failed. It never gives 0, and leaves a prediction for the next time. */
 size_t cs_walk_short_stack(const struct cs_caller *caller, uintptr_t *frames, uint64_t *history);

@@ -81,6 +81,13 @@ struct cs_block cs_blocks_around(uintptr_t address) {
     return block;
 }
 
+void cs_blocks_exempt(uintptr_t address) {
+    struct cs_block block = cs_blocks_find(address);
+    if (block.state != CS_BLOCK_LIVE) block = cs_blocks_around(address);
+    block.allocated = 0;
+    if (block.state == CS_BLOCK_LIVE) cs_blocks_add(&block);
+}
+
 /* An entry cannot become unused without breaking the search for others, so it stays as a freed
  * block of which nothing is known. */
 void cs_blocks_forget(uintptr_t start, uintptr_t end) {

@@ -67,6 +67,9 @@ struct cs_block cs_blocks_let_go(uintptr_t address);
 struct cs_block cs_blocks_below(uintptr_t address);
 struct cs_block cs_blocks_around(uintptr_t address);
 
+/* The block that holds this address is never to be reported as lost, nor what it points to. */
+void cs_blocks_exempt(uintptr_t address);
+
 /* Drops what is known of the plain and the freed blocks of the regions that a range covers. */
 void cs_blocks_forget(uintptr_t start, uintptr_t end);
 

@@ -5,15 +5,14 @@
 void *_Atomic cs_region_leaves;
 struct cs_stripe cs_stripes[CS_STRIPES];
 
-/* A table is renewed when four fifths are used. With these steps, one that has grown takes at most
- * 28 bytes a block. */
+/* By size class. A table is renewed when four fifths are used. With these steps, one that has grown
+ * takes at most 28 bytes a block. */
 static const uint16_t capacities[] = {3,    5,    8,    11,   15,   21,   30,    42,   59,
                                       83,   116,  162,  227,  318,  445,  623,   872,  1221,
                                       1709, 2393, 3350, 4690, 6566, 9192, 12869, 16000};
 
 enum {
-    CHUNK_SIZE =
-        1 << 20, /* tables are cut from mappings of this size; the largest takes a quarter */
+    CHUNK_SIZE = 1 << 20, /* tables are cut from such mappings; the largest takes a quarter */
     REMEMBERED = 1 << 14, /* freed blocks that are kept after they have left their table */
 };
 
@@ -28,14 +27,16 @@ static struct {
     size_t freed_count;
 } pool;
 
-static size_t table_size(unsigned grade) {
-    return sizeof(struct cs_region) + capacities[grade] * sizeof(struct cs_block_entry);
+static size_t table_size(unsigned size_class) {
+    return sizeof(struct cs_region) + capacities[size_class] * sizeof(struct cs_block_entry);
 }
 
-static uint16_t most_used(unsigned grade) { return (uint16_t)(capacities[grade] * 4 / 5); }
+static uint16_t most_used(unsigned size_class) {
+    return (uint16_t)(capacities[size_class] * 4 / 5);
+}
 
-static struct cs_region *cut_table(unsigned grade) {
-    size_t size = table_size(grade);
+static struct cs_region *cut_table(unsigned size_class) {
+    size_t size = table_size(size_class);
     if (pool.chunk_left < size) {
         pool.chunk_left = 0;
         if (!(pool.chunk = cs_own_map(CHUNK_SIZE))) return NULL;
@@ -46,18 +47,19 @@ static struct cs_region *cut_table(unsigned grade) {
     return (struct cs_region *)(pool.chunk + pool.chunk_left);
 }
 
-static struct cs_region *take_table(unsigned grade) {
+static struct cs_region *take_table(unsigned size_class) {
     if (!cs_lock_take(&pool.lock)) return NULL;
-    struct cs_region *spare = pool.spare[grade], *table = spare ? spare : cut_table(grade);
-    if (spare) pool.spare[grade] = spare->next_spare;
+    struct cs_region *spare = pool.spare[size_class],
+                     *table = spare ? spare : cut_table(size_class);
+    if (spare) pool.spare[size_class] = spare->next_spare;
     cs_lock_release(&pool.lock);
     if (!table) return NULL;
     if (spare)
-        memset(table->entries, 0, capacities[grade] * sizeof *table->entries);
+        memset(table->entries, 0, capacities[size_class] * sizeof *table->entries);
     else
-        table->capacity = capacities[grade];
-    table->room = most_used(grade);
-    table->grade = (uint16_t)grade;
+        table->capacity = capacities[size_class];
+    table->room = most_used(size_class);
+    table->size_class = (uint16_t)size_class;
     return table;
 }
 
@@ -77,9 +79,9 @@ static void remember_freed(const struct cs_region *table, uintptr_t address) {
 static void give_back(struct cs_region *table, uintptr_t address, bool has_freed) {
     cs_lock_take(&pool.lock);
     if (has_freed) remember_freed(table, address);
-    table->next_spare = pool.spare[table->grade];
+    table->next_spare = pool.spare[table->size_class];
     atomic_signal_fence(memory_order_release);
-    pool.spare[table->grade] = table;
+    pool.spare[table->size_class] = table;
     cs_lock_release(&pool.lock);
 }
 
@@ -103,17 +105,18 @@ static cs_region_slot *slot_for(uintptr_t address) {
     return &leaf[index];
 }
 
-/* The smallest grade of table that these blocks fill to at most five eighths, which leaves room to
- * add more before the next renewal. A table never shrinks, since its region is being filled again.
+/* The smallest size class of table that these blocks fill to at most five eighths, which leaves
+ * room to add more before the next renewal. A table never shrinks, since its region is being filled
+ * again.
  *
  * Freed blocks fill a table too. So one whose blocks come and go at many addresses would be renewed
- * all the time, and it grows instead if that costs little. */
-static unsigned grade_for(size_t blocks, unsigned old_grade, bool has_freed) {
-    enum { SMALL_GRADE = 7, FEW_CHUNKS = 3 };
-    bool is_cheap = old_grade < SMALL_GRADE || pool.chunk_count <= FEW_CHUNKS;
-    unsigned grade = old_grade + (has_freed && is_cheap && most_used(old_grade) < CS_GRANULES);
-    while (blocks * 8 > capacities[grade] * 5U) grade++;
-    return grade;
+ * all the time, and it grows instead if it is small or all tables together are. */
+static unsigned size_class_for(size_t blocks, unsigned old_class, bool has_freed) {
+    enum { SMALL_CLASS = 7, FEW_CHUNKS = 3 };
+    bool is_cheap = old_class < SMALL_CLASS || pool.chunk_count <= FEW_CHUNKS;
+    unsigned size_class = old_class + (has_freed && is_cheap && most_used(old_class) < CS_GRANULES);
+    while (blocks * 8 > capacities[size_class] * 5U) size_class++;
+    return size_class;
 }
 
 struct cs_region *cs_region_renew(uintptr_t address) {
@@ -122,10 +125,10 @@ struct cs_region *cs_region_renew(uintptr_t address) {
     struct cs_region *old = *slot;
     size_t old_capacity = old ? old->capacity : 0, kept = 0;
     for (size_t i = 0; i < old_capacity; i++) kept += is_in_use(&old->entries[i]);
-    bool has_freed = old && kept < most_used(old->grade);
+    bool has_freed = old && kept < most_used(old->size_class);
 
-    unsigned grade = grade_for(kept, old ? old->grade : 0, has_freed);
-    struct cs_region *table = take_table(grade);
+    unsigned size_class = size_class_for(kept, old ? old->size_class : 0, has_freed);
+    struct cs_region *table = take_table(size_class);
     if (!table) return NULL;
     for (size_t i = 0; i < old_capacity; i++)
         if (is_in_use(&old->entries[i]))

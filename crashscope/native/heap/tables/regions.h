@@ -32,7 +32,7 @@ enum {
 
 struct cs_region {
     uint16_t capacity, room; /* `room` more entries may be used */
-    uint16_t grade;          /* of its size */
+    uint16_t size_class;     /* which gives its capacity */
     struct cs_region *next_spare;
     _Alignas(16) struct cs_block_entry entries[];
 };

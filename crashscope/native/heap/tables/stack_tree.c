@@ -6,7 +6,8 @@
 
 struct cs_node *cs_node_chunks[CS_MOST_NODES / CS_NODES_A_CHUNK];
 
-/* Finds nodes by their hash, which is trusted. An outgrown index stays, for its last readers. */
+/* Finds nodes by their hash alone, as two stacks all but never share one. An outgrown index stays
+ * mapped, for its last readers. */
 struct index {
     size_t mask;
     _Atomic uint32_t slots[]; /* a node's ID, and above it a few bits of its hash */

@@ -5,7 +5,7 @@
 
 struct cs_sum {
     uint64_t key, bytes, blocks;
-    uint32_t note; /* the user's */
+    uint32_t note; /* for the caller to use as it likes */
 };
 
 struct cs_totals {

@@ -6,7 +6,7 @@
 #include "heap/model/features.h"
 #include "heap/sample/sampler.h"
 #include "heap/tables/mapped.h"
-#include "heap/track/resources.h"
+#include "heap/track/mappings.h"
 #include "heap/track/sightings.h"
 #include "os/fork.h"
 #include "os/lock.h"
@@ -22,7 +22,7 @@ enum {
     LARGE_BYTES_PER_US = 40 << 10,
 };
 
-/* Of a linked allocator's memory. */
+/* CS_PIECE_SIZE bytes of a linked allocator's mappings, of which `bytes` are resident. */
 struct piece {
     uintptr_t start;
     uint32_t bytes;
@@ -31,6 +31,8 @@ struct piece {
 };
 
 static cs_lock lock;
+
+/* For each linked allocator, the latest call of its library that we know of. */
 static struct use {
     _Atomic uint64_t time_us;
     _Atomic uintptr_t python_thread;

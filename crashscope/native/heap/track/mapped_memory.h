@@ -1,4 +1,4 @@
-/* Puts the resident memory in the program's own mappings down to lines.
+/* Works out which lines the resident memory in the program's own mappings counts for.
  *
  * Most mappings count for the stack that made them. That would tell nothing about a linked
  * allocator, which maps a gigabyte at once and fills it over the whole run. So there each piece

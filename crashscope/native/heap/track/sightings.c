@@ -1,7 +1,8 @@
 #include "heap/track/sightings.h"
 
 #include "cpython/installed_code.h"
-#include "heap/stacks/tracer.h"
+#include "heap/stacks/interning.h"
+#include "heap/stacks/locations.h"
 
 static cs_location innermost_line(cs_stack_id stack) {
     while (stack && cs_node_of(stack)->kind == CS_NODE_NATIVE) stack = cs_node_of(stack)->caller;

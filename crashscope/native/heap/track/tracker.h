@@ -9,8 +9,5 @@ void *cs_track_release(const struct cs_call *call, void *block);
 void *cs_track_resize(const struct cs_call *call, void *old, size_t size);
 size_t cs_track_measure(const struct cs_call *call, void *block);
 
-/* The block that holds this address is never to be reported as lost, nor what it points to. */
-void cs_track_ignore(const void *address);
-
 /* For a block that the program may free with no call of its own, as by emptying its arena. */
 void cs_track_forget(void *block);

@@ -65,11 +65,10 @@ size_t cs_os_read(cs_file file, void *data, size_t size) {
     return count > 0 ? (size_t)count : 0;
 }
 
-/* Some failed writes also raise a signal, which is held back now and would kill the program later.
- */
+/* Some failed writes raise a signal, which is held back now and would kill the program later. */
 static void discard_signal(int number) {
     uint64_t set = 1ULL << (number - 1);
-    struct cs_span no_wait = {0, 0};
+    struct cs_timespec no_wait = {0, 0};
     CS_SYSCALL(rt_sigtimedwait, &set, NULL, &no_wait, sizeof set);
 }
 
@@ -91,7 +90,7 @@ bool cs_os_write_error(const char *data, size_t size) {
         const char *line_end = piece < size ? memrchr(data, '\n', piece) : NULL;
         if (line_end) piece = (size_t)(line_end + 1 - data);
         struct pollfd error = {STDERR_FILENO, POLLOUT, 0};
-        struct cs_span patience = {0, 300000000};
+        struct cs_timespec patience = {0, 300000000};
         long ready;
         do ready = CS_SYSCALL(ppoll, &error, 1, &patience);
         while (ready == -EINTR);

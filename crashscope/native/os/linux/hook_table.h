@@ -12,6 +12,8 @@ struct cs_hook {
     uintptr_t (*resolver)(void); /* returns the replacement, for an original that is an IFUNC */
 };
 
+#define CS_IN_HOOK_TABLE __attribute__((used, section("cs_hooks"), aligned(CS_WORD)))
+
 extern struct cs_hook cs_first_hook[] __asm__("__start_cs_hooks");
 extern struct cs_hook cs_hooks_end[] __asm__("__stop_cs_hooks");
 

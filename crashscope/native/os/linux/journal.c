@@ -37,7 +37,7 @@ static bool send_patiently(cs_file connection, const struct msghdr *message) {
          (result = CS_SYSCALL(sendmsg, connection, message, MSG_NOSIGNAL)) == -EAGAIN &&
          cs_os_monotonic_ms() < deadline;) {
         struct pollfd room = {(int)connection, POLLOUT, 0};
-        struct cs_span patience = {0, NANOSECONDS_A_TRY};
+        struct cs_timespec patience = {0, NANOSECONDS_A_TRY};
         CS_SYSCALL(ppoll, &room, 1, &patience);
     }
     return result >= 0;

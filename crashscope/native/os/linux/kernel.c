@@ -30,12 +30,13 @@ int64_t cs_os_unix_time(void) {
 }
 
 void cs_os_sleep_us(unsigned microseconds) {
-    struct cs_span span = {(long)(microseconds / 1000000), (long)(microseconds % 1000000) * 1000};
+    struct cs_timespec span = {(long)(microseconds / 1000000),
+                               (long)(microseconds % 1000000) * 1000};
     CS_SYSCALL(nanosleep, &span);
 }
 
 void cs_os_wait(_Atomic uint32_t *word, uint32_t expected, unsigned milliseconds) {
-    struct cs_span span = {(long)(milliseconds / 1000), (long)(milliseconds % 1000) * 1000000};
+    struct cs_timespec span = {(long)(milliseconds / 1000), (long)(milliseconds % 1000) * 1000000};
     CS_SYSCALL(futex, word, CS_FUTEX_WAIT | CS_FUTEX_PRIVATE, expected, &span);
 }
 

@@ -8,7 +8,7 @@
 enum { CS_FUTEX_WAIT = 0, CS_FUTEX_WAKE = 1, CS_FUTEX_PRIVATE = 128 };
 
 /* The kernel's struct timespec. On a 32-bit CPU the C library's may be wider. */
-struct cs_span {
+struct cs_timespec {
     long seconds, nanoseconds;
 };
 

@@ -31,8 +31,8 @@ static bool has_guard_advice(void) {
     return works;
 }
 
-/* Each open range takes two mappings, and the program must be left most of those that it may have.
- */
+/* Without guard advice each open range takes two mappings. A fifth of the kernel's limit then
+ * leaves the program 60% of them. */
 size_t cs_os_most_open_ranges(void) {
     enum { DEFAULT_MAX_MAP_COUNT = 65530 };
     static _Atomic size_t most;
@@ -41,7 +41,6 @@ size_t cs_os_most_open_ranges(void) {
     const char *cursor = text;
     cs_os_read_start("/proc/sys/vm/max_map_count", text, sizeof text);
     size_t limit = *text ? (size_t)cs_parse_number(&cursor, 10) : DEFAULT_MAX_MAP_COUNT;
-    /* A range takes two mappings, so this leaves the program 60% of them. */
     most = has_guard_advice() ? SIZE_MAX : limit / 5 + 1;
     return most;
 }

@@ -9,8 +9,8 @@
 #include "os/os.h"
 #include "os/pages.h"
 
-/* It is on the stack of any thread. Once it is read, each page has a byte whose lowest bit tells.
- */
+/* Small enough for the stack of any thread. After read_batch(), the lowest bit of each byte in
+ * `pages` says whether that page is resident. */
 union batch {
     uint64_t entries[512];
     uint8_t pages[512 * sizeof(uint64_t)];

@@ -25,7 +25,7 @@ struct thread_event {
 int cs_timer_start(clockid_t clock, uint32_t thread, int number, void *mark, int64_t nanoseconds) {
     enum { SECOND = 1000000000 };
     struct thread_event event = {{.sival_ptr = mark}, number, SIGEV_THREAD_ID, (int)thread, {0}};
-    struct cs_span interval_and_delay[] = {
+    struct cs_timespec interval_and_delay[] = {
         {0, 0}, {(long)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)}};
     int timer;
     if (!number || CS_SYSCALL(timer_create, clock, &event, &timer) < 0) return -1;

@@ -104,8 +104,7 @@ static unsigned running_services(void) {
     return count;
 }
 
-/* Whether the program has just one thread. A main thread that has ended lingers, and still counts.
- */
+/* Whether the program has just one thread. A main thread that has ended still counts. */
 static bool has_one_thread(bool *main_has_ended) {
     enum { STATE_FIELD = 3, THREADS_FIELD = 20 };
     char stat[1024];

@@ -1,4 +1,4 @@
-/* Recognising calls, making them on another stack, and leaving them. */
+/* Recognising calls. */
 #include "target/memory.h"
 #include "unwind/effects.h"
 

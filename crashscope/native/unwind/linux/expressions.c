@@ -1,5 +1,5 @@
-/* The DWARF expressions of unwind tables: signal frames, PLT stubs, realigned and switched stacks.
- */
+/* The DWARF expressions that unwind tables use for signal frames, PLT stubs, and stacks that were
+ * realigned or switched. */
 #include "unwind/tables.h"
 
 enum operation {

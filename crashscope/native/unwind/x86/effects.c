@@ -28,8 +28,8 @@ static void add_return(struct cs_effects *effects) {
     add_pop(effects, CS_ROLE_RA);
 }
 
-/* 32-bit code learns its own address by calling the next instruction, or `mov (%esp), %reg; ret`.
- */
+/* 32-bit code learns its own address by calling the next instruction, or a function that is only
+ * `mov (%esp), %reg; ret`. Neither counts as a call. */
 static void add_direct_call(struct cs_effects *effects) {
     if (effects->target == effects->next)
         add_push(effects, CS_ROLE_OTHER);

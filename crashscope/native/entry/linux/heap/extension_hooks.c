@@ -16,12 +16,10 @@ static bool is_watched(cs_original *real, uintptr_t caller) {
  * anything about them. `hook` must be pasted together at once, as some of the names are macros. */
 #define HOOK_EXTENSION(hook, symbol, operation, watched)                                           \
     static cs_original hook, *hook##_real;                                                         \
-    __attribute__((used, section("cs_hooks"),                                                      \
-                   aligned(CS_WORD))) static struct cs_hook hook##_entry = {                       \
-        .name = (symbol),                                                                          \
-        .replacement = (void (*)(void))(hook),                                                     \
-        .real = (void *)&hook##_real,                                                              \
-        .group = CS_HOOKS_EXTENSIONS};                                                             \
+    CS_IN_HOOK_TABLE static struct cs_hook hook##_entry = {.name = (symbol),                       \
+                                                           .replacement = (void (*)(void))(hook),  \
+                                                           .real = (void *)&hook##_real,           \
+                                                           .group = CS_HOOKS_EXTENSIONS};          \
     static uintptr_t hook(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d) {                    \
         struct cs_call call =                                                                      \
             CS_CALL_FROM(CS_CALLER(), operation, CS_COMPOUND, true, hook##_real, a, b, c, d);      \

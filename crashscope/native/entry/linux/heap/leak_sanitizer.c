@@ -5,12 +5,14 @@
  * module that has one of the functions that say something about its leaks. */
 #include "entry/leak_checks.h"
 #include "entry/linux/heap/malloc_hooks.h"
+#include "entry/linux/hooks/patching.h"
+#include "heap/tables/blocks.h"
 #include "state/settings.h"
 #include "target/linux/elf_tables.h"
 #include "target/memory.h"
 
 static void ignore_object(const void *address) {
-    if (cs_heap_has(CS_TRACKS)) cs_track_ignore(address);
+    if (cs_heap_has(CS_TRACKS)) cs_blocks_exempt((uintptr_t)address);
 }
 
 static void disable(void) { cs_local.leaks_ignored++; }
@@ -21,8 +23,7 @@ static void enable(void) {
 
 static int check_now(void) { return cs_heap_has(CS_TRACKS) && cs_finds_leaks_so_far(); }
 
-/* All written memory is a root already, and the scan at exit runs whether or not it is asked for.
- */
+/* All written memory is a root already, and the scan at exit runs without being asked for. */
 static void do_nothing(void) {}
 
 static const struct function {
@@ -60,7 +61,7 @@ static bool visit_references(const struct cs_module *module, bool binds) {
             uintptr_t slot = module->bias + relocation->r_offset;
             if (!wanted || slot % CS_WORD) continue;
             found |= wanted->is_about_leaks;
-            if (binds) cs_hooks_overwrite(module, slot, (uintptr_t)wanted->ours);
+            if (binds) cs_patch(module, slot, (uintptr_t)wanted->ours);
         }
     }
     return found;
@@ -72,11 +73,12 @@ static int bind_module(struct dl_phdr_info *info, size_t size, void *unused) {
     struct cs_module module;
     if (cs_module_at((uintptr_t)info->dlpi_phdr, &module) && visit_references(&module, false))
         visit_references(&module, true);
+    cs_patching_end();
     return 0;
 }
 
-/* A program that is under way has made its choices already, and the real sanitizer needs no help.
- */
+/* Only at the start of a process: later, the program has already looked for these functions. The
+ * real sanitizer, if it is there, is left to answer. */
 void cs_stand_in_for_leak_sanitizer(void) {
     if (!cs_settings.interposed || cs_settings.heap_level ||
         cs_module_symbol(NULL, "__lsan_disable"))

@@ -2,11 +2,9 @@
 #include "entry/linux/hooks/hooks.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "os/linux/kernel.h"
-#include "os/os.h"
+#include "base/text.h"
+#include "entry/linux/hooks/patching.h"
 #include "state/settings.h"
 #include "target/linux/elf_tables.h"
 #include "target/memory.h"
@@ -59,59 +57,6 @@ void cs_hooks_resolve(void) {
     resolved = true;
 }
 
-/* The read-only pages that are writable for the moment. Neighbouring slots share one change. */
-static struct {
-    uintptr_t start, end;
-    int access;
-} opened;
-
-static void close_pages(void) {
-    if (opened.end) CS_SYSCALL(mprotect, opened.start, opened.end - opened.start, opened.access);
-    opened.start = opened.end = 0;
-}
-
-/* The kernel is asked to add 0 to the word, which fails if the page is read-only. */
-static bool is_writable(uintptr_t slot) {
-    enum { WAKE_OP = 5, ADD_NOTHING = 1 << 28 };
-    return CS_SYSCALL(futex, slot, WAKE_OP | CS_FUTEX_PRIVATE, 0, 0, slot, ADD_NOTHING) >= 0;
-}
-
-static bool make_writable(const struct cs_module *module, uintptr_t slot) {
-    if (cs_within(slot, opened.start, opened.end)) return true;
-    uintptr_t page_size = (uintptr_t)getpagesize();
-    ElfW(Phdr) segment = cs_elf_segment_at(module, PT_LOAD, slot);
-    if (segment.p_flags & PF_W) segment = cs_elf_segment_at(module, PT_GNU_RELRO, slot);
-    uintptr_t start = module->bias + segment.p_vaddr, end = start + segment.p_memsz;
-    if (segment.p_type == PT_LOAD) end += page_size - 1; /* the loader seals only whole pages */
-    if (segment.p_flags & PF_X) { /* as little code as can be is made writable */
-        start = slot;
-        end = slot + page_size;
-    }
-    if (!segment.p_type || slot >= (end & -page_size)) return true;
-    /* The headers do not always hold. On AArch64, musl leaves its own table writable and gives the
-     * rest of that page to malloc(), so we must not seal it. */
-    if (is_writable(slot)) return true;
-
-    close_pages();
-    opened.start = start & -page_size;
-    opened.end = end & -page_size;
-    opened.access = PROT_READ | (segment.p_flags & PF_X ? PROT_EXEC : 0);
-    if (CS_SYSCALL(mprotect, opened.start, opened.end - opened.start, opened.access | PROT_WRITE) ==
-        0)
-        return true;
-    close_pages();
-    return false;
-}
-
-static void overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value) {
-    if (make_writable(module, slot)) atomic_store((_Atomic uintptr_t *)slot, value);
-}
-
-void cs_hooks_overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value) {
-    overwrite(module, slot, value);
-    close_pages();
-}
-
 struct redirection {
     const char *name;
     uintptr_t from, to;
@@ -127,9 +72,9 @@ static void redirect_definition(const struct cs_module *module, const struct red
     for (uint32_t index = 0; (index = cs_elf_next_definition(&tables, change->name, index));) {
         uintptr_t slot = cs_elf_symbol_value_slot(&tables, index);
         if (module->bias + cs_peek(slot) == change->from)
-            overwrite(module, slot, change->to - module->bias);
+            cs_patch(module, slot, change->to - module->bias);
         else if (change->resolver && cs_elf_symbol_is_indirect(&tables, index))
-            overwrite(module, slot, change->resolver - module->bias);
+            cs_patch(module, slot, change->resolver - module->bias);
     }
 }
 
@@ -162,7 +107,7 @@ static void redirect_slot(const struct cs_module *module, const struct cs_elf_ta
     for (const struct redirection *change = changes->each; change < changes->each + changes->count;
          change++)
         if (value == change->from && cs_elf_symbol_is_named(tables, symbol, change->name))
-            overwrite(module, slot, change->to);
+            cs_patch(module, slot, change->to);
 }
 
 /* Runs under the loader's lock, so the module cannot be unloaded meanwhile. */
@@ -185,7 +130,7 @@ static int redirect_module(struct dl_phdr_info *info, size_t size, void *argumen
         for (size_t at = 0; at < tables.relocations[table].size; at += tables.relocation_size)
             redirect_slot(&module, &tables,
                           (const ElfW(Rel) *)(tables.relocations[table].start + at), changes);
-    close_pages();
+    cs_patching_end();
     return 0;
 }
 
@@ -294,5 +239,5 @@ void cs_hooks_withdraw_those_without_original(void) {
         struct redirection change = {hook->name, (uintptr_t)hook->replacement, ours.bias, 0};
         if (!real_of(hook) && hook->group != CS_HOOKS_CHECKS) redirect_definition(&ours, &change);
     }
-    close_pages();
+    cs_patching_end();
 }

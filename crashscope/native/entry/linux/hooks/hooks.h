@@ -23,10 +23,11 @@ enum cs_hook_group {
     CS_HOOK_ENTRY(group, name, symbol, false);                                                     \
     type cs_hook_##name(__VA_ARGS__)
 #define CS_HOOK_ENTRY(group, name, symbol, is_late_only)                                           \
-    __attribute__((used, section("cs_hooks"), aligned(CS_WORD))) static struct cs_hook             \
-        cs_entry_##name = {                                                                        \
+    CS_IN_HOOK_TABLE static struct cs_hook cs_entry_##name =                                       \
+        {                                                                                          \
             symbol, (void (*)(void))cs_hook_##name, (void *)&cs_real_##name, group, is_late_only,  \
-            NULL}
+            NULL,                                                                                  \
+    }
 
 /* The same for a hook of the last group. Until that is turned on, nothing knows of the hook, and so
  * it costs nothing. It calls its original as `name##_real`. */
@@ -34,8 +35,7 @@ enum cs_hook_group {
     static type name(__VA_ARGS__);                                                                 \
     static type (*name##_real)(__VA_ARGS__);                                                       \
     static uintptr_t name##_resolver(void) { return (uintptr_t)name; }                             \
-    __attribute__((used, section("cs_hooks"),                                                      \
-                   aligned(CS_WORD))) static struct cs_hook name##_entry = {                       \
+    CS_IN_HOOK_TABLE static struct cs_hook name##_entry = {                                        \
         symbol, (void (*)(void))name, (void *)&name##_real, CS_HOOKS_CHECKS,                       \
         false,  name##_resolver};                                                                  \
     static type name(__VA_ARGS__)
@@ -44,15 +44,14 @@ enum cs_hook_group {
 #define CS_REAL(name)                                                                              \
     (CS_LIKELY(cs_real_##name) ? cs_real_##name : (cs_hooks_resolve(), cs_real_##name))
 
+/* Finds the originals, the first time that it is called. */
 void cs_hooks_resolve(void);
 
+/* Points the references of every module at the hooks of a group, or back at their originals. */
 void cs_hooks_redirect(enum cs_hook_group group, bool on);
 
-/* Changes a word of a module, though the loader has made it read-only. */
-struct cs_module;
-void cs_hooks_overwrite(const struct cs_module *module, uintptr_t slot, uintptr_t value);
-
-/* Lets libraries that are loaded later bind to their own, such as a replaced operator new. */
+/* Hides the hooks that have no original, so that a library which is loaded later binds to its own
+ * definition, such as a replaced operator new. */
 void cs_hooks_withdraw_those_without_original(void);
 
 /* The program is about to look this name up with dlsym(RTLD_NEXT). */

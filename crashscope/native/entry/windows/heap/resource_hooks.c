@@ -1,6 +1,7 @@
 /* Handles, which stand in for descriptors, and virtual memory, which stands in for mappings. */
 #include "entry/windows/heap/hooking.h"
-#include "heap/track/resources.h"
+#include "heap/track/descriptors.h"
+#include "heap/track/mappings.h"
 #include "heap/windows/handles.h"
 #include "monitor/memory_watch.h"
 

@@ -1,4 +1,4 @@
-#include "cpython/blocks.h"
+#include "cpython/with_blocks.h"
 
 #include "cpython/code.h"
 #include "cpython/objects.h"
@@ -26,8 +26,7 @@ static uint32_t read_varint(struct cs_reader *table) {
 }
 
 /* From 3.11 the code has a table of ranges. The handler of a `with` asks for the position of the
- * exception, which tells it from that of a `try` or of an `await` that is still entering a block.
- */
+ * exception. That of a `try` does not, nor that of an `await` which is still entering a block. */
 static bool find_handler(uintptr_t code, uint32_t instruction, struct handler *handler) {
     enum { LARGEST_TABLE = 1 << 20 };
     uintptr_t bytes = cs_peek(code + layout->code_handlers), start = bytes + layout->bytes_data;

@@ -1,4 +1,4 @@
-/* Descriptors and mappings, with the stacks that opened them. */
+/* The program's own mappings, with the stacks that made them. */
 #pragma once
 
 #include "arch.h"
@@ -6,16 +6,10 @@
 #include "heap/model/system.h"
 #include "os/memory.h"
 
-/* Closing is not followed, since it has too many forms. A descriptor counts as still open if its
- * number leads to the same thing. */
-void cs_track_descriptor(int descriptor, const struct cs_caller *caller);
-void cs_each_open_descriptor(uint32_t checkpoint,
-                             void (*visit)(int descriptor, const char *type, cs_stack_id stack));
-
 struct cs_tracked_mapping {
     uintptr_t start, end;
-    cs_stack_id stack; /* unknown for one that is never to be reported */
-    cs_stack_id maker; /* unknown unless its pages are anonymous and no part of the heap */
+    cs_stack_id stack; /* that made it; 0 if it is never to be reported as lost */
+    cs_stack_id maker; /* the same; 0 unless its pages are anonymous and no part of the heap */
     uint32_t checkpoint;
     uint8_t linked_allocator; /* that made it; see linked_allocators.h */
     bool holds_objects;       /* Python's allocator cuts its blocks from it */
@@ -46,4 +40,4 @@ void cs_tracked_mappings_release(void);
 bool cs_tracked_mapping_next(struct cs_tracked_mapping **mapping);
 struct cs_tracked_mapping *cs_tracked_mapping_at(uintptr_t address);
 
-void cs_resources_forget(void);
+void cs_tracked_mappings_forget(void);
