@@ -91,6 +91,13 @@ def test_so_does_the_core_after_sigquit(tmp_path):
     assert_shows_cycle(crashscope.symbolize(core_in(tmp_path)))
 
 
+def test_waits_for_locks_with_no_known_holder_only_look_like_a_deadlock(tmp_path):
+    script = "import os, _thread; a = _thread.allocate_lock(); a.acquire(); os.write(1, b'!')"
+    script = write(tmp_path / "app.py", f"{script}; a.acquire()")
+    report = aborted(tmp_path, sys.executable, "-S", script)
+    assert report.diagnosis.summary.endswith("during what looks like a deadlock")
+
+
 def test_a_wait_with_a_timeout_is_no_deadlock(tmp_path):
     script = LOCKS.replace("second.acquire()", "second.acquire(timeout=99)")
     script = write(tmp_path / "app.py", script % "first.acquire(timeout=99)")

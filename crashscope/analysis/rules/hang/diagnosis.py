@@ -24,7 +24,6 @@ _EXPLANATIONS = (
     locks.starved_pool,
     single.regular_expression,
     single.kept_gil,
-    locks.all_waiting,
 )
 
 
@@ -74,6 +73,10 @@ def specific_explanation(crash: Crash) -> Explanation | None:
     return next(filter(None, (explain(crash) for explain in _EXPLANATIONS)), None)
 
 
+def _explain(crash: Crash) -> Explanation | None:
+    return specific_explanation(crash) or locks.all_waiting(crash)
+
+
 def _diagnosis(crash: Crash, found: Explanation, reason: str) -> Diagnosis:
     return Diagnosis(
         "hang",
@@ -87,7 +90,7 @@ def _diagnosis(crash: Crash, found: Explanation, reason: str) -> Diagnosis:
 def hang_after_timeout(crash: Crash) -> Diagnosis:
     if not crash.threads:
         return Diagnosis("hang", _reason_for_dump(crash.dump), certainty="certain")
-    found = specific_explanation(crash) or loops.waiting_tasks(crash) or single.unexplained(crash)
+    found = _explain(crash) or loops.waiting_tasks(crash) or single.unexplained(crash)
     return _diagnosis(crash, found, _reason_for_dump(crash.dump))
 
 
@@ -95,7 +98,7 @@ def hang_seen_from_outside(crash: Crash) -> Diagnosis | None:
     """No timeout says that the process is stuck, so only what is wrong in itself is reported."""
     if not crash.threads:
         return None
-    specific = specific_explanation(crash)
+    specific = _explain(crash)
     found = specific or single.unexplained(crash)
     if found.is_lasting:
         return _diagnosis(crash, found, "stuck")

@@ -32,7 +32,11 @@ def _with_inferred_wait(thread: Thread) -> Thread:
 
 
 def _inferred_deadlock(crash: Crash) -> Explanation | None:
-    """Without a cycle to show, it takes that no thread is left which could release a lock."""
+    """Without a cycle to show, it takes that no thread is left which could release a lock.
+
+    That is no proof here. A lock may have been handed to a thread that the signal had just halted,
+    and busy threads then queue up behind it.
+    """
     threads = list(map(_with_inferred_wait, crash.threads))
     waiting = [thread for thread in threads if thread.wait]
     others = (thread for thread in threads if not thread.wait)
