@@ -1,6 +1,7 @@
 """A stuck process that is ended with a signal, for its core or its dump, shows why it was stuck."""
 
 import os
+import platform
 import re
 import signal
 import sys
@@ -11,8 +12,12 @@ import crashscope
 from tests.analysis import test_hangs
 from tests.capture.watching import preloaded
 from tests.reports import newest_report, said
-from tests.running import blocked, core_in, with_core_files
+from tests.running import blocked, core_in, running, with_core_files
 from tests.support import PYTHON_VERSIONS, python, run, write
+
+pytestmark = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason="only there do the registers show an interrupted call"
+)
 
 MUTEXES = re.sub(r"crashscope_install\(getenv.*", 'write(1, "!", 1);', test_hangs.LOCKS)
 LOCKS = """
@@ -96,6 +101,14 @@ def test_waits_for_locks_with_no_known_holder_only_look_like_a_deadlock(tmp_path
     script = write(tmp_path / "app.py", f"{script}; a.acquire()")
     report = aborted(tmp_path, sys.executable, "-S", script)
     assert report.diagnosis.summary.endswith("during what looks like a deadlock")
+
+
+def test_a_thread_that_the_signal_found_running_is_known_to_be(crash):
+    program = crash.build('int main(void) { write(1, "!", 1); for (;;); }')
+    with running([program], crash.folder, preloaded(crash.folder)) as process:
+        process.send_signal(signal.SIGABRT)
+        process.wait()
+    assert newest_report(crash.folder).threads[0].state == "R"
 
 
 def test_a_wait_with_a_timeout_is_no_deadlock(tmp_path):

@@ -19,7 +19,8 @@ _JOINS = r"_*pthread_(?:clock)?join"
 
 def _with_inferred_wait(thread: Thread) -> Thread:
     top = library_frames(thread.frames)
-    if thread.wait or thread.gil or not (thread.crashed or thread.syscall == "futex"):
+    may_wait = thread.syscall == "futex" or (thread.crashed and thread.state != "R")
+    if thread.wait or thread.gil or not may_wait:
         return thread
     if activity.wants_python_lock(thread):
         is_join = activity.passes_through(thread.frames, activity.JOINS_THREAD)

@@ -116,8 +116,7 @@ void cs_write_this_thread(const struct cs_trigger *trigger) {
     enum { WALK_LIMIT_MS = 3000, WAIT_LIMIT_MS = 500 };
     const struct cs_fault *fault = trigger->fault;
     if (!fault && !trigger->request->caller.pc) return;
-    bool waits = fault && fault->is_unprovoked && fault->thread.syscall;
-    if (waits)
+    if (fault && fault->is_unprovoked && fault->thread.id)
         own.view = fault->thread;
     else
         cs_os_view_this_thread(&own.view);
@@ -128,7 +127,7 @@ void cs_write_this_thread(const struct cs_trigger *trigger) {
     /* However the walk ends, the frames that it found are written. */
     cs_os_attempt(read_own_stack, NULL, fault ? WALK_LIMIT_MS : 0);
     uint32_t stack = cs_stack_write(OWN_STACK_BUDGET);
-    if (waits) cs_os_attempt(read_own_wait, NULL, WAIT_LIMIT_MS);
+    if (own.view.syscall) cs_os_attempt(read_own_wait, NULL, WAIT_LIMIT_MS);
     write_thread(&own.view, stack, holds_gil(own.view.id), fault, &own.wait);
 }
 

@@ -14,7 +14,8 @@ void cs_answer_thread_request(const siginfo_t *info, const struct cs_registers *
  * signal found it. The thread is then listed and viewed like the others. */
 extern CS_THREAD_LOCAL const struct cs_interrupted {
     struct cs_registers registers;
-    long syscall; /* negative if it was in none, or that cannot be told */
+    long syscall;     /* negative if it was in none, or that cannot be told */
+    bool was_running; /* it was surely in none */
     uintptr_t arguments[6];
 } *cs_interrupted;
 

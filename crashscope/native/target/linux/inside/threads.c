@@ -188,6 +188,7 @@ void cs_view_interrupted(const struct cs_interrupted *interrupted, struct cs_thr
     bool is_in_call = interrupted->syscall >= 0;
     struct cs_thread_status status = {
         .id = cs_os_thread_id(), .state = is_in_call ? 'S' : 0, .syscall = interrupted->syscall};
+    if (interrupted->was_running) status.state = 'R';
     CS_SYSCALL(prctl, PR_GET_NAME, status.name);
     memcpy(status.arguments, interrupted->arguments, sizeof status.arguments);
     cs_describe_thread(&status, view);

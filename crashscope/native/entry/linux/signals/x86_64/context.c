@@ -37,6 +37,7 @@ void cs_context_syscall(const ucontext_t *context, struct cs_interrupted *thread
     static const int slots[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
     const greg_t *saved = context->uc_mcontext.gregs;
     uintptr_t call = (uintptr_t)saved[REG_RCX] - SYSCALL_LENGTH, pc = (uintptr_t)saved[REG_RIP];
+    thread->was_running = pc != call && saved[REG_RAX] != -EINTR;
     if (!CS_PEEK_EQUALS(call, "\x0f\x05")) return;
     if (pc == call)
         thread->syscall = saved[REG_RAX];
