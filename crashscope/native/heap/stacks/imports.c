@@ -1,7 +1,6 @@
 #include "heap/stacks/imports.h"
 
 #include "heap/stacks/interning.h"
-#include "target/modules.h"
 
 /* The answers are cached by code object. A module's body has a new location at every line. */
 static enum cs_location_owner owner_of(struct cs_import *import,
@@ -61,21 +60,6 @@ static bool is_within(struct cs_import *import, struct cs_python_walk walk) {
 bool cs_import_goes_on(struct cs_import *import, struct cs_python_walk walk) {
     if (!is_within(import, walk)) import->root = 0;
     return import->root;
-}
-
-size_t cs_import_native_frames(struct cs_kept_stack *stack, struct cs_new_frame *frames) {
-    size_t count = 0;
-    uintptr_t callee = 0;
-    for (const struct cs_kept_frame *at = stack->top; at < cs_kept_stack_end(stack); at++) {
-        if (cs_python_contains(at->pc) || cs_is_own_code(at->pc)) {
-            callee = at->pc;
-            continue;
-        }
-        if (callee) frames[count++] = (struct cs_new_frame){0, callee, false};
-        frames[count++] = (struct cs_new_frame){0, at->pc, false};
-        callee = 0;
-    }
-    return count;
 }
 
 cs_stack_id cs_import_stack(const struct cs_import *import, struct cs_new_frame *frames,

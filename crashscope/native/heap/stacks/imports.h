@@ -9,6 +9,7 @@
 #include "heap/stacks/kept_stack.h"
 #include "heap/stacks/locations.h"
 #include "heap/tables/stack_tree.h"
+#include "target/modules.h"
 
 struct cs_import {
     cs_stack_id root;              /* the stack of its outermost frame; 0 if there is no import */
@@ -30,7 +31,20 @@ bool cs_import_goes_on(struct cs_import *import, struct cs_python_walk walk);
 
 /* Copies the native frames that are worth keeping during an import, and returns how many. They are
  * those outside the interpreter, each with the interpreter's function that it has called. */
-size_t cs_import_native_frames(struct cs_kept_stack *stack, struct cs_new_frame *frames);
+CS_INLINE size_t cs_import_native_frames(struct cs_kept_stack *stack, struct cs_new_frame *frames) {
+    size_t count = 0;
+    uintptr_t callee = 0;
+    for (const struct cs_kept_frame *at = stack->top; at < cs_kept_stack_end(stack); at++) {
+        if (cs_python_contains(at->pc) || cs_is_own_code(at->pc)) {
+            callee = at->pc;
+            continue;
+        }
+        if (callee) frames[count++] = (struct cs_new_frame){0, callee, false};
+        frames[count++] = (struct cs_new_frame){0, at->pc, false};
+        callee = 0;
+    }
+    return count;
+}
 
 /* The stack of those frames and the innermost line of Python, directly on top of the import. With
  * no such frames it is that of the import itself. `frames` needs room for one more. */
