@@ -11,7 +11,6 @@
 #include "heap/model/system.h"
 #include "heap/profile/history.h"
 #include "heap/sample/peak.h"
-#include "heap/stacks/tracer.h"
 #include "heap/tables/mapped.h"
 #include "heap/track/mapped_memory.h"
 #include "monitor/memory_watch.h"
@@ -138,24 +137,13 @@ static unsigned look_for_use(uint32_t own_session) {
     return is_busy ? SHORT_PAUSE_MS : LONGEST_PAUSE_MS;
 }
 
-/* A large import adds blocks quickly, and none of them counts as growth. So a profile waits for its
- * end, but not for so long that dumps would be late. */
-static bool waits_for_import(uint64_t overdue_ms) {
-    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next)
-        if (thread->id && thread->tracer && thread->tracer->import.root)
-            return overdue_ms < LONGEST_PAUSE_MS;
-    return false;
-}
-
 static void monitor(void) {
-    enum { IMPORT_PAUSE_MS = 20 };
     uint32_t own_session = session;
     cs_os_mark_this_stack();
     if (!shares_descriptors) cs_os_use_own_descriptors();
     while (running && session == own_session && cs_os_service_goes_on(&session)) {
         uint64_t longest = look_for_use(own_session);
         uint64_t now = uptime_ms(), next = schedule.next_profile_ms;
-        if (now >= next && waits_for_import(now - next)) next = now + IMPORT_PAUSE_MS;
         if (now < next)
             cs_os_wait(&session, own_session, (unsigned)CS_MIN(next - now, longest));
         else

@@ -55,10 +55,10 @@ static uintptr_t python_anchor(void) {
     return cs_python_walk_step(&walk) ? walk.anchor : 0;
 }
 
-/* The frames of exit(), of ctypes and our
- * own are skipped, because their unused slots still hold pointers from earlier calls. So is that of
- * the interpreter loop, which keeps its true references in Python frames and only stale copies
- * here. The dead function is looked for only a few frames up, since it calls us almost directly. */
+/* The frames of exit(), of ctypes and our own are skipped, because their unused slots still hold
+ * pointers from earlier calls. So is that of the interpreter loop, which keeps its true references
+ * in Python frames and only stale copies here. The dead function is looked for only a few frames
+ * up, since it calls us almost directly. */
 CS_NOINLINE void cs_scan_view_caller(struct cs_thread_view *view, bool called_by_python,
                                      uintptr_t dead_function) {
     enum { DEEPEST = 16 };
