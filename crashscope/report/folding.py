@@ -25,6 +25,8 @@ from crashscope.analysis.wording import count, first_few
 
 # These only deliver the signal, so the innermost frame says nothing when they are on the stack.
 _SIGNALLING = ("raise", "gsignal", "abort", "pthread_kill", "__pthread_kill")
+# A large object goes on from Python's allocator to the raw one.
+_ALLOCATING = f"{PYTHON_ALLOCATOR}|_?PyMem_Raw"
 _INNERMOST_SHOWN = 3
 _PLACES_NAMED = 3
 # Of a long run of frames, these many are shown at its inner end and at its outer end.
@@ -70,7 +72,7 @@ def _routine_frames(frames: Frames, is_waiting: bool) -> int:
     is_recorded = bool(top) and top[0].found_by != "context"
     if is_waiting or (is_recorded and is_libffi(top[0])):
         return len(top) if top != frames and frames[len(top)].language == "python" else 0
-    inner = itertools.takewhile(lambda frame: re.match(PYTHON_ALLOCATOR, label(frame)), top)
+    inner = itertools.takewhile(lambda frame: re.match(_ALLOCATING, label(frame)), top)
     return len(list(inner)) if is_recorded else 0
 
 
