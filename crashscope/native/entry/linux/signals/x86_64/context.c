@@ -1,5 +1,6 @@
 /* The machine context that Linux hands to a signal handler. */
 #include <errno.h>
+#include <sys/syscall.h>
 
 #include "entry/linux/signals/context.h"
 #include "os/linux/kernel.h"
@@ -29,22 +30,33 @@ uintptr_t cs_context_sp(const ucontext_t *context) {
 
 enum { SYSCALL_LENGTH = 2 };
 
-/* The instruction leaves its own end in rcx. If the kernel will make the call again, it has gone
- * back to the instruction, and put the number back in rax. If not, the number is known only where
- * the instruction before is `mov $NUMBER, %eax`, as it is in most of the C library. */
-void cs_context_syscall(const ucontext_t *context, struct cs_interrupted *thread) {
+/* The number of a call that has failed with EINTR, or -1. The result has replaced it, but mostly
+ * the instruction before is `mov $NUMBER, %eax`. Where it is not, the wait of a semaphore or a
+ * condition variable is still known by its arguments: FUTEX_WAIT_BITSET with any flags, and every
+ * bit. */
+static long interrupted_call(uintptr_t call, const uintptr_t *arguments) {
     enum { MOV_TO_EAX = 0xb8, MOV_LENGTH = 5, MOST_CALLS = 1024 };
+    enum { WAIT_BITSET = 9, FUTEX_FLAGS = 0x180 };
+    if (cs_peek8(call - MOV_LENGTH) == MOV_TO_EAX && cs_peek32(call - 4) < MOST_CALLS)
+        return cs_peek32(call - 4);
+    bool waits = (arguments[1] & ~(uintptr_t)FUTEX_FLAGS) == WAIT_BITSET &&
+                 (uint32_t)arguments[5] == UINT32_MAX && cs_readable(arguments[0]);
+    return waits ? SYS_futex : -1;
+}
+
+/* The instruction leaves its own end in rcx. If the kernel will make the call again, it has gone
+ * back to the instruction, and put the number back in rax. */
+void cs_context_syscall(const ucontext_t *context, struct cs_interrupted *thread) {
     static const int slots[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
     const greg_t *saved = context->uc_mcontext.gregs;
     uintptr_t call = (uintptr_t)saved[REG_RCX] - SYSCALL_LENGTH, pc = (uintptr_t)saved[REG_RIP];
     thread->was_running = pc != call && saved[REG_RAX] != -EINTR;
     if (!CS_PEEK_EQUALS(call, "\x0f\x05")) return;
+    for (size_t i = 0; i < CS_COUNT(slots); i++) thread->arguments[i] = (uintptr_t)saved[slots[i]];
     if (pc == call)
         thread->syscall = saved[REG_RAX];
-    else if (pc == call + SYSCALL_LENGTH && saved[REG_RAX] == -EINTR &&
-             cs_peek8(call - MOV_LENGTH) == MOV_TO_EAX && cs_peek32(call - 4) < MOST_CALLS)
-        thread->syscall = cs_peek32(call - 4);
-    for (size_t i = 0; i < CS_COUNT(slots); i++) thread->arguments[i] = (uintptr_t)saved[slots[i]];
+    else if (pc == call + SYSCALL_LENGTH && saved[REG_RAX] == -EINTR)
+        thread->syscall = interrupted_call(call, thread->arguments);
 }
 
 void cs_context_repeat_syscall(ucontext_t *context, long number) {
