@@ -1,6 +1,7 @@
 /* Processes, time and memory. */
 #include "os/linux/kernel.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -68,6 +69,16 @@ void cs_read_proc(uint32_t id, const char *file, char *text, size_t capacity) {
     }
     CS_TEXT_ADD(&path, "/", file);
     cs_os_read_start(path.data, text, capacity);
+}
+
+void cs_read_descriptor_link(uint32_t id, uint64_t descriptor, char *link, size_t capacity) {
+    CS_TEXT(path, 64);
+    CS_TEXT_ADD(&path, "/proc/");
+    cs_text_add_decimal(&path, id);
+    CS_TEXT_ADD(&path, "/fd/");
+    cs_text_add_decimal(&path, (int64_t)descriptor);
+    long length = CS_SYSCALL(readlinkat, AT_FDCWD, path.data, link, capacity - 1);
+    link[CS_MAX(length, 0)] = '\0';
 }
 
 const char *cs_stat_field(const char *stat, int number) {

@@ -22,6 +22,9 @@ long cs_syscall(long number, long a, long b, long c, long d, long e, long f);
 /* The start of /proc/ID/FILE, where the ID is a thread's or a process's. */
 void cs_read_proc(uint32_t id, const char *file, char *text, size_t capacity);
 
+/* What a descriptor is open on, such as "pipe:[4121]"; or "". The ID is as above. */
+void cs_read_descriptor_link(uint32_t id, uint64_t descriptor, char *link, size_t capacity);
+
 /* A numbered field of a `stat` file, counted as in proc(5) and from the third on. */
 const char *cs_stat_field(const char *stat, int number);
 

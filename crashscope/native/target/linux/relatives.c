@@ -17,15 +17,9 @@ static void list_proc_folder(uint32_t process, const char *folder,
     cs_os_list_folder(path.data, visit, state);
 }
 
-/* Both ends of a pipe have the same link, such as "pipe:[4121]". */
+/* Both ends of a pipe have the same link. */
 static bool read_pipe_link(uint32_t process, uint64_t descriptor, char *link) {
-    CS_TEXT(path, 64);
-    CS_TEXT_ADD(&path, "/proc/");
-    cs_text_add_decimal(&path, process);
-    CS_TEXT_ADD(&path, "/fd/");
-    cs_text_add_decimal(&path, (int64_t)descriptor);
-    long length = CS_SYSCALL(readlinkat, AT_FDCWD, path.data, link, LINK_SIZE - 1);
-    link[CS_MAX(length, 0)] = '\0';
+    cs_read_descriptor_link(process, descriptor, link, LINK_SIZE);
     return cs_starts_with(link, "pipe:");
 }
 

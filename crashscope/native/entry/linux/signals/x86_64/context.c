@@ -4,6 +4,7 @@
 
 #include "entry/linux/signals/context.h"
 #include "os/linux/kernel.h"
+#include "os/os.h"
 #include "target/memory.h"
 
 void cs_mend_thread_pointer(void) {
@@ -30,18 +31,30 @@ uintptr_t cs_context_sp(const ucontext_t *context) {
 
 enum { SYSCALL_LENGTH = 2 };
 
+/* That of a semaphore or a condition variable: FUTEX_WAIT_BITSET with any flags, and every bit. */
+static bool is_futex_wait(const uintptr_t *arguments) {
+    enum { WAIT_BITSET = 9, FUTEX_FLAGS = 0x180 };
+    return (arguments[1] & ~(uintptr_t)FUTEX_FLAGS) == WAIT_BITSET &&
+           (uint32_t)arguments[5] == UINT32_MAX && cs_readable(arguments[0]);
+}
+
+/* An event loop's wait with no timer: an epoll descriptor, a timeout of -1, and no signal mask. */
+static bool is_endless_epoll_wait(const uintptr_t *arguments) {
+    char link[32];
+    if ((int32_t)arguments[3] != -1 || arguments[4]) return false;
+    cs_read_descriptor_link(cs_os_thread_id(), arguments[0], link, sizeof link);
+    return cs_ends_with(link, ":[eventpoll]");
+}
+
 /* The number of a call that has failed with EINTR, or -1. The result has replaced it, but mostly
- * the instruction before is `mov $NUMBER, %eax`. Where it is not, the wait of a semaphore or a
- * condition variable is still known by its arguments: FUTEX_WAIT_BITSET with any flags, and every
- * bit. */
+ * the instruction before is `mov $NUMBER, %eax`. Where it is not, as in every call that can be
+ * cancelled since glibc 2.41, the waits that explain a hang are still known by their arguments. */
 static long interrupted_call(uintptr_t call, const uintptr_t *arguments) {
     enum { MOV_TO_EAX = 0xb8, MOV_LENGTH = 5, MOST_CALLS = 1024 };
-    enum { WAIT_BITSET = 9, FUTEX_FLAGS = 0x180 };
     if (cs_peek8(call - MOV_LENGTH) == MOV_TO_EAX && cs_peek32(call - 4) < MOST_CALLS)
         return cs_peek32(call - 4);
-    bool waits = (arguments[1] & ~(uintptr_t)FUTEX_FLAGS) == WAIT_BITSET &&
-                 (uint32_t)arguments[5] == UINT32_MAX && cs_readable(arguments[0]);
-    return waits ? SYS_futex : -1;
+    if (is_futex_wait(arguments)) return SYS_futex;
+    return is_endless_epoll_wait(arguments) ? SYS_epoll_wait : -1;
 }
 
 /* The instruction leaves its own end in rcx. If the kernel will make the call again, it has gone
