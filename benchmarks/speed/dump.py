@@ -39,13 +39,15 @@ def time_rows() -> Iterator[Row]:
 
 
 def hold_rows() -> Iterator[Row]:
+    """py-spy often fails to unwind a running thread, so here it takes only the Python frames."""
     with waiting_threads(10, "busy") as (process, pid):
-        runs = (partial(held_during, dump, process) for dump in dumpers(pid))
+        python_only = wall_ms([tool("py-spy"), "dump", "--pid", pid], r"park \(")
+        runs = (partial(held_during, dump, process) for dump in (*dumpers(pid)[:2], python_only))
         ours, pystack, py_spy = in_turn(*runs, rounds=5)
     row = partial(Row, "`dump PID`, a busy thread is held", ours)
     yield row("budget", [10], "ms", 1)
     yield row("pystack", pystack, "ms", table="peers")
-    yield row("py-spy", py_spy, "ms", table="peers")
+    yield row("py-spy, Python frames only", py_spy, "ms", table="peers")
 
 
 JOBS = {"time": time_rows, "hold": hold_rows}
