@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from crashscope.analysis import evidence as say
 from crashscope.analysis.circumstances import OF_A_CRASH, OF_ANY_STOP
 from crashscope.analysis.circumstances.clue import Clue
+from crashscope.analysis.circumstances.pools import python_call
 from crashscope.analysis.circumstances.victims import suspects
 from crashscope.analysis.crash import Crash
 from crashscope.analysis.model import Blame, Cause, Diagnosis, Frames
@@ -79,7 +80,7 @@ def _users_callee(crash: Crash) -> Frames:
 
 def _for_package_user(crash: Crash, diagnosis: Diagnosis, package: str) -> Diagnosis:
     """Replaces advice that only the package's authors could follow."""
-    call = first_python_frame(crash.frames)
+    call = python_call(crash)
     if diagnosis.cause not in _OF_THE_SOURCE or not call or python_author(call) == "other":
         return diagnosis
     check = (

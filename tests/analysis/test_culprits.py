@@ -36,6 +36,53 @@ def test_a_packages_own_fault_goes_to_its_maintainers(package):
     assert "Check what <module> (app.py:2) gives to shop" in said(report)
 
 
+OPENMP = """
+    #include <omp.h>
+    PyObject *run(PyObject *o) {
+        #pragma omp parallel num_threads(2)
+        if (omp_get_thread_num()) *(volatile int *)0 = 1;
+        return o;
+    }
+"""
+# Each call waits in the library, and the last one that arrives starts a thread that crashes.
+POOL = """
+    #include <pthread.h>
+    static void *work(void *unused) { *(volatile int *)0 = 1; return unused; }
+    PyObject *run(PyObject *calls) {
+        static long arrived;
+        pthread_t worker;
+        int is_last = ++arrived == PyLong_AsLong(calls);
+        PyEval_SaveThread();
+        if (is_last) pthread_create(&worker, 0, work, 0);
+        for (;;) pause();
+    }
+"""
+
+
+def test_a_crash_in_an_openmp_thread_names_the_python_call(package):
+    report = package(OPENMP, RUN, "-fopenmp")
+    assert report.threads[0].id != report.dump.process.pid
+    assert f"working for thread {report.dump.process.pid}, which" in said(report)
+    assert "Check what <module> (app.py:2) gives to shop" in said(report)
+
+
+@pytest.mark.parametrize(
+    ("other_call", "is_named"), [("load", True), ("lambda: ext.run(2)", False)]
+)
+def test_a_pools_thread_names_a_python_call_only_if_there_is_one_line(
+    package, other_call, is_named
+):
+    script = f"""
+        import threading; from shop import ext
+        def load(): ext.run(2)
+        threading.Thread(target={other_call}).start()
+        load()
+    """
+    report = package(POOL, script, "-pthread")
+    assert ("working for thread" in said(report)) == is_named
+    assert ("the same library from load (app.py:2)" in said(report)) == is_named
+
+
 def test_a_package_that_gives_up_is_not_at_fault(package):
     assert "maintainers" not in said(package("PyObject *run(PyObject *o) { abort(); }"))
 

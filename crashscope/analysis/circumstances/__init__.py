@@ -5,7 +5,7 @@ so the signature does not depend on them. Of the clues that explain the crash th
 so each stands before those whose evidence is weaker.
 """
 
-from crashscope.analysis.circumstances import calls, known, lifetime, neighbours, victims
+from crashscope.analysis.circumstances import calls, known, lifetime, neighbours, pools, victims
 from crashscope.analysis.circumstances.clue import Circumstance
 
 # These apply even where the thread stopped at a random place, as in a hang or a stack overflow.
@@ -26,6 +26,7 @@ OF_A_CRASH: tuple[Circumstance, ...] = (
     known.known_crash,
     victims.freed_object,
     victims.borrowed_memory,
+    pools.worker_thread,
     neighbours.foreign_thread,
     neighbours.other_threads,
     victims.garbage_collection,
