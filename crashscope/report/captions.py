@@ -87,14 +87,16 @@ def remarks(frame: Frame, verbose: bool = False) -> list[str]:
 
 def thread_status(thread: Thread) -> list[str]:
     """Phrases such as `crashed`, `holds the GIL` and `waiting in futex`."""
-    status = ["crashed"] if thread.crashed else []
+    # Only a signal that was sent finds its thread waiting, or leaves a record that it was running.
+    was_interrupted = thread.is_waiting or thread.state == "R"
+    status = ["got the signal" if was_interrupted else "crashed"] if thread.crashed else []
     if thread.gil:
         status.append("holds the GIL")
     if awaited := wait_phrase(thread):
         status.append(f"waiting for {awaited}")
     elif thread.is_waiting:
         status.append(f"waiting in {thread.syscall}")
-    elif thread.state == "R" and not thread.crashed:
+    elif thread.state == "R":
         status.append("running")
     return status
 

@@ -57,7 +57,7 @@ def finding_lines(findings: Sequence[Finding], pen: Pen) -> list[str]:
     if not pen.verbose and len(findings) > _FINDINGS_WITH_STACKS:
         more = len(findings) - len(shown)
         rest = f"{count(more, 'more finding')}; " if more else ""
-        lines.append(pen(f"... {rest}--verbose shows all, with their stacks", dim=True))
+        lines.append(pen(f"... {rest}`symbolize --verbose` shows all, with their stacks", dim=True))
     return lines
 
 
@@ -81,4 +81,4 @@ def one_time_lines(losses: Sequence[Finding], pen: Pen) -> list[str]:
         return []
     if pen.verbose:
         return [pen(one_time_summary(losses)), "", *finding_lines(losses, pen)]
-    return [pen(f"{one_time_summary(losses)} --verbose shows where.", dim=True)]
+    return [pen(f"{one_time_summary(losses)} `symbolize --verbose` shows where.", dim=True)]

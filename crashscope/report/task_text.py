@@ -52,5 +52,6 @@ def task_sections(tasks: Sequence[Task], pen: Pen, shows_all: bool = False) -> l
         for place in shown
     ]
     if rest := len(every) - len(shown):
-        sections.append([pen(f"Tasks in {count(rest, 'more place')} (--all-threads shows them)")])
+        more = count(rest, "more place")
+        sections.append([pen(f"Tasks in {more} (`symbolize --all-threads` shows them)")])
     return sections

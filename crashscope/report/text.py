@@ -111,7 +111,8 @@ def _heap_sections(report: Report, pen: Pen) -> Iterator[list[str]]:
 def _other_threads(threads: Sequence[Thread], pen: Pen) -> list[str]:
     if not threads:
         return []
-    lines = [pen(count(len(threads), "other thread"), bold=True) + " (--all-threads shows them)"]
+    title = pen(count(len(threads), "other thread"), bold=True)
+    lines = [f"{title} (`symbolize --all-threads` shows them)"]
     for group in group_threads(threads)[:_THREAD_GROUPS_NAMED]:
         facts = [*thread_status(group[0]), site(group[0].frames)]
         lines.append(pen(f"  {threads_title(group)}: {', '.join(facts)}"))
@@ -143,7 +144,7 @@ def allocation_lines(report: Report, pen: Pen) -> list[str]:
         repeats = f"  ({times} times)" if times > 1 else ""
         lines.append(pen(f"  {'  '.join(cells)}".rstrip() + repeats))
     if folded := len(report.allocations) - sum(times for _, times in rows):
-        lines.append(pen(f"  ... {folded:,} more (--verbose shows them)", dim=True))
+        lines.append(pen(f"  ... {folded:,} more (`symbolize --verbose` shows them)", dim=True))
     return lines
 
 

@@ -9,10 +9,11 @@ import sys
 import pytest
 
 import crashscope
+from crashscope.report import text
 from tests.analysis import test_hangs
 from tests.capture.watching import preloaded
 from tests.reports import newest_report, said
-from tests.running import blocked, core_in, running, with_core_files
+from tests.running import blocked, core_in, leave_core, running, with_core_files
 from tests.support import PYTHON_VERSIONS, python, run, write
 
 pytestmark = pytest.mark.skipif(
@@ -108,7 +109,18 @@ def test_a_thread_that_the_signal_found_running_is_known_to_be(crash):
     with running([program], crash.folder, preloaded(crash.folder)) as process:
         process.send_signal(signal.SIGABRT)
         process.wait()
-    assert newest_report(crash.folder).threads[0].state == "R"
+    assert "(got the signal, running)" in text.render(newest_report(crash.folder))
+
+
+def test_only_a_thread_that_faulted_is_said_to_have_crashed(crash):
+    waiting = crash.build('int main(void) { write(1, "!", 1); pause(); }')
+    assert "(got the signal" in text.render(aborted(crash.folder, waiting))
+    for fault in "*(volatile int *)0 = 1", "abort()":
+        program = crash.build(f"int main(void) {{ {fault}; }}")
+        core = leave_core([program], crash.folder)
+        assert "(crashed)" in text.render(crashscope.symbolize(core))
+        assert "(crashed)" in text.render(crash.run(program))
+        core.unlink()
 
 
 def test_a_wait_with_a_timeout_is_no_deadlock(tmp_path):

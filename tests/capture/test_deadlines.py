@@ -35,7 +35,7 @@ def test_the_late_thread_is_the_subject_and_the_program_goes_on(tmp_path):
     assert outcome.status == 0
     assert len(crashscope.dumps(tmp_path)) == 1
     report = outcome.report
-    assert report.diagnosis.summary.startswith("over its deadline of 0.05 s")
+    assert report.diagnosis.summary.startswith("deadline of 0.05 s missed")
     assert report.threads[0].name == "slow"
     assert "request" in python_functions(report.threads[0].frames)
 
@@ -80,7 +80,7 @@ def test_a_busy_loop_is_told_from_one_that_a_task_keeps(pause, subject, tmp_path
         asyncio.run(main())
     """
     report = run_python(tmp_path, PRELUDE + script).report
-    assert report.diagnosis.summary.startswith(f"over its deadline of 2 s: {subject} ")
+    assert report.diagnosis.summary.startswith(f"deadline of 2 s missed: {subject} ")
 
 
 def test_an_older_deadlock_is_not_what_a_deadline_is_about(tmp_path):

@@ -50,5 +50,5 @@ def assert_sees_tasks_and_heap(report):
 def test_a_deadline_shows_its_task_and_the_heap_of_the_users_package(port, tmp_path):
     install_shop(tmp_path)
     report = port.run_script(tmp_path, STUCK).report
-    assert report.diagnosis.summary.startswith('over its deadline of 1 s: task "Task-1"')
+    assert report.diagnosis.summary.startswith('deadline of 1 s missed: task "Task-1"')
     assert_sees_tasks_and_heap(report)

@@ -78,7 +78,7 @@ def test_folds_recursion_plumbing_and_other_threads(report):
     shown = text.render(report)
     assert re.search(r"repeats? \d+ more times", shown)
     assert "_PyEval_EvalFrameDefault" not in shown
-    assert "3 other threads (--all-threads shows them)" in shown
+    assert "3 other threads (`symbolize --all-threads` shows them)" in shown
     assert re.search(r"malloc +4,242 B +run \(ext.c:9\) +from app.py:5", shown)
     assert len(shown.splitlines()) < 50
 

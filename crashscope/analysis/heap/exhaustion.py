@@ -90,9 +90,7 @@ def diagnose(
             if owners
             else "in an allocator of a library's own, in files, or free and not given back"
         )
-        evidence.append(
-            f"Most of the memory, {about}{size(outside)}, is outside the heap: {where}."
-        )
+        evidence.append(f"Most of the memory is outside the heap: {where}.")
         if running:
             evidence.append(f"The line that was running is {describe(running)}.")
         advice = f"Work on less data at a time, or {raise_it}."

@@ -50,7 +50,10 @@ def _explain(crash: Crash, fault: Fault) -> Explanation:
     if index := _wild_index(crash, fault):
         return "an array whose index is out of range", index, "Check the index before its use."
     if not isinstance(pointer, int):
-        why = "It is no address. It may come from freed, overwritten or uninitialised memory."
+        why = (
+            "It may come from freed, overwritten or uninitialised memory, or from an offset that "
+            "is far too large."
+        )
         return "a garbage pointer", why, search
     if fault.number is None:
         return "a pointer with a wild offset", None, "Check the index before its use."

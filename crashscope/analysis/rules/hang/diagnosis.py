@@ -31,9 +31,7 @@ def _reason_for_dump(dump: Dump) -> str:
     if not dump.hang_timeout_ms:
         return "no progress"
     seconds = f"{dump.hang_timeout_ms / 1000:g} s"
-    return (
-        f"over its deadline of {seconds}" if dump.deadline_thread else f"no progress for {seconds}"
-    )
+    return f"deadline of {seconds} missed" if dump.deadline_thread else f"no progress for {seconds}"
 
 
 def _busy(threads: Sequence[Thread], dump: Dump) -> list[Thread]:
