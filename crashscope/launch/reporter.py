@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from crashscope.analysis.model import Report
+from crashscope.analysis.rules.signals import raised_its_signal
 from crashscope.dump.files import is_dump
 from crashscope.dump.model import Dump
 from crashscope.errors import CrashscopeError
@@ -46,6 +47,7 @@ class Reporter:
         self._heap_files: list[str] = []
         self._first_with: dict[object, int] = {}  # the process whose report told of each bug
         self._crashed: set[int] = set()
+        self._child_deaths: set[tuple[int | None, str]] = set()  # the parent's ID, and the signal
         self.has_faults = False
 
     @cached_property
@@ -79,11 +81,33 @@ class Reporter:
         if dump.kind == "crash":
             self._crashed.add(dump.process.pid)
             process = self._tree.close(dump.process.pid)
-        if self._run.dump != "-":  # or it is on standard error already
-            self._save(received)
-        self._print_unless_known(received, is_announced=bool(was_saved))
+        if not self._drop_if_relayed(received):
+            if self._run.dump != "-":  # or it is on standard error already
+                self._save(received)
+            self._print_unless_known(received, is_announced=bool(was_saved))
+        if dump.signal:
+            self._child_deaths.add((dump.process.parent, dump.signal.name))
         if dump.kind == "crash" and process and process.snapshot:
             self._add_snapshot(process, keep=process.pid == self._run.pid)
+
+    def _drop_if_relayed(self, received: Received) -> bool:
+        """A wrapper such as `timeout` ends itself with the signal that ended its child.
+
+        Its report would push the real one off the screen, and `symbolize` would take its dump, as
+        the newest.
+        """
+        process, signal = received.dump.process, received.dump.signal
+        if not signal or (process.pid, signal.name) not in self._child_deaths:
+            return False
+        if not raised_its_signal(self._pipeline.report(received.dump)):
+            return False
+        with suppress(OSError):
+            if received.path and is_dump(received.path):
+                received.path.unlink()
+        self._run.warn(
+            f"{title_of(process)} only repeated its child's {signal.name}; its own dump is dropped"
+        )
+        return True
 
     def _print_unless_known(self, received: Received, is_announced: bool, *more_lines: str) -> None:
         report, process = self._report(received), received.dump.process

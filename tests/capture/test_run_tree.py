@@ -126,6 +126,26 @@ def test_a_worker_that_ends_unseen_is_not_called_clean(ending, program, tmp_path
     assert "0 findings" not in result.stderr
 
 
+@pytest.mark.parametrize("fault", ["*(volatile int *)0 = 1;", "abort();"])
+def test_a_wrapper_that_repeats_its_childs_signal_is_not_blamed(fault, program, tmp_path):
+    result = crashscope("run", "timeout", 60, "timeout", 50, program(fault), cwd=tmp_path)
+    assert (result.stderr.count("Cause: "), result.stderr.count("only repeated")) == (1, 2)
+    assert [symbolize(path).blame.frame.module for path in dumps(tmp_path)] == ["app"]
+
+
+@pytest.mark.parametrize(
+    ("child", "parent"),
+    [
+        ("abort()", "abort()"),
+        ("raise(SIGSEGV)", "*(volatile int *)0 = 1"),
+        ("abort()", "raise(SIGSEGV)"),
+    ],
+)
+def test_a_parent_that_crashes_after_its_child_keeps_its_dump(child, parent, program, tmp_path):
+    result = crashscope("run", program(f"WORKERS(1, {child}) reap(); {parent};"), cwd=tmp_path)
+    assert (len(dumps(tmp_path)), "only repeated" in result.stderr) == (2, False)
+
+
 def test_a_killed_program_is_reported_at_any_level(tmp_path):
     result = crashscope("run", "sh", "-c", "kill -9 $$", cwd=tmp_path)
     assert (result.returncode, "killed by SIGKILL" in result.stderr) == (-signal.SIGKILL, True)

@@ -3,7 +3,8 @@
 from crashscope.analysis import evidence as say
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.instruction.model import Decoded
-from crashscope.analysis.model import Cause, Certainty, Diagnosis
+from crashscope.analysis.model import Cause, Certainty, Diagnosis, Report
+from crashscope.analysis.ownership import library_frames
 from crashscope.analysis.wording import count
 from crashscope.dump.model import Signal
 
@@ -55,6 +56,16 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
         summary = "the signal was sent by the program itself"
         return Diagnosis("sent-signal", summary, (_NO_FAULT,), "certain")
     return _sent_from_outside(crash, signal)
+
+
+def raised_its_signal(report: Report) -> bool:
+    """Whether the process called `raise` or `kill` on itself, and not by way of `abort`."""
+    signal = report.dump.signal
+    calls = library_frames(report.threads[0].frames) if report.threads else ()
+    is_own = signal is not None and signal.code <= 0 and signal.sender == report.dump.process.pid
+    return bool(
+        is_own and find_frame(calls, "raise|gsignal|kill") and not find_frame(calls, "abort")
+    )
 
 
 def _sent_from_outside(crash: Crash, signal: Signal) -> Diagnosis:
