@@ -1,5 +1,6 @@
 """The report: what `crashscope.symbolize()` returns and every output format renders."""
 
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from crashscope.analysis.frame import Cycle, Frame, Frames, FramesOf
@@ -81,6 +82,14 @@ class Thread(NamedTuple):
     @property
     def is_waiting(self) -> bool:
         return bool(self.syscall)
+
+    @property
+    def is_dying(self) -> bool:
+        """A thread that crashes while another's dump is being written sleeps in our handler."""
+        handler = list(takewhile(lambda frame: frame.found_by != "signal", self.frames))
+        # The last of these is the C library's code that returns from a handler.
+        modules = {frame.module for frame in handler[:-1]}
+        return self.syscall == "nanosleep" and modules == {"libcrashscope.so"}
 
 
 class Task(NamedTuple):

@@ -92,7 +92,9 @@ def thread_status(thread: Thread) -> list[str]:
     status = ["got the signal" if was_interrupted else "crashed"] if thread.crashed else []
     if thread.gil:
         status.append("holds the GIL")
-    if awaited := wait_phrase(thread):
+    if thread.is_dying:
+        status.append("also got a fatal signal")
+    elif awaited := wait_phrase(thread):
         status.append(f"waiting for {awaited}")
     elif thread.is_waiting:
         status.append(f"waiting in {thread.syscall}")

@@ -180,6 +180,47 @@ def test_other_threads_in_the_library(crash, name, words):
     assert words in said(report)
 
 
+@pytest.mark.parametrize(
+    ("other", "is_race"), [("count, 0", True), ("count, -1", False), ("spin, 0", False)]
+)
+def test_a_container_crashes_while_another_thread_runs_the_same_code(crash, other, is_race):
+    report = crash.cpp(f"""
+        #include <atomic>
+        #include <map>
+        #include <thread>
+        std::map<int, int> *totals;
+        std::atomic<bool> started;
+        KEEP void spin(int) {{ for (;;) started = true; }}
+        KEEP void count(int key) {{
+            if (key > 0) (*totals)[key]++;
+            for (started = true;;) if (key) pause();
+        }}
+        int main() {{
+            std::thread second({other});
+            while (!started) sched_yield();
+            usleep(100000);
+            count(1);
+        }}
+    """)
+    assert ("may be a race on a `std::map`" in said(report)) == is_race
+
+
+def test_a_second_thread_that_crashes_is_not_said_to_sleep(crash):
+    report = crash.c("""
+        #include <sys/syscall.h>
+        static _Atomic int ready;
+        void *fail(void *unused) {
+            /* So that the first crash cannot halt the other thread before it has crashed too. */
+            uint64_t others = ~(1ULL << (SIGSEGV - 1));
+            syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, 0, sizeof others);
+            for (ready++; ready < 2;) {}
+            return *(void *volatile *)0;
+        }
+        int main(void) { pthread_t other; pthread_create(&other, 0, fail, 0); fail(0); }
+    """)
+    assert "also got a fatal signal, in fail (program.c:8)" in text.render(report)
+
+
 def test_object_collected_on_a_foreign_thread(crash):
     crash.library("void destroy(void) { *(volatile int *)0 = 1; }", "libQt6Widgets.so")
     report = crash.python("""

@@ -29,6 +29,7 @@ OF_A_CRASH: tuple[Circumstance, ...] = (
     pools.worker_thread,
     neighbours.foreign_thread,
     neighbours.other_threads,
+    neighbours.shared_container,
     victims.garbage_collection,
     victims.inside_interpreter,
     victims.damaged_heap,

@@ -7,16 +7,21 @@ from crashscope.analysis.circumstances.clue import Clue
 from crashscope.analysis.circumstances.victims import COLLECTOR
 from crashscope.analysis.crash import Crash, find_frame
 from crashscope.analysis.frame import native_top
-from crashscope.analysis.model import Diagnosis, Frame, Thread
-from crashscope.analysis.names import basename, library_name, short_module
+from crashscope.analysis.model import Diagnosis, Frame, Frames, Thread
+from crashscope.analysis.names import basename, label, library_name, short_module
 from crashscope.analysis.ownership import first_python_frame, is_program_code
 from crashscope.analysis.wording import count, first_few
-from crashscope.tables.libraries import LIBRARIES, Library, library_of
+from crashscope.tables.libraries import BAD_POINTER, LIBRARIES, Library, library_of
 
 # A race between threads can end in any cause but these.
 _NOT_FROM_RACES = ("truncated-mapping", "truncated-pointer", "unloaded-module")
 _DESTROYING = r".*(?:::~|_dealloc$|Dealloc)"
 _THREADS_NAMED = 3
+_CONTAINER = (
+    r"std::(?:__\w+::)?(?:(?:unordered_)?(?:multi)?(?:map|set)|vector|deque|list|queue|stack)::"
+)
+_FROM_DAMAGE = (*BAD_POINTER, "double-free", "invalid-free", "heap-corruption")
+_NEAREST_CALLERS = 2
 
 
 def _copies_of_unique(crash: Crash, library: Library) -> list[str]:
@@ -94,6 +99,29 @@ def other_threads(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
         return None
     advice = "If these threads share an object, give each its own, or hold a lock around its use."
     return Clue(f"{fact}, so this may be a race.", (advice,), casts_doubt=True)
+
+
+def shared_container(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
+    """A race on a container damages it, and mostly crashes within the container's own code."""
+    container = find_frame(crash.library_frames[::-1], _CONTAINER)
+    if not (container and crash.program_frame) or diagnosis.cause not in _FROM_DAMAGE:
+        return None
+    nearest = set(_nearest_own_functions(crash.frames))
+    busy = (thread for thread in crash.threads[1:] if thread.is_dying or not thread.is_waiting)
+    others = [t for t in busy if nearest & set(_nearest_own_functions(t.frames))]
+    if not others:
+        return None
+    name = label(container).rpartition("::")[0].replace("__cxx11::", "").replace("__1::", "")
+    return Clue(
+        f"{_listed(others)} ran the same code at the time, so this may be a race on a `{name}`.",
+        ("If these threads share that container, hold a lock around every use of it.",),
+    )
+
+
+def _nearest_own_functions(frames: Frames) -> list[str]:
+    """The outer ones are left out, since all threads of a pool have those."""
+    own = filter(is_program_code, native_top(frames))
+    return [frame.function for frame in own if frame.function][:_NEAREST_CALLERS]
 
 
 def foreign_thread(crash: Crash, diagnosis: Diagnosis) -> Clue | None:
