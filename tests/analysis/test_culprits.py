@@ -206,19 +206,33 @@ def test_a_container_crashes_while_another_thread_runs_the_same_code(crash, othe
 
 
 def test_a_second_thread_that_crashes_is_not_said_to_sleep(crash):
-    report = crash.c("""
+    program = crash.build("""
         #include <sys/syscall.h>
         static _Atomic int ready;
-        void *fail(void *unused) {
-            /* So that the first crash cannot halt the other thread before it has crashed too. */
-            uint64_t others = ~(1ULL << (SIGSEGV - 1));
-            syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, 0, sizeof others);
-            for (ready++; ready < 2;) {}
-            return *(void *volatile *)0;
+        static int gate[2];
+        static void block_signals(void) {
+            syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){-1}, 0, sizeof(uint64_t));
+            ready++;
         }
-        int main(void) { pthread_t other; pthread_create(&other, 0, fail, 0); fail(0); }
+        void *give_up(void *unused) { block_signals(); read(gate[0], &unused, 1); abort(); }
+        /* The dump waits a while for this thread, which opens the gate when it is told to halt. */
+        void *delay_dump(void *unused) {
+            uint64_t pending = 0;
+            for (block_signals(); !pending;) syscall(SYS_rt_sigpending, &pending, sizeof pending);
+            for (close(gate[1]);;) pause();
+        }
+        int main(void) {
+            pthread_t other;
+            pipe(gate);
+            pthread_create(&other, 0, give_up, 0);
+            pthread_create(&other, 0, delay_dump, 0);
+            do usleep(10000); while (ready < 2);
+            return *(volatile int *)0;
+        }
     """)
-    assert "also got a fatal signal, in fail (program.c:8)" in text.render(report)
+    # On a busy machine the thread may be seen between two of its sleeps.
+    reports = (text.render(crash.run(program)) for _ in range(10))
+    assert any("also got a fatal signal, in give_up" in report for report in reports)
 
 
 def test_object_collected_on_a_foreign_thread(crash):

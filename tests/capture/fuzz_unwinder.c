@@ -28,6 +28,8 @@ static size_t change_count;
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address) { return NULL; }
 long cs_syscall(long number, long a, long b, long c, long d, long e, long f) { abort(); }
 uint64_t cs_os_monotonic_ms(void) { return 0; }
+uint32_t cs_os_thread_id(void) { abort(); }
+void cs_read_descriptor_link(uint32_t id, uint64_t descriptor, char *link, size_t size) { abort(); }
 static struct cs_hook no_hook __attribute__((used, section("cs_hooks")));
 
 static uintptr_t below(uintptr_t limit) {
