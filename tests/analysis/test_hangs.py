@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from crashscope.report import text
 from tests import support
 from tests.reports import said
@@ -52,6 +54,28 @@ def test_a_join_is_part_of_a_deadlock(crash):
     report = crash.hang(crash.build(code % "pthread_mutex_lock(&first)"))
     assert report.diagnosis.summary == "deadlock: 2 threads wait for each other"
     assert {thread.wait.kind for thread in report.threads} == {"mutex", "join"}
+
+
+@pytest.mark.parametrize(("then", "is_lost"), [("", True), ("pause();", False)])
+def test_a_wake_up_that_came_before_the_wait(crash, then, is_lost):
+    code = """
+        __attribute__((weak)) const char *crashscope_install(const char *, int, double);
+        pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+        pthread_cond_t done = PTHREAD_COND_INITIALIZER;
+        _Atomic int was_signalled;
+        void *work(void *unused) { pthread_cond_signal(&done); was_signalled = 1; %s return 0; }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, work, 0);
+            while (!was_signalled) sched_yield();
+            crashscope_install(getenv("CRASHSCOPE_DUMP"), 1, 0.5);
+            pthread_mutex_lock(&mutex);
+            pthread_cond_wait(&done, &mutex);
+        }
+    """
+    report = crash.hang(crash.build(code % then))
+    assert ("No thread is left that could wake it" in said(report)) == is_lost
+    assert ("only slow" in said(report)) != is_lost
 
 
 def test_waiting_for_a_slow_thread_is_no_deadlock(crash):

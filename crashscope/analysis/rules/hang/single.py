@@ -77,13 +77,19 @@ def unexplained(crash: Crash) -> Explanation:
         advice = ["Give the connection a timeout. By default it waits for ever."]
     elif thread.syscall == "flock":
         advice = ["Find who has the file locked, with `lslocks`."]
+    all_wait = all(each.waker == "thread" for each in crash.threads)
+    if all_wait and not any(advice):
+        advice = [
+            "Look for a wake-up that came before the wait, or a thread that ended too early. Wait "
+            "on a condition variable only in a loop that checks the condition."
+        ]
     at_exit = any(passes_through(t.frames, activity.JOINS_AT_EXIT) for t in crash.threads)
     if at_exit and thread.id != crash.dump.process.pid:
         advice = ["Tell this thread to stop before the program ends, or make it a daemon."]
     if not crash.dump.deadline_thread and (thread.waker != "thread" or not any(advice)):
         advice.append(_if_only_slow(crash, thread))
     # A server may well wait for an event that only a signal handler sets.
-    is_final = bool(call and all(each.waker == "thread" for each in crash.threads)) and not any(
+    is_final = bool(call and all_wait) and not any(
         activity.blocking_call(each) is activity.EVENT for each in crash.threads
     )
     return Explanation(
@@ -91,6 +97,9 @@ def unexplained(crash: Crash) -> Explanation:
         advice,
         [
             "The program has ended, and Python waits for its threads." if at_exit else None,
+            "No thread is left that could wake it, and no wait has a timeout."
+            if all_wait
+            else None,
             "It runs an event loop, whose other tasks must wait."
             if tasks.runs_on_loop(thread)
             else None,
