@@ -305,6 +305,31 @@ def test_a_dicts_version_tag_is_no_pointer(tmp_path):
 
 
 @pytest.mark.parametrize("version", PYTHON_VERSIONS)
+def test_a_pointer_that_only_stands_where_a_version_tag_would(tmp_path, version):
+    """A tuple that ends in `dict` and the block after it can together look like one dict."""
+    source = """
+        import ctypes, sys
+        class Point:
+            def __init__(self):
+                self.x = 1.5
+        allocate = ctypes.pythonapi.PyMem_Calloc
+        allocate.restype = ctypes.c_void_p
+        size, kept, structs = sys.getsizeof((dict,)), [], (ctypes.c_void_p * 1000)()
+        for number in range(1000):
+            kept += [tuple([dict]), Point()]
+            if number % 2:
+                vars(kept[-1])
+            kept.append(tuple([dict]))
+            structs[number] = allocate(1, size)
+            fields = (ctypes.c_void_p * 3).from_address(structs[number])
+            fields[1], fields[2] = allocate(1, 300), allocate(1, 300)
+    """
+    script = write(tmp_path / "main.py", source)
+    outcome = watch(tmp_path, "track", python(version), "-S", script)
+    assert (outcome.process.returncode, outcome.kinds) == (0, [])
+
+
+@pytest.mark.parametrize("version", PYTHON_VERSIONS)
 def test_a_pointer_that_is_kept_as_an_int(tmp_path, version):
     source = """
         import ctypes

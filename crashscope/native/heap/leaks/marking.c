@@ -83,16 +83,19 @@ static bool is_rounded(const struct cs_block *block, uintptr_t target) {
 /* Up to Python 3.13 each dict has a version tag. The tags come from one counter, so they are spread
  * densely over the low addresses, where some systems put the heap.
  *
- * A dict holds its reference count, its type, its length, the tag and the address of its keys. All
- * are checked, since a tuple or a frame may also have a true pointer two words after `dict`. */
+ * A dict holds its reference count, its type, its length, the tag and the address of its keys,
+ * which begin with a count too. All are checked, since a tuple or a frame may also have a true
+ * pointer two words after `dict`. So may the next block, when a tuple ends in `dict`. */
 static bool is_dict_version(uintptr_t source) {
     if (!marking->dict_type || source < CS_LOWEST_POINTER ||
         cs_peek(source - 2 * CS_WORD) != marking->dict_type)
         return false;
-    uintptr_t keys = cs_peek(source + sizeof(uint64_t));
-    return cs_peek(source - 3 * CS_WORD) < CS_LOWEST_POINTER &&
+    uintptr_t dict = source - 3 * CS_WORD, keys = cs_peek(source + sizeof(uint64_t));
+    struct cs_position holder = cs_index_floor(&marking->index, source);
+    bool is_in_one_block = !holder.item || cs_block_at(holder).start <= dict;
+    return is_in_one_block && cs_peek(dict) < CS_LOWEST_POINTER &&
            cs_peek(source - CS_WORD) < CS_LOWEST_POINTER && keys >= CS_LOWEST_POINTER &&
-           !is_object(keys);
+           !is_object(keys) && !cs_readable(cs_peek(keys));
 }
 
 static void reach_lost(struct cs_position position, const struct cs_block *block) {
