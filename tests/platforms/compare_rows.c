@@ -17,6 +17,8 @@ static long counts[2][OUTCOMES];
 
 const struct cs_mapping *cs_first_mapping_of_code(uintptr_t address) { return NULL; }
 long cs_syscall(long number, long a, long b, long c, long d, long e, long f) { abort(); }
+uint32_t cs_os_thread_id(void) { abort(); }
+void cs_read_descriptor_link(uint32_t id, uint64_t descriptor, char *link, size_t capacity) { abort(); }
 static struct cs_hook no_hook __attribute__((used, section("cs_hooks")));
 
 static bool same_column(const struct cs_row *a, const struct cs_row *b, size_t column) {
