@@ -75,7 +75,8 @@ def test_running_threads_are_unwound_from_any_instruction(wine, tmp_path):
         for thread in dump.threads[1:]
     ]
     assert len(stacks) == 150
-    assert len({stack.entries[0] for stack in stacks}) > 10
+    # A CPU takes most interrupts at a few slow instructions, and how few differs between CPUs.
+    assert len({stack.entries[0] for stack in stacks}) > 3
     assert {stack.end for stack in stacks} == {"root"}
     assert not {entry.found_by for stack in stacks for entry in stack.entries} & {"scan"}
     assert len({stack.entries[-2:] for stack in stacks}) == 1
