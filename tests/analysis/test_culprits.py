@@ -211,7 +211,9 @@ def test_a_second_thread_that_crashes_is_not_said_to_sleep(crash):
         static _Atomic int ready;
         static int gate[2];
         static void block_signals(void) {
-            syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){-1}, 0, sizeof(uint64_t));
+            /* From glibc 2.41, abort() runs no handler if its signal is blocked. */
+            uint64_t all_but_abort = ~(1ULL << (SIGABRT - 1));
+            syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all_but_abort, 0, sizeof(uint64_t));
             ready++;
         }
         void *give_up(void *unused) { block_signals(); read(gate[0], &unused, 1); abort(); }
