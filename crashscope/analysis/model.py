@@ -78,6 +78,7 @@ class Thread(NamedTuple):
     waits_for: int | None = None
     waker: str | None = None  # what can end its wait: "thread", "outside", "timeout" or "lately"
     wait: Wait | None = None
+    got_foreign_signal: bool = False
 
     @property
     def is_waiting(self) -> bool:

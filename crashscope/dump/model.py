@@ -320,6 +320,11 @@ class Dump(NamedTuple):
     heap: HeapRecords = HeapRecords()
 
     @property
+    def has_foreign_signal(self) -> bool:
+        """Whether its signal was sent, and not by the process itself."""
+        return self.signal is not None and self.signal.sender not in (None, self.process.pid)
+
+    @property
     def is_cut_short(self) -> bool:
         """Whether the end is missing. An incomplete dump may instead have lost lines in between."""
         return self.records[-1].name != "end"

@@ -201,14 +201,17 @@ def _main_stack(threads: Sequence[Thread], tasks: Sequence[Task]) -> Frames:
     return threads[0].frames if threads else ()
 
 
-def _thread(thread: ThreadRecord, frames_of: FramesOf) -> Thread:
+def _thread(dump: Dump, thread: ThreadRecord, frames_of: FramesOf) -> Thread:
     wait = None
     if record := thread.wait:
         taken = frames_of(record.taken) if record.taken else ()
         wait = Wait(record.kind, taken[0] if taken else None, record.is_orphaned)
     frames = frames_of(thread.stack)
     waiting = thread.gil, thread.state, thread.syscall, thread.waits_for, thread.waker, wait
-    return Thread(thread.id, thread.name, thread.crashed, frames, thread.stack.end, *waiting)
+    is_target = thread.crashed and dump.has_foreign_signal
+    return Thread(
+        thread.id, thread.name, thread.crashed, frames, thread.stack.end, *waiting, is_target
+    )
 
 
 def _is_local_source(file: str) -> bool:
@@ -227,7 +230,7 @@ def _read_suppressions(path: Path) -> "list[Pattern]":
 
 def _threads(dump: Dump, chosen: Sequence[ThreadRecord], resolver: StackResolver) -> list[Thread]:
     """Resolves the chosen threads, and puts the one that the report is about first."""
-    threads = [_thread(thread, resolver.frames_of) for thread in chosen]
+    threads = [_thread(dump, thread, resolver.frames_of) for thread in chosen]
     if dump.kind == "hang" or dump.is_from_outside:
         return graph.in_order(threads, dump)
     return sorted(threads, key=lambda thread: not thread.crashed)

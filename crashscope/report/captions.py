@@ -88,7 +88,7 @@ def remarks(frame: Frame, verbose: bool = False) -> list[str]:
 def thread_status(thread: Thread) -> list[str]:
     """Phrases such as `crashed`, `holds the GIL` and `waiting in futex`."""
     # Only a signal that was sent finds its thread waiting, or leaves a record that it was running.
-    was_interrupted = thread.is_waiting or thread.state == "R"
+    was_interrupted = thread.got_foreign_signal or thread.is_waiting or thread.state == "R"
     status = ["got the signal" if was_interrupted else "crashed"] if thread.crashed else []
     if thread.gil:
         status.append("holds the GIL")

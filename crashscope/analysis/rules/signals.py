@@ -45,7 +45,7 @@ def sent_signal(crash: Crash) -> Diagnosis | None:
     if signal.code == _SI_TIMER:
         why = "It was set by `timer_create`. The stack shows where the thread happened to be."
         return Diagnosis("sent-signal", "the signal was sent by a timer", (why,), "certain")
-    own = signal.sender in (None, crash.dump.process.pid)
+    own = not crash.dump.has_foreign_signal
     if own and signal.name == "SIGABRT" and signal.code == _SI_TKILL:
         # `abort` sends this signal to its own thread. It came from another thread only if the stack
         # shows that this one was busy with something else.
