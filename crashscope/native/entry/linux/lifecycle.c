@@ -17,6 +17,7 @@
 #include "state/dump_lock.h"
 #include "state/settings.h"
 #include "state/thread.h"
+#include "target/linux/libc.h"
 
 extern int (*cs_real_sigaction)(int, const struct sigaction *, struct sigaction *);
 
@@ -100,6 +101,7 @@ void cs_os_start(void) {
     static bool prepared;
     if (!prepared) {
         cs_hooks_resolve();
+        if (!cs_libc_abort_unblocks()) cs_never_blocked = CS_FATAL_SIGNALS;
         pthread_key_create(&ending_key, end_thread);
         cs_os_watch_forks();
         at_quick_exit(cs_heap_before_death);

@@ -22,8 +22,8 @@ uintptr_t cs_delivery_handler(const ucontext_t *context) {
 void cs_delivery_begins(int number, const struct sigaction *action, ucontext_t *context) {
     context->uc_link = (ucontext_t *)(uintptr_t)action->sa_handler;
     any_began = true;
-    /* SIGABRT is really blocked. */
-    blocking[number] = action->sa_flags & SA_NODEFER || number == SIGABRT ? NULL : context;
+    bool is_really_blocked = !(cs_never_blocked & CS_SIGNAL_BIT(number));
+    blocking[number] = action->sa_flags & SA_NODEFER || is_really_blocked ? NULL : context;
 }
 
 void cs_deliveries_unblock(uint64_t signals) {

@@ -54,7 +54,7 @@ static bool needs_our_handler(int number, const struct sigaction *action) {
 }
 
 static bool differs_in_kernel(int number, const struct sigaction *action) {
-    return needs_our_handler(number, action) || cs_signal_bits(&action->sa_mask) & CS_FAULT_SIGNALS;
+    return needs_our_handler(number, action) || cs_signal_bits(&action->sa_mask) & cs_never_blocked;
 }
 
 struct sigaction cs_program_action(int number) {
@@ -100,7 +100,7 @@ static int set_action(int number, const struct sigaction *asked) {
     const struct sigaction *action = is_our_action(asked) ? &before : asked;
     bool through_us = needs_our_handler(number, action);
     struct sigaction real = through_us ? our_action_for(number, action) : *action;
-    cs_set_signal_bits(&real.sa_mask, cs_signal_bits(&real.sa_mask) & ~CS_FAULT_SIGNALS);
+    cs_set_signal_bits(&real.sa_mask, cs_signal_bits(&real.sa_mask) & ~cs_never_blocked);
     if (through_us && action->sa_flags & SA_ONSTACK) notice_go(action);
     if (through_us) remember(number, action);
     int result = CS_REAL(sigaction)(number, &real, NULL);
@@ -120,7 +120,7 @@ static int get_action(int number, struct sigaction *action) {
     } else if (action->sa_handler == asked.sa_handler) {
         cs_set_signal_bits(&action->sa_mask,
                            cs_signal_bits(&action->sa_mask) |
-                               (cs_signal_bits(&asked.sa_mask) & CS_FAULT_SIGNALS));
+                               (cs_signal_bits(&asked.sa_mask) & cs_never_blocked));
     }
     return 0;
 }

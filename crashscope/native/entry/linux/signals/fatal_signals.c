@@ -27,7 +27,8 @@ uintptr_t cs_find_caller_of_abort(struct cs_walk walk) {
     uintptr_t abort_function = cs_module_symbol(NULL, "abort");
     for (int depth = 0; abort_function && depth <= DEEPEST; depth++) {
         bool in_abort = cs_walk_function(&walk) == abort_function;
-        if (!cs_walk_step(&walk)) break;
+        /* An abort() beyond a signal frame raised an earlier signal, and not this one. */
+        if (!cs_walk_step(&walk) || walk.found_by == CS_BY_SIGNAL) break;
         if (in_abort) return walk.registers.pc;
     }
     return 0;

@@ -64,7 +64,7 @@ static bool run_program_handler(struct arrival *arrival, const struct sigaction 
     }
     uint64_t added = cs_signal_bits(&action->sa_mask) |
                      (action->sa_flags & SA_NODEFER ? 0 : CS_SIGNAL_BIT(number));
-    entry->mask = cs_signal_bits(&context->uc_sigmask) | (added & ~CS_FAULT_SIGNALS);
+    entry->mask = cs_signal_bits(&context->uc_sigmask) | (added & ~cs_never_blocked);
     entry->handler = (uintptr_t)action->sa_handler;
     if (aborting) entry->return_address = (uintptr_t)cs_watched_return;
     return arrival->enters_handler = true;
@@ -77,10 +77,14 @@ static void dispatch(struct arrival *arrival) {
     struct sigaction action = cs_program_action(number);
     bool sent = cs_was_sent(info), is_fatal = cs_is_fatal_signal(number);
     bool handled = cs_has_handler(&action);
-    bool busy = handled && is_fatal && cs_is_being_handled(number, context);
+    /* A SIGABRT that its own handler raises waits for it to return, whatever the action is now. */
+    bool busy = (handled || number == SIGABRT) && is_fatal && cs_is_being_handled(number, context);
     cs_mask_review(cs_signal_bits(&context->uc_sigmask));
     if (sent && (busy || cs_blocked_faults & CS_SIGNAL_BIT(number))) {
-        hold_back(info, context);
+        if (cs_caller_of_abort(info, context))
+            cs_die(info, context, 0); /* as abort() is about to, where we could not see it */
+        else
+            hold_back(info, context);
     } else if (handled && !busy) {
         if (run_program_handler(arrival, &action)) return;
         /* The kernel answers a full stack with a SIGSEGV, and kills if that has no room either. */

@@ -3,6 +3,8 @@
 #include "entry/linux/signals/signals.h"
 #include "os/linux/kernel.h"
 
+uint64_t cs_never_blocked = CS_FAULT_SIGNALS;
+
 /* A mask also changes where no hook sees it: by siglongjmp(), by a handler's return, and by Go's
  * raw system calls. The signals that were really blocked along with the faults give that away. */
 static CS_THREAD_LOCAL uint64_t blocked_along_with_faults;
@@ -21,9 +23,9 @@ uint64_t cs_faults_blocked_now(void) {
 void cs_mask_take(uint64_t inherited) {
     uint64_t real = real_mask();
     cs_mask_review(real);
-    cs_blocked_faults |= inherited | (real & CS_FAULT_SIGNALS);
-    blocked_along_with_faults = cs_blocked_faults ? real & ~CS_FAULT_SIGNALS : 0;
-    if (cs_blocked_faults) cs_change_kernel_mask(SIG_UNBLOCK, CS_FAULT_SIGNALS);
+    cs_blocked_faults |= inherited | (real & cs_never_blocked);
+    blocked_along_with_faults = cs_blocked_faults ? real & ~cs_never_blocked : 0;
+    if (cs_blocked_faults) cs_change_kernel_mask(SIG_UNBLOCK, cs_never_blocked);
 }
 
 void cs_mask_give_back(void) {
@@ -35,8 +37,8 @@ void cs_mask_give_back(void) {
 static int change_mask(int (*real)(int, const sigset_t *, sigset_t *), int how, const sigset_t *set,
                        sigset_t *old) {
     uint64_t before = cs_faults_blocked_now(),
-             kept = before ? blocked_along_with_faults : ~CS_FAULT_SIGNALS;
-    uint64_t faults = set ? cs_signal_bits(set) & CS_FAULT_SIGNALS : 0;
+             kept = before ? blocked_along_with_faults : ~cs_never_blocked;
+    uint64_t faults = set ? cs_signal_bits(set) & cs_never_blocked : 0;
     sigset_t allowed;
     /* The JVM's error handler unblocks its own signal, and goes on to fault on purpose. */
     if (set && how != SIG_BLOCK) cs_deliveries_unblock(how == SIG_UNBLOCK ? faults : ~faults);
@@ -71,8 +73,8 @@ CS_HOOK(CS_HOOKS_PROCESS, int, sigsuspend, const sigset_t *set) {
     uint64_t before = cs_faults_blocked_now(), kept = blocked_along_with_faults;
     sigset_t allowed = *set;
     blocked_along_with_faults = 0;
-    cs_blocked_faults = cs_signal_bits(set) & CS_FAULT_SIGNALS;
-    cs_set_signal_bits(&allowed, cs_signal_bits(set) & ~CS_FAULT_SIGNALS);
+    cs_blocked_faults = cs_signal_bits(set) & cs_never_blocked;
+    cs_set_signal_bits(&allowed, cs_signal_bits(set) & ~cs_never_blocked);
     int result = CS_REAL(sigsuspend)(&allowed);
     cs_blocked_faults = before;
     blocked_along_with_faults = kept;

@@ -33,6 +33,9 @@ void cs_signals_after_exec(uint64_t blocked);
 bool cs_signals_are_ours(void);
 
 /* masks.c */
+/* The fault signals. SIGABRT counts as one where abort() would else kill with no handler run. */
+extern uint64_t cs_never_blocked;
+
 /* Both forget cs_blocked_faults if the real mask shows that it was replaced unseen. */
 void cs_mask_review(uint64_t real);
 uint64_t cs_faults_blocked_now(void);

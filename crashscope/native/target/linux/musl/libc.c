@@ -11,6 +11,8 @@ extern struct r_debug *loader_state __asm__("_dl_debug_addr");
 
 uintptr_t cs_first_link(void) { return (uintptr_t)loader_state->r_map; }
 
+bool cs_libc_abort_unblocks(void) { return false; }
+
 CS_THREAD_LOCAL struct cs_assertion cs_failed_assertion;
 
 /* In the form that glibc gives it. */
