@@ -56,17 +56,19 @@ static void claim(uintptr_t start, uintptr_t end, enum cs_memory_kind kind) {
 static void claim_as_own(uintptr_t start, uintptr_t end) { claim(start, end, CS_MEMORY_OWN); }
 static void claim_as_stack(uintptr_t start, uintptr_t end) { claim(start, end, CS_MEMORY_STACKS); }
 
+/* Our own memory and the stacks may have grown since they were counted, which leaves the last claim
+ * short. So the program's mappings go first: they must agree with the sum of their lines. */
 static void claim_known_ranges(const struct cs_array *measured) {
-    cs_own_each(claim_as_own);
-    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next)
-        claim_as_own((uintptr_t)cs_thread_signal_stack(thread),
-                     (uintptr_t)cs_thread_memory_end(thread));
-    cs_os_each_dead_stack(NULL, 0, claim_as_stack); /* with no thread listed, that is all of them */
     for (size_t i = 0; i < measured->count; i++) {
         const struct cs_tracked_mapping *mapping = (struct cs_tracked_mapping *)measured->items + i;
         claim(mapping->start, mapping->end,
               mapping->linked_allocator ? CS_MEMORY_LINKED_ALLOCATORS : CS_MEMORY_MAPPINGS);
     }
+    cs_own_each(claim_as_own);
+    for (struct cs_thread *thread = cs_threads_all(); thread; thread = thread->next)
+        claim_as_own((uintptr_t)cs_thread_signal_stack(thread),
+                     (uintptr_t)cs_thread_memory_end(thread));
+    cs_os_each_dead_stack(NULL, 0, claim_as_stack); /* with no thread listed, that is all of them */
 }
 
 /* Every large block is a sample. */
