@@ -259,6 +259,35 @@ def test_a_crash_after_the_interpreter_has_shut_down(faulthandler, tmp_path):
     assert outcome.dump.python.finalizing
 
 
+@every_python
+@pytest.mark.parametrize("back_to", ["inner", "middle"])
+def test_a_circle_of_frames_is_not_followed_round_and_round(version, back_to, tmp_path):
+    """Damage can make one, and so can reading the frames of a thread that is running."""
+    script = """
+        import ctypes, sys, crashscope
+        crashscope.install()
+        def words_at(address): return (ctypes.c_size_t * 8).from_address(address)
+        def address_of(frame):
+            if sys.version_info < (3, 11): return id(frame)
+            return words_at(id(frame) + object.__basicsize__)[1]
+        def inner():
+            frames = list(map(sys._getframe, range(3)))
+            at = {frame.f_code.co_name: address_of(frame) for frame in frames}
+            words = words_at(at["middle"])
+            words[list(words).index(at["outer"])] = at[sys.argv[1]]
+            ctypes.PyDLL(None).strlen(None)
+        def middle(): inner()
+        def outer(): middle()
+        outer()
+    """
+    outcome = run_python(tmp_path, script, back_to, python=python(version))
+    stack = outcome.dump.threads[0].stack
+    assert [frame.function for frame in python_frames(stack)][:2] == ["inner", "middle"]
+    assert all(entry.count_more < 10 for entry in stack.entries if isinstance(entry, Repeat))
+    assert len(python_frames(stack)) < 10
+    assert stack.end == "root"
+
+
 def test_a_crash_while_the_interpreter_starts(tmp_path):
     write(tmp_path / "site/sitecustomize.py", "import os\nos.abort()")
     environment = preloaded(tmp_path) | {"PYTHONPATH": str(tmp_path / "site")}

@@ -2,13 +2,23 @@
 
 #include "cpython/code.h"
 
-/* A damaged chain of frames may be a circle, so it is followed only this far. A code unit is the
- * size of one instruction of bytecode. */
+/* The limit ends a walk whose chain keeps changing. A code unit is the size of one instruction of
+ * bytecode. */
 enum { MOST_FRAMES = 1 << 22, CODE_UNIT = 2 };
 
 static const struct cs_python_layout *const layout = &cs_python.layout;
 
 static uintptr_t previous_frame(uintptr_t frame) { return cs_peek(frame + layout->frame_previous); }
+
+/* False at the end of the chain. A chain that is damaged, or whose thread is running, may be a
+ * circle in which each step faults and takes microseconds. So every frame is compared with a
+ * landmark, which moves up after each doubling of the steps (Brent's method). */
+static bool has_next(struct cs_python_walk *walk) {
+    if (!walk->next || walk->next == walk->landmark || walk->steps >= MOST_FRAMES) return false;
+    if (!(walk->steps & (walk->steps + 1))) walk->landmark = walk->next;
+    walk->steps++;
+    return true;
+}
 
 struct cs_python_walk cs_python_walk_from(uintptr_t thread_state) {
     struct cs_python_walk walk = {.state = thread_state, .leaves_call = layout->owner_entry};
@@ -20,20 +30,21 @@ struct cs_python_walk cs_python_walk_from(uintptr_t thread_state) {
 
 /* From 3.12 the anchor is the entry frame, in the chain of frames itself. Before that it is
  * CPython's `cframe`, and those have a chain of their own. */
-static uintptr_t next_anchor(struct cs_python_walk *walk) {
+static uintptr_t next_anchor(const struct cs_python_walk *walk) {
     if (!layout->owner_entry) return cs_peek(walk->anchor + layout->cframe_previous);
-    uintptr_t frame = walk->next;
-    while (frame && !cs_python_is_entry_frame(frame) && walk->steps++ < MOST_FRAMES)
-        frame = previous_frame(frame);
-    return frame;
+    struct cs_python_walk ahead = {.next = walk->next};
+    while (has_next(&ahead) && !cs_python_is_entry_frame(ahead.next))
+        ahead.next = previous_frame(ahead.next);
+    return ahead.next;
 }
 
 bool cs_python_walk_step(struct cs_python_walk *walk) {
-    while (walk->next && cs_python_is_entry_frame(walk->next) && walk->steps++ < MOST_FRAMES) {
+    for (;;) {
+        if (!has_next(walk)) return false;
+        if (!cs_python_is_entry_frame(walk->next)) break;
         walk->next = previous_frame(walk->next);
         walk->leaves_call = true;
     }
-    if (!walk->next || walk->steps++ >= MOST_FRAMES) return false;
     if (walk->leaves_call) walk->anchor = next_anchor(walk);
     walk->frame = cs_python_frame_at(walk->next);
     walk->leaves_call = layout->frame_is_entry ? cs_peek8(walk->next + layout->frame_is_entry)

@@ -16,6 +16,7 @@ struct cs_python_walk {
     struct cs_python_frame frame;
     uintptr_t state, anchor;
     uintptr_t next;
+    uintptr_t landmark; /* a frame that was passed: to meet it again shows a circle */
     size_t steps;
     bool leaves_call; /* the next frame belongs to an outer call of the loop */
 };
