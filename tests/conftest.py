@@ -1,6 +1,7 @@
 """Keeps tests away from the user's cache, symbol store and servers, and fits them to the system."""
 
 import resource
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +16,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # `nohup` and a script's `&` ignore these, and every program under test would inherit that.
+    # A handler that does nothing serves as well, and is not inherited.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(items):

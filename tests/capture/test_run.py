@@ -73,7 +73,6 @@ def test_a_hang_is_reported_at_once_and_signals_are_forwarded(number, tmp_path):
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert any("nanosleep" in line for line in process.stderr)
         process.send_signal(number)
